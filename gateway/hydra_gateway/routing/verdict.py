@@ -1,0 +1,19 @@
+"""What the router answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Route(StrEnum):
+    CHAT = "chat"
+    CODE = "code"
+    VISION = "vision"
+    COMPUTER = "computer"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    route: Route
+    reason: str
+    unsure: bool = False
+    """Only with chat: the chat model is then offered a way to hand the message over."""
