@@ -1,0 +1,1 @@
+"""Chat platforms behind one protocol, and the Markdown handling that they share."""

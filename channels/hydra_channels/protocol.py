@@ -1,0 +1,152 @@
+"""The seam between the gateway and a chat platform.
+
+Ids are opaque strings, with one rule: the direct conversation with a sender has that sender's id.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from hydra_channels.styled import Styled, utf16_length
+
+
+class ChannelError(Exception):
+    """The text is fit to show to the owner."""
+
+
+class Unavailable(ChannelError):
+    """Trying again later may help."""
+
+
+class SlowDown(Unavailable):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"asked to wait {seconds:g} s")
+        self.seconds = seconds
+
+
+class BadCredentials(ChannelError):
+    """Nothing works until the owner changes a setting."""
+
+
+class Refused(ChannelError):
+    """This call will never succeed, though others may."""
+
+
+class MessageGone(Refused):
+    """The message to edit was deleted or can no longer be changed."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """One write every `interval` seconds, and up to `burst` at once after a pause."""
+
+    interval: float = 0.0
+    burst: int = 1
+
+
+@dataclass(frozen=True)
+class Limits:
+    length: int
+    """The most that `measure` may give for one message."""
+    measure: Callable[[Styled], int] = lambda part: utf16_length(part.text)
+    spans: int = 1_000_000
+    conversation_pace: Pace = Pace()
+    overall_pace: Pace = Pace()
+    edit_interval: float | None = 1.0
+    """Seconds between the first edits of a growing message; None shows finished ones only."""
+    typing_interval: float | None = None
+    download_bytes: int = 0
+    upload_bytes: int = 50 * 2**20
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that has not been downloaded. `reference` means something only to its channel."""
+
+    reference: str
+    name: str
+    media_type: str
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Incoming:
+    id: str
+    """Unique on its channel, and the same when the platform serves the message again."""
+    conversation: str
+    sender: str
+    sender_name: str
+    text: str
+    sent_at: float
+    pressed: bool = False
+    """True for a button press; `text` is then the button's command."""
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Button:
+    """Pressing it is the same as typing `command`, which must fit 64 bytes."""
+
+    label: str
+    command: str
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """One message, already fitted to the channel's limits. One with a file has no body."""
+
+    body: Styled
+    buttons: tuple[Button, ...] = ()
+    file: File | None = None
+    notify: bool = False
+    growing: bool = False
+    """True while further edits are certain to follow."""
+    key: str = ""
+    """The same on every retry of one send, for platforms that can drop a repeat."""
+
+
+@dataclass(frozen=True)
+class MenuEntry:
+    name: str
+    summary: str
+
+
+class Listener(Protocol):
+    @property
+    def menu(self) -> Sequence[MenuEntry]: ...
+
+    def receive(self, message: Incoming) -> None:
+        """Store and handle a message. Acknowledge it to the platform only after this returns."""
+
+    def connected(self) -> None:
+        """The platform has just answered, with or without messages."""
+
+
+class Channel(Protocol):
+    """Calls raise only `ChannelError`, end within a deadline, and leave retrying to the caller."""
+
+    @property
+    def limits(self) -> Limits: ...
+
+    async def listen(self, listener: Listener) -> None:
+        """Pass on messages and presses until cancelled. Returning means the user has left."""
+
+    async def send(self, conversation: str, message: Outgoing) -> str:
+        """Post a message and return its id. May be called while not listening."""
+
+    async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
+        """Replace a message. Unchanged content is not an error."""
+
+    async def delete(self, conversation: str, target: str) -> None: ...
+
+    async def show_typing(self, conversation: str) -> None: ...
+
+    async def download(self, attachment: Attachment) -> bytes: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,39 @@
+"""Putting other people's text into Markdown so that it stays text."""
+
+import re
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~]")
+# Controls, zero-width and direction marks, with which a command can look like another.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
+)
+
+
+def escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
+
+
+def shorten(text: str, length: int) -> str:
+    """The text on one line, cut to `length`."""
+    line = " ".join(text.split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def code(text: str) -> str:
+    line = _reveal(text).replace("\n", " ").strip() or "…"
+    ticks = _longer_fence(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def block(text: str, language: str = "") -> str:
+    """A code block, with invisible characters spelled out."""
+    fence = _longer_fence(text, 3)
+    return f"{fence}{language}\n{_reveal(text).rstrip()}\n{fence}"
+
+
+def _reveal(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def _longer_fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

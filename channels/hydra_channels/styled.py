@@ -1,0 +1,52 @@
+"""Text with styled ranges: what Markdown is parsed into and every platform renders from."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Style(StrEnum):
+    BOLD = "bold"
+    ITALIC = "italic"
+    STRIKE = "strike"
+    CODE = "code"
+    BLOCK = "block"
+    LINK = "link"
+    QUOTE = "quote"
+
+
+class Span(NamedTuple):
+    """A range in code points. `detail` is a link's address or a block's language."""
+
+    start: int
+    end: int
+    style: Style
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Styled:
+    """Spans nest properly and are ordered by start, outermost first."""
+
+    text: str = ""
+    spans: tuple[Span, ...] = ()
+
+    def cut(self, start: int, end: int) -> "Styled":
+        spans = tuple(
+            Span(max(span.start, start) - start, min(span.end, end) - start, *span[2:])
+            for span in self.spans
+            if span.start < end and span.end > start
+        )
+        return Styled(self.text[start:end], spans)
+
+    def then(self, other: "Styled") -> "Styled":
+        """This text, a blank line, and the other."""
+        if not self.text or not other.text:
+            return self if self.text else other
+        shift = len(self.text) + 2
+        moved = (Span(span.start + shift, span.end + shift, *span[2:]) for span in other.spans)
+        return Styled(f"{self.text}\n\n{other.text}", (*self.spans, *moved))
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2

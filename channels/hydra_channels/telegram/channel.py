@@ -1,0 +1,175 @@
+"""The connection to Telegram.
+
+Hydra runs the poll loop itself: the library's Updater confirms a batch before it is handled.
+"""
+
+import asyncio
+import logging
+import warnings
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from telegram import Bot, BotCommand, LinkPreviewOptions, MessageEntity
+from telegram.error import BadRequest, TelegramError
+from telegram.request import HTTPXRequest
+from telegram.warnings import PTBDeprecationWarning
+
+from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace
+from hydra_channels.telegram import inbound, outbound
+from hydra_channels.telegram.errors import translated
+from hydra_channels.tls import tls_context
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+API_URL = "https://api.telegram.org"
+# A little under the published 1 a second in a chat and 30 overall, to allow for uneven latency.
+LIMITS = Limits(
+    length=4096,
+    spans=100,
+    conversation_pace=Pace(1.05, burst=3),
+    overall_pace=Pace(1 / 29, burst=24),
+    typing_interval=4.5,
+    download_bytes=20 * 2**20,
+)
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # A preview fetches an address a model wrote.
+
+
+class TelegramChannel:
+    def __init__(
+        self,
+        token: str,
+        api_url: str = API_URL,
+        *,
+        limits: Limits = LIMITS,
+        poll_seconds: int = 30,
+        poll_grace: float = 10,
+    ) -> None:
+        warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
+        self.limits = limits
+        self._poll_seconds = poll_seconds
+        self._requests = (_request(32, read_timeout=30), _request(1, read_timeout=poll_grace))
+        self._bot = Bot(
+            token,
+            base_url=f"{api_url}/bot",
+            base_file_url=f"{api_url}/file/bot",
+            request=self._requests[0],
+            get_updates_request=self._requests[1],
+        )
+        self._errands: set[asyncio.Task[None]] = set()
+
+    async def listen(self, listener: Listener) -> None:
+        with translated():
+            me = await self._bot.get_me()
+            await self._bot.delete_webhook()
+            menu = [BotCommand(e.name.replace("-", "_"), e.summary) for e in listener.menu]
+            self._errand(self._bot.set_my_commands(menu))
+            offset, wait = None, 0  # The first poll returns at once, to prove the connection.
+            while True:
+                updates = await self._bot.get_updates(
+                    offset, timeout=wait, allowed_updates=inbound.UPDATE_KINDS
+                )
+                for update in updates:
+                    if message := inbound.translate(update, me):
+                        listener.receive(message)
+                    if update.callback_query:
+                        self._errand(update.callback_query.answer())
+                    await asyncio.sleep(0)
+                listener.connected()
+                offset = updates[-1].update_id + 1 if updates else None
+                wait = self._poll_seconds
+
+    async def send(self, conversation: str, message: Outgoing) -> str:
+        common: dict[str, Any] = {
+            "chat_id": conversation,
+            "disable_notification": not message.notify,
+            "reply_markup": outbound.keyboard(message.buttons),
+        }
+        with translated():
+            if file := message.file:
+                sent = await self._bot.send_document(
+                    document=file.data, filename=file.name, **common
+                )
+            else:
+                sent = await _styled_or_plain(
+                    message,
+                    lambda entities: self._bot.send_message(
+                        text=message.body.text,
+                        entities=entities,
+                        link_preview_options=_NO_PREVIEW,
+                        **common,
+                    ),
+                )
+        return str(sent.message_id)
+
+    async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
+        with translated():
+            await _styled_or_plain(
+                message,
+                lambda entities: self._bot.edit_message_text(
+                    message.body.text,
+                    conversation,
+                    int(target),
+                    entities=entities,
+                    link_preview_options=_NO_PREVIEW,
+                    reply_markup=outbound.keyboard(message.buttons),
+                ),
+            )
+
+    async def delete(self, conversation: str, target: str) -> None:
+        with translated():
+            await self._bot.delete_message(conversation, int(target))
+
+    async def show_typing(self, conversation: str) -> None:
+        with translated():
+            await self._bot.send_chat_action(conversation, "typing", read_timeout=5)
+
+    async def download(self, attachment: Attachment) -> bytes:
+        with translated():
+            file = await self._bot.get_file(attachment.reference)
+            data = await file.download_as_bytearray(read_timeout=120)
+        return bytes(data)
+
+    async def close(self) -> None:
+        for errand in self._errands:
+            errand.cancel()
+        await asyncio.gather(*self._errands, return_exceptions=True)
+        for request in self._requests:
+            await request.shutdown()
+
+    def _errand(self, call: Coroutine[Any, Any, object]) -> None:
+        """Make a call whose failure loses nothing, without holding up the poll."""
+
+        async def attempt() -> None:
+            with suppress(TelegramError):
+                await call
+
+        task = asyncio.create_task(attempt())
+        self._errands.add(task)
+        task.add_done_callback(self._errands.discard)
+
+
+def _request(connections: int, *, read_timeout: float) -> HTTPXRequest:
+    return HTTPXRequest(
+        connections,
+        read_timeout=read_timeout,
+        write_timeout=30,
+        connect_timeout=10,
+        pool_timeout=30,
+        media_write_timeout=120,
+        httpx_kwargs={"verify": tls_context()},
+    )
+
+
+async def _styled_or_plain(
+    message: Outgoing, call: Callable[[Sequence[MessageEntity] | None], Awaitable[T]]
+) -> T:
+    entities = outbound.entities(message.body)
+    try:
+        return await call(entities or None)
+    except BadRequest as refusal:
+        if not entities or "message is not modified" in refusal.message.lower():
+            raise
+        log.warning("Telegram refused a styled message (%s); sending it plain", refusal.message)
+        return await call(None)

@@ -1,0 +1,1 @@
+"""The terminal, for the person at the keyboard or a script."""

@@ -1,0 +1,1 @@
+"""Everything between the chat platforms and the programs that do the work."""

@@ -1,0 +1,1 @@
+"""Who may do what, and how a stranger comes to be let in."""

@@ -1,0 +1,97 @@
+"""Child processes, none of which outlives its owner.
+
+An agent's commands start sessions of their own, so neither a process group nor the parent's id
+finds them all. Each child gets a random mark in its environment, which its descendants inherit.
+"""
+
+import asyncio
+import os
+import secrets
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import psutil
+
+_MARK = "HYDRA_CHILD"
+_GRACE = 1.0
+
+
+class Child:
+    def __init__(self, process: asyncio.subprocess.Process, record: Path) -> None:
+        self.process, self._record = process, record
+
+    def family(self) -> list["psutil.Process"]:
+        return _marked({self._record.name})
+
+    async def stop(self) -> None:
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGTERM)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.process.wait(), _GRACE)
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        await asyncio.to_thread(_kill, [self._record])
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.process.wait(), _GRACE)
+
+
+class Children:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    async def start(
+        self, command: Sequence[str], environment: Mapping[str, str], folder: Path, **pipes: Any
+    ) -> Child:
+        record = self._folder / secrets.token_hex(16)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        record.touch()
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                env={**environment, _MARK: record.name},
+                cwd=folder,
+                start_new_session=True,
+                **pipes,
+            )
+        except OSError:
+            record.unlink()
+            raise
+        return Child(process, record)
+
+    def reap(self) -> None:
+        """End what a killed Hydra left behind. Call with the home's lock held."""
+        if records := list(self._folder.glob("*")):
+            _kill(records)
+
+
+def _kill(records: Sequence[Path]) -> None:
+    import psutil
+
+    for _ in range(5):  # One of them may fork between the search and the signal.
+        if not (found := _marked({record.name for record in records})):
+            break
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()
+    for record in records:
+        record.unlink(missing_ok=True)
+
+
+def _marked(marks: set[str]) -> list["psutil.Process"]:
+    import psutil
+
+    found: set[psutil.Process] = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.pid != os.getpid() and process.environ().get(_MARK) in marks:
+                found.add(process)
+    for process in list(found):  # A descendant that cleared its environment still has a parent.
+        with suppress(psutil.Error):
+            found.update(process.children(recursive=True))
+    return [process for process in found if process.pid != os.getpid()]

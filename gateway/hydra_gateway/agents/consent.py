@@ -1,0 +1,47 @@
+"""Asking before anything goes to a model that nobody chose."""
+
+from typing import TYPE_CHECKING
+
+from hydra_channels.quoting import code
+from hydra_gateway.agents.opencode import HOSTED_PREFIX
+from hydra_gateway.decisions import NO, Decision, Decisions, Option, Question
+from hydra_gateway.store.facts import Facts
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.runner import TurnError
+
+if TYPE_CHECKING:
+    from hydra_gateway.agents.connection import Connection, Session
+
+_KIND = "hosted models"
+_HOW_TO_CHOOSE = (
+    'To use a model of your own, run `opencode auth login`, set `"model"` in '
+    "`~/.config/opencode/opencode.json`, and start Hydra again."
+)
+
+
+class Consent:
+    def __init__(self, facts: Facts, decisions: Decisions) -> None:
+        self._facts = facts
+        decisions.on_answer(_KIND, self._answered)
+
+    async def confirm(self, agent: "Connection", session: "Session", progress: Progress) -> None:
+        """With no model set, OpenCode falls back on its maker's hosted free ones."""
+        if not session.model.startswith(HOSTED_PREFIX) or self._facts.get(_KIND):
+            return
+        if (
+            agent.side_door
+            and await agent.side_door.chosen_model(session.directory) == session.model
+        ):
+            return
+        text = (
+            "You have chosen no model for OpenCode, so it would send your messages and code to "
+            f"**OpenCode Zen** (opencode.ai), its maker's hosted service, for the model "
+            f"{code(session.model)}. Free models may keep what they are sent. {_HOW_TO_CHOOSE}"
+        )
+        options = (Option("yes", "Use OpenCode Zen"), Option(NO, "Don't send"))
+        if (await progress.ask(Question(_KIND, text, options))).answer == NO:
+            raise TurnError(f"Nothing was sent. {_HOW_TO_CHOOSE}")
+
+    def _answered(self, decision: Decision) -> None:
+        if decision.answer != NO:
+            self._facts.set(_KIND, True)

@@ -1,0 +1,68 @@
+"""What an agent does during a prompt, in Hydra's own terms."""
+
+import asyncio
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class AgentError(Exception):
+    """Plain text that says what happened."""
+
+
+class AgentUnavailable(AgentError):
+    """It is not installed or did not start."""
+
+
+class Mode(StrEnum):
+    WORK = "work"
+    """Asks before it edits or runs anything."""
+    CHAT = "chat"
+    """Has no tools."""
+
+
+class Action(StrEnum):
+    SHELL = "shell"
+    EDIT = "edit"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Step:
+    call_id: str
+    verb: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Retrying:
+    """The agent's model failed and it is trying again; an empty reason means it has recovered."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Spent:
+    session_dollars: float
+
+
+@dataclass(frozen=True)
+class ToolRequest:
+    """The agent waits until `allowed` is set."""
+
+    call_id: str
+    action: Action
+    title: str
+    command: str = ""
+    folder: str = ""
+    """Where the command runs, if the agent named a folder."""
+    paths: tuple[str, ...] = ()
+    diff: str = ""
+    allowed: asyncio.Future[bool] = field(default_factory=asyncio.Future, compare=False)
+
+
+Event = Text | Step | Retrying | Spent | ToolRequest

@@ -1,0 +1,158 @@
+"""The agent's process: started on first need, kept warm, and stopped when idle."""
+
+import asyncio
+import importlib
+import logging
+import secrets
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from subprocess import PIPE
+from typing import TYPE_CHECKING
+
+from hydra_gateway.agents import opencode
+from hydra_gateway.agents.children import Children
+from hydra_gateway.agents.environment import child_environment
+from hydra_gateway.agents.events import AgentError, AgentUnavailable
+from hydra_gateway.agents.locating import find_program, is_opencode
+from hydra_gateway.agents.shell_guard import ShellGuard
+from hydra_gateway.redaction import Redactor
+from hydra_gateway.settings import Part, Settings
+from hydra_gateway.timing import Timing, wait_for_event
+
+if TYPE_CHECKING:
+    from hydra_gateway.agents.connection import Connection
+
+log = logging.getLogger(__name__)
+
+_LONGEST_LINE = 64 * 2**20
+
+
+class Agent:
+    def __init__(
+        self, settings: Settings, children: Children, redactor: Redactor, timing: Timing
+    ) -> None:
+        self._settings, self._children, self._timing = settings, children, timing
+        self._password = secrets.token_urlsafe(24)
+        redactor.add(self._password)
+        self._life: asyncio.Task[None] | None = None
+        self._ready: asyncio.Future[Connection] | None = None
+        self._users = 0
+        self._used = asyncio.Event()
+
+    @property
+    def name(self) -> str:
+        return Path(self._settings.agent[0]).name
+
+    @property
+    def running(self) -> bool:
+        return self._ready is not None
+
+    def problem(self) -> str | None:
+        if problem := self._settings.problem_with(Part.CODING):
+            return problem
+        if find_program(self._settings):
+            return None
+        if is_opencode(self._settings.agent):
+            return "OpenCode is not installed. Get it with: npm install -g opencode-ai"
+        return f"{self.name} was not found. Install it, or change HYDRA_AGENT."
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator["Connection"]:
+        self._users += 1
+        try:
+            yield await self._connect()
+        finally:
+            self._users -= 1
+            self._used.set()
+
+    async def close(self) -> None:
+        if self._life:
+            self._life.cancel()
+            await asyncio.wait([self._life])
+
+    async def _connect(self) -> "Connection":
+        if self._ready and self._ready.done() and not self._ready.result().alive:
+            self._ready = None
+            self._used.set()
+        if not self._ready:
+            if problem := self.problem():
+                raise AgentUnavailable(problem)
+            self._ready = asyncio.Future()
+            self._life = asyncio.create_task(self._live(self._ready, self._life))
+        return await asyncio.shield(self._ready)  # One turn's /stop must not fail another's start.
+
+    async def _live(
+        self, ready: "asyncio.Future[Connection]", previous: asyncio.Task[None] | None
+    ) -> None:
+        complaints: deque[str] = deque(maxlen=5)
+        async with AsyncExitStack() as cleanup:
+            try:
+                if previous:
+                    await asyncio.wait([previous])
+                connection = await self._start(cleanup, complaints)
+                ready.set_result(connection)
+                await self._until_idle(connection)
+            except Exception as error:
+                log.warning("%s failed", self.name, exc_info=not isinstance(error, AgentError))
+                said = " ".join(complaints)[-400:] or error
+                ready.set_exception(AgentUnavailable(f"{self.name} did not start: {said}"))
+            finally:
+                if self._ready is ready:
+                    self._ready = None
+
+    async def _until_idle(self, connection: "Connection") -> None:
+        while connection.alive:
+            self._used.clear()
+            await wait_for_event(self._used, self._timing.agent_idle)
+            if not self._used.is_set() and not self._users:
+                return
+
+    async def _start(self, cleanup: AsyncExitStack, complaints: deque[str]) -> "Connection":
+        settings = self._settings
+        guard = ShellGuard(settings.home / "run" / "shell")
+        guard.install()
+        passed = child_environment(settings)
+        # Any command may turn out to be a wrapper around OpenCode, so all get its settings.
+        environment = passed | opencode.environment(passed, guard.shell, self._password)
+        arguments = settings.agent[1:]
+        if is_opencode(settings.agent):
+            arguments = opencode.arguments(settings.opencode_port)
+        child = await self._children.start(
+            (str(find_program(settings)), *arguments),
+            environment,
+            empty_folder(settings),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            limit=_LONGEST_LINE,
+        )
+        assert child.process.stderr
+        listening = asyncio.create_task(_drain(child.process.stderr, complaints))
+        cleanup.callback(listening.cancel)
+        cleanup.push_async_callback(child.stop)
+        # The import and the agent's own start each take a second or more, so they overlap.
+        await asyncio.to_thread(importlib.import_module, "hydra_gateway.agents.connection")
+        from hydra_gateway.agents.connection import Connection
+
+        connection = Connection(child, guard, self._password, self._timing)
+        cleanup.push_async_callback(connection.close)
+        await connection.initialize()
+        log.info("%s is running as process %d", connection.name, child.process.pid)
+        return connection
+
+
+def empty_folder(settings: Settings) -> Path:
+    """A working folder with nothing in it to read or to load."""
+    folder = settings.home / "run" / "empty"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+async def _drain(stream: asyncio.StreamReader, last_lines: deque[str]) -> None:
+    with suppress(ValueError):
+        async for raw in stream:
+            if line := raw.decode(errors="replace").strip():
+                log.debug("agent: %s", line[:1000])
+                last_lines.append(line)

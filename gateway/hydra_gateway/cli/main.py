@@ -1,0 +1,98 @@
+"""The command line. Each command imports what it needs, so that `--help` stays quick."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from hydra_gateway.settings import Settings
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+EnvFile = Annotated[
+    Path | None,
+    typer.Option("--env-file", help="Read settings from this file, before $HYDRA_HOME/.env."),
+]
+
+
+@app.callback(invoke_without_command=True)
+def main(
+    context: typer.Context,
+    env_file: EnvFile = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Reach a coding agent from a chat app.
+
+    With no command: `run` if a bot token is set, and otherwise `chat`.
+    """
+    context.obj = env_file
+    if version:
+        from importlib.metadata import version as installed
+
+        print(f"hydra-bot {installed('hydra-gateway')}")
+        raise typer.Exit
+    if not context.invoked_subcommand:
+        (run if _settings(context, None).wants_a_platform else chat)(context)
+
+
+@app.command()
+def run(context: typer.Context, env_file: EnvFile = None) -> None:
+    """Run the daemon in the foreground."""
+    from hydra_gateway.cli.serving import serve_platforms
+
+    if failure := serve_platforms(_settings(context, env_file)):
+        _fail(failure)
+
+
+@app.command()
+def chat(context: typer.Context, env_file: EnvFile = None) -> None:
+    """Talk to Hydra here, as its owner. Piped lines are answered one by one."""
+    from hydra_gateway.cli.serving import serve_terminal
+
+    if failure := serve_terminal(_settings(context, env_file), _input()):
+        _fail(failure)
+
+
+@app.command()
+def route() -> None:
+    """Print the route and the reason for each line of standard input."""
+    from hydra_gateway import routing
+
+    for line in _input():
+        verdict = routing.route(line.strip())
+        print(verdict.route, verdict.reason, sep="\t", flush=True)
+
+
+@app.command(hidden=True)
+def needs(context: typer.Context, env_file: EnvFile = None) -> None:
+    """For the start script: the extras to install, then where to put OpenCode if it is missing."""
+    from hydra_gateway.agents.locating import find_program
+
+    settings = _settings(context, env_file)
+    proxies = (os.environ.get(name, "") for name in os.environ if name.lower().endswith("_proxy"))
+    print("socks" if any(proxy.startswith("socks") for proxy in proxies) else "")
+    missing = settings.agent == ("opencode",) and not find_program(settings)
+    print(settings.home / "agent" if missing else "")
+
+
+def _settings(context: typer.Context, env_file: Path | None) -> "Settings":
+    from hydra_gateway.settings import SettingsError, load_settings
+
+    try:
+        return load_settings(os.environ, env_file or context.obj)
+    except SettingsError as error:
+        _fail(str(error))
+
+
+def _input() -> io.TextIOWrapper:
+    # A stream of its own: the interpreter cannot exit while a thread is reading sys.stdin.
+    return open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)
+
+
+def _fail(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    raise typer.Exit(1)

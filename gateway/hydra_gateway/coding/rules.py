@@ -1,0 +1,30 @@
+"""What an owner has allowed for good, in one project and for one role."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from hydra_gateway.identity import Role
+from hydra_gateway.store.database import Database
+from hydra_gateway.store.tables import rules
+
+
+@dataclass(frozen=True)
+class Scope:
+    project: str
+    role: Role
+    kind: str
+
+
+class Rules:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def missing(self, scope: Scope, subjects: Iterable[str]) -> set[str]:
+        query = select(rules.c.subject).filter_by(**vars(scope))
+        return set(subjects) - {row["subject"] for row in self._database.all(query)}
+
+    def add(self, scope: Scope, subjects: Iterable[str], owner: str) -> None:
+        for subject in sorted(self.missing(scope, subjects)):
+            self._database.insert(rules, vars(scope) | {"subject": subject, "granted_by": owner})

@@ -1,0 +1,73 @@
+"""Answering a decision. A button sends one of these commands, so both pass the same checks."""
+
+from dataclasses import replace
+
+from hydra_channels.markdown import render
+from hydra_channels.quoting import escape, shorten
+from hydra_gateway.commands.declaration import Request, command, number
+from hydra_gateway.decisions import NO, Decision, Decisions
+from hydra_gateway.identity import Role
+from hydra_gateway.turns.queue import Turns
+from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.turns.runner import TurnError
+
+
+@command("ok", "[number] [choice]", summary="Say yes to a question", role=Role.GUEST)
+def ok(request: Request, decisions: Decisions) -> None:
+    """With no choice it takes the first. For a permission: `once`, `turn` or `always`."""
+    words = request.words(most=2)
+    decision = _decision(request, decisions, words)
+    choice = words[0].lower() if words else decision.options[0].key
+    _answer(request, decisions, decision, choice)
+
+
+@command("no", "[number]", summary="Say no to a question", role=Role.GUEST)
+def no(request: Request, decisions: Decisions) -> None:
+    _answer(request, decisions, _decision(request, decisions, request.words(most=1)), NO)
+
+
+@command("revise", "<note>", summary="Say no, and what to do instead", role=Role.GUEST)
+def revise(request: Request, decisions: Decisions, turns: Turns, records: TurnRecords) -> None:
+    instead = request.as_turn()
+    decision = _decision(request, decisions, [])
+    asked_by = records.get(decision.turn_id or 0)
+    _answer(request, decisions, decision, NO, request.text)
+    if asked_by and asked_by.conversation == request.conversation:
+        turns.put_first(replace(instead, route=asked_by.route))
+
+
+def _decision(request: Request, decisions: Decisions, words: list[str]) -> Decision:
+    """The one that the first word numbers, which is then taken off; else the only one here."""
+    if words and words[0].removeprefix("#").isdecimal():
+        decision = decisions.get(number(words.pop(0)))
+        if not decision or not decision.is_for(request.sender, request.role):
+            raise TurnError("That question is not yours to answer.")
+        if not decision.open:
+            raise TurnError("That has already been settled.")
+        if decisions.has_expired(decision):
+            raise TurnError("That question has expired.")
+        return decision
+    seen = [
+        each
+        for each in decisions.waiting()
+        if each.is_for(request.sender, request.role)
+        and decisions.was_shown(each, request.conversation)
+    ]
+    if len(seen) == 1 and not seen[0].by_number_only:
+        return seen[0]
+    if not seen:
+        raise TurnError("Nothing here is waiting for your answer.")
+    listed = (f"`/ok {each.id}` {escape(shorten(render(each.text).text, 70))}" for each in seen)
+    raise TurnError("Say which, by its number:\n" + "\n".join(listed))
+
+
+def _answer(
+    request: Request, decisions: Decisions, decision: Decision, choice: str, note: str = ""
+) -> None:
+    for option in decision.options:
+        if choice == option.key.lower():
+            return decisions.answer(decision, option, request.sender, note)
+    choices = ", ".join(
+        f"`/ok {decision.id} {key}` ({escape(label)})" for key, label in decision.options
+    )
+    raise TurnError(f"The choices are {choices}.")

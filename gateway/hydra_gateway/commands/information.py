@@ -1,0 +1,82 @@
+"""Commands that only tell."""
+
+import inspect
+
+from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.agents.pool import Agent
+from hydra_gateway.chat.runner import Chat
+from hydra_gateway.coding.runner import Coding
+from hydra_gateway.commands.declaration import COMMANDS, Command, Request, command, commands_for
+from hydra_gateway.commands.parsing import canonical
+from hydra_gateway.decisions import Decisions
+from hydra_gateway.delivery.outbox import Outbox
+from hydra_gateway.health import Health
+from hydra_gateway.identity import Role
+from hydra_gateway.settings import Settings
+from hydra_gateway.turns.records import State, TurnRecords
+
+
+@command(
+    "help",
+    "[all|<command>]",
+    summary="Show the commands",
+    role=Role.GUEST,
+    everyday=True,
+    aliases=("start",),
+)
+def show_help(request: Request) -> str:
+    allowed = commands_for(request.role)
+    topic = canonical(next(iter(request.text.split()), ""))
+    if topic == "all":
+        return "\n".join(map(_line, allowed))
+    if (found := COMMANDS.get(topic)) in allowed and found:
+        details = " ".join((inspect.getdoc(found.handler) or "").split())
+        return f"{code(found.synopsis)}\n{found.summary}. {details}".strip()
+    lead = f"There is no command {code(topic)} for you. " if topic else ""
+    everyday = "\n".join(_line(each) for each in allowed if each.everyday)
+    return (
+        f"{lead}Just write, and I pass it to whatever suits it.\n\n{everyday}\n\n"
+        "`/help all` lists every command."
+    )
+
+
+def _line(each: Command) -> str:
+    return f"{escape(each.synopsis)} — {each.summary}"
+
+
+@command("status", summary="Show what is going on", role=Role.GUEST, everyday=True)
+def status(
+    request: Request,
+    records: TurnRecords,
+    decisions: Decisions,
+    health: Health,
+    outbox: Outbox,
+    agent: Agent,
+    chat: Chat,
+    coding: Coding,
+    settings: Settings,
+) -> str:
+    here = records.open_in(request.conversation)
+    lines = [
+        f"{turn.state.capitalize()}: {escape(shorten(turn.text, 60))}"
+        for turn in here
+        if turn.state is not State.QUEUED
+    ] or ["Nothing is running here."]
+    if queued := sum(turn.state is State.QUEUED for turn in here):
+        lines.append(f"Queued: {queued}")
+    if asked := sum(each.is_for(request.sender, request.role) for each in decisions.waiting()):
+        lines.append(f"Questions waiting for you: {asked}")
+    lines.append(f"Your role: {request.role.word}")
+    if request.role is Role.OWNER:
+        running = sum(turn.state is State.RUNNING for turn in records.all_open())
+        state = agent.problem() or ("running" if agent.running else "starts when needed")
+        facts = [
+            *health.report(),
+            f"Chat: {chat.provider.name}",
+            f"Agent: {agent.name}, {state}",
+            f"Folder: {coding.directory}",
+            f"Turns running: {running}. Replies unsent: {outbox.backlog()}",
+            *(problem.message for problem in settings.problems),
+        ]
+        lines += ("", *map(escape, facts))
+    return "\n".join(lines)

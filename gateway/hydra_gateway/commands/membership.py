@@ -1,0 +1,66 @@
+"""Commands that let people in and out."""
+
+from hydra_channels.quoting import code, escape
+from hydra_gateway.access.pairing import Pairing
+from hydra_gateway.access.roles import Access
+from hydra_gateway.commands.declaration import Request, UsageError, command
+from hydra_gateway.identity import Role, channel_of, local_id, qualified
+from hydra_gateway.timing import Timing, duration
+from hydra_gateway.turns.queue import Turns
+from hydra_gateway.turns.records import TurnRecords
+
+_MOST_LISTED = 20
+
+
+@command("approve", "<channel> <code> [guest]", summary="Let someone in", role=Role.OWNER)
+def approve(request: Request, pairing: Pairing, access: Access) -> str:
+    """They become a member, or with `guest` a guest. Their id works in place of the code, and
+    changes the role of someone who is already in."""
+    channel, given, *rest = request.words(2, 3)
+    if (word := rest[0].lower() if rest else "member") not in ("guest", "member"):
+        raise UsageError
+    channel, role = channel.lower(), Role[word.upper()]
+    by_code = (
+        each.sender
+        for each in pairing.pending()
+        if channel_of(each.sender) == channel
+        and given.upper() in (each.code, local_id(each.sender))
+    )
+    sender = next(by_code, None)
+    if not sender and Role.STRANGER < access.role(qualified(channel, given)) < Role.OWNER:
+        sender = qualified(channel, given)
+    if not sender:
+        return (
+            f"Nobody on {escape(channel)} is waiting with the code {code(given)}. "
+            "A code lasts an hour; /pending lists them."
+        )
+    pairing.approve(sender, role, request.sender)
+    return f"{code(access.name(sender))} (id {local_id(sender)}) is now a {role.word}."
+
+
+@command("revoke", "<channel> <userId>", summary="Take someone's access away", role=Role.OWNER)
+def revoke(request: Request, access: Access, turns: Turns, records: TurnRecords) -> str:
+    """Whatever they have running or queued stops too."""
+    channel, user = request.words(2)
+    sender = qualified(channel.lower(), user)
+    if access.role(sender) is Role.OWNER:
+        return "That is an owner. To remove one, change `HYDRA_OWNER_IDS` and start Hydra again."
+    if not access.revoke(sender):
+        return f"{code(sender)} has no access to take away."
+    turns.stop(*(turn for turn in records.all_open() if turn.sender == sender))
+    return f"{code(sender)} no longer has access."
+
+
+@command("pending", "[channel]", summary="List who is asking for access", role=Role.OWNER)
+def pending(request: Request, pairing: Pairing, timing: Timing) -> str:
+    only = [word.lower() for word in request.words(most=1)]
+    waiting = [each for each in pairing.pending() if not only or channel_of(each.sender) in only]
+    lines = [
+        f"{code(each.name)} (id {local_id(each.sender)}, "
+        f"{duration(each.expires_at - timing.now())} left)\n"
+        f"`/approve {channel_of(each.sender)} {each.code}`"
+        for each in waiting[:_MOST_LISTED]
+    ]
+    if len(waiting) > _MOST_LISTED:
+        lines.append(f"And {len(waiting) - _MOST_LISTED} who asked earlier. Their codes work too.")
+    return "\n\n".join(lines) or "Nobody is waiting."

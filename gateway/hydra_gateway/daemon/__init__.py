@@ -1,0 +1,1 @@
+"""Wiring the parts together, and their life from start to stop."""

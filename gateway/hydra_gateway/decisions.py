@@ -1,0 +1,148 @@
+"""Decisions: stored questions with buttons, each of which acts once and outlives a restart."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, RowMapping
+
+from hydra_channels.protocol import Button, File
+from hydra_channels.quoting import escape
+from hydra_gateway.delivery.outbox import Outbox, well_formed
+from hydra_gateway.delivery.post import PostState, Reply
+from hydra_gateway.identity import Role
+from hydra_gateway.store.database import Database
+from hydra_gateway.store.tables import decisions
+from hydra_gateway.timing import Timing
+
+NO = "no"
+"""The key of the option that `/no` picks. A bare `/ok` picks the first."""
+
+
+class Option(NamedTuple):
+    key: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Question:
+    kind: str
+    text: str
+    options: tuple[Option, ...]
+    subject: str = ""
+    """What exactly is asked for. An answer holds for this and nothing else."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    role: Role = Role.OWNER
+    sender: str | None = None
+    """If set, nobody else below owner may answer."""
+    by_number_only: bool = False
+    """For questions that arrive unasked, which a bare `/ok` must not land on."""
+    expires_at: float | None = None
+    file: File | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    id: int
+    kind: str
+    subject: str
+    text: str
+    options: tuple[Option, ...]
+    details: Mapping[str, Any]
+    role: Role
+    sender: str | None
+    turn_id: int | None
+    by_number_only: bool
+    asked_at: float
+    expires_at: float | None
+    open: bool
+    answer: str | None
+    note: str
+    answered_by: str | None
+    used: bool
+
+    def is_for(self, sender: str, role: Role) -> bool:
+        return role is Role.OWNER or (role >= self.role and self.sender in (None, sender))
+
+
+class Decisions:
+    def __init__(self, database: Database, outbox: Outbox, timing: Timing) -> None:
+        self._database, self._outbox, self._timing = database, outbox, timing
+        self._listeners: dict[str | None, list[Callable[[Decision], None]]] = defaultdict(list)
+
+    def on_answer(self, kind: str | None, listener: Callable[[Decision], None]) -> None:
+        """The listener runs in the answer's transaction. With no kind it hears all, and last."""
+        self._listeners[kind].append(listener)
+
+    def ask(self, question: Question, where: Iterable[str], turn_id: int | None = None) -> int:
+        values = {name: value for name, value in vars(question).items() if name != "file"}
+        values |= {"text": well_formed(question.text), "subject": well_formed(question.subject)}
+        with self._database.transaction():
+            number = self._database.insert(
+                decisions, values | {"turn_id": turn_id, "asked_at": self._timing.now()}
+            )
+            card = Reply(question.text, _buttons(number, question.options))
+            for conversation in where:
+                if question.file:
+                    self._outbox.post(conversation, Reply(file=question.file), notify=False)
+                self._outbox.post(conversation, card, decision_id=number)
+        return number
+
+    def get(self, number: int) -> Decision | None:
+        return next(iter(self._where(decisions.c.id == number)), None)
+
+    def waiting(self) -> list[Decision]:
+        return [each for each in self._where(decisions.c.open) if not self.has_expired(each)]
+
+    def of_turn(self, turn_id: int) -> list[Decision]:
+        return self._where(decisions.c.turn_id == turn_id)
+
+    def has_expired(self, decision: Decision) -> bool:
+        return decision.expires_at is not None and decision.expires_at <= self._timing.now()
+
+    def was_shown(self, decision: Decision, conversation: str) -> bool:
+        return any(
+            card["conversation"] == conversation and card["state"] == PostState.DELIVERED
+            for card in self._outbox.cards_of(decision.id)
+        )
+
+    def answer(self, decision: Decision, option: Option, sender: str, note: str = "") -> None:
+        """The caller has checked that the decision is open and `is_for` the sender."""
+        with self._database.transaction():
+            outcome = f"→ {escape(option.label)}" + (f": {escape(note)}" if note else "")
+            self._settle(decision, outcome, answer=option.key, answered_by=sender, note=note)
+            answered = self.get(decision.id)
+            assert answered
+            for listener in (*self._listeners[decision.kind], *self._listeners[None]):
+                listener(answered)
+
+    def withdraw(self, number: int, reason: str) -> None:
+        if (decision := self.get(number)) and decision.open:
+            self._settle(decision, reason)
+
+    def use(self, decision: Decision) -> None:
+        self._database.update(decisions, decision.id, used=True)
+
+    def _settle(self, decision: Decision, outcome: str, **values: object) -> None:
+        with self._database.transaction():
+            self._database.update(decisions, decision.id, open=False, **values)
+            for card in self._outbox.cards_of(decision.id):
+                settled = Reply(decision.text, footer=outcome)
+                self._outbox.rewrite(card["conversation"], card["id"], settled)
+
+    def _where(self, condition: ColumnElement[bool]) -> list[Decision]:
+        query = decisions.select().where(condition).order_by(decisions.c.id)
+        return [_decision(row) for row in self._database.all(query)]
+
+
+def _buttons(number: int, options: Iterable[Option]) -> tuple[Button, ...]:
+    return tuple(
+        Button(label, f"/no {number}" if key == NO else f"/ok {number} {key}")
+        for key, label in options
+    )
+
+
+def _decision(row: RowMapping) -> Decision:
+    options = tuple(Option(*option) for option in row["options"])
+    return Decision(**{**row, "options": options, "role": Role(row["role"])})

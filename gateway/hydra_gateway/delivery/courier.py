@@ -1,0 +1,186 @@
+"""Brings one conversation up to date with its posts, one platform call at a time."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from hydra_channels.protocol import (
+    Channel,
+    ChannelError,
+    MessageGone,
+    Outgoing,
+    Refused,
+    SlowDown,
+)
+from hydra_gateway.delivery.pacing import Allowance, edit_gap
+from hydra_gateway.delivery.post import Post, PostState, Priority, SentPart, digest
+from hydra_gateway.identity import local_id
+from hydra_gateway.timing import Timing, wait_for_event
+
+log = logging.getLogger(__name__)
+
+_TYPING_AFTER = 0.3  # An answer that comes sooner needs no announcing.
+_MOST_FAULTS = 5
+
+
+class Courier:
+    def __init__(
+        self,
+        conversation: str,
+        channel: Channel,
+        overall: Allowance,
+        timing: Timing,
+        record: Callable[[Post, PostState | None, str], None],
+    ) -> None:
+        """`record` stores a post's sent parts, its new state if any, and a refusal's reason."""
+        self.posts: dict[int, Post] = {}
+        self.writing = asyncio.Lock()
+        self._conversation, self._target = conversation, local_id(conversation)
+        self._channel, self._limits = channel, channel.limits
+        self._overall, self._own = overall, Allowance(channel.limits.conversation_pace)
+        self._timing, self._record = timing, record
+        self._wake = asyncio.Event()
+        self._paused_until = 0.0
+        self._failures = 0
+        self._typing_due = math.inf
+
+    def take(self, post: Post) -> None:
+        self.posts[post.id] = post
+        post.stale = True
+        self._wake.set()
+
+    def expect_text(self) -> None:
+        if self._limits.typing_interval:
+            self._typing_due = time.monotonic() + _TYPING_AFTER
+
+    def retry_now(self) -> None:
+        if self._failures:
+            self._paused_until = 0.0
+            self._wake.set()
+
+    async def run(self) -> None:
+        """Ends once nothing is left and the allowance is full, so that no limit is forgotten."""
+        while self.posts or self._own.until_full() > 0:
+            self._wake.clear()
+            if (wait := await self._step()) > 0:
+                wait = wait if self.posts else self._own.until_full()
+                await wait_for_event(self._wake, None if wait == math.inf else wait)
+
+    async def _step(self) -> float:
+        """Make the most pressing call, or return how long none is due."""
+        now = time.monotonic()
+        if now < self._paused_until:
+            return self._paused_until - now
+        soonest = math.inf
+        for post in sorted(self.posts.values(), key=lambda p: (bool(p.source), p.priority, p.id)):
+            if (wait := self._wait_for(post, now)) <= 0:
+                await self._attempt(post)
+                return 0
+            soonest = min(soonest, wait)
+        if not any(post.source and not post.parts for post in self.posts.values()):
+            self._typing_due = math.inf
+        elif now >= self._typing_due:
+            self._typing_due = now + (self._limits.typing_interval or math.inf)
+            with suppress(ChannelError):
+                await self._channel.show_typing(self._target)
+            return 0
+        return min(soonest, self._typing_due - now)
+
+    def _wait_for(self, post: Post, now: float) -> float:
+        if not post.source:
+            return max(post.due - now, self._own.wait())
+        if not post.stale or self._limits.edit_interval is None:
+            return math.inf
+        # An unfinished text never spends the write that the finished one will need.
+        return max(post.due - now, self._own.wait(spare=1), self._overall.wait(self._overall.half))
+
+    async def _attempt(self, post: Post) -> None:
+        try:
+            await self._advance(post)
+            self._failures = 0
+        except SlowDown as flood:
+            log.warning("%s: %s", self._conversation, flood)
+            self._failures, self._paused_until = 0, time.monotonic() + flood.seconds
+            post.stale = True
+        except Refused as refusal:
+            log.warning("%s refused post %d: %s", self._conversation, post.id, refusal)
+            post.due = math.inf
+            if not post.source:
+                del self.posts[post.id]
+                self._record(post, PostState.REFUSED, str(refusal))
+        except ChannelError as outage:
+            log.log(logging.DEBUG if self._failures else logging.WARNING, "Not sent: %s", outage)
+            self._back_off(post)
+        except Exception:
+            log.exception("Post %d could not be delivered", post.id)
+            self._back_off(post)
+            post.faults += 1
+            if post.faults >= _MOST_FAULTS:  # It stays stored, and the next start tries again.
+                self.posts.pop(post.id, None)
+
+    def _back_off(self, post: Post) -> None:
+        post.stale = True
+        self._failures += 1
+        self._paused_until = time.monotonic() + self._timing.backoff(self._failures)
+
+    async def _advance(self, post: Post) -> None:
+        post.stale = False
+        wanted = await post.messages(self._limits)
+        differing = _differences(post.parts, wanted)
+        if post.source and not wanted:  # What a restart left on screen stays until there is more.
+            return
+        if differing:
+            await self._overall.queue(yielding=post.priority is Priority.STRANGER)
+            if post.stale and not post.source:  # Rewritten while it stood in line.
+                return
+            async with self.writing:
+                await self._write(post, differing[0], wanted)
+            differing = _differences(post.parts, wanted)
+        elif post.source:
+            return
+        post.stale = post.stale or bool(differing)
+        finished = not post.source and not post.stale
+        self._record(post, PostState.DELIVERED if finished else None, "")
+        if finished:
+            del self.posts[post.id]
+        elif post.source and not differing:
+            post.due = time.monotonic() + edit_gap(self._limits.edit_interval or 0, post.edits)
+            post.edits += 1
+
+    async def _write(self, post: Post, index: int, wanted: list[Outgoing]) -> None:
+        try:
+            if index >= len(wanted):
+                with suppress(Refused):
+                    await self._channel.delete(self._target, post.parts[index].message_id)
+                del post.parts[index]
+            elif index == len(post.parts):
+                post.parts.append(await self._send(post, wanted[index]))
+            else:
+                message_id = post.parts[index].message_id
+                try:
+                    await self._channel.edit(self._target, message_id, wanted[index])
+                    post.parts[index] = SentPart(message_id, digest(wanted[index]))
+                except MessageGone:
+                    self._own.take()
+                    post.parts[index] = await self._send(post, wanted[index])
+        finally:
+            self._own.take()  # Counted from the end of the call, when the platform has seen it.
+
+    async def _send(self, post: Post, message: Outgoing) -> SentPart:
+        keyed = replace(message, key=f"{post.id}-{post.sends}")
+        message_id = await self._channel.send(self._target, keyed)
+        post.sends += 1
+        return SentPart(message_id, digest(message))
+
+
+def _differences(parts: list[SentPart], wanted: list[Outgoing]) -> list[int]:
+    """Positions that need a call. Surplus parts come last, so text is never missing meanwhile."""
+    return [
+        index
+        for index in range(max(len(parts), len(wanted)))
+        if index >= min(len(parts), len(wanted)) or parts[index].digest != digest(wanted[index])
+    ]

@@ -1,0 +1,69 @@
+"""Keeping one channel connected, for ever."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hydra_channels.protocol import (
+    BadCredentials,
+    Channel,
+    ChannelError,
+    Incoming,
+    MenuEntry,
+    SlowDown,
+)
+from hydra_gateway.commands.declaration import commands_for
+from hydra_gateway.health import ChannelHealth
+from hydra_gateway.identity import Role
+from hydra_gateway.intake.dispatch import Intake
+
+log = logging.getLogger(__name__)
+
+_STEADY_SECONDS = 60
+
+
+@dataclass
+class Listening:
+    name: str
+    channel: Channel
+    intake: Intake
+    health: ChannelHealth
+
+    @property
+    def menu(self) -> Sequence[MenuEntry]:
+        return [MenuEntry(each.name, each.summary) for each in commands_for(Role.OWNER)]
+
+    def receive(self, message: Incoming) -> None:
+        self.health.last_message_at = self.intake.timing.now()
+        self.intake.receive(self.name, message)
+
+    def connected(self) -> None:
+        if self.health.trouble:
+            log.info("%s is connected", self.name)
+            self.health.trouble = None
+            self.intake.outbox.retry_now(self.name)
+
+    async def run(self) -> None:
+        """Ends when the user leaves, or with BadCredentials."""
+        timing, clock = self.intake.timing, asyncio.get_running_loop().time
+        while True:
+            began, least = clock(), 0.0
+            try:
+                return await self.channel.listen(self)
+            except BadCredentials as error:
+                self.health.trouble = str(error)
+                raise
+            except ChannelError as error:
+                trouble = str(error)
+                least = error.seconds if isinstance(error, SlowDown) else 0
+                if trouble != self.health.trouble:
+                    log.warning("%s: %s; trying again", self.name, trouble)
+            except Exception as error:
+                trouble = type(error).__name__
+                log.exception("%s failed; trying again", self.name)
+            # A connection that drops again at once, as between two pollers, is no recovery.
+            steady = self.health.trouble is None and clock() - began > _STEADY_SECONDS
+            self.health.failures = 1 if steady else self.health.failures + 1
+            self.health.trouble = trouble
+            await asyncio.sleep(max(least, timing.backoff(self.health.failures)))

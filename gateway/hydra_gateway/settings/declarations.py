@@ -1,0 +1,73 @@
+"""Every setting, declared once."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
+
+from hydra_gateway.settings import parsers
+
+T = TypeVar("T")
+
+
+class Part(StrEnum):
+    """What a bad setting turns off."""
+
+    NOTHING = "nothing"
+    TELEGRAM = "telegram"
+    CHAT = "chat"
+    CODING = "coding"
+
+
+@dataclass(frozen=True)
+class Problem:
+    part: Part
+    message: str
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    parse: Callable[[str], object]
+    part: Part
+
+
+def _setting(name: str, parse: Callable[[str], T], default: T, part: Part = Part.NOTHING) -> T:
+    return field(default=default, metadata={"declaration": Declaration(name, parse, part)})
+
+
+@dataclass(frozen=True, repr=False)
+class Settings:
+    home: Path
+    variables: Mapping[str, str]
+    """The environment and the files, merged. Never pass this to a child whole."""
+    problems: tuple[Problem, ...] = ()
+    secrets: tuple[str, ...] = ()
+
+    owners: frozenset[str] = _setting("HYDRA_OWNER_IDS", parsers.senders, frozenset())
+    log_level: str = _setting("HYDRA_LOG_LEVEL", parsers.log_level, "info")
+
+    telegram_token: str = _setting("TELEGRAM_BOT_TOKEN", parsers.telegram_token, "", Part.TELEGRAM)
+    telegram_url: str = _setting("TELEGRAM_API_URL", parsers.telegram_url, "", Part.TELEGRAM)
+
+    chat_url: str = _setting("HYDRA_CHAT_BASE_URL", parsers.chat_url, "", Part.CHAT)
+    chat_key: str = _setting("HYDRA_CHAT_API_KEY", parsers.key, "", Part.CHAT)
+    chat_model: str = _setting("HYDRA_CHAT_MODEL", str, "", Part.CHAT)
+
+    workdir: Path | None = _setting("HYDRA_WORKDIR", parsers.folder, None, Part.CODING)
+    agent: tuple[str, ...] = _setting(
+        "HYDRA_AGENT", parsers.command_line, ("opencode",), Part.CODING
+    )
+    agent_variables: tuple[str, ...] = _setting(
+        "HYDRA_AGENT_ENV", parsers.variable_names, (), Part.CODING
+    )
+    opencode_port: int = _setting("OPENCODE_PORT", parsers.port, 0, Part.CODING)
+
+    def problem_with(self, part: Part) -> str | None:
+        return " ".join(p.message for p in self.problems if p.part is part) or None
+
+    @property
+    def wants_a_platform(self) -> bool:
+        """Whether a bot token is given, right or wrong."""
+        return bool(self.variables.get("TELEGRAM_BOT_TOKEN"))

@@ -1,0 +1,97 @@
+"""Each parser returns a typed value, or raises ValueError with the fix and without the value."""
+
+import re
+import shlex
+from pathlib import Path
+from urllib.parse import urlsplit
+
+LOG_LEVELS = ("debug", "info", "warning", "error")
+SENDER_IDS = {"telegram": r"\d+"}
+
+
+def telegram_token(value: str) -> str:
+    if not re.fullmatch(r"\d+:[\w-]+", value, re.ASCII):
+        raise ValueError("should look like 123456:ABC-def. Copy it from @BotFather")
+    return value
+
+
+def key(value: str) -> str:
+    if not re.fullmatch(r"[!-~]+", value):
+        raise ValueError("holds a space or a character that no key has. Copy it again")
+    return value
+
+
+def url(value: str) -> str:
+    try:
+        parts = urlsplit(value)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"\s", value):
+        raise ValueError("should be an address that starts with http:// or https://")
+    return value.rstrip("/")
+
+
+def telegram_url(value: str) -> str:
+    return url(value).removesuffix("/bot")
+
+
+def chat_url(value: str) -> str:
+    return url(value).removesuffix("/chat/completions")
+
+
+def path(value: str) -> Path:
+    try:
+        return Path(value).expanduser().resolve()
+    except RuntimeError:
+        raise ValueError("should be a path on this machine") from None
+
+
+def folder(value: str) -> Path:
+    if not path(value).is_dir():
+        raise ValueError("should be a folder that exists")
+    return path(value)
+
+
+def port(value: str) -> int:
+    if not value.isdecimal() or not 0 <= int(value) < 65536:
+        raise ValueError("should be a number up to 65535, or blank for any free port")
+    return int(value)
+
+
+def log_level(value: str) -> str:
+    if value.lower() not in LOG_LEVELS:
+        raise ValueError(f"should be one of {', '.join(LOG_LEVELS)}")
+    return value.lower()
+
+
+def command_line(value: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(value))
+    except ValueError:
+        raise ValueError("has a quote that is never closed") from None
+
+
+def variable_names(value: str) -> tuple[str, ...]:
+    names = _items(value)
+    if not all(re.fullmatch(r"[A-Za-z_]\w*", name) for name in names):
+        raise ValueError("should be names of variables, with commas between and no values")
+    return names
+
+
+def senders(value: str) -> frozenset[str]:
+    found = set()
+    for position, item in enumerate(_items(re.sub(r"\s*:\s*", ":", value)), start=1):
+        channel, _, sender = item.rpartition(":")
+        channel = channel.lower() or "telegram"
+        if not re.fullmatch(SENDER_IDS.get(channel, r"\w+"), sender, re.ASCII):
+            raise ValueError(
+                f"should be ids such as telegram:123, and entry {position} is not. "
+                "A user name will not do; message the bot and it tells you your id"
+            )
+        found.add(f"{channel}:{sender}")
+    return frozenset(found)
+
+
+def _items(value: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\s,;]+", value))

@@ -1,0 +1,11 @@
+"""Alembic's entry point; the connection comes from `schema.alembic_config`."""
+
+from alembic import context
+
+from hydra_gateway.store.tables import metadata
+
+context.configure(
+    context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True
+)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,138 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table('conversations',
+    sa.Column('id', sa.Text(), nullable=False),
+    sa.Column('verbosity', sa.Text(), nullable=False),
+    sa.Column('history_after', sa.Integer(), nullable=False),
+    sa.Column('session_id', sa.Integer(), nullable=True),
+    sa.PrimaryKeyConstraint('id')
+    )
+    op.create_table('decisions',
+    sa.Column('id', sa.Integer(), nullable=False),
+    sa.Column('kind', sa.Text(), nullable=False),
+    sa.Column('subject', sa.Text(), nullable=False),
+    sa.Column('text', sa.Text(), nullable=False),
+    sa.Column('options', sa.JSON(), nullable=False),
+    sa.Column('details', sa.JSON(), nullable=False),
+    sa.Column('role', sa.Integer(), nullable=False),
+    sa.Column('sender', sa.Text(), nullable=True),
+    sa.Column('turn_id', sa.Integer(), nullable=True),
+    sa.Column('by_number_only', sa.Boolean(), nullable=False),
+    sa.Column('asked_at', sa.Float(), nullable=False),
+    sa.Column('expires_at', sa.Float(), nullable=True),
+    sa.Column('open', sa.Boolean(), nullable=False),
+    sa.Column('answer', sa.Text(), nullable=True),
+    sa.Column('note', sa.Text(), nullable=False),
+    sa.Column('answered_by', sa.Text(), nullable=True),
+    sa.Column('used', sa.Boolean(), nullable=False),
+    sa.PrimaryKeyConstraint('id'),
+    sqlite_autoincrement=True
+    )
+    op.create_index('decisions_by_open', 'decisions', ['open'], unique=False)
+    op.create_index('decisions_by_turn', 'decisions', ['turn_id'], unique=False)
+    op.create_table('facts',
+    sa.Column('name', sa.Text(), nullable=False),
+    sa.Column('value', sa.JSON(), nullable=False),
+    sa.PrimaryKeyConstraint('name')
+    )
+    op.create_table('inbox',
+    sa.Column('id', sa.Text(), nullable=False),
+    sa.Column('received_at', sa.Float(), nullable=False),
+    sa.PrimaryKeyConstraint('id'),
+    sqlite_with_rowid=False
+    )
+    op.create_table('members',
+    sa.Column('sender', sa.Text(), nullable=False),
+    sa.Column('name', sa.Text(), nullable=False),
+    sa.Column('role', sa.Integer(), nullable=False),
+    sa.Column('granted_by', sa.Text(), nullable=False),
+    sa.Column('granted_at', sa.Float(), nullable=False),
+    sa.PrimaryKeyConstraint('sender')
+    )
+    op.create_table('outbox',
+    sa.Column('id', sa.Integer(), nullable=False),
+    sa.Column('conversation', sa.Text(), nullable=False),
+    sa.Column('text', sa.Text(), nullable=False),
+    sa.Column('footer', sa.Text(), nullable=False),
+    sa.Column('buttons', sa.JSON(), nullable=False),
+    sa.Column('file_name', sa.Text(), nullable=True),
+    sa.Column('file_data', sa.LargeBinary(), nullable=True),
+    sa.Column('notify', sa.Boolean(), nullable=False),
+    sa.Column('priority', sa.Integer(), nullable=False),
+    sa.Column('state', sa.Text(), nullable=False),
+    sa.Column('parts', sa.JSON(), nullable=False),
+    sa.Column('sends', sa.Integer(), nullable=False),
+    sa.Column('decision_id', sa.Integer(), nullable=True),
+    sa.Column('created_at', sa.Float(), nullable=False),
+    sa.PrimaryKeyConstraint('id'),
+    sqlite_autoincrement=True
+    )
+    op.create_index('outbox_by_decision', 'outbox', ['decision_id'], unique=False)
+    op.create_index('outbox_by_state', 'outbox', ['state'], unique=False)
+    op.create_table('pairings',
+    sa.Column('sender', sa.Text(), nullable=False),
+    sa.Column('name', sa.Text(), nullable=False),
+    sa.Column('code', sa.Text(), nullable=False),
+    sa.Column('expires_at', sa.Float(), nullable=False),
+    sa.Column('denied', sa.Boolean(), nullable=False),
+    sa.Column('post_id', sa.Integer(), nullable=False),
+    sa.Column('decision_id', sa.Integer(), nullable=True),
+    sa.PrimaryKeyConstraint('sender')
+    )
+    op.create_index('pairings_by_expiry', 'pairings', ['expires_at'], unique=False)
+    op.create_table('rules',
+    sa.Column('id', sa.Integer(), nullable=False),
+    sa.Column('project', sa.Text(), nullable=False),
+    sa.Column('role', sa.Integer(), nullable=False),
+    sa.Column('kind', sa.Text(), nullable=False),
+    sa.Column('subject', sa.Text(), nullable=False),
+    sa.Column('granted_by', sa.Text(), nullable=False),
+    sa.PrimaryKeyConstraint('id'),
+    sqlite_autoincrement=True
+    )
+    op.create_index('rules_by_project', 'rules', ['project'], unique=False)
+    op.create_table('sessions',
+    sa.Column('id', sa.Integer(), nullable=False),
+    sa.Column('conversation', sa.Text(), nullable=False),
+    sa.Column('agent', sa.Text(), nullable=False),
+    sa.Column('directory', sa.Text(), nullable=False),
+    sa.Column('agent_session', sa.Text(), nullable=True),
+    sa.Column('briefed_to', sa.Integer(), nullable=False),
+    sa.Column('cost', sa.Float(), nullable=False),
+    sa.Column('created_at', sa.Float(), nullable=False),
+    sa.PrimaryKeyConstraint('id'),
+    sqlite_autoincrement=True
+    )
+    op.create_table('turns',
+    sa.Column('id', sa.Integer(), nullable=False),
+    sa.Column('conversation', sa.Text(), nullable=False),
+    sa.Column('sender', sa.Text(), nullable=False),
+    sa.Column('role', sa.Integer(), nullable=False),
+    sa.Column('text', sa.Text(), nullable=False),
+    sa.Column('attachments', sa.JSON(), nullable=False),
+    sa.Column('sent_at', sa.Float(), nullable=False),
+    sa.Column('state', sa.Text(), nullable=False),
+    sa.Column('route', sa.Text(), nullable=True),
+    sa.Column('unsure', sa.Boolean(), nullable=False),
+    sa.Column('aside', sa.Boolean(), nullable=False),
+    sa.Column('rank', sa.Integer(), nullable=False),
+    sa.Column('begun', sa.Boolean(), nullable=False),
+    sa.Column('restarts', sa.Integer(), nullable=False),
+    sa.Column('post_id', sa.Integer(), nullable=True),
+    sa.Column('notice_id', sa.Integer(), nullable=True),
+    sa.Column('answer', sa.Text(), nullable=False),
+    sa.Column('cost', sa.Float(), nullable=True),
+    sa.Column('ended_at', sa.Float(), nullable=True),
+    sa.PrimaryKeyConstraint('id'),
+    sqlite_autoincrement=True
+    )
+    op.create_index('turns_by_conversation', 'turns', ['conversation', 'id'], unique=False)
+    op.create_index('turns_by_state', 'turns', ['state', 'conversation'], unique=False)

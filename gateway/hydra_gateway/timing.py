@@ -1,0 +1,49 @@
+"""The clock, the deadlines and the one rule for backing off."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+
+@dataclass(frozen=True)
+class Timing:
+    """In seconds."""
+
+    now: Callable[[], float] = time.time
+    first_retry: float = 0.5
+    longest_retry: float = 20
+    model_silence: float = 2 * MINUTE
+    agent_start: float = 90
+    agent_silence: float = 5 * MINUTE
+    agent_tool: float = HOUR
+    agent_idle: float = 15 * MINUTE
+    agent_probe: float = 3
+    """How often a silent agent is asked whether it is retrying."""
+    decision_hold: float = 10 * MINUTE
+    """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
+    long_work: float = 10
+
+    def backoff(self, failures: int) -> float:
+        longest = min(self.longest_retry, self.first_retry * 2.0 ** min(failures - 1, 20))
+        return longest * random.uniform(0.75, 1)
+
+
+async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * MINUTE:
+        return f"{seconds / MINUTE:.0f} min"
+    return f"{seconds / HOUR:.0f} h" if seconds < 2 * DAY else f"{seconds / DAY:.0f} days"

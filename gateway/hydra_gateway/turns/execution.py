@@ -1,0 +1,93 @@
+"""The tasks of running turns. Whatever a runner does, its turn ends in an answer or a notice."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from hydra_gateway.routing import Route
+from hydra_gateway.turns.endings import Ending
+from hydra_gateway.turns.progress import Ledger, Progress
+from hydra_gateway.turns.records import Turn
+from hydra_gateway.turns.runner import HandOver, Interrupted, Parked, Runner, TurnError
+
+log = logging.getLogger(__name__)
+
+_UNEXPECTED = "Something went wrong inside Hydra; the log has the details."
+
+
+class Execution:
+    def __init__(
+        self, ledger: Ledger, runners: Mapping[Route, Runner], advance: Callable[[str], None]
+    ) -> None:
+        """`advance` is told the conversation whenever its next turn may be able to start."""
+        self._ledger, self._runners, self._advance = ledger, runners, advance
+        self._running: dict[int, tuple[Progress, asyncio.Task[None]]] = {}
+        self._busy: set[str] = set()
+        self._closed = False
+
+    def progress_of(self, turn_id: int) -> Progress | None:
+        progress = self._running[turn_id][0] if turn_id in self._running else None
+        return progress if progress and not progress.over else None
+
+    def is_busy(self, conversation: str) -> bool:
+        """Stays true while a stopped turn winds down, so that two never share a session."""
+        return self._closed or conversation in self._busy
+
+    def launch(self, turn: Turn) -> None:
+        progress = Progress(turn, self._ledger)
+        task = asyncio.create_task(self._run(progress), name=f"turn {turn.id}")
+        self._running[turn.id] = (progress, task)
+        if not turn.aside:
+            self._busy.add(turn.conversation)
+        task.add_done_callback(lambda _: self._release(turn))
+
+    def cancel(self, turn_id: int) -> None:
+        if turn_id in self._running:
+            self._running[turn_id][1].cancel()
+
+    async def close(self) -> None:
+        """The turns stay stored as running, and the next start recovers them as after a crash."""
+        self._closed = True
+        tasks = [task for _, task in self._running.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run(self, progress: Progress) -> None:
+        end = await self._outcome(progress)
+        for failures in itertools.count(1):
+            try:
+                if not progress.over:
+                    with self._ledger.database.transaction():
+                        end(Ending(self._ledger, progress.turn, progress))
+                return
+            except Exception:  # A full disk, most likely. The answer waits in memory.
+                log.exception("The end of turn %d could not be stored", progress.turn.id)
+                await asyncio.sleep(self._ledger.timing.backoff(failures))
+
+    async def _outcome(self, progress: Progress) -> Callable[[Ending], None]:
+        turn = progress.turn
+        assert turn.route
+        try:
+            return partial(Ending.done, card=await self._runners[turn.route].run(turn, progress))
+        except HandOver as handed:
+            return partial(Ending.handed_over, route=handed.route)
+        except Parked:
+            return Ending.parked
+        except Interrupted as cut:
+            return partial(Ending.interrupted, explanation=str(cut))
+        except TurnError as error:
+            return partial(Ending.failed, explanation=str(error))
+        except Exception:
+            log.exception("Turn %d failed", turn.id)
+            ending = Ending.interrupted if progress.turn.begun else Ending.failed
+            return partial(ending, explanation=_UNEXPECTED)
+
+    def _release(self, turn: Turn) -> None:
+        del self._running[turn.id]
+        if not turn.aside:
+            self._busy.discard(turn.conversation)
+        if not self._closed:
+            self._advance(turn.conversation)

@@ -1,0 +1,163 @@
+"""Turns as stored."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import RowMapping, bindparam, func, or_, select
+
+from hydra_channels.protocol import Attachment
+from hydra_gateway.identity import Role
+from hydra_gateway.routing import Route
+from hydra_gateway.store.database import Database
+from hydra_gateway.store.tables import conversations, turns
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    """For a decision, with no task and no process. It keeps its place at the head of the queue."""
+    INTERRUPTED = "interrupted"
+    """Cut off after it may have changed things, so only its sender can have it go on."""
+    HELD = "held"
+    """Written as a follow-up to a turn that is now interrupted."""
+    DONE = "done"
+    STEERED = "steered"
+    STOPPED = "stopped"
+    FAILED = "failed"
+    REMOVED = "removed"
+
+
+OPEN = (State.QUEUED, State.RUNNING, State.WAITING, State.INTERRUPTED, State.HELD)
+HISTORY_TURNS = 40
+
+
+@dataclass(frozen=True)
+class Turn:
+    conversation: str
+    sender: str
+    role: Role
+    text: str
+    sent_at: float
+    attachments: tuple[Attachment, ...] = ()
+    route: Route | None = None
+    """None until the turn starts, unless a command forced it."""
+    aside: bool = False
+    """Runs at once, beside the conversation's queue."""
+    id: int = 0
+    state: State = State.QUEUED
+    unsure: bool = False
+    rank: int = 0
+    begun: bool = False
+    """Set before the first side effect. From then on the turn is never simply run again."""
+    restarts: int = 0
+    post_id: int | None = None
+    notice_id: int | None = None
+    answer: str = ""
+    cost: float | None = None
+    ended_at: float | None = None
+
+    @property
+    def has_image(self) -> bool:
+        return any(each.media_type.startswith("image/") for each in self.attachments)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """An earlier turn, as context for a later one."""
+
+    id: int
+    role: Role
+    route: Route
+    text: str
+    answer: str
+
+
+# The statements of every turn are built once: building one costs more than running it.
+_here = turns.c.conversation == bindparam("conversation")
+_since_new = turns.c.id > func.coalesce(
+    select(conversations.c.history_after)
+    .where(conversations.c.id == bindparam("conversation"))
+    .scalar_subquery(),
+    0,
+)
+_happened = or_(turns.c.state == State.DONE, turns.c.state == State.STEERED, turns.c.begun)
+_is_open = or_(*(turns.c.state == state for state in OPEN))
+_OPEN_HERE = turns.select().where(_is_open, _here)
+_LAST_ROUTE = (
+    select(turns.c.route)
+    .where(_here, _since_new, _happened, ~turns.c.aside)
+    .order_by(turns.c.id.desc())
+    .limit(1)
+)
+_HISTORY = (
+    select(turns.c.id, turns.c.role, turns.c.route, turns.c.text, turns.c.answer)
+    .where(_here, _since_new, _happened, turns.c.id != bindparam("current"))
+    .order_by(turns.c.id.desc())
+    .limit(HISTORY_TURNS)
+)
+
+
+class TurnRecords:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, turn: Turn) -> Turn:
+        values = vars(turn) | {"attachments": [astuple(each) for each in turn.attachments]}
+        del values["id"]
+        return replace(turn, id=self._database.insert(turns, values))
+
+    def change(self, turn: Turn, **changes: Any) -> Turn:
+        self._database.update(turns, turn.id, **changes)
+        return replace(turn, **changes)
+
+    def get(self, turn_id: int) -> Turn | None:
+        row = self._database.get(turns, turn_id)
+        return _turn(row) if row else None
+
+    def open_in(self, conversation: str) -> list[Turn]:
+        """In the order in which they run."""
+        return _in_order(self._database.all(_OPEN_HERE, conversation=conversation))
+
+    def all_open(self) -> list[Turn]:
+        return _in_order(self._database.all(turns.select().where(_is_open)))
+
+    def newest_id(self) -> int:
+        return int(self._database.value(select(func.max(turns.c.id))) or 0)
+
+    def last_route(self, conversation: str) -> Route | None:
+        found = self._database.value(_LAST_ROUTE, conversation=conversation)
+        return Route(found) if found else None
+
+    def history(self, turn: Turn, characters: int) -> list[Exchange]:
+        """The newest turns that fit, oldest first. Refused and failed input is not among them."""
+        kept: list[Exchange] = []
+        longest = characters // 4
+        for row in self._database.all(_HISTORY, conversation=turn.conversation, current=turn.id):
+            text, answer = _clipped(row["text"], longest), _clipped(row["answer"], longest)
+            if (characters := characters - len(text) - len(answer)) < 0:
+                break
+            kept.append(Exchange(row["id"], Role(row["role"]), Route(row["route"]), text, answer))
+        return kept[::-1]
+
+
+def _clipped(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 2]}\n[…]\n{text[len(text) - length // 2 :]}"
+
+
+def _in_order(rows: Sequence[RowMapping]) -> list[Turn]:
+    return sorted(map(_turn, rows), key=lambda turn: (turn.rank, turn.id))
+
+
+def _turn(row: RowMapping) -> Turn:
+    typed = {
+        "role": Role(row["role"]),
+        "state": State(row["state"]),
+        "route": row["route"] and Route(row["route"]),
+        "attachments": tuple(Attachment(*each) for each in row["attachments"]),
+    }
+    return Turn(**{**row, **typed})

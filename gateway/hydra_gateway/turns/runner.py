@@ -1,0 +1,50 @@
+"""What a kind of turn has to provide, and the ways in which it can end."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.identity import Role
+from hydra_gateway.routing import Route
+from hydra_gateway.turns.records import Turn
+
+if TYPE_CHECKING:
+    from hydra_gateway.turns.progress import Progress
+
+ROLE_NEEDED = {
+    Route.CHAT: Role.GUEST,
+    Route.VISION: Role.GUEST,
+    Route.CODE: Role.MEMBER,
+    Route.COMPUTER: Role.OWNER,
+}
+
+
+class TurnError(Exception):
+    """Ends the turn. The text is Markdown for its sender, and says what to do next."""
+
+
+class Interrupted(TurnError):
+    """The work was cut off and can be resumed."""
+
+
+class HandOver(Exception):
+    def __init__(self, route: Route) -> None:
+        self.route = route
+
+
+class Parked(Exception):
+    """The turn waits for a decision, and is run again once that is answered."""
+
+
+class Runner(Protocol):
+    async def run(self, turn: Turn, progress: "Progress") -> Reply | None:
+        """Return a result card, if there is more to say than the streamed text."""
+
+
+class Missing:
+    """Answers for a route that this installation cannot serve."""
+
+    def __init__(self, explanation: str) -> None:
+        self._explanation = explanation
+
+    async def run(self, turn: Turn, progress: "Progress") -> None:
+        raise TurnError(self._explanation)

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# scripts/start.sh [hydra-bot arguments]
+# Installs what is missing, then starts Hydra: the daemon if a bot token is set, else the terminal chat.
+set -euo pipefail
+# shellcheck source=scripts/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+
+install_hydra
+
+bot=("$venv/bin/hydra-bot")
+[ -f "$root/.env" ] && bot+=(--env-file "$root/.env")
+asking=("${bot[@]}" needs)
+previous=
+for argument in "$@"; do
+    case "$previous $argument" in
+        "--env-file "*) asking+=(--env-file "$argument") ;;
+        *" --env-file="*) asking+=("$argument") ;;
+        " route" | *" --help" | *" --version") exec "${bot[@]}" "$@" ;;
+    esac
+    previous=$argument
+done
+
+needs=$("${asking[@]}" </dev/null)
+extras=$(sed -n 1p <<<"$needs")
+agent_folder=$(sed -n 2p <<<"$needs")
+install_hydra "$extras"
+if [ -n "$agent_folder" ] && ! install_opencode "$agent_folder"; then
+    say "There is no coding agent, and npm could not install one. Install Node.js and start again,"
+    say "or get OpenCode from https://opencode.ai. Everything but coding works without it."
+fi
+exec "${bot[@]}" "$@"

@@ -1,0 +1,58 @@
+import contextlib
+
+import psutil
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.rig.model import Model, Reply, content_of
+from tests.rig.telegram import Telegram
+from tests.support.bot import Bot
+from tests.support.coding import give_opencode, make_repository
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+async def model():
+    async with Model() as model:
+        model.script = lambda request: Reply(f"re: {content_of(request.body['messages'][-1])}")
+        yield model
+
+
+@pytest.fixture
+async def telegram():
+    async with Telegram() as telegram:
+        yield telegram
+
+
+@pytest.fixture
+async def unstarted(tmp_path, telegram, model):
+    bot = Bot(tmp_path.resolve(), telegram, model)
+    yield bot
+    await bot.stop()
+    for process in bot.children():
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+@pytest.fixture
+async def bot(unstarted):
+    return await unstarted.start()
+
+
+@pytest.fixture
+def shop(unstarted):
+    """A repository, which the bot is set to work on with the real OpenCode."""
+    files = {"app.py": "price = 1\n", "AGENTS.md": "Prices are in whole cents.\n"}
+    repository = make_repository(unstarted.root / "projects" / "shop", files)
+    unstarted.env["HYDRA_WORKDIR"] = str(repository)
+    give_opencode(unstarted)
+    return repository
+
+
+@pytest.fixture
+async def coder(unstarted, shop):
+    return await unstarted.start()

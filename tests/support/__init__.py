@@ -1,0 +1,1 @@
+"""What the tests share: a running Hydra, the people who write to it, and a scripted agent."""

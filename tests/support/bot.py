@@ -1,0 +1,139 @@
+"""A Hydra that talks to the stand-ins: in this process, or as the installed executable."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from hydra_channels.protocol import Pace
+from hydra_channels.telegram.channel import LIMITS, TelegramChannel
+from hydra_gateway.daemon.life import listen, started
+from hydra_gateway.delivery.outbox import Outbox
+from hydra_gateway.settings import load_settings
+from hydra_gateway.timing import Timing
+from tests.rig.loopback import until
+from tests.rig.model import MODEL
+from tests.rig.process import Launch, Process
+from tests.support.people import Person
+
+EXECUTABLE = str(Path(sys.executable).with_name("hydra-bot"))
+UNPACED = replace(LIMITS, conversation_pace=Pace(), overall_pace=Pace(), edit_interval=0.02)
+
+
+class Bot:
+    """Change `env`, `timing` or `limits`, and then `start` it (in process) or `spawn` it."""
+
+    def __init__(self, root, telegram, model):
+        self.root, self.telegram, self.model = root, telegram, model
+        self.home = root / "hydra"
+        (root / "home").mkdir()
+        self.env = {
+            "HOME": str(root / "home"),
+            "PATH": os.defpath,
+            "LANG": "C.UTF-8",
+            "HYDRA_HOME": str(self.home),
+            "HYDRA_OWNER_IDS": "telegram:1001",
+            "TELEGRAM_BOT_TOKEN": telegram.token,
+            "TELEGRAM_API_URL": telegram.url,
+            "HYDRA_CHAT_BASE_URL": model.base_url,
+            "HYDRA_CHAT_API_KEY": model.api_key,
+            "HYDRA_CHAT_MODEL": MODEL,
+        }
+        self.skew = 0.0
+        self.timing = Timing(lambda: time.time() + self.skew, first_retry=0.02, longest_retry=0.2)
+        self.limits = UNPACED
+        self.owner, self.friend, self.stranger = (self.person(n) for n in (1001, 2002, 3003))
+        self.parts = self.process = self._task = None
+
+    def person(self, user_id):
+        return Person(self.telegram.chats, user_id)
+
+    def make_channels(self, settings):
+        token, url = settings.telegram_token, settings.telegram_url
+        telegram = TelegramChannel(token, url, limits=self.limits, poll_seconds=1, poll_grace=1)
+        return {"telegram": telegram}
+
+    async def start(self):
+        settings = load_settings(self.env)
+        channels = self.make_channels(settings)
+
+        async def serve():
+            async with started(settings, channels, self.timing) as self.parts:
+                await listen(self.parts, channels)
+
+        self.parts, self._task = None, asyncio.create_task(serve())
+        await until(lambda: self.parts or self._task.done(), 10, 0.005)
+        if self._task.done():
+            task, self._task = self._task, None
+            task.result()
+        return self
+
+    async def stop(self):
+        if self._task:
+            self._task.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await self._task
+            self._task = None
+        if self.process and self.process.alive:
+            os.kill(self.process.pid, signal.SIGTERM)
+            if not await until(lambda: not self.process.alive, 15):
+                await self.process.kill()
+
+    async def restart(self):
+        await self.stop()
+        await self.start()
+
+    async def spawn(self):
+        self.process = Process(Launch([EXECUTABLE, "run"], self.env), "/", self.root / "output")
+        return self
+
+    async def kill(self):
+        """SIGKILL Hydra alone, leaving its children to fend for themselves."""
+        os.kill(self.process.pid, signal.SIGKILL)
+        assert await until(lambda: not self.process.alive, 10)
+
+    async def run(self, *arguments, typed="", executable=EXECUTABLE, cwd="/"):
+        """Run a command to its end; return its exit status and all that it printed."""
+        process = await asyncio.create_subprocess_exec(
+            executable, *arguments, env=self.env, cwd=cwd, stdin=-1, stdout=-1, stderr=-2
+        )
+        try:
+            output, _ = await asyncio.wait_for(process.communicate(typed.encode()), 120)
+        finally:
+            if process.returncode is None:
+                process.kill()
+        return process.returncode, output.decode()
+
+    async def admit(self, person, role="member"):
+        code = pairing_code(await person.says("hello"))
+        await self.owner.says(f"/approve telegram {code} {role}", expecting="is now a")
+        await person.sees("You are in")
+
+    async def settled(self):
+        """Wait until all that was sent has been read, and every finished reply delivered."""
+        assert await until(lambda: not self.telegram.chats.pending, 20)
+        assert await until(lambda: not self.parts[Outbox].backlog(), 20)
+
+    def children(self):
+        """Every process that this Hydra has started, however indirectly."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                environment = process.environ()
+                if "HYDRA_CHILD" in environment and environment["HOME"] == self.env["HOME"]:
+                    found.append(process)
+        return found
+
+    @property
+    def log(self):
+        return (self.home / "logs" / "gateway.log").read_text()
+
+
+def pairing_code(greeting):
+    return greeting.split("code is ")[1][:8]

@@ -1,0 +1,115 @@
+"""The real OpenCode, a real repository, and a model that follows a script."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.rig.model import Reply, content_of
+
+AGENTS = Path(sys.prefix) / "agents" / "node_modules" / ".bin"
+GIT_ENVIRONMENT = {
+    "PATH": os.environ["PATH"],
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+}
+
+
+def require(program, path=None):
+    if found := shutil.which(program, path=path):
+        return Path(found)
+    reason = f"{program} is not installed"
+    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+def git(folder, *arguments):
+    command = ["git", *arguments]
+    done = subprocess.run(command, cwd=folder, env=GIT_ENVIRONMENT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def make_repository(folder, files):
+    folder.mkdir(parents=True)
+    git(folder, "init", "--quiet", "--initial-branch=main")
+    commit(folder, files)
+    return folder
+
+
+def commit(folder, files, message="Change"):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--message", message)
+
+
+def give_opencode(bot, **overrides):
+    """Set OpenCode up as its user would, in their own global configuration."""
+    require("opencode", AGENTS)
+    # Without rg on its PATH, OpenCode would try to download one.
+    programs = dict.fromkeys(str(require(name).parent) for name in ("rg", "git", "node"))
+    bot.env["PATH"] = os.pathsep.join((str(AGENTS), *programs, os.defpath))
+    bot.env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "HYDRA_AGENT_ENV": "OPENCODE_DISABLE_MODELS_FETCH"}
+    model = {
+        "tool_call": True,
+        "attachment": True,
+        "modalities": {"input": ["text", "image"], "output": ["text"]},
+        "limit": {"context": 1_000_000, "output": 4000},
+        "cost": {"input": 3, "output": 15},
+    }
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": bot.model.base_url, "apiKey": "test"},
+        "models": {"m1": model, "m2": model},
+    }
+    config = {"enabled_providers": ["fake"], "model": "fake/m1", "provider": {"fake": provider}}
+    folder = Path(bot.env["HOME"]) / ".config" / "opencode"
+    # With these two in place, OpenCode does not ask npm for its plugin library.
+    (folder / "node_modules").mkdir(parents=True, exist_ok=True)
+    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    (folder / "package-lock.json").write_text(json.dumps(lock))
+    chosen = {key: value for key, value in (config | overrides).items() if value is not None}
+    (folder / "opencode.json").write_text(json.dumps(chosen))
+
+
+def bash(command, **more):
+    return Reply(tool_calls=[("bash", {"command": command, **more})])
+
+
+def write(path, content):
+    return Reply(tool_calls=[("write", {"filePath": str(path), "content": content})])
+
+
+def edit(path, old, new):
+    return Reply(tool_calls=[("edit", {"filePath": path, "oldString": old, "newString": new})])
+
+
+def read(path):
+    return Reply(tool_calls=[("read", {"filePath": str(path)})])
+
+
+def steps(*replies):
+    """A script that gives these replies, one for each tool result since the last user message."""
+
+    def script(request):
+        roles = [message["role"] for message in request.body["messages"]]
+        done = roles[len(roles) - roles[::-1].index("user") :].count("tool")
+        reply = replies[min(done, len(replies) - 1)]
+        return Reply(reply) if isinstance(reply, str) else reply
+
+    return script
+
+
+def tool_results(model):
+    return [content_of(m) for m in model.requests[-1].body["messages"] if m["role"] == "tool"]
+
+
+def last_prompt(model):
+    users = [m for m in model.requests[-1].body["messages"] if m["role"] == "user"]
+    return content_of(users[-1])

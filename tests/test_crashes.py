@@ -1,0 +1,128 @@
+"""Hard kills of the installed executable."""
+
+import subprocess
+import time
+
+from tests.rig.loopback import until
+from tests.rig.model import Reply
+from tests.support.coding import AGENTS, bash, last_prompt, steps
+
+
+async def test_messages_sent_while_it_was_off_are_answered_in_order(unstarted, model):
+    for word in ("one", "two", "three"):
+        unstarted.owner.send(word)
+    bot = await unstarted.start()
+
+    await bot.owner.sees("re: three")
+    await bot.settled()
+    assert [t for t in bot.owner.transcript if "re:" in t] == ["re: one", "re: two", "re: three"]
+    assert len(model.requests) == 3
+
+
+async def test_interrupted_and_queued_chat_is_answered_unasked(unstarted, model):
+    bot, echo = await unstarted.spawn(), model.script
+    model.script = lambda request: Reply("half an answer", hang_after=2)
+    bot.owner.send("hello")
+    await bot.owner.card("Stop")
+    bot.owner.send("and this")
+    await bot.owner.card("Send now")
+    await bot.kill()
+
+    model.script = echo
+    await bot.spawn()
+
+    await until(lambda: bot.owner.transcript == ["re: hello", "re: and this"], 30)
+    assert bot.owner.transcript == ["re: hello", "re: and this"]
+
+
+async def test_a_finished_answer_is_delivered_with_no_second_model_call(unstarted, model):
+    bot = await unstarted.spawn()
+    bot.telegram.fail_next(1000, method="sendMessage")
+    bot.owner.send("hello")
+    assert await until(lambda: len(bot.telegram.calls_to("sendMessage")) >= 2, 30)
+    await bot.kill()
+
+    bot.telegram.stop_failing()
+    await bot.spawn()
+
+    assert await bot.owner.gets() == "re: hello"
+    assert len(model.requests) == 1
+
+
+async def test_an_update_served_again_acts_once(bot, model):
+    first, second = bot.owner.send("hello"), bot.owner.send("/quiet")
+    await bot.owner.sees("re: hello")
+    await bot.settled()
+    await bot.stop()
+
+    bot.telegram.chats.pending += [first, second]
+    await bot.start()
+    await bot.owner.says("bye")
+
+    assert len(bot.owner.transcript) == 3
+    assert len(model.requests) == 2
+
+
+async def test_interrupted_coding_waits_for_resume_and_takes_its_follow_up(unstarted, shop, model):
+    bot = await unstarted.spawn()
+    model.script = steps(bash("echo x >> count; sleep 300"), "finished")
+    bot.owner.send("/code migrate the client")
+    await bot.owner.taps("Allow once")
+    assert await until((shop / "count").exists, 30)
+    await bot.kill()
+    bot.owner.send("also drop the retry helper", date=int(time.time()) - 60)
+    calls = len(model.requests)
+
+    await bot.spawn()
+    await bot.owner.card("Resume", showing="restarted")
+    await bot.owner.sees("Kept until you answer")
+    assert len(model.requests) == calls
+    assert bot.children() == []
+    assert not any("Working" in text for text in bot.owner.transcript)
+
+    model.script = steps("picked up")
+    await bot.owner.taps("Resume", expecting="picked up")
+    assert last_prompt(model).endswith("migrate the client\n\nalso drop the retry helper")
+    assert "echo x >> count" in str(model.requests[-1].body)
+    assert (shop / "count").read_text() == "x\n"
+
+
+async def test_an_approval_outlives_a_kill_and_runs_the_command_once(unstarted, shop, model):
+    bot = await unstarted.spawn()
+    model.script = steps(bash("echo x >> count"), bash("echo x >> count"), "finished")
+    bot.owner.send("/code count")
+    await bot.owner.card("Allow once")
+    await bot.kill()
+    await bot.spawn()
+
+    await bot.owner.taps("Allow once", expecting="→ Allow once")
+    await bot.owner.taps("Deny", expecting="finished")  # The same command, asked for again.
+
+    assert (shop / "count").read_text() == "x\n"
+
+
+async def test_kills_leave_one_agent_tree_and_spare_other_processes(unstarted, shop, model):
+    wrapper = unstarted.root / "wrapper"
+    wrapper.write_text(f'#!/bin/sh\nsleep 300 &\n{AGENTS}/opencode acp --port 0\n')
+    wrapper.chmod(0o700)
+    unstarted.env["HYDRA_AGENT"] = str(wrapper)
+    model.script = steps("finished")
+    with subprocess.Popen(["sleep", "300"], env={"HYDRA_CHILD": "another home's"}) as by_hand:
+        try:
+            for _ in range(3):
+                bot = await unstarted.spawn()
+                await bot.owner.says("/code go", expecting="finished")
+                assert [each.name() for each in bot.children()].count("sleep") == 1
+                await bot.owner.says("/status", expecting="Nothing is running")
+                await bot.kill()
+            assert by_hand.poll() is None
+        finally:
+            by_hand.kill()
+
+
+async def test_a_second_copy_refuses_to_start(bot):
+    status, output = await bot.run("run")
+
+    assert status == 1
+    assert "already running" in output
+    assert len(bot.telegram.calls_to("getMe")) == 1

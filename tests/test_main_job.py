@@ -1,0 +1,40 @@
+"""The installed executable, a stranger, and the real OpenCode in a real repository."""
+
+from tests.rig.flood import Flood
+from tests.rig.model import Reply
+from tests.support.bot import pairing_code
+from tests.support.coding import bash, edit, git, steps
+from tests.support.people import labels
+
+
+async def test_pairing_then_an_edit_and_a_command_after_button_presses(unstarted, shop, model):
+    bot = await unstarted.spawn()
+    bot.telegram.flood = Flood()
+
+    code = pairing_code(await bot.stranger.says("hello?"))
+    await bot.owner.card("Member", showing=code)
+    await bot.owner.taps("Member")
+    await bot.stranger.sees("You are in")
+    model.script = lambda request: Reply("Paris.")
+    assert await bot.stranger.says("what is the capital of France?") == "Paris."
+
+    model.script = steps(edit("app.py", "1", "2"), bash("touch checked"), "The price is now **2**.")
+    bot.owner.send("fix the price bug in app.py")
+    card = await bot.owner.card("Allow once", showing="-price = 1\n+price = 2")
+    assert labels(card) == ["Allow once", "Allow this turn", "Always here", "Deny"]
+    assert not card["silent"]
+    assert git(shop, "status", "--short") == ""
+    await bot.owner.taps("Allow once")
+    await bot.owner.card("Allow once", showing="touch checked")
+    assert not (shop / "checked").exists()
+    await bot.owner.taps("Allow once", expecting="Done")
+
+    assert (shop / "app.py").read_text() == "price = 2\n"
+    assert (shop / "checked").exists()
+    answer, result = bot.owner.messages[-2:]
+    assert answer["text"] == "The price is now 2."
+    assert (answer["silent"], result["silent"]) == (True, False)
+    assert not [call for call in bot.telegram.calls if call.status == 429]
+
+    await bot.stop()
+    assert bot.children() == []
