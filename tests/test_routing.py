@@ -1,31 +1,64 @@
 """The local router, against labelled messages and awkward input."""
 
-from pathlib import Path
 from typing import get_args
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hydra_gateway.routing import Route, route, training
-from hydra_gateway.routing.coding import WEIGHTS_FILE
+from hydra_gateway.routing import Route, route
+from hydra_gateway.routing.model import WEIGHTS_FILE
+from hydra_gateway.routing.reading import read
+from hydra_gateway.routing.router import decide
 from hydra_gateway.routing.vocabulary import ENTRIES, Kind
+from tests.routing import training
 
-DATA = Path(__file__).with_name("routing")
-FIRST_MESSAGES = training.load(DATA / "first_messages.tsv")
-FOLLOW_UPS = training.load(DATA / "follow_ups.tsv")
+FIRST_MESSAGES = training.load("first_messages.tsv")
+FOLLOW_UPS = training.load("follow_ups.tsv")
 
 
-@pytest.mark.parametrize("expected", [Route.CODE, Route.CHAT, Route.COMPUTER])
-def test_known_first_messages_mostly_reach_their_route(expected: Route) -> None:
+# The desktop's high bar turns away some of its own examples.
+@pytest.mark.parametrize(
+    ("expected", "allowed"), [(Route.CODE, 0.03), (Route.CHAT, 0.03), (Route.COMPUTER, 0.13)]
+)
+def test_known_first_messages_mostly_reach_their_route(expected: Route, allowed: float) -> None:
     texts = [text for label, text in FIRST_MESSAGES if label == expected]
     missed = [text for text in texts if route(text).route is not expected]
-    assert len(missed) <= 0.08 * len(texts), missed
+    assert len(missed) <= allowed * len(texts), missed
 
 
 def test_no_chat_or_coding_request_reaches_the_desktop() -> None:
     others = [text for label, text in FIRST_MESSAGES if label != Route.COMPUTER]
     assert [text for text in others if route(text).route is Route.COMPUTER] == []
+
+
+def test_no_chat_or_coding_request_reaches_the_desktop_when_left_out_of_training() -> None:
+    """If this fails, add examples like the stray one, or raise the router's threshold."""
+    strays = [
+        text
+        for label, text, chance in training.held_out(FIRST_MESSAGES)
+        if label != Route.COMPUTER
+        and decide(read(text), chance, None, has_image=False).route is Route.COMPUTER
+    ]
+    assert strays == []
+
+
+@pytest.mark.parametrize(
+    "text", ["mute", "take a screenshot", "click the save button", "quit Spotify", "lock my screen"]
+)
+def test_a_plain_desktop_order_reaches_the_desktop(text: str) -> None:
+    assert route(text).route is Route.COMPUTER
+
+
+@pytest.mark.parametrize("previous", [None, *Route])
+@pytest.mark.parametrize("text", ["open a PR", "open a pull request in chrome", "don't quit Slack"])
+def test_a_veto_holds_after_any_turn(text: str, previous: Route | None) -> None:
+    assert route(text, previous).route is not Route.COMPUTER
+
+
+def test_a_missed_desktop_request_can_be_handed_over() -> None:
+    verdicts = {text: route(text) for label, text in FIRST_MESSAGES if label == Route.COMPUTER}
+    assert [text for text, v in verdicts.items() if v.route is Route.CHAT and not v.unsure] == []
 
 
 @pytest.mark.parametrize(("previous", "expected", "text"), FOLLOW_UPS)

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from hydra_gateway.routing.vocabulary import ENTRIES, Kind, Term, terms
@@ -44,6 +46,10 @@ class Reading(NamedTuple):
     has_ticket: bool
     has_trace: bool
 
+    @property
+    def names_project(self) -> bool:
+        return self.has_file or self.has_ticket or self.has_trace or self.has("repository")
+
     def has(self, *kinds: Kind) -> bool:
         return not self.kinds.isdisjoint(kinds)
 
@@ -70,7 +76,7 @@ class Reading(NamedTuple):
 
 
 def is_a(term: Term, *kinds: Kind) -> bool:
-    return any(map(term.kinds.__contains__, kinds))
+    return any(map(kinds.__contains__, term.kinds))
 
 
 def read(text: str) -> Reading:
@@ -83,7 +89,7 @@ def read(text: str) -> Reading:
     found = tuple(term for sentence in sentences for term in sentence)
     return Reading(
         terms=found,
-        clauses=tuple(filter(None, map(_without_opening, sentences))),
+        clauses=tuple(clause for sentence in sentences for clause in _clauses(sentence)),
         kinds=frozenset(kind for term in found for kind in term.kinds),
         has_file=bool(_FILE.search(_FRAMEWORK.sub("", prose))),
         has_identifier=bool(_IDENTIFIER.search(text))
@@ -106,6 +112,14 @@ def _split(prose: str) -> list[list[str]]:
         else:
             sentences[-1].append(token)
     return sentences
+
+
+def _clauses(sentence: Clause) -> Iterator[Clause]:
+    """People leave out the comma in "im in bed can you mute it"."""
+    cuts = [at for at, term in enumerate(sentence) if "request" in term.kinds]
+    for start, end in pairwise([0, *cuts, len(sentence)]):
+        if clause := _without_opening(sentence[start:end]):
+            yield clause
 
 
 def _without_opening(sentence: Clause) -> Clause:

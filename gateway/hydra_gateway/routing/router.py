@@ -2,43 +2,56 @@
 
 import math
 
-from hydra_gateway.routing import coding, conversation, desktop
+from hydra_gateway.routing import conversation, desktop
+from hydra_gateway.routing.features import DESKTOP_VERBS, features
+from hydra_gateway.routing.model import Chances, chances, shipped_weights
 from hydra_gateway.routing.reading import Reading, read
 from hydra_gateway.routing.verdict import Route, Verdict
 
-# Log-odds of coding work. The bar is above even because an unsure chat can still hand over.
-_CLEARLY_CHAT = -3.0
-_LIKELY_CHAT = -1.0
-_LIKELY_CODE = 0.2
-_CLEARLY_CODE = 1.5
-_CERTAINLY_CODE = 4.0
+_LIKELY_CODE = 0.5
+_CLEARLY_CODE = 0.82
+_CERTAINLY_CODE = 0.98
+_LIKELY_CHAT = 0.75
+_CLEARLY_CHAT = 0.95
 
 
 def route(text: str, previous: Route | None = None, *, has_image: bool = False) -> Verdict:
     """`previous` is the route of the conversation's last turn."""
+    message = read(text)
+    return decide(message, chances(features(message), shipped_weights()), previous, has_image)
+
+
+def decide(message: Reading, chance: Chances, previous: Route | None, has_image: bool) -> Verdict:
     if has_image and previous is Route.CODE:
         return Verdict(Route.CODE, "follows a coding turn")
-    message = read(text)
-    odds = coding.weigh(message)
-    reason = desktop.order(message) if has_image else desktop.request(message)
-    if reason and odds < _CLEARLY_CODE:
-        return Verdict(Route.COMPUTER, reason)
+    if chance.computer > desktop.chance_needed(message) and _may_act(message, previous, has_image):
+        return Verdict(Route.COMPUTER, "asks to use the Mac")
     if previous is Route.COMPUTER and not has_image and desktop.continues(message):
         return Verdict(Route.COMPUTER, "follows a desktop turn")
-    if odds > _odds_needed(message, previous, has_image):
-        return Verdict(Route.CODE, coding.explain(message))
+    if chance.code > _code_chance_needed(message, previous, has_image):
+        return Verdict(Route.CODE, _sign_of_code(message))
     if has_image:
         return Verdict(Route.VISION, "has an image")
     if conversation.is_small_talk(message):
         return Verdict(Route.CHAT, "is small talk")
     if previous is Route.CODE and not conversation.changes_topic(message):
         return Verdict(Route.CODE, "follows a coding turn")
-    if _could_be_work(message, odds, previous):
+    if _could_be_work(message, chance, previous):
         return Verdict(Route.CHAT, "could be a question or a task", unsure=True)
     return Verdict(Route.CHAT, "reads as conversation")
 
 
-def _odds_needed(message: Reading, previous: Route | None, has_image: bool) -> float:
+def _may_act(message: Reading, previous: Route | None, has_image: bool) -> bool:
+    if has_image and not desktop.is_an_order(message):
+        return False
+    if previous is Route.CODE:
+        # Here "close the dialog" or "check it in Chrome" is about the work in hand.
+        names_the_mac = message.has("screenshot", "machine")
+        return names_the_mac or (message.has("app", "control") and desktop.is_an_order(message))
+    return True
+
+
+def _code_chance_needed(message: Reading, previous: Route | None, has_image: bool) -> float:
     if _reworks_an_answer(message, previous):
         return math.inf
     if has_image:
@@ -57,22 +70,31 @@ def _reworks_an_answer(message: Reading, previous: Route | None) -> bool:
     )
 
 
-def _could_be_work(message: Reading, odds: float, previous: Route | None) -> bool:
-    if message.has("repository", "machine") or message.has_file or message.has_trace:
+def _sign_of_code(message: Reading) -> str:
+    signs = (
+        (message.has_trace, "contains an error trace"),
+        (message.has_file, "names a source file"),
+        (message.names_project or message.has("team"), "refers to the project"),
+        (message.orders("dev_verb", "edit_verb"), "asks for coding work"),
+        (message.has("symptom"), "reports a fault in the software"),
+    )
+    return next((reason for present, reason in signs if present), "is about the code")
+
+
+def _could_be_work(message: Reading, chance: Chances, previous: Route | None) -> bool:
+    if message.names_project or message.has("machine") or chance.chat < _LIKELY_CHAT:
         return True
     if previous is Route.CODE and not message.opens_with("talk_verb", "question", "general"):
         return True
-    if message.has("general", "everyday", "snippet") and odds < _LIKELY_CHAT:
+    if message.has("general", "everyday", "snippet"):
         return False
-    if message.has("app", "screenshot", "surface", "control") or message.orders("assent"):
+    if message.has("app", "screenshot", "surface", "control", "device"):
         return True
-    if message.orders("app_verb", "pointer_verb", "key_verb", "control_verb"):
+    if message.orders("assent", *DESKTOP_VERBS) or (previous and message.has("assent")):
         return True
     if previous in (Route.CODE, Route.COMPUTER) and not message.opens_with("talk_verb"):
         return True
-    if previous is not None and message.has("assent"):
-        return True
     if not conversation.is_plain_chat(message):
-        # Low odds mean little here: it may be in a language that the lists do not cover.
+        # The model means little here: it may be in a language that the lists do not cover.
         return True
-    return odds > (_CLEARLY_CHAT if message.has("technical", "software") else _LIKELY_CHAT)
+    return message.has("technical", "software") and chance.chat < _CLEARLY_CHAT

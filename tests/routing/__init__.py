@@ -1,0 +1,1 @@
+"""Labelled messages for the router, and the trainer that fits its weights."""
