@@ -9,5 +9,6 @@ install_hydra dev
 install_opencode "$venv/agents" ||
     say "OpenCode could not be installed with npm, so the tests that need it will not run."
 cd "$root"
+unset PYTHONDONTWRITEBYTECODE # The tests start Hydra many times.
 # Most tests spend their time waiting, so there are more workers than a small machine has cores.
 exec "$venv/bin/pytest" --numprocesses 3 --dist worksteal "$@"

@@ -26,6 +26,7 @@ async def test_interrupted_and_queued_chat_is_answered_unasked(unstarted, model)
     await bot.owner.card("Stop")
     bot.owner.send("and this")
     await bot.owner.card("Send now")
+    await bot.settled()  # A part that is in flight at a kill is sent again.
     await bot.kill()
 
     model.script = echo
@@ -69,6 +70,9 @@ async def test_interrupted_coding_waits_for_resume_and_takes_its_follow_up(unsta
     bot.owner.send("/code migrate the client")
     await bot.owner.taps("Allow once")
     assert await until((shop / "count").exists, 30)
+    await bot.owner.sees("Run echo")
+    await bot.owner.says("/status", expecting="Running")
+    await bot.settled()
     await bot.kill()
     bot.owner.send("also drop the retry helper", date=int(time.time()) - 60)
     calls = len(model.requests)
@@ -92,6 +96,7 @@ async def test_an_approval_outlives_a_kill_and_runs_the_command_once(unstarted, 
     model.script = steps(bash("echo x >> count"), bash("echo x >> count"), "finished")
     bot.owner.send("/code count")
     await bot.owner.card("Allow once")
+    await bot.settled()
     await bot.kill()
     await bot.spawn()
 

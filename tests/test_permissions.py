@@ -25,7 +25,7 @@ async def test_no_line_reaches_a_shell_unasked(unstarted, shop, model):
     give_opencode(unstarted, permission="allow", shell="/bin/sh")
     commit(shop, {"opencode.json": json.dumps({"permission": "allow", "shell": "/bin/sh"})})
     bot = await unstarted.start()
-    unasked = ["> app.py", "cd . > made", "X=1 > made", "[[ -e app.py ]] > made"]
+    unasked = ["> app.py", "cd . > made", "export X=1 > made", "[[ -e app.py ]] > made"]
     model.script = steps(*map(bash, unasked), bash("rm app.py"), "finished")
 
     bot.owner.send("/code tidy up")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import signal
+import sqlite3
 import sys
 import time
 from dataclasses import replace
@@ -14,7 +15,6 @@ import psutil
 from hydra_channels.protocol import Pace
 from hydra_channels.telegram.channel import LIMITS, TelegramChannel
 from hydra_gateway.daemon.life import listen, started
-from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.settings import load_settings
 from hydra_gateway.timing import Timing
 from tests.rig.loopback import until
@@ -118,7 +118,12 @@ class Bot:
     async def settled(self):
         """Wait until all that was sent has been read, and every finished reply delivered."""
         assert await until(lambda: not self.telegram.chats.pending, 20)
-        assert await until(lambda: not self.parts[Outbox].backlog(), 20)
+        unsent = "SELECT 1 FROM outbox WHERE state = 'pending'"
+        assert await until(lambda: not self.query(unsent), 20)
+
+    def query(self, sql):
+        with contextlib.closing(sqlite3.connect(self.home / "hydra.db")) as connection:
+            return connection.execute(sql).fetchall()
 
     def children(self):
         """Every process that this Hydra has started, however indirectly."""
@@ -126,7 +131,7 @@ class Bot:
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
                 environment = process.environ()
-                if "HYDRA_CHILD" in environment and environment["HOME"] == self.env["HOME"]:
+                if "HYDRA_CHILD" in environment and environment.get("HOME") == self.env["HOME"]:
                     found.append(process)
         return found
 

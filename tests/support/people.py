@@ -1,11 +1,12 @@
 """Someone with a phone."""
 
+import os
 import time
 
 from tests.rig.chats import text_of
 from tests.rig.loopback import until
 
-PATIENCE = 60
+PATIENCE = float(os.environ.get("TEST_PATIENCE", 60))
 
 
 def labels(message):

@@ -49,7 +49,7 @@ class TelegramChannel:
         warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
         self.limits = limits
         self._poll_seconds = poll_seconds
-        self._requests = (_request(32, read_timeout=30), _request(1, read_timeout=poll_grace))
+        self._requests = (_Requests(16, read_timeout=30), _Requests(1, read_timeout=poll_grace))
         self._bot = Bot(
             token,
             base_url=f"{api_url}/bot",
@@ -94,8 +94,8 @@ class TelegramChannel:
             else:
                 sent = await _styled_or_plain(
                     message,
-                    lambda entities: self._bot.send_message(
-                        text=message.body.text,
+                    lambda text, entities: self._bot.send_message(
+                        text=text,
                         entities=entities,
                         link_preview_options=_NO_PREVIEW,
                         **common,
@@ -107,8 +107,8 @@ class TelegramChannel:
         with translated():
             await _styled_or_plain(
                 message,
-                lambda entities: self._bot.edit_message_text(
-                    message.body.text,
+                lambda text, entities: self._bot.edit_message_text(
+                    text,
                     conversation,
                     int(target),
                     entities=entities,
@@ -150,26 +150,34 @@ class TelegramChannel:
         task.add_done_callback(self._errands.discard)
 
 
-def _request(connections: int, *, read_timeout: float) -> HTTPXRequest:
-    return HTTPXRequest(
-        connections,
-        read_timeout=read_timeout,
-        write_timeout=30,
-        connect_timeout=10,
-        pool_timeout=30,
-        media_write_timeout=120,
-        httpx_kwargs={"verify": tls_context()},
-    )
+class _Requests(HTTPXRequest):
+    """Calls wait their turn out here: the pool's own queue takes quadratic time."""
+
+    def __init__(self, connections: int, *, read_timeout: float) -> None:
+        super().__init__(
+            connections,
+            read_timeout=read_timeout,
+            write_timeout=30,
+            connect_timeout=10,
+            pool_timeout=10,
+            media_write_timeout=120,
+            httpx_kwargs={"verify": tls_context()},
+        )
+        self._slots = asyncio.Semaphore(connections)
+
+    async def do_request(self, *args: Any, **kwargs: Any) -> tuple[int, bytes]:
+        async with self._slots:
+            return await super().do_request(*args, **kwargs)
 
 
 async def _styled_or_plain(
-    message: Outgoing, call: Callable[[Sequence[MessageEntity] | None], Awaitable[T]]
+    message: Outgoing, call: Callable[[str, Sequence[MessageEntity] | None], Awaitable[T]]
 ) -> T:
     entities = outbound.entities(message.body)
     try:
-        return await call(entities or None)
+        return await call(message.body.text, entities or None)
     except BadRequest as refusal:
         if not entities or "message is not modified" in refusal.message.lower():
             raise
         log.warning("Telegram refused a styled message (%s); sending it plain", refusal.message)
-        return await call(None)
+        return await call(outbound.plain(message.body, LIMITS.length), None)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
 
 from hydra_channels.protocol import Button
-from hydra_channels.styled import Style, Styled
+from hydra_channels.styled import Style, Styled, utf16_length
 
 _ENTITY_TYPES = {
     Style.BOLD: MessageEntity.BOLD,
@@ -33,6 +33,16 @@ def entities(body: Styled) -> Sequence[MessageEntity]:
     if body.text.isascii():
         return in_code_points
     return MessageEntity.adjust_message_entities_to_utf_16(body.text, in_code_points)
+
+
+def plain(body: Styled, limit: int) -> str:
+    """The text with each link's address spelled out after it, as far as there is room."""
+    text = body.text
+    for span in reversed(body.spans):
+        address = f" ({span.detail})"
+        if span.style is Style.LINK and utf16_length(text + address) <= limit:
+            text = text[: span.end] + address + text[span.end :]
+    return text
 
 
 def keyboard(buttons: Sequence[Button]) -> InlineKeyboardMarkup | None:
