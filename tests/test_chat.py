@@ -49,7 +49,9 @@ async def test_history_shrinks_to_what_the_model_takes(bot, model):
         (Reply(""), "empty answer", 1),
     ],
 )
-async def test_an_error_is_explained_and_stays_out_of_history(bot, model, reply, explanation, calls):
+async def test_an_error_is_explained_and_stays_out_of_history(
+    bot, model, reply, explanation, calls
+):
     echo, model.script = model.script, lambda request: reply
     await bot.owner.says("/fast doomed", expecting=explanation)
     assert len(model.requests) == calls
@@ -96,7 +98,9 @@ async def test_the_model_hands_an_unclear_message_to_the_agent(coder, model):
 
 async def test_a_model_without_tools_hands_over_in_words(bot, model):
     def script(request):
-        return Reply("model does not support tools", status=400) if request.tools else Reply("/code")
+        return (
+            Reply("model does not support tools", status=400) if request.tools else Reply("/code")
+        )
 
     model.script = script
     assert "OpenCode is not installed" in await bot.owner.says(UNCLEAR)

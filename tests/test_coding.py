@@ -79,7 +79,11 @@ async def test_stop_ends_a_running_command_and_steer_keeps_the_session(coder, sh
 async def test_the_agent_gets_no_secret_and_its_port_needs_a_password(unstarted, shop, model):
     with socket.create_server(("127.0.0.1", 0)) as occupant:
         taken = occupant.getsockname()[1]
-        unstarted.env |= {"OPENCODE_PORT": str(taken), "AWS_SECRET": "not-for-agents", "MINE": "yes"}
+        unstarted.env |= {
+            "OPENCODE_PORT": str(taken),
+            "AWS_SECRET": "not-for-agents",
+            "MINE": "yes",
+        }
         unstarted.env["HYDRA_AGENT_ENV"] += ", MINE"
         bot = await unstarted.start()
         model.script = steps(bash("env"), "finished")
@@ -165,7 +169,9 @@ async def test_an_idle_agent_is_stopped_and_a_lost_session_replaced(unstarted, s
 
 async def test_a_megabyte_on_one_line_is_read_whole(coder, shop, model):
     content = "x" * 1_100_000
-    model.script = steps(Reply(tool_calls=[("write", {"filePath": "big", "content": content})]), "ok")
+    model.script = steps(
+        Reply(tool_calls=[("write", {"filePath": "big", "content": content})]), "ok"
+    )
     coder.owner.send("/code write")
     await coder.owner.taps("Allow once", expecting="Done")
     assert (shop / "big").read_text() == content

@@ -54,11 +54,15 @@ async def test_in_a_real_terminal_an_answer_streams_and_can_be_stopped(unstarted
     tmux = [require("tmux"), "-S", unstarted.root / "tmux"]
 
     def control(*arguments):
-        done = subprocess.run([*tmux, *arguments], env=unstarted.env, capture_output=True, text=True)
+        done = subprocess.run(
+            [*tmux, *arguments], env=unstarted.env, capture_output=True, text=True
+        )
         return done.stdout
 
     async def shows(words):
-        assert await until(lambda: words in control("capture-pane", "-p"), 30, 0.1), control("capture-pane", "-p")
+        assert await until(lambda: words in control("capture-pane", "-p"), 30, 0.1), control(
+            "capture-pane", "-p"
+        )
 
     await asyncio.to_thread(control, "new-session", "-d", f"{EXECUTABLE} chat; echo left $?; cat")
     try:

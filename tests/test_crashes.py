@@ -108,7 +108,7 @@ async def test_an_approval_outlives_a_kill_and_runs_the_command_once(unstarted, 
 
 async def test_kills_leave_one_agent_tree_and_spare_other_processes(unstarted, shop, model):
     wrapper = unstarted.root / "wrapper"
-    wrapper.write_text(f'#!/bin/sh\nsleep 300 &\n{AGENTS}/opencode acp --port 0\n')
+    wrapper.write_text(f"#!/bin/sh\nsleep 300 &\n{AGENTS}/opencode acp --port 0\n")
     wrapper.chmod(0o700)
     unstarted.env["HYDRA_AGENT"] = str(wrapper)
     model.script = steps("finished")

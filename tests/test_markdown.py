@@ -12,7 +12,21 @@ from hydra_channels.styled import Style, utf16_length
 
 SYNTAX = [
     *("*", "**", "_", "__", "~~", "`", "```", "```py\n", "\\", "[", "](", ")", "![", "<", ">", "|"),
-    *("\n", "\n\n", " ", "    ", "- ", "1. ", "> ", "# ", "---", "|---|---|\n", "&amp;", "]: ", "😀"),
+    *(
+        "\n",
+        "\n\n",
+        " ",
+        "    ",
+        "- ",
+        "1. ",
+        "> ",
+        "# ",
+        "---",
+        "|---|---|\n",
+        "&amp;",
+        "]: ",
+        "😀",
+    ),
     "](https://example.com/",
 ]
 
@@ -117,7 +131,9 @@ def test_cuts_fall_between_paragraphs_and_before_code():
     assert texts("some words here\n```\na\nb\nc\nd\n```") == ["some words here", "a\nb\nc\nd"]
 
 
-@given(st.text(st.sampled_from(list("ab `*_[]()<>#|~\\&!")), min_size=1).map(str.strip).filter(bool))
+@given(
+    st.text(st.sampled_from(list("ab `*_[]()<>#|~\\&!")), min_size=1).map(str.strip).filter(bool)
+)
 def test_quoted_text_comes_out_as_it_went_in(text):
     for quote in (quoting.escape, quoting.code, quoting.block):
         assert render(quote(text)).text == text

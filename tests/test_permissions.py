@@ -134,7 +134,9 @@ async def test_revise_refuses_and_redirects(coder, shop, model):
     assert not (shop / "wrong").exists()
 
 
-async def test_a_long_edit_is_attached_whole_and_always_here_spares_agent_config(coder, shop, model):
+async def test_a_long_edit_is_attached_whole_and_always_here_spares_agent_config(
+    coder, shop, model
+):
     lines = "".join(f"line {number}\n" for number in range(2000))
     model.script = steps(
         write("big.txt", lines), edit("app.py", "1", "3"), write(".git/hooks/pre-commit", "x"), "ok"

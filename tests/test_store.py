@@ -67,7 +67,9 @@ async def test_pruning_keeps_only_what_is_still_needed(bot):
 
 async def test_a_message_is_not_confirmed_until_it_is_stored(bot):
     with closing(sqlite3.connect(bot.home / "hydra.db", isolation_level=None)) as other:
-        other.execute("CREATE TRIGGER full BEFORE INSERT ON inbox BEGIN SELECT RAISE(FAIL, 'x'); END")
+        other.execute(
+            "CREATE TRIGGER full BEFORE INSERT ON inbox BEGIN SELECT RAISE(FAIL, 'x'); END"
+        )
         update = bot.owner.send("hi")
         assert await until(lambda: update.deliveries >= 3, 10)
         assert update.confirmed_at is None

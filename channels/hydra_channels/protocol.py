@@ -1,11 +1,12 @@
 """The seam between the gateway and a chat platform.
 
-Ids are opaque strings, with one rule: the direct conversation with a sender has that sender's id.
+Ids are opaque strings, with two rules. The direct conversation with a sender has that sender's id.
+Any other is `#place` or `#place/thread`, where the place is the group that an owner enables.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from hydra_channels.styled import Styled, utf16_length
 
@@ -36,6 +37,26 @@ class MessageGone(Refused):
     """The message to edit was deleted or can no longer be changed."""
 
 
+class Moved(ChannelError):
+    """The conversation's place has a new id, given as `#place`."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__(f"moved to {place}")
+        self.place = place
+
+
+def group_conversation(place: object, thread: object = None) -> str:
+    return f"#{place}/{thread}" if thread else f"#{place}"
+
+
+def group_parts(conversation: str) -> tuple[str, str | None] | None:
+    """The place and the thread; None for a direct conversation."""
+    if not conversation.startswith("#"):
+        return None
+    place, _, thread = conversation[1:].partition("/")
+    return place, thread or None
+
+
 @dataclass(frozen=True)
 class Pace:
     """One write every `interval` seconds, and up to `burst` at once after a pause."""
@@ -51,12 +72,21 @@ class Limits:
     measure: Callable[[Styled], int] = lambda part: utf16_length(part.text)
     spans: int = 1_000_000
     conversation_pace: Pace = Pace()
+    place_pace: Pace = Pace()
+    """Shared by all the conversations of one group."""
     overall_pace: Pace = Pace()
+    edit_pace: Pace = Pace()
+    """Shared by all edits, on top of the others."""
     edit_interval: float | None = 1.0
     """Seconds between the first edits of a growing message; None shows finished ones only."""
     typing_interval: float | None = None
     download_bytes: int = 0
     upload_bytes: int = 50 * 2**20
+    buttons: int = 25
+    split_paste: int | None = None
+    """A message at least this long may be the first piece of a paste that the client split."""
+    command_prefix: str = "/"
+    """What people type before a command's name, where the client keeps the slash for itself."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +111,14 @@ class Incoming:
     pressed: bool = False
     """True for a button press; `text` is then the button's command."""
     attachments: tuple[Attachment, ...] = ()
+    album: str | None = None
+    """Shared by messages that the sender composed as one."""
+    quoted: str = ""
+    """Someone's words that this message replies to or forwards. Never read as a command."""
+    vouched: bool = False
+    """The platform's own roles, as the owner configured them, make this sender a member here."""
+    open_place: bool = False
+    """The owner's settings have enabled this group already."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +133,8 @@ class Button:
 class File:
     name: str
     data: bytes
+    is_picture: bool = False
+    """Shown in the conversation, where the platform can, rather than offered as a download."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +162,26 @@ class Listener(Protocol):
     def menu(self) -> Sequence[MenuEntry]: ...
 
     def receive(self, message: Incoming) -> None:
-        """Store and handle a message. Acknowledge it to the platform only after this returns."""
+        """Store and handle a message. Acknowledge it to the platform only after this returns.
+
+        From a group, pass on only presses, commands, mentions, and replies to the bot. A command's
+        text starts with `/` however it was typed, and the bot's mention is taken out.
+        """
+
+    def takes_part_in(self, conversation: str) -> bool:
+        """Whether Hydra has taken a message there, so that a thread needs no further mention."""
+
+    def moved(self, old: str, new: str) -> None:
+        """A group has a new id. Both are given as `#place`."""
+
+    def advise(self, advice: str) -> None:
+        """Tell the owners, once, of a switch that they need to flip."""
+
+    def recall(self, name: str) -> Any:
+        """What `remember` last stored for this channel under that name, or None."""
+
+    def remember(self, name: str, value: object) -> None:
+        """Store a small JSON value across restarts. Each call is a commit."""
 
     def connected(self) -> None:
         """The platform has just answered, with or without messages."""
@@ -147,6 +206,7 @@ class Channel(Protocol):
 
     async def show_typing(self, conversation: str) -> None: ...
 
-    async def download(self, attachment: Attachment) -> bytes: ...
+    async def download(self, attachment: Attachment) -> bytes:
+        """Refuses what turns out to be larger than `limits.download_bytes`."""
 
     async def close(self) -> None: ...

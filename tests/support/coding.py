@@ -55,7 +55,10 @@ def give_opencode(bot, **overrides):
     # Without rg on its PATH, OpenCode would try to download one.
     programs = dict.fromkeys(str(require(name).parent) for name in ("rg", "git", "node"))
     bot.env["PATH"] = os.pathsep.join((str(AGENTS), *programs, os.defpath))
-    bot.env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "HYDRA_AGENT_ENV": "OPENCODE_DISABLE_MODELS_FETCH"}
+    bot.env |= {
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "HYDRA_AGENT_ENV": "OPENCODE_DISABLE_MODELS_FETCH",
+    }
     model = {
         "tool_call": True,
         "attachment": True,

@@ -73,7 +73,11 @@ class Person:
         return await self._find(lambda m: label in labels(m) and showing in text_of(m), label)
 
     def files(self):
-        sent = [m.get("document") or m["photo"][0] for m in self.messages if {"document", "photo"} & m.keys()]
+        sent = [
+            m.get("document") or m["photo"][0]
+            for m in self.messages
+            if {"document", "photo"} & m.keys()
+        ]
         return {file.get("file_name", "photo"): self.chats.files[file["file_id"]] for file in sent}
 
     def _is_answer(self, message, words):

@@ -8,8 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from filelock import FileLock, Timeout
 
 from hydra_channels.protocol import BadCredentials, Channel
-from hydra_channels.quoting import escape
-from hydra_gateway.access.roles import Access
+from hydra_gateway.access.advice import Advice
 from hydra_gateway.agents.children import Children
 from hydra_gateway.agents.pool import Agent
 from hydra_gateway.chat.runner import Chat
@@ -29,6 +28,7 @@ from hydra_gateway.store.upkeep import prune
 from hydra_gateway.timing import DAY, Timing
 from hydra_gateway.turns.progress import Ledger
 from hydra_gateway.turns.queue import Turns
+from hydra_gateway.turns.records import TurnRecords
 from hydra_gateway.turns.recovery import recover
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,8 @@ async def started(
         parts[Children].reap()
         parts[Outbox].resume()
         recover(parts[Ledger], parts[Turns], channels)
-        parts.call(_report_problems)
+        for problem in settings.problems:
+            parts[Advice].give(problem.message)
         yield parts
 
 
@@ -88,10 +89,13 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
 
     async def attend(name: str) -> str | None:
         try:
-            await Listening(name, channels[name], parts[Intake], parts[Health].channels[name]).run()
+            health, stores = parts[Health].channels[name], (parts[TurnRecords], parts[Facts])
+            await Listening(
+                name, channels[name], parts[Intake], health, *stores, parts[Advice]
+            ).run()
         except BadCredentials as error:
             if len(channels) > 1:
-                log.error("%s", error)
+                parts[Advice].give(str(error), except_on=name)
             return str(error)
         return None
 
@@ -108,19 +112,3 @@ async def _keep_tidy(database: Database, timing: Timing) -> None:
         except Exception:
             log.exception("Old records could not be pruned")
         await asyncio.sleep(DAY)
-
-
-def _report_problems(
-    settings: Settings, access: Access, outbox: Outbox, facts: Facts, database: Database
-) -> None:
-    """Owners hear of each problem once, however often Hydra restarts with it."""
-    messages = [problem.message for problem in settings.problems]
-    for message in messages:
-        log.warning("%s", message)
-    owners, told = access.owner_conversations(), facts.get("problems told") or []
-    if owners and messages != told:
-        with database.transaction():
-            facts.set("problems told", messages)
-            if news := [escape(message) for message in messages if message not in told]:
-                for owner in owners:
-                    outbox.post(owner, "\n\n".join(news))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from hydra_channels.protocol import Channel
 from hydra_channels.quoting import escape
+from hydra_gateway.access.advice import Advice
 from hydra_gateway.access.pairing import Pairing
 from hydra_gateway.access.roles import Access
 from hydra_gateway.agents.children import Children
@@ -52,7 +53,7 @@ def wire(
     parts.add(Health(channels, timing))
     parts.add(Attachments(channels, timing))
     parts.add(Children(settings.home / "run" / "children"))
-    parts.build(Facts, Decisions, Pairing, TurnRecords, Conversations, Ledger)
+    parts.build(Facts, Advice, Decisions, Pairing, TurnRecords, Conversations, Ledger)
     parts.build(Agent, Consent, Rules, Permissions, Sessions, Coding)
     parts.add(parts.call(_provider), Provider)
     parts.build(Chat)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import bindparam, select
 
-from hydra_channels.protocol import Incoming
+from hydra_channels.protocol import Incoming, group_parts
 from hydra_channels.quoting import code
 from hydra_gateway.access.pairing import Pairing
 from hydra_gateway.access.roles import Access
@@ -41,6 +41,8 @@ class Intake:
     def receive(self, channel: str, message: Incoming) -> None:
         """Raises only if nothing could be stored, so that the platform serves it again."""
         key, sender = qualified(channel, message.id), qualified(channel, message.sender)
+        if group_parts(message.conversation):
+            return
         if (role := self.access.role(sender)) is Role.STRANGER:
             if not message.pressed:
                 with self.database.transaction():

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from hydra_channels.protocol import (
     BadCredentials,
@@ -13,10 +14,13 @@ from hydra_channels.protocol import (
     MenuEntry,
     SlowDown,
 )
+from hydra_gateway.access.advice import Advice
 from hydra_gateway.commands.declaration import commands_for
 from hydra_gateway.health import ChannelHealth
-from hydra_gateway.identity import Role
+from hydra_gateway.identity import Role, qualified
 from hydra_gateway.intake.dispatch import Intake
+from hydra_gateway.store.facts import Facts
+from hydra_gateway.turns.records import TurnRecords
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,9 @@ class Listening:
     channel: Channel
     intake: Intake
     health: ChannelHealth
+    records: TurnRecords
+    facts: Facts
+    advice: Advice
 
     @property
     def menu(self) -> Sequence[MenuEntry]:
@@ -37,6 +44,21 @@ class Listening:
     def receive(self, message: Incoming) -> None:
         self.health.last_message_at = self.intake.timing.now()
         self.intake.receive(self.name, message)
+
+    def takes_part_in(self, conversation: str) -> bool:
+        return self.records.any_in(qualified(self.name, conversation))
+
+    def moved(self, old: str, new: str) -> None:
+        log.info("%s is now %s", old, new)
+
+    def advise(self, advice: str) -> None:
+        self.advice.give(advice)
+
+    def recall(self, name: str) -> Any:
+        return self.facts.get(qualified(self.name, name))
+
+    def remember(self, name: str, value: object) -> None:
+        self.facts.set(qualified(self.name, name), value)
 
     def connected(self) -> None:
         if self.health.trouble:

@@ -10,12 +10,18 @@ from hydra_gateway.settings import parsers
 
 T = TypeVar("T")
 
+PLATFORM_TOKENS = ("TELEGRAM_BOT_TOKEN", "DISCORD_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")
+
 
 class Part(StrEnum):
     """What a bad setting turns off."""
 
     NOTHING = "nothing"
     TELEGRAM = "telegram"
+    DISCORD = "discord"
+    SLACK = "slack"
+    VOICE = "voice"
+    GITHUB = "github"
     CHAT = "chat"
     CODING = "coding"
 
@@ -51,6 +57,24 @@ class Settings:
     telegram_token: str = _setting("TELEGRAM_BOT_TOKEN", parsers.telegram_token, "", Part.TELEGRAM)
     telegram_url: str = _setting("TELEGRAM_API_URL", parsers.telegram_url, "", Part.TELEGRAM)
 
+    discord_token: str = _setting("DISCORD_TOKEN", parsers.key, "", Part.DISCORD)
+    discord_guild: int | None = _setting("DISCORD_GUILD_ID", parsers.snowflake, None, Part.DISCORD)
+    discord_roles: tuple[str, ...] = _setting(
+        "DISCORD_ALLOWED_ROLES", parsers.names, (), Part.DISCORD
+    )
+    discord_url: str = _setting("DISCORD_API_URL", parsers.url, "", Part.DISCORD)
+
+    slack_bot_token: str = _setting("SLACK_BOT_TOKEN", parsers.slack_bot_token, "", Part.SLACK)
+    slack_app_token: str = _setting("SLACK_APP_TOKEN", parsers.slack_app_token, "", Part.SLACK)
+    slack_url: str = _setting("SLACK_API_URL", parsers.url, "", Part.SLACK)
+
+    voice_url: str = _setting("HYDRA_VOICE_BASE_URL", parsers.url, "", Part.VOICE)
+    voice_key: str = _setting("HYDRA_VOICE_API_KEY", parsers.key, "", Part.VOICE)
+    voice_model: str = _setting("HYDRA_VOICE_MODEL", str, "", Part.VOICE)
+
+    github_token: str = _setting("GITHUB_TOKEN", parsers.key, "", Part.GITHUB)
+    github_url: str = _setting("GITHUB_API_URL", parsers.url, "https://api.github.com", Part.GITHUB)
+
     chat_url: str = _setting("HYDRA_CHAT_BASE_URL", parsers.chat_url, "", Part.CHAT)
     chat_key: str = _setting("HYDRA_CHAT_API_KEY", parsers.key, "", Part.CHAT)
     chat_model: str = _setting("HYDRA_CHAT_MODEL", str, "", Part.CHAT)
@@ -70,4 +94,4 @@ class Settings:
     @property
     def wants_a_platform(self) -> bool:
         """Whether a bot token is given, right or wrong."""
-        return bool(self.variables.get("TELEGRAM_BOT_TOKEN"))
+        return any(name in self.variables for name in PLATFORM_TOKENS)

@@ -11,13 +11,23 @@ from typing import Any
 from dotenv.parser import parse_stream
 
 from hydra_gateway.settings import parsers
-from hydra_gateway.settings.declarations import Declaration, Part, Problem, Settings
+from hydra_gateway.settings.declarations import (
+    PLATFORM_TOKENS,
+    Declaration,
+    Part,
+    Problem,
+    Settings,
+)
 
 DECLARATIONS: dict[str, Declaration] = {
     field.name: field.metadata["declaration"] for field in fields(Settings) if field.metadata
 }
 NAMES = ("HYDRA_HOME", *(declaration.name for declaration in DECLARATIONS.values()))
-_NEVER_FOR_AGENTS = ("TELEGRAM_BOT_TOKEN", "GITHUB_TOKEN")
+_NEVER_FOR_AGENTS = (*PLATFORM_TOKENS, "GITHUB_TOKEN")
+_GO_TOGETHER = (
+    (Part.CHAT, ("HYDRA_CHAT_API_KEY",), ("HYDRA_CHAT_BASE_URL", "HYDRA_CHAT_MODEL")),
+    (Part.SLACK, (), ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")),
+)
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 # What a phone or a word processor wraps around a pasted value.
@@ -105,11 +115,10 @@ def _unreadable(line: str, origin: str) -> Problem:
 
 
 def _conflicts(variables: Mapping[str, str], parsed: Mapping[str, Any]) -> Iterator[Problem]:
-    pair = ("HYDRA_CHAT_BASE_URL", "HYDRA_CHAT_MODEL")
-    if any(name in variables for name in (*pair, "HYDRA_CHAT_API_KEY")) and (
-        missing := [name for name in pair if name not in variables]
-    ):
-        yield Problem(Part.CHAT, f"A chat server also needs {' and '.join(missing)} to be set.")
+    for part, given, needed in _GO_TOGETHER:
+        missing = [name for name in needed if name not in variables]
+        if missing and (present := [name for name in (*given, *needed) if name in variables]):
+            yield Problem(part, f"{present[0]} also needs {' and '.join(missing)} to be set.")
     for name in _NEVER_FOR_AGENTS:
         if name in parsed.get("agent_variables", ()):
             refusal = f"HYDRA_AGENT_ENV names {name}, which no agent may have. Take it out."

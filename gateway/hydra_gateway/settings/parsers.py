@@ -6,13 +6,35 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 LOG_LEVELS = ("debug", "info", "warning", "error")
-SENDER_IDS = {"telegram": r"\d+"}
+SENDER_IDS = {"telegram": r"\d+", "discord": r"\d+", "slack": r"[UW][A-Z0-9]+"}
 
 
 def telegram_token(value: str) -> str:
     if not re.fullmatch(r"\d+:[\w-]+", value, re.ASCII):
         raise ValueError("should look like 123456:ABC-def. Copy it from @BotFather")
     return value
+
+
+def slack_bot_token(value: str) -> str:
+    if not key(value).startswith("xoxb-"):
+        raise ValueError("should start with xoxb-. Copy it from OAuth & Permissions")
+    return value
+
+
+def slack_app_token(value: str) -> str:
+    if not key(value).startswith("xapp-"):
+        raise ValueError("should start with xapp-. Make one under Basic Information")
+    return value
+
+
+def snowflake(value: str) -> int:
+    if not value.isdecimal():
+        raise ValueError("should be a number. With Developer Mode on, use Copy Server ID")
+    return int(value)
+
+
+def names(value: str) -> tuple[str, ...]:
+    return tuple(name for item in value.split(",") if (name := item.strip()))
 
 
 def key(value: str) -> str:
@@ -84,7 +106,8 @@ def senders(value: str) -> frozenset[str]:
     for position, item in enumerate(_items(re.sub(r"\s*:\s*", ":", value)), start=1):
         channel, _, sender = item.rpartition(":")
         channel = channel.lower() or "telegram"
-        if not re.fullmatch(SENDER_IDS.get(channel, r"\w+"), sender, re.ASCII):
+        sender = sender.upper()
+        if channel not in SENDER_IDS or not re.fullmatch(SENDER_IDS[channel], sender, re.ASCII):
             raise ValueError(
                 f"should be ids such as telegram:123, and entry {position} is not. "
                 "A user name will not do; message the bot and it tells you your id"

@@ -124,6 +124,10 @@ class TurnRecords:
     def all_open(self) -> list[Turn]:
         return _in_order(self._database.all(turns.select().where(_is_open)))
 
+    def any_in(self, conversation: str) -> bool:
+        query = select(turns.c.id).where(_here).limit(1)
+        return bool(self._database.value(query, conversation=conversation))
+
     def newest_id(self) -> int:
         return int(self._database.value(select(func.max(turns.c.id))) or 0)
 
