@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import io
 import json
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
+from PIL import Image
 
 from tests.rig.chats import BOT, Chats, Json, text_of
 from tests.rig.flood import Flood
@@ -99,6 +101,17 @@ def _keyboard(params: Json) -> Json:
     if any(len(button.get("callback_data", "").encode()) > 64 for row in rows for button in row):
         raise _bad("BUTTON_DATA_INVALID")
     return {"reply_markup": {"inline_keyboard": rows}} if rows else {}
+
+
+def _check_photo(data: bytes) -> None:
+    if len(data) > 10 * 2**20:
+        raise _bad("file is too big for a photo")
+    try:
+        short, long = sorted(Image.open(io.BytesIO(data)).size)
+    except OSError:
+        raise _bad("IMAGE_PROCESS_FAILED") from None
+    if short + long > 10_000 or long > 20 * short:
+        raise _bad("PHOTO_INVALID_DIMENSIONS")
 
 
 class Telegram(LoopbackServer):
@@ -259,6 +272,8 @@ class Telegram(LoopbackServer):
             upload = params.get(upload.removeprefix("attach://"))
         if not isinstance(upload, Upload) or not upload.data:
             raise _bad(f"there is no {kind} in the request")
+        if kind == "photo":
+            _check_photo(upload.data)
         stored = self.chats.store(upload.data)
         photo = [stored | {"width": 640, "height": 480}]
         fields[kind] = photo if kind == "photo" else stored | {"file_name": upload.name}

@@ -10,12 +10,12 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from telegram import Bot, BotCommand, LinkPreviewOptions, MessageEntity
+from telegram import Bot, BotCommand, LinkPreviewOptions, Message, MessageEntity
 from telegram.error import BadRequest, TelegramError
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning
 
-from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace
+from hydra_channels.protocol import Attachment, File, Limits, Listener, Outgoing, Pace
 from hydra_channels.telegram import inbound, outbound
 from hydra_channels.telegram.errors import translated
 from hydra_channels.tls import tls_context
@@ -33,6 +33,7 @@ LIMITS = Limits(
     typing_interval=4.5,
     download_bytes=20 * 2**20,
 )
+_PHOTO_BYTES = 10 * 2**20
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # A preview fetches an address a model wrote.
 
 
@@ -88,9 +89,7 @@ class TelegramChannel:
         }
         with translated():
             if file := message.file:
-                sent = await self._bot.send_document(
-                    document=file.data, filename=file.name, **common
-                )
+                sent = await self._send_file(file, common)
             else:
                 sent = await _styled_or_plain(
                     message,
@@ -137,6 +136,14 @@ class TelegramChannel:
         await asyncio.gather(*self._errands, return_exceptions=True)
         for request in self._requests:
             await request.shutdown()
+
+    async def _send_file(self, file: File, common: dict[str, Any]) -> Message:
+        if file.is_picture and len(file.data) <= _PHOTO_BYTES:
+            try:
+                return await self._bot.send_photo(photo=file.data, filename=file.name, **common)
+            except BadRequest as refusal:  # Too tall, for one, or photos are not allowed here.
+                log.info("Telegram refused a photo (%s); sending it as a file", refusal.message)
+        return await self._bot.send_document(document=file.data, filename=file.name, **common)
 
     def _errand(self, call: Coroutine[Any, Any, object]) -> None:
         """Make a call whose failure loses nothing, without holding up the poll."""
