@@ -66,6 +66,10 @@ class Chats:
         self.files: dict[str, bytes] = {}
         self.pending: list[Update] = []
         self.allowed_updates: list[str] = []
+        self.topics: dict[int, dict[int, Json]] = defaultdict(dict)  # Their opening messages.
+        self.migrated: dict[int, int] = {}
+        self.privacy_mode = False
+        self.administered: set[int] = set()  # Groups in which the bot is an admin.
         self.wakeup = asyncio.Event()
         self._update_ids = itertools.count(1000)
         self._message_ids = itertools.count(1)
@@ -77,10 +81,50 @@ class Chats:
         """The bot's messages as they stand now: edits applied, deletions and drafts gone."""
         return [text_of(message) for message in self.bot_messages(chat_id)]
 
-    def say(self, chat_id: int, text: str, *, user_id: int | None = None, **extra: Any) -> Update:
+    def say(
+        self,
+        chat_id: int,
+        text: str,
+        *,
+        user_id: int | None = None,
+        topic: int | None = None,
+        reply_to: Json | None = None,
+        **extra: Any,
+    ) -> Update:
         """A user writes. In a group, pass ``user_id``; ``extra`` adds Message fields."""
-        sender = _user(user_id or chat_id)
-        return self.push("message", self.add(chat_id, sender, _text_fields(text) | extra))
+        fields = _text_fields(text)
+        if reply_to:
+            fields["reply_to_message"] = {
+                key: value for key, value in reply_to.items() if key != "reply_to_message"
+            }
+            if chat_id < 0:  # A chain of replies has a thread id too, but no topic flag.
+                first = reply_to.get("message_thread_id", reply_to["message_id"])
+                fields["message_thread_id"] = first
+        if topic:
+            fields |= {"message_thread_id": topic, "is_topic_message": True}
+            fields.setdefault("reply_to_message", self.topics[chat_id][topic])
+        return self.push("message", self.add(chat_id, _user(user_id or chat_id), fields | extra))
+
+    def open_topic(self, chat_id: int, by: Json | None = None) -> int:
+        """Returns the topic's id, which is that of its opening message."""
+        created = {"forum_topic_created": {"name": "Topic", "icon_color": 7322096}}
+        opening = self.add(chat_id, by or _user(1), created | {"is_topic_message": True})
+        topic = opening["message_thread_id"] = opening["message_id"]
+        self.topics[chat_id][topic] = self.messages[chat_id].pop(topic)
+        self.push("message", opening)
+        return int(topic)
+
+    def migrate(self, old: int, new: int, *, announce: bool = True) -> None:
+        """A group becomes a supergroup. Unannounced, only a refused call tells the bot."""
+        self.migrated[old] = new
+        if announce:
+            self.say(old, "", user_id=1, migrate_to_chat_id=new)
+            as_group = {"sender_chat": {"id": new, "type": "supergroup", "title": "G"}}
+            self.say(new, "", user_id=1, migrate_from_chat_id=old, **as_group)
+
+    def send_voice(self, chat_id: int, data: bytes, **extra: Any) -> Update:
+        voice = self.store(data) | {"duration": 8, "mime_type": "audio/ogg"}
+        return self.say(chat_id, "", voice=voice, **extra)
 
     def send_photo(self, chat_id: int, data: bytes, caption: str = "", **extra: Any) -> Update:
         photo = [self.store(data) | {"width": 640, "height": 480}]
@@ -106,22 +150,33 @@ class Chats:
             rows = message.get("reply_markup", {}).get("inline_keyboard", [])
             for button in itertools.chain.from_iterable(rows):
                 if label in button["text"]:
-                    query = {
-                        "id": str(time.monotonic_ns()),
-                        "from": _user(user_id or chat_id),
-                        "message": dict(message),
-                        "chat_instance": str(chat_id),
-                        "data": button["callback_data"],
-                    }
-                    return self.push("callback_query", query)
+                    return self.press_on(message, button["callback_data"], user_id or chat_id)
         raise LookupError(f"no button {label!r} in chat {chat_id}")
+
+    def press_on(self, message: Json, data: str, user_id: int) -> Update:
+        query = {
+            "id": str(time.monotonic_ns()),
+            "from": _user(user_id),
+            "message": dict(message),
+            "chat_instance": str(message["chat"]["id"]),
+            "data": data,
+        }
+        return self.push("callback_query", query)
 
     def push(self, kind: str, body: Json) -> Update:
         update = Update(next(self._update_ids), kind, dict(body))
-        if not self.allowed_updates or kind in self.allowed_updates:
+        wanted = not self.allowed_updates or kind in self.allowed_updates
+        if wanted and not (kind == "message" and self._is_private_to_group(body)):
             self.pending.append(update)
             self.wakeup.set()
         return update
+
+    def _is_private_to_group(self, message: Json) -> bool:
+        chat_id, text = message["chat"]["id"], text_of(message)
+        if not self.privacy_mode or chat_id > 0 or chat_id in self.administered:
+            return False
+        answers_bot = message.get("reply_to_message", {}).get("from") == BOT
+        return bool(text) and not text.startswith("/") and not answers_bot
 
     def add(self, chat_id: int, sender: Json, fields: Json) -> Json:
         private = {"type": "private", "first_name": f"User{chat_id}"}

@@ -12,8 +12,9 @@ import contextlib
 import io
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
@@ -29,6 +30,11 @@ _STRUCTURED = {
     "entities", "caption_entities", "reply_markup", "reply_parameters", "allowed_updates",
     "commands", "reaction", "drop_pending_updates", "scope", "link_preview_options",
 }  # fmt: skip
+_ADMIN_RIGHTS = (
+    "can_be_edited", "is_anonymous", "can_manage_chat", "can_delete_messages", "can_change_info",
+    "can_manage_video_chats", "can_restrict_members", "can_promote_members", "can_invite_users",
+    "can_post_stories", "can_edit_stories", "can_delete_stories",
+)  # fmt: skip
 _CONTENT = ("text", "entities", "reply_markup")
 
 
@@ -128,11 +134,15 @@ class Telegram(LoopbackServer):
         self.blocked: set[int] = set()  # Chats whose user has blocked the bot.
         self.refuses_entities = False
         self.polls_to_swallow = 0
-        self._failures: list[tuple[str | None, int, dict[str, int]]] = []
+        self.open_polls = 0
+        self.file_names: dict[str, str] = {}  # Of what the bot uploaded, by file id.
+        self.local_folder: Path | None = None  # As a self-hosted server that runs with --local.
+        self._failures: list[tuple[Collection[str], int, dict[str, int]]] = []
         self._down_until = 0.0
         self._poll: object = None
         self._methods: dict[str, Callable[[Json], Any]] = {
-            "getMe": lambda _: BOT | {"can_join_groups": True, "supports_inline_queries": False},
+            "getMe": self._me,
+            "getChatMember": self._membership,
             "getWebhookInfo": self._webhook_info,
             "deleteWebhook": self._delete_webhook,
             "setMyCommands": self._set_commands,
@@ -153,10 +163,15 @@ class Telegram(LoopbackServer):
         return [call for call in self.calls if call.method == method and call.at >= since]
 
     def fail_next(
-        self, count: int = 1, status: int = 502, method: str | None = None, **parameters: int
+        self,
+        count: int = 1,
+        status: int = 502,
+        method: str | Collection[str] = (),
+        **parameters: int,
     ) -> None:
-        """Fail the next ``count`` calls of ``method`` (default: any but getUpdates)."""
-        self._failures += [(method, status, parameters)] * count
+        """Fail the next ``count`` calls of these methods (default: any but getUpdates)."""
+        methods = (method,) if isinstance(method, str) else method
+        self._failures += [(methods, status, parameters)] * count
 
     def stop_failing(self) -> None:
         self._failures.clear()
@@ -166,6 +181,11 @@ class Telegram(LoopbackServer):
         self._down_until = time.monotonic() + seconds
         self.chats.wakeup.set()
 
+    def drop_connections(self) -> None:
+        for connection in self._runner.server.connections:
+            if connection.transport:
+                connection.transport.abort()
+
     async def _handle(self, request: web.Request) -> web.Response:
         params = await _read_params(request)
         call = Call(time.monotonic(), request.match_info["method"], params)
@@ -173,7 +193,11 @@ class Telegram(LoopbackServer):
         try:
             self._admit(call, request.match_info["token"])
             if call.method == "getUpdates":
-                result: Any = await self._get_updates(params)
+                self.open_polls += 1
+                try:
+                    result: Any = await self._get_updates(params)
+                finally:
+                    self.open_polls -= 1
             else:
                 handler = self._methods.get(call.method)
                 if not handler and call.method.startswith(("sendRich", "sendMedia")):
@@ -190,13 +214,16 @@ class Telegram(LoopbackServer):
         if token != self.token:
             raise ApiError(401, "Unauthorized")
         for failure in self._failures:
-            if failure[0] == call.method or (failure[0] is None and call.method != "getUpdates"):
+            if call.method in failure[0] or (not failure[0] and call.method != "getUpdates"):
                 self._failures.remove(failure)
                 raise ApiError(failure[1], "Injected failure", **failure[2])
         if call.method.startswith(("send", "edit")) or call.method == "deleteMessage":
             chat_id = call.params.get("chat_id")
             if not isinstance(chat_id, int):
                 raise _bad("chat not found")
+            if new := self.chats.migrated.get(chat_id):
+                upgraded = "Bad Request: group chat was upgraded to a supergroup chat"
+                raise ApiError(400, upgraded, migrate_to_chat_id=new)
             if chat_id in self.blocked:
                 raise ApiError(403, "Forbidden: bot was blocked by the user")
             if self.refuses_entities and call.params.get("entities"):
@@ -235,6 +262,15 @@ class Telegram(LoopbackServer):
             update.deliveries += 1
         return [{"update_id": update.id, update.kind: update.body} for update in batch]
 
+    def _me(self, _: Json) -> Json:
+        reads_all = {"can_read_all_group_messages": not self.chats.privacy_mode}
+        return BOT | {"can_join_groups": True, "supports_inline_queries": False} | reads_all
+
+    def _membership(self, params: Json) -> Json:
+        if params["chat_id"] not in self.chats.administered:
+            return {"status": "member", "user": BOT}
+        return {"status": "administrator", "user": BOT} | dict.fromkeys(_ADMIN_RIGHTS, False)
+
     def _webhook_info(self, _: Json) -> Json:
         waiting = len(self.chats.pending)
         return {"url": "", "has_custom_certificate": False, "pending_update_count": waiting}
@@ -250,7 +286,9 @@ class Telegram(LoopbackServer):
 
     def _send(self, params: Json, fields: Json) -> Json:
         if thread := params.get("message_thread_id"):
-            fields["message_thread_id"] = thread
+            if thread not in self.chats.topics[params["chat_id"]]:
+                raise _bad("message thread not found")
+            fields |= {"message_thread_id": thread, "is_topic_message": True}
         message = self.chats.add(params["chat_id"], BOT, fields)
         message["silent"] = str(params.get("disable_notification")).lower() == "true"
         self.chats.show(params["chat_id"], "send", message["message_id"], text_of(message))
@@ -275,6 +313,7 @@ class Telegram(LoopbackServer):
         if kind == "photo":
             _check_photo(upload.data)
         stored = self.chats.store(upload.data)
+        self.file_names[stored["file_id"]] = upload.name
         photo = [stored | {"width": 640, "height": 480}]
         fields[kind] = photo if kind == "photo" else stored | {"file_name": upload.name}
         return self._send(params, fields)
@@ -309,6 +348,9 @@ class Telegram(LoopbackServer):
         if (size := len(self.chats.files[file_id])) > 20 * 2**20:
             raise _bad("file is too big")
         names = {"file_id": file_id, "file_unique_id": file_id, "file_path": f"files/{file_id}"}
+        if self.local_folder:
+            (self.local_folder / file_id).write_bytes(self.chats.files[file_id])
+            names["file_path"] = str(self.local_folder / file_id)
         return {**names, "file_size": size}
 
     async def _download(self, request: web.Request) -> web.Response:

@@ -10,30 +10,35 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from telegram import Bot, BotCommand, LinkPreviewOptions, Message, MessageEntity
+from telegram import Bot, BotCommand, LinkPreviewOptions, MessageEntity
 from telegram.error import BadRequest, TelegramError
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning
 
-from hydra_channels.protocol import Attachment, File, Limits, Listener, Outgoing, Pace
-from hydra_channels.telegram import inbound, outbound
+from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace, group_parts
+from hydra_channels.styled import Styled
+from hydra_channels.telegram import files, inbound, outbound
 from hydra_channels.telegram.errors import translated
+from hydra_channels.telegram.pieces import SPLIT_PASTE
+from hydra_channels.telegram.privacy import Privacy
 from hydra_channels.tls import tls_context
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 API_URL = "https://api.telegram.org"
-# A little under the published 1 a second in a chat and 30 overall, to allow for uneven latency.
+# A little under the published 1 a second in a chat, 20 a minute in a group (a burst included) and
+# 30 a second overall, to allow for uneven latency.
 LIMITS = Limits(
     length=4096,
-    spans=100,
+    spans=outbound.MOST_ENTITIES,
     conversation_pace=Pace(1.05, burst=3),
+    place_pace=Pace(3.6, burst=3),
     overall_pace=Pace(1 / 29, burst=24),
     typing_interval=4.5,
     download_bytes=20 * 2**20,
+    split_paste=SPLIT_PASTE,
 )
-_PHOTO_BYTES = 10 * 2**20
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # A preview fetches an address a model wrote.
 
 
@@ -58,6 +63,8 @@ class TelegramChannel:
             request=self._requests[0],
             get_updates_request=self._requests[1],
         )
+        self._self_hosted = api_url != API_URL
+        self._reader, self._privacy = inbound.Reader(), Privacy(self._bot)
         self._errands: set[asyncio.Task[None]] = set()
 
     async def listen(self, listener: Listener) -> None:
@@ -72,8 +79,9 @@ class TelegramChannel:
                     offset, timeout=wait, allowed_updates=inbound.UPDATE_KINDS
                 )
                 for update in updates:
-                    if message := inbound.translate(update, me):
-                        listener.receive(message)
+                    self._reader.read(update, me, listener)
+                    if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):
+                        self._errand(self._privacy.check(chat, listener))
                     if update.callback_query:
                         self._errand(update.callback_query.answer())
                     await asyncio.sleep(0)
@@ -82,17 +90,20 @@ class TelegramChannel:
                 wait = self._poll_seconds
 
     async def send(self, conversation: str, message: Outgoing) -> str:
+        chat, topic = outbound.destination(conversation)
         common: dict[str, Any] = {
-            "chat_id": conversation,
+            "chat_id": chat,
+            "message_thread_id": topic,
             "disable_notification": not message.notify,
             "reply_markup": outbound.keyboard(message.buttons),
         }
         with translated():
             if file := message.file:
-                sent = await self._send_file(file, common)
+                sent = await files.send(self._bot, file, common)
             else:
                 sent = await _styled_or_plain(
-                    message,
+                    conversation,
+                    message.body,
                     lambda text, entities: self._bot.send_message(
                         text=text,
                         entities=entities,
@@ -103,12 +114,14 @@ class TelegramChannel:
         return str(sent.message_id)
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
+        chat, _ = outbound.destination(conversation)
         with translated():
             await _styled_or_plain(
-                message,
+                conversation,
+                message.body,
                 lambda text, entities: self._bot.edit_message_text(
                     text,
-                    conversation,
+                    chat,
                     int(target),
                     entities=entities,
                     link_preview_options=_NO_PREVIEW,
@@ -117,18 +130,19 @@ class TelegramChannel:
             )
 
     async def delete(self, conversation: str, target: str) -> None:
+        chat, _ = outbound.destination(conversation)
         with translated():
-            await self._bot.delete_message(conversation, int(target))
+            await self._bot.delete_message(chat, int(target))
 
     async def show_typing(self, conversation: str) -> None:
+        chat, topic = outbound.destination(conversation)
         with translated():
-            await self._bot.send_chat_action(conversation, "typing", read_timeout=5)
+            await self._bot.send_chat_action(chat, "typing", topic, read_timeout=5)
 
     async def download(self, attachment: Attachment) -> bytes:
+        file_id, most_bytes = attachment.reference, self.limits.download_bytes
         with translated():
-            file = await self._bot.get_file(attachment.reference)
-            data = await file.download_as_bytearray(read_timeout=120)
-        return bytes(data)
+            return await files.fetch(self._bot, file_id, most_bytes, self_hosted=self._self_hosted)
 
     async def close(self) -> None:
         for errand in self._errands:
@@ -136,14 +150,6 @@ class TelegramChannel:
         await asyncio.gather(*self._errands, return_exceptions=True)
         for request in self._requests:
             await request.shutdown()
-
-    async def _send_file(self, file: File, common: dict[str, Any]) -> Message:
-        if file.is_picture and len(file.data) <= _PHOTO_BYTES:
-            try:
-                return await self._bot.send_photo(photo=file.data, filename=file.name, **common)
-            except BadRequest as refusal:  # Too tall, for one, or photos are not allowed here.
-                log.info("Telegram refused a photo (%s); sending it as a file", refusal.message)
-        return await self._bot.send_document(document=file.data, filename=file.name, **common)
 
     def _errand(self, call: Coroutine[Any, Any, object]) -> None:
         """Make a call whose failure loses nothing, without holding up the poll."""
@@ -178,13 +184,17 @@ class _Requests(HTTPXRequest):
 
 
 async def _styled_or_plain(
-    message: Outgoing, call: Callable[[str, Sequence[MessageEntity] | None], Awaitable[T]]
+    conversation: str,
+    body: Styled,
+    call: Callable[[str, Sequence[MessageEntity] | None], Awaitable[T]],
 ) -> T:
-    entities = outbound.entities(message.body)
+    entities = outbound.entities(
+        outbound.without_pings(body) if group_parts(conversation) else body
+    )
     try:
-        return await call(message.body.text, entities or None)
+        return await call(body.text, entities or None)
     except BadRequest as refusal:
         if not entities or "message is not modified" in refusal.message.lower():
             raise
         log.warning("Telegram refused a styled message (%s); sending it plain", refusal.message)
-        return await call(outbound.plain(message.body, LIMITS.length), None)
+        return await call(outbound.plain(body, LIMITS.length), None)

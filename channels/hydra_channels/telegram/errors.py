@@ -6,7 +6,15 @@ from datetime import timedelta
 
 from telegram import error
 
-from hydra_channels.protocol import BadCredentials, MessageGone, Refused, SlowDown, Unavailable
+from hydra_channels.protocol import (
+    BadCredentials,
+    MessageGone,
+    Moved,
+    Refused,
+    SlowDown,
+    Unavailable,
+    group_conversation,
+)
 
 _GONE = ("message to edit not found", "message can't be edited", "message_id_invalid")
 
@@ -31,7 +39,9 @@ def translated() -> Iterator[None]:
         if "not modified" not in reason:
             gone = any(phrase in reason for phrase in _GONE)
             raise (MessageGone if gone else Refused)(refusal.message) from None
-    except (error.Forbidden, error.ChatMigrated) as refusal:
+    except error.ChatMigrated as migration:
+        raise Moved(group_conversation(migration.new_chat_id)) from None
+    except error.Forbidden as refusal:
         raise Refused(refusal.message) from None
     except error.TelegramError as fault:
         raise Unavailable(fault.message) from None

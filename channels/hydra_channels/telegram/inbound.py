@@ -1,48 +1,86 @@
-"""Telegram updates, as Incoming messages."""
+"""Telegram updates, as what the listener is told."""
 
-import re
 import time
 
-from telegram import Chat, Message, Update, User
+from telegram import CallbackQuery, Chat, MaybeInaccessibleMessage, Message, Update, User
 
-from hydra_channels.protocol import Attachment, Incoming
+from hydra_channels.protocol import Incoming, Listener, group_conversation
+from hydra_channels.telegram import media
+from hydra_channels.telegram.addressing import Addressee, address, replied_to
+from hydra_channels.telegram.pieces import Pieces
 
 UPDATE_KINDS = (Update.MESSAGE, Update.CALLBACK_QUERY)
-_ADDRESSED_COMMAND = re.compile(r"\s*(/[\w-]+)@(\w+)")
 
 
-def translate(update: Update, bot: User) -> Incoming | None:
-    """None for what is not meant for Hydra."""
-    chat, sender = update.effective_chat, update.effective_user
-    if not chat or not sender or sender.is_bot or chat.type != Chat.PRIVATE:
+class Reader:
+    """Lives as long as its channel, since a connection can drop in the middle of an album."""
+
+    def __init__(self) -> None:
+        self._pieces = Pieces()
+
+    def read(self, update: Update, bot: User, listener: Listener) -> None:
+        if update.callback_query and (press := _press(update.callback_query)):
+            listener.receive(press)
+        if not (message := update.message):
+            return
+        if message.migrate_to_chat_id or message.migrate_from_chat_id:
+            old = message.migrate_from_chat_id or message.chat_id
+            new = message.migrate_to_chat_id or message.chat_id
+            listener.moved(group_conversation(old), group_conversation(new))
+            return
+        for incoming in self._meant_for_hydra(message, bot, listener):
+            listener.receive(incoming)
+
+    def _meant_for_hydra(self, message: Message, bot: User, listener: Listener) -> list[Incoming]:
+        sender = message.from_user
+        # Anonymous admins and channels write as a chat, under an id that they all share.
+        if not sender or sender.is_bot or message.sender_chat:
+            return []
+        if not (message.text or media.attached(message)):  # Someone joined, or pinned a message.
+            return []
+        addressee, text = address(message, bot, {entry.name for entry in listener.menu})
+        if addressee is Addressee.ANOTHER_BOT:
+            return []
+        incoming = _incoming(message, sender, text)
+        if message.chat.type == Chat.PRIVATE:
+            return [incoming]
+        return self._pieces.admit(incoming, calls=addressee is Addressee.HYDRA)
+
+
+def _press(press: CallbackQuery) -> Incoming | None:
+    if not press.message or press.from_user.is_bot or press.message.chat.type == Chat.CHANNEL:
         return None
-    who = (str(chat.id), str(sender.id), sender.full_name)
-    if press := update.callback_query:
-        return Incoming(f"press:{press.id}", *who, press.data or "", time.time(), pressed=True)
-    if not (message := update.message):
-        return None
-    text = message.text or message.caption or ""
-    if addressed := _ADDRESSED_COMMAND.match(text):
-        if addressed[2].lower() != (bot.username or "").lower():
-            return None
-        text = addressed[1] + text[addressed.end() :]
-    attachments = _attachments(message)
-    if not text and not attachments:
-        return None
+    who = (_conversation(press.message), str(press.from_user.id), press.from_user.full_name)
+    return Incoming(f"press:{press.id}", *who, press.data or "", time.time(), pressed=True)
+
+
+def _incoming(message: Message, sender: User, text: str) -> Incoming:
     sent_at = message.date.timestamp()
-    # Update ids restart after an idle week, and message ids with a new bot.
-    key = f"{chat.id}:{message.message_id}:{sent_at:.0f}"
-    return Incoming(key, *who, text, sent_at, attachments=attachments)
+    original = replied_to(message) or message.external_reply
+    return Incoming(
+        # Update ids restart after an idle week, and message ids with a new bot.
+        f"{message.chat_id}:{message.message_id}:{sent_at:.0f}",
+        _conversation(message),
+        str(sender.id),
+        sender.full_name,
+        text,
+        sent_at,
+        attachments=media.attached(message) + media.pointed_at(original),
+        album=message.media_group_id,
+        quoted=_quoted(message),
+    )
 
 
-def _attachments(message: Message) -> tuple[Attachment, ...]:
-    if message.photo:
-        photo = message.photo[-1]
-        return (Attachment(photo.file_id, "photo.jpg", "image/jpeg", photo.file_size or 0),)
-    if file := message.document or message.voice or message.audio or message.video:
-        name = getattr(file, "file_name", None) or "attachment"
-        media_type = file.mime_type or "application/octet-stream"
-        return (Attachment(file.file_id, name, media_type, file.file_size or 0),)
-    if other := message.effective_attachment:  # A sticker, a poll, a location.
-        return (Attachment("", type(other).__name__.lower(), ""),)
-    return ()
+def _conversation(message: MaybeInaccessibleMessage) -> str:
+    if message.chat.type == Chat.PRIVATE:
+        return str(message.chat.id)
+    # Outside topics, the same field marks a chain of replies.
+    topic = isinstance(message, Message) and message.is_topic_message and message.message_thread_id
+    return group_conversation(message.chat.id, topic)
+
+
+def _quoted(message: Message) -> str:
+    if message.quote and not message.forward_origin:  # The part that the sender selected.
+        return message.quote.text
+    source = message if message.forward_origin else replied_to(message)
+    return (source.text or source.caption or "") if source else ""

@@ -1,11 +1,12 @@
 """Outgoing messages, as Telegram's text, entities and keyboards."""
 
+import re
 from collections.abc import Sequence
 
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
 
-from hydra_channels.protocol import Button
-from hydra_channels.styled import Style, Styled, utf16_length
+from hydra_channels.protocol import Button, group_parts
+from hydra_channels.styled import Span, Style, Styled, utf16_length
 
 _ENTITY_TYPES = {
     Style.BOLD: MessageEntity.BOLD,
@@ -16,7 +17,27 @@ _ENTITY_TYPES = {
     Style.LINK: MessageEntity.TEXT_LINK,
     Style.QUOTE: MessageEntity.BLOCKQUOTE,
 }
+MOST_ENTITIES = 100
+_USERNAME = re.compile(r"(?<![\w@/])@[a-zA-Z]\w{3,31}")
 _ROW_CHARACTERS = 28  # More than this in one row, and a phone cuts the labels short.
+
+
+def destination(conversation: str) -> tuple[str, int | None]:
+    """The chat, and the topic if there is one."""
+    chat, topic = group_parts(conversation) or (conversation, None)
+    return chat, int(topic) if topic else None
+
+
+def without_pings(body: Styled) -> Styled:
+    """Telegram notifies a group's member whose @name appears anywhere but in code or a link."""
+    inert = [span for span in body.spans if span.style in (Style.CODE, Style.BLOCK, Style.LINK)]
+    names = [
+        Span(*found.span(), Style.CODE)
+        for found in _USERNAME.finditer(body.text)
+        if not any(span.start < found.end() and found.start() < span.end for span in inert)
+    ]
+    spans = [*body.spans, *names[: max(0, MOST_ENTITIES - len(body.spans))]]
+    return Styled(body.text, tuple(sorted(spans, key=lambda span: (span.start, -span.end))))
 
 
 def entities(body: Styled) -> Sequence[MessageEntity]:

@@ -1,0 +1,60 @@
+"""Whether a Telegram message is for Hydra, and what its sender wrote to it."""
+
+import re
+from collections.abc import Collection
+from enum import Enum, auto
+
+from telegram import Chat, Message, MessageEntity, User
+
+_COMMAND = re.compile(r"\s*(/[\w–—-]+)(?:@(\w+))?(?=[.,:!?]?(?:\s|$))")
+_AFTER_A_NAME = re.compile(r"^[,:]?\s*")
+
+
+class Addressee(Enum):
+    HYDRA = auto()
+    ANOTHER_BOT = auto()
+    THE_GROUP = auto()
+
+
+def address(message: Message, bot: User, commands: Collection[str]) -> tuple[Addressee, str]:
+    """Also gives the sender's own words, without the bot's name. A forward has none."""
+    direct = message.chat.type == Chat.PRIVATE
+    text, mentioned = ("", False) if message.forward_origin else _unmentioned(message, bot, direct)
+    commanded = False
+    if found := _COMMAND.match(text):
+        if found[2] and found[2].lower() != (bot.username or "").lower():
+            return Addressee.ANOTHER_BOT, text
+        known = re.sub("[_–—]", "-", found[1][1:].lower()) in commands
+        # "/roll 2d6" and "/tmp is full" would be taken for prose, and start work unasked.
+        commanded = known or bool(found[2]) or not text[found.end() :].strip()
+        text = found[1] + text[found.end() :]
+    original = replied_to(message)
+    answers = bool(original and original.from_user and original.from_user.id == bot.id)
+    ours = direct or mentioned or commanded or answers
+    return Addressee.HYDRA if ours else Addressee.THE_GROUP, text
+
+
+def replied_to(message: Message) -> Message | None:
+    """Telegram presents every message in a topic as a reply to the topic's opening."""
+    original = message.reply_to_message
+    return None if not original or original.forum_topic_created else original
+
+
+def _unmentioned(message: Message, bot: User, direct: bool) -> tuple[str, bool]:
+    text = message.text or message.caption or ""
+    mentioned = False
+    for entity in reversed(message.entities or message.caption_entities):
+        if entity.type not in (MessageEntity.MENTION, MessageEntity.TEXT_MENTION):
+            continue
+        if direct and entity.offset:  # There it calls nobody, so it is part of a sentence.
+            continue
+        start, end = _index(text, entity.offset), _index(text, entity.offset + entity.length)
+        if entity.user.id == bot.id if entity.user else text[start:end].lower() == bot.name.lower():
+            before, after = text[:start], text[end:]
+            text = before.removesuffix(" ") + after if before else _AFTER_A_NAME.sub("", after)
+            mentioned = True
+    return text, mentioned
+
+
+def _index(text: str, utf16_offset: int) -> int:
+    return len(text.encode("utf-16-le")[: 2 * utf16_offset].decode("utf-16-le", "ignore"))
