@@ -1,0 +1,112 @@
+"""The Web API: one HTTP session, a deadline on every call, and the answers worth keeping."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from hydra_channels.protocol import ChannelError, Unavailable
+from hydra_channels.slack import errors
+from hydra_channels.slack.manifest import bot_scopes
+from hydra_channels.tls import tls_context
+
+Json = dict[str, Any]
+
+# Below this level the library logs whole messages and the socket's secret address.
+library_log = logging.getLogger("hydra_channels.slack.library")
+library_log.setLevel(logging.ERROR)
+
+_PEOPLE_KEPT = 1000
+_NAME_SECONDS = 1.5  # Slack wants its acknowledgement within 3.
+
+
+@dataclass(frozen=True)
+class Identity:
+    user: str
+    bot: str
+    now: float
+    """By Slack's clock, which stamps the messages; this machine's may be off."""
+
+
+class Api:
+    def __init__(self, token: str, url: str) -> None:
+        self.advise: Callable[[str], None] = logging.getLogger(__name__).warning
+        # The library's own retries could post a message twice.
+        self._client = AsyncWebClient(
+            token, url, ssl=tls_context(), logger=library_log, retry_handlers=[]
+        )
+        if self._client.proxy and proxy_bypass(urlsplit(url).hostname or ""):
+            self._client.proxy = None  # The library reads HTTPS_PROXY but not NO_PROXY.
+        self._names: dict[str, str] = {}
+        self._directs: dict[str, str] = {}
+
+    @asynccontextmanager
+    async def calling(self, seconds: float = 30) -> AsyncIterator[AsyncWebClient]:
+        if not self._client.session:
+            self._client.session = aiohttp.ClientSession()
+        try:
+            async with asyncio.timeout(seconds):
+                yield self._client
+        except SlackApiError as refusal:
+            error = errors.translate(refusal)
+            if isinstance(error, errors.Misconfigured):
+                self.advise(str(error))
+            raise error from None
+        except (SlackClientError, aiohttp.ClientError, OSError) as fault:
+            raise Unavailable(f"Slack cannot be reached ({type(fault).__name__})") from None
+
+    async def identify(self) -> Identity:
+        async with self.calling() as client:
+            answer = await client.auth_test()
+        if granted := answer.headers.get("x-oauth-scopes"):
+            missing = bot_scopes() - {scope.strip() for scope in granted.split(",")}
+            if missing:
+                self.advise(errors.scope_advice(missing))
+        now = time.time()
+        with suppress(ValueError):
+            now = parsedate_to_datetime(answer.headers.get("Date", "")).timestamp()
+        return Identity(answer["user_id"], answer["bot_id"], now)
+
+    async def name_of(self, user: str) -> str:
+        """The id, if Slack will not say: no message is held up twice for a name."""
+        if user not in self._names:
+            name = user
+            with suppress(ChannelError):
+                async with self.calling(_NAME_SECONDS) as client:
+                    found = (await client.users_info(user=user))["user"]
+                profile = found.get("profile", {})
+                name = profile.get("display_name") or profile.get("real_name") or user
+            _keep(self._names, user, name)
+        return self._names[user]
+
+    def note_direct(self, user: str, channel: str) -> None:
+        _keep(self._directs, user, channel)
+
+    async def direct_channel(self, user: str) -> str:
+        if user not in self._directs:
+            async with self.calling() as client:
+                opened = await client.conversations_open(users=user)
+            self.note_direct(user, opened["channel"]["id"])
+        return self._directs[user]
+
+    async def close(self) -> None:
+        if session := self._client.session:
+            self._client.session = None
+            await session.close()
+
+
+def _keep(cache: dict[str, str], key: str, value: str) -> None:
+    cache.pop(key, None)
+    cache[key] = value
+    if len(cache) > _PEOPLE_KEPT:
+        del cache[next(iter(cache))]

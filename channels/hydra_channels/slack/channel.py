@@ -1,0 +1,153 @@
+"""Slack as a channel. A message's id is its `ts`, or a file's id."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import httpx
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from hydra_channels.downloading import download
+from hydra_channels.protocol import (
+    Attachment,
+    Limits,
+    Listener,
+    MessageGone,
+    Outgoing,
+    Pace,
+    Refused,
+    group_parts,
+)
+from hydra_channels.slack import connection, outbound
+from hydra_channels.slack.api import Api, Json
+from hydra_channels.slack.errors import BlocksRefused
+
+log = logging.getLogger(__name__)
+
+API_URL = "https://slack.com/api"
+LIMITS = Limits(
+    # Of 12,000: cutting a part short can add a few marks at its edges.
+    length=11_800,
+    measure=outbound.measure,
+    # A little under 1 message a second in a channel, and 50 edits a minute in the workspace.
+    conversation_pace=Pace(1.05, burst=3),
+    place_pace=Pace(1.05, burst=3),
+    edit_pace=Pace(1.3, burst=4),
+    edit_interval=1.5,
+    download_bytes=20 * 2**20,
+    command_prefix="!",
+)
+_UPLOAD_SECONDS = 180
+_WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
+_TURNED_AWAY = re.compile(r"HTTP (30\d|40[13])")
+
+
+class SlackChannel:
+    def __init__(
+        self,
+        bot_token: str,
+        app_token: str,
+        api_url: str = "",
+        *,
+        limits: Limits = LIMITS,
+        ping_seconds: float = 10,
+    ) -> None:
+        self.limits = limits
+        self._bot_token, self._app_token = bot_token, app_token
+        self._url = api_url or API_URL
+        self._ping_seconds = ping_seconds
+        self._api = Api(bot_token, self._url)
+
+    async def listen(self, listener: Listener) -> None:
+        self._api.advise = listener.advise
+        while True:
+            await connection.serve(self._api, self._app_token, listener, self._ping_seconds)
+
+    async def send(self, conversation: str, message: Outgoing) -> str:
+        channel, thread = await self._locate(conversation)
+        if file := message.file:
+            if not file.data:
+                raise Refused("Slack takes no empty files")
+            async with self._api.calling(_UPLOAD_SECONDS) as client:
+                uploaded = await client.files_upload_v2(
+                    file=file.data, filename=file.name, channel=channel, thread_ts=thread
+                )
+            return str(uploaded["files"][0]["id"])
+        sent = await self._styled_or_plain(
+            message,
+            lambda client, content: client.chat_postMessage(
+                channel=channel, thread_ts=thread, **content
+            ),
+        )
+        return str(sent["ts"])
+
+    async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
+        if message.file or _is_file(target):
+            with suppress(Refused):
+                await self.delete(conversation, target)
+            raise MessageGone("a file cannot be edited")
+        channel, _ = await self._locate(conversation)
+        await self._styled_or_plain(
+            message,
+            lambda client, content: client.chat_update(channel=channel, ts=target, **content),
+        )
+
+    async def delete(self, conversation: str, target: str) -> None:
+        channel, _ = await self._locate(conversation)
+        async with self._api.calling() as client:
+            if _is_file(target):
+                await client.files_delete(file=target)
+            else:
+                await client.chat_delete(channel=channel, ts=target)
+
+    async def show_typing(self, conversation: str) -> None:
+        """Slack has no such signal for an ordinary bot."""
+
+    async def download(self, attachment: Attachment) -> bytes:
+        if not self._may_see_token(attachment.reference):
+            raise Refused("it is not stored in Slack")
+        headers = {"Authorization": f"Bearer {self._bot_token}"}
+        try:
+            data = await download(attachment.reference, self.limits.download_bytes, headers)
+        except Refused as refusal:
+            if not _TURNED_AWAY.fullmatch(str(refusal)):
+                raise
+        else:
+            # Someone may really have sent a web page, but then it has the size that Slack gave.
+            if len(data) == attachment.size or not _WEB_PAGE.match(data):
+                return data
+        raise Refused("Slack asked for a login instead; the app may lack the scope files:read")
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def _locate(self, conversation: str) -> tuple[str, str | None]:
+        return group_parts(conversation) or (await self._api.direct_channel(conversation), None)
+
+    async def _styled_or_plain(
+        self,
+        message: Outgoing,
+        call: Callable[[AsyncWebClient, Json], Awaitable[AsyncSlackResponse]],
+    ) -> AsyncSlackResponse:
+        try:
+            async with self._api.calling() as client:
+                return await call(client, outbound.content(message))
+        except BlocksRefused as refusal:
+            log.warning("%s to a styled message; sending it plain", refusal)
+        async with self._api.calling() as client:
+            return await call(client, outbound.content(message, plain=True))
+
+    def _may_see_token(self, address: str) -> bool:
+        try:  # Read by the parser that will make the request.
+            url, api = httpx.URL(address), httpx.URL(self._url)
+        except httpx.InvalidURL:
+            return False
+        if (url.scheme, url.netloc) == (api.scheme, api.netloc):
+            return True
+        return url.scheme == "https" and url.host.endswith((".slack.com", ".slack-gov.com"))
+
+
+def _is_file(message_id: str) -> bool:
+    return message_id.startswith("F")

@@ -1,0 +1,151 @@
+"""One Socket Mode connection, from its opening to its end.
+
+Left alone, the library reconnects for ever and in silence. Hydra has to know of each gap to catch
+up on it, so here the library only reports that the socket has ended.
+"""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.web.async_client import AsyncWebClient
+
+from hydra_channels.protocol import Listener, Unavailable
+from hydra_channels.slack import inbound
+from hydra_channels.slack.api import Api, Identity, Json, library_log
+from hydra_channels.slack.reception import Reception
+
+_ROUTINE = ("warning", "refresh_requested")  # Slack renews every socket after some hours.
+_ANYTHING = re.compile("")
+
+
+class _Socket(SocketModeClient):
+    def __init__(self, app_token: str, client: AsyncWebClient, ping_seconds: float) -> None:
+        super().__init__(app_token, library_log, client, ping_interval=ping_seconds)
+        self.proxy = client.proxy
+        self.frames: asyncio.Queue[Json | Exception] = asyncio.Queue()
+
+    async def run_message_listeners(self, message: Json, raw_message: str) -> None:
+        self.frames.put_nowait(message)
+
+    async def connect_to_new_endpoint(self, force: bool = False) -> None:
+        self.frames.put_nowait(Unavailable("the connection to Slack was lost"))
+
+
+async def serve(api: Api, app_token: str, listener: Listener, ping_seconds: float) -> None:
+    """Returns when Slack asks for a new connection."""
+    me = await api.identify()
+    try:
+        async with _opened(api, app_token, ping_seconds) as socket, asyncio.TaskGroup() as tasks:
+            reception = Reception(api, me, listener, tasks)
+            reception.bookmark.save()
+            try:
+                await _Dispatch(socket, api, me, listener, reception).run(tasks)
+            finally:
+                reception.bookmark.save()
+    except ExceptionGroup as group:
+        if not isinstance(first := group.exceptions[0], _Renewal):
+            raise first from first.__cause__
+
+
+@asynccontextmanager
+async def _opened(api: Api, app_token: str, ping_seconds: float) -> AsyncIterator[_Socket]:
+    async with api.calling() as client:
+        address = (await client.apps_connections_open(app_token=app_token))["url"]
+    socket = _Socket(app_token, client, ping_seconds)
+    socket.wss_uri = address
+    try:
+        async with api.calling(5 + ping_seconds):
+            await socket.connect()  # type: ignore[no-untyped-call]
+        yield socket
+    finally:
+        try:
+            with suppress(TimeoutError):  # A dead socket never answers a goodbye.
+                await asyncio.wait_for(socket.disconnect(), 1)  # type: ignore[no-untyped-call]
+        finally:
+            await socket.close()  # type: ignore[no-untyped-call]
+
+
+class _Renewal(Exception):
+    pass
+
+
+class _Dispatch:
+    """Hands envelopes to Bolt, and acknowledges each only once it has been dealt with."""
+
+    def __init__(
+        self, socket: _Socket, api: Api, me: Identity, listener: Listener, reception: Reception
+    ) -> None:
+        self._socket, self._api, self._me = socket, api, me
+        self._listener, self._reception = listener, reception
+        self._app = AsyncApp(
+            name=library_log.name,
+            logger=library_log,
+            # With a token of its own, Bolt would ask Slack who it is during the first message.
+            client=AsyncWebClient(logger=library_log),
+            authorize=self._authorize,
+            process_before_response=True,
+            request_verification_enabled=False,  # Envelopes are not signed.
+        )
+        self._app.event("message")(self._on_message)
+        self._app.event("app_mention")(self._on_message)
+        self._app.block_action(_ANYTHING)(self._on_press)
+        self._app.command(_ANYTHING)(self._on_slash_command)  # The owner may have renamed it.
+        self._app.error(self._on_error)
+
+    async def run(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            match frame := await self._socket.frames.get():
+                case Exception():
+                    raise frame
+                case {"type": "hello"}:
+                    self._listener.connected()
+                    tasks.create_task(self._reception.run())
+                case {"type": "disconnect", "reason": "link_disabled"}:
+                    raise Unavailable("Socket Mode is turned off in the Slack app's settings")
+                case {"type": "disconnect"}:
+                    if frame.get("reason") in _ROUTINE:
+                        raise _Renewal
+                    raise Unavailable(f"Slack closed the connection ({frame.get('reason')})")
+                case {"type": "events_api"}:  # It may have to wait for its channel's history.
+                    tasks.create_task(self._handle(frame))
+                case {"envelope_id": _}:
+                    await self._handle(frame)
+
+    async def _handle(self, envelope: Json) -> None:
+        request = AsyncBoltRequest(mode="socket_mode", body=envelope["payload"])
+        if (await self._app.async_dispatch(request)).status < 500:
+            with suppress(OSError, aiohttp.ClientError):  # The socket's end is noticed elsewhere.
+                await self._socket.send_socket_mode_response(
+                    {"envelope_id": envelope["envelope_id"]}
+                )
+
+    async def _authorize(self) -> AuthorizeResult:
+        return AuthorizeResult(
+            enterprise_id=None, team_id=None, bot_user_id=self._me.user, bot_id=self._me.bot
+        )
+
+    async def _on_message(self, event: Json) -> None:
+        # Changes and deletions are hidden events, and an edit that adds a mention is an edit.
+        if not event.get("hidden") and "edited" not in event:
+            await self._reception.live(event)
+
+    async def _on_press(self, body: Json, ack: AsyncAck) -> None:
+        press = inbound.press(body)
+        if inbound.is_direct(channel := body["channel"]["id"]):
+            self._api.note_direct(press.sender, channel)
+        self._listener.receive(press)
+        await ack()
+
+    async def _on_slash_command(self, body: Json, ack: AsyncAck) -> None:
+        self._listener.receive(inbound.slash_command(body, self._listener))
+        await ack()
+
+    async def _on_error(self, error: Exception) -> None:
+        """Ends the connection, so that the bookmark cannot move past what was not stored."""
+        self._socket.frames.put_nowait(error)

@@ -1,0 +1,115 @@
+"""Slack's messages, presses and slash commands, as Incoming messages."""
+
+import time
+
+from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation
+from hydra_channels.slack import wording
+from hydra_channels.slack.api import Json
+
+_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
+_SLACKBOT = "USLACKBOT"
+
+
+def is_direct(channel: str) -> bool:
+    return channel.startswith("D")
+
+
+def message_id(event: Json) -> str:
+    return f"{event['channel']}:{event['ts']}"
+
+
+def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
+    """None for what is not meant for Hydra. The sender's name is left blank."""
+    sender, channel, ts = event.get("user"), event["channel"], event["ts"]
+    if not sender or sender in (bot_user, _SLACKBOT) or event.get("bot_id"):
+        return None
+    if event.get("subtype") not in _WRITTEN_BY_PEOPLE:
+        return None
+    encoded, mentioned = wording.without_mention(event.get("text") or "", bot_user)
+    if is_direct(channel):
+        conversation, addressed = sender, True
+    else:
+        conversation = group_conversation(channel, event.get("thread_ts") or ts)
+        addressed = (
+            mentioned
+            or event.get("parent_user_id") == bot_user
+            or ("thread_ts" in event and listener.takes_part_in(conversation))
+        )
+    text = wording.decode(encoded).strip()
+    if text.startswith(("!", "/")):
+        # Among other people's talk, a near miss may well be meant for another bot.
+        command = wording.as_command(text, _names(listener), forgiving=addressed)
+        text, addressed = command or text, addressed or bool(command)
+    if not addressed:
+        return None
+    shared = [each for each in event.get("attachments", ()) if _is_a_message(each)]
+    files = tuple(_file(file) for each in (event, *shared) for file in each.get("files", ()))
+    quoted = "\n\n".join(filter(None, map(_quotation, shared)))
+    if not (text or files or quoted):
+        if not mentioned:
+            return None
+        text = "/help"
+    return Incoming(
+        message_id(event),
+        conversation,
+        sender,
+        "",
+        text,
+        float(ts),
+        attachments=files,
+        quoted=quoted,
+    )
+
+
+def press(body: Json) -> Incoming:
+    user, channel, action = body["user"], body["channel"]["id"], body["actions"][0]
+    under = body.get("message", {})
+    # A message that has been replied to names itself as its thread.
+    thread = under.get("thread_ts") if under.get("thread_ts") != under.get("ts") else None
+    return Incoming(
+        f"press:{channel}:{user['id']}:{action['action_ts']}",
+        user["id"] if is_direct(channel) else group_conversation(channel, thread),
+        user["id"],
+        user.get("name") or user["id"],
+        action.get("value", ""),
+        time.time(),
+        pressed=True,
+    )
+
+
+def slash_command(body: Json, listener: Listener) -> Incoming:
+    user, channel = body["user_id"], body["channel_id"]
+    text = wording.decode(body.get("text") or "").strip()
+    return Incoming(
+        f"slash:{body['trigger_id']}",
+        user if is_direct(channel) else group_conversation(channel),
+        user,
+        body.get("user_name") or user,
+        wording.after_slash_command(text, _names(listener)),
+        time.time(),
+    )
+
+
+def _names(listener: Listener) -> list[str]:
+    return [entry.name for entry in listener.menu]
+
+
+def _is_a_message(attachment: Json) -> bool:
+    """Rather than the preview of a web page."""
+    return bool(attachment.get("is_share") or attachment.get("is_msg_unfurl"))
+
+
+def _quotation(shared: Json) -> str:
+    text, author = wording.decode(shared.get("text") or ""), shared.get("author_name")
+    return f"{author}: {text}" if author and text else text
+
+
+def _file(file: Json) -> Attachment:
+    name = file.get("name") or file.get("title") or "attachment"
+    address = file.get("url_private_download") or file.get("url_private")
+    if not address or file.get("is_external"):  # Withheld, or kept by another service.
+        return Attachment("", name, "")
+    media_type = file.get("mimetype") or "application/octet-stream"
+    if file.get("subtype") == "slack_audio":  # A voice clip can be labelled as its container.
+        media_type = media_type.replace("video/", "audio/")
+    return Attachment(address, name, media_type, file.get("size") or 0)
