@@ -1,0 +1,54 @@
+"""Telling what a file is. Platforms mostly guess its type from its name."""
+
+import re
+
+from hydra_channels.protocol import Attachment
+
+# With the ending by which a transcription server knows the format. Other audio/ types are guesses
+# such as audio/x-mod for go.mod.
+_AUDIO = {
+    "ogg": ("ogg", "opus", "vorbis+ogg", "opus+ogg"),
+    "mp3": ("mpeg", "mp3", "mpeg3"),
+    "m4a": ("mp4", "m4a"),
+    "wav": ("wav", "wave", "vnd.wave"),
+    "webm": ("webm",),
+    "flac": ("flac",),
+    "aac": ("aac",),
+    "amr": ("amr",),
+}
+_IMAGES = {
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+_TYPESCRIPT = (".ts", ".mts")  # Also the endings of a kind of video.
+
+
+def claimed_type(attachment: Attachment) -> str:
+    return attachment.media_type.partition(";")[0].strip().lower() or "application/octet-stream"
+
+
+def audio_format(attachment: Attachment) -> str | None:
+    family, _, kind = claimed_type(attachment).partition("/")
+    formats = (ending for ending, kinds in _AUDIO.items() if kind.removeprefix("x-") in kinds)
+    return next(formats, None) if family == "audio" else None
+
+
+def is_video(attachment: Attachment) -> bool:
+    is_source = attachment.name.lower().endswith(_TYPESCRIPT)
+    return claimed_type(attachment).startswith("video/") and not is_source
+
+
+def image_type(data: bytes) -> str | None:
+    """By content, since a model refuses a whole request over one mislabelled picture."""
+    return next((name for name, start in _IMAGES.items() if re.match(start, data)), None)
+
+
+def text_in(data: bytes) -> str | None:
+    if b"\0" in data or data.startswith(b"%PDF-"):
+        return None
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None

@@ -1,0 +1,63 @@
+"""Hydra's handling of attachments by itself, with the Telegram stand-in to fetch them from."""
+
+import itertools
+import time
+from functools import cached_property
+
+from hydra_channels.protocol import Attachment
+from hydra_channels.telegram.channel import TelegramChannel
+from hydra_gateway.files.receiving import Files
+from hydra_gateway.files.shelf import Bounds
+from hydra_gateway.identity import Role
+from hydra_gateway.redaction import Redactor
+from hydra_gateway.settings import load_settings
+from hydra_gateway.timing import Timing
+from hydra_gateway.turns.records import Turn
+
+
+class Receiver:
+    """Change `env`, `timing` or `bounds` before the first use of `files`."""
+
+    def __init__(self, root, telegram):
+        (root / "hydra").mkdir()
+        self.folder = root / "hydra" / "attachments"
+        self.env = {
+            "HOME": str(root),
+            "HYDRA_HOME": str(root / "hydra"),
+            "TELEGRAM_BOT_TOKEN": telegram.token,
+        }
+        self.now, self.bounds = time.time(), Bounds()
+        self.timing = Timing(lambda: self.now, first_retry=0.001)
+        self._chats, self._channel = telegram.chats, TelegramChannel(telegram.token, telegram.url)
+        self._turn_ids = itertools.count(1)
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *exc):
+        await self.files.close()
+        await self._channel.close()
+
+    @cached_property
+    def files(self):
+        settings, channels = load_settings(self.env), {"telegram": self._channel}
+        return Files(
+            channels, settings, Redactor(settings.secrets), self.timing, bounds=self.bounds
+        )
+
+    async def restart(self):
+        await self.files.close()
+        del self.files
+
+    def upload(self, name, media_type, data):
+        return Attachment(self._chats.store(data)["file_id"], name, media_type, len(data))
+
+    def turn(self, *attachments):
+        owner = "telegram:1001"
+        return Turn(owner, owner, Role.OWNER, "", self.now, attachments, id=next(self._turn_ids))
+
+    async def hear(self, audio, media_type="audio/ogg"):
+        return (await self.files.receive(self.turn(self.upload("voice", media_type, audio)))).heard
+
+    def kept(self):
+        return sorted(int(folder.name) for folder in self.folder.iterdir())
