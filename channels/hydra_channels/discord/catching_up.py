@@ -1,0 +1,91 @@
+"""Reading what was written while Hydra had no session, which Discord does not replay."""
+
+import asyncio
+import logging
+from datetime import timedelta
+
+import discord
+from discord.utils import time_snowflake, utcnow
+
+from hydra_channels.discord.cursors import Cursors
+from hydra_channels.discord.errors import Code, Rejected, translated
+from hydra_channels.protocol import ChannelError, Listener, group_parts
+
+log = logging.getLogger(__name__)
+
+_OLDEST = timedelta(days=7)
+_MOST_IN_A_CHANNEL = 500
+_AT_ONCE = 5
+_SECONDS = 120
+
+
+async def missed(
+    client: discord.Client, cursors: Cursors, listener: Listener
+) -> list[discord.Message]:
+    """Oldest first, across every channel."""
+    known = cursors.known()
+    visible = [
+        channel.id
+        for guild in client.guilds
+        for channel in _written_in(guild)
+        if channel.id not in known and _may_read(channel)
+    ]
+    oldest = time_snowflake(utcnow() - _OLDEST)
+    starts = {channel: max(cursors.read_in(channel), oldest) for channel in (*known, *visible)}
+    slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def read(channel: int) -> list[discord.Message]:
+        after = discord.Object(starts[channel])
+        try:
+            async with slots, translated(_SECONDS):
+                if channel in known and not group_parts(known[channel]):
+                    direct = client.get_partial_messageable(channel)
+                    return [each async for each in direct.history(limit=None, after=after)]
+                return await _in_a_server(client, channel, after, listener)
+        except Rejected as refusal:
+            log.info("Channel %d cannot be caught up: %s", channel, refusal)
+            if refusal.for_permission or refusal.code == Code.UNKNOWN_CHANNEL:
+                cursors.forget(channel)
+        except ChannelError:
+            raise
+        except Exception:  # One unreadable message must not keep every conversation waiting.
+            log.exception("Channel %d cannot be caught up", channel)
+        return []
+
+    tasks = [asyncio.create_task(read(channel)) for channel in starts]
+    try:
+        histories = await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+    return sorted((each for history in histories for each in history), key=lambda each: each.id)
+
+
+async def _in_a_server(
+    client: discord.Client, channel_id: int, after: discord.Object, listener: Listener
+) -> list[discord.Message]:
+    # An archived thread is not among the channels that the socket announces.
+    channel = client.get_channel(channel_id) or await client.fetch_channel(channel_id)
+    if not isinstance(channel, discord.TextChannel | discord.VoiceChannel | discord.Thread):
+        return []
+    if (channel.last_message_id or 0) <= after.id:
+        return []
+    newest = channel.history(limit=_MOST_IN_A_CHANNEL, after=after, oldest_first=False)
+    messages = [each async for each in newest]
+    if not messages and not channel.guild.unavailable and not _may_read(channel):
+        listener.advise(
+            f"Hydra cannot see what was written in Discord's #{channel.name} while it was away. "
+            'Give its role "Read Message History" there.'
+        )
+    return messages
+
+
+def _written_in(guild: discord.Guild) -> list[discord.TextChannel | discord.Thread]:
+    return [*guild.text_channels, *guild.threads]
+
+
+def _may_read(channel: discord.TextChannel | discord.VoiceChannel | discord.Thread) -> bool:
+    if not channel.guild.me or (isinstance(channel, discord.Thread) and not channel.parent):
+        return False
+    permissions = channel.permissions_for(channel.guild.me)
+    return permissions.view_channel and permissions.read_message_history

@@ -1,0 +1,101 @@
+"""Discord as a channel. Writing goes over HTTP alone, so it works while the socket is down."""
+
+from collections.abc import Sequence
+
+from discord.http import Route
+
+from hydra_channels.discord import dialect, outbound
+from hydra_channels.discord.connection import Connection, IntentRefused
+from hydra_channels.discord.cursors import Cursors
+from hydra_channels.discord.logins import Logins
+from hydra_channels.discord.posting import Posting
+from hydra_channels.discord.receiving import Receiving
+from hydra_channels.discord.rest import Rest
+from hydra_channels.discord.roles import Roles
+from hydra_channels.downloading import download
+from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace, Refused
+
+API_URL = "https://discord.com/api/v10"
+# Discord allows 50 calls a second. A channel's limit, about 5 sends or 5 edits in 5 s, comes in
+# response headers, and the library also keeps to those.
+LIMITS = Limits(
+    length=dialect.LENGTH,
+    measure=dialect.measure,
+    conversation_pace=Pace(1.05, burst=3),
+    overall_pace=Pace(1 / 30, burst=16),
+    typing_interval=8,
+    download_bytes=25 * 2**20,
+    upload_bytes=10 * 2**20,
+    buttons=outbound.MOST_BUTTONS,
+)
+_TURN_THE_INTENT_ON = (
+    "On Discord, Hydra can read only direct messages and those that mention it. In the Developer "
+    'Portal, open Bot, turn on "Message Content Intent", and then restart Hydra.'
+)
+
+
+class DiscordChannel:
+    def __init__(
+        self,
+        token: str,
+        api_url: str = "",
+        *,
+        guild_id: int | None = None,
+        allowed_roles: Sequence[str] = (),
+        limits: Limits = LIMITS,
+        login_gap: float = 5,
+    ) -> None:
+        """`login_gap` is the time that Discord wants between one session and the next."""
+        Route.BASE = api_url.rstrip("/") or API_URL  # The library has one for the whole process.
+        self.limits = limits
+        self._token, self._login_gap = token, login_gap
+        self._rest, self._cursors = Rest(token), Cursors()
+        self._roles = Roles(guild_id, allowed_roles)
+        self._posting = Posting(self._rest, self._cursors, self._advise)
+        self._listener: Listener | None = None
+        self._early_advice: set[str] = set()
+
+    async def listen(self, listener: Listener) -> None:
+        self._listener = listener
+        self._cursors.load(listener)
+        while self._early_advice:
+            listener.advise(self._early_advice.pop())
+        try:
+            await self._connect(listener, content=True)
+        except IntentRefused:
+            listener.advise(_TURN_THE_INTENT_ON)
+            await self._connect(listener, content=False)
+        finally:
+            self._cursors.flush()
+
+    async def send(self, conversation: str, message: Outgoing) -> str:
+        return await self._posting.send(conversation, message)
+
+    async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
+        await self._posting.edit(conversation, target, message)
+
+    async def delete(self, conversation: str, target: str) -> None:
+        await self._posting.delete(conversation, target)
+
+    async def show_typing(self, conversation: str) -> None:
+        await self._posting.show_typing(conversation)
+
+    async def download(self, attachment: Attachment) -> bytes:
+        if not attachment.reference:
+            raise Refused(f"a {attachment.name} is not a file")
+        return await download(attachment.reference, self.limits.download_bytes)
+
+    async def close(self) -> None:
+        await self._rest.close()
+
+    async def _connect(self, listener: Listener, *, content: bool) -> None:
+        Logins(listener).check()
+        receiving = Receiving(listener, self._cursors, self._roles, self._posting)
+        connection = Connection(receiving, self._rest, content=content, login_gap=self._login_gap)
+        await connection.serve(self._token)
+
+    def _advise(self, advice: str) -> None:
+        if self._listener:
+            self._listener.advise(advice)
+        else:
+            self._early_advice.add(advice)

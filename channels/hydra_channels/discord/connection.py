@@ -1,0 +1,166 @@
+"""One life of the gateway socket. The library resumes it; anything worse ends it."""
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import discord
+import yarl
+from discord.gateway import DiscordWebSocket
+from discord.http import Route
+
+from hydra_channels.discord import menu
+from hydra_channels.discord.errors import translated
+from hydra_channels.discord.logins import Logins, TooManyLogins
+from hydra_channels.discord.receiving import Receiving
+from hydra_channels.discord.rest import LONGEST_WAIT, Rest, connector
+from hydra_channels.protocol import Unavailable
+
+_CLOSED_FOR_INTENT = 4014
+_SPARE_LOGINS = 10
+_MOST_WAITING = 10_000
+_MOST_DROPS_A_MINUTE = 8
+_GUILDS_SECONDS = 5
+
+
+class IntentRefused(Unavailable):
+    pass
+
+
+class Connection(discord.Client):
+    def __init__(
+        self, receiving: Receiving, rest: Rest, *, content: bool, login_gap: float
+    ) -> None:
+        # These warn that voice calls will not work, which reads as if voice messages would not.
+        discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+        super().__init__(
+            intents=discord.Intents(guilds=True, messages=True, message_content=content),
+            connector=connector(),
+            max_messages=None,
+            max_ratelimit_timeout=LONGEST_WAIT,
+            guild_ready_timeout=0.05,  # `_guilds_arrive` waits instead, and no longer than needed.
+        )
+        self._receiving, self._rest, self._login_gap = receiving, rest, login_gap
+        self._logins = Logins(receiving.listener)
+        self._identified_at = 0.0
+        self._drops: deque[float] = deque(maxlen=_MOST_DROPS_A_MINUTE)
+        # None marks a new session, after which what was missed has to be read first.
+        self._waiting: asyncio.Queue[discord.Message | None] = asyncio.Queue()
+        self._trouble: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._errands: set[asyncio.Task[Any]] = set()
+
+    async def serve(self, token: str) -> None:
+        """Ends only by raising."""
+        try:
+            await self._prepare(token)
+            assert self.application_id
+            registering = menu.register(self._rest, self.application_id, self._receiving.listener)
+            self._errands.add(asyncio.create_task(registering))
+            vital = [asyncio.create_task(self._hold()), asyncio.create_task(self._work())]
+            self._errands.update(vital)
+            endings: list[asyncio.Future[Any]] = [*vital, self._trouble]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            for task in vital:
+                if task.done():
+                    task.result()
+            self._give_up("Discord closed the connection")
+            raise Unavailable(self._trouble.result())
+        finally:
+            await self._wind_up()
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        if not initial:
+            await asyncio.sleep(self._identified_at + self._login_gap - time.monotonic())
+        self._logins.take()
+        self._identified_at = time.monotonic()
+
+    async def on_connect(self) -> None:
+        self._waiting.put_nowait(None)
+        self._receiving.listener.connected()
+
+    async def on_resumed(self) -> None:
+        self._receiving.listener.connected()
+
+    async def on_disconnect(self) -> None:
+        """The library resumes at once, however often it is dropped."""
+        self._drops.append(time.monotonic())
+        if len(self._drops) == _MOST_DROPS_A_MINUTE and self._drops[-1] - self._drops[0] < 60:
+            self._give_up("Discord keeps dropping the connection")
+
+    async def on_message(self, message: discord.Message) -> None:
+        self._waiting.put_nowait(message)
+        self._receiving.expect(message)
+        if self._waiting.qsize() > _MOST_WAITING:
+            self._give_up("messages are arriving faster than they can be read")
+
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        """These skip the queue, since they expire."""
+        if not self._trouble.done():
+            task = asyncio.create_task(self._receiving.interaction(self, interaction))
+            self._errands.add(task)
+            task.add_done_callback(self._errands.discard)
+
+    async def _prepare(self, token: str) -> None:
+        async with self._rest.calling() as http:
+            gateway = await http.request(Route("GET", "/gateway/bot"))
+        allowance = gateway["session_start_limit"]  # It counts other programs' logins too.
+        if allowance["remaining"] < _SPARE_LOGINS:
+            raise TooManyLogins(allowance["reset_after"] / 1000)
+        DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(gateway["url"])
+        async with translated(45):
+            await self.login(token)
+        flags = self.application_flags
+        if self.intents.message_content and not (
+            flags.gateway_message_content or flags.gateway_message_content_limited
+        ):
+            raise IntentRefused
+        if self.application and self.application.interactions_endpoint_url:
+            self._receiving.listener.advise(
+                "Buttons and slash commands cannot reach Hydra on Discord. In the Developer "
+                'Portal, open General Information and clear "Interactions Endpoint URL".'
+            )
+
+    async def _hold(self) -> None:
+        async with translated(None):
+            try:
+                await self.connect(reconnect=False)
+            except discord.ConnectionClosed as closed:
+                if closed.code == _CLOSED_FOR_INTENT and self.intents.message_content:
+                    raise IntentRefused from None
+                raise
+            except AttributeError:
+                if self.ws:
+                    raise
+                # The library tries to resume a socket that closed before it said hello.
+
+    async def _work(self) -> None:
+        while True:
+            if message := await self._waiting.get():
+                await self._receiving.message(self, message)
+            else:
+                await self._guilds_arrive()
+                await self._receiving.catch_up(self)
+
+    async def _guilds_arrive(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GUILDS_SECONDS):
+                while any(guild.unavailable for guild in self.guilds):
+                    await self.wait_for("guild_available")
+
+    def _give_up(self, reason: str) -> None:
+        if not self._trouble.done():
+            self._trouble.set_result(reason)
+
+    async def _wind_up(self) -> None:
+        self._give_up("closing")
+        for errand in self._errands:
+            errand.cancel()
+        await asyncio.gather(*self._errands, return_exceptions=True)
+        goodbye = asyncio.create_task(self.close())
+        try:
+            await asyncio.wait([goodbye], timeout=2)  # A dead line never answers it.
+        finally:
+            goodbye.cancel()
+            await self.http.close()

@@ -1,0 +1,128 @@
+"""Discord's messages and interactions, as Incoming messages."""
+
+import re
+from typing import Any
+
+import discord
+
+from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation
+
+_WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
+_COMMAND = re.compile(r"\s*/([\w-]+)(?!\S)")
+
+
+def home_of(message: discord.Message) -> str:
+    """The conversation of the channel that a message is in."""
+    if isinstance(message.channel, discord.Thread):
+        return group_conversation(message.channel.parent_id, message.channel.id)
+    return group_conversation(message.channel.id) if message.guild else str(message.author.id)
+
+
+def translate(message: discord.Message, bot: int, listener: Listener) -> Incoming | None:
+    """None for what is not meant for Hydra."""
+    if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
+        return None
+    answered = message.reference.resolved if message.reference else None
+    if message.type is not discord.MessageType.reply or not isinstance(answered, discord.Message):
+        answered = None
+    attachments = _attachments(message)
+    quoted = "\n\n".join(each.content for each in message.message_snapshots)
+    if not (message.content or attachments or quoted):  # As all are, without the content intent.
+        return None
+    if not (conversation := _conversation(message, answered, bot, listener)):
+        return None
+    return Incoming(
+        str(message.id),
+        conversation,
+        str(message.author.id),
+        message.author.display_name,
+        _without_mention(message, bot),
+        message.created_at.timestamp(),
+        attachments=attachments,
+        quoted=answered.content if answered else quoted,
+    )
+
+
+def translate_interaction(interaction: discord.Interaction) -> Incoming | None:
+    data: dict[str, Any] = dict(interaction.data or {})
+    channel, user = interaction.channel, interaction.user
+    pressed = interaction.type is discord.InteractionType.component
+    if not channel or not (
+        pressed or interaction.type is discord.InteractionType.application_command
+    ):
+        return None
+    if isinstance(channel, discord.Thread):
+        conversation = group_conversation(channel.parent_id, channel.id)
+    elif interaction.guild_id:
+        conversation = _continuing(channel.id, interaction.message)
+    elif isinstance(channel, discord.DMChannel):
+        conversation = str(user.id)
+    else:
+        return None
+    if pressed:
+        text = data["custom_id"]
+    else:
+        text = " ".join([f"/{data['name']}", *(str(o["value"]) for o in data.get("options", ()))])
+    return Incoming(
+        f"interaction:{interaction.id}",
+        conversation,
+        str(user.id),
+        user.display_name,
+        text,
+        interaction.created_at.timestamp(),
+        pressed=pressed,
+    )
+
+
+def _conversation(
+    message: discord.Message, answered: discord.Message | None, bot: int, listener: Listener
+) -> str | None:
+    home = home_of(message)
+    if not message.guild:
+        return home
+    to_the_bot = answered is not None and answered.author.id == bot
+    role = message.guild.self_role  # Autocomplete offers it beside the bot, under the same name.
+    mentioned = any(user.id == bot for user in message.mentions) or role in message.role_mentions
+    if isinstance(message.channel, discord.Thread):
+        if to_the_bot or mentioned or listener.takes_part_in(home):
+            return home
+    elif to_the_bot:
+        return _continuing(message.channel.id, answered)
+    elif mentioned:  # A thread has the id of the message that it starts from.
+        return group_conversation(message.channel.id, message.id)
+    return home if _is_command(message.content, listener) else None
+
+
+def _continuing(channel: int, ours: discord.Message | None) -> str:
+    """Where no thread could be opened, Hydra's messages are replies to the mention."""
+    return group_conversation(channel, ours and ours.reference and ours.reference.message_id)
+
+
+def _is_command(text: str, listener: Listener) -> bool:
+    """Any other word after a slash may be a path, or meant for another bot."""
+    if not (found := _COMMAND.match(text)):
+        return False
+    name = found[1].lower().replace("_", "-")
+    return any(entry.name.replace("_", "-") == name for entry in listener.menu)
+
+
+def _without_mention(message: discord.Message, bot: int) -> str:
+    role = message.guild.self_role if message.guild else None
+    names = f"!?{bot}|&{role.id}" if role else f"!?{bot}"
+    return re.sub(f"<@(?:{names})>[,:]? ?", "", message.content).strip()
+
+
+def _attachments(message: discord.Message) -> tuple[Attachment, ...]:
+    forwarded = (file for each in message.message_snapshots for file in each.attachments)
+    files = tuple(
+        Attachment(
+            file.url,
+            file.filename,
+            (file.content_type or "application/octet-stream").partition(";")[0],
+            file.size,
+        )
+        for file in (*message.attachments, *forwarded)
+    )
+    if not files and not message.content and (message.stickers or message.poll):
+        return (Attachment("", "sticker" if message.stickers else "poll", ""),)
+    return files

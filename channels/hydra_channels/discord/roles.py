@@ -1,0 +1,76 @@
+"""Who holds one of the roles that the owner allowed."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+import discord
+
+from hydra_channels.discord.errors import Rejected, translated
+
+_ID = re.compile(r"\d{15,}")
+_FRESH_SECONDS = 60
+_MOST_CACHED = 1000
+
+
+class Roles:
+    def __init__(self, guild_id: int | None, allowed: Sequence[str]) -> None:
+        self.guild_id = guild_id
+        self._allowed = tuple(allowed)
+        self._cache: dict[int, tuple[float, bool]] = {}
+
+    async def vouch(
+        self,
+        client: discord.Client,
+        sender: discord.User | discord.Member,
+        written_in: int | None,
+        seconds: float,
+    ) -> bool:
+        """`written_in` is a guild's id, or None for a direct message."""
+        if not self._allowed or not self.guild_id or written_in not in (None, self.guild_id):
+            return False
+        if not (guild := client.get_guild(self.guild_id)) or guild.unavailable:
+            return False
+        if isinstance(sender, discord.Member):
+            return self._note(sender.id, self._holds_one(sender))
+        until, held = self._cache.get(sender.id, (0, False))
+        if time.monotonic() < until:
+            return held
+        try:
+            async with translated(seconds):
+                member = await guild.fetch_member(sender.id)
+        except Rejected:
+            return self._note(sender.id, False)
+        return self._note(sender.id, self._holds_one(member))
+
+    def advice(self, client: discord.Client) -> Iterator[str]:
+        if not self.guild_id:
+            if self._allowed:
+                yield "DISCORD_ALLOWED_ROLES admits nobody until DISCORD_GUILD_ID names its server."
+        elif not (guild := client.get_guild(self.guild_id)):
+            yield (
+                "The Discord bot is not in the server that DISCORD_GUILD_ID names. "
+                "Invite it there, or correct the id."
+            )
+        elif not guild.unavailable:
+            for entry in self._allowed:
+                if not any(_names(entry, role) for role in guild.roles):
+                    yield (
+                        f'DISCORD_ALLOWED_ROLES names "{entry}", which is not a role in '
+                        f"{guild.name}. Capitals count; the role's id also works."
+                    )
+
+    def _holds_one(self, member: discord.Member) -> bool:
+        return any(_names(entry, role) for role in member.roles for entry in self._allowed)
+
+    def _note(self, user: int, held: bool) -> bool:
+        self._cache.pop(user, None)
+        self._cache[user] = (time.monotonic() + _FRESH_SECONDS, held)
+        if len(self._cache) > _MOST_CACHED:
+            del self._cache[next(iter(self._cache))]
+        return held
+
+
+def _names(entry: str, role: discord.Role) -> bool:
+    """An id never matches a name, or a role could be named after an allowed one's id."""
+    return entry == (str(role.id) if _ID.fullmatch(entry) else role.name)
