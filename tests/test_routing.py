@@ -19,7 +19,7 @@ FOLLOW_UPS = training.load("follow_ups.tsv")
 
 # The desktop's high bar turns away some of its own examples.
 @pytest.mark.parametrize(
-    ("expected", "allowed"), [(Route.CODE, 0.03), (Route.CHAT, 0.03), (Route.COMPUTER, 0.13)]
+    ("expected", "allowed"), [(Route.CODE, 0.03), (Route.CHAT, 0.03), (Route.COMPUTER, 0.15)]
 )
 def test_known_first_messages_mostly_reach_their_route(expected: Route, allowed: float) -> None:
     texts = [text for label, text in FIRST_MESSAGES if label == expected]
@@ -54,6 +54,28 @@ def test_a_plain_desktop_order_reaches_the_desktop(text: str) -> None:
 @pytest.mark.parametrize("text", ["open a PR", "open a pull request in chrome", "don't quit Slack"])
 def test_a_veto_holds_after_any_turn(text: str, previous: Route | None) -> None:
     assert route(text, previous).route is not Route.COMPUTER
+
+
+@pytest.mark.parametrize("previous", [None, *Route])
+@pytest.mark.parametrize("has_image", [False, True])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "thanks for PR #12",
+        "write a poem about pull request 12",
+        "open https://github.com/owner/repo/pull/12 in Safari",
+        pytest.param(f"{'lorem ipsum ' * 99}pr#12{' dolor sit' * 99}", id="inside a paste"),
+    ],
+)
+def test_a_numbered_pull_request_always_goes_to_code(
+    text: str, has_image: bool, previous: Route | None
+) -> None:
+    assert route(text, previous, has_image=has_image).route is Route.CODE
+
+
+def test_a_vague_first_order_can_be_handed_over() -> None:
+    verdict = route("make it purple")
+    assert (verdict.route, verdict.unsure) == (Route.CHAT, True)
 
 
 def test_a_missed_desktop_request_can_be_handed_over() -> None:

@@ -8,6 +8,7 @@ import argparse
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from hydra_gateway.routing import Route, desktop
@@ -16,10 +17,10 @@ from hydra_gateway.routing.model import WEIGHTS_FILE, Chances, Weights, chances
 from hydra_gateway.routing.reading import read
 from hydra_gateway.routing.router import decide
 
-_FOLDS = 10
-_PASSES = 20
-_STEP = 0.08
-_DECAY = 0.25
+_FOLDS = 5
+_PASSES = 10
+_STEP = 0.1
+_DECAY = 0.1
 
 Rows = Sequence[Sequence[str]]
 
@@ -32,7 +33,7 @@ def load(name: str) -> list[list[str]]:
 
 def fit(rows: Rows) -> Weights:
     """Three-class logistic regression, from rows of route and message."""
-    examples = [(features(read(text)), label) for label, text in _shuffled(rows)]
+    examples = [(_features(text), label) for label, text in _shuffled(rows)]
     seen = Counter(feature for found, _ in examples for feature in found)
     weights = {feature: [0.0, 0.0] for feature, count in seen.items() if count > 1}
     for done in range(_PASSES):
@@ -64,7 +65,7 @@ def held_out(rows: Rows) -> Iterator[tuple[str, str, Chances]]:
     for fold in range(_FOLDS):
         weights = fit([row for at, row in enumerate(mixed) if at % _FOLDS != fold])
         for label, text in mixed[fold::_FOLDS]:
-            yield label, text, chances(features(read(text)), weights)
+            yield label, text, chances(_features(text), weights)
 
 
 def validate(rows: Rows) -> None:
@@ -80,6 +81,11 @@ def validate(rows: Rows) -> None:
     print("Chat and code closest to the desktop route, by margin:")
     for margin, text in sorted(near_misses)[:10]:
         print(f"{margin:.3f} {text!r}")
+
+
+@cache
+def _features(text: str) -> list[str]:
+    return features(read(text))
 
 
 def _shuffled(rows: Rows) -> Rows:

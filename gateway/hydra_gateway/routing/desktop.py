@@ -11,8 +11,9 @@ from hydra_gateway.routing.features import (
 from hydra_gateway.routing.reading import Reading, is_a
 
 # No chat or coding message passes these in cross-validation, which tests/routing/training.py runs.
-_BAR = 0.93
 _BAR_FOR_PLAIN_ORDERS = 0.82
+_BAR = 0.93
+_BAR_FOR_LOOSE_WORDING = 0.96
 
 _VERBS = (*DESKTOP_VERBS, "ui_verb")
 _VAGUE_VERBS = frozenset({"tell", "make", "write", "describe", "show", "get", "find", "put"})
@@ -24,8 +25,12 @@ def chance_needed(message: Reading) -> float:
     """How sure the model must be before the message goes to the desktop."""
     if _is_about_code(message) or _wants_words(message) or not _has_a_target(message):
         return math.inf
-    plain = not foreign_words(message) and (is_an_order(message) or message.has("screenshot"))
-    return _BAR_FOR_PLAIN_ORDERS if plain else _BAR
+    if _names_software(message):
+        return _BAR_FOR_LOOSE_WORDING
+    if not foreign_words(message):
+        return _BAR_FOR_PLAIN_ORDERS if is_an_order(message) or message.has("screenshot") else _BAR
+    anchored = message.has("app", "machine", "screenshot") or message.orders("input_verb")
+    return _BAR if anchored else _BAR_FOR_LOOSE_WORDING
 
 
 def _is_about_code(message: Reading) -> bool:
@@ -35,13 +40,19 @@ def _is_about_code(message: Reading) -> bool:
         return not message.has("app", "machine")
     # "Check the layout in Firefox" names an app only as the place to try the work.
     edits = message.opens_with("edit_verb") and not message.opens_with(*DESKTOP_VERBS)
-    on_software = any(term.kinds == ("software",) for term in message.terms)
-    if edits and on_software and not message.has("machine"):
+    if edits and _names_software(message):
+        return True
+    # "Pause the music when a call starts" is a rule to build, not something to do now.
+    if message.has("condition") and not message.has("machine", "personal", "on_show", "reference"):
         return True
     # A fault may prompt an order ("Word crashed, reopen it"), but alone it is a bug report.
     faulty = any(is_a(term, "symptom") and not is_a(term, *_VERBS) for term in message.terms)
-    followed_up = len(message.clauses) > 1 or message.has("app", "frozen")
+    followed_up = len(message.clauses) > 1 or message.has("frozen")
     return faulty and not (followed_up and message.orders(*_VERBS, "question"))
+
+
+def _names_software(message: Reading) -> bool:
+    return not message.has("machine") and any(t.kinds == ("software",) for t in message.terms)
 
 
 def _wants_words(message: Reading) -> bool:
@@ -51,12 +62,17 @@ def _wants_words(message: Reading) -> bool:
         return True
     if len(message.clauses) == 1 and message.clauses[0][0].text == "if":
         return True
+    if any(term.text == "or" for term in message.terms) and not message.has("machine", "on_show"):
+        return True
+    # "What's the transfer window" asks about the world, whatever noun it ends on.
+    if message.opens_with("question") and foreign_words(message) and len(message.clauses) == 1:
+        return not message.has("machine", "screenshot", "app", "on_show", "personal")
     # "Slack is ruining my focus" neither orders nor asks, unlike "Slack is frozen".
     return (
         len(message.terms) > _LONGEST_FRAGMENT
         and message.opens_with("app", "machine", "device", "personal", "definite")
         and not message.orders(*_VERBS, "edit_verb", "question", "screenshot")
-        and not message.has("on_show", "frozen", "app_verb", "control_verb")
+        and not message.has("on_show", "frozen", "control_verb")
     )
 
 

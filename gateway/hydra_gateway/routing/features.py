@@ -82,6 +82,8 @@ def _wording(message: Reading) -> Iterator[str]:
             yield f"first:{verb}+{_stand_in(clause[1])}"
         yield f"last:{_stand_in(clause[-1])}"
     yield from (f"word:{term.text}" for term in message.terms)
+    # A word's first letters survive most endings and typos, and often a change of language.
+    yield from (f"stem:{term.text[:4]}" for term in message.terms if len(term.text) > 3)
     yield from (f"pair:{a}+{b}" for a, b in pairwise(map(_stand_in, message.terms)))
     yield from (f"pair:{a.text}+{b.text}" for a, b in pairwise(message.terms))
 

@@ -1,6 +1,7 @@
 """Choosing a route."""
 
 import math
+import re
 
 from hydra_gateway.routing import conversation, desktop
 from hydra_gateway.routing.features import DESKTOP_VERBS, features
@@ -8,15 +9,21 @@ from hydra_gateway.routing.model import Chances, chances, shipped_weights
 from hydra_gateway.routing.reading import Reading, read
 from hydra_gateway.routing.verdict import Route, Verdict
 
-_LIKELY_CODE = 0.5
+_LIKELY_CODE = 0.45
 _CLEARLY_CODE = 0.82
 _CERTAINLY_CODE = 0.98
 _LIKELY_CHAT = 0.75
 _CLEARLY_CHAT = 0.95
 
+_PULL_REQUEST = re.compile(
+    r"pr(?<![a-z0-9]pr)\s?#\d|pull[ -]request\s{0,3}#?\d|github\.com/[\w.-]+/[\w.-]+/pull/\d"
+)
+
 
 def route(text: str, previous: Route | None = None, *, has_image: bool = False) -> Verdict:
     """`previous` is the route of the conversation's last turn."""
+    if _PULL_REQUEST.search(text.lower()):
+        return Verdict(Route.CODE, "names a pull request")
     message = read(text)
     return decide(message, chances(features(message), shipped_weights()), previous, has_image)
 
