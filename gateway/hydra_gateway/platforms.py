@@ -1,10 +1,15 @@
 """The one place that knows the platforms by name. A library is imported only when configured."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from hydra_channels.protocol import Channel
-from hydra_gateway.settings import Part, Settings
+from hydra_gateway.settings import Part, Problem, Settings
 
 
-def configured_channels(settings: Settings) -> dict[str, Channel]:
+def configured_channels(settings: Settings) -> tuple[dict[str, Channel], list[Problem]]:
+    """Those that can run, and what keeps others from it."""
+    missing: list[Problem] = []
     channels: dict[str, Channel] = {}
     if settings.telegram_token and not settings.problem_with(Part.TELEGRAM):
         from hydra_channels.telegram.channel import API_URL, TelegramChannel
@@ -12,4 +17,50 @@ def configured_channels(settings: Settings) -> dict[str, Channel]:
         channels["telegram"] = TelegramChannel(
             settings.telegram_token, settings.telegram_url or API_URL
         )
-    return channels
+    if settings.discord_token and not settings.problem_with(Part.DISCORD):
+        from hydra_channels.discord.channel import DiscordChannel
+
+        channels["discord"] = DiscordChannel(
+            settings.discord_token,
+            settings.discord_url,
+            guild_id=settings.discord_guild,
+            allowed_roles=settings.discord_roles,
+        )
+    if settings.slack_bot_token and not settings.problem_with(Part.SLACK):
+        from hydra_channels.slack.channel import SlackChannel
+
+        channels["slack"] = SlackChannel(
+            settings.slack_bot_token, settings.slack_app_token, settings.slack_url
+        )
+    if settings.discord_token and not settings.problem_with(Part.DISCORD):
+        with _extra("discord", missing):
+            from hydra_channels.discord.channel import DiscordChannel
+
+            channels["discord"] = DiscordChannel(
+                settings.discord_token,
+                settings.discord_url,
+                guild_id=settings.discord_guild,
+                allowed_roles=settings.discord_roles,
+            )
+    if settings.slack_bot_token and not settings.problem_with(Part.SLACK):
+        with _extra("slack", missing):
+            from hydra_channels.slack.channel import SlackChannel
+
+            channels["slack"] = SlackChannel(
+                settings.slack_bot_token, settings.slack_app_token, settings.slack_url
+            )
+    return channels, missing
+
+
+def extras_needed(settings: Settings) -> list[str]:
+    wanted = {"discord": settings.discord_token, "slack": settings.slack_bot_token}
+    return [extra for extra, token in wanted.items() if token]
+
+
+@contextmanager
+def _extra(name: str, missing: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError:
+        advice = f"Start with scripts/start.sh, or in the checkout run: pip install '.[{name}]'"
+        missing.append(Problem(Part(name), f"{name.capitalize()}'s library is missing. {advice}"))

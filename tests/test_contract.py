@@ -1,0 +1,126 @@
+"""What holds on every platform, each through its real library, in direct conversations."""
+
+import io
+import re
+
+from PIL import Image
+
+from hydra_channels.protocol import File, Outgoing
+from hydra_channels.styled import Styled
+from hydra_gateway.turns.records import TurnRecords
+from tests.rig.model import Reply
+from tests.rig.scenarios import long_markdown
+from tests.support.bot import pairing_code
+from tests.support.platform import Upload
+from tests.support.stage import eventually
+
+pytest_plugins = ["tests.support.stage"]
+
+
+async def test_a_stranger_is_paired_with_a_button(stage, model):
+    await stage.start()
+    code = pairing_code(await stage.stranger.says("hello"))
+    assert code in (await stage.owner.card("Member")).text
+    assert model.requests == []
+
+    await stage.owner.taps("Member", expecting="→ Member")
+
+    await stage.stranger.sees("You are in")
+    assert await stage.stranger.says("a < b & c") == "re: a < b & c"
+    assert not any(message.buttons for message in stage.owner.messages)
+    assert stage.platform.refusals == []
+
+
+async def test_a_button_works_after_a_restart(stage):
+    await stage.start()
+    await stage.stranger.says("hello")
+    await stage.owner.card("Guest")
+    await stage.restart()
+
+    await stage.owner.taps("Guest", expecting="→ Guest")
+
+    await stage.stranger.sees("You are in, as a guest")
+
+
+async def test_an_answer_grows_by_edits_of_one_message(stage, model):
+    text = "word " * 60 + "END"
+    model.script, model.tokens_per_second = lambda request: Reply(text), 50
+    await stage.start()
+
+    stage.owner.send("hi")
+    await stage.owner.sees("word")
+    (early,) = stage.owner.messages
+    assert await eventually(lambda: len(early.text) < len(stage.owner.transcript[0]) < len(text))
+    await stage.owner.gets("END")
+
+    assert "Stop" in early.buttons
+    assert [(m.id, m.text, m.buttons) for m in stage.owner.messages] == [(early.id, text, {})]
+
+
+async def test_a_long_reply_arrives_whole_under_flood_limits(stage, model):
+    stage.enforce_flood_limits()
+    await stage.start()
+    # More parts than any platform takes in one burst.
+    length = stage.channels[stage.platform.name].limits.length
+    text = long_markdown(5 * length) + "THE END"
+    model.script, model.tokens_per_second = lambda request: Reply(text), length / 2
+
+    await stage.owner.says("hi", expecting="THE END")
+    await stage.settled()
+
+    shown = "\n".join(stage.owner.transcript)
+    assert re.findall(r"w\d+x", shown) == re.findall(r"w\d+x", text)
+    assert "```" not in shown
+    assert len(stage.owner.messages) >= 5
+    assert not any(message.buttons for message in stage.owner.messages)
+    assert stage.platform.refusals == []
+
+
+async def test_awkward_text_breaks_no_limit_and_loses_nothing(stage, model):
+    text = f"```\n{'x' * 13000}\n```\n{'😀' * 3000} `a_b < c & d` **unclosed END"
+    model.script = lambda request: Reply(text)
+    await stage.start()
+
+    await stage.owner.says("hi", expecting="END")
+    await stage.settled()
+
+    shown = "".join(stage.owner.transcript)
+    assert (shown.count("x"), shown.count("😀")) == (13000, 3000)
+    assert shown.endswith("a_b < c & d **unclosed END")
+    assert stage.platform.refusals == []
+
+
+async def test_an_answer_pings_nobody(stage, model):
+    calls = f"@everyone @here <!channel> <!here> <@{stage.friend.id}> <@&77> END"
+    model.script = lambda request: Reply(calls)
+    await stage.start()
+
+    answer = await stage.owner.says("hi", expecting="END")
+
+    assert re.findall(r"\w+", answer) == re.findall(r"\w+", calls)
+    assert stage.platform.pings == []
+
+
+async def test_a_file_can_be_downloaded(stage):
+    upload = Upload("notes.txt", "text/plain", "thé\n".encode() * 1000)
+    await stage.start()
+
+    await stage.owner.says("look", uploads=[upload])
+
+    (attachment,) = stage.parts[TurnRecords].get(1).attachments
+    data = await stage.channels[stage.platform.name].download(attachment)
+    assert Upload(attachment.name, attachment.media_type, data) == upload
+    assert attachment.size == len(data)
+
+
+async def test_a_document_and_a_picture_go_out(stage):
+    Image.new("RGB", (80, 60)).save(png := io.BytesIO(), "PNG")
+    files = [File("fix.diff", b"-a\n+b\n"), File("fix.png", png.getvalue(), is_picture=True)]
+    await stage.start()
+
+    for file in files:
+        await stage.channels[stage.platform.name].send(
+            stage.owner.id, Outgoing(Styled(), file=file)
+        )
+
+    assert [m.files for m in stage.owner.messages] == [{file.name: file.data} for file in files]
