@@ -12,12 +12,14 @@ from contextlib import asynccontextmanager, suppress
 import aiohttp
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.authorization.async_authorize import AsyncAuthorize
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.web.async_client import AsyncWebClient
 
 from hydra_channels.protocol import Listener, Unavailable
 from hydra_channels.slack import inbound
 from hydra_channels.slack.api import Api, Identity, Json, library_log
+from hydra_channels.slack.bookmark import Bookmark
 from hydra_channels.slack.reception import Reception
 
 _ROUTINE = ("warning", "refresh_requested")  # Slack renews every socket after some hours.
@@ -40,29 +42,29 @@ class _Socket(SocketModeClient):
 async def serve(api: Api, app_token: str, listener: Listener, ping_seconds: float) -> None:
     """Returns when Slack asks for a new connection."""
     me = await api.identify()
+    async with api.calling() as client:
+        address = (await client.apps_connections_open(app_token=app_token))["url"]
+    bookmark = Bookmark(listener, me.now)
+    bookmark.save()  # The first one marks where reading begins.
+    socket = _Socket(app_token, client, ping_seconds)
     try:
-        async with _opened(api, app_token, ping_seconds) as socket, asyncio.TaskGroup() as tasks:
-            reception = Reception(api, me, listener, tasks)
-            reception.bookmark.save()
-            try:
-                await _Dispatch(socket, api, me, listener, reception).run(tasks)
-            finally:
-                reception.bookmark.save()
+        async with _opened(socket, address, api), asyncio.TaskGroup() as tasks:
+            reception = Reception(api, me, listener, bookmark, tasks)
+            await _Dispatch(socket, api, me, listener, reception).run(tasks)
     except ExceptionGroup as group:
         if not isinstance(first := group.exceptions[0], _Renewal):
             raise first from first.__cause__
+    finally:
+        bookmark.save()
 
 
 @asynccontextmanager
-async def _opened(api: Api, app_token: str, ping_seconds: float) -> AsyncIterator[_Socket]:
-    async with api.calling() as client:
-        address = (await client.apps_connections_open(app_token=app_token))["url"]
-    socket = _Socket(app_token, client, ping_seconds)
+async def _opened(socket: _Socket, address: str, api: Api) -> AsyncIterator[None]:
     socket.wss_uri = address
     try:
-        async with api.calling(5 + ping_seconds):
+        async with api.calling(5 + socket.ping_interval):  # Else it would try for ever.
             await socket.connect()  # type: ignore[no-untyped-call]
-        yield socket
+        yield
     finally:
         try:
             with suppress(TimeoutError):  # A dead socket never answers a goodbye.
@@ -75,20 +77,30 @@ class _Renewal(Exception):
     pass
 
 
+class _Known(AsyncAuthorize):
+    def __init__(self, me: Identity) -> None:
+        self._result = AuthorizeResult(
+            enterprise_id=None, team_id=None, bot_user_id=me.user, bot_id=me.bot
+        )
+
+    async def __call__(self, **request: object) -> AuthorizeResult:
+        return self._result
+
+
 class _Dispatch:
     """Hands envelopes to Bolt, and acknowledges each only once it has been dealt with."""
 
     def __init__(
         self, socket: _Socket, api: Api, me: Identity, listener: Listener, reception: Reception
     ) -> None:
-        self._socket, self._api, self._me = socket, api, me
+        self._socket, self._api = socket, api
         self._listener, self._reception = listener, reception
         self._app = AsyncApp(
             name=library_log.name,
             logger=library_log,
             # With a token of its own, Bolt would ask Slack who it is during the first message.
             client=AsyncWebClient(logger=library_log),
-            authorize=self._authorize,
+            authorize=_Known(me),
             process_before_response=True,
             request_verification_enabled=False,  # Envelopes are not signed.
         )
@@ -124,11 +136,6 @@ class _Dispatch:
                 await self._socket.send_socket_mode_response(
                     {"envelope_id": envelope["envelope_id"]}
                 )
-
-    async def _authorize(self) -> AuthorizeResult:
-        return AuthorizeResult(
-            enterprise_id=None, team_id=None, bot_user_id=self._me.user, bot_id=self._me.bot
-        )
 
     async def _on_message(self, event: Json) -> None:
         # Changes and deletions are hidden events, and an edit that adds a mention is an edit.

@@ -21,10 +21,15 @@ class Reception:
     """Lasts for one connection. Its tasks belong to `tasks`."""
 
     def __init__(
-        self, api: Api, me: Identity, listener: Listener, tasks: asyncio.TaskGroup
+        self,
+        api: Api,
+        me: Identity,
+        listener: Listener,
+        bookmark: Bookmark,
+        tasks: asyncio.TaskGroup,
     ) -> None:
         self._api, self._me, self._listener, self._tasks = api, me, listener, tasks
-        self.bookmark = Bookmark(listener, me.now)
+        self._bookmark = bookmark
         self._readings: dict[str, asyncio.Task[bool]] = {}
         self._turnstiles: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._changed = asyncio.Event()
@@ -32,7 +37,7 @@ class Reception:
     async def live(self, event: Json) -> None:
         channel = event["channel"]
         async with self._turnstiles.setdefault(channel, asyncio.Lock()):
-            if not self.bookmark.caught_up:  # Its channel goes first; no other holds it up.
+            if not self._bookmark.caught_up:  # Its channel goes first; no other holds it up.
                 await asyncio.wait([self._reading(channel)], timeout=_ORDER_SECONDS)
             await self._pass_on(event)
 
@@ -42,10 +47,10 @@ class Reception:
         while not await self._read_all():
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
-        self.bookmark.caught_up = True
+        self._bookmark.caught_up = True
         while True:
             self._changed.clear()
-            self.bookmark.save()
+            self._bookmark.save()
             await self._changed.wait()
             await asyncio.sleep(_SAVE_SECONDS)
 
@@ -69,7 +74,7 @@ class Reception:
     async def _read(self, channel: str) -> bool:
         threads = [thread for place, thread in self._threads() if place == channel and thread]
         try:
-            events = await history.missed(self._api, channel, self.bookmark.since, threads)
+            events = await history.missed(self._api, channel, self._bookmark.since, threads)
         except Unavailable as outage:
             log.warning("Missed messages in %s could not be read: %s", channel, outage)
             return False
@@ -79,11 +84,11 @@ class Reception:
         return True
 
     def _threads(self) -> list[tuple[str, str | None]]:
-        return list(filter(None, map(group_parts, self.bookmark.threads)))
+        return list(filter(None, map(group_parts, self._bookmark.threads)))
 
     async def _pass_on(self, event: Json) -> None:
         key = inbound.message_id(event)
-        if self.bookmark.has(key):
+        if self._bookmark.has(key):
             return
         if message := inbound.message(event, self._me.user, self._listener):
             name = await self._api.name_of(message.sender)
@@ -92,6 +97,6 @@ class Reception:
                 self._api.note_direct(message.sender, event["channel"])
             self._listener.receive(replace(message, sender_name=name))
             if not direct and self._listener.takes_part_in(message.conversation):
-                self.bookmark.follow(message.conversation)
-        self.bookmark.add(key, float(event["ts"]))
+                self._bookmark.follow(message.conversation)
+        self._bookmark.add(key, float(event["ts"]))
         self._changed.set()
