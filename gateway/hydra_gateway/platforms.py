@@ -18,21 +18,6 @@ def configured_channels(settings: Settings) -> tuple[dict[str, Channel], list[Pr
             settings.telegram_token, settings.telegram_url or API_URL
         )
     if settings.discord_token and not settings.problem_with(Part.DISCORD):
-        from hydra_channels.discord.channel import DiscordChannel
-
-        channels["discord"] = DiscordChannel(
-            settings.discord_token,
-            settings.discord_url,
-            guild_id=settings.discord_guild,
-            allowed_roles=settings.discord_roles,
-        )
-    if settings.slack_bot_token and not settings.problem_with(Part.SLACK):
-        from hydra_channels.slack.channel import SlackChannel
-
-        channels["slack"] = SlackChannel(
-            settings.slack_bot_token, settings.slack_app_token, settings.slack_url
-        )
-    if settings.discord_token and not settings.problem_with(Part.DISCORD):
         with _extra("discord", missing):
             from hydra_channels.discord.channel import DiscordChannel
 
