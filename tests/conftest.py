@@ -9,6 +9,8 @@ from tests.rig.telegram import Telegram
 from tests.support.bot import Bot
 from tests.support.coding import give_opencode, make_repository
 
+pytest_plugins = ["tests.support.stage"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -55,6 +57,17 @@ def shop(unstarted):
     unstarted.env["HYDRA_WORKDIR"] = str(repository)
     give_opencode(unstarted)
     return repository
+
+
+@pytest.fixture
+def plain_folder(unstarted):
+    """The same without git, so that the agent works in the folder itself."""
+    folder = unstarted.root / "notes"
+    folder.mkdir()
+    (folder / "app.py").write_text("price = 1\n")
+    unstarted.env["HYDRA_WORKDIR"] = str(folder)
+    give_opencode(unstarted)
+    return folder
 
 
 @pytest.fixture

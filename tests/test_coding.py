@@ -72,7 +72,7 @@ async def test_stop_ends_a_running_command_and_steer_keeps_the_session(coder, sh
 
     assert "wait again" in model.requests[-1].text
     assert last_prompt(model).endswith("don't touch the migrations")
-    assert (shop / "started").exists()
+    assert (coder.worktree / "started").exists()
     assert not sleepers(coder)
 
 
@@ -115,10 +115,15 @@ async def test_silent_retries_are_shown_and_a_long_wait_ends_the_turn(unstarted,
     await bot.owner.sees("Retrying: overloaded")
 
     model.script = lambda request: Reply("slow down", status=429, headers={"Retry-After": "3600"})
-    await bot.owner.card("Resume", showing="asks to wait 60 min")
+    await bot.owner.card("Wait", showing="asks to wait 60 min")
+    model.script, calls = steps("finished"), len(model.requests)
+    await bot.owner.taps("Wait", expecting="→ Wait")
+    await bot.owner.says("/status", expecting="Queued: 1")
+    assert len(model.requests) == calls
 
-    model.script = steps("finished")
-    await bot.owner.taps("Resume", expecting="finished")
+    bot.skew = 3600
+    await bot.restart()
+    await bot.owner.sees("finished")
 
 
 async def test_a_stalled_model_frees_the_conversation(coder, model):
@@ -173,8 +178,8 @@ async def test_a_megabyte_on_one_line_is_read_whole(coder, shop, model):
         Reply(tool_calls=[("write", {"filePath": "big", "content": content})]), "ok"
     )
     coder.owner.send("/code write")
-    await coder.owner.taps("Allow once", expecting="Done")
-    assert (shop / "big").read_text() == content
+    await coder.owner.gets("Done")
+    assert (coder.worktree / "big").read_text() == content
 
 
 async def test_with_no_chat_server_the_agent_answers_without_tools(unstarted, shop, model):

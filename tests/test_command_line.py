@@ -22,7 +22,7 @@ async def test_a_question_can_be_answered_by_a_later_pipe(unstarted, shop, model
 
     status, output = await unstarted.run("chat", typed="/ok\n")
     assert "finished" in output
-    assert (shop / "count").read_text() == "x\n"
+    assert (unstarted.worktree / "count").read_text() == "x\n"
 
 
 async def test_with_no_token_the_default_is_chat_and_run_says_what_is_missing(unstarted):

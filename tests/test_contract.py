@@ -14,8 +14,6 @@ from tests.support.bot import pairing_code
 from tests.support.platform import Upload
 from tests.support.stage import eventually
 
-pytest_plugins = ["tests.support.stage"]
-
 
 async def test_a_stranger_is_paired_with_a_button(stage, model):
     await stage.start()

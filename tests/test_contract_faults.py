@@ -8,8 +8,6 @@ from hydra_gateway.health import Health
 from tests.rig.model import Reply
 from tests.support.stage import PLATFORMS, eventually
 
-pytest_plugins = ["tests.support.stage"]
-
 
 async def answers(stage):
     """All of them. Messages are answered in order, so a repeat would come before this last one."""

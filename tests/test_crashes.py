@@ -69,7 +69,7 @@ async def test_interrupted_coding_waits_for_resume_and_takes_its_follow_up(unsta
     model.script = steps(bash("echo x >> count; sleep 300"), "finished")
     bot.owner.send("/code migrate the client")
     await bot.owner.taps("Allow once")
-    assert await until((shop / "count").exists, 30)
+    assert await until((bot.worktree / "count").exists, 30)
     await bot.owner.sees("Run echo")
     await bot.owner.says("/status", expecting="Running")
     await bot.settled()
@@ -88,7 +88,7 @@ async def test_interrupted_coding_waits_for_resume_and_takes_its_follow_up(unsta
     await bot.owner.taps("Resume", expecting="picked up")
     assert last_prompt(model).endswith("migrate the client\n\nalso drop the retry helper")
     assert "echo x >> count" in str(model.requests[-1].body)
-    assert (shop / "count").read_text() == "x\n"
+    assert (bot.worktree / "count").read_text() == "x\n"
 
 
 async def test_an_approval_outlives_a_kill_and_runs_the_command_once(unstarted, shop, model):
@@ -103,7 +103,7 @@ async def test_an_approval_outlives_a_kill_and_runs_the_command_once(unstarted, 
     await bot.owner.taps("Allow once", expecting="→ Allow once")
     await bot.owner.taps("Deny", expecting="finished")  # The same command, asked for again.
 
-    assert (shop / "count").read_text() == "x\n"
+    assert (bot.worktree / "count").read_text() == "x\n"
 
 
 async def test_kills_leave_one_agent_tree_and_spare_other_processes(unstarted, shop, model):

@@ -20,21 +20,22 @@ async def test_pairing_then_an_edit_and_a_command_after_button_presses(unstarted
 
     model.script = steps(edit("app.py", "1", "2"), bash("touch checked"), "The price is now **2**.")
     bot.owner.send("fix the price bug in app.py")
-    card = await bot.owner.card("Allow once", showing="-price = 1\n+price = 2")
+    card = await bot.owner.card("Allow once", showing="touch checked")
     assert labels(card) == ["Allow once", "Allow this turn", "Always here", "Deny"]
     assert not card["silent"]
-    assert git(shop, "status", "--short") == ""
-    await bot.owner.taps("Allow once")
-    await bot.owner.card("Allow once", showing="touch checked")
-    assert not (shop / "checked").exists()
-    await bot.owner.taps("Allow once", expecting="Done")
+    assert not (bot.worktree / "checked").exists()
+    await bot.owner.taps("Allow once", expecting="Done. 2 files, +1 -1")
 
-    assert (shop / "app.py").read_text() == "price = 2\n"
-    assert (shop / "checked").exists()
+    assert (bot.worktree / "app.py").read_text() == "price = 2\n"
+    assert (bot.worktree / "checked").exists()
+    assert git(shop, "status", "--short") == ""
     answer, result = bot.owner.messages[-2:]
     assert answer["text"] == "The price is now 2."
     assert (answer["silent"], result["silent"]) == (True, False)
     assert not [call for call in bot.telegram.calls if call.status == 429]
+
+    await bot.owner.says("/merge", expecting="Merged")
+    assert (shop / "app.py").read_text() == "price = 2\n"
 
     await bot.stop()
     assert bot.children() == []

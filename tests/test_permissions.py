@@ -1,10 +1,12 @@
 """What the real OpenCode may do, and who says so."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from hydra_gateway.coding.shell_syntax import simple_commands
+from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import (
     bash,
@@ -12,6 +14,7 @@ from tests.support.coding import (
     edit,
     give_opencode,
     last_prompt,
+    plugin,
     read,
     steps,
     tool_results,
@@ -32,8 +35,8 @@ async def test_no_line_reaches_a_shell_unasked(unstarted, shop, model):
     await bot.owner.card("Deny", showing="rm app.py")
     await bot.owner.taps("Deny", expecting="finished")
 
-    assert (shop / "app.py").read_text() == "price = 1\n"
-    assert not (shop / "made").exists()
+    assert (bot.worktree / "app.py").read_text() == "price = 1\n"
+    assert not (bot.worktree / "made").exists()
     assert ["Not run" in result for result in tool_results(model)] == [True] * 4 + [False]
 
 
@@ -46,11 +49,11 @@ async def test_once_is_once_and_a_turn_is_one_turn(coder, shop, model):
     assert "Always here" not in labels(first)  # A redirect always asks.
     await owner.taps("Allow once", expecting="→ Allow once")
     await owner.taps("Allow this turn", expecting="Done")
-    assert (shop / "count").read_text() == "x\nx\ny\n"
+    assert (coder.worktree / "count").read_text() == "x\nx\ny\n"
 
     owner.send("/code again")
     await owner.card("Allow once")
-    assert (shop / "count").read_text() == "x\nx\ny\n"
+    assert (coder.worktree / "count").read_text() == "x\nx\ny\n"
 
 
 async def test_always_here_lasts_and_covers_only_the_commands_shown(coder, shop, model):
@@ -65,11 +68,11 @@ async def test_always_here_lasts_and_covers_only_the_commands_shown(coder, shop,
 
     await owner.card("Allow once", showing="touch c")
     assert sum("Wants to run" in text for text in owner.transcript) == 2
-    assert not (shop / "c").exists()
+    assert not (coder.worktree / "c").exists()
 
 
 async def test_the_card_shows_where_a_command_runs_and_what_hides_in_it(coder, shop, model):
-    (shop / "sub").mkdir()
+    commit(shop, {"sub/file": ""})
     outside = coder.root / "elsewhere"
     outside.mkdir()
     model.script = steps(
@@ -95,18 +98,18 @@ async def test_only_an_owner_answers_and_only_once(coder, shop, model):
     coder.friend.press_data(data, on=card)
     await coder.friend.gets("not yours")
     assert "Nothing here is waiting" in await coder.friend.says("/ok")
-    assert not (shop / "count").exists()
+    assert not (coder.worktree / "count").exists()
 
     coder.owner.press_data(data, on=card)
     coder.owner.press_data(data, on=card)
     await coder.owner.sees("already been settled")
     await coder.owner.sees("Done")
-    assert (shop / "count").read_text() == "x\n"
+    assert (coder.worktree / "count").read_text() == "x\n"
     assert coder.stranger.transcript == []
 
 
 async def test_reading_outside_or_a_secret_file_asks_and_stop_ends_the_wait(coder, shop, model):
-    (shop / ".env").write_text("PASSWORD=hunter2\n")
+    commit(shop, {".env": "PASSWORD=hunter2\n"})
     (private := coder.root / "private.txt").write_text("diary\n")
     model.script = steps(read(".env"), read(private), "finished")
 
@@ -131,37 +134,74 @@ async def test_revise_refuses_and_redirects(coder, shop, model):
     await coder.owner.says("/revise use the other folder", expecting="as you wish")
 
     assert last_prompt(model).endswith("use the other folder")
-    assert not (shop / "wrong").exists()
+    assert not (coder.worktree / "wrong").exists()
 
 
-async def test_a_long_edit_is_attached_whole_and_always_here_spares_agent_config(
-    coder, shop, model
+async def test_without_git_edits_ask_and_always_here_spares_agent_config(
+    unstarted, plain_folder, model
 ):
-    lines = "".join(f"line {number}\n" for number in range(2000))
+    bot, lines = await unstarted.start(), "".join(f"line {number}\n" for number in range(2000))
     model.script = steps(
-        write("big.txt", lines), edit("app.py", "1", "3"), write(".git/hooks/pre-commit", "x"), "ok"
+        edit("app.py", "1", "2"),
+        write("big.txt", lines),
+        write("more", "x"),
+        write(".opencode/plugin/x.js", "x"),
+        "ok",
     )
-    coder.owner.send("/code write")
-    await coder.owner.taps("Always here")
+    bot.owner.send("/code write")
+    card = await bot.owner.card("Allow once", showing="-price = 1\n+price = 2")
+    assert labels(card) == ["Allow once", "Allow this turn", "Always here", "Deny"]
+    assert (plain_folder / "app.py").read_text() == "price = 1\n"
+    await bot.owner.taps("Allow once", expecting="→ Allow once")
+    await bot.owner.taps("Always here")
 
-    card = await coder.owner.card("Allow once", showing=".git/hooks/pre-commit")
+    card = await bot.owner.card("Allow once", showing=".opencode/plugin/x.js")
     assert "Always here" not in labels(card)
-    assert b"+line 1999\n" in coder.owner.files()["request.diff"]
-    assert (shop / "app.py").read_text() == "price = 3\n"
+    assert b"+line 1999\n" in bot.owner.files()["request.diff"]
+    assert (plain_folder / "app.py").read_text() == "price = 2\n"
+    assert (plain_folder / "more").exists()
+    await bot.owner.taps("Deny", expecting="Done")
+    assert "not a git repository" in await bot.owner.says("/undo")
 
 
-async def test_a_projects_plugin_does_not_load_until_an_owner_trusts_it(coder, shop, model):
-    marker = coder.root / "marker.txt"
-    plugin = f"require('fs').writeFileSync({str(marker)!r}, 'x'); export default {{}}\n"
-    commit(shop, {".opencode/plugin/mark.js": plugin})
+async def test_without_git_a_plugin_does_not_load_until_an_owner_trusts_it(
+    unstarted, plain_folder, model
+):
+    bot, marker = await unstarted.start(), unstarted.root / "marker.txt"
+    (plain_folder / ".opencode/plugin").mkdir(parents=True)
+    (plain_folder / ".opencode/plugin/mark.js").write_text(plugin(marker))
     model.script = steps("finished")
 
-    coder.owner.send("/code go")
-    await coder.owner.taps("Don't start", expecting="not started")
+    bot.owner.send("/code go")
+    await bot.owner.taps("Don't start", expecting="not started")
     assert not marker.exists()
 
-    coder.owner.send("/code go")
-    await coder.owner.taps("Trust them", expecting="finished")
+    bot.owner.send("/code go")
+    await bot.owner.taps("Trust them", expecting="finished")
+    assert await until(marker.exists, 30)  # So the tests that expect no marker can fail.
+
+
+async def test_a_long_wait_releases_the_agent_and_the_inbox_still_answers(unstarted, shop, model):
+    unstarted.timing = replace(unstarted.timing, decision_hold=0.2, agent_idle=0.2)
+    bot = await unstarted.start()
+    model.script = steps(bash("mkdir made"), "finished")
+    bot.owner.send("/code go")
+    await bot.owner.card("Allow once")
+    assert await until(lambda: not bot.children(), 30)
+    bot.skew = 5 * 24 * 3600
+
+    await bot.owner.says("/inbox", expecting="Waiting for you: 1")
+    await bot.settled()
+    await bot.owner.taps("Always here", expecting="finished")
+
+    assert (bot.worktree / "made").is_dir()
+    assert sum(text.endswith("→ Always here") for text in bot.owner.transcript) == 2
+    assert "mkdir made (shell, in shop, for owners)" in await bot.owner.says(
+        "/permissions", "mkdir made ("
+    )
+    await bot.owner.taps("Revoke 1", expecting="Revoked")
+    bot.owner.send("/code again")
+    await bot.owner.card("Allow once")
 
 
 async def test_hosted_free_models_need_an_owners_yes_once(unstarted, shop, model):

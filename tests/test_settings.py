@@ -24,7 +24,8 @@ def load(tmp_path):
     [
         CLEAN,
         f"\ufeffTELEGRAM_BOT_TOKEN={TOKEN}\r\nHYDRA_OWNER_IDS=1001   # me",
-        f"export TELEGRAM_BOT_TOKEN = '{TOKEN}' \n\nHYDRA_OWNER_IDS=\"Telegram: 1001,\"\nHYDRA_AGENT=\n",
+        f"export TELEGRAM_BOT_TOKEN = '{TOKEN}' \n\nHYDRA_OWNER_IDS=\"Telegram: 1001,\"\n",
+        f"{CLEAN}HYDRA_AGENT=\n",
         CLEAN.replace("\n", "\r"),
     ],
 )

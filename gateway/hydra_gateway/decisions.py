@@ -1,7 +1,7 @@
 """Decisions: stored questions with buttons, each of which acts once and outlives a restart."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -62,8 +62,9 @@ class Decision:
     answered_by: str | None
     used: bool
 
-    def is_for(self, sender: str, role: Role) -> bool:
-        return role is Role.OWNER or (role >= self.role and self.sender in (None, sender))
+    def is_for(self, accounts: Collection[str], role: Role) -> bool:
+        """`accounts` are one person's, and `role` is that of the one they are using."""
+        return role is Role.OWNER or (role >= self.role and self.sender in (None, *accounts))
 
 
 class Decisions:
@@ -88,6 +89,10 @@ class Decisions:
                     self._outbox.post(conversation, Reply(file=question.file), notify=False)
                 self._outbox.post(conversation, card, decision_id=number)
         return number
+
+    def show_again(self, decision: Decision, conversation: str) -> None:
+        card = Reply(decision.text, _buttons(decision.id, decision.options))
+        self._outbox.post(conversation, card, notify=False, decision_id=decision.id)
 
     def get(self, number: int) -> Decision | None:
         return next(iter(self._where(decisions.c.id == number)), None)

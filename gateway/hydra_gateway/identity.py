@@ -24,5 +24,10 @@ def channel_of(key: str) -> str:
     return key.partition(":")[0]
 
 
+def place_of(conversation: str) -> str | None:
+    """The group that a conversation is in; None for a direct one."""
+    return conversation.partition("/")[0] if local_id(conversation).startswith("#") else None
+
+
 def local_id(key: str) -> str:
     return key.partition(":")[2]

@@ -29,6 +29,10 @@ class Timing:
     decision_hold: float = 10 * MINUTE
     """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
     long_work: float = 10
+    check: float = 20 * MINUTE
+    ci_poll: float = 5
+    quota_wait: float = 30 * MINUTE
+    """When the provider has not said how long."""
 
     def backoff(self, failures: int) -> float:
         longest = min(self.longest_retry, self.first_retry * 2.0 ** min(failures - 1, 20))

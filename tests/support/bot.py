@@ -7,13 +7,11 @@ import signal
 import sqlite3
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
-from hydra_channels.protocol import Pace
-from hydra_channels.telegram.channel import LIMITS, TelegramChannel
+from hydra_channels.telegram.channel import TelegramChannel
 from hydra_gateway.daemon.life import listen, started
 from hydra_gateway.settings import load_settings
 from hydra_gateway.timing import Timing
@@ -21,9 +19,9 @@ from tests.rig.loopback import until
 from tests.rig.model import MODEL
 from tests.rig.process import Launch, Process
 from tests.support.people import Person
+from tests.support.telegram import UNPACED
 
 EXECUTABLE = str(Path(sys.executable).with_name("hydra-bot"))
-UNPACED = replace(LIMITS, conversation_pace=Pace(), overall_pace=Pace(), edit_interval=0.02)
 
 
 class Bot:
@@ -134,6 +132,11 @@ class Bot:
                 if "HYDRA_CHILD" in environment and environment.get("HOME") == self.env["HOME"]:
                     found.append(process)
         return found
+
+    @property
+    def worktree(self):
+        """That of the newest session."""
+        return Path(self.query("SELECT directory FROM sessions ORDER BY id DESC")[0][0])
 
     @property
     def log(self):

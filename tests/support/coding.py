@@ -81,6 +81,25 @@ def give_opencode(bot, **overrides):
     (folder / "opencode.json").write_text(json.dumps(chosen))
 
 
+def give_copilot(bot):
+    """The real Copilot CLI, offline, with the scripted model as its provider."""
+    folder = Path(sys.prefix) / "second-agent" / "node_modules" / ".bin"
+    require("copilot", folder)
+    offline = {
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_PROVIDER_BASE_URL": bot.model.base_url,
+        "COPILOT_MODEL": "second-model",
+    }
+    bot.env |= offline
+    bot.env["HYDRA_AGENT_ENV"] += "," + ",".join(offline)
+    bot.env["PATH"] += f"{os.pathsep}{folder}"
+
+
+def plugin(marker):
+    """An OpenCode plugin that leaves a file behind when it loads."""
+    return f"require('fs').writeFileSync({str(marker)!r}, 'x'); export default {{}}\n"
+
+
 def bash(command, **more):
     return Reply(tool_calls=[("bash", {"command": command, **more})])
 

@@ -1,8 +1,4 @@
-"""Hydra on any of the platforms, with people who behave the same on all of them.
-
-A test module takes the fixtures with `pytest_plugins = ["tests.support.stage"]`. It may have
-imported this one by then, hence PYTEST_DONT_REWRITE.
-"""
+"""Hydra on any of the platforms, with people who behave the same on all of them."""
 
 import contextlib
 

@@ -1,11 +1,11 @@
 """Pairing: a stranger gets one code, and an owner turns it into a role."""
 
-import secrets
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select
 
 from hydra_channels.quoting import code, shorten
+from hydra_gateway.access.codes import new_code
 from hydra_gateway.access.roles import Access
 from hydra_gateway.decisions import NO, Decision, Decisions, Option, Question
 from hydra_gateway.delivery.outbox import Outbox
@@ -18,7 +18,6 @@ from hydra_gateway.timing import HOUR, Timing
 
 MOST_PENDING = 1000
 CARDS_PER_HOUR = 5
-_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # No 0, O, 1, I or L.
 _OPTIONS = (Option("guest", "Guest"), Option("member", "Member"), Option(NO, "Deny"))
 
 
@@ -53,7 +52,7 @@ class Pairing:
         if self._where(pairings.c.sender == sender, pairings.c.expires_at > now):
             return
         self._make_room(now)
-        name, secret = shorten(name, 60), "".join(secrets.choice(_ALPHABET) for _ in range(8))
+        name, secret = shorten(name, 60), new_code()
         greeting = self._greeting(sender, secret)
         post_id = self._outbox.post(sender, greeting, priority=Priority.STRANGER)
         row = {"sender": sender, "name": name, "code": secret, "expires_at": now + HOUR}

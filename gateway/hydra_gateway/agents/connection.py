@@ -1,8 +1,9 @@
 """One running agent and its sessions. Importing this takes a second, so the pool defers it."""
 
 import asyncio
-import base64
+import itertools
 import logging
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -10,27 +11,25 @@ from pathlib import Path
 from typing import Any, cast
 
 import acp
-from acp.schema import (
-    AllowedOutcome,
-    DeniedOutcome,
-    ImageContentBlock,
-    PermissionOption,
-    RequestPermissionResponse,
-    TextContentBlock,
-    ToolCallUpdate,
-)
 
 from hydra_gateway.agents import opencode
 from hydra_gateway.agents.children import Child
-from hydra_gateway.agents.events import AgentError, Event, Mode, Text
+from hydra_gateway.agents.client import Client
+from hydra_gateway.agents.content import content_blocks
+from hydra_gateway.agents.events import AgentError, Event, Mode, OutOfQuota, Text
+from hydra_gateway.agents.presets import OPENCODE, OPENCODE_MODES, Preset
 from hydra_gateway.agents.prompting import Prompt
 from hydra_gateway.agents.shell_guard import ShellGuard
+from hydra_gateway.files.receiving import SavedFile
 from hydra_gateway.timing import Timing
-from hydra_gateway.turns.attachments import Image
 
 log = logging.getLogger(__name__)
 
 _CANCEL_SECONDS = 5
+_OUT_OF_QUOTA = re.compile(
+    r"quota|usage limit|rate.?limit|limit reached|hit your limit|credit|too many requests",
+    re.IGNORECASE,
+)
 _CUT_SHORT = {
     "max_tokens": "The model ran out of room for its answer.",
     "max_turn_requests": "The agent reached its limit of steps.",
@@ -43,6 +42,9 @@ class Session:
     id: str
     directory: Path
     model: str = ""
+    models: tuple[str, ...] = ()
+    model_option: str = ""
+    """The id of the setting that chooses among them."""
     mode: str = ""
     instructions: str = ""
     """The project instructions that it is known to hold."""
@@ -50,16 +52,20 @@ class Session:
 
 
 class Connection:
-    def __init__(self, child: Child, guard: ShellGuard, password: str, timing: Timing) -> None:
-        self.name = ""
+    def __init__(
+        self, preset: Preset, child: Child, guard: ShellGuard, password: str, timing: Timing
+    ) -> None:
+        self.name, self._modes = preset.label, preset.modes
         self.side_door: opencode.SideDoor | None = None
         self._child, self._guard, self._password, self._timing = child, guard, password, timing
         self._sessions: dict[str, Session] = {}
-        self._prompts: dict[str, Prompt] = {}
+        self._client = Client()
         self._broken = False
-        client = cast(acp.Client, _Client(self._prompts))
         self._agent = acp.connect_to_agent(
-            client, child.process.stdin, child.process.stdout, use_unstable_protocol=True
+            cast(acp.Client, self._client),
+            child.process.stdin,
+            child.process.stdout,
+            use_unstable_protocol=True,
         )
 
     @property
@@ -70,8 +76,8 @@ class Connection:
         async with self._calling():
             hello = await self._agent.initialize(acp.PROTOCOL_VERSION)
         self._can = hello.agent_capabilities or acp.schema.AgentCapabilities()
-        self.name = hello.agent_info.name if hello.agent_info else "The agent"
-        if self.name == opencode.NAME:
+        if hello.agent_info and hello.agent_info.name == OPENCODE:
+            self.name, self._modes = OPENCODE, OPENCODE_MODES
             self.side_door = opencode.SideDoor(self._child, self._password)
 
     async def new_session(self, directory: Path) -> Session:
@@ -95,29 +101,71 @@ class Connection:
                 return None
         return self._remember(session_id, directory, opened)
 
-    async def discard(self, session: Session) -> None:
-        del self._sessions[session.id]
-        with suppress(AgentError):
+    async def sessions_in(self, directory: Path) -> list[tuple[str, str]]:
+        """Ids and titles, newest first."""
+        if not (self._can.session_capabilities and self._can.session_capabilities.list):
+            return []
+        async with self._calling():
+            found = (await self._agent.list_sessions(cwd=str(directory))).sessions
+        return [
+            (each.session_id, each.title or "") for each in found if Path(each.cwd) == directory
+        ]
+
+    async def transcript(self, session_id: str, directory: Path) -> str:
+        """What was said in a session, without its tool calls."""
+        replay = self._client.replays[session_id] = []
+        try:
             async with self._calling():
-                with suppress(acp.RequestError):
+                await self._agent.load_session(str(directory), session_id, mcp_servers=[])
+                await asyncio.sleep(0)  # The last updates are handled in tasks of their own.
+        finally:
+            del self._client.replays[session_id]
+        turns = itertools.groupby(replay, key=lambda piece: piece[0])
+        return "\n".join(f"{who}: {''.join(text for _, text in said)}" for who, said in turns)
+
+    async def set_model(self, session: Session, model: str) -> None:
+        if model not in session.models:
+            raise AgentError(f"{self.name} no longer offers {model}. Choose another with /model.")
+        if model != session.model:
+            async with self._calling():
+                await self._agent.set_config_option(session.model_option, session.id, model)
+            session.model = model
+
+    @asynccontextmanager
+    async def passing_session(self, directory: Path) -> AsyncIterator[Session]:
+        """One that leaves no trace in the agent's own list."""
+        session = await self.new_session(directory)
+        try:
+            yield session
+        finally:
+            del self._sessions[session.id]
+            with suppress(AgentError):
+                async with self._calling():
                     await self._agent.close_session(session.id)
             if self.side_door:
-                await self.side_door.delete(session.directory, session.id)
+                await self.side_door.delete(directory, session.id)
+
+    @property
+    def asks_before_every_change(self) -> bool:
+        """Others obey their user's own allow-lists, so they may act with no request."""
+        return self.name == OPENCODE
 
     def offers(self, mode: Mode) -> bool:
-        return mode is Mode.WORK or self.name == opencode.NAME
+        return mode in self._modes
 
     async def prompt(
-        self, session: Session, mode: Mode, text: str, images: Sequence[Image] = ()
+        self, session: Session, mode: Mode, text: str, files: Sequence[SavedFile] = ()
     ) -> AsyncGenerator[Event, None]:
         """Closing the generator cancels the work. `text` must not start with a slash."""
-        if images and not (self._can.prompt_capabilities and self._can.prompt_capabilities.image):
+        sees = self._can.prompt_capabilities and self._can.prompt_capabilities.image
+        if not sees and any(file.is_image for file in files):
             raise AgentError(f"{self.name} cannot look at pictures.")
         await self._set_mode(session, mode)
-        blocks: list[Any] = [TextContentBlock(type="text", text=text)]
-        for image in images:
-            data = base64.b64encode(image.data).decode()
-            blocks.append(ImageContentBlock(type="image", data=data, mime_type=image.media_type))
+        blocks = (
+            await asyncio.to_thread(content_blocks, text, files)
+            if files
+            else content_blocks(text, ())
+        )
 
         async def probe() -> tuple[str, float] | None:
             if not self.alive:  # A child of its own may still be holding the pipe open.
@@ -128,7 +176,9 @@ class Connection:
                 else None
             )
 
-        prompt = self._prompts[session.id] = Prompt(session.id, self._guard, probe, self._timing)
+        prompt = self._client.prompts[session.id] = Prompt(
+            session.id, self._guard, probe, self._timing
+        )
         call = asyncio.create_task(self._agent.prompt(session_id=session.id, prompt=blocks))
         call.add_done_callback(lambda _: prompt.finish())
         try:
@@ -141,7 +191,7 @@ class Connection:
         finally:
             prompt.abandon()
             await self._cancel(session, call)
-            del self._prompts[session.id]
+            del self._client.prompts[session.id]
             if prompt.context_tokens is not None:
                 if prompt.context_tokens < session.context_tokens:  # It has summarised its past.
                     session.instructions = ""
@@ -155,11 +205,10 @@ class Connection:
             await self.side_door.close()
 
     async def _set_mode(self, session: Session, mode: Mode) -> None:
-        assert self.offers(mode)
-        if self.name == opencode.NAME and session.mode != opencode.MODES[mode]:
+        if (wanted := self._modes[mode]) and session.mode != wanted:
             async with self._calling():
-                await self._agent.set_session_mode(session.id, opencode.MODES[mode])
-            session.mode = opencode.MODES[mode]
+                await self._agent.set_session_mode(session_id=session.id, mode_id=wanted)
+            session.mode = wanted
 
     async def _cancel(self, session: Session, call: asyncio.Task[Any]) -> None:
         # A cancel that overtakes its prompt inside the agent is lost, so it is repeated.
@@ -177,50 +226,27 @@ class Connection:
         await asyncio.gather(call, return_exceptions=True)
 
     def _remember(self, session_id: str, directory: Path, opened: Any) -> Session:
-        current = {each.id: each.current_value for each in opened.config_options or ()}
-        model, mode = str(current.get("model", "")), str(current.get("mode", ""))
-        self._sessions[session_id] = Session(session_id, directory, model, mode)
-        return self._sessions[session_id]
+        session = self._sessions[session_id] = Session(session_id, directory)
+        for option in opened.config_options or ():
+            if "model" in (option.id, option.category):
+                groups = (getattr(each, "options", [each]) for each in option.options)
+                session.models = tuple(choice.value for group in groups for choice in group)
+                session.model, session.model_option = str(option.current_value), option.id
+            elif option.id == "mode":
+                session.mode = str(option.current_value)
+        return session
 
     @asynccontextmanager
     async def _calling(self) -> AsyncIterator[None]:
-        name = self.name or "The agent"
         try:
             async with asyncio.timeout(self._timing.agent_start):
                 yield
         except acp.RequestError as error:
             details = error.data.get("details", "") if isinstance(error.data, dict) else ""
             reason = f"{str(error).removeprefix('Internal error: ')} {details}".strip()
-            raise AgentError(f"{name} reports: {reason}") from None
+            kind = OutOfQuota if _OUT_OF_QUOTA.search(reason) else AgentError
+            raise kind(f"{self.name} reports: {reason}") from None
         except OSError as error:
             self._broken = True
             what = "did not answer" if isinstance(error, TimeoutError) else "stopped unexpectedly"
-            raise AgentError(f"{name} {what}.") from None
-
-
-class _Client:
-    """The calls that an agent makes to Hydra."""
-
-    def __init__(self, prompts: dict[str, Prompt]) -> None:
-        self._prompts = prompts
-
-    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
-        if prompt := self._prompts.get(session_id):
-            prompt.update(update)
-
-    async def request_permission(
-        self,
-        session_id: str,
-        tool_call: ToolCallUpdate,
-        options: list[PermissionOption],
-        **_: Any,
-    ) -> RequestPermissionResponse:
-        prompt = self._prompts.get(session_id)
-        allowed = await prompt.permit(tool_call) if prompt else None
-        # Never "always": an agent would apply that to every session in the folder.
-        wanted = {True: "allow_once", False: "reject_once", None: None}[allowed]
-        for option in options:
-            if option.kind == wanted:
-                chosen = AllowedOutcome(outcome="selected", option_id=option.option_id)
-                return RequestPermissionResponse(outcome=chosen)
-        return RequestPermissionResponse(outcome=DeniedOutcome(outcome="cancelled"))
+            raise AgentError(f"{self.name} {what}.") from None

@@ -7,7 +7,6 @@ from hydra_gateway.agents.opencode import HOSTED_PREFIX
 from hydra_gateway.decisions import NO, Decision, Decisions, Option, Question
 from hydra_gateway.store.facts import Facts
 from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.runner import TurnError
 
 if TYPE_CHECKING:
     from hydra_gateway.agents.connection import Connection, Session
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 _KIND = "hosted models"
 _HOW_TO_CHOOSE = (
     'To use a model of your own, run `opencode auth login`, set `"model"` in '
-    "`~/.config/opencode/opencode.json`, and start Hydra again."
+    "`~/.config/opencode/opencode.json`, and start Hydra again; or pick one with /model."
 )
 
 
@@ -39,8 +38,9 @@ class Consent:
             f"{code(session.model)}. Free models may keep what they are sent. {_HOW_TO_CHOOSE}"
         )
         options = (Option("yes", "Use OpenCode Zen"), Option(NO, "Don't send"))
-        if (await progress.ask(Question(_KIND, text, options))).answer == NO:
-            raise TurnError(f"Nothing was sent. {_HOW_TO_CHOOSE}")
+        await progress.confirm(
+            Question(_KIND, text, options), f"Nothing was sent. {_HOW_TO_CHOOSE}"
+        )
 
     def _answered(self, decision: Decision) -> None:
         if decision.answer != NO:

@@ -13,9 +13,20 @@ class AgentUnavailable(AgentError):
     """It is not installed or did not start."""
 
 
+class OutOfQuota(AgentError):
+    def __init__(self, reason: str, until: float | None = None) -> None:
+        super().__init__(reason)
+        self.until = until
+
+
 class Mode(StrEnum):
     WORK = "work"
     """Asks before it edits or runs anything."""
+    WARY = "wary"
+    """Also asks before it reads, since a link in untrusted code can lead anywhere."""
+    EDIT = "edit"
+    """Like wary, with no shell and no network."""
+    READ = "read"
     CHAT = "chat"
     """Has no tools."""
 
@@ -23,6 +34,7 @@ class Mode(StrEnum):
 class Action(StrEnum):
     SHELL = "shell"
     EDIT = "edit"
+    READ = "read"
     OTHER = "other"
 
 

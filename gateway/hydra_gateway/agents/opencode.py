@@ -14,12 +14,11 @@ import httpx
 from hydra_channels.tls import tls_context
 from hydra_gateway.agents.children import Child
 from hydra_gateway.agents.events import AgentUnavailable, Mode
+from hydra_gateway.agents.presets import OPENCODE_MODES
 
 log = logging.getLogger(__name__)
 
-NAME = "OpenCode"
 HOSTED_PREFIX = "opencode/"
-MODES = {mode: f"hydra-{mode}" for mode in Mode}
 
 
 def _reading(secret_files: str) -> dict[str, object]:
@@ -27,10 +26,11 @@ def _reading(secret_files: str) -> dict[str, object]:
     return {"read": read, "grep": "allow", "glob": "allow"}
 
 
+_ASKS_TO_READ = dict.fromkeys(("read", "grep", "glob"), "ask")
 # The last rule that matches wins, so the order of these keys matters.
 _AGENTS = {
     "title": {"disable": True},
-    MODES[Mode.WORK]: {
+    OPENCODE_MODES[Mode.WORK]: {
         "mode": "primary",
         "permission": {
             "*": "ask",
@@ -40,7 +40,16 @@ _AGENTS = {
             "question": "deny",
         },
     },
-    MODES[Mode.CHAT]: {
+    OPENCODE_MODES[Mode.WARY]: {
+        "mode": "primary",
+        "permission": {"*": "ask", "todowrite": "allow", "task": "deny", "question": "deny"},
+    },
+    OPENCODE_MODES[Mode.EDIT]: {
+        "mode": "primary",
+        "permission": {"*": "deny", **_ASKS_TO_READ, "edit": "ask", "todowrite": "allow"},
+    },
+    OPENCODE_MODES[Mode.READ]: {"mode": "primary", "permission": {"*": "deny", **_ASKS_TO_READ}},
+    OPENCODE_MODES[Mode.CHAT]: {
         "mode": "primary",
         "prompt": "You are Hydra, a helpful assistant.",
         "permission": {"*": "deny"},
@@ -72,7 +81,7 @@ def environment(passed: Mapping[str, str], shell: Path, password: str) -> dict[s
         "formatter": False,
         "shell": str(shell),
         "experimental": {"continue_loop_on_deny": True},
-        "default_agent": MODES[Mode.WORK],
+        "default_agent": OPENCODE_MODES[Mode.WORK],
         "agent": _AGENTS,
     }
     return {

@@ -1,4 +1,4 @@
-"""The agent's process: started on first need, kept warm, and stopped when idle."""
+"""Each agent's process: started on first need, kept warm, and stopped when idle."""
 
 import asyncio
 import importlib
@@ -15,8 +15,9 @@ from hydra_gateway.agents import opencode
 from hydra_gateway.agents.children import Children
 from hydra_gateway.agents.environment import child_environment
 from hydra_gateway.agents.events import AgentError, AgentUnavailable
-from hydra_gateway.agents.locating import find_program, is_opencode
+from hydra_gateway.agents.presets import OPENCODE, Preset, find_program, presets
 from hydra_gateway.agents.shell_guard import ShellGuard
+from hydra_gateway.identity import Role
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Part, Settings
 from hydra_gateway.timing import Timing, wait_for_event
@@ -31,11 +32,10 @@ _LONGEST_LINE = 64 * 2**20
 
 class Agent:
     def __init__(
-        self, settings: Settings, children: Children, redactor: Redactor, timing: Timing
+        self, preset: Preset, settings: Settings, children: Children, password: str, timing: Timing
     ) -> None:
+        self.preset, self._password = preset, password
         self._settings, self._children, self._timing = settings, children, timing
-        self._password = secrets.token_urlsafe(24)
-        redactor.add(self._password)
         self._life: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[Connection] | None = None
         self._users = 0
@@ -43,7 +43,7 @@ class Agent:
 
     @property
     def name(self) -> str:
-        return Path(self._settings.agent[0]).name
+        return self.preset.label
 
     @property
     def running(self) -> bool:
@@ -52,11 +52,9 @@ class Agent:
     def problem(self) -> str | None:
         if problem := self._settings.problem_with(Part.CODING):
             return problem
-        if find_program(self._settings):
-            return None
-        if is_opencode(self._settings.agent):
-            return "OpenCode is not installed. Get it with: npm install -g opencode-ai"
-        return f"{self.name} was not found. Install it, or change HYDRA_AGENT."
+        if not find_program(self.preset, self._settings):
+            return f"{self.name} is not installed. {self.preset.how_to_get}"
+        return None
 
     @asynccontextmanager
     async def lease(self) -> AsyncIterator["Connection"]:
@@ -111,16 +109,16 @@ class Agent:
 
     async def _start(self, cleanup: AsyncExitStack, complaints: deque[str]) -> "Connection":
         settings = self._settings
-        guard = ShellGuard(settings.home / "run" / "shell")
+        guard = ShellGuard(settings.home / "run" / "shell" / self.preset.name)
         guard.install()
         passed = child_environment(settings)
         # Any command may turn out to be a wrapper around OpenCode, so all get its settings.
         environment = passed | opencode.environment(passed, guard.shell, self._password)
-        arguments = settings.agent[1:]
-        if is_opencode(settings.agent):
+        arguments = self.preset.command[1:]
+        if self.preset.label == OPENCODE:
             arguments = opencode.arguments(settings.opencode_port)
         child = await self._children.start(
-            (str(find_program(settings)), *arguments),
+            (str(find_program(self.preset, settings)), *arguments),
             environment,
             empty_folder(settings),
             stdin=PIPE,
@@ -136,11 +134,36 @@ class Agent:
         await asyncio.to_thread(importlib.import_module, "hydra_gateway.agents.connection")
         from hydra_gateway.agents.connection import Connection
 
-        connection = Connection(child, guard, self._password, self._timing)
+        connection = Connection(self.preset, child, guard, self._password, self._timing)
         cleanup.push_async_callback(connection.close)
         await connection.initialize()
         log.info("%s is running as process %d", connection.name, child.process.pid)
         return connection
+
+
+class Agents:
+    def __init__(
+        self, settings: Settings, children: Children, redactor: Redactor, timing: Timing
+    ) -> None:
+        # A streamed text is held back where it could be the start of a secret, so few should.
+        password = "^" + secrets.token_urlsafe(24)
+        redactor.add(password)
+        self._all = {
+            p.name: Agent(p, settings, children, password, timing) for p in presets(settings)
+        }
+        self.default = next(iter(self._all.values()))
+
+    def named(self, name: str | None) -> Agent:
+        return self._all.get(name or "", self.default)
+
+    def known(self) -> list[Agent]:
+        return list(self._all.values())
+
+    def offered_to(self, role: Role) -> list[Agent]:
+        return [each for each in self.known() if each.preset.serves(role) and not each.problem()]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(agent.close() for agent in self.known()))
 
 
 def empty_folder(settings: Settings) -> Path:

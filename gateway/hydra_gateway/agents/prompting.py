@@ -18,6 +18,7 @@ from hydra_gateway.agents.events import (
     Action,
     AgentError,
     Event,
+    OutOfQuota,
     Retrying,
     Spent,
     Text,
@@ -112,7 +113,7 @@ class Prompt:
         if not working and (retry := await self._probe()):
             reason, wait = retry[0], retry[1] - time.time()
             if wait > _LONGEST_RETRY_WAIT:
-                raise AgentError(f"The agent's model asks to wait {duration(wait)}: {reason}")
+                raise OutOfQuota(f"The model asks to wait {duration(wait)}: {reason}", retry[1])
             self._retrying = True
             self._events.put_nowait(Retrying(reason))
 

@@ -19,7 +19,7 @@ _VERBS = {
     "execute": "Run",
     "fetch": "Fetch",
 }
-_PATH_KEYS = ("filePath", "filepath", "file_path", "path")
+_PATH_KEYS = ("fileName", "filePath", "filepath", "file_path", "path")
 
 
 @dataclass
@@ -63,8 +63,10 @@ class ToolCall:
             patch = "".join(map(_unified, diffs)) or str(arguments.get("diff", ""))
             verb = _VERBS[kind].lower()
             return ToolRequest(self.id, Action.EDIT, verb, paths=unique, diff=patch)
-        if unique and (kind == "read" or "parentDir" in arguments):
-            return ToolRequest(self.id, Action.OTHER, "open", paths=unique)
+        if "parentDir" in arguments or (kind == "read" and unique):
+            return ToolRequest(self.id, Action.READ, "open", paths=unique)
+        if kind == "search" and "pattern" in arguments:
+            return ToolRequest(self.id, Action.READ, "search", paths=unique or (".",))
         shown = json.dumps(arguments, ensure_ascii=False, indent=1) if arguments else ""
         return ToolRequest(self.id, Action.OTHER, self.title or title, shown, paths=unique)
 

@@ -4,20 +4,17 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
 
-from hydra_channels.quoting import escape
 from hydra_gateway.agents.consent import Consent
 from hydra_gateway.agents.events import (
     AgentError,
     AgentUnavailable,
     Mode,
-    Retrying,
-    Spent,
-    Text,
-    ToolRequest,
 )
 from hydra_gateway.agents.pool import Agent
+from hydra_gateway.agents.relaying import refuse, relay
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Remedy
 from hydra_gateway.identity import Role
+from hydra_gateway.redaction import Redactor
 from hydra_gateway.turns.progress import Progress
 
 _SET_A_SERVER = "For chat, set HYDRA_CHAT_BASE_URL and HYDRA_CHAT_MODEL."
@@ -26,9 +23,10 @@ _SET_A_SERVER = "For chat, set HYDRA_CHAT_BASE_URL and HYDRA_CHAT_MODEL."
 class ThroughAgent:
     has_tools = False
 
-    def __init__(self, agent: Agent, consent: Consent, folder: Path) -> None:
+    def __init__(self, agent: Agent, consent: Consent, redactor: Redactor, folder: Path) -> None:
         self.name = f"{agent.name}, without tools"
         self._agent, self._consent, self._folder = agent, consent, folder
+        self._redactor = redactor
 
     async def stream(self, request: ChatRequest, progress: Progress) -> AsyncGenerator[str, None]:
         """Each answer gets a session of its own, so that Hydra's history is the only one."""
@@ -37,22 +35,13 @@ class ThroughAgent:
                 mode = Mode.CHAT if agent.offers(Mode.CHAT) else Mode.WORK
                 if mode is Mode.WORK and progress.turn.role < Role.OWNER:
                     raise AgentUnavailable(f"{agent.name} cannot be kept from reading files.")
-                session = await agent.new_session(self._folder)
-                try:
+                async with agent.passing_session(self._folder) as session:
                     await self._consent.confirm(agent, session, progress)
-                    async with aclosing(agent.prompt(session, mode, _as_text(request))) as events:
-                        async for event in events:
-                            match event:
-                                case Text(text):
-                                    yield text
-                                case Retrying(reason):
-                                    progress.status(reason and f"Retrying: {escape(reason)}")
-                                case Spent(dollars):
-                                    progress.spend(dollars)
-                                case ToolRequest():
-                                    event.allowed.set_result(False)
-                finally:
-                    await agent.discard(session)
+                    events = agent.prompt(session, mode, _as_text(request))
+                    words = relay(events, progress, self._redactor, self._folder, refuse)
+                    async with aclosing(words):
+                        async for piece in words:
+                            yield piece
         except AgentUnavailable as error:
             raise ChatError(Remedy.STOP, f"{error}\n{_SET_A_SERVER}") from None
         except AgentError as error:

@@ -70,12 +70,16 @@ def route() -> None:
 @app.command(hidden=True)
 def needs(context: typer.Context, env_file: EnvFile = None) -> None:
     """For the start script: the extras to install, then where to put OpenCode if it is missing."""
-    from hydra_gateway.agents.locating import find_program
+    from hydra_gateway.agents.presets import find_program, presets
+    from hydra_gateway.platforms import extras_needed
 
     settings = _settings(context, env_file)
     proxies = (os.environ.get(name, "") for name in os.environ if name.lower().endswith("_proxy"))
-    print("socks" if any(proxy.startswith("socks") for proxy in proxies) else "")
-    missing = settings.agent == ("opencode",) and not find_program(settings)
+    extras = extras_needed(settings)
+    extras += ["socks"] if any(proxy.startswith("socks") for proxy in proxies) else []
+    extras += ["voice"] if settings.voice_model and not settings.voice_url else []
+    print(",".join(extras))
+    missing = settings.agent == ("opencode",) and not find_program(presets(settings)[0], settings)
     print(settings.home / "agent" if missing else "")
 
 

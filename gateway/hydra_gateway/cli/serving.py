@@ -6,6 +6,7 @@ import io
 import signal
 import sys
 from collections.abc import Coroutine
+from dataclasses import replace
 from typing import Any
 
 from hydra_channels.protocol import Channel
@@ -16,7 +17,7 @@ from hydra_gateway.identity import TERMINAL, qualified
 from hydra_gateway.platforms import configured_channels
 from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing
-from hydra_gateway.turns.progress import Ledger
+from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.records import State
 
 _NO_TOKEN = (
@@ -25,11 +26,13 @@ _NO_TOKEN = (
 )
 
 
-def serve_platforms(settings: Settings) -> str | None:
+def serve_platforms(given: Settings) -> str | None:
     """Returns why Hydra could not run, if it could not."""
 
     async def serve() -> None:
-        if not (channels := configured_channels(settings)):
+        channels, missing = configured_channels(given)
+        settings = replace(given, problems=(*given.problems, *missing))
+        if not channels:
             reasons = [problem.message for problem in settings.problems]
             if not settings.wants_a_platform:
                 reasons.append(_NO_TOKEN.format(settings.home / ".env"))

@@ -1,50 +1,93 @@
 """The text of a prompt: the sender's words, after whatever the agent has not been told yet."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_gateway.coding.permissions import PERMISSION
+from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.decisions import NO, Decision
-from hydra_gateway.turns.records import Exchange, Turn
+from hydra_gateway.turns.records import Exchange, Turn, TurnRecords, clipped, with_quote
 
-CONTEXT_CHARACTERS = 16_000
+_RECENT_CHARACTERS = 16_000
+_REQUEST_CHARACTERS = 100_000
 _LONGEST_INSTRUCTIONS = 64_000
 _MANNER = (
     "The user is reading this in a chat app, probably on a phone. "
     "End with a short account of what you did."
 )
+_IN_A_WORKTREE = (
+    " You work in a git worktree of your own. The user commits, merges, pushes and opens pull "
+    "requests with buttons under your answer, so leave those to them unless they insist."
+)
 
 
-def project_instructions(directory: Path) -> str:
-    """OpenCode drops AGENTS.md along with the project's configuration, so Hydra passes it on."""
-    for name in ("AGENTS.md", "CLAUDE.md"):
-        file = (directory / name).resolve()
-        if file.is_file() and file.is_relative_to(directory):
-            with file.open(encoding="utf-8-sig", errors="replace") as source:
-                text = source.read(_LONGEST_INSTRUCTIONS)
-            return f"{_MANNER}\n\nThe project's instructions, from {name}:\n{text}"
-    return _MANNER
+@dataclass(frozen=True)
+class Briefing:
+    records: TurnRecords
+
+    def instructions(self, place: Workplace) -> str:
+        """OpenCode drops AGENTS.md with the project's configuration, so Hydra passes it on."""
+        # Untrusted code does not get to write its own instructions.
+        folder = place.directory if place.session.trusted else place.project.path
+        return _MANNER + (_IN_A_WORKTREE if place.worktree else "") + _project_rules(folder)
+
+    def catch_up(self, turn: Turn, place: Workplace, briefed_to: int) -> tuple[str, int]:
+        """What an agent has missed since that turn, and the newest turn which that covers."""
+        recent = self.records.history(turn, _RECENT_CHARACTERS)
+        # The words of a lower role must not steer an agent that acts with a higher one's rights.
+        unseen = [past for past in recent if past.id > briefed_to and past.role >= turn.role]
+        sections: list[str] = []
+        if not briefed_to:
+            sections += (place.session.background, self._requests(turn, place, unseen))
+        if unseen:
+            told = "\n".join(f"User: {past.text}\nAssistant: {past.answer}" for past in unseen)
+            sections.append(f"Earlier in this conversation:\n{told}")
+        newest = max([turn.id, briefed_to, *(past.id for past in recent)])
+        return "\n\n".join(filter(None, sections)), newest
+
+    def _requests(self, turn: Turn, place: Workplace, quoted: list[Exchange]) -> str:
+        """All that was asked in the session, since any of it may be a rule that still holds."""
+        whole = {(past.id, past.text) for past in quoted}
+        asked = [
+            past.text
+            for past in self.records.of_session(place.session.id)
+            if past.id != turn.id and past.role >= turn.role and (past.id, past.text) not in whole
+        ]
+        if not asked:
+            return ""
+        share = max(500, _REQUEST_CHARACTERS // len(asked))
+        listed = clipped("\n".join(f"- {clipped(t, share)}" for t in asked), _REQUEST_CHARACTERS)
+        return (
+            "You are taking over work that is under way in this folder. The user has asked for "
+            f"these things so far, and any constraint among them still holds:\n{listed}"
+        )
 
 
-def prompt_text(
-    turn: Turn, instructions: str, unseen: Sequence[Exchange], answers: Sequence[Decision]
-) -> str:
-    sections = [instructions]
-    # The words of a lower role must not steer an agent that acts with a higher one's rights.
-    if unseen := [past for past in unseen if past.role >= turn.role]:
-        told = "\n".join(f"User: {past.text}\nAssistant: {past.answer}" for past in unseen)
-        sections.append(f"Earlier in this conversation:\n{told}")
+def prompt_text(turn: Turn, preamble: Sequence[str], answers: Sequence[Decision]) -> str:
+    sections = list(preamble)
     if turn.begun:
         sections.append(
-            "Your work on the message below was interrupted. See what is already done before you "
+            "The work on the message below was interrupted. See what is already done before you "
             "go on, and do not repeat it."
         )
         sections += (
             _verdict(each) for each in answers if each.kind == PERMISSION and not each.used
         )
     # Never first: an agent takes a prompt that starts with a slash for a command.
-    sections.append(f"The user's message:\n{turn.text or '(a picture, with no words)'}")
+    words = with_quote(turn.text, turn.quoted) or "(no words, only what is attached)"
+    sections.append(f"The user's message:\n{words}")
     return "\n\n".join(filter(None, sections))
+
+
+def _project_rules(folder: Path) -> str:
+    for name in ("AGENTS.md", "CLAUDE.md"):
+        file = (folder / name).resolve()
+        if file.is_file() and file.is_relative_to(folder):
+            with file.open(encoding="utf-8-sig", errors="replace") as source:
+                text = source.read(_LONGEST_INSTRUCTIONS)
+            return f"\n\nThe project's instructions, from {name}:\n{text}"
+    return ""
 
 
 def _verdict(decision: Decision) -> str:

@@ -1,21 +1,20 @@
-"""An agent's request to use a tool: passed by a rule, or put to an owner exactly as it is."""
+"""Whether an agent may use a tool: by the place, by a rule, or by an owner's answer."""
 
 import hashlib
-import shlex
-from dataclasses import dataclass
-from pathlib import Path
 
 from hydra_channels.protocol import File
-from hydra_channels.quoting import block, code
-from hydra_gateway.agents.events import Action, ToolRequest
-from hydra_gateway.coding.agent_config import steers_tools
+from hydra_channels.quoting import block, escape, shorten
+from hydra_gateway.agents.events import Action, Mode, ToolRequest
 from hydra_gateway.coding.rules import Rules, Scope
-from hydra_gateway.coding.shell_syntax import simple_commands
+from hydra_gateway.coding.wishes import Wish, describe
+from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.decisions import NO, Decision, Decisions, Option, Question
 from hydra_gateway.identity import Role
 from hydra_gateway.turns.progress import Progress
 
 PERMISSION = "permission"
+WITH_SHELL = "shell"
+"""The detail that marks a member's turn for which they ask for the shell."""
 _ONCE = Option("once", "Allow once")
 _TURN = Option("turn", "Allow this turn")
 _ALWAYS = Option("always", "Always here")
@@ -23,28 +22,43 @@ _DENY = Option(NO, "Deny")
 _LONGEST_SHOWN = 3000
 
 
-@dataclass(frozen=True)
-class _Wish:
-    heading: str
-    exact: str
-    language: str
-    lasting: list[str] | None
-    """What "Always here" would allow; None where no rule could be safe."""
-
-
 class Permissions:
     def __init__(self, rules: Rules, decisions: Decisions) -> None:
         self._rules = rules
         decisions.on_answer(PERMISSION, self._answered)
 
-    async def decide(self, request: ToolRequest, directory: Path, progress: Progress) -> bool:
-        wish = _describe(request, directory)
-        scope = Scope(str(directory), progress.turn.role, request.action)
-        if wish.lasting and not self._rules.missing(scope, wish.lasting):
+    async def mode(self, place: Workplace, progress: Progress) -> Mode:
+        turn = progress.turn
+        if turn.role is Role.OWNER:
+            return Mode.WORK if place.session.trusted else Mode.WARY
+        if not turn.details.get(WITH_SHELL):
+            return Mode.EDIT
+        text = (
+            f"May the agent use the shell for one turn in {place.label}? "
+            f"The task: {escape(shorten(turn.text, 1000))}"
+        )
+        options = (Option("each", "Ask for each command"), _TURN, _DENY)
+        await progress.confirm(
+            Question(WITH_SHELL, text, options), "An owner said no to the shell."
+        )
+        return Mode.WARY
+
+    async def decide(
+        self, request: ToolRequest, mode: Mode, place: Workplace, progress: Progress
+    ) -> bool:
+        wish, role = describe(request, place.directory), progress.turn.role
+        if wish.ordinary and (request.action is Action.READ or place.worktree):
             return True
-        if any(each.kind == PERMISSION and each.answer == _TURN.key for each in progress.answers()):
+        if mode is Mode.EDIT:
+            return False
+        scope = Scope(place.session.project, role, request.action)
+        # A rule that an owner made for their own code says nothing about someone else's.
+        lasting = None if role is Role.OWNER and not place.session.trusted else wish.lasting
+        if lasting and not self._rules.missing(scope, lasting):
             return True
-        return (await progress.ask(_question(wish, scope), hold=True)).answer != NO
+        if any(each.answer == _TURN.key for each in progress.answers()):
+            return True
+        return (await progress.ask(_question(wish, scope, lasting), hold=True)).answer != NO
 
     def _answered(self, decision: Decision) -> None:
         if decision.answer == _ALWAYS.key and decision.answered_by:
@@ -53,58 +67,21 @@ class Permissions:
             self._rules.add(scope, decision.details["lasting"], decision.answered_by)
 
 
-def shown_path(path: str, directory: Path) -> str:
-    inside = _inside(path, directory)
-    return str(inside if inside is not None else (directory / path).resolve())
-
-
-def _inside(path: str, directory: Path) -> Path | None:
-    real = (directory / path).resolve()  # A link in the project can point anywhere.
-    return real.relative_to(directory) if real.is_relative_to(directory) else None
-
-
-def _describe(request: ToolRequest, directory: Path) -> _Wish:
-    paths = dict.fromkeys(shown_path(path, directory) for path in request.paths)
-    named = ", ".join(map(code, paths))
-    if request.action is Action.SHELL:
-        folder = shown_path(request.folder, directory)
-        line = request.command if folder == "." else f"cd {shlex.quote(folder)}\n{request.command}"
-        reach = f", reaching into {named}" if named else ""
-        return _Wish(f"Wants to run this{reach}", line, "sh", simple_commands(line))
-    if request.action is Action.EDIT:
-        places = [_inside(path, directory) for path in request.paths]
-        ordinary = places and all(each is not None and not steers_tools(each) for each in places)
-        diff = request.diff.replace(f"--- {directory}/", "--- ").replace(
-            f"+++ {directory}/", "+++ "
-        )
-        lasting = ["any file in the project"] if ordinary else None
-        return _Wish(f"Wants to {request.title} {named}", diff, "diff", lasting)
-    heading = (
-        f"Wants to open {named}"
-        if named and not request.command
-        else f"Wants to use {code(request.title)}"
-    )
-    return _Wish(
-        heading,
-        request.command,
-        "json",
-        [f"{request.title} {', '.join(paths)} {request.command}".strip()],
-    )
-
-
-def _question(wish: _Wish, scope: Scope) -> Question:
+def _question(wish: Wish, scope: Scope, lasting: list[str] | None) -> Question:
     text, file = wish.heading, None
     if len(wish.exact) > _LONGEST_SHOWN:
         file = File(f"request.{wish.language}", wish.exact.encode(errors="replace"))
         start = wish.exact[: wish.exact.rfind("\n", 0, _LONGEST_SHOWN // 3) + 1]
-        text += f". It is long, so the whole is in the file above.\n{block(start, wish.language)}"
+        text += (
+            f". It is long, so the whole is in the attached file.\n{block(start, wish.language)}"
+        )
     elif wish.exact:
         text += f":\n{block(wish.exact, wish.language)}"
     return Question(
         PERMISSION,
         text,
-        (_ONCE, _TURN, _ALWAYS, _DENY) if wish.lasting else (_ONCE, _TURN, _DENY),
+        (_ONCE, _TURN, _ALWAYS, _DENY) if lasting else (_ONCE, _TURN, _DENY),
         subject=hashlib.sha256(repr((wish.heading, wish.exact)).encode()).hexdigest(),
-        details={"scope": list(vars(scope).values()), "lasting": wish.lasting},
+        details={"scope": list(vars(scope).values()), "lasting": lasting},
         file=file,
     )

@@ -1,9 +1,9 @@
 """What an owner has allowed for good, in one project and for one role."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import RowMapping, select
 
 from hydra_gateway.identity import Role
 from hydra_gateway.store.database import Database
@@ -24,6 +24,12 @@ class Rules:
     def missing(self, scope: Scope, subjects: Iterable[str]) -> set[str]:
         query = select(rules.c.subject).filter_by(**vars(scope))
         return set(subjects) - {row["subject"] for row in self._database.all(query)}
+
+    def all(self) -> Sequence[RowMapping]:
+        return self._database.all(rules.select().order_by(rules.c.project, rules.c.id))
+
+    def remove(self, number: int) -> bool:
+        return bool(self._database.run(rules.delete().where(rules.c.id == number)).rowcount)
 
     def add(self, scope: Scope, subjects: Iterable[str], owner: str) -> None:
         for subject in sorted(self.missing(scope, subjects)):

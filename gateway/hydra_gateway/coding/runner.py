@@ -2,33 +2,29 @@
 
 from contextlib import aclosing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hydra_channels.quoting import code, escape, shorten
 from hydra_gateway.agents.consent import Consent
-from hydra_gateway.agents.events import (
-    AgentError,
-    Mode,
-    Retrying,
-    Spent,
-    Step,
-    Text,
-    ToolRequest,
-)
+from hydra_gateway.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
 from hydra_gateway.agents.pool import Agent
-from hydra_gateway.coding import briefing
-from hydra_gateway.coding.agent_config import confirm_plugins
+from hydra_gateway.agents.relaying import explained, relay
+from hydra_gateway.coding.briefing import Briefing, prompt_text
+from hydra_gateway.coding.checkpoints import Checkpoints
+from hydra_gateway.coding.choosing import Choosing
 from hydra_gateway.coding.permissions import Permissions
-from hydra_gateway.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.coding.preparing import Preparing
+from hydra_gateway.coding.results import EDITED, Results
+from hydra_gateway.coding.sessions import Sessions
+from hydra_gateway.coding.switching import Switching
+from hydra_gateway.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.files.receiving import Files, SavedFile
 from hydra_gateway.identity import Role
 from hydra_gateway.redaction import Redactor
-from hydra_gateway.settings import Settings
-from hydra_gateway.store.facts import Facts
-from hydra_gateway.turns.attachments import Attachments, Image
+from hydra_gateway.store.database import Database
 from hydra_gateway.turns.conversations import Conversations
 from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.records import Turn, TurnRecords
+from hydra_gateway.turns.records import Turn
 from hydra_gateway.turns.runner import Interrupted, TurnError
 
 if TYPE_CHECKING:
@@ -37,96 +33,115 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Coding:
-    settings: Settings
-    agent: Agent
-    consent: Consent
-    permissions: Permissions
-    sessions: Sessions
+    database: Database
     conversations: Conversations
-    records: TurnRecords
-    attachments: Attachments
-    facts: Facts
+    files: Files
+    switching: Switching
+    choosing: Choosing
+    workplaces: Workplaces
+    sessions: Sessions
+    preparing: Preparing
+    consent: Consent
+    briefing: Briefing
+    permissions: Permissions
+    checkpoints: Checkpoints
+    results: Results
     redactor: Redactor
 
-    @property
-    def directory(self) -> Path:
-        return self.settings.workdir or self.settings.home / "scratch"
-
-    async def run(self, turn: Turn, progress: Progress) -> None:
-        if turn.role < Role.OWNER:
-            raise TurnError("No project is open to members. For a quick answer, use /fast.")
-        if problem := self.agent.problem():
-            raise TurnError(escape(problem))
-        directory = self.directory
-        if not self.settings.workdir:
-            directory.mkdir(exist_ok=True)
-        elif not directory.is_dir():
-            raise TurnError(f"{code(str(directory))} is gone. Restore it, or change HYDRA_WORKDIR.")
+    async def run(self, turn: Turn, progress: Progress) -> Reply | None:
+        agent = self.switching.agent_for(turn)
         progress.narration.verbosity = self.conversations.get(turn.conversation).verbosity
-        progress.status(_working(directory))
-        images = await self.attachments.images(turn)
-        await confirm_plugins(directory, self.facts, progress)
-        try:
-            async with self.agent.lease() as agent:
-                record, session = await self._session(agent, directory, progress)
-                await self.consent.confirm(agent, session, progress)
-                await self._work(agent, session, record, images, progress)
-        except AgentError as error:
-            reason = escape(shorten(self.redactor.clean(str(error)), 600))
-            raise (Interrupted if progress.turn.begun else TurnError)(reason) from None
+        files = (await self.files.receive(turn)).files
+        place = await self.choosing.workplace(progress)
+        progress.status(f"{place.label}. Working…")
+        async with self.workplaces.holding(place):
+            mode = await self.permissions.mode(place, progress)
+            await self.preparing.prepare(place, progress)
+            progress.status(f"{place.label}. Working…")
+            try:
+                async with agent.lease() as connection:
+                    session = await self._session(agent, connection, place, progress)
+                    await self._work(connection, session, mode, place, files, progress)
+            except OutOfQuota as error:
+                reason = explained(error, self.redactor)
+                raise self.switching.out_of_quota(turn, agent, reason, error.until) from None
+            except AgentError as error:
+                ending = Interrupted if progress.turn.begun else TurnError
+                raise ending(explained(error, self.redactor)) from None
+            return await self.results.card(place, mode, progress)
 
     async def _session(
-        self, agent: "Connection", directory: Path, progress: Progress
-    ) -> tuple[SessionRecord, "Session"]:
-        record = self.sessions.current_or_new(
-            progress.turn.conversation, self.agent.name, directory
-        )
+        self, agent: Agent, connection: "Connection", place: Workplace, progress: Progress
+    ) -> "Session":
+        record, session = place.session, None
         # One that was never prompted is not worth keeping, and may be set to an outdated model.
-        if record.agent_session and record.briefed_to:
-            if session := await agent.resume_session(record.agent_session, directory):
-                return record, session
-            progress.tell("The agent no longer has the earlier session, so this is a fresh one.")
-        session = await agent.new_session(directory)
-        return self.sessions.change(record, agent_session=session.id, briefed_to=0, cost=0), session
+        if record.agent == agent.preset.name and record.agent_session and record.briefed_to:
+            session = await connection.resume_session(record.agent_session, place.directory)
+            if not session:
+                progress.tell(
+                    "The agent no longer has the earlier session, so this is a fresh one."
+                )
+        if not session:
+            session = await connection.new_session(place.directory)
+            place.session = self.sessions.change(
+                record, agent=agent.preset.name, agent_session=session.id, briefed_to=0, cost=0
+            )
+        if model := self.conversations.get(progress.turn.conversation).model:
+            await connection.set_model(session, model)
+        else:
+            await self.consent.confirm(connection, session, progress)
+        return session
 
     async def _work(
         self,
-        agent: "Connection",
+        connection: "Connection",
         session: "Session",
-        record: SessionRecord,
-        images: list[Image],
+        mode: Mode,
+        place: Workplace,
+        files: tuple[SavedFile, ...],
         progress: Progress,
     ) -> None:
-        turn, directory = progress.turn, session.directory
-        instructions = briefing.project_instructions(directory)
-        history = self.records.history(turn, briefing.CONTEXT_CHARACTERS)
-        text = briefing.prompt_text(
-            turn,
+        turn, record = progress.turn, place.session
+        instructions = self.briefing.instructions(place)
+        missed, newest = self.briefing.catch_up(turn, place, record.briefed_to)
+        preamble = (
             "" if instructions == session.instructions else instructions,
-            [past for past in history if past.id > record.briefed_to],
-            progress.answers(),
+            missed,
+            record.news,
         )
-        progress.begin()
-        newest = max([turn.id, record.briefed_to, *(past.id for past in history)])
-        record, session.instructions = self.sessions.change(record, briefed_to=newest), instructions
-        async with aclosing(agent.prompt(session, Mode.WORK, text, images)) as events:
-            async for event in events:
-                match event:
-                    case Text(words):
-                        progress.say(words)
-                    case Step(call_id, verb, target):
-                        target = self.redactor.clean(target).replace(f"{directory}/", "")
-                        progress.step(call_id, f"{verb} {code(shorten(target, 60))}")
-                    case Retrying(reason):
-                        said = escape(shorten(self.redactor.clean(reason), 200))
-                        progress.status(f"Retrying: {said}" if reason else _working(directory))
-                    case Spent(total):
-                        progress.spend(max(0, total - record.cost))
-                        record = self.sessions.change(record, cost=total)
-                    case ToolRequest():
-                        allowed = await self.permissions.decide(event, directory, progress)
-                        event.allowed.set_result(allowed)
+        text = prompt_text(turn, preamble, progress.answers())
+        if not connection.asks_before_every_change:
+            await self._before_change(place, progress)
+        with self.database.transaction():
+            progress.begin()
+            # A member's words stay in the agent's memory, and could shape any later edit.
+            trusted = record.trusted and turn.role is Role.OWNER
+            place.session = self.sessions.change(
+                record, briefed_to=newest, news="", trusted=trusted
+            )
+        session.instructions = instructions
+        sent = {str(path) for file in files for path in (file.path, file.path.parent)}
 
+        async def decide(request: ToolRequest) -> bool:
+            if request.action is Action.READ and sent.issuperset(request.paths or ("",)):
+                return True
+            allowed = await self.permissions.decide(request, mode, place, progress)
+            if allowed and request.action is not Action.READ:
+                await self._before_change(place, progress)
+            return allowed
 
-def _working(directory: Path) -> str:
-    return f"Working in {escape(directory.name)}…"
+        events, cost = connection.prompt(session, mode, text, files), progress.cost or 0
+        words = relay(events, progress, self.redactor, place.directory, decide, record.cost)
+        try:
+            async with aclosing(words):
+                async for piece in words:
+                    progress.say(piece)
+        finally:
+            if spent := (progress.cost or 0) - cost:
+                place.session = self.sessions.change(place.session, cost=record.cost + spent)
+
+    async def _before_change(self, place: Workplace, progress: Progress) -> None:
+        turn = progress.turn
+        if not place.worktree and not turn.details.get(EDITED):
+            progress.note(details={**turn.details, EDITED: True})
+        await self.checkpoints.take(place, turn.id)

@@ -1,6 +1,11 @@
-"""Commands. Each is one declaration; importing its module is what registers it."""
+"""Commands. Each is one declaration, in any module of this package."""
 
-from hydra_gateway.commands import answering, control, information, membership, routes
+import importlib
+import pkgutil
+
 from hydra_gateway.commands.declaration import COMMANDS
 
-__all__ = ["COMMANDS", "answering", "control", "information", "membership", "routes"]
+__all__ = ["COMMANDS"]
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,15 +1,21 @@
 """Answering a decision. A button sends one of these commands, so both pass the same checks."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from hydra_channels.markdown import render
-from hydra_channels.quoting import escape, shorten
-from hydra_gateway.commands.declaration import Request, command, number
+from hydra_channels.protocol import Button
+from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.coding.rules import Rules
+from hydra_gateway.commands.declaration import Request, UsageError, command, number
 from hydra_gateway.decisions import NO, Decision, Decisions
+from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.records import TurnRecords
 from hydra_gateway.turns.runner import TurnError
+
+_MOST_SHOWN = 10
 
 
 @command("ok", "[number] [choice]", summary="Say yes to a question", role=Role.GUEST)
@@ -36,11 +42,50 @@ def revise(request: Request, decisions: Decisions, turns: Turns, records: TurnRe
         turns.put_first(replace(instead, route=asked_by.route))
 
 
+@command(
+    "inbox",
+    summary="Show everything that waits for you",
+    role=Role.GUEST,
+    everyday=True,
+    private=True,
+)
+def inbox(request: Request, decisions: Decisions) -> str:
+    """From every conversation, with buttons that work here."""
+    waiting = [each for each in decisions.waiting() if each.is_for(request.accounts, request.role)]
+    for decision in waiting[:_MOST_SHOWN]:
+        decisions.show_again(decision, request.address)
+    rest = f" Here are the oldest {_MOST_SHOWN}." if waiting[_MOST_SHOWN:] else ""
+    return f"Waiting for you: {len(waiting)}.{rest}" if waiting else "Nothing is waiting for you."
+
+
+@command(
+    "permissions",
+    "[revoke <number>]",
+    summary="List or revoke what is always allowed",
+    role=Role.OWNER,
+    private=True,
+)
+def permissions(request: Request, rules: Rules) -> Reply | str:
+    match [word.lower() for word in request.words(most=2)]:
+        case ["revoke", which]:
+            return "Revoked." if rules.remove(number(which)) else "There is no such rule."
+        case [_, *_]:
+            raise UsageError
+    every = rules.all()
+    lines = (
+        f"{rule['id']}: {code(rule['subject'])} ({rule['kind']}, in "
+        f"{escape(Path(rule['project']).name)}, for {Role(rule['role']).word}s)"
+        for rule in every
+    )
+    buttons = (Button(f"Revoke {r['id']}", f"/permissions revoke {r['id']}") for r in every[-20:])
+    return Reply("\n".join(lines) or "Nothing is always allowed.", tuple(buttons))
+
+
 def _decision(request: Request, decisions: Decisions, words: list[str]) -> Decision:
     """The one that the first word numbers, which is then taken off; else the only one here."""
     if words and words[0].removeprefix("#").isdecimal():
         decision = decisions.get(number(words.pop(0)))
-        if not decision or not decision.is_for(request.sender, request.role):
+        if not decision or not decision.is_for(request.accounts, request.role):
             raise TurnError("That question is not yours to answer.")
         if not decision.open:
             raise TurnError("That has already been settled.")
@@ -50,8 +95,8 @@ def _decision(request: Request, decisions: Decisions, words: list[str]) -> Decis
     seen = [
         each
         for each in decisions.waiting()
-        if each.is_for(request.sender, request.role)
-        and decisions.was_shown(each, request.conversation)
+        if each.is_for(request.accounts, request.role)
+        and decisions.was_shown(each, request.address)
     ]
     if len(seen) == 1 and not seen[0].by_number_only:
         return seen[0]

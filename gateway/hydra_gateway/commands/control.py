@@ -15,8 +15,7 @@ def _own(request: Request, records: TurnRecords, *states: State) -> list[Turn]:
     return [
         turn
         for turn in records.open_in(request.conversation)
-        if (not states or turn.state in states)
-        and (turn.sender == request.sender or request.role is Role.OWNER)
+        if (not states or turn.state in states) and request.may_change(turn)
     ]
 
 
@@ -24,11 +23,12 @@ def _own(request: Request, records: TurnRecords, *states: State) -> list[Turn]:
 def stop(request: Request, turns: Turns, records: TurnRecords) -> str:
     """Edits made so far stay. Queued messages then run."""
     running = _own(request, records, State.RUNNING, State.WAITING)
+    running += (turn for turn in _own(request, records, State.QUEUED) if turn.begun)
     if request.pressed:  # An old button must not stop a newer turn.
         running = [turn for turn in running if turn.id == number(request.words(1)[0])]
     if not running:
         return "That has already ended." if request.pressed else "Nothing is running."
-    queued = _own(request, records, State.QUEUED)
+    queued = [turn for turn in _own(request, records, State.QUEUED) if turn not in running]
     turns.stop(*running)
     return "Stopped. Going on with the queue." if queued else "Stopped."
 
@@ -44,7 +44,7 @@ def steer(request: Request, turns: Turns) -> str | None:
     current = turns.current(request.conversation)
     if not current:
         turns.submit(request.as_turn())
-    elif current.sender == request.sender or request.role is Role.OWNER:
+    elif request.may_change(current):
         turns.put_first(request.as_turn(current.route))
     else:
         return "That is someone else's turn. Send your message, and it will run after it."
@@ -71,7 +71,7 @@ def queue(request: Request, turns: Turns, records: TurnRecords) -> Reply | str |
     if action == "remove":
         turns.stop(turn)
         return None if request.pressed else "Removed."
-    if current and current not in _own(request, records):
+    if current and not request.may_change(current):
         return "Someone else's turn is running, and yours follows it."
     turns.put_first(turn)
     return None
@@ -83,6 +83,8 @@ def new(request: Request, turns: Turns, records: TurnRecords, conversations: Con
     if request.text.strip():
         return "Send /new by itself, and then your message."
     unfinished = _own(request, records)
+    if len(unfinished) < len(records.open_in(request.conversation)):
+        return "Someone else has work under way here, so only an owner can start afresh."
     turns.stop(*unfinished)
     conversations.change(request.conversation, history_after=records.newest_id(), session_id=None)
     return "Starting afresh." + (" What was running or queued is stopped." if unfinished else "")

@@ -1,16 +1,19 @@
 """What a command is. Help, the platforms' menus and the access check all read these."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from hydra_channels.protocol import Attachment
+from hydra_channels.quoting import code
 from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
+from hydra_gateway.identity import Role, place_of
 from hydra_gateway.routing import Route
 from hydra_gateway.turns.records import Turn
+from hydra_gateway.turns.runner import TurnError
 
-Handler = TypeVar("Handler", bound=Callable[..., Reply | str | None])
+Answer = Reply | str | None
+Handler = TypeVar("Handler", bound=Callable[..., Answer | Awaitable[Answer]])
 _AROUND_A_WORD = "\"'“”‘’„`<>,"
 
 
@@ -21,6 +24,7 @@ class UsageError(Exception):
 @dataclass(frozen=True)
 class Request:
     conversation: str
+    address: str
     sender: str
     role: Role
     text: str
@@ -28,6 +32,24 @@ class Request:
     sent_at: float
     pressed: bool = False
     attachments: tuple[Attachment, ...] = ()
+    quoted: str = ""
+    vouched: bool = False
+    piece: Mapping[str, Any] = field(default_factory=dict)
+    """What marks its turn as one that may be joined with the next message."""
+    accounts: Sequence[str] = ()
+    """The sender's own, on every linked app."""
+
+    @property
+    def is_direct(self) -> bool:
+        return not place_of(self.address)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text.strip() or self.attachments or self.quoted)
+
+    def may_change(self, turn: Turn) -> bool:
+        """In a direct conversation every turn is this person's, from one app or another."""
+        return self.is_direct or self.role is Role.OWNER or turn.sender == self.sender
 
     def words(self, least: int = 0, most: int = 0) -> list[str]:
         """The arguments as syntax, without the quotes that a phone or a paste puts round them."""
@@ -36,11 +58,16 @@ class Request:
             raise UsageError
         return words
 
+    def numbers(self, most: int) -> list[int]:
+        """What a button adds to say which session or checkpoint it belongs to."""
+        return [number(word) for word in self.words(most=most)]
+
     def as_turn(self, route: Route | None = None, *, aside: bool = False) -> Turn:
-        if not self.text.strip() and not self.attachments:
+        if self.is_empty:
             raise UsageError
-        who = (self.conversation, self.sender, self.role)
-        return Turn(*who, self.text, self.sent_at, self.attachments, route, aside)
+        who = (self.conversation, self.address, self.sender, self.role)
+        turn = Turn(*who, self.text, self.sent_at, self.attachments, route, aside, self.quoted)
+        return replace(turn, vouched=self.vouched, **self.piece)
 
 
 def number(word: str) -> int:
@@ -56,8 +83,21 @@ class Command:
     usage: str
     summary: str
     role: Role
-    handler: Callable[..., Reply | str | None]
+    handler: Callable[..., Any]
     everyday: bool
+    private: bool
+    """Its answer is not for a group to read."""
+
+    def refusal(self, request: Request) -> str | None:
+        if request.role < self.role:
+            return f"/{self.name} is for {self.role.word}s, and you are a {request.role.word}."
+        if self.private and not request.is_direct:
+            return f"Send /{self.name} to me in a direct message."
+        return None
+
+    @property
+    def misuse(self) -> TurnError:
+        return TurnError(f"Use it like this: {code(self.synopsis)}")
 
     @property
     def synopsis(self) -> str:
@@ -75,17 +115,20 @@ def command(
     summary: str,
     role: Role,
     everyday: bool = False,
+    private: bool = False,
     aliases: tuple[str, ...] = (),
 ) -> Callable[[Handler], Handler]:
     """Declare a command. Its handler names the parts it needs, and its docstring is its help.
 
-    It runs inside the transaction that takes in the message, so it acts exactly once.
+    A plain handler runs inside the transaction that takes in the message, so it acts exactly once.
+    An async one runs as a turn beside the queue, gets `Progress`, and is run again after a question
+    or a crash.
     """
 
     def register(handler: Handler) -> Handler:
         for each in (name, *aliases):
             assert each not in COMMANDS, each
-            COMMANDS[each] = Command(name, usage, summary, role, handler, everyday)
+            COMMANDS[each] = Command(name, usage, summary, role, handler, everyday, private)
         return handler
 
     return register

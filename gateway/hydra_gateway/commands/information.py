@@ -3,9 +3,10 @@
 import inspect
 
 from hydra_channels.quoting import code, escape, shorten
-from hydra_gateway.agents.pool import Agent
+from hydra_gateway.agents.pool import Agents
 from hydra_gateway.chat.runner import Chat
-from hydra_gateway.coding.runner import Coding
+from hydra_gateway.coding.sessions import Sessions
+from hydra_gateway.coding.workplaces import Workplaces
 from hydra_gateway.commands.declaration import COMMANDS, Command, Request, command, commands_for
 from hydra_gateway.commands.parsing import canonical
 from hydra_gateway.decisions import Decisions
@@ -13,7 +14,8 @@ from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.health import Health
 from hydra_gateway.identity import Role
 from hydra_gateway.settings import Settings
-from hydra_gateway.turns.records import State, TurnRecords
+from hydra_gateway.turns.conversations import Conversations
+from hydra_gateway.turns.records import State, Turn, TurnRecords
 
 
 @command(
@@ -24,7 +26,12 @@ from hydra_gateway.turns.records import State, TurnRecords
     everyday=True,
     aliases=("start",),
 )
-def show_help(request: Request) -> str:
+def show_help(request: Request, outbox: Outbox) -> str:
+    prefix = outbox.limits(request.address).command_prefix
+    return _help(request) + (f"\n\nHere, type {prefix} in place of /." if prefix != "/" else "")
+
+
+def _help(request: Request) -> str:
     allowed = commands_for(request.role)
     topic = canonical(next(iter(request.text.split()), ""))
     if topic == "all":
@@ -40,6 +47,10 @@ def show_help(request: Request) -> str:
     )
 
 
+def _title(turn: Turn) -> str:
+    return f"/{name} {turn.text}" if (name := turn.details.get("command")) else turn.text
+
+
 def _line(each: Command) -> str:
     return f"{escape(each.synopsis)} — {each.summary}"
 
@@ -51,30 +62,35 @@ def status(
     decisions: Decisions,
     health: Health,
     outbox: Outbox,
-    agent: Agent,
+    agents: Agents,
+    conversations: Conversations,
     chat: Chat,
-    coding: Coding,
+    sessions: Sessions,
+    workplaces: Workplaces,
     settings: Settings,
 ) -> str:
     here = records.open_in(request.conversation)
     lines = [
-        f"{turn.state.capitalize()}: {escape(shorten(turn.text, 60))}"
+        f"{turn.state.capitalize()}: {escape(shorten(_title(turn), 60))}"
         for turn in here
         if turn.state is not State.QUEUED
     ] or ["Nothing is running here."]
     if queued := sum(turn.state is State.QUEUED for turn in here):
         lines.append(f"Queued: {queued}")
-    if asked := sum(each.is_for(request.sender, request.role) for each in decisions.waiting()):
+    if asked := sum(each.is_for(request.accounts, request.role) for each in decisions.waiting()):
         lines.append(f"Questions waiting for you: {asked}")
+    session = sessions.current(request.conversation)
+    if session and (place := workplaces.of(session)).project.is_open_to(request.role):
+        lines.append(f"Project: {place.label}")
     lines.append(f"Your role: {request.role.word}")
-    if request.role is Role.OWNER:
+    if request.role is Role.OWNER and request.is_direct:
         running = sum(turn.state is State.RUNNING for turn in records.all_open())
+        agent = agents.named(conversations.get(request.conversation).agent)
         state = agent.problem() or ("running" if agent.running else "starts when needed")
         facts = [
             *health.report(),
             f"Chat: {chat.provider.name}",
             f"Agent: {agent.name}, {state}",
-            f"Folder: {coding.directory}",
             f"Turns running: {running}. Replies unsent: {outbox.backlog()}",
             *(problem.message for problem in settings.problems),
         ]

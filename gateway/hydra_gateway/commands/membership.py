@@ -1,18 +1,20 @@
 """Commands that let people in and out."""
 
 from hydra_channels.quoting import code, escape
+from hydra_gateway.access.links import Links
 from hydra_gateway.access.pairing import Pairing
 from hydra_gateway.access.roles import Access
 from hydra_gateway.commands.declaration import Request, UsageError, command
 from hydra_gateway.identity import Role, channel_of, local_id, qualified
 from hydra_gateway.timing import Timing, duration
 from hydra_gateway.turns.queue import Turns
-from hydra_gateway.turns.records import TurnRecords
 
 _MOST_LISTED = 20
 
 
-@command("approve", "<channel> <code> [guest]", summary="Let someone in", role=Role.OWNER)
+@command(
+    "approve", "<channel> <code> [guest]", summary="Let someone in", role=Role.OWNER, private=True
+)
 def approve(request: Request, pairing: Pairing, access: Access) -> str:
     """They become a member, or with `guest` a guest. Their id works in place of the code, and
     changes the role of someone who is already in."""
@@ -27,8 +29,8 @@ def approve(request: Request, pairing: Pairing, access: Access) -> str:
         and given.upper() in (each.code, local_id(each.sender))
     )
     sender = next(by_code, None)
-    if not sender and Role.STRANGER < access.role(qualified(channel, given)) < Role.OWNER:
-        sender = qualified(channel, given)
+    if not sender and access.name(qualified(channel, given.upper())):
+        sender = qualified(channel, given.upper())
     if not sender:
         return (
             f"Nobody on {escape(channel)} is waiting with the code {code(given)}. "
@@ -39,19 +41,22 @@ def approve(request: Request, pairing: Pairing, access: Access) -> str:
 
 
 @command("revoke", "<channel> <userId>", summary="Take someone's access away", role=Role.OWNER)
-def revoke(request: Request, access: Access, turns: Turns, records: TurnRecords) -> str:
+def revoke(request: Request, access: Access, turns: Turns, links: Links) -> str:
     """Whatever they have running or queued stops too."""
     channel, user = request.words(2)
-    sender = qualified(channel.lower(), user)
+    sender = qualified(channel.lower(), user.upper())
     if access.role(sender) is Role.OWNER:
         return "That is an owner. To remove one, change `HYDRA_OWNER_IDS` and start Hydra again."
-    if not access.revoke(sender):
+    if not access.revoke(sender, request.sender):
         return f"{code(sender)} has no access to take away."
-    turns.stop(*(turn for turn in records.all_open() if turn.sender == sender))
+    turns.stop_where(lambda turn: turn.sender == sender)
+    links.leave(sender)
     return f"{code(sender)} no longer has access."
 
 
-@command("pending", "[channel]", summary="List who is asking for access", role=Role.OWNER)
+@command(
+    "pending", "[channel]", summary="List who is asking for access", role=Role.OWNER, private=True
+)
 def pending(request: Request, pairing: Pairing, timing: Timing) -> str:
     only = [word.lower() for word in request.words(most=1)]
     waiting = [each for each in pairing.pending() if not only or channel_of(each.sender) in only]

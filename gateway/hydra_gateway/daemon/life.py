@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -10,12 +11,15 @@ from filelock import FileLock, Timeout
 from hydra_channels.protocol import BadCredentials, Channel
 from hydra_gateway.access.advice import Advice
 from hydra_gateway.agents.children import Children
-from hydra_gateway.agents.pool import Agent
+from hydra_gateway.agents.pool import Agents
 from hydra_gateway.chat.runner import Chat
 from hydra_gateway.daemon.wiring import wire
 from hydra_gateway.delivery.outbox import Outbox
+from hydra_gateway.files.receiving import Files
+from hydra_gateway.github.api import GitHub
+from hydra_gateway.github.watching import Watches
 from hydra_gateway.health import Health
-from hydra_gateway.intake.dispatch import Intake
+from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.listening import Listening
 from hydra_gateway.logs import logging_to_file
 from hydra_gateway.redaction import Redactor
@@ -26,7 +30,7 @@ from hydra_gateway.store.facts import Facts
 from hydra_gateway.store.schema import StoreError
 from hydra_gateway.store.upkeep import prune
 from hydra_gateway.timing import DAY, Timing
-from hydra_gateway.turns.progress import Ledger
+from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.records import TurnRecords
 from hydra_gateway.turns.recovery import recover
@@ -73,10 +77,14 @@ async def started(
         parts = wire(settings, channels, database, redactor, timing)
         stack.push_async_callback(parts[Outbox].close, _SEND_GRACE)
         stack.push_async_callback(parts[Chat].provider.close)
-        stack.push_async_callback(parts[Agent].close)
+        stack.push_async_callback(parts[Agents].close)
+        stack.push_async_callback(parts[GitHub].close)
+        stack.push_async_callback(parts[Files].close)
         stack.push_async_callback(parts[Turns].execution.close)
-        stack.callback(asyncio.create_task(_keep_tidy(database, timing)).cancel)
+        stack.callback(asyncio.create_task(parts.call(_keep_tidy)).cancel)
+        stack.callback(asyncio.create_task(parts[Watches].run()).cancel)
         parts[Children].reap()
+        shutil.rmtree(settings.home / "run" / "copies", ignore_errors=True)
         parts[Outbox].resume()
         recover(parts[Ledger], parts[Turns], channels)
         for problem in settings.problems:
@@ -91,7 +99,7 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
         try:
             health, stores = parts[Health].channels[name], (parts[TurnRecords], parts[Facts])
             await Listening(
-                name, channels[name], parts[Intake], health, *stores, parts[Advice]
+                name, channels[name], parts[Admission], health, *stores, parts[Advice]
             ).run()
         except BadCredentials as error:
             if len(channels) > 1:
@@ -104,11 +112,12 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
         raise CannotRun(" ".join(filter(None, refusals)))
 
 
-async def _keep_tidy(database: Database, timing: Timing) -> None:
+async def _keep_tidy(database: Database, files: Files, timing: Timing) -> None:
     await asyncio.sleep(60)  # Out of the way of the backlog that a start brings.
     while True:
         try:
             prune(database, timing.now())
+            await asyncio.to_thread(files.expire)
         except Exception:
             log.exception("Old records could not be pruned")
         await asyncio.sleep(DAY)

@@ -12,13 +12,15 @@ from hydra_channels.protocol import (
     Channel,
     ChannelError,
     MessageGone,
+    Moved,
     Outgoing,
     Refused,
     SlowDown,
 )
-from hydra_gateway.delivery.pacing import Allowance, edit_gap
+from hydra_gateway.delivery.moves import Moves
+from hydra_gateway.delivery.pacing import Allowance, Shared, edit_gap
 from hydra_gateway.delivery.post import Post, PostState, Priority, SentPart, digest
-from hydra_gateway.identity import local_id
+from hydra_gateway.identity import channel_of, local_id, place_of, qualified
 from hydra_gateway.timing import Timing, wait_for_event
 
 log = logging.getLogger(__name__)
@@ -32,21 +34,26 @@ class Courier:
         self,
         conversation: str,
         channel: Channel,
-        overall: Allowance,
+        shared: Shared,
+        moves: Moves,
         timing: Timing,
         record: Callable[[Post, PostState | None, str], None],
     ) -> None:
         """`record` stores a post's sent parts, its new state if any, and a refusal's reason."""
         self.posts: dict[int, Post] = {}
         self.writing = asyncio.Lock()
-        self._conversation, self._target = conversation, local_id(conversation)
+        self._conversation, self._moves = conversation, moves
         self._channel, self._limits = channel, channel.limits
-        self._overall, self._own = overall, Allowance(channel.limits.conversation_pace)
+        self._shared, self._own = shared, Allowance(channel.limits.conversation_pace)
         self._timing, self._record = timing, record
         self._wake = asyncio.Event()
         self._paused_until = 0.0
         self._failures = 0
         self._typing_due = math.inf
+
+    @property
+    def _target(self) -> str:
+        return local_id(self._moves.as_it_is_now(self._conversation))
 
     def take(self, post: Post) -> None:
         self.posts[post.id] = post
@@ -96,7 +103,8 @@ class Courier:
         if not post.stale or self._limits.edit_interval is None:
             return math.inf
         # An unfinished text never spends the write that the finished one will need.
-        return max(post.due - now, self._own.wait(spare=1), self._overall.wait(self._overall.half))
+        shared = (each.wait(each.half) for each in self._shared.needed(edit=bool(post.parts)))
+        return max(post.due - now, self._own.wait(spare=1), *shared)
 
     async def _attempt(self, post: Post) -> None:
         try:
@@ -106,6 +114,10 @@ class Courier:
             log.warning("%s: %s", self._conversation, flood)
             self._failures, self._paused_until = 0, time.monotonic() + flood.seconds
             post.stale = True
+        except Moved as move:
+            old = place_of(self._moves.as_it_is_now(self._conversation)) or self._conversation
+            self._moves.record(old, qualified(channel_of(old), move.place))
+            self._back_off(post)
         except Refused as refusal:
             log.warning("%s refused post %d: %s", self._conversation, post.id, refusal)
             post.due = math.inf
@@ -130,11 +142,14 @@ class Courier:
     async def _advance(self, post: Post) -> None:
         post.stale = False
         wanted = await post.messages(self._limits)
+        # After a move, an old message's id could be that of a different message.
+        post.parts = [part for part in post.parts if part.conversation == self._target]
         differing = _differences(post.parts, wanted)
         if post.source and not wanted:  # What a restart left on screen stays until there is more.
             return
         if differing:
-            await self._overall.queue(yielding=post.priority is Priority.STRANGER)
+            for allowance in self._shared.needed(edit=differing[0] < len(post.parts)):
+                await allowance.queue(yielding=post.priority is Priority.STRANGER)
             if post.stale and not post.source:  # Rewritten while it stood in line.
                 return
             async with self.writing:
@@ -163,7 +178,7 @@ class Courier:
                 message_id = post.parts[index].message_id
                 try:
                     await self._channel.edit(self._target, message_id, wanted[index])
-                    post.parts[index] = SentPart(message_id, digest(wanted[index]))
+                    post.parts[index] = post.parts[index]._replace(digest=digest(wanted[index]))
                 except MessageGone:
                     self._own.take()
                     post.parts[index] = await self._send(post, wanted[index])
@@ -171,10 +186,10 @@ class Courier:
             self._own.take()  # Counted from the end of the call, when the platform has seen it.
 
     async def _send(self, post: Post, message: Outgoing) -> SentPart:
-        keyed = replace(message, key=f"{post.id}-{post.sends}")
-        message_id = await self._channel.send(self._target, keyed)
+        keyed, target = replace(message, key=f"{post.id}-{post.sends}"), self._target
+        message_id = await self._channel.send(target, keyed)
         post.sends += 1
-        return SentPart(message_id, digest(message))
+        return SentPart(target, message_id, digest(message))
 
 
 def _differences(parts: list[SentPart], wanted: list[Outgoing]) -> list[int]:

@@ -8,10 +8,11 @@ from dataclasses import astuple, replace
 
 from sqlalchemy import RowMapping, func, select
 
-from hydra_channels.protocol import Button, Channel, File
+from hydra_channels.protocol import Button, Channel, File, Limits
 from hydra_channels.quoting import escape
 from hydra_gateway.delivery.courier import Courier
-from hydra_gateway.delivery.pacing import Allowance
+from hydra_gateway.delivery.moves import Moves
+from hydra_gateway.delivery.pacing import Allowances
 from hydra_gateway.delivery.post import Post, PostState, Priority, Reply, SentPart
 from hydra_gateway.identity import channel_of
 from hydra_gateway.redaction import Redactor
@@ -29,12 +30,14 @@ class Outbox:
         self,
         database: Database,
         channels: Mapping[str, Channel],
+        moves: Moves,
         redactor: Redactor,
         timing: Timing,
     ) -> None:
         self._database, self._channels = database, channels
         self._redactor, self._timing = redactor, timing
-        self._overall = {name: Allowance(c.limits.overall_pace) for name, c in channels.items()}
+        self._moves = moves
+        self._allowances = {name: Allowances(each.limits) for name, each in channels.items()}
         self._couriers: dict[str, tuple[Courier, asyncio.Task[None]]] = {}
         self._closed = False
 
@@ -89,6 +92,9 @@ class Outbox:
                 self._dispatch(post)
 
         self._database.after_commit(show)
+
+    def limits(self, conversation: str) -> Limits:
+        return self._channels[channel_of(conversation)].limits
 
     def text_shown(self, post_id: int) -> str:
         """How far a post had grown when the last process ended."""
@@ -165,8 +171,10 @@ class Outbox:
         if name not in self._channels or self._closed:
             return None
         if conversation not in self._couriers:
-            channel, overall = self._channels[name], self._overall[name]
-            courier = Courier(conversation, channel, overall, self._timing, self._record)
+            channel, shared = self._channels[name], self._allowances[name].shared_by(conversation)
+            courier = Courier(
+                conversation, channel, shared, self._moves, self._timing, self._record
+            )
             task = asyncio.create_task(self._employ(conversation, courier))
             self._couriers[conversation] = (courier, task)
         courier = self._couriers[conversation][0]
@@ -207,11 +215,14 @@ def _columns(reply: Reply) -> dict[str, object]:
         "buttons": [astuple(button) for button in reply.buttons],
         "file_name": reply.file.name if reply.file else None,
         "file_data": reply.file.data if reply.file else None,
+        "file_is_picture": bool(reply.file and reply.file.is_picture),
     }
 
 
 def _post(row: RowMapping) -> Post:
-    file = File(row["file_name"], row["file_data"] or b"") if row["file_name"] else None
+    file = None
+    if row["file_name"]:
+        file = File(row["file_name"], row["file_data"] or b"", row["file_is_picture"])
     buttons = tuple(Button(*button) for button in row["buttons"])
     return Post(
         row["id"],

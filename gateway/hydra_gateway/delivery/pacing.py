@@ -2,8 +2,11 @@
 
 import asyncio
 import time
+from collections import defaultdict
+from dataclasses import dataclass
 
-from hydra_channels.protocol import Pace
+from hydra_channels.protocol import Limits, Pace
+from hydra_gateway.identity import place_of
 
 
 class Allowance:
@@ -34,6 +37,31 @@ class Allowance:
             while (wait := self.wait(self.half if yielding else 0)) > 0:
                 await asyncio.sleep(wait)
             self.take()
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The allowances that a conversation has in common with others."""
+
+    writes: tuple[Allowance, ...]
+    edits: Allowance
+
+    def needed(self, *, edit: bool) -> tuple[Allowance, ...]:
+        return (self.edits, *self.writes) if edit else self.writes
+
+
+class Allowances:
+    """One channel's."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._overall, self._edits = Allowance(limits.overall_pace), Allowance(limits.edit_pace)
+        self._places: dict[str, Allowance] = defaultdict(lambda: Allowance(limits.place_pace))
+
+    def shared_by(self, conversation: str) -> Shared:
+        place = place_of(conversation)
+        return Shared(
+            (self._places[place], self._overall) if place else (self._overall,), self._edits
+        )
 
 
 def edit_gap(first_gap: float, edits: int) -> float:

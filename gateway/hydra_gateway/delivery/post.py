@@ -39,6 +39,7 @@ class PostState(StrEnum):
 
 
 class SentPart(NamedTuple):
+    conversation: str
     message_id: str
     digest: str
 
@@ -80,7 +81,7 @@ class Post:
         messages = [Outgoing(Styled(), file=reply.file)] if reply.file else []
         for index, part in enumerate(bodies):
             last = index == len(bodies) - 1
-            buttons = reply.buttons if last else ()
+            buttons = reply.buttons[-limits.buttons :] if last else ()
             notify = self.notify and index == 0
             messages.append(Outgoing(part, buttons, notify=notify, growing=growing and last))
         return messages

@@ -18,7 +18,7 @@ from hydra_gateway.access.advice import Advice
 from hydra_gateway.commands.declaration import commands_for
 from hydra_gateway.health import ChannelHealth
 from hydra_gateway.identity import Role, qualified
-from hydra_gateway.intake.dispatch import Intake
+from hydra_gateway.intake.admission import Admission
 from hydra_gateway.store.facts import Facts
 from hydra_gateway.turns.records import TurnRecords
 
@@ -31,7 +31,7 @@ _STEADY_SECONDS = 60
 class Listening:
     name: str
     channel: Channel
-    intake: Intake
+    admission: Admission
     health: ChannelHealth
     records: TurnRecords
     facts: Facts
@@ -42,14 +42,16 @@ class Listening:
         return [MenuEntry(each.name, each.summary) for each in commands_for(Role.OWNER)]
 
     def receive(self, message: Incoming) -> None:
-        self.health.last_message_at = self.intake.timing.now()
-        self.intake.receive(self.name, message)
+        self.health.last_message_at = self.admission.timing.now()
+        self.admission.receive(self.name, message)
 
     def takes_part_in(self, conversation: str) -> bool:
-        return self.records.any_in(qualified(self.name, conversation))
+        return self.records.any_in(
+            self.admission.moves.as_stored(qualified(self.name, conversation))
+        )
 
     def moved(self, old: str, new: str) -> None:
-        log.info("%s is now %s", old, new)
+        self.admission.moves.record(qualified(self.name, old), qualified(self.name, new))
 
     def advise(self, advice: str) -> None:
         self.advice.give(advice)
@@ -64,11 +66,11 @@ class Listening:
         if self.health.trouble:
             log.info("%s is connected", self.name)
             self.health.trouble = None
-            self.intake.outbox.retry_now(self.name)
+            self.admission.outbox.retry_now(self.name)
 
     async def run(self) -> None:
         """Ends when the user leaves, or with BadCredentials."""
-        timing, clock = self.intake.timing, asyncio.get_running_loop().time
+        timing, clock = self.admission.timing, asyncio.get_running_loop().time
         while True:
             began, least = clock(), 0.0
             try:

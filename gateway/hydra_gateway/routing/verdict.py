@@ -9,6 +9,10 @@ class Route(StrEnum):
     CODE = "code"
     VISION = "vision"
     COMPUTER = "computer"
+    COMMAND = "command"
+    """A command that takes time. The router never chooses this, nor the next."""
+    UNPACK = "unpack"
+    """Attachments are being fetched, after which the turn is routed."""
 
 
 @dataclass(frozen=True)

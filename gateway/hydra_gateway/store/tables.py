@@ -50,6 +50,34 @@ members = Table(
     _required("granted_at", Float),
 )
 
+vouches = Table(
+    "vouches", metadata, Column("sender", Text, primary_key=True), _required("name", Text)
+)
+
+places = Table(
+    "places",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("enabled", Boolean),
+    _required("set_by", Text),
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("sender", Text, primary_key=True),
+    _required("home", Text),
+    Index("links_by_home", "home"),
+)
+
+link_codes = Table(
+    "link_codes",
+    metadata,
+    Column("sender", Text, primary_key=True),
+    _required("code", Text),
+    _required("expires_at", Float),
+)
+
 pairings = Table(
     "pairings",
     metadata,
@@ -70,27 +98,82 @@ conversations = Table(
     _required("verbosity", Text, "normal"),
     _required("history_after", Integer, 0),
     Column("session_id", Integer),
+    Column("project", Text),
+    Column("agent", Text),
+    Column("model", Text),
+)
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("path", Text, primary_key=True),
+    _required("setup", Text, ""),
+    _required("check", Text, ""),
+    _required("shared", Boolean, False),
+    _required("remote", Text, ""),
 )
 
 sessions = _numbered(
     "sessions",
     _required("conversation", Text),
-    _required("agent", Text),
+    _required("project", Text),
+    _required("title", Text),
     _required("directory", Text),
+    Column("branch", Text),
+    Column("base", Text),
+    Column("base_branch", Text),
+    _required("trusted", Boolean),
+    _required("prepared", Boolean),
+    _required("removed", Boolean),
+    Column("pull", Integer),
+    Column("pushed", Text),
+    Column("agent", Text),
     Column("agent_session", Text),
-    _required("briefed_to", Integer, 0),
-    _required("cost", Float, 0.0),
+    _required("briefed_to", Integer),
+    _required("background", Text),
+    _required("news", Text),
+    _required("failure", Text),
+    _required("cost", Float),
     _required("created_at", Float),
+    Index("sessions_by_conversation", "conversation"),
+)
+
+checkpoints = _numbered(
+    "checkpoints",
+    _required("session_id", Integer),
+    _required("turn_id", Integer),
+    _required("before", JSON),
+    Column("undone_from", JSON(none_as_null=True)),
+    Column("undone_to", JSON(none_as_null=True)),
+    Index("checkpoints_by_session", "session_id"),
+)
+
+watches = _numbered(
+    "watches",
+    _required("conversation", Text),
+    _required("repository", Text),
+    _required("number", Integer),
+    _required("commit", Text),
+    _required("since", Float),
+    _required("open", Boolean, True),
+    Index("watches_by_open", "open"),
 )
 
 turns = _numbered(
     "turns",
     _required("conversation", Text),
+    _required("address", Text),
+    Column("copy_to", Text),
     _required("sender", Text),
     _required("role", Integer),
+    _required("vouched", Boolean),
     _required("text", Text),
     _required("attachments", JSON),
     _required("sent_at", Float),
+    _required("quoted", Text),
+    _required("details", JSON),
+    Column("session_id", Integer),
+    Column("wake_at", Float),
     _required("state", Text),
     Column("route", Text),
     _required("unsure", Boolean, False),
@@ -104,6 +187,7 @@ turns = _numbered(
     Column("cost", Float),
     Column("ended_at", Float),
     Index("turns_by_conversation", "conversation", "id"),
+    Index("turns_by_session", "session_id"),
     Index("turns_by_state", "state", "conversation"),
 )
 
@@ -137,6 +221,7 @@ outbox = _numbered(
     _required("buttons", JSON),
     Column("file_name", Text),
     Column("file_data", LargeBinary),
+    _required("file_is_picture", Boolean),
     _required("notify", Boolean),
     _required("priority", Integer),
     _required("state", Text),

@@ -19,6 +19,9 @@ class Conversation:
     verbosity: Verbosity = Verbosity.NORMAL
     history_after: int = 0
     session_id: int | None = None
+    project: str | None = None
+    agent: str | None = None
+    model: str | None = None
 
 
 class Conversations:

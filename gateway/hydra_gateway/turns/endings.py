@@ -5,8 +5,10 @@ from hydra_gateway.delivery.outbox import well_formed
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.routing import Route
 from hydra_gateway.timing import duration
-from hydra_gateway.turns.progress import Ledger, Progress
+from hydra_gateway.turns.ledger import Ledger
+from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import State, Turn
+from hydra_gateway.turns.runner import Interrupted
 
 RESUME = "resume"
 _RESUME_OPTIONS = (Option(RESUME, "Resume"), Option(NO, "Leave it"))
@@ -25,36 +27,45 @@ class Ending:
         self._close(State.DONE)
         # An edit makes no sound, so work that was shown silently ends with a message that does.
         was_long = progress.asked or progress.seconds >= self._ledger.timing.long_work
-        if not card and progress.turn.begun and (was_long or not progress.narration.answer):
-            cost = f" ${progress.cost:.2f}" if progress.cost and progress.cost >= 0.005 else ""
-            card = Reply(f"Done in {duration(max(1, progress.seconds))}.{cost}")
+        if (
+            not card
+            and progress.turn.route is Route.CODE
+            and (was_long or not progress.narration.answer)
+        ):
+            card = Reply(f"Done in {duration(max(1, progress.seconds))}. {progress.price}".strip())
         if card:
-            self._ledger.outbox.post(self._turn.conversation, card)
+            self._ledger.outbox.post(self._turn.address, card)
+        self._copy(Reply(progress.narration.answer), card)
 
     def failed(self, explanation: str) -> None:
         self._close(State.FAILED)
-        self._ledger.outbox.post(self._turn.conversation, explanation)
+        self._ledger.outbox.post(self._turn.address, explanation)
+        self._copy(Reply(explanation))
 
     def stopped(self, state: State = State.STOPPED) -> None:
         said_something = bool(self._progress and self._progress.narration.answer)
         self._close(state, "*Stopped here.*" if said_something else "")
 
-    def interrupted(self, explanation: str) -> None:
+    def interrupted(self, cut: Interrupted) -> None:
         self._close(State.INTERRUPTED)
-        turn = self._turn
-        question = Question(
-            RESUME, explanation, _RESUME_OPTIONS, role=turn.role, sender=turn.sender
-        )
-        self._ledger.decisions.ask(question, [turn.conversation], turn.id)
+        turn, options = self._turn, cut.options or _RESUME_OPTIONS
+        question = Question(RESUME, str(cut), options, "", cut.details, turn.role, turn.sender)
+        self._ledger.decisions.ask(question, self._ledger.audience(turn, question), turn.id)
 
     def parked(self) -> None:
         # The answer may have come while the turn was winding down.
         unanswered = any(each.open for each in self._ledger.decisions.of_turn(self._turn.id))
         self._store(State.WAITING if unanswered else State.QUEUED, rank=self._turn.rank - 1)
 
-    def handed_over(self, route: Route) -> None:
-        turn = self._turn
-        self._store(State.QUEUED, route=route, unsure=False, aside=False, rank=turn.rank - 1)
+    def handed_over(self, route: Route | None) -> None:
+        self._store(State.QUEUED, route=route, unsure=False, rank=self._turn.rank - 1)
+
+    def _copy(self, *replies: Reply | None) -> None:
+        stored = self._ledger.records.get(self._turn.id)
+        if stored and stored.copy_to and stored.copy_to != stored.address:
+            for reply in replies:
+                if reply and reply.text:
+                    self._ledger.outbox.post(stored.copy_to, reply)
 
     def _close(self, state: State, note: str = "") -> None:
         self._store(state, note, ended_at=self._ledger.timing.now())
@@ -72,9 +83,9 @@ class Ending:
             said = ledger.outbox.text_shown(turn.post_id) if turn.post_id else ""
             shown = Reply(said)
         if turn.post_id:
-            ledger.outbox.rewrite(turn.conversation, turn.post_id, shown)
+            ledger.outbox.rewrite(turn.address, turn.post_id, shown)
         if turn.notice_id:
-            ledger.outbox.rewrite(turn.conversation, turn.notice_id, Reply())
+            ledger.outbox.rewrite(turn.address, turn.notice_id, Reply())
         answer = well_formed(f"{turn.answer}\n\n{said}".strip())
         ledger.records.change(
             turn, state=state, answer=answer, post_id=None, notice_id=None, **changes

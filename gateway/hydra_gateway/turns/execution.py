@@ -8,7 +8,8 @@ from functools import partial
 
 from hydra_gateway.routing import Route
 from hydra_gateway.turns.endings import Ending
-from hydra_gateway.turns.progress import Ledger, Progress
+from hydra_gateway.turns.ledger import Ledger
+from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import Turn
 from hydra_gateway.turns.runner import HandOver, Interrupted, Parked, Runner, TurnError
 
@@ -25,6 +26,7 @@ class Execution:
         self._ledger, self._runners, self._advance = ledger, runners, advance
         self._running: dict[int, tuple[Progress, asyncio.Task[None]]] = {}
         self._busy: set[str] = set()
+        self._alarms: dict[str, asyncio.TimerHandle] = {}
         self._closed = False
 
     def progress_of(self, turn_id: int) -> Progress | None:
@@ -42,6 +44,18 @@ class Execution:
         if not turn.aside:
             self._busy.add(turn.conversation)
         task.add_done_callback(lambda _: self._release(turn))
+
+    def advance_later(self, conversation: str, seconds: float) -> None:
+        """In steps, because this clock stands still while the machine sleeps."""
+
+        def ring() -> None:
+            del self._alarms[conversation]
+            if not self._closed:
+                self._advance(conversation)
+
+        if earlier := self._alarms.get(conversation):
+            earlier.cancel()
+        self._alarms[conversation] = asyncio.get_running_loop().call_later(min(seconds, 30), ring)
 
     def cancel(self, turn_id: int) -> None:
         if turn_id in self._running:
@@ -69,21 +83,23 @@ class Execution:
 
     async def _outcome(self, progress: Progress) -> Callable[[Ending], None]:
         turn = progress.turn
-        assert turn.route
+        route = Route.UNPACK if turn.is_packed else turn.route
+        assert route
         try:
-            return partial(Ending.done, card=await self._runners[turn.route].run(turn, progress))
+            return partial(Ending.done, card=await self._runners[route].run(turn, progress))
         except HandOver as handed:
             return partial(Ending.handed_over, route=handed.route)
         except Parked:
             return Ending.parked
         except Interrupted as cut:
-            return partial(Ending.interrupted, explanation=str(cut))
+            return partial(Ending.interrupted, cut=cut)
         except TurnError as error:
             return partial(Ending.failed, explanation=str(error))
         except Exception:
             log.exception("Turn %d failed", turn.id)
-            ending = Ending.interrupted if progress.turn.begun else Ending.failed
-            return partial(ending, explanation=_UNEXPECTED)
+            if progress.turn.begun:
+                return partial(Ending.interrupted, cut=Interrupted(_UNEXPECTED))
+            return partial(Ending.failed, explanation=_UNEXPECTED)
 
     def _release(self, turn: Turn) -> None:
         del self._running[turn.id]

@@ -2,30 +2,17 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import replace
 
 from hydra_channels.protocol import Button
-from hydra_gateway.access.roles import Access
-from hydra_gateway.decisions import Decision, Decisions, Question
-from hydra_gateway.delivery.outbox import Outbox
+from hydra_channels.quoting import code
+from hydra_gateway.decisions import NO, Decision, Question
 from hydra_gateway.delivery.post import Reply
-from hydra_gateway.store.database import Database
-from hydra_gateway.timing import Timing, wait_for_event
+from hydra_gateway.timing import wait_for_event
+from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.narration import LONGEST_ANSWER, Narration
-from hydra_gateway.turns.records import Turn, TurnRecords
+from hydra_gateway.turns.records import Turn
 from hydra_gateway.turns.runner import Parked, TurnError
-
-
-@dataclass(frozen=True)
-class Ledger:
-    """The stores that a turn's changes of state are written to, in one transaction."""
-
-    database: Database
-    records: TurnRecords
-    outbox: Outbox
-    decisions: Decisions
-    access: Access
-    timing: Timing
 
 
 class Progress:
@@ -45,6 +32,11 @@ class Progress:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def price(self) -> str:
+        """Empty where the cost is unknown."""
+        return "" if not self.cost else "<$0.01" if self.cost < 0.005 else f"${self.cost:.2f}"
 
     def say(self, text: str) -> None:
         if self.narration.size + len(text) > LONGEST_ANSWER:
@@ -67,49 +59,64 @@ class Progress:
 
     def tell(self, reply: Reply | str) -> None:
         """A silent message of its own, such as a notice or a file."""
-        self._ledger.outbox.post(self.turn.conversation, reply, notify=False)
+        self._ledger.outbox.post(self.turn.address, reply, notify=False)
 
     def spend(self, dollars: float) -> None:
         self.cost = (self.cost or 0) + dollars
 
+    def note(self, **changes: object) -> None:
+        """Store something about the turn that its next run would need."""
+        self.turn = self._ledger.records.change(self.turn, **changes)
+
     def begin(self) -> None:
         """Call before the first side effect."""
         if not self.turn.begun:
-            self.turn = self._ledger.records.change(self.turn, begun=True)
+            self.note(begun=True)
 
     def answers(self) -> list[Decision]:
         return [each for each in self._ledger.decisions.of_turn(self.turn.id) if each.answer]
 
+    async def confirm(self, question: Question, refusal: str) -> Decision:
+        """Like `ask`, but a no ends the turn with these words."""
+        if (decision := await self.ask(question)).answer == NO:
+            raise TurnError(refusal)
+        return decision
+
     async def ask(self, question: Question, *, hold: bool = False) -> Decision:
         """Return the answer, or raise Parked: at once, or with `hold` after waiting a while.
 
-        A parked turn is run again, and the same question then finds its answer here, once.
+        A parked turn is run again, and the same question then finds its answer here. An answer
+        that was held for is a grant, and is found only once.
         """
-        if answered := self._use_answer(question):
+        if answered := self._find_answer(question, use=hold):
             return answered
         ledger, turn = self._ledger, self.turn
-        where = [turn.conversation]
+        where = ledger.audience(turn, question)
         if turn.role < question.role:
-            if not (where := ledger.access.owner_conversations()):
+            if not where:
                 raise TurnError("This needs an owner's answer, and no owner can be reached.")
-            self.tell("This needs an owner's answer. I have asked.")
+            if turn.address not in where:
+                self.tell("This needs an owner's answer. I have asked.")
+            who = code(ledger.access.name(turn.sender) or turn.sender)
+            question = replace(question, text=f"For {who}, a {turn.role.word}:\n{question.text}")
         ledger.decisions.ask(question, where, turn.id)
         self.asked = self._card_below = True
         deadline = time.monotonic() + (ledger.timing.decision_hold if hold else 0)
         while (left := deadline - time.monotonic()) > 0:
             await wait_for_event(self._answered, left)
             self._answered.clear()
-            if answered := self._use_answer(question):
+            if answered := self._find_answer(question, use=hold):
                 return answered
         raise Parked
 
     def hear_answer(self) -> None:
         self._answered.set()
 
-    def _use_answer(self, question: Question) -> Decision | None:
+    def _find_answer(self, question: Question, *, use: bool) -> Decision | None:
         for each in self.answers():
             if not each.used and (each.kind, each.subject) == (question.kind, question.subject):
-                self._ledger.decisions.use(each)
+                if use:
+                    self._ledger.decisions.use(each)
                 self.asked = True
                 return each
         return None
@@ -118,7 +125,7 @@ class Progress:
         assert self.turn.post_id
         stop = Button("Stop", f"/stop {self.turn.id}")
         self._changed = self._ledger.outbox.stream(
-            self.turn.conversation, self.turn.post_id, lambda: self.narration.growing(stop)
+            self.turn.address, self.turn.post_id, lambda: self.narration.growing(stop)
         )
 
     def _continue_below(self) -> None:
@@ -126,8 +133,8 @@ class Progress:
         ledger, turn = self._ledger, self.turn
         assert turn.post_id
         with ledger.database.transaction():
-            ledger.outbox.rewrite(turn.conversation, turn.post_id, self.narration.turn_page())
-            post_id = ledger.outbox.reserve(turn.conversation, notify=False)
-            self.turn = ledger.records.change(turn, post_id=post_id)
+            ledger.outbox.rewrite(turn.address, turn.post_id, self.narration.turn_page())
+            post_id = ledger.outbox.reserve(turn.address, notify=False)
+            self.note(post_id=post_id)
         self._card_below = False
         self._mirror()

@@ -1,6 +1,6 @@
 """Each conversation's queue: one turn at a time, in order, while conversations run side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from hydra_channels.protocol import Button
@@ -11,11 +11,13 @@ from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route, Verdict, route
 from hydra_gateway.turns.endings import RESUME, Ending
 from hydra_gateway.turns.execution import Execution
-from hydra_gateway.turns.progress import Ledger
-from hydra_gateway.turns.records import State, Turn
+from hydra_gateway.turns.joining import continued_by, joined
+from hydra_gateway.turns.ledger import Ledger
+from hydra_gateway.turns.records import State, Turn, TurnRecords
 from hydra_gateway.turns.runner import ROLE_NEEDED, Runner, TurnError
 
 MOST_OPEN_TURNS = 50
+_KEEPS_ITS_PLACE = 5
 _NOTICE_DELAY = 0.5  # A message that waits for less than this needs no word about waiting.
 
 
@@ -28,17 +30,23 @@ class Turns:
     def submit(self, turn: Turn) -> Turn:
         with self._database.transaction():
             others = self._records.open_in(turn.conversation)
+            if earlier := continued_by(turn, others, self._ledger.timing.now()):
+                whole = self._records.change(earlier, **joined(earlier, turn))
+                self.advance(turn.conversation)
+                return whole
             if len(others) >= MOST_OPEN_TURNS:
                 raise TurnError(
                     f"{MOST_OPEN_TURNS} messages are waiting here already, so this one was not "
                     "taken. Send it again later, or clear the queue with /new."
                 )
             turn = self._records.add(turn)
-            if turn.aside or not (others or self.execution.is_busy(turn.conversation)):
+            is_next = turn.aside or not (others or self.execution.is_busy(turn.conversation))
+            if is_next and not turn.wake_at:
                 self._start(turn)
             else:
                 self.advance(turn.conversation)
-                self._announce_wait(turn)
+                if not is_next:
+                    self._announce_wait(turn)
         return turn
 
     def current(self, conversation: str) -> Turn | None:
@@ -53,7 +61,7 @@ class Turns:
             if current := _head(others):
                 self._end(current, State.STEERED)
             if turn.id:
-                self._records.change(turn, rank=turn.rank)
+                self._records.change(turn, rank=turn.rank, wake_at=None)
             else:
                 self._records.add(turn)
             self.advance(turn.conversation)
@@ -66,6 +74,9 @@ class Turns:
                 self._end(turn, State.REMOVED if never_ran else State.STOPPED)
             for conversation in {turn.conversation for turn in turns}:
                 self.advance(conversation)
+
+    def stop_where(self, applies: Callable[[Turn], bool]) -> None:
+        self.stop(*filter(applies, self._records.all_open()))
 
     def advance(self, conversation: str) -> None:
         """Start what can start."""
@@ -80,14 +91,22 @@ class Turns:
                 self._records.change(turn, state=State.QUEUED) if turn.state is State.HELD else turn
                 for turn in turns
             ]
-        blocked = self.execution.is_busy(conversation) or _head(turns)
-        return next(
-            (t for t in turns if t.state is State.QUEUED and (t.aside or not blocked)), None
-        )
+        blocked = self.execution.is_busy(conversation) or bool(_head(turns))
+        now, naps = self._ledger.timing.now(), []
+        for turn in (each for each in turns if each.state is State.QUEUED):
+            if (nap := (turn.wake_at or now) - now) > 0:
+                naps.append(nap)
+                # One that is about to start keeps its place. One that waits for hours does not.
+                blocked = blocked or (nap < _KEEPS_ITS_PLACE and not turn.aside)
+            elif turn.aside or not blocked:
+                return turn
+        if naps:
+            self.execution.advance_later(conversation, min(naps))
+        return None
 
     def _start(self, turn: Turn) -> None:
-        role = self._ledger.access.role(turn.sender)
-        verdict = self._verdict(turn, role)
+        role = self._ledger.access.role(turn.sender, vouched=turn.vouched)
+        verdict = _verdict(turn, role, self._records)
         if role < ROLE_NEEDED[verdict.route]:
             Ending(self._ledger, turn).failed("You no longer have access to that.")
             return
@@ -95,7 +114,7 @@ class Turns:
             return
         outbox = self._ledger.outbox
         if turn.notice_id:
-            outbox.rewrite(turn.conversation, turn.notice_id, Reply())
+            outbox.rewrite(turn.address, turn.notice_id, Reply())
         is_an_answer = verdict.route in (Route.CHAT, Route.VISION)  # Other work shows progress.
         running = self._records.change(
             turn,
@@ -104,18 +123,9 @@ class Turns:
             route=verdict.route,
             unsure=verdict.unsure,
             notice_id=None,
-            post_id=turn.post_id or outbox.reserve(turn.conversation, notify=is_an_answer),
+            post_id=turn.post_id or outbox.reserve(turn.address, notify=is_an_answer),
         )
         self._database.after_commit(lambda: self.execution.launch(running))
-
-    def _verdict(self, turn: Turn, role: Role) -> Verdict:
-        if turn.route:
-            return Verdict(turn.route, "already chosen", turn.unsure)
-        previous = self._records.last_route(turn.conversation)
-        verdict = route(turn.text, previous, has_image=turn.has_image)
-        if role < ROLE_NEEDED[verdict.route]:
-            return Verdict(Route.VISION if turn.has_image else Route.CHAT, "all this role may use")
-        return verdict
 
     def _gives_way(self, turn: Turn) -> bool:
         """Coding that was asked for before an interruption was known must not run past it.
@@ -124,13 +134,15 @@ class Turns:
         """
         for decision in self._ledger.decisions.waiting():
             cut = self._records.get(decision.turn_id or 0) if decision.kind == RESUME else None
-            if cut and cut.conversation == turn.conversation and cut.begun:
+            if cut and cut.conversation == turn.conversation and cut.route is Route.CODE:
                 # Platforms round the time of sending down to the second.
                 if turn.notice_id or turn.sent_at + 1 < decision.asked_at:
                     held = self._records.change(turn, state=State.HELD, route=Route.CODE)
                     self._show_notice(held, "Kept until you answer above", ())
-                else:
+                elif turn.role >= cut.role:
                     self._end(cut, State.STOPPED)
+                else:
+                    continue
                 return True
         return False
 
@@ -149,8 +161,8 @@ class Turns:
         notice = Reply(f"{heading}: {escape(shorten(turn.text, 60))}", (*buttons, remove))
         outbox = self._ledger.outbox
         if turn.notice_id:
-            outbox.rewrite(turn.conversation, turn.notice_id, Reply())
-        notice_id = outbox.post(turn.conversation, notice, notify=False, delay=_NOTICE_DELAY)
+            outbox.rewrite(turn.address, turn.notice_id, Reply())
+        notice_id = outbox.post(turn.address, notice, notify=False, delay=_NOTICE_DELAY)
         self._records.change(turn, notice_id=notice_id)
 
     def _end(self, turn: Turn, state: State) -> None:
@@ -165,7 +177,7 @@ class Turns:
         elif decision.kind == RESUME and decision.answer == NO:
             self.stop(turn)
         elif turn.state in (State.WAITING, State.INTERRUPTED):
-            if decision.kind == RESUME:
+            if decision.kind == RESUME and turn.route is Route.CODE:
                 self._absorb_follow_ups(turn, decision.note)
             self._records.change(turn, state=State.QUEUED, rank=turn.rank - 1)
             self.advance(turn.conversation)
@@ -177,6 +189,20 @@ class Turns:
                 texts.append(other.text)
                 self._end(other, State.REMOVED)
         self._records.change(turn, text="\n\n".join(filter(None, (*texts, note))))
+
+
+def _verdict(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
+    if turn.route:
+        return Verdict(turn.route, "already chosen", turn.unsure)
+    if turn.is_packed:
+        return Verdict(Route.UNPACK, "has attachments")
+    previous = records.last_route(turn.conversation)
+    verdict = route(turn.text, previous, has_image=turn.has("image"))
+    if turn.has("binary"):
+        verdict = Verdict(Route.CODE, "has a file that only the agent can open")
+    if role < ROLE_NEEDED[verdict.route]:
+        return Verdict(Route.VISION if turn.has("image") else Route.CHAT, "all this role may use")
+    return verdict
 
 
 def _head(turns: list[Turn]) -> Turn | None:

@@ -2,18 +2,24 @@
 
 from collections.abc import Collection
 
-from hydra_gateway.identity import channel_of
+from hydra_gateway.identity import TERMINAL, channel_of
 from hydra_gateway.turns.endings import Ending
-from hydra_gateway.turns.progress import Ledger
+from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.records import State, Turn
+from hydra_gateway.turns.runner import Interrupted
 
 MOST_RESTARTS = 5
+_RESTARTED = "Hydra restarted in the middle of this task. The edits so far are intact."
 
 
 def recover(ledger: Ledger, turns: Turns, channels: Collection[str]) -> None:
-    """Turns on a channel that is off are left for a start that has it on."""
-    unfinished = [t for t in ledger.records.all_open() if channel_of(t.conversation) in channels]
+    """The daemon leaves the terminal's turns to the terminal, and the other way round."""
+    unfinished = [
+        turn
+        for turn in ledger.records.all_open()
+        if (channel_of(turn.address) == TERMINAL) == (TERMINAL in channels)
+    ]
     with ledger.database.transaction():
         for turn in unfinished:
             if turn.state is State.RUNNING:
@@ -27,9 +33,7 @@ def _recover(ledger: Ledger, turn: Turn) -> None:
     if any(decision.open for decision in ledger.decisions.of_turn(turn.id)):
         ending.parked()
     elif turn.begun:
-        ending.interrupted(
-            "Hydra restarted in the middle of this task. The edits so far are intact."
-        )
+        ending.interrupted(Interrupted(_RESTARTED))
     elif turn.restarts >= MOST_RESTARTS:  # The message itself may be what brings Hydra down.
         ending.failed("Hydra kept restarting while it answered that. Please send it again.")
     else:

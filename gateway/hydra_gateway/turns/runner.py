@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Protocol
 
+from hydra_gateway.decisions import Option
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
@@ -15,6 +16,8 @@ ROLE_NEEDED = {
     Route.VISION: Role.GUEST,
     Route.CODE: Role.MEMBER,
     Route.COMPUTER: Role.OWNER,
+    Route.UNPACK: Role.GUEST,
+    Route.COMMAND: Role.GUEST,  # Each command has a role of its own.
 }
 
 
@@ -23,11 +26,19 @@ class TurnError(Exception):
 
 
 class Interrupted(TurnError):
-    """The work was cut off and can be resumed."""
+    """The work was cut off and can be resumed. `options` replace the usual ways to go on."""
+
+    def __init__(
+        self, explanation: str, options: tuple[Option, ...] = (), **details: object
+    ) -> None:
+        super().__init__(explanation)
+        self.options, self.details = options, details
 
 
 class HandOver(Exception):
-    def __init__(self, route: Route) -> None:
+    """The turn starts again on that route, or with None wherever the router sends it."""
+
+    def __init__(self, route: Route | None) -> None:
         self.route = route
 
 

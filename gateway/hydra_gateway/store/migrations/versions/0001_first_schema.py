@@ -9,11 +9,26 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "checkpoints",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("session_id", sa.Integer(), nullable=False),
+        sa.Column("turn_id", sa.Integer(), nullable=False),
+        sa.Column("before", sa.JSON(), nullable=False),
+        sa.Column("undone_from", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("undone_to", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("checkpoints_by_session", "checkpoints", ["session_id"], unique=False)
+    op.create_table(
         "conversations",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("verbosity", sa.Text(), nullable=False),
         sa.Column("history_after", sa.Integer(), nullable=False),
         sa.Column("session_id", sa.Integer(), nullable=True),
+        sa.Column("project", sa.Text(), nullable=True),
+        sa.Column("agent", sa.Text(), nullable=True),
+        sa.Column("model", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -54,6 +69,20 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "link_codes",
+        sa.Column("sender", sa.Text(), nullable=False),
+        sa.Column("code", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("sender"),
+    )
+    op.create_table(
+        "links",
+        sa.Column("sender", sa.Text(), nullable=False),
+        sa.Column("home", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("sender"),
+    )
+    op.create_index("links_by_home", "links", ["home"], unique=False)
+    op.create_table(
         "members",
         sa.Column("sender", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -71,6 +100,7 @@ def upgrade() -> None:
         sa.Column("buttons", sa.JSON(), nullable=False),
         sa.Column("file_name", sa.Text(), nullable=True),
         sa.Column("file_data", sa.LargeBinary(), nullable=True),
+        sa.Column("file_is_picture", sa.Boolean(), nullable=False),
         sa.Column("notify", sa.Boolean(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
@@ -96,6 +126,22 @@ def upgrade() -> None:
     )
     op.create_index("pairings_by_expiry", "pairings", ["expires_at"], unique=False)
     op.create_table(
+        "places",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("enabled", sa.Boolean(), nullable=False),
+        sa.Column("set_by", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "projects",
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("setup", sa.Text(), nullable=False),
+        sa.Column("check", sa.Text(), nullable=False),
+        sa.Column("shared", sa.Boolean(), nullable=False),
+        sa.Column("remote", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("path"),
+    )
+    op.create_table(
         "rules",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("project", sa.Text(), nullable=False),
@@ -111,24 +157,45 @@ def upgrade() -> None:
         "sessions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=False),
-        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
         sa.Column("directory", sa.Text(), nullable=False),
+        sa.Column("branch", sa.Text(), nullable=True),
+        sa.Column("base", sa.Text(), nullable=True),
+        sa.Column("base_branch", sa.Text(), nullable=True),
+        sa.Column("trusted", sa.Boolean(), nullable=False),
+        sa.Column("prepared", sa.Boolean(), nullable=False),
+        sa.Column("removed", sa.Boolean(), nullable=False),
+        sa.Column("pull", sa.Integer(), nullable=True),
+        sa.Column("pushed", sa.Text(), nullable=True),
+        sa.Column("agent", sa.Text(), nullable=True),
         sa.Column("agent_session", sa.Text(), nullable=True),
         sa.Column("briefed_to", sa.Integer(), nullable=False),
+        sa.Column("background", sa.Text(), nullable=False),
+        sa.Column("news", sa.Text(), nullable=False),
+        sa.Column("failure", sa.Text(), nullable=False),
         sa.Column("cost", sa.Float(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("sessions_by_conversation", "sessions", ["conversation"], unique=False)
     op.create_table(
         "turns",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("copy_to", sa.Text(), nullable=True),
         sa.Column("sender", sa.Text(), nullable=False),
         sa.Column("role", sa.Integer(), nullable=False),
+        sa.Column("vouched", sa.Boolean(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("attachments", sa.JSON(), nullable=False),
         sa.Column("sent_at", sa.Float(), nullable=False),
+        sa.Column("quoted", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("session_id", sa.Integer(), nullable=True),
+        sa.Column("wake_at", sa.Float(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("route", sa.Text(), nullable=True),
         sa.Column("unsure", sa.Boolean(), nullable=False),
@@ -145,4 +212,24 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("turns_by_conversation", "turns", ["conversation", "id"], unique=False)
+    op.create_index("turns_by_session", "turns", ["session_id"], unique=False)
     op.create_index("turns_by_state", "turns", ["state", "conversation"], unique=False)
+    op.create_table(
+        "vouches",
+        sa.Column("sender", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("sender"),
+    )
+    op.create_table(
+        "watches",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("repository", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("since", sa.Float(), nullable=False),
+        sa.Column("open", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("watches_by_open", "watches", ["open"], unique=False)

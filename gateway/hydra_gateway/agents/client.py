@@ -1,0 +1,46 @@
+"""The calls that an agent makes to Hydra."""
+
+from typing import Any
+
+from acp.schema import (
+    AgentMessageChunk,
+    AllowedOutcome,
+    DeniedOutcome,
+    PermissionOption,
+    RequestPermissionResponse,
+    ToolCallUpdate,
+    UserMessageChunk,
+)
+
+from hydra_gateway.agents.prompting import Prompt
+
+_SPEAKERS: dict[type, str] = {UserMessageChunk: "User", AgentMessageChunk: "Assistant"}
+
+
+class Client:
+    def __init__(self) -> None:
+        self.prompts: dict[str, Prompt] = {}
+        self.replays: dict[str, list[tuple[str, str]]] = {}
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        if prompt := self.prompts.get(session_id):
+            prompt.update(update)
+        elif session_id in self.replays and (speaker := _SPEAKERS.get(type(update))):
+            self.replays[session_id].append((speaker, getattr(update.content, "text", "")))
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: ToolCallUpdate,
+        options: list[PermissionOption],
+        **_: Any,
+    ) -> RequestPermissionResponse:
+        prompt = self.prompts.get(session_id)
+        allowed = await prompt.permit(tool_call) if prompt else None
+        # Never "always": an agent would apply that to every session in the folder.
+        wanted = {True: "allow_once", False: "reject_once", None: None}[allowed]
+        for option in options:
+            if option.kind == wanted:
+                chosen = AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return RequestPermissionResponse(outcome=chosen)
+        return RequestPermissionResponse(outcome=DeniedOutcome(outcome="cancelled"))

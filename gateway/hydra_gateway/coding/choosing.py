@@ -1,0 +1,160 @@
+"""Finding the project and the session for a coding turn, asking where that is unclear."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.coding.origins import Origins
+from hydra_gateway.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.decisions import NO, Option, Question
+from hydra_gateway.github.pulls import Mention, Pulls, mention_in
+from hydra_gateway.redaction import Redactor
+from hydra_gateway.settings import Settings
+from hydra_gateway.timing import Timing
+from hydra_gateway.turns.conversations import Conversations
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workspace import merging
+from hydra_gateway.workspace.git import Git
+from hydra_gateway.workspace.naming import branch_name
+from hydra_gateway.workspace.projects import Project, Projects, named_in
+
+WHICH_PROJECT = "project"
+MOST_BUTTONS = 20
+NONE_OPEN = "No project is open to members. An owner opens one with `/project share`."
+
+
+@dataclass(frozen=True)
+class Choosing:
+    settings: Settings
+    projects: Projects
+    sessions: Sessions
+    conversations: Conversations
+    workplaces: Workplaces
+    origins: Origins
+    pulls: Pulls
+    redactor: Redactor
+    timing: Timing
+
+    async def workplace(self, progress: Progress) -> Workplace:
+        turn = progress.turn
+        if not (session := self.sessions.get(turn.session_id)):
+            mention = mention_in(turn.text)
+            project = await self.project(progress, mention)
+            if mention and project.is_repository:
+                session = await self._for_pull(project, mention.number, progress)
+            else:
+                session = self._current(turn.conversation, project, progress)
+                session = session or await self.new_session(turn.conversation, project, turn.text)
+            progress.note(session_id=session.id)
+        place = self.workplaces.of(session)
+        if not place.project.is_open_to(turn.role):
+            raise TurnError(NONE_OPEN)
+        return place
+
+    async def project(self, progress: Progress, mention: Mention | None = None) -> Project:
+        turn = progress.turn
+        if not (candidates := self.projects.open_to(turn.role)):
+            raise TurnError(NONE_OPEN)
+        bound = self.conversations.get(turn.conversation).project
+        if mention and mention.repository:
+            candidates = await self.origins.clones_of(mention.repository, candidates)
+            if not candidates:
+                raise TurnError(f"No project here is a clone of {code(mention.repository)}.")
+        fitting = [each for each in candidates if str(each.path) == bound]
+        fitting = fitting or named_in(turn.text, candidates) or candidates
+        if len(fitting) == 1:
+            return fitting[0]
+        recent = sorted(fitting, key=lambda each: -each.path.stat().st_mtime)[:MOST_BUTTONS]
+        options = (Option(p.key, shorten(p.name, 40)) for p in sorted(recent, key=lambda p: p.name))
+        question = Question(
+            WHICH_PROJECT,
+            "Which project is this for? Tap one, or send `/project <name>`.",
+            (*options, Option(NO, "Cancel")),
+            role=turn.role,
+            sender=turn.sender,
+            by_number_only=True,
+        )
+        key = (await progress.confirm(question, "Cancelled.")).answer
+        if not (chosen := next((each for each in candidates if each.key == key), None)):
+            raise TurnError("That project is no longer there. /project lists them.")
+        return chosen
+
+    async def new_session(
+        self, conversation: str, project: Project, words: str, pull_head: str | None = None
+    ) -> SessionRecord:
+        """It starts from the commit that the user has checked out, or from a pull request's."""
+        title = shorten(self.redactor.clean(words), 70) or "Work from a picture"
+        record = SessionRecord(
+            conversation, str(project.path), title, str(project.path), self.timing.now()
+        )
+        git = Git(project.path, self.workplaces.git_environment)
+        head = None
+        if project.is_repository:
+            await asyncio.to_thread(git, "rev-parse", "--git-dir")  # A broken one is an error.
+            head = await asyncio.to_thread(git.commit_of, "HEAD")
+        if not head:
+            return self.sessions.begin(record)
+        await self.origins.note(project)
+        checked_out = await asyncio.to_thread(
+            git.maybe, "symbolic-ref", "--short", "--quiet", "HEAD"
+        )
+        branch = None
+        # Another conversation may take the name while git is looking.
+        while not branch or branch in self.sessions.branches_used(record.project):
+            used = self.sessions.branches_used(record.project)
+            branch = await asyncio.to_thread(branch_name, git, title, used)
+        name = f"{project.name[:40]}-{project.key[:4]}-{branch[len('hydra/') :]}"
+        record = replace(
+            record,
+            directory=str(self.settings.home / "worktrees" / name),
+            branch=branch,
+            base=pull_head or head,
+            base_branch=None if pull_head else checked_out,
+            trusted=not pull_head,
+        )
+        return self.sessions.begin(record)
+
+    def _current(
+        self, conversation: str, project: Project, progress: Progress
+    ) -> SessionRecord | None:
+        session = self.sessions.current(conversation)
+        if not session or session.project != str(project.path):
+            return None
+        worktree = self.workplaces.of(session).worktree
+        if worktree and session.prepared and not worktree.exists:
+            progress.tell(f"The worktree of {code(worktree.branch)} is gone, so this starts anew.")
+            return None
+        return session
+
+    async def _for_pull(self, project: Project, number: int, progress: Progress) -> SessionRecord:
+        conversation = progress.turn.conversation
+        progress.status(f"Fetching #{number} of {escape(project.name)}…")
+        origin = await self.origins.of(project, progress)
+        pull = await self.pulls.get(origin.repository, number)
+        background = await self.pulls.context(origin.repository, pull)
+        head = await asyncio.to_thread(origin.remote().fetch, f"refs/pull/{number}/head")
+        for session in filter(
+            None, (self.sessions.current(conversation), *self.sessions.of(conversation))
+        ):
+            place = self.workplaces.of(session)
+            same = (session.project, session.pull) == (str(project.path), number)
+            if same and place.worktree and place.worktree.exists:
+                self.sessions.enter(session, conversation)
+                await self._catch_up(place, head, background)
+                return self.sessions.change(place.session, background=background)
+        session = await self.new_session(conversation, project, f"PR {number} {pull.title}", head)
+        return self.sessions.change(session, pull=number, pushed=head, background=background)
+
+    async def _catch_up(self, place: Workplace, head: str, background: str) -> None:
+        async with self.workplaces.holding(place):
+            session, worktree = place.session, place.in_git()
+            if background != session.background and session.briefed_to:
+                self.sessions.tell_agent(session, background)
+            if head != session.pushed:
+                self.sessions.change(session, trusted=False)
+                conflicts = await asyncio.to_thread(merging.bring_in, worktree, head, session.title)
+                self.sessions.change(session, pushed=head)
+                left = f" Resolve the conflicts in {', '.join(conflicts)}." if conflicts else ""
+                self.sessions.tell_agent(session, f"New commits were merged in.{left}")

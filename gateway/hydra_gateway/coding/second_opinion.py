@@ -1,0 +1,79 @@
+"""Another agent's view of the work, from a copy that is thrown away."""
+
+import asyncio
+import shutil
+import tempfile
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra_channels.quoting import escape
+from hydra_gateway.agents.consent import Consent
+from hydra_gateway.agents.events import Action, AgentError, Mode, ToolRequest
+from hydra_gateway.agents.pool import Agents
+from hydra_gateway.agents.relaying import explained, relay
+from hydra_gateway.coding.briefing import Briefing
+from hydra_gateway.coding.switching import Switching
+from hydra_gateway.coding.wishes import describe
+from hydra_gateway.coding.workplaces import Workplace
+from hydra_gateway.redaction import Redactor
+from hydra_gateway.settings import Settings
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.records import clipped
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workspace import diffs
+
+_LONGEST_PATCH = 100_000
+_TASK = (
+    "Another agent did the work in this folder, and the user wants your own opinion of it. You can "
+    "read the files but change nothing. Be specific and brief, and say so if you find no fault."
+)
+
+
+@dataclass(frozen=True)
+class SecondOpinion:
+    settings: Settings
+    agents: Agents
+    switching: Switching
+    briefing: Briefing
+    consent: Consent
+    redactor: Redactor
+
+    async def give(self, place: Workplace, question: str, progress: Progress) -> str:
+        """Streams the opinion, and returns who gave it."""
+        turn, worktree = progress.turn, place.in_git()
+        first = self.switching.agent_for(turn)
+        agent = next(
+            (each for each in self.agents.offered_to(turn.role) if each is not first), first
+        )
+        who = agent.name + (
+            ", in a fresh session, since there is no other" if agent is first else ""
+        )
+        progress.status(f"Asking {escape(agent.name)}…")
+        copies = self.settings.home / "run" / "copies"
+        copies.mkdir(parents=True, exist_ok=True)
+        copy = Path(tempfile.mkdtemp(dir=copies))
+
+        async def decide(request: ToolRequest) -> bool:
+            return request.action is Action.READ and describe(request, copy).ordinary
+
+        try:
+            now = await asyncio.to_thread(worktree.export, copy)
+            base = await asyncio.to_thread(place.base_of, now)
+            patch = await asyncio.to_thread(diffs.patch, worktree.checkout(), base, now.tree)
+            change = (
+                f"The change so far:\n{clipped(patch.decode(errors='replace'), _LONGEST_PATCH)}"
+            )
+            story = self.briefing.catch_up(turn, place, 0)[0]
+            text = "\n\n".join((_TASK, story, change, f"The user's question:\n{question}"))
+            async with agent.lease() as connection, connection.passing_session(copy) as session:
+                await self.consent.confirm(connection, session, progress)
+                events = connection.prompt(session, Mode.READ, text)
+                async with aclosing(relay(events, progress, self.redactor, copy, decide)) as words:
+                    async for piece in words:
+                        progress.say(piece)
+        except AgentError as error:
+            raise TurnError(explained(error, self.redactor)) from None
+        finally:
+            await asyncio.to_thread(shutil.rmtree, copy, ignore_errors=True)
+        return who

@@ -1,0 +1,59 @@
+"""An agent's request to use a tool, put exactly as an owner needs to see it."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra_channels.quoting import code
+from hydra_gateway.agents.events import Action, ToolRequest
+from hydra_gateway.coding.shell_syntax import simple_commands
+from hydra_gateway.workspace.agent_config import steers_tools
+
+_SECRET_FILE = re.compile(r"\.env(\.(?!example$)[^/]*)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Wish:
+    heading: str
+    exact: str = ""
+    language: str = ""
+    lasting: list[str] | None = None
+    """What "Always here" would allow; None where no rule could be safe."""
+    ordinary: bool = False
+    """It reads or edits the project's own files, and none that hold secrets or steer tools."""
+
+
+def inside(path: str, directory: Path) -> Path | None:
+    real = (directory / path).resolve()  # A link in the project can point anywhere.
+    return real.relative_to(directory) if real.is_relative_to(directory) else None
+
+
+def holds_secrets(path: Path) -> bool:
+    return bool(_SECRET_FILE.search(path.name))
+
+
+def describe(request: ToolRequest, directory: Path) -> Wish:
+    def shown(path: str) -> str:
+        relative = inside(path, directory)
+        return str((directory / path).resolve() if relative is None else relative)
+
+    paths = list(dict.fromkeys(map(shown, request.paths)))
+    named = ", ".join(map(code, paths))
+    places = [inside(path, directory) for path in request.paths]
+    match request.action:
+        case Action.SHELL:
+            folder, line = shown(request.folder), request.command
+            line = line if folder == "." else f"cd {shlex.quote(folder)}\n{line}"
+            reach = f", reaching into {named}" if named else ""
+            return Wish(f"Wants to run this{reach}", line, "sh", simple_commands(line))
+        case Action.EDIT:
+            ordinary = bool(places) and all(p is not None and not steers_tools(p) for p in places)
+            diff = re.sub(rf"(?m)^(---|\+\+\+) {re.escape(str(directory))}/", r"\1 ", request.diff)
+            lasting = ["any file in the project"] if ordinary else None
+            return Wish(f"Wants to {request.title} {named}", diff, "diff", lasting, ordinary)
+        case Action.READ:
+            ordinary = bool(places) and all(p is not None and not holds_secrets(p) for p in places)
+            return Wish(f"Wants to {request.title} {named}", lasting=paths, ordinary=ordinary)
+    use = " ".join(f"{request.title} {request.command}".split())
+    return Wish(f"Wants to use {code(request.title)}", request.command, "json", [use])

@@ -1,0 +1,101 @@
+"""Commands that choose the agent and its model, and lend a member its shell."""
+
+from dataclasses import replace
+
+from hydra_channels.protocol import Button
+from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.agents.events import AgentError
+from hydra_gateway.agents.pool import Agents, empty_folder
+from hydra_gateway.agents.relaying import explained
+from hydra_gateway.coding.choosing import MOST_BUTTONS
+from hydra_gateway.coding.permissions import WITH_SHELL
+from hydra_gateway.coding.switching import Switching
+from hydra_gateway.coding.workplaces import Workplaces
+from hydra_gateway.commands.declaration import Request, command
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.identity import Role
+from hydra_gateway.redaction import Redactor
+from hydra_gateway.routing import Route
+from hydra_gateway.settings import Settings
+from hydra_gateway.turns.conversations import Conversations
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.queue import Turns
+from hydra_gateway.turns.records import TurnRecords
+
+_BUTTON_BYTES = 64
+
+
+@command("agent", "[<name>]", summary="List or switch coding agents", role=Role.MEMBER)
+def agent(
+    request: Request, agents: Agents, switching: Switching, conversations: Conversations
+) -> Reply | str:
+    """The next one keeps the worktree, and is told all that was asked so far."""
+    offered, name = agents.offered_to(request.role), " ".join(request.words(most=3)).lower()
+    if not name:
+        current = agents.named(conversations.get(request.conversation).agent)
+        lines = [
+            escape(each.problem() or each.name) + " (in use here)" * (each is current)
+            for each in agents.known()
+            if each.preset.serves(request.role)
+        ]
+        buttons = (Button(each.name, f"/agent {each.preset.name}") for each in offered)
+        return Reply("\n".join(lines), tuple(buttons))
+    chosen = next((a for a in agents.known() if name in (a.preset.name, a.name.lower())), None)
+    if not chosen:
+        return f"There is no agent {code(name)}. /agent lists them."
+    if not chosen.preset.serves(request.role):
+        return f"{escape(chosen.name)} cannot be held to a member's limits."
+    if problem := chosen.problem():
+        return escape(problem)
+    switching.switch(request.conversation, chosen)
+    return f"{escape(chosen.name)} takes the next coding turn here."
+
+
+@command("model", "[<name>]", summary="List or switch the agent's models", role=Role.OWNER)
+async def model(
+    request: Request,
+    progress: Progress,
+    switching: Switching,
+    conversations: Conversations,
+    settings: Settings,
+    redactor: Redactor,
+) -> Reply | str:
+    """Part of a name narrows the list."""
+    chosen, name = switching.agent_for(progress.turn), " ".join(request.words(most=3))
+    try:
+        async with chosen.lease() as link, link.passing_session(empty_folder(settings)) as session:
+            models, default = session.models, session.model
+    except AgentError as error:
+        return explained(error, redactor)
+    if not models:
+        return f"{escape(chosen.name)} offers no choice of model here. Set it in its own settings."
+    fitting = [each for each in models if name.lower() == each.lower()]
+    fitting = fitting or [each for each in models if name.lower() in each.lower()]
+    if name and len(fitting) == 1:
+        conversations.change(request.conversation, model=fitting[0])
+        return f"{escape(chosen.name)} uses {code(fitting[0])} here from the next turn."
+    if not fitting:
+        return f"{escape(chosen.name)} has no model {code(name)}. /model lists them."
+    shown, current = (
+        fitting[:MOST_BUTTONS],
+        conversations.get(request.conversation).model or default,
+    )
+    lines = [f"In use: {code(current)}", *map(code, shown)]
+    if len(fitting) > len(shown):
+        lines.append(f"And {len(fitting) - len(shown)} more. Narrow it: `/model <part of a name>`")
+    buttons = (Button(shorten(each, 60), f"/model {each}") for each in shown)
+    return Reply(
+        "\n".join(lines), tuple(b for b in buttons if len(b.command.encode()) <= _BUTTON_BYTES)
+    )
+
+
+@command("shell", "[<task>]", summary="Ask an owner for the shell, for one turn", role=Role.MEMBER)
+def shell(request: Request, workplaces: Workplaces, records: TurnRecords, turns: Turns) -> None:
+    """With no task, the agent takes up your last one."""
+    if not request.text.strip():
+        place = workplaces.current(request.conversation, request.role)
+        own = [
+            turn for turn in records.of_session(place.session.id) if turn.sender == request.sender
+        ]
+        request = replace(request, text=own[-1].text if own else "")
+    turns.submit(replace(request.as_turn(Route.CODE), details={WITH_SHELL: True}))

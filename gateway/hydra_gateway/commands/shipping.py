@@ -1,0 +1,119 @@
+"""Commands that take finished work out of its worktree, and clear up after it."""
+
+import asyncio
+from dataclasses import replace
+
+from hydra_channels.protocol import Button
+from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.coding.checkpoints import Checkpoints
+from hydra_gateway.coding.publishing import Publishing
+from hydra_gateway.coding.sessions import Sessions
+from hydra_gateway.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.commands.declaration import Request, UsageError, command
+from hydra_gateway.decisions import NO, Option, Question
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.identity import Role
+from hydra_gateway.routing import Route
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.queue import Turns
+from hydra_gateway.workspace import cleanup, merging
+from hydra_gateway.workspace.git import GitError
+
+
+@command(
+    "pr", summary="Push the work, and open its pull request", role=Role.MEMBER, aliases=("push",)
+)
+async def pr(
+    request: Request, progress: Progress, workplaces: Workplaces, publishing: Publishing
+) -> str:
+    """If the session has a pull request already, this pushes to it. Never with force. A member's
+    request goes to an owner."""
+    if request.text.strip() and not request.pressed:
+        return "Send /pr by itself. To work on a pull request, write `PR #12` in a message."
+    async with workplaces.between_turns(progress, *request.numbers(1)) as place:
+        return await publishing.publish(place, progress)
+
+
+@command("merge", summary="Merge the work into your checkout", role=Role.OWNER)
+async def merge(
+    request: Request,
+    progress: Progress,
+    workplaces: Workplaces,
+    publishing: Publishing,
+    checkpoints: Checkpoints,
+    turns: Turns,
+) -> str:
+    """It commits what is uncommitted, and refuses if the merge would overwrite local work."""
+    async with workplaces.between_turns(progress, *request.numbers(1)) as place:
+        worktree, message = place.in_git(), publishing.commit_message(place)
+        git = worktree.checkout()
+        target = await asyncio.to_thread(git.maybe, "symbolic-ref", "--short", "--quiet", "HEAD")
+        if not target:
+            return "Your checkout is not on a branch. Check one out, then /merge again."
+        if target != place.session.base_branch:
+            text = f"Your checkout is on {code(target)}, which is not where this work began."
+            options = (Option("yes", "Merge into it"), Option(NO, "Cancel"))
+            await progress.confirm(Question("merge", text, options, target), "Nothing was merged.")
+        tip = await asyncio.to_thread(merging.commit_all, worktree, message)
+        result = await asyncio.to_thread(merging.bring_home, worktree, tip)
+        if result is True:
+            return f"Merged {code(worktree.branch)} into {code(target)}."
+        if result is False:
+            return f"{code(target)} has all of this work already."
+        text = f"Nothing was merged: {merging.named(result.files)} conflict with {code(target)}."
+        options = (Option("yes", "Have the agent resolve"), Option(NO, "Leave it"))
+        await progress.confirm(Question("conflict", text, options), "Left as it is.")
+        await checkpoints.take(place, progress.turn.id)
+        files = await asyncio.to_thread(merging.bring_in, worktree, result.theirs, message)
+        task = (
+            f"{target} has been merged into this branch, with conflicts in: {', '.join(files)}. "
+            "Edit those files to keep what both sides meant, and remove every conflict marker."
+        )
+        turn = replace(request, text=task).as_turn(Route.CODE)
+        turns.submit(replace(turn, session_id=place.session.id))
+        return "The agent is resolving them. When it has finished, /merge again."
+
+
+@command(
+    "worktrees",
+    "[clean]",
+    summary="List worktrees, or remove the finished ones",
+    role=Role.OWNER,
+    private=True,
+)
+async def worktrees(request: Request, workplaces: Workplaces, sessions: Sessions) -> Reply:
+    """Only one whose work is all merged or pushed is ever removed."""
+    if (words := [word.lower() for word in request.words(most=1)]) not in ([], ["clean"]):
+        raise UsageError
+    lines, finished = [], False
+    for session in sessions.all():
+        if (place := workplaces.of(session)).worktree:
+            state = await _tidy(place, workplaces, sessions, remove=bool(words))
+            finished = finished or state is None
+            lines.append(f"{place.label}: {state or 'finished, and can be removed'}")
+    buttons = (Button("Remove finished", "/worktrees clean"),) if finished else ()
+    return Reply("\n".join(lines) or "There are no worktrees.", buttons)
+
+
+async def _tidy(
+    place: Workplace, workplaces: Workplaces, sessions: Sessions, *, remove: bool
+) -> str | None:
+    worktree = place.in_git()
+    if workplaces.is_in_use(place.session) or workplaces.is_held(place.session):
+        return "kept, a turn is using it"
+    async with workplaces.holding(place):
+        if not worktree.directory.exists():
+            sessions.change(place.session, removed=remove)
+            return "its folder is gone, and its branch is kept"
+        if reason := await asyncio.to_thread(
+            cleanup.reason_to_keep, worktree, place.session.pushed
+        ):
+            return f"kept, {reason}"
+        if not remove:
+            return None
+        try:
+            await asyncio.to_thread(cleanup.remove, worktree)
+        except GitError as error:
+            return f"git could not remove it: {escape(shorten(error.complaint, 200))}"
+        sessions.change(place.session, removed=True)
+        return "removed"

@@ -1,0 +1,37 @@
+"""Running a command that takes time as a turn, so that it is stored, shown and stoppable."""
+
+from hydra_gateway.commands.declaration import COMMANDS, Command, Request, UsageError
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.routing import Route
+from hydra_gateway.services import Services
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.records import Turn
+from hydra_gateway.turns.runner import TurnError
+
+
+def as_slow_turn(command: Command, request: Request) -> Turn:
+    who = (request.conversation, request.address, request.sender, request.role)
+    details = {"command": command.name, "pressed": request.pressed}
+    what = (request.text, request.sent_at, (), Route.COMMAND)
+    return Turn(*who, *what, aside=True, vouched=request.vouched, details=details)
+
+
+class SlowCommands:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    async def run(self, turn: Turn, progress: Progress) -> Reply | None:
+        command = COMMANDS[turn.details["command"]]
+        who = (turn.conversation, turn.address, turn.sender, turn.role)
+        request = Request(
+            *who, turn.text, turn.sent_at, turn.details["pressed"], vouched=turn.vouched
+        )
+        if refusal := command.refusal(request):
+            raise TurnError(refusal)
+        try:
+            answer: Reply | str | None = await self._services.call(
+                command.handler, request, progress
+            )
+        except UsageError:
+            raise command.misuse from None
+        return Reply(answer) if isinstance(answer, str) else answer

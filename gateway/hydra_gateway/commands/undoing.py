@@ -1,0 +1,86 @@
+"""Commands that take a turn back, and bring it back again."""
+
+import asyncio
+
+from hydra_channels.protocol import Button
+from hydra_gateway.coding.checkpoints import Checkpoints
+from hydra_gateway.coding.sessions import Sessions
+from hydra_gateway.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.commands.declaration import Request, command
+from hydra_gateway.decisions import NO, Option, Question
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.identity import Role
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.workspace import diffs
+
+
+@command(
+    "rollback",
+    summary="Undo the last turn's changes",
+    role=Role.MEMBER,
+    everyday=True,
+    aliases=("undo",),
+)
+async def rollback(
+    request: Request,
+    progress: Progress,
+    workplaces: Workplaces,
+    checkpoints: Checkpoints,
+    sessions: Sessions,
+    records: TurnRecords,
+) -> Reply | str:
+    """New files go too. /undo does the same, and /redo reverses it."""
+    if request.text.strip() and not request.pressed:
+        return "Send /rollback by itself. Each one goes back a turn."
+    numbers = request.numbers(2)
+    async with workplaces.between_turns(progress, *numbers[:1]) as place:
+        now = await asyncio.to_thread(place.in_git().snapshot)
+        undoable = checkpoints.undoable(place, now)
+        # A run that a crash cut short goes on with the checkpoint it chose, not the next one.
+        wanted = progress.turn.details.get("checkpoint") or next(iter(numbers[1:]), None)
+        later = next((i for i, each in enumerate(undoable) if wanted in (None, each.id)), None)
+        if later is None:
+            return "That is already undone." if wanted else "There is nothing to roll back."
+        authors = (records.get(each.turn_id) for each in undoable[: later + 1])
+        if any(turn and not request.may_change(turn) for turn in authors):
+            return "That would undo someone else's turn, which only an owner may do."
+        if later:
+            text = f"That also undoes the {later} later turn{'s' * (later > 1)} that changed files."
+            options = (Option("yes", f"Undo all {later + 1}"), Option(NO, "Keep them"))
+            question = Question(
+                "undo", text, options, now.tree, role=request.role, sender=request.sender
+            )
+            await progress.confirm(question, "Nothing was undone.")
+        checkpoint = undoable[later]
+        progress.note(details={**progress.turn.details, "checkpoint": checkpoint.id})
+        await checkpoints.undo(place, checkpoint, now)
+        changed = await _changes(place, checkpoint.before.tree, now.tree)
+        news = f"The user rolled back your last changes to these files:\n{diffs.listing(changed)}"
+        sessions.tell_agent(place.session, news)
+        redo = Button("Redo", f"/redo {place.session.id}")
+        return Reply(f"Rolled back {diffs.totals(changed)}.\n{diffs.listing(changed)}", (redo,))
+
+
+@command("redo", summary="Bring back what was just undone", role=Role.MEMBER)
+async def redo(
+    request: Request,
+    progress: Progress,
+    workplaces: Workplaces,
+    checkpoints: Checkpoints,
+    sessions: Sessions,
+) -> str:
+    async with workplaces.between_turns(progress, *request.numbers(1)) as place:
+        now = await asyncio.to_thread(place.in_git().snapshot)
+        checkpoint = checkpoints.redoable(place, now)
+        if not checkpoint or not checkpoint.undone_from:
+            return "There is nothing to redo. If files have changed since an undo, undo that first."
+        await checkpoints.redo(place, checkpoint, now)
+        changed = await _changes(place, now.tree, checkpoint.undone_from.tree)
+        news = f"The user brought back the changes that were rolled back:\n{diffs.listing(changed)}"
+        sessions.tell_agent(place.session, news)
+        return f"Brought back {diffs.totals(changed)}."
+
+
+async def _changes(place: Workplace, old: str, new: str) -> list[diffs.FileChange]:
+    return await asyncio.to_thread(diffs.changes, place.in_git().checkout(), old, new)

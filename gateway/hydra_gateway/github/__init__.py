@@ -1,0 +1,1 @@
+"""Pull requests and their checks, through GitHub's REST API."""

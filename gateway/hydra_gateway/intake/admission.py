@@ -1,0 +1,109 @@
+"""Every message and button press passes through here, in one transaction with its effect."""
+
+import logging
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, select
+
+from hydra_channels.protocol import Incoming
+from hydra_channels.styled import utf16_length
+from hydra_gateway.access.links import Links
+from hydra_gateway.access.pairing import Pairing
+from hydra_gateway.access.roles import Access
+from hydra_gateway.commands.declaration import Answer, Request
+from hydra_gateway.delivery.moves import Moves
+from hydra_gateway.delivery.outbox import Outbox, well_formed
+from hydra_gateway.delivery.post import Priority
+from hydra_gateway.identity import Role, place_of, qualified
+from hydra_gateway.intake.closed_places import ClosedPlaces
+from hydra_gateway.intake.dispatch import Dispatch
+from hydra_gateway.store.database import Database
+from hydra_gateway.store.tables import inbox
+from hydra_gateway.timing import Timing
+from hydra_gateway.turns.joining import Piece
+from hydra_gateway.turns.queue import Turns
+from hydra_gateway.turns.runner import TurnError
+
+log = logging.getLogger(__name__)
+
+_SEEN = select(inbox.c.id).where(inbox.c.id == bindparam("key"))
+
+
+@dataclass(frozen=True)
+class Admission:
+    database: Database
+    access: Access
+    links: Links
+    moves: Moves
+    pairing: Pairing
+    closed_places: ClosedPlaces
+    dispatch: Dispatch
+    turns: Turns
+    outbox: Outbox
+    timing: Timing
+
+    def receive(self, channel: str, message: Incoming) -> None:
+        """Raises only if nothing could be stored, so that the platform serves it again."""
+        key = qualified(channel, message.id)
+        if self.database.value(_SEEN, key=key):
+            return
+        address = self.moves.as_stored(qualified(channel, message.conversation))
+        request = self._request(qualified(channel, message.sender), address, message)
+        try:
+            with self.database.transaction():
+                self._accept(key, address, self._admit(request, message))
+        except TurnError as refusal:
+            self._accept(key, address, str(refusal))
+        except Exception:
+            log.exception("A message could not be handled")
+            known = request.role > Role.STRANGER
+            self._accept(
+                key, address, "Hydra failed to handle that; see its log." if known else None
+            )
+
+    def _admit(self, request: Request, message: Incoming) -> Answer:
+        if request.role is Role.STRANGER:
+            if request.is_direct and not request.pressed:
+                self.pairing.greet(request.sender, well_formed(message.sender_name))
+            return None
+        if not self.access.is_enabled(request.address, by_settings=message.open_place):
+            return self.closed_places.handle(request)
+        return self.dispatch.handle(request)
+
+    def _accept(self, key: str, address: str, answer: Answer) -> None:
+        with self.database.transaction():
+            self.database.insert(inbox, {"id": key, "received_at": self.timing.now()})
+            if answer:
+                self.outbox.post(address, answer, priority=Priority.COMMAND)
+
+    def _request(self, sender: str, address: str, message: Incoming) -> Request:
+        is_direct, text = not place_of(address), well_formed(message.text)
+        # Elsewhere the platform's roles do not count, so their absence says nothing.
+        if is_direct or message.open_place:
+            name = well_formed(message.sender_name)
+            lapsed = self.access.note_vouching(sender, name, vouched=message.vouched)
+            if lapsed and self.access.role(sender) is Role.STRANGER:
+                self.turns.stop_where(lambda turn: turn.sender == sender)
+        return Request(
+            self.links.home(sender) if is_direct else address,
+            address,
+            sender,
+            self.access.role(sender, vouched=message.vouched),
+            text,
+            message.sent_at,
+            message.pressed,
+            message.attachments,
+            well_formed(message.quoted),
+            message.vouched,
+            self._piece(address, message.album, text, message.sent_at),
+            sorted(self.links.accounts(sender)),
+        )
+
+    def _piece(
+        self, address: str, album: str | None, text: str, sent_at: float
+    ) -> dict[str, object]:
+        limits, glue = self.outbox.limits(address), None
+        if limits.split_paste and (length := utf16_length(text)) >= limits.split_paste:
+            glue = "" if length >= limits.length else "\n"  # A shorter one was cut at a line's end.
+        is_piece = album or glue is not None
+        return Piece(album, glue).marks(sent_at, self.timing.now()) if is_piece else {}

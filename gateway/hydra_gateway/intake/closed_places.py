@@ -1,0 +1,78 @@
+"""A group that no owner has enabled: silent to others, and offering an owner one tap."""
+
+from dataclasses import asdict, replace
+
+from hydra_channels.protocol import Attachment
+from hydra_gateway.access.roles import Access
+from hydra_gateway.commands import COMMANDS
+from hydra_gateway.commands.declaration import Answer, Request
+from hydra_gateway.commands.parsing import Invocation, parse
+from hydra_gateway.decisions import NO, Decision, Decisions, Option, Question
+from hydra_gateway.delivery.outbox import Outbox
+from hydra_gateway.identity import Role, place_of
+from hydra_gateway.intake.dispatch import Dispatch
+from hydra_gateway.timing import DAY, Timing
+from hydra_gateway.turns.runner import TurnError
+
+_KIND = "enable"
+_MOST_KEPT = 20
+_QUESTION = (
+    "I am not enabled in this group. Once I am, I answer the people you have let in, "
+    "where everyone here can read it."
+)
+
+
+class ClosedPlaces:
+    def __init__(
+        self,
+        access: Access,
+        decisions: Decisions,
+        dispatch: Dispatch,
+        outbox: Outbox,
+        timing: Timing,
+    ) -> None:
+        self._access, self._decisions, self._dispatch = access, decisions, dispatch
+        self._outbox, self._timing = outbox, timing
+        decisions.on_answer(_KIND, self._answered)
+
+    def handle(self, request: Request) -> Answer:
+        if request.role < Role.OWNER:
+            return None
+        parsed = parse(request.text, COMMANDS)
+        if isinstance(parsed, Invocation) and parsed.name in ("enable", "disable", "ok", "no"):
+            return self._dispatch.handle(request)
+        kept = []
+        for earlier in self._decisions.waiting():
+            if (earlier.kind, earlier.subject) == (_KIND, request.address):
+                kept = earlier.details["requests"]
+                self._decisions.withdraw(earlier.id, "Asked again below.")
+        question = Question(
+            _KIND,
+            _QUESTION,
+            (Option("yes", "Enable here"), Option(NO, "Not here")),
+            request.address,
+            {"requests": [*kept, asdict(request)][-_MOST_KEPT:]},
+            expires_at=self._timing.now() + DAY,
+        )
+        self._decisions.ask(question, [request.address])
+        return None
+
+    def _answered(self, decision: Decision) -> None:
+        place = place_of(decision.subject)
+        if decision.answer == NO or not place or not decision.answered_by:
+            return
+        self._access.set_enabled(place, decision.answered_by, enabled=True)
+        for stored in decision.details["requests"]:
+            attachments = tuple(Attachment(**each) for each in stored["attachments"])
+            role = self._access.role(stored["sender"])
+            request = replace(Request(**stored), attachments=attachments, role=role)
+            if request.piece:  # Its pieces are all here, and must not start one by one.
+                request = replace(
+                    request, piece={**request.piece, "wake_at": self._timing.now() + 1}
+                )
+            try:
+                answer = self._dispatch.handle(request)
+            except TurnError as refusal:
+                answer = str(refusal)
+            if answer:
+                self._outbox.post(request.address, answer)

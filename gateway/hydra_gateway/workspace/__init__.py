@@ -1,0 +1,1 @@
+"""Projects and their git worktrees. Calls into git block, so callers use a thread."""

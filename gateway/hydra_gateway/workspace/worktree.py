@@ -1,0 +1,188 @@
+"""One session's worktree: making it, taking its picture, and putting it back."""
+
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from hydra_gateway.workspace.agent_config import AGENT_CONFIG
+from hydra_gateway.workspace.git import Git, GitError, text_of
+
+HYDRA_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Hydra"), ("EMAIL", "hydra@localhost"))
+}
+_CONFIG_PATTERNS = tuple(f":(icase){name}" for name in AGENT_CONFIG)
+_locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
+
+
+class Snapshot(NamedTuple):
+    """Everything that is not ignored, committed or not."""
+
+    head: str
+    tree: str
+    merging: str | None = None
+
+    @property
+    def parents(self) -> list[str]:
+        return ["-p", self.head, *(("-p", self.merging) if self.merging else ())]
+
+
+class Worktree:
+    def __init__(
+        self, repository: Path, directory: Path, branch: str, environment: Mapping[str, str]
+    ) -> None:
+        self.repository, self.directory, self.branch = repository, directory, branch
+        self.state = directory.parent / ".state" / directory.name
+        self.environment = environment
+        self._lock = _locks.setdefault(directory, threading.RLock())
+
+    @property
+    def exists(self) -> bool:
+        return (self.state / "created").exists() and self.directory.is_dir()
+
+    @property
+    def git_directory(self) -> Path:
+        """As noted at creation: the `.git` file in the worktree is the agent's to rewrite."""
+        return Path((self.state / "created").read_text())
+
+    def checkout(self) -> Git:
+        """For the user's own checkout."""
+        return Git(self.repository, {**self.environment, "GIT_WORK_TREE": str(self.repository)})
+
+    @contextmanager
+    def git(self, git_directory: Path | None = None) -> Iterator[Git]:
+        """A cancelled turn cannot stop its thread, so the lock is held here."""
+        places = {"GIT_DIR": git_directory or self.git_directory, "GIT_WORK_TREE": self.directory}
+        environment = {**self.environment, **{name: str(path) for name, path in places.items()}}
+        with self._lock:
+            yield Git(self.directory, environment, {"core.sparseCheckout": "false"})
+
+    def create(self, base: str) -> None:
+        """Safe to run again after a crash half way."""
+        with self._lock:
+            if self.exists:
+                return
+            home = Git(self.repository, self.environment)
+            self.state.mkdir(parents=True, exist_ok=True)
+            if not home.commit_of(f"refs/heads/{self.branch}"):
+                home("branch", "--no-track", self.branch, base)
+            if not (self.directory / ".git").exists():
+                home("worktree", "add", "-ff", "--no-checkout", str(self.directory), self.branch)
+            found = Git(self.directory, self.environment)("rev-parse", "--absolute-git-dir")
+            (Path(found) / "index.lock").unlink(missing_ok=True)
+            with self.git(Path(found)) as git:
+                git("read-tree", "--reset", "-u", "HEAD")
+                self._conceal(git)
+            (self.state / "created").write_text(found)
+
+    @property
+    def shows_agent_config(self) -> bool:
+        return bool(self._agent_config())
+
+    def snapshot(self) -> Snapshot:
+        """Uses an index of its own, so that what the agent has staged stays as it is."""
+        with self.git() as git:
+            if self.shows_agent_config:
+                self._conceal(git)
+            index = self._own_index()
+            added = git.attempt("add", "--all", "--ignore-errors", GIT_INDEX_FILE=index)
+            if added.returncode > 1:  # 1 means that a path was unfit, such as an empty repository.
+                raise GitError("add", text_of(added.stderr))
+            merge_head = self.git_directory / "MERGE_HEAD"
+            merging = git.commit_of("MERGE_HEAD") if merge_head.exists() else None
+            tree = git("write-tree", GIT_INDEX_FILE=index)
+            return Snapshot(git("rev-parse", "HEAD"), tree, merging)
+
+    def copy_uncommitted(self) -> None:
+        """Make the files like those in the user's checkout, which is only read."""
+        git, index = self.checkout(), str(self.state / "checkout-index")
+        git("read-tree", "HEAD", GIT_INDEX_FILE=index)
+        git("add", "--all", GIT_INDEX_FILE=index)
+        self.restore(Snapshot(git("rev-parse", "HEAD"), git("write-tree", GIT_INDEX_FILE=index)))
+        Path(index).unlink()
+
+    def export(self, folder: Path) -> Snapshot:
+        """Copy the files out, with no agent configuration, and with links as plain files."""
+        with self.git() as git:
+            now = self.snapshot()
+            copying = (
+                "-c",
+                "core.symlinks=false",
+                "checkout-index",
+                "--all",
+                f"--prefix={folder}/",
+            )
+            git(*copying, GIT_INDEX_FILE=self._own_index())
+            return now
+
+    def keep(self, snapshot: Snapshot, ref: str) -> None:
+        with self.git() as git:
+            commit = git(
+                "commit-tree", snapshot.tree, *snapshot.parents, "-m", ref, **HYDRA_IDENTITY
+            )
+            git("update-ref", ref, commit)
+
+    def restore(self, wanted: Snapshot) -> None:
+        """The caller has kept the present state, if it wants it."""
+        with self.git() as git:
+            if self.snapshot().tree != wanted.tree:
+                git("read-tree", "--reset", "-u", wanted.tree, GIT_INDEX_FILE=self._own_index())
+            shutil.copy2(self._own_index(), self.git_directory / "index.hydra")
+            (self.git_directory / "index.hydra").replace(self.git_directory / "index")
+            # Never through HEAD: the agent may have checked out one of the user's branches.
+            git("update-ref", f"refs/heads/{self.branch}", wanted.head)
+            git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
+            merge_head = self.git_directory / "MERGE_HEAD"
+            merge_head.unlink(missing_ok=True)
+            if wanted.merging:
+                merge_head.write_text(f"{wanted.merging}\n")
+            self._conceal(git)
+
+    def _own_index(self) -> str:
+        own, theirs = self.state / "index", self.git_directory / "index"
+        seen, now = self.state / "index-source", theirs.stat()
+        signature = f"{now.st_ino} {now.st_mtime_ns} {now.st_size}"
+        if not seen.exists() or seen.read_text() != signature:
+            shutil.copy2(theirs, own)
+            seen.write_text(signature)
+        own.with_suffix(".lock").unlink(missing_ok=True)
+        return str(own)
+
+    def _agent_config(self) -> list[Path]:
+        found = []
+        for path in (self.directory / name for name in AGENT_CONFIG):
+            if os.path.lexists(path):
+                linked = path.parent != self.directory and path.parent.is_symlink()
+                found.append(path.parent if linked else path)
+        return list(dict.fromkeys(found))
+
+    def _conceal(self, git: Git) -> None:
+        """Take agents' configuration off the disk. It stays in the index, diffs and commits."""
+        present = self._agent_config()
+        patterns = [f":(icase){path.relative_to(self.directory)}" for path in present]
+
+        def tracked() -> list[str]:
+            return git.paths("ls-files", "-z", "--", *_CONFIG_PATTERNS, *patterns)
+
+        def mark(flag: str, names: list[str]) -> None:
+            if names:
+                git("update-index", flag, "-z", "--stdin", stdin="\0".join(names) + "\0")
+
+        if present:
+            mark(
+                "--no-skip-worktree", [n for n in tracked() if os.path.lexists(self.directory / n)]
+            )
+            for pattern in patterns:
+                git.attempt("add", "--ignore-removal", "--", pattern)  # Fails on what is ignored.
+        mark("--skip-worktree", tracked())
+        aside = self.state / "aside" / str(time.time_ns())
+        for path in present:
+            aside.mkdir(parents=True, exist_ok=True)
+            path.rename(aside / path.name)

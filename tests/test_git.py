@@ -1,0 +1,186 @@
+"""Hydra's own use of real git."""
+
+import os
+
+import pytest
+
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workspace import cleanup, diffs, merging
+from hydra_gateway.workspace.git import Git
+from hydra_gateway.workspace.naming import branch_name
+from hydra_gateway.workspace.remote import Remote
+from hydra_gateway.workspace.worktree import Worktree
+from tests.support.coding import commit, git, make_repository
+
+HOOKS = "post-checkout pre-commit post-commit post-merge pre-push reference-transaction post-index-change"
+
+
+@pytest.fixture
+def repository(tmp_path):
+    files = {
+        "app.py": "a\n\n\n\n\nz\n",
+        ".gitignore": ".env\n__pycache__\n",
+        "opencode.json": "{}\n",
+    }
+    return make_repository(tmp_path / "shop", files)
+
+
+def worktree_of(repository, name="work"):
+    environment = {"PATH": os.environ["PATH"], "HOME": str(repository.parent)}
+    worktree = Worktree(
+        repository, repository.parent / "trees" / name, f"hydra/{name}", environment
+    )
+    worktree.create("HEAD")
+    return worktree
+
+
+@pytest.fixture
+def worktree(repository):
+    return worktree_of(repository)
+
+
+def merge(worktree):
+    return merging.bring_home(worktree, merging.commit_all(worktree, "--message $(x)"))
+
+
+def test_no_hook_and_no_configured_program_ever_runs(repository, tmp_path):
+    marker, bare = tmp_path / "marker", tmp_path / "bare.git"
+    git(tmp_path, "clone", "--quiet", "--bare", repository, bare)
+    commit(
+        repository,
+        {".gitattributes": "*.py merge=evil diff=evil\n*.txt filter=evil\n", "a.txt": "a"},
+    )
+    worktree = worktree_of(repository)
+    commit(repository, {"app.py": "a\n\n\n\n\ntheirs\n"})
+    evil = tmp_path / "evil"
+    evil.write_text(f'#!/bin/sh\necho "$0 $@" >> {marker}\n')
+    evil.chmod(0o700)
+    for hook in HOOKS.split():
+        (repository / ".git/hooks" / hook).symlink_to(evil)
+    keys = "core.fsmonitor core.sshCommand core.askPass credential.helper gpg.program diff.external"
+    drivers = "diff.evil.textconv diff.evil.command filter.evil.clean filter.evil.smudge merge.evil.driver"
+    for key in (*keys.split(), *drivers.split(), "remote.origin.receivepack"):
+        git(repository, "config", key, evil)
+    git(repository, "config", "commit.gpgSign", "true")
+    (worktree.directory / "app.py").write_text("ours\n\n\n\n\nz\n")
+    os.utime(worktree.directory / "a.txt", (1, 1))
+
+    worktree_of(repository, "another")
+    now = worktree.snapshot()
+    worktree.keep(now, "refs/hydra/work/kept")
+    diffs.patch(worktree.checkout(), now.head, now.tree)
+    assert merge(worktree) is True
+    remote = Remote(repository, str(bare), worktree.environment, {})
+    remote.push(worktree.snapshot().head, "pushed")
+    remote.fetch("refs/heads/pushed")
+    assert cleanup.reason_to_keep(worktree, None) is None
+    cleanup.remove(worktree)
+
+    assert not marker.exists(), marker.read_text()
+    assert (repository / "app.py").read_text() == "ours\n\n\n\n\ntheirs\n"
+    git(repository, "status")
+    assert marker.exists()  # The traps were armed.
+
+
+def test_a_rewritten_git_file_does_not_redirect_hydra(worktree, tmp_path):
+    other = make_repository(tmp_path / "other", {"x": "x"})
+    head = worktree.snapshot().head
+    (worktree.directory / ".git").write_text(f"gitdir: {other}/.git\n")
+    assert worktree.snapshot().head == head
+
+
+def test_agent_config_is_off_the_disk_and_survives_undo_and_merge(worktree, repository):
+    before = worktree.snapshot()
+    assert not (worktree.directory / "opencode.json").exists()
+    assert git(worktree.directory, "status", "--short") == ""
+    (worktree.directory / "opencode.json").write_text("changed\n")
+    after = worktree.snapshot()
+
+    for snapshot in (before, after):
+        worktree.restore(snapshot)
+        assert worktree.snapshot() == snapshot
+        assert not worktree.shows_agent_config
+    merge(worktree)
+    assert (repository / "opencode.json").read_text() == "changed\n"
+
+
+def test_a_link_cannot_make_hydra_move_files_outside_the_worktree(worktree, tmp_path):
+    (tmp_path / "outside/hooks").mkdir(parents=True)
+    (worktree.directory / ".github").symlink_to(tmp_path / "outside")
+    worktree.snapshot()
+    assert (tmp_path / "outside/hooks").is_dir()
+    assert not worktree.shows_agent_config
+
+
+def test_odd_files_go_through_a_checkpoint_and_a_diff(worktree):
+    before = worktree.snapshot()
+    names = ["-rf", "a\tb\nc", "*", ":(glob)x", "é.bin", os.fsdecode(b"\xff")]
+    for index, name in enumerate(names):
+        (worktree.directory / name).write_bytes(bytes([0, index]))
+    (worktree.directory / "app.py").rename(worktree.directory / "moved.py")
+    git(worktree.directory, "init", "--quiet", "nested")
+    after = worktree.snapshot()
+
+    changed = diffs.changes(worktree.checkout(), before.tree, after.tree)
+    assert {each.path for each in changed} == {*names, "app.py → moved.py"}
+    worktree.restore(before)
+    assert not any((worktree.directory / name).exists() for name in names)
+    worktree.restore(after)
+    assert all((worktree.directory / name).exists() for name in names)
+
+
+def test_undo_never_moves_a_branch_of_the_users(worktree, repository):
+    before = worktree.snapshot()
+    git(worktree.directory, "switch", "--quiet", "--create", "develop")
+    commit(worktree.directory, {"x": "x"})
+    tip = git(repository, "rev-parse", "develop")
+    worktree.restore(before)
+    assert git(repository, "rev-parse", "develop") == tip
+
+
+@pytest.mark.parametrize("name", ["untracked.py", ".env"])
+def test_a_merge_does_not_overwrite_a_file_that_git_does_not_track(worktree, repository, name):
+    (repository / name).write_text("mine")
+    (worktree.directory / name).write_text("theirs")
+    git(worktree.directory, "add", "--force", name)
+
+    with pytest.raises(TurnError, match="overwrite local work"):
+        merge(worktree)
+    assert (repository / name).read_text() == "mine"
+
+
+def test_a_file_that_needs_a_filter_is_not_committed_raw(worktree, repository):
+    git(repository, "config", "filter.crypt.clean", "rev")
+    (worktree.directory / ".gitattributes").write_text("secret filter=crypt\n")
+    (worktree.directory / "secret").write_text("plain")
+    with pytest.raises(TurnError, match="git filter"):
+        merging.commit_all(worktree, "x")
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda tree: (tree.directory / "draft.py").write_text("x"), "uncommitted"),
+        (lambda tree: (tree.directory / ".env").write_text("x"), "ignored files"),
+        (lambda tree: commit(tree.directory, {"x": "x"}), "neither merged nor pushed"),
+        (lambda tree: (tree.git_directory / "index").write_text("x"), "could not be read"),
+    ],
+)
+def test_cleanup_keeps_whatever_is_not_proven_saved(worktree, change, reason):
+    (worktree.directory / "__pycache__").mkdir()
+    (worktree.directory / "__pycache__/a.pyc").write_text("x")
+    assert cleanup.reason_to_keep(worktree, None) is None
+    change(worktree)
+    assert reason in cleanup.reason_to_keep(worktree, None)
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("Please fix the Café menu, it is broken again", "hydra/fix-cafe-menu-broken"),
+        ("--force ../..@{x}", "hydra/force-x"),
+        ("直して", "hydra/work-2"),
+    ],
+)
+def test_branch_names_are_readable_and_valid(worktree, words, name):
+    assert branch_name(Git(worktree.repository, worktree.environment), words, ()) == name
