@@ -6,5 +6,5 @@ source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
 install_hydra dev
 # Subjects run with a bare environment, and must not be timed while they compile.
-"$venv/bin/python" -m compileall -q "$root/channels" "$root/gateway"
+"$venv/bin/python" -m compileall -q "$root/channels" "$root/computer_use" "$root/gateway"
 PYTHONPATH=$root exec "$venv/bin/python" -m tests.rig.bench "$@"

@@ -12,7 +12,10 @@ from hydra_gateway.workspace.remote import Remote
 from hydra_gateway.workspace.worktree import Worktree
 from tests.support.coding import commit, git, make_repository
 
-HOOKS = "post-checkout pre-commit post-commit post-merge pre-push reference-transaction post-index-change"
+HOOKS = (
+    "post-checkout pre-commit post-commit post-merge pre-push "
+    "reference-transaction post-index-change"
+)
 
 
 @pytest.fixture
@@ -58,8 +61,8 @@ def test_no_hook_and_no_configured_program_ever_runs(repository, tmp_path):
     for hook in HOOKS.split():
         (repository / ".git/hooks" / hook).symlink_to(evil)
     keys = "core.fsmonitor core.sshCommand core.askPass credential.helper gpg.program diff.external"
-    drivers = "diff.evil.textconv diff.evil.command filter.evil.clean filter.evil.smudge merge.evil.driver"
-    for key in (*keys.split(), *drivers.split(), "remote.origin.receivepack"):
+    drivers = "diff.evil.textconv diff.evil.command filter.evil.clean filter.evil.smudge"
+    for key in (*keys.split(), *drivers.split(), "merge.evil.driver", "remote.origin.receivepack"):
         git(repository, "config", key, evil)
     git(repository, "config", "commit.gpgSign", "true")
     (worktree.directory / "app.py").write_text("ours\n\n\n\n\nz\n")

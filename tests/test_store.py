@@ -10,7 +10,8 @@ from sqlalchemy import create_engine
 from hydra_gateway.daemon.life import CannotRun
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.schema import alembic_config
-from hydra_gateway.store.tables import REVISION, inbox, metadata, outbox
+from hydra_gateway.store.tables import REVISION, metadata
+from hydra_gateway.store.tables.core import inbox, outbox
 from hydra_gateway.store.upkeep import prune
 from hydra_gateway.timing import DAY
 from tests.rig.loopback import until

@@ -84,10 +84,13 @@ async def test_a_stale_undo_asks_before_it_discards_later_turns(coder, model):
     await owner.gets("already undone")
     await owner.taps("Redo", expecting="Brought back 2 files")
 
+    earlier = coder.worktree
     await owner.says("/new")
+    await turn(owner, model, "three", write("three", "3\n"))
     owner.press_data(button_data(first, "Undo"), on=first)
-    await owner.gets("another session")
-    assert (coder.worktree / "two").exists()
+    await owner.gets("Rolled back 2 files")
+    assert not (earlier / "two").exists()
+    assert (coder.worktree / "three").exists()
 
 
 async def test_diff_shows_committed_and_new_files_and_get_stays_inside(coder, shop, model):
@@ -125,7 +128,10 @@ async def test_an_agent_that_falsely_claims_green_gets_a_red_card(coder, shop, m
     owner = coder.owner
     commit(shop, {"Makefile": "test:\n\ttrue\n"})
     assert "make test" in await owner.says("/check")
-    check = "env > left-behind; ! grep -q TELEGRAM left-behind && grep -x “price = 3” app.py || { echo wrong price; exit 1; }"
+    check = (
+        "env > left-behind; ! grep -q TELEGRAM left-behind && "
+        "grep -x “price = 3” app.py || { echo wrong price; exit 1; }"
+    )
     assert '"price = 3"' in await owner.says(f"/check {check}")
 
     model.script = steps(edit("app.py", "1", "2"), "All tests pass!")
@@ -245,7 +251,7 @@ async def test_the_commute(coder, shop, model):
         "Stop", showing="shop, branch hydra/checkout-crashes-expired-coupon"
     )
     assert progress["silent"]
-    await owner.sees("Now the migr")
+    await owner.sees("Now the mig")
     assert "still at work" in await owner.says("/undo")
     owner.send("/steer don't touch the migrations")
     await owner.card("Allow once")

@@ -13,7 +13,7 @@ from hydra_gateway.delivery.outbox import Outbox, well_formed
 from hydra_gateway.delivery.post import PostState, Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import decisions
+from hydra_gateway.store.tables.core import decisions
 from hydra_gateway.timing import Timing
 
 NO = "no"

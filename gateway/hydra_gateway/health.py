@@ -1,6 +1,6 @@
 """How each channel is doing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from hydra_gateway.timing import Timing, duration
@@ -16,6 +16,8 @@ class ChannelHealth:
 class Health:
     def __init__(self, channels: Iterable[str], timing: Timing) -> None:
         self.channels = {name: ChannelHealth() for name in channels}
+        self.reporters: list[Callable[[], str | None]] = []
+        """Each adds a line of plain text to an owner's /status."""
         self._timing, self._started_at = timing, timing.now()
 
     def report(self) -> list[str]:
@@ -25,4 +27,4 @@ class Health:
             at = each.last_message_at
             heard = f", last message {duration(now - at)} ago" if at else ""
             lines.append(f"{name.capitalize()}: {each.trouble or 'connected'}{heard}")
-        return lines
+        return [*lines, *filter(None, (reporter() for reporter in self.reporters))]

@@ -4,7 +4,7 @@ from sqlalchemy import bindparam, select
 
 from hydra_gateway.access.codes import new_code
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import link_codes, links
+from hydra_gateway.store.tables.core import link_codes, links
 from hydra_gateway.timing import MINUTE, Timing
 
 CODE_SECONDS = 10 * MINUTE

@@ -13,7 +13,7 @@ from hydra_gateway.delivery.post import Priority, Reply
 from hydra_gateway.identity import Role, channel_of, local_id
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.facts import Facts
-from hydra_gateway.store.tables import pairings
+from hydra_gateway.store.tables.core import pairings
 from hydra_gateway.timing import HOUR, Timing
 
 MOST_PENDING = 1000

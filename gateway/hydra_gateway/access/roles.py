@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from hydra_gateway.identity import TERMINAL, Role, channel_of, place_of
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import members, places, vouches
+from hydra_gateway.store.tables.core import members, places, vouches
 from hydra_gateway.timing import Timing
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from acp.connection import StreamDirection, StreamEvent
 from acp.schema import (
     AgentMessageChunk,
     AllowedOutcome,
@@ -12,8 +13,10 @@ from acp.schema import (
     UserMessageChunk,
 )
 
+from hydra_gateway.agents.events import Counted
 from hydra_gateway.agents.prompting import Prompt
 
+_INPUT_TOKENS = ("inputTokens", "cachedReadTokens", "cachedWriteTokens")
 _SPEAKERS: dict[type, str] = {UserMessageChunk: "User", AgentMessageChunk: "Assistant"}
 
 
@@ -21,6 +24,19 @@ class Client:
     def __init__(self) -> None:
         self.prompts: dict[str, Prompt] = {}
         self.replays: dict[str, list[tuple[str, str]]] = {}
+        self.counted: dict[str, Counted] = {}
+        self._prompted: dict[object, str] = {}
+
+    def observe(self, event: StreamEvent) -> None:
+        """A prompt's result carries token counts, which the SDK drops."""
+        message = event.message
+        if message.get("method") == "session/prompt":
+            self._prompted[message["id"]] = message["params"]["sessionId"]
+        elif event.direction is StreamDirection.INCOMING and "method" not in message:
+            session = self._prompted.pop(message.get("id"), None)
+            if session and (usage := (message.get("result") or {}).get("usage")):
+                read = sum(usage.get(key) or 0 for key in _INPUT_TOKENS)
+                self.counted[session] = Counted(read, usage.get("outputTokens") or 0)
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         if prompt := self.prompts.get(session_id):

@@ -66,6 +66,7 @@ class Connection:
             child.process.stdin,
             child.process.stdout,
             use_unstable_protocol=True,
+            observers=[self._client.observe],
         )
 
     @property
@@ -186,6 +187,8 @@ class Connection:
                 yield event
             async with self._calling():
                 reason = (await call).stop_reason
+            if counted := self._client.counted.pop(session.id, None):
+                yield counted
             if reason in _CUT_SHORT:
                 yield Text(f"\n\n*{_CUT_SHORT[reason]}*")
         finally:

@@ -63,6 +63,14 @@ class Spent:
 
 
 @dataclass(frozen=True)
+class Counted:
+    """As the agent reports them. OpenCode's cover only a prompt's last model call."""
+
+    tokens_in: int
+    tokens_out: int
+
+
+@dataclass(frozen=True)
 class ToolRequest:
     """The agent waits until `allowed` is set."""
 
@@ -77,4 +85,4 @@ class ToolRequest:
     allowed: asyncio.Future[bool] = field(default_factory=asyncio.Future, compare=False)
 
 
-Event = Text | Step | Retrying | Spent | ToolRequest
+Event = Text | Step | Retrying | Spent | Counted | ToolRequest

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from hydra_channels.quoting import code, escape, shorten
-from hydra_gateway.agents.events import Event, Retrying, Spent, Step, Text, ToolRequest
+from hydra_gateway.agents.events import Counted, Event, Retrying, Spent, Step, Text, ToolRequest
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.turns.progress import Progress
 
@@ -36,6 +36,8 @@ async def relay(
                 case Spent(total):
                     progress.spend(max(0, total - spent_before))
                     spent_before = total
+                case Counted(tokens_in, tokens_out):
+                    progress.spend(None, tokens_in, tokens_out)
                 case ToolRequest():
                     event.allowed.set_result(await decide(event))
 

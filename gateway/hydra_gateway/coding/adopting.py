@@ -53,7 +53,7 @@ class Adopting:
                 said = await connection.transcript(agent_session, project.path)
         except AgentError as error:
             raise TurnError(explained(error, self.redactor)) from None
-        session = await self.choosing.new_session(progress.turn.conversation, project, title)
+        session = await self.choosing.new_session(progress.turn, project, title)
         background = (
             f"This work began in a terminal, in {project.path}. Go on with it in this folder, "
             f"which has the same files. What was said:\n{clipped(said, _LONGEST_TRANSCRIPT)}"

@@ -37,6 +37,7 @@ class Briefing:
         recent = self.records.history(turn, _RECENT_CHARACTERS)
         # The words of a lower role must not steer an agent that acts with a higher one's rights.
         unseen = [past for past in recent if past.id > briefed_to and past.role >= turn.role]
+        unseen = [past for past in unseen if past.session_id in (None, place.session.id)]
         sections: list[str] = []
         if not briefed_to:
             sections += (place.session.background, self._requests(turn, place, unseen))

@@ -7,7 +7,7 @@ from sqlalchemy import RowMapping
 
 from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import checkpoints
+from hydra_gateway.store.tables.core import checkpoints
 from hydra_gateway.workspace.worktree import Snapshot, Worktree
 
 

@@ -14,6 +14,7 @@ from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing
 from hydra_gateway.turns.conversations import Conversations
 from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.records import Turn
 from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workspace import merging
 from hydra_gateway.workspace.git import Git
@@ -21,6 +22,8 @@ from hydra_gateway.workspace.naming import branch_name
 from hydra_gateway.workspace.projects import Project, Projects, named_in
 
 WHICH_PROJECT = "project"
+IN_PROJECT = "project"
+"""The detail that holds a project's path, for a turn that must not follow its conversation."""
 MOST_BUTTONS = 20
 NONE_OPEN = "No project is open to members. An owner opens one with `/project share`."
 
@@ -45,8 +48,10 @@ class Choosing:
             if mention and project.is_repository:
                 session = await self._for_pull(project, mention.number, progress)
             else:
-                session = self._current(turn.conversation, project, progress)
-                session = session or await self.new_session(turn.conversation, project, turn.text)
+                session = (
+                    None if turn.task_id else self._current(turn.conversation, project, progress)
+                )
+                session = session or await self.new_session(turn, project, turn.text)
             progress.note(session_id=session.id)
         place = self.workplaces.of(session)
         if not place.project.is_open_to(turn.role):
@@ -57,7 +62,7 @@ class Choosing:
         turn = progress.turn
         if not (candidates := self.projects.open_to(turn.role)):
             raise TurnError(NONE_OPEN)
-        bound = self.conversations.get(turn.conversation).project
+        bound = turn.details.get(IN_PROJECT) or self.conversations.get(turn.conversation).project
         if mention and mention.repository:
             candidates = await self.origins.clones_of(mention.repository, candidates)
             if not candidates:
@@ -82,12 +87,12 @@ class Choosing:
         return chosen
 
     async def new_session(
-        self, conversation: str, project: Project, words: str, pull_head: str | None = None
+        self, turn: Turn, project: Project, words: str, pull_head: str | None = None
     ) -> SessionRecord:
         """It starts from the commit that the user has checked out, or from a pull request's."""
         title = shorten(self.redactor.clean(words), 70) or "Work from a picture"
         record = SessionRecord(
-            conversation, str(project.path), title, str(project.path), self.timing.now()
+            turn.conversation, str(project.path), title, str(project.path), self.timing.now()
         )
         git = Git(project.path, self.workplaces.git_environment)
         head = None
@@ -95,7 +100,7 @@ class Choosing:
             await asyncio.to_thread(git, "rev-parse", "--git-dir")  # A broken one is an error.
             head = await asyncio.to_thread(git.commit_of, "HEAD")
         if not head:
-            return self.sessions.begin(record)
+            return self.sessions.begin(record, enter=not turn.task_id)
         await self.origins.note(project)
         checked_out = await asyncio.to_thread(
             git.maybe, "symbolic-ref", "--short", "--quiet", "HEAD"
@@ -114,7 +119,7 @@ class Choosing:
             base_branch=None if pull_head else checked_out,
             trusted=not pull_head,
         )
-        return self.sessions.begin(record)
+        return self.sessions.begin(record, enter=not turn.task_id)
 
     def _current(
         self, conversation: str, project: Project, progress: Progress
@@ -141,10 +146,11 @@ class Choosing:
             place = self.workplaces.of(session)
             same = (session.project, session.pull) == (str(project.path), number)
             if same and place.worktree and place.worktree.exists:
-                self.sessions.enter(session, conversation)
+                if not progress.turn.task_id:
+                    self.sessions.enter(session, conversation)
                 await self._catch_up(place, head, background)
                 return self.sessions.change(place.session, background=background)
-        session = await self.new_session(conversation, project, f"PR {number} {pull.title}", head)
+        session = await self.new_session(progress.turn, project, f"PR {number} {pull.title}", head)
         return self.sessions.change(session, pull=number, pushed=head, background=background)
 
     async def _catch_up(self, place: Workplace, head: str, background: str) -> None:

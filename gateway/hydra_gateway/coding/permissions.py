@@ -15,6 +15,8 @@ from hydra_gateway.turns.progress import Progress
 PERMISSION = "permission"
 WITH_SHELL = "shell"
 """The detail that marks a member's turn for which they ask for the shell."""
+GRANTED = "granted"
+"""The detail that lists what an owner has let a task run, as `simple_commands` writes it."""
 _ONCE = Option("once", "Allow once")
 _TURN = Option("turn", "Allow this turn")
 _ALWAYS = Option("always", "Always here")
@@ -54,7 +56,8 @@ class Permissions:
         scope = Scope(place.session.project, role, request.action)
         # A rule that an owner made for their own code says nothing about someone else's.
         lasting = None if role is Role.OWNER and not place.session.trusted else wish.lasting
-        if lasting and not self._rules.missing(scope, lasting):
+        granted = progress.turn.details.get(GRANTED, ()) if request.action is Action.SHELL else ()
+        if lasting and self._rules.missing(scope, lasting) <= set(granted):
             return True
         if any(each.answer == _TURN.key for each in progress.answers()):
             return True

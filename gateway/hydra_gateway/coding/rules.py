@@ -7,7 +7,7 @@ from sqlalchemy import RowMapping, select
 
 from hydra_gateway.identity import Role
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import rules
+from hydra_gateway.store.tables.core import rules
 
 
 @dataclass(frozen=True)

@@ -130,14 +130,14 @@ class Coding:
                 await self._before_change(place, progress)
             return allowed
 
-        events, cost = connection.prompt(session, mode, text, files), progress.cost or 0
+        events, cost = connection.prompt(session, mode, text, files), progress.usage.cost or 0
         words = relay(events, progress, self.redactor, place.directory, decide, record.cost)
         try:
             async with aclosing(words):
                 async for piece in words:
                     progress.say(piece)
         finally:
-            if spent := (progress.cost or 0) - cost:
+            if spent := (progress.usage.cost or 0) - cost:
                 place.session = self.sessions.change(place.session, cost=record.cost + spent)
 
     async def _before_change(self, place: Workplace, progress: Progress) -> None:

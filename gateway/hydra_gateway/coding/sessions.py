@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement
 
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import sessions
+from hydra_gateway.store.tables.core import sessions
 from hydra_gateway.turns.conversations import Conversations
 
 
@@ -53,11 +53,12 @@ class Sessions:
     def current(self, conversation: str) -> SessionRecord | None:
         return self.get(self._conversations.get(conversation).session_id)
 
-    def begin(self, record: SessionRecord) -> SessionRecord:
+    def begin(self, record: SessionRecord, *, enter: bool) -> SessionRecord:
         values = {name: value for name, value in vars(record).items() if name != "id"}
         with self._database.transaction():
             record = replace(record, id=self._database.insert(sessions, values))
-            self.enter(record, record.conversation)
+            if enter:
+                self.enter(record, record.conversation)
         return record
 
     def enter(self, record: SessionRecord, conversation: str) -> None:

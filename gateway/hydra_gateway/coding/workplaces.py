@@ -70,10 +70,12 @@ class Workplaces:
         return Workplace(project, session, worktree)
 
     def current(self, conversation: str, role: Role, session_id: int | None = None) -> Workplace:
-        """A button names its session, and works only while that is the conversation's."""
+        """A button names its session, which may be an earlier one of this conversation."""
         session = self._sessions.current(conversation)
         if session_id and (not session or session.id != session_id):
-            raise TurnError("That button belongs to another session. /sessions goes back to it.")
+            session = self._sessions.get(session_id)
+            if not session or session.conversation != conversation:
+                raise TurnError("That session is gone, or belongs to another conversation.")
         if not session or not (place := self.of(session)).project.is_open_to(role):
             raise TurnError("There is no coding session here yet. Start one with /code.")
         if place.worktree and not place.worktree.exists:

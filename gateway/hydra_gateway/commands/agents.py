@@ -98,4 +98,5 @@ def shell(request: Request, workplaces: Workplaces, records: TurnRecords, turns:
             turn for turn in records.of_session(place.session.id) if turn.sender == request.sender
         ]
         request = replace(request, text=own[-1].text if own else "")
-    turns.submit(replace(request.as_turn(Route.CODE), details={WITH_SHELL: True}))
+    turn = request.as_turn(Route.CODE)
+    turns.submit(replace(turn, details={**turn.details, WITH_SHELL: True}))

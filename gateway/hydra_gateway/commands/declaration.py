@@ -34,8 +34,8 @@ class Request:
     attachments: tuple[Attachment, ...] = ()
     quoted: str = ""
     vouched: bool = False
-    piece: Mapping[str, Any] = field(default_factory=dict)
-    """What marks its turn as one that may be joined with the next message."""
+    marks: Mapping[str, Any] = field(default_factory=dict)
+    """Further fields of its turn: those of a piece of a message, or of a scheduled one."""
     accounts: Sequence[str] = ()
     """The sender's own, on every linked app."""
 
@@ -67,7 +67,7 @@ class Request:
             raise UsageError
         who = (self.conversation, self.address, self.sender, self.role)
         turn = Turn(*who, self.text, self.sent_at, self.attachments, route, aside, self.quoted)
-        return replace(turn, vouched=self.vouched, **self.piece)
+        return replace(turn, vouched=self.vouched, **self.marks)
 
 
 def number(word: str) -> int:

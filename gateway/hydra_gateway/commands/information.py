@@ -4,7 +4,6 @@ import inspect
 
 from hydra_channels.quoting import code, escape, shorten
 from hydra_gateway.agents.pool import Agents
-from hydra_gateway.chat.runner import Chat
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.workplaces import Workplaces
 from hydra_gateway.commands.declaration import COMMANDS, Command, Request, command, commands_for
@@ -64,7 +63,6 @@ def status(
     outbox: Outbox,
     agents: Agents,
     conversations: Conversations,
-    chat: Chat,
     sessions: Sessions,
     workplaces: Workplaces,
     settings: Settings,
@@ -89,7 +87,6 @@ def status(
         state = agent.problem() or ("running" if agent.running else "starts when needed")
         facts = [
             *health.report(),
-            f"Chat: {chat.provider.name}",
             f"Agent: {agent.name}, {state}",
             f"Turns running: {running}. Replies unsent: {outbox.backlog()}",
             *(problem.message for problem in settings.problems),

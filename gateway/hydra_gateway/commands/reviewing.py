@@ -123,7 +123,9 @@ def repair(request: Request, workplaces: Workplaces, turns: Turns) -> str | None
     if not place.session.failure:
         return "The last check did not fail."
     task = replace(request, text="Fix the failing check. Do not weaken it to make it pass.")
-    turns.submit(replace(task.as_turn(Route.CODE), quoted=place.session.failure))
+    turns.submit(
+        replace(task.as_turn(Route.CODE), quoted=place.session.failure, session_id=place.session.id)
+    )
     return None
 
 

@@ -27,10 +27,3 @@ def fast(request: Request, turns: Turns) -> None:
 )
 def code(request: Request, turns: Turns) -> None:
     turns.submit(request.as_turn(Route.CODE))
-
-
-@command(
-    "computer", "<task>", summary="Send a task to the desktop", role=ROLE_NEEDED[Route.COMPUTER]
-)
-def computer(request: Request, turns: Turns) -> None:
-    turns.submit(request.as_turn(Route.COMPUTER))

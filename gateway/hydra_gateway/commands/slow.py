@@ -13,7 +13,14 @@ def as_slow_turn(command: Command, request: Request) -> Turn:
     who = (request.conversation, request.address, request.sender, request.role)
     details = {"command": command.name, "pressed": request.pressed}
     what = (request.text, request.sent_at, (), Route.COMMAND)
-    return Turn(*who, *what, aside=True, vouched=request.vouched, details=details)
+    return Turn(
+        *who,
+        *what,
+        aside=True,
+        vouched=request.vouched,
+        details=details,
+        task_id=request.marks.get("task_id"),
+    )
 
 
 class SlowCommands:

@@ -11,13 +11,9 @@ from filelock import FileLock, Timeout
 from hydra_channels.protocol import BadCredentials, Channel
 from hydra_gateway.access.advice import Advice
 from hydra_gateway.agents.children import Children
-from hydra_gateway.agents.pool import Agents
-from hydra_gateway.chat.runner import Chat
+from hydra_gateway.daemon.lifetime import Lifetime
 from hydra_gateway.daemon.wiring import wire
 from hydra_gateway.delivery.outbox import Outbox
-from hydra_gateway.files.receiving import Files
-from hydra_gateway.github.api import GitHub
-from hydra_gateway.github.watching import Watches
 from hydra_gateway.health import Health
 from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.listening import Listening
@@ -28,16 +24,13 @@ from hydra_gateway.settings import Settings
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.facts import Facts
 from hydra_gateway.store.schema import StoreError
-from hydra_gateway.store.upkeep import prune
-from hydra_gateway.timing import DAY, Timing
+from hydra_gateway.timing import Timing
 from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.records import TurnRecords
 from hydra_gateway.turns.recovery import recover
 
 log = logging.getLogger(__name__)
-
-_SEND_GRACE = 3
 
 
 class CannotRun(Exception):
@@ -74,21 +67,16 @@ async def started(
         except StoreError as error:
             raise CannotRun(str(error)) from None
         stack.callback(database.close)
-        parts = wire(settings, channels, database, redactor, timing)
-        stack.push_async_callback(parts[Outbox].close, _SEND_GRACE)
-        stack.push_async_callback(parts[Chat].provider.close)
-        stack.push_async_callback(parts[Agents].close)
-        stack.push_async_callback(parts[GitHub].close)
-        stack.push_async_callback(parts[Files].close)
+        parts = Services(settings, database, redactor, timing, Lifetime(stack))
+        wire(parts, channels)
         stack.push_async_callback(parts[Turns].execution.close)
-        stack.callback(asyncio.create_task(parts.call(_keep_tidy)).cancel)
-        stack.callback(asyncio.create_task(parts[Watches].run()).cancel)
         parts[Children].reap()
         shutil.rmtree(settings.home / "run" / "copies", ignore_errors=True)
         parts[Outbox].resume()
         recover(parts[Ledger], parts[Turns], channels)
         for problem in settings.problems:
             parts[Advice].give(problem.message)
+        parts[Lifetime].begin()
         yield parts
 
 
@@ -110,14 +98,3 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
     refusals = await asyncio.gather(*map(attend, channels))
     if all(refusals):
         raise CannotRun(" ".join(filter(None, refusals)))
-
-
-async def _keep_tidy(database: Database, files: Files, timing: Timing) -> None:
-    await asyncio.sleep(60)  # Out of the way of the backlog that a start brings.
-    while True:
-        try:
-            prune(database, timing.now())
-            await asyncio.to_thread(files.expire)
-        except Exception:
-            log.exception("Old records could not be pruned")
-        await asyncio.sleep(DAY)

@@ -17,7 +17,7 @@ from hydra_gateway.delivery.post import Post, PostState, Priority, Reply, SentPa
 from hydra_gateway.identity import channel_of
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import outbox
+from hydra_gateway.store.tables.core import outbox
 from hydra_gateway.timing import Timing
 
 log = logging.getLogger(__name__)

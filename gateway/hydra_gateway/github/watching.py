@@ -12,7 +12,7 @@ from hydra_gateway.delivery.post import Reply
 from hydra_gateway.github.api import GitHubError
 from hydra_gateway.github.pulls import Pulls
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import watches
+from hydra_gateway.store.tables.core import watches
 from hydra_gateway.timing import DAY, MINUTE, Timing, wait_for_event
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from hydra_gateway.identity import Role, place_of, qualified
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import inbox
+from hydra_gateway.store.tables.core import inbox
 from hydra_gateway.timing import Timing
 from hydra_gateway.turns.joining import Piece
 from hydra_gateway.turns.queue import Turns

@@ -66,9 +66,9 @@ class ClosedPlaces:
             attachments = tuple(Attachment(**each) for each in stored["attachments"])
             role = self._access.role(stored["sender"])
             request = replace(Request(**stored), attachments=attachments, role=role)
-            if request.piece:  # Its pieces are all here, and must not start one by one.
+            if request.marks:  # Its pieces are all here, and must not start one by one.
                 request = replace(
-                    request, piece={**request.piece, "wake_at": self._timing.now() + 1}
+                    request, marks={**request.marks, "wake_at": self._timing.now() + 1}
                 )
             try:
                 answer = self._dispatch.handle(request)

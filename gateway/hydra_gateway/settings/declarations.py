@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
+from zoneinfo import ZoneInfo
 
 from hydra_gateway.settings import parsers
 
@@ -23,6 +24,12 @@ class Part(StrEnum):
     VOICE = "voice"
     GITHUB = "github"
     CHAT = "chat"
+    CLAUDE = "claude"
+    COPILOT = "copilot"
+    MODELS = "models"
+    """Every turn that calls a model."""
+    VISION = "vision"
+    SCHEDULE = "schedule"
     CODING = "coding"
 
 
@@ -78,6 +85,24 @@ class Settings:
     chat_url: str = _setting("HYDRA_CHAT_BASE_URL", parsers.chat_url, "", Part.CHAT)
     chat_key: str = _setting("HYDRA_CHAT_API_KEY", parsers.key, "", Part.CHAT)
     chat_model: str = _setting("HYDRA_CHAT_MODEL", str, "", Part.CHAT)
+
+    chat_providers: tuple[str, ...] = _setting(
+        "HYDRA_CHAT_PROVIDERS", parsers.providers, (), Part.MODELS
+    )
+    claude_key: str = _setting("ANTHROPIC_API_KEY", parsers.key, "", Part.CLAUDE)
+    claude_url: str = _setting(
+        "ANTHROPIC_BASE_URL", parsers.url, "https://api.anthropic.com", Part.CLAUDE
+    )
+    claude_model: str = _setting("HYDRA_CLAUDE_MODEL", str, "claude-sonnet-4-6", Part.CLAUDE)
+    use_copilot: bool = _setting("HYDRA_USE_COPILOT", parsers.switch, False, Part.COPILOT)
+    copilot_model: str = _setting("HYDRA_COPILOT_MODEL", str, "claude-sonnet-4.6", Part.COPILOT)
+    copilot_token: str = _setting("COPILOT_GITHUB_TOKEN", parsers.key, "", Part.COPILOT)
+    github_client_id: str = _setting("HYDRA_GITHUB_CLIENT_ID", parsers.key, "", Part.COPILOT)
+
+    vision_model: str = _setting("HYDRA_VISION_MODEL", str, "", Part.VISION)
+    vision_budget: int = _setting("HYDRA_VISION_BUDGET", parsers.count, 50, Part.VISION)
+    daily_budget: float | None = _setting("HYDRA_DAILY_BUDGET", parsers.dollars, None, Part.MODELS)
+    timezone: ZoneInfo | None = _setting("HYDRA_TIMEZONE", parsers.zone, None, Part.SCHEDULE)
 
     workdir: Path | None = _setting("HYDRA_WORKDIR", parsers.folder, None, Part.CODING)
     agent: tuple[str, ...] = _setting(

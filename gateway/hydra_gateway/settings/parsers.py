@@ -2,10 +2,13 @@
 
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 LOG_LEVELS = ("debug", "info", "warning", "error")
+PROVIDERS = ("openai", "copilot", "claude", "agent")
 SENDER_IDS = {"telegram": r"\d+", "discord": r"\d+", "slack": r"[UW][A-Z0-9]+"}
 
 
@@ -79,6 +82,44 @@ def port(value: str) -> int:
     if not value.isdecimal() or not 0 <= int(value) < 65536:
         raise ValueError("should be a number up to 65535, or blank for any free port")
     return int(value)
+
+
+def count(value: str) -> int:
+    if not value.isdecimal():
+        raise ValueError("should be a whole number, such as 50")
+    return int(value)
+
+
+def dollars(value: str) -> float:
+    if not (found := re.fullmatch(r"\$?\s*(\d{1,9}(?:[.,]\d{1,2})?|\.\d{1,2})\s*\$?", value)):
+        raise ValueError("should be an amount of dollars, such as 5 or 2.50")
+    return float(found[1].replace(",", "."))
+
+
+def switch(value: str) -> bool:
+    if value.lower() not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+        raise ValueError("should be true or false")
+    return value.lower() in ("true", "on", "yes", "1")
+
+
+def zone(value: str) -> ZoneInfo:
+    wanted = value.strip().replace(" ", "_")
+    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+        if "/" in wanted and not wanted.islower():
+            return ZoneInfo(wanted)
+    names = sorted(available_timezones())
+    for ending in (wanted.lower(), f"/{wanted.lower()}"):  # A city alone will do.
+        for name in names:
+            if name.lower() == ending or (ending.startswith("/") and name.lower().endswith(ending)):
+                return ZoneInfo(name)
+    raise ValueError("should be the name of a time zone, such as Europe/Berlin")
+
+
+def providers(value: str) -> tuple[str, ...]:
+    chosen = tuple(dict.fromkeys(_items(value.lower())))
+    if not set(chosen) <= set(PROVIDERS):
+        raise ValueError(f"should list some of {', '.join(PROVIDERS)}, with commas between")
+    return chosen
 
 
 def log_level(value: str) -> str:

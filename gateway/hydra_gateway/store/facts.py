@@ -3,7 +3,7 @@
 from typing import Any
 
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import facts
+from hydra_gateway.store.tables.core import facts
 
 
 class Facts:

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import decisions, inbox, outbox
+from hydra_gateway.store.tables.core import decisions, inbox, outbox
 from hydra_gateway.timing import DAY
 
 _KEPT = 30 * DAY

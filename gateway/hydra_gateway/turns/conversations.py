@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import conversations
+from hydra_gateway.store.tables.core import conversations
 
 
 class Verbosity(StrEnum):

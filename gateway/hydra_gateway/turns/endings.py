@@ -26,10 +26,11 @@ class Ending:
         assert progress
         self._close(State.DONE)
         # An edit makes no sound, so work that was shown silently ends with a message that does.
-        was_long = progress.asked or progress.seconds >= self._ledger.timing.long_work
+        unwatched = progress.asked or progress.turn.task_id
+        was_long = unwatched or progress.seconds >= self._ledger.timing.long_work
         if (
             not card
-            and progress.turn.route is Route.CODE
+            and progress.turn.route in (Route.CODE, Route.COMPUTER)
             and (was_long or not progress.narration.answer)
         ):
             card = Reply(f"Done in {duration(max(1, progress.seconds))}. {progress.price}".strip())
@@ -77,7 +78,7 @@ class Ending:
         ledger, turn, progress = self._ledger, self._turn, self._progress
         if progress:
             shown, said = progress.narration.finished(note), progress.narration.answer
-            changes["cost"] = progress.cost
+            changes |= vars(progress.usage)
             ledger.database.after_commit(lambda: setattr(progress, "over", True))
         else:
             said = ledger.outbox.text_shown(turn.post_id) if turn.post_id else ""
@@ -87,6 +88,8 @@ class Ending:
         if turn.notice_id:
             ledger.outbox.rewrite(turn.address, turn.notice_id, Reply())
         answer = well_formed(f"{turn.answer}\n\n{said}".strip())
-        ledger.records.change(
+        changed = ledger.records.change(
             turn, state=state, answer=answer, post_id=None, notice_id=None, **changes
         )
+        for listener in ledger.observers.listeners:
+            listener(turn, changed)

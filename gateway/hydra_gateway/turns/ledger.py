@@ -1,5 +1,6 @@
 """The stores that a turn's changes of state are written to, in one transaction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hydra_gateway.access.links import Links
@@ -12,6 +13,13 @@ from hydra_gateway.timing import Timing
 from hydra_gateway.turns.records import Turn, TurnRecords
 
 
+class Observers:
+    """Told of a turn, before and after, whenever it stops running: in the same transaction."""
+
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[Turn, Turn], None]] = []
+
+
 @dataclass(frozen=True)
 class Ledger:
     database: Database
@@ -21,6 +29,7 @@ class Ledger:
     access: Access
     links: Links
     timing: Timing
+    observers: Observers
 
     def audience(self, turn: Turn, question: Question) -> list[str]:
         """Where a turn's question shows: wherever someone who may answer it is looking."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import code
@@ -15,11 +15,19 @@ from hydra_gateway.turns.records import Turn
 from hydra_gateway.turns.runner import Parked, TurnError
 
 
+@dataclass
+class Usage:
+    cost: float | None
+    """In dollars; None while it is unknown."""
+    tokens_in: int
+    tokens_out: int
+
+
 class Progress:
     def __init__(self, turn: Turn, ledger: Ledger) -> None:
         self.turn = turn
         self.narration = Narration()
-        self.cost = turn.cost
+        self.usage = Usage(turn.cost, turn.tokens_in, turn.tokens_out)
         self.asked = False
         self.over = False
         """Set once the turn's end is stored. Its task may still be winding down."""
@@ -36,7 +44,8 @@ class Progress:
     @property
     def price(self) -> str:
         """Empty where the cost is unknown."""
-        return "" if not self.cost else "<$0.01" if self.cost < 0.005 else f"${self.cost:.2f}"
+        cost = self.usage.cost
+        return "" if not cost else "<$0.01" if cost < 0.005 else f"${cost:.2f}"
 
     def say(self, text: str) -> None:
         if self.narration.size + len(text) > LONGEST_ANSWER:
@@ -61,8 +70,11 @@ class Progress:
         """A silent message of its own, such as a notice or a file."""
         self._ledger.outbox.post(self.turn.address, reply, notify=False)
 
-    def spend(self, dollars: float) -> None:
-        self.cost = (self.cost or 0) + dollars
+    def spend(self, dollars: float | None = None, tokens_in: int = 0, tokens_out: int = 0) -> None:
+        if dollars is not None:
+            self.usage.cost = (self.usage.cost or 0) + dollars
+        self.usage.tokens_in += tokens_in
+        self.usage.tokens_out += tokens_out
 
     def note(self, **changes: object) -> None:
         """Store something about the turn that its next run would need."""

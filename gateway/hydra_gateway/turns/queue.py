@@ -1,6 +1,6 @@
 """Each conversation's queue: one turn at a time, in order, while conversations run side by side."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from hydra_channels.protocol import Button
@@ -14,7 +14,7 @@ from hydra_gateway.turns.execution import Execution
 from hydra_gateway.turns.joining import continued_by, joined
 from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.records import State, Turn, TurnRecords
-from hydra_gateway.turns.runner import ROLE_NEEDED, Runner, TurnError
+from hydra_gateway.turns.runner import ROLE_NEEDED, Runners, TurnError
 
 MOST_OPEN_TURNS = 50
 _KEEPS_ITS_PLACE = 5
@@ -22,7 +22,7 @@ _NOTICE_DELAY = 0.5  # A message that waits for less than this needs no word abo
 
 
 class Turns:
-    def __init__(self, ledger: Ledger, runners: Mapping[Route, Runner]) -> None:
+    def __init__(self, ledger: Ledger, runners: Runners) -> None:
         self._ledger, self._records, self._database = ledger, ledger.records, ledger.database
         self.execution = Execution(ledger, runners, self.advance)
         ledger.decisions.on_answer(None, self._answered)
@@ -110,7 +110,7 @@ class Turns:
         if role < ROLE_NEEDED[verdict.route]:
             Ending(self._ledger, turn).failed("You no longer have access to that.")
             return
-        if verdict.route is Route.CODE and self._gives_way(turn):
+        if verdict.route is Route.CODE and not turn.aside and self._gives_way(turn):
             return
         outbox = self._ledger.outbox
         if turn.notice_id:
@@ -134,7 +134,12 @@ class Turns:
         """
         for decision in self._ledger.decisions.waiting():
             cut = self._records.get(decision.turn_id or 0) if decision.kind == RESUME else None
-            if cut and cut.conversation == turn.conversation and cut.route is Route.CODE:
+            if (
+                cut
+                and cut.conversation == turn.conversation
+                and cut.route is Route.CODE
+                and not cut.aside
+            ):
                 # Platforms round the time of sending down to the second.
                 if turn.notice_id or turn.sent_at + 1 < decision.asked_at:
                     held = self._records.change(turn, state=State.HELD, route=Route.CODE)
@@ -196,7 +201,7 @@ def _verdict(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
         return Verdict(turn.route, "already chosen", turn.unsure)
     if turn.is_packed:
         return Verdict(Route.UNPACK, "has attachments")
-    previous = records.last_route(turn.conversation)
+    previous = None if turn.task_id else records.last_route(turn.conversation)
     verdict = route(turn.text, previous, has_image=turn.has("image"))
     if turn.has("binary"):
         verdict = Verdict(Route.CODE, "has a file that only the agent can open")

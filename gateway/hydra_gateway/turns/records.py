@@ -11,7 +11,7 @@ from hydra_channels.protocol import Attachment
 from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import conversations, turns
+from hydra_gateway.store.tables.core import conversations, turns
 
 
 class State(StrEnum):
@@ -60,6 +60,8 @@ class Turn:
     session_id: int | None = None
     wake_at: float | None = None
     """It does not start before this."""
+    task_id: int | None = None
+    """The scheduled task that sent it."""
     id: int = 0
     state: State = State.QUEUED
     unsure: bool = False
@@ -71,6 +73,8 @@ class Turn:
     notice_id: int | None = None
     answer: str = ""
     cost: float | None = None
+    tokens_in: int = 0
+    tokens_out: int = 0
     ended_at: float | None = None
 
     @property
@@ -90,6 +94,7 @@ class Exchange:
     route: Route
     text: str
     answer: str
+    session_id: int | None
 
 
 # The statements of every turn are built once: building one costs more than running it.
@@ -113,7 +118,15 @@ _LAST_ROUTE = (
     .limit(1)
 )
 _HISTORY = (
-    select(turns.c.id, turns.c.role, turns.c.route, turns.c.text, turns.c.quoted, turns.c.answer)
+    select(
+        turns.c.id,
+        turns.c.role,
+        turns.c.route,
+        turns.c.text,
+        turns.c.quoted,
+        turns.c.answer,
+        turns.c.session_id,
+    )
     .where(_here, _since_new, _happened, turns.c.id != bindparam("current"))
     .order_by(turns.c.id.desc())
     .limit(HISTORY_TURNS)
@@ -168,7 +181,8 @@ class TurnRecords:
             answer = clipped(row["answer"], longest)
             if (characters := characters - len(text) - len(answer)) < 0:
                 break
-            kept.append(Exchange(row["id"], Role(row["role"]), Route(row["route"]), text, answer))
+            role, route = Role(row["role"]), Route(row["route"])
+            kept.append(Exchange(row["id"], role, route, text, answer, row["session_id"]))
         return kept[::-1]
 
 

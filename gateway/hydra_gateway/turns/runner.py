@@ -51,6 +51,11 @@ class Runner(Protocol):
         """Return a result card, if there is more to say than the streamed text."""
 
 
+class Runners(dict[Route, Runner]):
+    def __init__(self) -> None:
+        """Filled in while Hydra is wired, before any turn starts."""
+
+
 class Missing:
     """Answers for a route that this installation cannot serve."""
 

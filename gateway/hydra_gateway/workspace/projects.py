@@ -9,7 +9,7 @@ from hydra_channels.quoting import code, escape
 from hydra_gateway.identity import Role
 from hydra_gateway.settings import Part, Settings
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import projects
+from hydra_gateway.store.tables.core import projects
 from hydra_gateway.turns.runner import TurnError
 
 

@@ -1,0 +1,1 @@
+"""Seeing and operating a desktop. It knows nothing of chat."""

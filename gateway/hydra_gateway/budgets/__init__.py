@@ -1,0 +1,1 @@
+"""What turns cost, and the limits on it."""

@@ -1,0 +1,40 @@
+"""What runs in the background while Hydra does, and what has to be closed when it stops."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+
+log = logging.getLogger(__name__)
+
+
+class Lifetime:
+    def __init__(self, stack: AsyncExitStack) -> None:
+        self._stack = stack
+        self._loops: list[Callable[[], Awaitable[None]]] = []
+
+    def closes(self, close: Callable[[], Awaitable[object]]) -> None:
+        """In reverse order, and after every turn and background loop has ended."""
+        self._stack.push_async_callback(close)
+
+    def runs(self, loop: Callable[[], Awaitable[None]]) -> None:
+        """From when the last process's work has been taken up. It is started again if it fails."""
+        self._loops.append(loop)
+
+    def begin(self) -> None:
+        for loop in self._loops:
+            self._stack.push_async_callback(_end, asyncio.create_task(_keep_running(loop)))
+
+
+async def _keep_running(loop: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            return await loop()
+        except Exception:
+            log.exception("A background job failed, and will be started again")
+            await asyncio.sleep(30)
+
+
+async def _end(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])

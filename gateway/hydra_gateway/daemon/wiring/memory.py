@@ -1,0 +1,7 @@
+"""Wires memory."""
+
+from hydra_gateway.services import Services
+
+
+def wire(parts: Services) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""Desktop turns: the desktop loop, joined to the models, decisions and chat."""

@@ -1,0 +1,1 @@
+"""Notes, and searching and forgetting what was said."""

@@ -1,0 +1,1 @@
+"""Tasks: messages that the clock sends."""
