@@ -1,7 +1,8 @@
 """Wires memory."""
 
+from hydra_gateway.memory.notes import Notes
 from hydra_gateway.services import Services
 
 
 def wire(parts: Services) -> None:
-    pass
+    parts.build(Notes)
