@@ -13,6 +13,7 @@ from httpx_sse import EventSource
 from hydra_channels.tls import tls_context
 from hydra_gateway.chat.errors import reason_in, sort_error
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Remedy
+from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
 from hydra_gateway.timing import Timing, duration
 from hydra_gateway.turns.progress import Progress
@@ -22,6 +23,9 @@ _ABOUT_TOOLS = re.compile(r"tool|function", re.IGNORECASE)
 
 
 class OpenAICompatible:
+    role = Role.GUEST
+    available = True
+
     def __init__(self, url: str, key: str, model: str, timing: Timing) -> None:
         self.name = model
         self.has_tools = True
@@ -107,7 +111,7 @@ class OpenAICompatible:
 
     def _body(self, request: ChatRequest) -> dict[str, object]:
         messages = [{"role": "system", "content": request.system}]
-        messages += [{"role": speaker, "content": text} for speaker, text in request.messages]
+        messages += [{"role": who, "content": text} for who, text, _ in request.messages]
         body: dict[str, object] = {"model": self.name, "messages": messages, "stream": True}
         if request.hand_over_to:
             to = {"type": "string", "enum": list(request.hand_over_to)}

@@ -22,6 +22,8 @@ _SET_A_SERVER = "For chat, set HYDRA_CHAT_BASE_URL and HYDRA_CHAT_MODEL."
 
 class ThroughAgent:
     has_tools = False
+    role = Role.GUEST
+    available = True
 
     def __init__(self, agent: Agent, consent: Consent, redactor: Redactor, folder: Path) -> None:
         self.name = f"{agent.name}, without tools"
@@ -53,6 +55,6 @@ class ThroughAgent:
 
 def _as_text(request: ChatRequest) -> str:
     *earlier, latest = request.messages
-    past = "".join(f"<{speaker}>\n{text}\n</{speaker}>\n" for speaker, text in earlier)
+    past = "".join(f"<{who}>\n{text}\n</{who}>\n" for who, text, _ in earlier)
     context = f"The conversation so far:\n{past}\n" if past else ""
     return f"{request.system}\n\n{context}The user's message:\n{latest.text}"

@@ -3,6 +3,8 @@
 from hydra_channels.quoting import escape
 from hydra_gateway.agents.consent import Consent
 from hydra_gateway.agents.pool import Agents, empty_folder
+from hydra_gateway.chat.asking import Asking, VisionBudget
+from hydra_gateway.chat.lineup import Lineup
 from hydra_gateway.chat.openai import OpenAICompatible
 from hydra_gateway.chat.provider import Provider
 from hydra_gateway.chat.runner import NO_PICTURES, Chat
@@ -19,7 +21,9 @@ from hydra_gateway.turns.runner import Missing, Runners
 
 def wire(parts: Services) -> None:
     parts.add(parts.call(_provider), Provider)
-    parts.build(Chat)
+    name = "openai" if parts[Settings].chat_url else "agent"
+    parts.add(Lineup({name: parts[Provider]}, parts[Settings]))
+    parts.build(VisionBudget, Asking, Chat)
     problem = parts[Settings].problem_with(Part.CHAT)
     parts[Runners][Route.CHAT] = Missing(escape(problem)) if problem else parts[Chat]
     parts[Runners][Route.VISION] = Missing(NO_PICTURES)
