@@ -1,0 +1,31 @@
+"""The time zone in which each person's schedules are read."""
+
+from datetime import tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from hydra_gateway.access.links import Links
+from hydra_gateway.local_time import LocalTime
+from hydra_gateway.store.database import Database
+from hydra_gateway.store.tables.schedule import zones
+
+
+class Zones:
+    def __init__(self, database: Database, links: Links, local_time: LocalTime) -> None:
+        self._database, self._links, self._local_time = database, links, local_time
+
+    def of(self, sender: str) -> tzinfo:
+        row = self._database.get(zones, self._links.home(sender))
+        return self.named(row["name"]) if row else self._local_time.zone
+
+    def choose(self, sender: str, zone: ZoneInfo | None) -> None:
+        person = self._links.home(sender)
+        if zone:
+            self._database.put(zones, person, name=zone.key)
+        else:
+            self._database.run(zones.delete().where(zones.c.person == person))
+
+    def named(self, name: str) -> tzinfo:
+        try:
+            return ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError):  # A system's own zone may have no name.
+            return self._local_time.zone
