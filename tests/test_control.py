@@ -7,6 +7,7 @@ from hydra_gateway.commands.parsing import Invocation, Mistyped, parse
 from hydra_gateway.turns.queue import MOST_OPEN_TURNS
 from tests.rig.loopback import until
 from tests.rig.model import Reply
+from tests.support import command_page
 from tests.support.people import button_data, labels
 
 
@@ -122,3 +123,7 @@ def test_parsing(text, parsed):
 @given(st.sampled_from(sorted(COMMANDS)), st.text().map(str.lstrip))
 def test_arguments_are_never_altered(name, text):
     assert parse(f"/{name.upper()} {text}", COMMANDS) == Invocation(name, text)
+
+
+def test_the_commands_page_is_up_to_date():
+    assert command_page.PAGE.read_text() == command_page.render()

@@ -27,6 +27,13 @@ def test_known_first_messages_mostly_reach_their_route(expected: Route, allowed:
     assert len(missed) <= allowed * len(texts), missed
 
 
+def test_messages_that_it_was_never_trained_on() -> None:
+    unseen = training.load("held_out.tsv")
+    routed = [(label, route(text).route) for label, text in unseen]
+    assert sum(label == taken for label, taken in routed) >= 0.9 * len(unseen)
+    assert {label for label, taken in routed if taken is Route.COMPUTER} == {Route.COMPUTER}
+
+
 def test_no_chat_or_coding_request_reaches_the_desktop() -> None:
     others = [text for label, text in FIRST_MESSAGES if label != Route.COMPUTER]
     assert [text for text in others if route(text).route is Route.COMPUTER] == []

@@ -1,0 +1,31 @@
+"""Writes docs/commands.md from the declarations: python -m tests.support.command_page"""
+
+import inspect
+from pathlib import Path
+
+from hydra_gateway.commands.declaration import commands_for
+from hydra_gateway.identity import Role
+
+PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+_HEAD = """# Commands
+
+Generated from the declarations by `python -m tests.support.command_page`. A role includes those
+above it; "DM" marks a command that works only in a direct message.
+
+| Command | Role | Does |
+|---|---|---|
+"""
+
+
+def render():
+    rows = []
+    for command in sorted(commands_for(Role.OWNER), key=lambda each: each.name):
+        details = " ".join((inspect.getdoc(command.handler) or "").split())
+        role = command.role.word + (", DM" if command.private else "")
+        cells = (f"`{command.synopsis}`", role, f"{command.summary}. {details}".strip())
+        rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n")
+    return _HEAD + "".join(rows)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render())
