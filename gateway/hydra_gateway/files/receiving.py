@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.protocol import Attachment, Channel, ChannelError, Unavailable
 from hydra_channels.quoting import code, escape, shorten
-from hydra_gateway.files import kinds
+from hydra_gateway.files import kinds, pictures
 from hydra_gateway.files.shelf import Bounds, Shelf, safe_name
 from hydra_gateway.files.voice import Voice
 from hydra_gateway.identity import channel_of
@@ -31,6 +32,8 @@ class SavedFile:
     """Its content is of a type that models take: JPEG, PNG, GIF or WebP."""
     text: str | None
     """All of it, if it is a text file."""
+    original: Path | None = None
+    """The file as it came, if `path` is a picture converted from it."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,8 @@ class Files:
             return Received()
         # Each item of an album that answers a picture brings that picture along.
         attachments = list(dict.fromkeys(turn.attachments))
-        channel = self._channels[channel_of(turn.sender)]
+        if not (channel := self._channels.get(channel_of(turn.sender))):
+            raise TurnError("The app that this came from is not connected. Send it again here.")
         self._check(attachments, channel.limits.download_bytes)
         try:
             return await self._take(turn, attachments, channel)
@@ -70,6 +74,10 @@ class Files:
 
     def expire(self) -> None:
         self._shelf.expire()
+
+    def discard(self, turn_ids: Sequence[int]) -> None:
+        for turn_id in turn_ids:
+            self._shelf.discard(turn_id)
 
     async def close(self) -> None:
         await self._voice.close()
@@ -138,15 +146,25 @@ class Files:
         return words.decode()
 
     def _describe(self, attachment: Attachment, path: Path, data: bytes) -> SavedFile:
+        name = safe_name(attachment.name)
+        if kinds.needs_converting(data):
+            with suppress(pictures.BadPicture):  # Then it is a file like any other.
+                jpeg = self._converted(path, data)
+                return SavedFile(name, pictures.MEDIA_TYPE, jpeg, True, None, original=path)
         image_type = kinds.image_type(data)
         text = None if image_type else kinds.text_in(data)
         media_type = image_type or kinds.claimed_type(attachment)
         if text is not None and not media_type.startswith("text/"):
             media_type = "text/plain"
-        name = safe_name(attachment.name)
         return SavedFile(
             name, media_type, path, bool(image_type), text and self._redactor.clean(text)
         )
+
+    def _converted(self, original: Path, data: bytes) -> Path:
+        path = original.with_name(f"{original.name}.jpg")
+        if not path.exists():
+            self._shelf.put(path, pictures.prepared(data))
+        return path
 
 
 def _named(attachment: Attachment) -> str:

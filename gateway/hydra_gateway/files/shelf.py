@@ -77,6 +77,10 @@ class Shelf:
                 if age > self._bounds.keep_seconds:
                     shutil.rmtree(folder, ignore_errors=True)
 
+    def discard(self, turn_id: int) -> None:
+        with self._lock:
+            shutil.rmtree(self._root / str(turn_id), ignore_errors=True)
+
     def _mark_used(self, folder: Path) -> None:
         now = self._timing.now()
         os.utime(folder, (now, now))

@@ -33,6 +33,8 @@ class Database:
                 self._connection.exec_driver_sql("PRAGMA journal_mode=WAL")
                 # A platform forgets a message once it is acknowledged, so commits reach the disk.
                 self._connection.exec_driver_sql("PRAGMA synchronous=FULL")
+                # Always, not only for /forget: every edit of a row frees an earlier copy of it.
+                self._connection.exec_driver_sql("PRAGMA secure_delete=ON")
             except BaseException:
                 self.close()
                 raise
