@@ -33,6 +33,9 @@ class Timing:
     ci_poll: float = 5
     quota_wait: float = 30 * MINUTE
     """When the provider has not said how long."""
+    task_wake: float = 30
+    """How often due times are compared with the clock, which may jump. Timers stop in sleep."""
+    task_run: float = 2 * HOUR
 
     def backoff(self, failures: int) -> float:
         longest = min(self.longest_retry, self.first_retry * 2.0 ** min(failures - 1, 20))

@@ -33,6 +33,10 @@ class Execution:
         progress = self._running[turn_id][0] if turn_id in self._running else None
         return progress if progress and not progress.over else None
 
+    def is_alive(self, turn_id: int) -> bool:
+        """Also while a stopped turn winds down."""
+        return turn_id in self._running
+
     def is_busy(self, conversation: str) -> bool:
         """Stays true while a stopped turn winds down, so that two never share a session."""
         return self._closed or conversation in self._busy

@@ -23,6 +23,8 @@ class Piece:
 
 
 def continued_by(turn: Turn, others: list[Turn], now: float) -> Turn | None:
+    if turn.task_id:
+        return None
     album = turn.details.get(_PIECE, {}).get("album")
     for earlier in reversed(others):
         piece = earlier.details.get(_PIECE)
