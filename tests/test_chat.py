@@ -28,9 +28,12 @@ async def test_history_shrinks_to_what_the_model_takes(bot, model):
         return Reply("maximum context length exceeded", status=400) if too_long else Reply("fine")
 
     model.script = script
+    await bot.owner.says("/remember my dog is called Biscuit")
     for number in range(30):
         assert await bot.owner.says(f"/fast {number} " + "x" * 1000) == "fine"
     assert "28 xxx" in model.requests[-1].text
+    assert "\n0 xxx" not in model.requests[-1].text
+    assert all("Biscuit" in request.body["messages"][0]["content"] for request in model.requests)
 
     assert "Send something shorter" in await bot.owner.says("/fast " + "y" * 21_000)
     assert await bot.owner.says("/fast and now?") == "fine"

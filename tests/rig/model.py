@@ -7,6 +7,7 @@ with ``END00042``, so a started answer, a finished one and a notice quoting the 
 from __future__ import annotations
 
 import asyncio
+import base64
 import json
 import re
 import time
@@ -42,6 +43,13 @@ class Request:
         return "\n".join(content_of(message) for message in self.body["messages"])
 
     @property
+    def images(self) -> list[bytes]:
+        contents = (message.get("content") for message in self.body["messages"])
+        parts = (part for content in contents if isinstance(content, list) for part in content)
+        urls = (part["image_url"]["url"] for part in parts if part["type"] == "image_url")
+        return [base64.b64decode(url.partition(";base64,")[2]) for url in urls]
+
+    @property
     def tools(self) -> list[str]:
         return [tool["function"]["name"] for tool in self.body.get("tools") or []]
 
@@ -59,6 +67,7 @@ class Reply:
     cut_after: int | None = None  # Drop the connection after this many streamed tokens.
     hang_after: int | None = None  # Fall silent after this many, until the client hangs up.
     headers: dict[str, str] = field(default_factory=dict)  # Of an error.
+    cost: float | None = None  # Reported with the usage, as OpenRouter does.
 
 
 def open_markers(messages: list[Json]) -> list[str]:
@@ -150,6 +159,7 @@ class Model(LoopbackServer):
         ]
         usage = {"prompt_tokens": len(raw) // TOKEN_CHARS, "completion_tokens": len(tokens)}
         usage["total_tokens"] = sum(usage.values())
+        usage |= {} if reply.cost is None else {"cost": reply.cost}
         finish = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
         head = {"id": f"chatcmpl-{call_id}", "created": int(time.time()), "model": MODEL}
         gap = 1 / self.tokens_per_second if self.tokens_per_second else 0.0

@@ -138,7 +138,7 @@ async def _attempt(
     routes, by_tool = request.hand_over_to, provider.has_tools
     request = replace(
         request,
-        system=request.system + hand_over.instructions(routes, by_tool=by_tool),
+        system=f"{request.system}\n\n{hand_over.instructions(routes, by_tool=by_tool)}".strip(),
         hand_over_to=routes if by_tool else (),
     )
     spoken = hand_over.SpokenHandOver(() if by_tool else routes)

@@ -9,12 +9,23 @@ _PURPOSES = {
     Route.COMPUTER: "seeing or operating the user's desktop",
 }
 DESTINATIONS = tuple(_PURPOSES)
+TOOL = {"name": "hand_over", "description": "Pass the user's message on, instead of answering it."}
+
+
+def parameters(routes: Sequence[Route]) -> dict[str, object]:
+    to = {"type": "string", "enum": list(routes)}
+    return {"type": "object", "properties": {"to": to}, "required": ["to"]}
+
+
+def chosen(arguments: str, routes: Sequence[Route]) -> Route:
+    """Small models garble their JSON, but a call still means that this is not for chat."""
+    return next((route for route in routes if f'"{route}"' in arguments), routes[0])
 
 
 def instructions(routes: Sequence[Route], *, by_tool: bool) -> str:
     """A model with no tools hands over by answering with the command that a person would type."""
-    return "".join(
-        f" If the message needs {_PURPOSES[route]}, "
+    return " ".join(
+        f"If the message needs {_PURPOSES[route]}, "
         + (f'call hand_over with "{route}".' if by_tool else f"answer only: /{route}")
         for route in routes
     )

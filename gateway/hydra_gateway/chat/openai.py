@@ -1,25 +1,24 @@
 """Any server that speaks OpenAI's chat completions."""
 
-import asyncio
-import json
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-import httpx
-from httpx_sse import EventSource
-
-from hydra_channels.tls import tls_context
-from hydra_gateway.chat.errors import reason_in, sort_error
-from hydra_gateway.chat.provider import ChatError, ChatRequest, Remedy
+from hydra_gateway.chat import hand_over
+from hydra_gateway.chat.errors import Refusal
+from hydra_gateway.chat.http import FINISHED, HUNG_UP, OUT_OF_ROOM, Endpoint, amount
+from hydra_gateway.chat.provider import ChatError, ChatRequest, Message, Remedy
 from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
-from hydra_gateway.timing import Timing, duration
+from hydra_gateway.timing import Timing
 from hydra_gateway.turns.progress import Progress
 
-_TOOL = "hand_over"
-_ABOUT_TOOLS = re.compile(r"tool|function", re.IGNORECASE)
+# The fields that some servers reject, with the words in which they do.
+_OPTIONAL = {
+    "stream_options": re.compile(r"stream.?options|include.?usage", re.IGNORECASE),
+    "tools": re.compile(r"tool|function", re.IGNORECASE),
+}
 
 
 class OpenAICompatible:
@@ -28,105 +27,113 @@ class OpenAICompatible:
 
     def __init__(self, url: str, key: str, model: str, timing: Timing) -> None:
         self.name = model
-        self.has_tools = True
-        self._url = httpx.URL(f"{url}/chat/completions")
-        self._silence = timing.model_silence
-        self._client = httpx.AsyncClient(
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx.Timeout(timing.model_silence, connect=10),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
-            verify=tls_context(),
+        self._fields = _OptionalFields()
+        self._endpoint = Endpoint(
+            f"{url}/chat/completions",
+            {"Authorization": f"Bearer {key}"} if key else {},
+            timing,
+            key="HYDRA_CHAT_API_KEY",
+            address="HYDRA_CHAT_BASE_URL and HYDRA_CHAT_MODEL (for pictures, HYDRA_VISION_MODEL)",
         )
+
+    @property
+    def has_tools(self) -> bool:
+        return self._fields.allows("tools")
 
     async def stream(
         self, request: ChatRequest, progress: Progress
     ) -> AsyncGenerator[str | Route, None]:
         called, finish = "", None
-        try:
-            async with aclosing(self._chunks(request)) as chunks:
-                async for chunk in chunks:
-                    for choice in chunk.get("choices") or ():
-                        delta = choice.get("delta") or choice.get("message") or {}
-                        if text := delta.get("content") or delta.get("refusal"):
-                            yield text
-                        for call in delta.get("tool_calls") or ():
-                            called += str((call.get("function") or {}).get("arguments") or " ")
-                        finish = choice.get("finish_reason") or finish
-                    finish = finish or chunk.get("finished")
-        except (TimeoutError, httpx.ReadTimeout):
-            reason = f"The chat model was silent for {duration(self._silence)}. Try again."
-            raise ChatError(Remedy.STOP, reason) from None
-        except httpx.HTTPError as error:
-            reason = f"The chat server cannot be reached ({error or type(error).__name__})."
-            raise ChatError(Remedy.WAIT, reason) from None
-        except (ValueError, AttributeError):
-            reason = "The chat server's answer makes no sense. Check HYDRA_CHAT_BASE_URL."
-            raise ChatError(Remedy.STOP, reason) from None
+        usage: dict[str, Any] = {}
+        with self._endpoint.sorting_errors():
+            try:
+                async with aclosing(self._chunks(self._body(request))) as chunks:
+                    async for chunk in chunks:
+                        usage |= chunk.get("usage") or {}  # Some send a running total each time.
+                        for choice in chunk.get("choices") or ():
+                            delta = choice.get("delta") or choice.get("message") or {}
+                            if text := _text_of(delta.get("content") or delta.get("refusal") or ""):
+                                yield text
+                            for call in delta.get("tool_calls") or ():
+                                called += str((call.get("function") or {}).get("arguments") or " ")
+                            finish = choice.get("finish_reason") or finish
+                        finish = finish or chunk.get(FINISHED)
+            finally:
+                counts = (amount(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion"))
+                progress.spend(amount(usage.get("cost")), *(int(each or 0) for each in counts))
         if not finish:
-            raise ChatError(Remedy.WAIT, "The chat server hung up before the end.")
-        if called and (routes := request.hand_over_to):
-            yield next((route for route in routes if f'"{route}"' in called), routes[0])
+            raise ChatError(Remedy.WAIT, HUNG_UP)
+        if called and request.hand_over_to:
+            yield hand_over.chosen(called, request.hand_over_to)
         elif finish == "length":
-            yield "\n\n*The model ran out of room. Say “continue” for more.*"
+            yield OUT_OF_ROOM
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._endpoint.close()
 
-    async def _chunks(self, request: ChatRequest) -> AsyncGenerator[Any, None]:
-        async with self._client.stream("POST", self._url, json=self._body(request)) as response:
-            if not response.is_success:
-                raise await self._refusal(response, request)
-            if "text/event-stream" not in response.headers.get("content-type", ""):
-                yield _checked(json.loads(await response.aread())) | {"finished": True}
-                return
-            async for data in self._within_deadline(EventSource(response)):
-                yield {"finished": True} if data == "[DONE]" else _checked(json.loads(data))
-
-    async def _within_deadline(self, source: EventSource) -> AsyncIterator[str]:
-        """Keep-alive comments reset the socket's timeout, but are not progress."""
-        events = source.aiter_sse()
-        while True:
-            async with asyncio.timeout(self._silence):
-                while (event := await anext(events, None)) and not event.data.strip():
-                    pass
-            if not event:
-                return
-            yield event.data.strip()
-
-    async def _refusal(self, response: httpx.Response, request: ChatRequest) -> ChatError:
-        await response.aread()
+    async def _chunks(self, body: dict[str, object]) -> AsyncGenerator[Any, None]:
+        sent = [name for name in _OPTIONAL if name in body]
         try:
-            reason = reason_in(response.json())
-        except ValueError:
-            reason = response.reason_phrase
-        status = response.status_code
-        error = sort_error(status, reason, response.headers.get("retry-after", ""))
-        about_tools = _ABOUT_TOOLS.search(reason) and error.remedy is not Remedy.SHRINK
-        if request.hand_over_to and (
-            about_tools or (error.remedy is Remedy.STOP and status in (400, 422))
-        ):
-            self.has_tools = False
-            return ChatError(Remedy.WAIT, str(error), wait=0)
-        return error
+            async with aclosing(self._endpoint.events(body)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except Refusal as refusal:
+            if self._fields.give_up_one(sent, refusal):
+                raise ChatError(Remedy.WAIT, str(refusal.sorted()), wait=0) from None
+            raise
+        self._fields.worked(sent)
 
     def _body(self, request: ChatRequest) -> dict[str, object]:
-        messages = [{"role": "system", "content": request.system}]
-        messages += [{"role": who, "content": text} for who, text, _ in request.messages]
-        body: dict[str, object] = {"model": self.name, "messages": messages, "stream": True}
-        if request.hand_over_to:
-            to = {"type": "string", "enum": list(request.hand_over_to)}
-            function = {
-                "name": _TOOL,
-                "description": "Pass the user's message on, instead of answering it.",
-                "parameters": {"type": "object", "properties": {"to": to}, "required": ["to"]},
-            }
+        messages = [{"role": "system", "content": request.system}, *map(_message, request.messages)]
+        model = request.model or self.name
+        body: dict[str, object] = {"model": model, "messages": messages, "stream": True}
+        if self._fields.allows("stream_options"):
+            body["stream_options"] = {"include_usage": True}
+        if routes := request.hand_over_to:
+            function = {**hand_over.TOOL, "parameters": hand_over.parameters(routes)}
             body["tools"] = [{"type": "function", "function": function}]
         return body
 
 
-def _checked(chunk: Any) -> Any:
-    """Some servers report a failure inside a stream that began well."""
-    if error := chunk.get("error"):
-        status = error.get("code") if isinstance(error, dict) else None
-        raise sort_error(status if isinstance(status, int) else 500, reason_in(error))
-    return chunk
+class _OptionalFields:
+    """Learns which of them this server takes."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._rejected: set[str] = set()
+        self._suspected: set[str] = set()
+
+    def allows(self, name: str) -> bool:
+        return name not in self._rejected and name not in self._suspected
+
+    def worked(self, sent: list[str]) -> None:
+        self._taken.update(sent)
+        self._rejected |= self._suspected
+        self._suspected.clear()
+
+    def give_up_one(self, sent: list[str], refusal: Refusal) -> bool:
+        """Whether the request is worth repeating without it."""
+        named = [name for name in sent if _OPTIONAL[name].search(refusal.reason)]
+        if named and refusal.sorted().remedy is not Remedy.SHRINK:
+            self._rejected.add(named[0])
+            return True
+        untried = [name for name in sent if name not in self._taken]
+        if untried and refusal.is_unexplained:
+            self._suspected.add(untried[-1])
+            return True
+        self._suspected.clear()  # Leaving them out did not help.
+        return False
+
+
+def _message(message: Message) -> dict[str, object]:
+    if not message.images:
+        return {"role": message.speaker, "content": message.text}
+    parts: list[object] = [{"type": "text", "text": message.text}] if message.text else []
+    for picture in message.images:
+        url = f"data:{picture.media_type};base64,{picture.base64}"
+        parts.append({"type": "image_url", "image_url": {"url": url}})
+    return {"role": message.speaker, "content": parts}
+
+
+def _text_of(content: Any) -> str:
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)

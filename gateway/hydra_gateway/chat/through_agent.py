@@ -1,8 +1,10 @@
 """Chat through the coding agent's tool-less mode, for when no chat server is set."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hydra_gateway.agents.consent import Consent
 from hydra_gateway.agents.events import (
@@ -13,6 +15,7 @@ from hydra_gateway.agents.events import (
 from hydra_gateway.agents.pool import Agent
 from hydra_gateway.agents.relaying import refuse, relay
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Remedy
+from hydra_gateway.files.receiving import SavedFile
 from hydra_gateway.identity import Role
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.turns.progress import Progress
@@ -37,9 +40,11 @@ class ThroughAgent:
                 mode = Mode.CHAT if agent.offers(Mode.CHAT) else Mode.WORK
                 if mode is Mode.WORK and progress.turn.role < Role.OWNER:
                     raise AgentUnavailable(f"{agent.name} cannot be kept from reading files.")
-                async with agent.passing_session(self._folder) as session:
+                async with agent.passing_session(self._folder) as session, _saved(request) as files:
+                    if request.model:
+                        await agent.set_model(session, request.model)
                     await self._consent.confirm(agent, session, progress)
-                    events = agent.prompt(session, mode, _as_text(request))
+                    events = agent.prompt(session, mode, _as_text(request), files)
                     words = relay(events, progress, self._redactor, self._folder, refuse)
                     async with aclosing(words):
                         async for piece in words:
@@ -51,6 +56,19 @@ class ThroughAgent:
 
     async def close(self) -> None:
         """The agent has an owner of its own."""
+
+
+@asynccontextmanager
+async def _saved(request: ChatRequest) -> AsyncIterator[list[SavedFile]]:
+    """An agent takes its pictures as files."""
+    pictures = [picture for message in request.messages for picture in message.images]
+    files = []
+    with TemporaryDirectory(prefix="hydra-") as folder:
+        for number, (media_type, data) in enumerate(pictures, start=1):
+            path = Path(folder, f"picture-{number}.{media_type.partition('/')[2]}")
+            await asyncio.to_thread(path.write_bytes, data)
+            files.append(SavedFile(path.name, media_type, path, is_image=True, text=None))
+        yield files
 
 
 def _as_text(request: ChatRequest) -> str:

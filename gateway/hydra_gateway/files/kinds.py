@@ -22,6 +22,8 @@ _IMAGES = {
     "image/gif": rb"GIF8[79]a",
     "image/webp": rb"(?s)RIFF....WEBP",
 }
+_HEIF_OR_AVIF = rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1|avi[fs])"
+_OTHER_IMAGES = re.compile(_HEIF_OR_AVIF + rb"|BM.{12}[\x0c-\x7c]\0\0\0|II\*\0|MM\0\*", re.DOTALL)
 _TYPESCRIPT = (".ts", ".mts")  # Also the endings of a kind of video.
 
 
@@ -43,6 +45,11 @@ def is_video(attachment: Attachment) -> bool:
 def image_type(data: bytes) -> str | None:
     """By content, since a model refuses a whole request over one mislabelled picture."""
     return next((name for name, start in _IMAGES.items() if re.match(start, data)), None)
+
+
+def needs_converting(data: bytes) -> bool:
+    """Whether it is a picture of a kind that models do not take: HEIC, AVIF, BMP or TIFF."""
+    return bool(_OTHER_IMAGES.match(data))
 
 
 def text_in(data: bytes) -> str | None:

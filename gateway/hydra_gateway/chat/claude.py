@@ -1,0 +1,94 @@
+"""Claude's own API: Messages, streamed."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from hydra_gateway.chat import hand_over
+from hydra_gateway.chat.http import FINISHED, HUNG_UP, OUT_OF_ROOM, Endpoint, amount
+from hydra_gateway.chat.provider import ChatError, ChatRequest, Message, Remedy
+from hydra_gateway.identity import Role
+from hydra_gateway.routing import Route
+from hydra_gateway.timing import Timing
+from hydra_gateway.turns.progress import Progress
+
+_LONGEST_ANSWER_TOKENS = 8192
+_INPUTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_CUT_SHORT = {
+    "max_tokens": OUT_OF_ROOM,
+    "model_context_window_exceeded": OUT_OF_ROOM,
+    "refusal": "\n\n*The model declined to go on.*",
+}
+
+
+class Claude:
+    has_tools = True
+    role = Role.GUEST
+    available = True
+
+    def __init__(self, url: str, key: str, model: str, timing: Timing) -> None:
+        self.name = model
+        self._endpoint = Endpoint(
+            f"{url.removesuffix('/v1')}/v1/messages",
+            {"x-api-key": key, "anthropic-version": "2023-06-01"},
+            timing,
+            key="ANTHROPIC_API_KEY",
+            address="HYDRA_CLAUDE_MODEL and ANTHROPIC_BASE_URL",
+        )
+
+    async def stream(
+        self, request: ChatRequest, progress: Progress
+    ) -> AsyncGenerator[str | Route, None]:
+        arguments, stop = "", ""
+        tokens: dict[str, int] = {}
+        with self._endpoint.sorting_errors():
+            try:
+                async with aclosing(self._endpoint.events(self._body(request))) as events:
+                    async for event in events:
+                        if event.get(FINISHED) and not stop:
+                            raise ValueError("not a stream of Messages events")
+                        tokens |= _running_totals(event)
+                        delta = event.get("delta") or {}
+                        if delta.get("type") == "text_delta":
+                            yield str(delta["text"])
+                        arguments += delta.get("partial_json") or ""
+                        stop = str(delta.get("stop_reason") or stop)
+            finally:
+                read = sum(tokens.get(kind, 0) for kind in _INPUTS)
+                progress.spend(None, read, tokens.get("output_tokens", 0))
+        if not stop:
+            raise ChatError(Remedy.WAIT, HUNG_UP)
+        if stop == "tool_use" and request.hand_over_to:
+            yield hand_over.chosen(arguments, request.hand_over_to)
+        elif stop in _CUT_SHORT:
+            yield _CUT_SHORT[stop]
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+    def _body(self, request: ChatRequest) -> dict[str, object]:
+        body: dict[str, object] = {
+            "model": request.model or self.name,
+            "max_tokens": _LONGEST_ANSWER_TOKENS,
+            "system": request.system,
+            "messages": [_message(each) for each in request.messages],
+            "stream": True,
+        }
+        if routes := request.hand_over_to:
+            body["tools"] = [{**hand_over.TOOL, "input_schema": hand_over.parameters(routes)}]
+        return body
+
+
+def _message(message: Message) -> dict[str, object]:
+    blocks: list[object] = []
+    for picture in message.images:
+        source = {"type": "base64", "media_type": picture.media_type, "data": picture.base64}
+        blocks.append({"type": "image", "source": source})
+    # The API refuses blank text.
+    blocks.append({"type": "text", "text": message.text if message.text.strip() else "…"})
+    return {"role": message.speaker, "content": blocks}
+
+
+def _running_totals(event: Any) -> dict[str, int]:
+    usage = (event.get("message") or event).get("usage") or {}
+    return {kind: int(count) for kind, value in usage.items() if (count := amount(value))}

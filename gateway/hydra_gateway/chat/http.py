@@ -1,0 +1,105 @@
+"""Posting to a model server and reading its stream of events."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+from httpx_sse import EventSource
+
+from hydra_channels.tls import tls_context
+from hydra_gateway.chat.errors import Refusal, reason_in
+from hydra_gateway.chat.provider import ChatError, Remedy
+from hydra_gateway.timing import Timing, duration
+
+FINISHED = "finished"
+"""A key that is set in the last event, when the server marks the end or does not stream."""
+OUT_OF_ROOM = "\n\n*The model ran out of room. Say “continue” for more.*"
+HUNG_UP = "The chat server hung up before the end."
+
+
+class Endpoint:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], timing: Timing, *, key: str, address: str
+    ) -> None:
+        """`key` and `address` name the settings to check when one of them seems wrong."""
+        self._url, self._silence = httpx.URL(url), timing.model_silence
+        self._check_key, self._check_address = f"Check {key}.", f"Check {address}."
+        self._client = httpx.AsyncClient(
+            headers=headers,
+            timeout=httpx.Timeout(timing.model_silence, connect=10),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
+            verify=tls_context(),
+        )
+
+    async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Any, None]:
+        """Read them inside `sorting_errors`."""
+        async with self._client.stream("POST", self._url, json=body) as response:
+            if not response.is_success:
+                raise await _refusal(response)
+            if "text/event-stream" not in response.headers.get("content-type", ""):
+                yield _checked(json.loads(await response.aread())) | {FINISHED: True}
+                return
+            async for data in self._within_deadline(EventSource(response)):
+                yield {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
+
+    @contextmanager
+    def sorting_errors(self) -> Iterator[None]:
+        """Whatever the network or a misshapen event raises becomes a ChatError."""
+        try:
+            yield
+        except Refusal as refusal:
+            error = refusal.sorted()
+            if error.remedy is Remedy.REFRESH:
+                error.advice = self._check_key
+            elif refusal.status < 400 or refusal.status == 404:
+                error.advice = error.advice or self._check_address
+            raise error from None
+        except (TimeoutError, httpx.ReadTimeout):
+            reason = f"The chat model was silent for {duration(self._silence)}."
+            raise ChatError(Remedy.STOP, reason, advice="Try again.") from None
+        except httpx.HTTPError as failure:
+            reason = f"The chat server cannot be reached ({failure or type(failure).__name__})."
+            raise ChatError(Remedy.WAIT, reason) from None
+        except (ValueError, AttributeError, TypeError, KeyError):
+            reason = "The chat server's answer makes no sense."
+            raise ChatError(Remedy.STOP, reason, advice=self._check_address) from None
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _within_deadline(self, source: EventSource) -> AsyncIterator[str]:
+        """Keep-alives reset the socket's timeout, but are not progress."""
+        events = source.aiter_sse()
+        while True:
+            async with asyncio.timeout(self._silence):
+                while (event := await anext(events, None)) and (
+                    event.event == "ping" or not event.data.strip()
+                ):
+                    pass
+            if not event:
+                return
+            yield event.data.strip()
+
+
+def amount(value: object) -> float | None:
+    """A count or a price that a server reported, if it is one that budgets can add up."""
+    return value if isinstance(value, int | float) and 0 <= value < 2**31 else None
+
+
+async def _refusal(response: httpx.Response) -> Refusal:
+    await response.aread()
+    try:
+        reason = reason_in(response.json())
+    except ValueError:
+        reason = response.reason_phrase
+    return Refusal(response.status_code, reason, response.headers.get("retry-after", ""))
+
+
+def _checked(event: Any) -> Any:
+    """Some servers report a failure inside a stream that began well."""
+    if error := event.get("error"):
+        raise Refusal.within_stream(error)
+    return event
