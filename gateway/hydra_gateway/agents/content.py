@@ -12,7 +12,7 @@ from hydra_gateway.files.receiving import SavedFile
 def content_blocks(text: str, files: Sequence[SavedFile]) -> list[Any]:
     blocks: list[Any] = []
     for file in files:
-        text += f"\n\nAttached: {file.name}, saved at {file.path}"
+        text += f"\n\nAttached: {file.name}, saved at {file.original or file.path}"
         if file.is_image:
             data = base64.b64encode(file.path.read_bytes()).decode()
             blocks.append(ImageContentBlock(type="image", data=data, mime_type=file.media_type))
