@@ -1,0 +1,89 @@
+"""Parting what follows /schedule into its times and its prompt."""
+
+from datetime import datetime, tzinfo
+
+from hydra_channels.quoting import code
+from hydra_gateway.schedule import repeating, single
+from hydra_gateway.schedule.phrase import FULL_DAY, Phrase, Unclear
+from hydra_gateway.schedule.times import Times, cron_times, stamp
+from hydra_gateway.timing import DAY, MINUTE
+
+SHORTEST_INTERVAL = MINUTE
+_FURTHEST_YEARS = 20
+_FURTHEST = _FURTHEST_YEARS * 366 * DAY
+EXAMPLES = (
+    "`in 20 minutes`, `tomorrow 9am`, `2031-01-15T09:00`, `every weekday at 9`, `every 2 hours`, "
+    "`@daily` or a cron line such as `0 9 * * 1-5`"
+)
+_ALLOWED = {
+    "minute": "The minute, its first field, runs from 0 to 59",
+    "hour": "The hour, its second field, runs from 0 to 23",
+    "day-of-month": "The day of the month, its third field, runs from 1 to 31",
+    "month": "The month, its fourth field, runs from 1 to 12 or jan to dec",
+    "day-of-week": "The day of the week, its fifth field, runs from 0 to 7 or sun to sat",
+}
+# Taken for the start of the prompt, any of these would leave the task running at the wrong times.
+_MORE_TIMING = (
+    r"(?:and|or|at|to|from|between|for)(?: at)? \d\S*|\d{1,2}(?::\d\d|\s*[ap]m)|[ap]m|and every"
+    rf"|every|except|until|starting|(?:on |and )?(?:{FULL_DAY}s?|weekdays|weekends)|on the \d\S*"
+    r"|tomorrow|tonight|next week|at (?:noon|night|midnight)|[+-]\d\d:?\d\d"
+    r"|(?:utc|gmt|[ecmp][sd]?t|ces?t|[bij]st|ae[sd]t)(?:[+-]\d\S*)?|(?:america|europe|asia)/\S+"
+)
+
+
+def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
+    """The prompt is exactly as it was typed. Raises Unclear."""
+    phrase = Phrase(text)
+    if line := repeating.cron_line(phrase):
+        times = _by_cron(line, zone, now)
+    else:
+        times = _spoken(phrase, zone, now)
+    is_complete = phrase.said("*")  # Nobody adds words of time to a cron line.
+    if not is_complete and (more := phrase.peek(_MORE_TIMING)):
+        raise Unclear(
+            f"I cannot fit {code(more[0].strip(', '))} into the time. A cron line can say more, "
+            "and /timezone sets the zone. If your prompt begins with it, put a colon before it."
+        )
+    if times.first_at <= now:
+        raise Unclear(f"That time has passed. It is {stamp(now, zone)} in {code(str(zone))}.")
+    if times.first_at > now + _FURTHEST:
+        raise Unclear(f"That is more than {_FURTHEST_YEARS} years away.")
+    if not phrase.rest:
+        raise Unclear("And what should happen then? Write it after the time.")
+    return times, phrase.rest
+
+
+def _spoken(phrase: Phrase, zone: tzinfo, now: float) -> Times:
+    local = datetime.fromtimestamp(now, zone)
+    if line := repeating.spoken_line(phrase):
+        return _by_cron(line, zone, now)
+    interval = 1 if phrase.take("every second") else phrase.duration("every")
+    if interval is not None:
+        if interval < SHORTEST_INTERVAL:
+            raise Unclear("A task can run once a minute at most.")
+        return Times(zone, now + interval, interval=interval)
+    moment = single.iso_time(phrase, local)
+    if moment is None and (moment := single.after_a_while(phrase, local)) is None:
+        if (at := phrase.clock()) and (line := repeating.line_after_clock(phrase, at)):
+            return _by_cron(line, zone, now)
+        moment = single.on_a_day(phrase, local, at)
+    if moment is None:
+        raise Unclear(f"I could not tell when. Begin with a time like {EXAMPLES}.")
+    return Times(zone, moment)
+
+
+def _by_cron(line: str, zone: tzinfo, now: float) -> Times:
+    from cronsim import CronSimError
+
+    try:
+        first_at = next(cron_times(line, zone, now), None)
+    except (CronSimError, ValueError, TypeError, AssertionError) as error:
+        # cronsim has one message for a day that no month has, and for one that those named lack.
+        field = str(error).removeprefix("Bad ")
+        if field != "day-of-month" or line.split()[2] not in ("30", "31", "30,31", "30-31"):
+            wanted = _ALLOWED.get(field, "Check each of its five fields")
+            raise Unclear(f"{code(line)} is not a valid cron line. {wanted}.") from None
+        first_at = None
+    if first_at is None:
+        raise Unclear(f"{code(line)} never occurs: there is no such day.")
+    return Times(zone, first_at, line)

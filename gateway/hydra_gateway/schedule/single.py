@@ -1,0 +1,103 @@
+"""Reading a time that comes once."""
+
+import re
+from datetime import date, datetime, time, timedelta
+
+from hydra_channels.quoting import code
+from hydra_gateway.schedule.phrase import (
+    ANY_DAY,
+    FULL_DAY,
+    MONTH,
+    Phrase,
+    Unclear,
+    day_number,
+    month_number,
+)
+from hydra_gateway.schedule.times import exists
+from hydra_gateway.timing import DAY
+
+_DATE = r"\d{4}-\d\d-\d\d"
+_NTH = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?:,? (?P<year>2\d{3}))?"
+
+
+def iso_time(phrase: Phrase, now: datetime) -> float | None:
+    clock = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:z|[+-]\d\d(?::?\d\d)?)?"
+    if not (found := phrase.take(rf'"?({_DATE}(?:t| ){clock})(?!\s*[ap]\.?m\b)')):
+        return None
+    try:
+        moment = datetime.fromisoformat(re.sub(r"\s+", "T", found[1].upper()))
+    except ValueError:
+        raise Unclear(f"{code(found[1].upper())} is no date and time that exists.") from None
+    return moment.timestamp() if moment.tzinfo else _instant(moment.date(), moment.time(), now)
+
+
+def after_a_while(phrase: Phrase, now: datetime) -> float | None:
+    if (seconds := phrase.duration("in")) is None:
+        return None
+    if 0 < seconds < 10_000 * DAY and seconds % DAY == 0 and (at := phrase.clock()):
+        return _instant(now.date() + timedelta(seconds=seconds), at, now)
+    return now.timestamp() + seconds
+
+
+def on_a_day(phrase: Phrase, now: datetime, at: time | None) -> float | None:
+    """`at` is a time of day that came before the day."""
+    part = "night" if phrase.peek("tonight") else None
+    if at and part and at.hour < 12:
+        raise Unclear("Say it like `tonight at 9`, or add pm.")
+    days = _days(phrase, now.date())
+    if days and not at:
+        if found := phrase.take("(morning|afternoon|evening|night)"):
+            part = found[1]
+        if not (at := phrase.clock(part)):
+            raise Unclear("At what time of day? Say it like `tomorrow 9am`.")
+    if not at:
+        return None
+    if days and at == time(0) and phrase.said("midnight"):
+        raise Unclear("Midnight could begin that day or end it. Say `00:00` or `23:59`.")
+    days = days or [now.date(), now.date() + timedelta(days=1)]
+    ahead = (day for day in days if (day, at) > (now.date(), now.time()))
+    return _instant(next(ahead, days[-1]), at, now)
+
+
+def _days(phrase: Phrase, today: date) -> list[date]:
+    """Those that the words could mean. The first on which the time is still ahead is meant."""
+    if found := phrase.take("today|tonight|(tomorrow)"):
+        return [today + timedelta(days=bool(found[1]))]
+    if found := phrase.peek(f"next {ANY_DAY}"):
+        raise Unclear(
+            f"People mean different days by {code(found[0])}. Drop `next`, or give a date."
+        )
+    if found := phrase.take(f"(?:on|this) ({ANY_DAY})|({FULL_DAY}|{ANY_DAY}(?= (?:at )?\\d))"):
+        wait = (day_number(found[1] or found[2]) - today.isoweekday()) % 7
+        return [today + timedelta(days=wait + weeks) for weeks in (0, 7)]
+    try:
+        if found := phrase.take(f"(?:on )?({_DATE})"):
+            return [date.fromisoformat(found[1])]
+        month = f"(?P<month>{MONTH})"
+        found = phrase.take(f"(?:on )?{month} {_NTH}{_YEAR}") or phrase.take(
+            f"(?:on )?(?:the )?{_NTH} (?:of )?{month}{_YEAR}"
+        )
+        if found:
+            named = (month_number(found["month"]), int(found["day"]))
+            if found["year"]:
+                return [date(int(found["year"]), *named)]
+            if named == (today.month, today.day):
+                return [today]
+            return [date(today.year + (named < (today.month, today.day)), *named)]
+    except ValueError:
+        raise Unclear("That date does not exist.") from None
+    return []
+
+
+def _instant(day: date, at: time, now: datetime) -> float:
+    if not 1970 < day.year < 9000:
+        raise Unclear(f"The year {day.year} is out of reach.")
+    local = datetime.combine(day, at, now.tzinfo)
+    named = f"{local:%H:%M} on {day}"
+    if not exists(local):
+        raise Unclear(f"The clocks skip {named}. Choose another time.")
+    if local.utcoffset() != (second := local.replace(fold=1)).utcoffset():
+        choices = " or ".join(code(each.isoformat(timespec="minutes")) for each in (local, second))
+        raise Unclear(f"The clocks go back, so {named} comes twice. Say {choices}.")
+    return local.timestamp()
