@@ -6,6 +6,7 @@ from hydra_gateway.access.pairing import Pairing
 from hydra_gateway.access.roles import Access
 from hydra_gateway.commands.declaration import Request, UsageError, command
 from hydra_gateway.identity import Role, channel_of, local_id, qualified
+from hydra_gateway.schedule.tasks import Schedules
 from hydra_gateway.timing import Timing, duration
 from hydra_gateway.turns.queue import Turns
 
@@ -41,14 +42,17 @@ def approve(request: Request, pairing: Pairing, access: Access) -> str:
 
 
 @command("revoke", "<channel> <userId>", summary="Take someone's access away", role=Role.OWNER)
-def revoke(request: Request, access: Access, turns: Turns, links: Links) -> str:
-    """Whatever they have running or queued stops too."""
+def revoke(
+    request: Request, access: Access, turns: Turns, links: Links, schedules: Schedules
+) -> str:
+    """Whatever they have running or queued stops too, and their tasks are removed."""
     channel, user = request.words(2)
     sender = qualified(channel.lower(), user.upper())
     if access.role(sender) is Role.OWNER:
         return "That is an owner. To remove one, change `HYDRA_OWNER_IDS` and start Hydra again."
     if not access.revoke(sender, request.sender):
         return f"{code(sender)} has no access to take away."
+    schedules.remove_all_of(sender)
     turns.stop_where(lambda turn: turn.sender == sender)
     links.leave(sender)
     return f"{code(sender)} no longer has access."
