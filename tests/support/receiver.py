@@ -53,8 +53,8 @@ class Receiver:
         return Attachment(self._chats.store(data)["file_id"], name, media_type, len(data))
 
     def turn(self, *attachments):
-        owner = "telegram:1001"
-        return Turn(owner, owner, Role.OWNER, "", self.now, attachments, id=next(self._turn_ids))
+        who = ("telegram:1001",) * 3
+        return Turn(*who, Role.OWNER, "", self.now, attachments, id=next(self._turn_ids))
 
     async def hear(self, audio, media_type="audio/ogg"):
         return (await self.files.receive(self.turn(self.upload("voice", media_type, audio)))).heard
