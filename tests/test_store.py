@@ -12,6 +12,7 @@ from hydra_gateway.store.database import Database
 from hydra_gateway.store.schema import alembic_config
 from hydra_gateway.store.tables import REVISION, metadata
 from hydra_gateway.store.tables.core import inbox, outbox
+from hydra_gateway.store.tables.memory import is_ordinary
 from hydra_gateway.store.upkeep import prune
 from hydra_gateway.timing import DAY
 from tests.rig.loopback import until
@@ -20,7 +21,7 @@ from tests.rig.loopback import until
 def test_the_migrations_build_exactly_the_declared_tables():
     with create_engine("sqlite://").connect() as connection:
         upgrade(alembic_config(connection), "head")
-        context = MigrationContext.configure(connection)
+        context = MigrationContext.configure(connection, opts={"include_name": is_ordinary})
         assert context.get_current_revision() == REVISION
         assert compare_metadata(context, metadata) == []
 

@@ -102,7 +102,7 @@ class Coding:
         progress: Progress,
     ) -> None:
         turn, record = progress.turn, place.session
-        instructions = self.briefing.instructions(place)
+        instructions = self.briefing.instructions(turn, place)
         missed, newest = self.briefing.catch_up(turn, place, record.briefed_to)
         preamble = (
             "" if instructions == session.instructions else instructions,

@@ -65,7 +65,8 @@ class SecondOpinion:
                 f"The change so far:\n{clipped(patch.decode(errors='replace'), _LONGEST_PATCH)}"
             )
             story = self.briefing.catch_up(turn, place, 0)[0]
-            text = "\n\n".join((_TASK, story, change, f"The user's question:\n{question}"))
+            notes, asked = self.briefing.notes.for_turn(turn), f"The user's question:\n{question}"
+            text = "\n\n".join(filter(None, (_TASK, notes, story, change, asked)))
             async with agent.lease() as connection, connection.passing_session(copy) as session:
                 await self.consent.confirm(connection, session, progress)
                 events = connection.prompt(session, Mode.READ, text)

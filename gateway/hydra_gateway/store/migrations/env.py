@@ -3,9 +3,13 @@
 from alembic import context
 
 from hydra_gateway.store.tables import metadata
+from hydra_gateway.store.tables.memory import is_ordinary
 
 context.configure(
-    context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True
+    context.config.attributes["connection"],
+    target_metadata=metadata,
+    render_as_batch=True,
+    include_name=is_ordinary,
 )
 with context.begin_transaction():
     context.run_migrations()

@@ -1,0 +1,101 @@
+"""Commands for notes and history."""
+
+from datetime import datetime
+
+from hydra_channels.protocol import Button
+from hydra_channels.quoting import escape, shorten
+from hydra_gateway.access.roles import Access
+from hydra_gateway.commands.declaration import Request, UsageError, command, number
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.identity import Role
+from hydra_gateway.local_time import LocalTime
+from hydra_gateway.memory.authority import Authority
+from hydra_gateway.memory.forgetting import Forgetting
+from hydra_gateway.memory.notes import Note, Notes
+from hydra_gateway.memory.scrubbing import Scrubbing
+from hydra_gateway.memory.search import Hit, Search
+
+_MOST_BUTTONS = 20
+_MOST_HITS = 8
+
+
+@command("remember", "<note>", summary="Keep a note for every later answer", role=Role.GUEST)
+def remember(request: Request, notes: Notes) -> str:
+    """It holds in this conversation, for chat, the agent and scheduled tasks."""
+    if not (note := request.text.strip()):
+        raise UsageError
+    notes.add(request.conversation, request.sender, request.role, note)
+    if request.is_direct or request.role is Role.OWNER:
+        return "Noted. /memory lists your notes."
+    askers = "a member or a guest" if request.role is Role.MEMBER else "a guest"
+    return f"Noted. It applies when {askers} asks here. /memory lists the notes."
+
+
+@command("memory", "[drop <number>]", summary="List the notes, or drop one", role=Role.GUEST)
+def memory(request: Request, notes: Notes, access: Access, scrubbing: Scrubbing) -> Reply | str:
+    """Only an owner can drop someone else's."""
+    match [word.lower() for word in request.words(most=2)]:
+        case ["drop", which]:
+            if not notes.drop(_authority(request), number(which)):
+                return "You have no such note here. /memory lists them."
+            scrubbing.ask()
+            return f"Dropped note {number(which)}."
+        case [_, *_]:
+            raise UsageError
+
+    def line(note: Note) -> str:
+        name = access.name(note.author) or note.author
+        by = "" if note.author == request.sender else f" ({escape(name)}, {note.role.word})"
+        return f"**{note.id}:** {escape(note.text)}{by}"
+
+    here, own = notes.of(request.conversation), sorted(notes.droppable(_authority(request)))
+    lines = [line(note) for note in here] or ["No notes here. Add one with `/remember <note>`."]
+    if len(own) > _MOST_BUTTONS:
+        lines.append("Drop an older one with `/memory drop <number>`.")
+    buttons = (Button(f"Drop {each}", f"/memory drop {each}") for each in own[-_MOST_BUTTONS:])
+    return Reply("\n\n".join(lines), tuple(buttons))
+
+
+@command("forget", summary="Delete the notes and history here, for good", role=Role.GUEST)
+def forget(request: Request, forgetting: Forgetting) -> str:
+    """It also stops what is running. Anyone but an owner deletes only their own. Worktrees and
+    scheduled tasks stay."""
+    if request.text.strip():
+        return "Nothing was deleted. /forget by itself deletes everything; /memory drops one note."
+    gone = forgetting.forget(_authority(request))
+    sentences = (
+        f"Forgotten: {_counted(gone.notes, 'note')} and {_counted(gone.turns, 'message')}.",
+        gone.stopped and "What was running or queued is stopped.",
+        not gone.is_everything and "What others wrote here stays.",
+        gone.had_sessions
+        and "The agent starts afresh, though its own files keep the old session. "
+        "Your edits are intact: see /sessions.",
+    )
+    return " ".join(each for each in sentences if isinstance(each, str))
+
+
+@command("search", "<words>", summary="Search this conversation's past", role=Role.GUEST)
+def search(request: Request, index: Search, local_time: LocalTime) -> str:
+    """It finds the notes, messages and answers that have all of the words. Put a phrase in
+    quotes."""
+    if not request.text.strip():
+        raise UsageError
+
+    def entry(hit: Hit) -> str:
+        when = f"{datetime.fromtimestamp(hit.at, local_time.zone):%Y-%m-%d %H:%M}"
+        answer = f"\n→ {escape(hit.answer)}" if hit.answer else ""
+        return f"**{'Note, ' if hit.is_note else ''}{when}:** {escape(hit.asked)}{answer}"
+
+    hits = index.find(request.conversation, request.text.strip(), _MOST_HITS + 1)
+    entries = [entry(hit) for hit in hits[:_MOST_HITS]]
+    if len(hits) > _MOST_HITS:
+        entries.append("There are more. Add a word to narrow it down.")
+    return "\n\n".join(entries) or f"Nothing here has “{escape(shorten(request.text, 60))}”."
+
+
+def _authority(request: Request) -> Authority:
+    return Authority(request.conversation, request.sender, request.role, request.accounts)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
