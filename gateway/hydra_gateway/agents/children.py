@@ -8,8 +8,8 @@ import asyncio
 import os
 import secrets
 import signal
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +48,7 @@ class Children:
     async def start(
         self, command: Sequence[str], environment: Mapping[str, str], folder: Path, **pipes: Any
     ) -> Child:
-        record = self._folder / secrets.token_hex(16)
-        self._folder.mkdir(parents=True, exist_ok=True)
-        record.touch()
+        record = self._new_record()
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,
@@ -64,10 +62,25 @@ class Children:
             raise
         return Child(process, record)
 
+    @asynccontextmanager
+    async def marking(self) -> AsyncIterator[dict[str, str]]:
+        """Variables for a child that a library starts. Whatever has them is ended on leaving."""
+        record = self._new_record()
+        try:
+            yield {_MARK: record.name}
+        finally:
+            await asyncio.to_thread(_kill, [record])
+
     def reap(self) -> None:
         """End what a killed Hydra left behind. Call with the home's lock held."""
         if records := list(self._folder.glob("*")):
             _kill(records)
+
+    def _new_record(self) -> Path:
+        record = self._folder / secrets.token_hex(16)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        record.touch()
+        return record
 
 
 def _kill(records: Sequence[Path]) -> None:
