@@ -4,7 +4,6 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 from hydra_channels.protocol import Button
@@ -63,9 +62,7 @@ class Firing:
         return turn if turn and turn.state in OPEN else None
 
     def granted(self, task: Task) -> list[str]:
-        """A grant holds while its giver is an owner, and for the project that it was given in."""
-        if task.project and not Path(task.project).is_dir():
-            return []
+        """A grant holds only while its giver is an owner."""
         role = self._ledger.access.role
         return [line for line, giver in task.grants.items() if role(giver) is Role.OWNER]
 

@@ -62,7 +62,7 @@ class Phrase:
         if not (found := self.take(rf"{lead} {_AMOUNT}{more}(?P<half> and a half)?")):
             return None
         total = unit = 0.0
-        for amount, name in re.findall(r"(?<![a-z])" + _AMOUNT.replace(" ", r"\s+"), found[0]):
+        for amount, name in re.findall(_AMOUNT.replace(" ", r"\s+"), found[0]):
             unit = _SECONDS[name[0]]
             total += unit * _number(amount)
         return round(total + (unit / 2 if found["half"] else 0))

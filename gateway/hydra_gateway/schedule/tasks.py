@@ -104,6 +104,9 @@ class Schedules:
         row = min(rows, key=lambda row: row["due_at"], default=None)
         return self._task(row) if row else None
 
+    def is_empty(self) -> bool:
+        return not self._database.value(select(tasks.c.id).limit(1))
+
     def count_of(self, sender: str) -> int:
         return self._count(tasks.c.sender == sender)
 

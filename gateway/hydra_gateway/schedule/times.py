@@ -1,8 +1,9 @@
 """When a task runs: once, at an interval, or by a cron line."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import count
 
 from hydra_gateway.timing import DAY, HOUR, MINUTE
@@ -47,14 +48,29 @@ class Times:
 
 
 def cron_times(line: str, zone: tzinfo, moment: float) -> Iterator[float]:
+    """As in cron, a job at a fixed time runs once across a clock change, and others follow it."""
     from cronsim import CronSim
 
-    for each in CronSim(line, datetime.fromtimestamp(moment, zone)):
-        # From within a repeated hour cronsim names times of its first pass, and where the clocks
-        # skip midnight it names that too.
-        if each.timestamp() > moment and exists(each):
-            moment = each.timestamp()
-            yield moment
+    local = datetime.fromtimestamp(moment, zone)
+    if any(field.startswith("*") for field in line.split()[:2]):
+        # Given the zone, cronsim loses runs where clocks change at midnight or by half an hour.
+        repeated = local.replace(fold=1).timestamp() - local.replace(fold=0).timestamp()
+        start = local.replace(tzinfo=None, fold=0) - timedelta(seconds=repeated)
+        instants = _whenever_shown(CronSim(line, start), zone)
+    else:
+        instants = (each.timestamp() for each in CronSim(line, local))
+    return (each for each in instants if each > moment)
+
+
+def _whenever_shown(wall_times: Iterator[datetime], zone: tzinfo) -> Iterator[float]:
+    again = deque[float]()
+    for local in filter(exists, (each.replace(tzinfo=zone) for each in wall_times)):
+        first, second = local.timestamp(), local.replace(fold=1).timestamp()
+        while again and again[0] < first:
+            yield again.popleft()
+        yield first
+        if second > first:
+            again.append(second)
 
 
 def exists(local: datetime) -> bool:

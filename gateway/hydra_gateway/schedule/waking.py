@@ -33,7 +33,7 @@ class Waking:
         schedules.watchers.append(self._bell.set)
 
     async def run(self) -> None:
-        while not self._schedules.soonest() and not self._running():
+        while self._schedules.is_empty():
             await self._bell.wait()
             self._bell.clear()
         from hydra_gateway.schedule.alarm import alarm
