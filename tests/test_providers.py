@@ -10,7 +10,7 @@ from hydra_gateway.settings import load_settings
 from hydra_gateway.turns.runner import TurnError
 from tests.rig.claude import TOKENS_CACHED, TOKENS_IN, TOKENS_OUT, Claude
 from tests.rig.model import Reply
-from tests.test_vision import picture, show
+from tests.support.pictures import picture, show
 
 USAGE = "SELECT cost, tokens_in, tokens_out FROM turns ORDER BY id DESC LIMIT 1"
 NO_QUOTA = Reply("You exceeded your current quota", status=429)

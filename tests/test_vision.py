@@ -1,11 +1,9 @@
 """Pictures: what the model is sent, follow-ups, and the daily budget."""
 
-import io
 import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-import pillow_heif
 import pytest
 from PIL import Image
 
@@ -22,32 +20,9 @@ from hydra_gateway.turns.runner import Runners
 from tests.rig.claude import Claude
 from tests.rig.loopback import until
 from tests.rig.model import Reply, content_of
+from tests.support.pictures import colour_of, encoded, opened, picture, show
 
 ORIENTATION, MAKER = 0x0112, 0x010F
-
-
-def encoded(image, kind, **options):
-    pillow_heif.register_heif_opener()
-    image.save(output := io.BytesIO(), kind, **options)
-    return output.getvalue()
-
-
-def picture(colour="red", kind="JPEG"):
-    return encoded(Image.new("RGB", (64, 48), colour), kind)
-
-
-def opened(data):
-    return Image.open(io.BytesIO(data))
-
-
-def colour_of(data, at=(0, 0)):
-    return tuple(round(level / 255) for level in opened(data).getpixel(at))
-
-
-async def show(person, data, caption="", expecting=""):
-    person.mark_read()
-    person.chats.send_photo(person.id, data, caption)
-    return await person.gets(expecting)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
