@@ -74,6 +74,16 @@ async def test_an_album_is_one_turn_and_files_reach_the_agent(coder, model):
     assert ";3" in tool_results(model)[0]
 
 
+async def test_steering_a_turn_that_has_not_begun_keeps_its_picture(coder, model):
+    model.script = steps("Seen.")
+    coder.telegram.chats.send_photo(1001, picture("red"), "/code fix this layout")
+    await coder.owner.card("Stop")
+
+    await coder.owner.says("/steer only the header", expecting="Seen.")
+
+    assert "data:image/" in str(model.requests[-1].body)
+
+
 @pytest.mark.parametrize("command", ["", "/fast "])
 async def test_a_paste_that_the_client_split_is_one_turn(bot, model, command):
     model.script = steps("Got it.")

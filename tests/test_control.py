@@ -112,6 +112,10 @@ async def test_typos_get_hints_and_slashes_in_prose_stay_prose(bot):
         ("/xyzzy", Mistyped("xyzzy", None)),
         ("/etc/hosts what is this", None),
         ("/tmp is full", None),
+        ("/checkout crashes on a coupon", None),
+        ("/session cookie is never set", None),
+        ("/status returns 500, fix it", None),
+        ("/stop right now please", Invocation("stop", "right now please")),
         ("/help.html is a 404", None),
         ("/ 2", None),
     ],
@@ -120,7 +124,7 @@ def test_parsing(text, parsed):
     assert parse(text, [*COMMANDS, "copilot-status"]) == parsed
 
 
-@given(st.sampled_from(sorted(COMMANDS)), st.text().map(str.lstrip))
+@given(st.sampled_from(["code", "fast", "steer", "check"]), st.text().map(str.lstrip))
 def test_arguments_are_never_altered(name, text):
     assert parse(f"/{name.upper()} {text}", COMMANDS) == Invocation(name, text)
 

@@ -132,6 +132,28 @@ def test_odd_files_go_through_a_checkpoint_and_a_diff(worktree):
     assert all((worktree.directory / name).exists() for name in names)
 
 
+def test_a_file_that_becomes_ignored_is_not_committed(worktree):
+    (worktree.directory / "keys.txt").write_text("secret")
+    worktree.restore(worktree.snapshot())
+    (worktree.directory / ".gitignore").write_text("keys.txt\n")
+
+    tip = merging.commit_all(worktree, "x")
+
+    assert "keys.txt" not in git(worktree.directory, "ls-tree", tip)
+    assert (worktree.directory / "keys.txt").exists()
+
+
+def test_undo_spares_a_file_that_the_turn_only_stopped_ignoring(worktree):
+    (worktree.directory / ".env").write_text("mine")
+    before = worktree.snapshot()
+    (worktree.directory / ".gitignore").write_text("")
+
+    worktree.restore(before)
+
+    assert (worktree.directory / ".env").read_text() == "mine"
+    assert worktree.snapshot() == before
+
+
 def test_undo_never_moves_a_branch_of_the_users(worktree, repository):
     before = worktree.snapshot()
     git(worktree.directory, "switch", "--quiet", "--create", "develop")
@@ -170,6 +192,7 @@ def test_a_file_that_needs_a_filter_is_not_committed_raw(worktree, repository):
     ],
 )
 def test_cleanup_keeps_whatever_is_not_proven_saved(worktree, change, reason):
+    git(worktree.repository, "config", "status.showUntrackedFiles", "no")
     (worktree.directory / "__pycache__").mkdir()
     (worktree.directory / "__pycache__/a.pyc").write_text("x")
     assert cleanup.reason_to_keep(worktree, None) is None

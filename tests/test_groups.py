@@ -65,6 +65,10 @@ async def test_a_member_cannot_stop_or_clear_someone_elses_turn(stage, model):
     await friend.taps("Stop", "already ended")
     await friend.says("/new", "only an owner", mention=True)
     assert not model.requests[0].abandoned
+    await owner.taps("Stop", "Stopped.")
+    model.script = lambda request: Reply("Hello.")
+    await owner.at(owner.watching).says("hi", "Hello.", mention=True)
+    await friend.says("/new", "Others have work here", mention=True)
 
 
 @pytest.mark.parametrize("stage", ["telegram"], indirect=True)

@@ -57,6 +57,7 @@ def styled(source):
         "[1]: https://example.com",
         "handlers[0](event)",
         "**unclosed",
+        "* * * * * /usr/bin/job",
         "7. seven\n8. eight",
     ],
 )

@@ -1,6 +1,7 @@
 """What the real OpenCode may do, and who says so."""
 
 import json
+import time
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,7 @@ from tests.support.coding import (
     bash,
     commit,
     edit,
+    git,
     give_opencode,
     last_prompt,
     plugin,
@@ -235,3 +237,38 @@ async def test_hosted_free_models_need_an_owners_yes_once(unstarted, shop, model
 )
 def test_only_simple_lines_split_into_commands(line, commands):
     assert simple_commands(line) == commands
+
+
+async def test_a_member_reaches_nothing_that_a_diff_would_not_show(unstarted, shop, model):
+    commit(shop, {".gitignore": ".env\nbuild\n"})
+    bot = await unstarted.start()
+    await bot.admit(bot.friend)
+    await bot.owner.says("/project share")
+    await bot.owner.says("/project setup echo KEY=hunter2 > .env")
+
+    def grep(pattern, include):
+        return Reply(tool_calls=[("grep", {"pattern": pattern, "include": include})])
+
+    hidden = (write(name, "x") for name in (".env", "build/x", "t/.gitignore", "../x"))
+    model.script = steps(grep("KEY", ".e*"), grep("price", "*.py"), read(".env"), *hidden, "ok")
+    await bot.friend.says("/code go", expecting="no file changed")
+
+    assert "price = 1" in tool_results(model)[1]
+    assert "hunter2" not in model.requests[-1].text
+    assert git(bot.worktree, "status", "--short", "--ignored") == "!! .env"
+    assert (bot.worktree / ".env").read_text() == "KEY=hunter2\n"
+
+
+async def test_an_answer_needs_the_whole_question_to_have_been_seen(coder, model):
+    command = "touch " + "a " * 2000
+    model.script = steps(bash(command), "finished")
+    coder.owner.send("/code go")
+    await coder.owner.card("Allow once", showing="touch a a")
+
+    coder.owner.send("/ok", date=int(time.time()) - 60)
+    await coder.owner.gets("by its number")
+    await coder.owner.says("/inbox", expecting="Waiting for you")
+    await coder.settled()
+
+    assert sum("document" in message for message in coder.owner.messages) == 2
+    assert not (coder.worktree / "a").exists()

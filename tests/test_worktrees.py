@@ -79,16 +79,22 @@ async def test_a_stale_undo_asks_before_it_discards_later_turns(coder, model):
     assert (coder.worktree / "two").exists()
 
     owner.press_data(button_data(first, "Undo"), on=first)
-    await owner.taps("Undo all 2", expecting="Rolled back 2 files")
+    await owner.taps("Undo all", expecting="Rolled back 2 files")
     owner.press_data(button_data(first, "Undo"), on=first)
     await owner.gets("already undone")
     await owner.taps("Redo", expecting="Brought back 2 files")
 
+    (coder.worktree / "desk.py").write_text("by hand")
+    owner.send("/undo")
+    await owner.card("Keep them", showing="desk.py")
+    await owner.taps("Keep them", expecting="Nothing was undone")
+    (coder.worktree / "desk.py").unlink()
+
     earlier = coder.worktree
     await owner.says("/new")
     await turn(owner, model, "three", write("three", "3\n"))
-    owner.press_data(button_data(first, "Undo"), on=first)
-    await owner.gets("Rolled back 2 files")
+    owner.send(button_data(first, "Undo"))  # Typed, as in the terminal.
+    await owner.taps("Undo all", expecting="Rolled back 2 files")
     assert not (earlier / "two").exists()
     assert (coder.worktree / "three").exists()
 

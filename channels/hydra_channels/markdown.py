@@ -71,6 +71,16 @@ def _too_deep(tokens: Sequence[Token]) -> bool:
     )
 
 
+def _is_stacked(item: SyntaxTreeNode) -> bool:
+    """Whether a list item shares its line with another item's marker."""
+    outer = item.parent.parent if item.parent else None
+    inner = item.children[0] if item.children else None
+    return any(
+        other and other.type == kind and other.map and item.map and other.map[0] == item.map[0]
+        for other, kind in ((outer, "list_item"), (inner, "bullet_list"))
+    )
+
+
 class _Writer:
     def __init__(self, source_lines: Sequence[str]) -> None:
         self._source_lines = source_lines
@@ -137,7 +147,8 @@ class _Writer:
             if index:
                 self._gap = "\n" + indent
             # In a pasted diff, + and - mean opposite things.
-            bullet = "+" if item.markup == "+" else "•"
+            # So do the stars of a cron line, which parse as lists within lists.
+            bullet = item.markup if item.markup == "+" or _is_stacked(item) else "•"
             self._write(f"{item.info}{item.markup}" if item.info else bullet)
             self._gap = " "
             self._blocks(item.children, indent + "   ", "\n")

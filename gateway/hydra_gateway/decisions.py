@@ -54,6 +54,8 @@ class Decision:
     sender: str | None
     turn_id: int | None
     by_number_only: bool
+    file_name: str | None
+    file_data: bytes | None
     asked_at: float
     expires_at: float | None
     open: bool
@@ -79,20 +81,24 @@ class Decisions:
     def ask(self, question: Question, where: Iterable[str], turn_id: int | None = None) -> int:
         values = {name: value for name, value in vars(question).items() if name != "file"}
         values |= {"text": well_formed(question.text), "subject": well_formed(question.subject)}
+        if question.file:
+            values |= {"file_name": question.file.name, "file_data": question.file.data}
         with self._database.transaction():
             number = self._database.insert(
                 decisions, values | {"turn_id": turn_id, "asked_at": self._timing.now()}
             )
-            card = Reply(question.text, _buttons(number, question.options))
+            decision = self.get(number)
+            assert decision
             for conversation in where:
-                if question.file:
-                    self._outbox.post(conversation, Reply(file=question.file), notify=False)
-                self._outbox.post(conversation, card, decision_id=number)
+                self.show(decision, conversation, notify=True)
         return number
 
-    def show_again(self, decision: Decision, conversation: str) -> None:
+    def show(self, decision: Decision, conversation: str, *, notify: bool = False) -> None:
+        if decision.file_name and decision.file_data:
+            file = File(decision.file_name, decision.file_data)
+            self._outbox.post(conversation, Reply(file=file), notify=False)
         card = Reply(decision.text, _buttons(decision.id, decision.options))
-        self._outbox.post(conversation, card, notify=False, decision_id=decision.id)
+        self._outbox.post(conversation, card, notify=notify, decision_id=decision.id)
 
     def get(self, number: int) -> Decision | None:
         return next(iter(self._where(decisions.c.id == number)), None)
@@ -131,7 +137,7 @@ class Decisions:
 
     def _settle(self, decision: Decision, outcome: str, **values: object) -> None:
         with self._database.transaction():
-            self._database.update(decisions, decision.id, open=False, **values)
+            self._database.update(decisions, decision.id, open=False, file_data=None, **values)
             for card in self._outbox.cards_of(decision.id):
                 settled = Reply(decision.text, footer=outcome)
                 self._outbox.rewrite(card["conversation"], card["id"], settled)

@@ -45,9 +45,8 @@ async def main():
     medians = {name: statistics.median(samples[1:]) for name, samples in times.items()}
     print("| Platform | Whole turn, median | Against Telegram |\n|---|---|---|")
     for name, median in medians.items():
-        print(
-            f"| {name.capitalize()} | {1000 * median:.1f} ms | {median / medians['telegram']:.2f}x |"
-        )
+        ratio = median / medians["telegram"]
+        print(f"| {name.capitalize()} | {1000 * median:.1f} ms | {ratio:.2f}x |")
 
 
 if __name__ == "__main__":

@@ -93,7 +93,8 @@ class GitHub(LoopbackServer):
         return web.json_response({"message": "Not Found"}, status=404)
 
     def _create(self, wanted: dict) -> web.Response:
-        if any(pull["branch"] == wanted["head"] for pull in self.pulls.values()):
+        still_open = (pull for pull in self.pulls.values() if "state" not in pull)
+        if any(pull["branch"] == wanted["head"] for pull in still_open):
             errors = [{"message": "A pull request already exists"}]
             return web.json_response({"message": "Validation Failed", "errors": errors}, status=422)
         number = max(self.pulls, default=0) + 1

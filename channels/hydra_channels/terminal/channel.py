@@ -5,6 +5,7 @@ import time
 import uuid
 
 from hydra_channels.protocol import Attachment, Incoming, Outgoing, Refused
+from hydra_channels.styled import Styled
 
 PERSON = "owner"
 # Model output must not be able to move the cursor or retitle the window.
@@ -41,7 +42,9 @@ class TerminalChannel:
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
         body, printed = message.body, self._printed.pop(target, "")
         if message.file:
-            body = type(body)(message.file.data.decode(errors="replace"))
+            name, data = message.file.name, message.file.data
+            is_binary = message.file.is_picture or b"\0" in data
+            body = Styled(f"({name} is not text)" if is_binary else data.decode(errors="replace"))
         if message.buttons:
             self._printed[target] = body.text
         if printed and body.text.startswith(printed):

@@ -82,6 +82,8 @@ class ToolRequest:
     """Where the command runs, if the agent named a folder."""
     paths: tuple[str, ...] = ()
     diff: str = ""
+    include: str = ""
+    """A search's pattern for file names, which also reaches ignored files."""
     allowed: asyncio.Future[bool] = field(default_factory=asyncio.Future, compare=False)
 
 

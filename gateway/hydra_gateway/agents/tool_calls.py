@@ -66,7 +66,10 @@ class ToolCall:
         if "parentDir" in arguments or (kind == "read" and unique):
             return ToolRequest(self.id, Action.READ, "open", paths=unique)
         if kind == "search" and "pattern" in arguments:
-            return ToolRequest(self.id, Action.READ, "search", paths=unique or (".",))
+            include = str(arguments.get("include") or "")
+            return ToolRequest(
+                self.id, Action.READ, "search", paths=unique or (".",), include=include
+            )
         shown = json.dumps(arguments, ensure_ascii=False, indent=1) if arguments else ""
         return ToolRequest(self.id, Action.OTHER, self.title or title, shown, paths=unique)
 

@@ -34,7 +34,7 @@ class Checking:
             text = (
                 f"Not checked: {code(line)} would run untrusted code, so it needs an owner's tap."
             )
-            return Reply(text, (Button("Run check", f"/verify {place.session.id}"),))
+            return Reply(text, (place.button("Run check", "verify", now),))
         return await self.run(place, now, progress)
 
     async def run(self, place: Workplace, now: Snapshot | None, progress: Progress) -> Reply:
@@ -49,7 +49,7 @@ class Checking:
             return Reply(f"✅ Hydra ran {code(line)}: passed. {last}{tidied}".strip())
         output = f"\n{block(outcome.tail(20, 1500))}" if outcome.output else ""
         text = f"❌ Hydra ran {code(line)}: {outcome.failure}.{tidied}{output}"
-        return Reply(text, (Button("Fix it", f"/repair {place.session.id}"),))
+        return Reply(text, (place.button("Fix it", "repair"),))
 
     async def _put_back(self, place: Workplace, checked: Snapshot, turn_id: int) -> str:
         """What the check itself wrote would otherwise pass for work that had been checked."""

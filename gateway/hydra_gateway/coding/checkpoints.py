@@ -1,13 +1,17 @@
 """The state before each turn, kept under private refs, and going back and forth between them."""
 
 import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import RowMapping
 
 from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.tables.core import checkpoints
+from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workspace.worktree import Snapshot, Worktree
 
 
@@ -16,6 +20,8 @@ class Checkpoint:
     id: int
     turn_id: int
     before: Snapshot
+    after: str | None
+    """The tree that its turn left, if that ran to its end."""
     undone_from: Snapshot | None
     undone_to: Snapshot | None
 
@@ -34,13 +40,38 @@ class Checkpoints:
         row = self._database.first(query.where(checkpoints.c.undone_from.is_(None)))
         return _checkpoint(row) if row else None
 
-    async def take(self, place: Workplace, turn_id: int) -> None:
-        """Once for each turn, however often it is resumed."""
-        if (worktree := place.worktree) and not self.of_turn(place, turn_id):
-            before = await asyncio.to_thread(worktree.snapshot)
-            await self.keep(place, before, f"before-{turn_id}")
-            row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
-            self._database.insert(checkpoints, row)
+    @asynccontextmanager
+    async def recording(
+        self, place: Workplace, turn_id: int
+    ) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+        """Gives what to await before any change. A turn gets one checkpoint, and only if it does.
+
+        Git works meanwhile, beside the agent, so that a turn seldom waits for it.
+        """
+        work: list[asyncio.Task[Any]] = []
+        if place.worktree and not self.of_turn(place, turn_id):
+            work.append(asyncio.create_task(asyncio.to_thread(place.worktree.snapshot)))
+
+        async def before_change() -> None:
+            if len(work) == 1:
+                before = await asyncio.shield(work[0])
+                row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
+                self._database.insert(checkpoints, row)
+                work.append(asyncio.create_task(self.keep(place, before, f"before-{turn_id}")))
+
+        try:
+            yield before_change
+        finally:
+            if len(work) == 1:
+                work[0].cancel()
+            await asyncio.gather(*work, return_exceptions=True)
+
+    def finish(self, checkpoint: Checkpoint, tree: str) -> None:
+        self._database.update(checkpoints, checkpoint.id, after=tree)
+
+    def forget(self, place: Workplace) -> None:
+        """Once others' commits have come in, going back would undo those too. The refs stay."""
+        self._database.run(checkpoints.delete().filter_by(session_id=place.session.id))
 
     async def keep(self, place: Workplace, snapshot: Snapshot, name: str) -> None:
         worktree = place.in_git()
@@ -87,11 +118,14 @@ class Checkpoints:
 def _has_left(worktree: Worktree, now: Snapshot, target: Snapshot, pushed: str | None) -> bool:
     """Whether commits since then are merged or pushed, so that the branch must keep them."""
     with worktree.git() as git:
-        since = ("rev-list", "--count", now.head, "--not", target.head)
+        since = ("rev-list", "--first-parent", now.head, "--not", target.head)
         elsewhere = (f"--exclude={worktree.branch}", "--branches", "--remotes")
-        return git(*since) != git(*since, *elsewhere, *filter(None, [pushed]))
+        has_left = git(*since) != git(*since, *elsewhere, *filter(None, [pushed]))
+        if has_left and git(*since, "--merges"):
+            raise TurnError("That would undo a merge that has already left this worktree.")
+        return has_left
 
 
 def _checkpoint(row: RowMapping) -> Checkpoint:
     undone = (row[name] and Snapshot(*row[name]) for name in ("undone_from", "undone_to"))
-    return Checkpoint(row["id"], row["turn_id"], Snapshot(*row["before"]), *undone)
+    return Checkpoint(row["id"], row["turn_id"], Snapshot(*row["before"]), row["after"], *undone)

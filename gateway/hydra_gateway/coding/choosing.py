@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.coding.checkpoints import Checkpoints
 from hydra_gateway.coding.origins import Origins
 from hydra_gateway.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
@@ -35,6 +36,7 @@ class Choosing:
     sessions: Sessions
     conversations: Conversations
     workplaces: Workplaces
+    checkpoints: Checkpoints
     origins: Origins
     pulls: Pulls
     redactor: Redactor
@@ -44,7 +46,10 @@ class Choosing:
         turn = progress.turn
         if not (session := self.sessions.get(turn.session_id)):
             mention = mention_in(turn.text)
-            project = await self.project(progress, mention)
+            clones = await self._clones(mention, turn)
+            if mention and mention.repository and not clones:  # Some other project's.
+                mention = None
+            project = await self.project(progress, clones)
             if mention and project.is_repository:
                 session = await self._for_pull(project, mention.number, progress)
             else:
@@ -58,16 +63,16 @@ class Choosing:
             raise TurnError(NONE_OPEN)
         return place
 
-    async def project(self, progress: Progress, mention: Mention | None = None) -> Project:
+    async def project(self, progress: Progress, among: list[Project] | None = None) -> Project:
         turn = progress.turn
-        if not (candidates := self.projects.open_to(turn.role)):
+        if not (candidates := among or self.projects.open_to(turn.role)):
             raise TurnError(NONE_OPEN)
         bound = turn.details.get(IN_PROJECT) or self.conversations.get(turn.conversation).project
-        if mention and mention.repository:
-            candidates = await self.origins.clones_of(mention.repository, candidates)
-            if not candidates:
-                raise TurnError(f"No project here is a clone of {code(mention.repository)}.")
+        if bound and not self.projects.at(bound).is_open_to(turn.role):
+            raise TurnError("This conversation works on a project that is closed to members.")
         fitting = [each for each in candidates if str(each.path) == bound]
+        if not fitting and turn.task_id and turn.details.get(IN_PROJECT):
+            raise TurnError("This task's project is not available for that. Schedule it again.")
         fitting = fitting or named_in(turn.text, candidates) or candidates
         if len(fitting) == 1:
             return fitting[0]
@@ -121,6 +126,11 @@ class Choosing:
         )
         return self.sessions.begin(record, enter=not turn.task_id)
 
+    async def _clones(self, mention: Mention | None, turn: Turn) -> list[Project]:
+        if not mention or not mention.repository:
+            return []
+        return await self.origins.clones_of(mention.repository, self.projects.open_to(turn.role))
+
     def _current(
         self, conversation: str, project: Project, progress: Progress
     ) -> SessionRecord | None:
@@ -138,7 +148,7 @@ class Choosing:
         progress.status(f"Fetching #{number} of {escape(project.name)}…")
         origin = await self.origins.of(project, progress)
         pull = await self.pulls.get(origin.repository, number)
-        background = await self.pulls.context(origin.repository, pull)
+        background, commented = await self.pulls.context(origin.repository, pull)
         head = await asyncio.to_thread(origin.remote().fetch, f"refs/pull/{number}/head")
         for session in filter(
             None, (self.sessions.current(conversation), *self.sessions.of(conversation))
@@ -148,6 +158,8 @@ class Choosing:
             if same and place.worktree and place.worktree.exists:
                 if not progress.turn.task_id:
                     self.sessions.enter(session, conversation)
+                if commented:  # Anyone may comment, and the agent reads it.
+                    self.sessions.change(session, trusted=False)
                 await self._catch_up(place, head, background)
                 return self.sessions.change(place.session, background=background)
         session = await self.new_session(progress.turn, project, f"PR {number} {pull.title}", head)
@@ -160,6 +172,7 @@ class Choosing:
                 self.sessions.tell_agent(session, background)
             if head != session.pushed:
                 self.sessions.change(session, trusted=False)
+                self.checkpoints.forget(place)
                 conflicts = await asyncio.to_thread(merging.bring_in, worktree, head, session.title)
                 self.sessions.change(session, pushed=head)
                 left = f" Resolve the conflicts in {', '.join(conflicts)}." if conflicts else ""

@@ -1,15 +1,18 @@
 """Whether an agent may use a tool: by the place, by a rule, or by an owner's answer."""
 
+import asyncio
 import hashlib
+from dataclasses import replace
 
 from hydra_channels.protocol import File
 from hydra_channels.quoting import block, escape, shorten
 from hydra_gateway.agents.events import Action, Mode, ToolRequest
 from hydra_gateway.coding.rules import Rules, Scope
-from hydra_gateway.coding.wishes import Wish, describe
+from hydra_gateway.coding.wishes import Wish, describe, reaches_unseen
 from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.decisions import NO, Decision, Decisions, Option, Question
 from hydra_gateway.identity import Role
+from hydra_gateway.redaction import Redactor
 from hydra_gateway.turns.progress import Progress
 
 PERMISSION = "permission"
@@ -25,8 +28,8 @@ _LONGEST_SHOWN = 3000
 
 
 class Permissions:
-    def __init__(self, rules: Rules, decisions: Decisions) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, decisions: Decisions, redactor: Redactor) -> None:
+        self._rules, self._redactor = rules, redactor
         decisions.on_answer(PERMISSION, self._answered)
 
     async def mode(self, place: Workplace, progress: Progress) -> Mode:
@@ -49,6 +52,13 @@ class Permissions:
         self, request: ToolRequest, mode: Mode, place: Workplace, progress: Progress
     ) -> bool:
         wish, role = describe(request, place.directory), progress.turn.role
+        worktree = None if place.session.trusted else place.worktree
+        if (
+            wish.ordinary
+            and worktree
+            and await asyncio.to_thread(reaches_unseen, request, worktree)
+        ):
+            wish = replace(wish, ordinary=False, lasting=None)
         if wish.ordinary and (request.action is Action.READ or place.worktree):
             return True
         if mode is Mode.EDIT:
@@ -61,6 +71,7 @@ class Permissions:
             return True
         if any(each.answer == _TURN.key for each in progress.answers()):
             return True
+        wish = replace(wish, exact=self._redactor.clean(wish.exact))  # Before any of it is cut off.
         return (await progress.ask(_question(wish, scope, lasting), hold=True)).answer != NO
 
     def _answered(self, decision: Decision) -> None:
@@ -74,7 +85,7 @@ def _question(wish: Wish, scope: Scope, lasting: list[str] | None) -> Question:
     text, file = wish.heading, None
     if len(wish.exact) > _LONGEST_SHOWN:
         file = File(f"request.{wish.language}", wish.exact.encode(errors="replace"))
-        start = wish.exact[: wish.exact.rfind("\n", 0, _LONGEST_SHOWN // 3) + 1]
+        start = f"{wish.exact[: _LONGEST_SHOWN // 3]}\n…"
         text += (
             f". It is long, so the whole is in the attached file.\n{block(start, wish.language)}"
         )

@@ -52,11 +52,13 @@ class Publishing:
         progress.status(f"Pushing {place.label}…")
         message = self.commit_message(place)
         tip = await asyncio.to_thread(merging.commit_all, worktree, message)
-        if session.pull:
-            pull = await self.pulls.get(origin.repository, session.pull)
+        pull = await self.pulls.get(origin.repository, session.pull) if session.pull else None
+        # Work that goes on after the session's own pull request is merged needs a new one.
+        if pull and (pull.open or pull.head_branch != worktree.branch):
             if not pull.open or pull.fork_url == "":
                 raise TurnError(
-                    f"#{pull.number} is closed, or its fork is gone. Nothing was pushed."
+                    f"#{pull.number} is closed, or its fork is gone, so nothing was pushed. "
+                    "/merge and /diff still work, and /new starts afresh."
                 )
             await self._push(place, origin, tip, pull.head_branch, pull.fork_url)
             news = f"Pushed to #{pull.number}"
@@ -64,7 +66,6 @@ class Publishing:
             await self._push(place, origin, tip, worktree.branch, None)
             base = session.base_branch or await self._default_branch(origin)
             title, _, body = message.partition("\n\n")
-            title = session.title if session.pushed else title
             pull = await self.pulls.open(origin.repository, worktree.branch, base, title, body)
             self.sessions.change(session, pull=pull.number)
             news = f"Opened #{pull.number}"

@@ -12,6 +12,7 @@ from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.workspace import diffs
+from hydra_gateway.workspace.worktree import Snapshot, Worktree
 
 EDITED = "edited"
 """The detail that marks a turn which edited a folder that has no git to tell by."""
@@ -27,14 +28,13 @@ class Results:
         price = escape(progress.price or "Cost unknown") + "."
         checkpoint = self.checkpoints.of_turn(place, progress.turn.id)
         if checkpoint and (worktree := place.worktree):
-            now = await asyncio.to_thread(worktree.snapshot)
-            if now.tree != checkpoint.before.tree:
-                trees = (checkpoint.before.tree, now.tree)
-                changed = await asyncio.to_thread(diffs.changes, worktree.checkout(), *trees)
+            now, changed = await asyncio.to_thread(_since, worktree, checkpoint.before.tree)
+            if changed:
+                self.checkpoints.finish(checkpoint, now.tree)
                 check = await self.checking.after_turn(place, now, progress)
                 return Reply(
                     f"Done. {diffs.totals(changed)}. {price}\n{check.text}",
-                    (*check.buttons, *_actions(place, checkpoint.id), *shell),
+                    (*check.buttons, *_actions(place, checkpoint.id, now), *shell),
                 )
         elif progress.turn.details.get(EDITED) and place.project.check:
             check = await self.checking.after_turn(place, None, progress)
@@ -44,12 +44,16 @@ class Results:
         )
 
 
-def publish_button(place: Workplace) -> Button:
-    session = place.session
-    return Button(f"Push to #{session.pull}" if session.pull else "Open PR", f"/pr {session.id}")
+def publish_button(place: Workplace, seen: Snapshot) -> Button:
+    label = f"Push to #{place.session.pull}" if place.session.pull else "Open PR"
+    return place.button(label, "pr", seen)
 
 
-def _actions(place: Workplace, checkpoint_id: int) -> tuple[Button, ...]:
-    number = place.session.id
-    undo = Button("Undo", f"/rollback {number} {checkpoint_id}")
-    return Button("Diff", f"/diff {number}"), undo, publish_button(place)
+def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:
+    undo = Button("Undo", f"/rollback {place.session.id} {checkpoint_id}")
+    return place.button("Diff", "diff"), undo, publish_button(place, now)
+
+
+def _since(worktree: Worktree, before: str) -> tuple[Snapshot, list[diffs.FileChange]]:
+    now = worktree.snapshot()
+    return now, diffs.changes(worktree.checkout(), before, now.tree) if now.tree != before else []

@@ -1,7 +1,9 @@
 """A coding turn."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from hydra_gateway.agents.consent import Consent
@@ -59,9 +61,16 @@ class Coding:
             await self.preparing.prepare(place, progress)
             progress.status(f"{place.label}. Working…")
             try:
-                async with agent.lease() as connection:
+                async with (
+                    agent.lease() as connection,
+                    self.checkpoints.recording(place, turn.id) as before_change,
+                ):
                     session = await self._session(agent, connection, place, progress)
-                    await self._work(connection, session, mode, place, files, progress)
+                    if not connection.asks_before_every_change:
+                        await before_change()
+                        _note_edit(place, progress)
+                    decide = partial(self._decide, before_change, mode, place, files, progress)
+                    await self._work(connection, session, mode, place, files, decide, progress)
             except OutOfQuota as error:
                 reason = explained(error, self.redactor)
                 raise self.switching.out_of_quota(turn, agent, reason, error.until) from None
@@ -99,6 +108,7 @@ class Coding:
         mode: Mode,
         place: Workplace,
         files: tuple[SavedFile, ...],
+        decide: Callable[[ToolRequest], Awaitable[bool]],
         progress: Progress,
     ) -> None:
         turn, record = progress.turn, place.session
@@ -110,8 +120,6 @@ class Coding:
             record.news,
         )
         text = prompt_text(turn, preamble, progress.answers())
-        if not connection.asks_before_every_change:
-            await self._before_change(place, progress)
         with self.database.transaction():
             progress.begin()
             # A member's words stay in the agent's memory, and could shape any later edit.
@@ -120,16 +128,6 @@ class Coding:
                 record, briefed_to=newest, news="", trusted=trusted
             )
         session.instructions = instructions
-        sent = {str(path) for file in files for path in (file.path, file.path.parent)}
-
-        async def decide(request: ToolRequest) -> bool:
-            if request.action is Action.READ and sent.issuperset(request.paths or ("",)):
-                return True
-            allowed = await self.permissions.decide(request, mode, place, progress)
-            if allowed and request.action is not Action.READ:
-                await self._before_change(place, progress)
-            return allowed
-
         events, cost = connection.prompt(session, mode, text, files), progress.usage.cost or 0
         words = relay(events, progress, self.redactor, place.directory, decide, record.cost)
         try:
@@ -140,8 +138,25 @@ class Coding:
             if spent := (progress.usage.cost or 0) - cost:
                 place.session = self.sessions.change(place.session, cost=record.cost + spent)
 
-    async def _before_change(self, place: Workplace, progress: Progress) -> None:
-        turn = progress.turn
-        if not place.worktree and not turn.details.get(EDITED):
-            progress.note(details={**turn.details, EDITED: True})
-        await self.checkpoints.take(place, turn.id)
+    async def _decide(
+        self,
+        before_change: Callable[[], Awaitable[None]],
+        mode: Mode,
+        place: Workplace,
+        files: tuple[SavedFile, ...],
+        progress: Progress,
+        request: ToolRequest,
+    ) -> bool:
+        attached = {str(path) for file in files for path in (file.path, file.path.parent)}
+        if request.action is Action.READ and attached.issuperset(request.paths or ("",)):
+            return True
+        allowed = await self.permissions.decide(request, mode, place, progress)
+        if allowed and request.action is not Action.READ:
+            await before_change()
+            _note_edit(place, progress)
+        return allowed
+
+
+def _note_edit(place: Workplace, progress: Progress) -> None:
+    if not place.worktree and not progress.turn.details.get(EDITED):
+        progress.note(details={**progress.turn.details, EDITED: True})

@@ -9,7 +9,9 @@ from hydra_channels.quoting import code
 from hydra_gateway.agents.events import Action, ToolRequest
 from hydra_gateway.coding.shell_syntax import simple_commands
 from hydra_gateway.workspace.agent_config import steers_tools
+from hydra_gateway.workspace.worktree import Worktree
 
+_BY_ENDING = re.compile(r"(?:\*\*/)?\*\.(\w+|\{[\w,]+\})")
 _SECRET_FILE = re.compile(r"\.env(\.(?!example$)[^/]*)?$", re.IGNORECASE)
 
 
@@ -31,6 +33,22 @@ def inside(path: str, directory: Path) -> Path | None:
 
 def holds_secrets(path: Path) -> bool:
     return bool(_SECRET_FILE.search(path.name))
+
+
+def reaches_unseen(request: ToolRequest, worktree: Worktree) -> bool:
+    """Whether an otherwise ordinary request touches what no diff would show. Blocks."""
+    with worktree.git() as git:
+        if request.action is Action.EDIT:
+            places = [inside(path, worktree.directory) or Path() for path in request.paths]
+            hides = any(each.name.lower() == ".gitignore" or holds_secrets(each) for each in places)
+            return hides or bool(git.ignored(map(str, places)))
+        if not request.include:
+            return False
+        ignored = git.paths("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+    secret = [name.lower() for name in ignored if holds_secrets(Path(name))]
+    by_ending = _BY_ENDING.fullmatch(request.include.lower())
+    endings = tuple(f".{each}" for each in by_ending[1].strip("{}").split(",")) if by_ending else ""
+    return any(name.endswith(endings) for name in secret)
 
 
 def describe(request: ToolRequest, directory: Path) -> Wish:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from hydra_channels.protocol import Button
 from hydra_channels.quoting import code, escape
 from hydra_gateway.agents.environment import child_environment
 from hydra_gateway.coding.sessions import SessionRecord, Sessions
@@ -33,6 +34,10 @@ class Workplace:
     def label(self) -> str:
         branch = f", branch {code(self.session.branch)}" if self.session.branch else ""
         return escape(self.project.name) + branch
+
+    def button(self, label: str, command: str, seen: Snapshot | None = None) -> Button:
+        """With `seen`, it works on untrusted code only while that is what its card described."""
+        return Button(label, f"/{command} {self.session.id} {_stamp(seen) if seen else ''}".strip())
 
     def in_git(self) -> Worktree:
         if not self.worktree:
@@ -102,7 +107,7 @@ class Workplaces:
 
     @asynccontextmanager
     async def between_turns(
-        self, progress: Progress, session_id: int | None = None
+        self, progress: Progress, session_id: int | None = None, seen: int | None = None
     ) -> AsyncIterator[Workplace]:
         """For a command that changes the worktree. It refuses rather than wait for the agent."""
         turn = progress.turn
@@ -112,4 +117,14 @@ class Workplaces:
         if self.is_in_use(place.session, State.RUNNING, State.WAITING):
             raise TurnError("The agent is still at work here. Wait for it, or /stop it first.")
         async with self.holding(place):
+            if seen is not None and place.worktree and not place.session.trusted:
+                now = await asyncio.to_thread(place.worktree.snapshot)
+                if _stamp(now) != seen:
+                    raise TurnError(
+                        "The code has changed since that card. /diff shows it as it is."
+                    )
             yield place
+
+
+def _stamp(snapshot: Snapshot) -> int:
+    return int(snapshot.tree[:12], 16)

@@ -27,7 +27,11 @@ _BUTTON_BYTES = 64
 
 @command("agent", "[<name>]", summary="List or switch coding agents", role=Role.MEMBER)
 def agent(
-    request: Request, agents: Agents, switching: Switching, conversations: Conversations
+    request: Request,
+    agents: Agents,
+    switching: Switching,
+    conversations: Conversations,
+    records: TurnRecords,
 ) -> Reply | str:
     """The next one keeps the worktree, and is told all that was asked so far."""
     offered, name = agents.offered_to(request.role), " ".join(request.words(most=3)).lower()
@@ -47,6 +51,7 @@ def agent(
         return f"{escape(chosen.name)} cannot be held to a member's limits."
     if problem := chosen.problem():
         return escape(problem)
+    request.must_outrank(records)
     switching.switch(request.conversation, chosen)
     return f"{escape(chosen.name)} takes the next coding turn here."
 

@@ -53,7 +53,7 @@ def inbox(request: Request, decisions: Decisions) -> str:
     """From every conversation, with buttons that work here."""
     waiting = [each for each in decisions.waiting() if each.is_for(request.accounts, request.role)]
     for decision in waiting[:_MOST_SHOWN]:
-        decisions.show_again(decision, request.address)
+        decisions.show(decision, request.address)
     rest = f" Here are the oldest {_MOST_SHOWN}." if waiting[_MOST_SHOWN:] else ""
     return f"Waiting for you: {len(waiting)}.{rest}" if waiting else "Nothing is waiting for you."
 
@@ -98,7 +98,8 @@ def _decision(request: Request, decisions: Decisions, words: list[str]) -> Decis
         if each.is_for(request.accounts, request.role)
         and decisions.was_shown(each, request.address)
     ]
-    if len(seen) == 1 and not seen[0].by_number_only:
+    # A word that was sent before the question was asked answers an earlier one.
+    if len(seen) == 1 and not seen[0].by_number_only and request.sent_at + 1 >= seen[0].asked_at:
         return seen[0]
     if not seen:
         raise TurnError("Nothing here is waiting for your answer.")

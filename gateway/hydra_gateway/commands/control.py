@@ -82,6 +82,7 @@ def new(request: Request, turns: Turns, records: TurnRecords, conversations: Con
     """Stops what is running or queued here, and begins a new history and agent session."""
     if request.text.strip():
         return "Send /new by itself, and then your message."
+    request.must_outrank(records)
     unfinished = _own(request, records)
     if len(unfinished) < len(records.open_in(request.conversation)):
         return "Someone else has work under way here, so only an owner can start afresh."

@@ -9,7 +9,7 @@ from hydra_channels.quoting import code
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role, place_of
 from hydra_gateway.routing import Route
-from hydra_gateway.turns.records import Turn
+from hydra_gateway.turns.records import Turn, TurnRecords
 from hydra_gateway.turns.runner import TurnError
 
 Answer = Reply | str | None
@@ -46,6 +46,11 @@ class Request:
     @property
     def is_empty(self) -> bool:
         return not (self.text.strip() or self.attachments or self.quoted)
+
+    def must_outrank(self, records: TurnRecords) -> None:
+        """In a group, nobody resets or redirects the work of a higher role."""
+        if not self.is_direct and records.highest_role(self.conversation) > self.role:
+            raise TurnError("Others have work here, so only an owner can do that.")
 
     def may_change(self, turn: Turn) -> bool:
         """In a direct conversation every turn is this person's, from one app or another."""

@@ -133,11 +133,11 @@ async def handoff(
             )
             records.change(records.add(opening), state=State.DONE, answer=summary)
         outbox.post(target, summary)
-        for turn in turns:
+        for turn in filter(request.may_change, turns):
             records.change(turn, copy_to=target)
         for decision in waiting:
             if decision.is_for(links.accounts(target), role):
-                decisions.show_again(decision, target)
+                decisions.show(decision, target)
     return f"Sent to your {channel.capitalize()} chat. Carry on there."
 
 

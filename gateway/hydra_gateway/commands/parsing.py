@@ -7,6 +7,8 @@ from difflib import get_close_matches
 
 _COMMAND = re.compile(r"[\s\u200b\ufeff]*/([a-z][\w–—-]{0,31})[.,:!?]?(?:\s+|$)", re.IGNORECASE)
 
+_ALSO_ADDRESSES = ("status", "help", "inbox", "sessions", "terminal", "verify", "usage", "tasks")
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -29,10 +31,14 @@ def parse(text: str, names: Collection[str]) -> Invocation | Mistyped | None:
     if not (found := _COMMAND.match(text)):
         return None
     name, arguments = canonical(found[1]), text[found.end() :]
+    # "/status returns 500, fix it" and "/projects page is slow" are about someone's web site.
+    is_sentence = len(arguments.split(maxsplit=3)) >= 3
     if name in names:
-        return Invocation(name, arguments)
+        return None if is_sentence and name in _ALSO_ADDRESSES else Invocation(name, arguments)
     if not arguments:
         return Mistyped(name, next(iter(get_close_matches(name, names, 1, 0.6)), None))
     # With words after it, only a near miss is a typo: "/tmp is full" is a sentence.
-    near = get_close_matches(name, names, 1, 0.75)
-    return Mistyped(name, near[0]) if near else None
+    for near in get_close_matches(name, names, 1, 0.75):
+        if not (is_sentence and (name.startswith(near) or near == f"{name}s")):
+            return Mistyped(name, near)
+    return None

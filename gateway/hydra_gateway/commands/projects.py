@@ -57,6 +57,7 @@ def project(
         return _listing(candidates, here.project)
     chosen = _named(request.text, candidates)
     if str(chosen.path) != here.project:
+        request.must_outrank(records)
         conversations.change(request.conversation, project=str(chosen.path), session_id=None)
     for turn in records.open_in(request.conversation):
         for asked in decisions.of_turn(turn.id):

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-from hydra_channels.protocol import Button, File
+from hydra_channels.protocol import File
 from hydra_channels.quoting import block, code, escape
 from hydra_gateway.coding.checking import Checking
 from hydra_gateway.coding.results import publish_button
@@ -22,6 +22,7 @@ from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workspace import diffs
+from hydra_gateway.workspace.worktree import Snapshot
 
 _PICTURES = (".png", ".jpg", ".jpeg")
 _PICTURED_BYTES = 100_000
@@ -37,28 +38,32 @@ async def diff(
     place = workplaces.current(request.conversation, request.role, *request.numbers(1))
     worktree, most = place.in_git(), outbox.limits(request.address).upload_bytes
 
-    def gather() -> tuple[list[diffs.FileChange], list[File]]:
+    def gather() -> tuple[Snapshot, list[diffs.FileChange], list[File]]:
         from hydra_gateway.workspace.picture import draw_patch
 
         now = worktree.snapshot()
         git, trees = worktree.checkout(), (place.base_of(now), now.tree)
         if not (changed := diffs.changes(git, *trees)):
-            return [], []
+            return now, [], []
         patch = redactor.clean_bytes(diffs.patch(git, *trees))
         picture = draw_patch(patch[:_PICTURED_BYTES].decode(errors="replace"))
         name = worktree.branch.replace("/", "-")
-        return changed, [
-            File(f"{name}.png", picture, True),
-            *_in_pieces(f"{name}.patch", patch, most),
-        ]
+        return (
+            now,
+            changed,
+            [
+                File(f"{name}.png", picture, True),
+                *_in_pieces(f"{name}.patch", patch, most),
+            ],
+        )
 
-    changed, files = await asyncio.to_thread(gather)
+    now, changed, files = await asyncio.to_thread(gather)
     if not changed:
         return f"{place.label}: no changes."
     summary = f"{place.label}: {diffs.totals(changed)}\n{diffs.listing(changed)}"
-    buttons = [publish_button(place)]
+    buttons = [publish_button(place, now)]
     if request.role is Role.OWNER:
-        buttons.append(Button("Merge", f"/merge {place.session.id}"))
+        buttons.append(place.button("Merge", "merge", now))
     for file in files:
         progress.tell(Reply(file=file))
     return Reply(summary, tuple(buttons))
@@ -103,7 +108,7 @@ async def verify(
     request: Request, progress: Progress, workplaces: Workplaces, checking: Checking
 ) -> Reply | str:
     """It runs the project's code, so a member's request goes to an owner."""
-    async with workplaces.between_turns(progress, *request.numbers(1)) as place:
+    async with workplaces.between_turns(progress, *request.numbers(2)) as place:
         if not (line := place.project.check):
             return "No check is set. An owner sets one with `/check <command>`."
         now = await asyncio.to_thread(place.worktree.snapshot) if place.worktree else None

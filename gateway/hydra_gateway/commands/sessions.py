@@ -15,6 +15,7 @@ from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.settings import Settings
 from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.records import TurnRecords
 
 _MOST_LISTED = 8
 
@@ -28,6 +29,7 @@ async def list_sessions(
     switching: Switching,
     agents: Agents,
     adopting: Adopting,
+    turns: TurnRecords,
 ) -> Reply | str:
     """In a direct message, owners also see those of other conversations, and those begun in a
     terminal in this project."""
@@ -41,6 +43,7 @@ async def list_sessions(
         case [which]:
             if not (found := next((p for p in places if p.session.id == number(which)), None)):
                 return "There is no such session. /sessions lists them."
+            request.must_outrank(turns)
             sessions.enter(found.session, request.conversation)
             if not (agent := agents.named(found.session.agent)).problem():
                 switching.switch(request.conversation, agent)

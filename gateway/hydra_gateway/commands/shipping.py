@@ -28,9 +28,9 @@ async def pr(
 ) -> str:
     """If the session has a pull request already, this pushes to it. Never with force. A member's
     request goes to an owner."""
-    if request.text.strip() and not request.pressed:
+    if len(request.text.split()) not in (0, 2):  # Two numbers are a button's.
         return "Send /pr by itself. To work on a pull request, write `PR #12` in a message."
-    async with workplaces.between_turns(progress, *request.numbers(1)) as place:
+    async with workplaces.between_turns(progress, *request.numbers(2)) as place:
         return await publishing.publish(place, progress)
 
 
@@ -44,7 +44,7 @@ async def merge(
     turns: Turns,
 ) -> str:
     """It commits what is uncommitted, and refuses if the merge would overwrite local work."""
-    async with workplaces.between_turns(progress, *request.numbers(1)) as place:
+    async with workplaces.between_turns(progress, *request.numbers(2)) as place:
         worktree, message = place.in_git(), publishing.commit_message(place)
         git = worktree.checkout()
         target = await asyncio.to_thread(git.maybe, "symbolic-ref", "--short", "--quiet", "HEAD")
@@ -63,7 +63,8 @@ async def merge(
         text = f"Nothing was merged: {merging.named(result.files)} conflict with {code(target)}."
         options = (Option("yes", "Have the agent resolve"), Option(NO, "Leave it"))
         await progress.confirm(Question("conflict", text, options), "Left as it is.")
-        await checkpoints.take(place, progress.turn.id)
+        async with checkpoints.recording(place, progress.turn.id) as before_change:
+            await before_change()
         files = await asyncio.to_thread(merging.bring_in, worktree, result.theirs, message)
         task = (
             f"{target} has been merged into this branch, with conflicts in: {', '.join(files)}. "

@@ -1,5 +1,6 @@
 """Running a command that takes time as a turn, so that it is stored, shown and stoppable."""
 
+from hydra_gateway.access.links import Links
 from hydra_gateway.commands.declaration import COMMANDS, Command, Request, UsageError
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.routing import Route
@@ -31,7 +32,12 @@ class SlowCommands:
         command = COMMANDS[turn.details["command"]]
         who = (turn.conversation, turn.address, turn.sender, turn.role)
         request = Request(
-            *who, turn.text, turn.sent_at, turn.details["pressed"], vouched=turn.vouched
+            *who,
+            turn.text,
+            turn.sent_at,
+            turn.details["pressed"],
+            vouched=turn.vouched,
+            accounts=sorted(self._services[Links].accounts(turn.sender)),
         )
         if refusal := command.refusal(request):
             raise TurnError(refusal)

@@ -3,7 +3,7 @@
 import asyncio
 
 from hydra_channels.protocol import Button
-from hydra_gateway.coding.checkpoints import Checkpoints
+from hydra_gateway.coding.checkpoints import Checkpoint, Checkpoints
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.commands.declaration import Request, command
@@ -31,7 +31,7 @@ async def rollback(
     records: TurnRecords,
 ) -> Reply | str:
     """New files go too. /undo does the same, and /redo reverses it."""
-    if request.text.strip() and not request.pressed:
+    if len(request.text.split()) not in (0, 2):  # Two numbers are a button's.
         return "Send /rollback by itself. Each one goes back a turn."
     numbers = request.numbers(2)
     async with workplaces.between_turns(progress, *numbers[:1]) as place:
@@ -42,17 +42,15 @@ async def rollback(
         later = next((i for i, each in enumerate(undoable) if wanted in (None, each.id)), None)
         if later is None:
             return "That is already undone." if wanted else "There is nothing to roll back."
-        authors = (records.get(each.turn_id) for each in undoable[: later + 1])
-        if any(turn and not request.may_change(turn) for turn in authors):
+        checkpoint = undoable[later]
+        if not _is_theirs(request, records, *undoable[: later + 1]):
             return "That would undo someone else's turn, which only an owner may do."
-        if later:
-            text = f"That also undoes the {later} later turn{'s' * (later > 1)} that changed files."
-            options = (Option("yes", f"Undo all {later + 1}"), Option(NO, "Keep them"))
+        if warning := await _what_else_goes(place, later, undoable[0].after, now.tree):
+            options = (Option("yes", "Undo all"), Option(NO, "Keep them"))
             question = Question(
-                "undo", text, options, now.tree, role=request.role, sender=request.sender
+                "undo", warning, options, now.tree, {}, request.role, request.sender
             )
             await progress.confirm(question, "Nothing was undone.")
-        checkpoint = undoable[later]
         progress.note(details={**progress.turn.details, "checkpoint": checkpoint.id})
         await checkpoints.undo(place, checkpoint, now)
         changed = await _changes(place, checkpoint.before.tree, now.tree)
@@ -69,17 +67,34 @@ async def redo(
     workplaces: Workplaces,
     checkpoints: Checkpoints,
     sessions: Sessions,
+    records: TurnRecords,
 ) -> str:
     async with workplaces.between_turns(progress, *request.numbers(1)) as place:
         now = await asyncio.to_thread(place.in_git().snapshot)
         checkpoint = checkpoints.redoable(place, now)
         if not checkpoint or not checkpoint.undone_from:
             return "There is nothing to redo. If files have changed since an undo, undo that first."
+        if not _is_theirs(request, records, checkpoint):
+            return "That would redo someone else's turn, which only an owner may do."
         await checkpoints.redo(place, checkpoint, now)
         changed = await _changes(place, now.tree, checkpoint.undone_from.tree)
         news = f"The user brought back the changes that were rolled back:\n{diffs.listing(changed)}"
         sessions.tell_agent(place.session, news)
         return f"Brought back {diffs.totals(changed)}."
+
+
+def _is_theirs(request: Request, records: TurnRecords, *checkpoints: Checkpoint) -> bool:
+    turns = (records.get(each.turn_id) for each in checkpoints)
+    return request.role is Role.OWNER or all(t and t.sender in request.accounts for t in turns)
+
+
+async def _what_else_goes(place: Workplace, later: int, left: str | None, now: str) -> str | None:
+    if later:
+        return f"That also undoes the {later} later turn{'s' * (later > 1)} that changed files."
+    if left and left != now:
+        by_hand = diffs.listing(await _changes(place, left, now))
+        return f"That also undoes these changes, which were made after the turn:\n{by_hand}"
+    return None
 
 
 async def _changes(place: Workplace, old: str, new: str) -> list[diffs.FileChange]:

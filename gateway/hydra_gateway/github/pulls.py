@@ -8,8 +8,9 @@ from hydra_gateway.github.api import GitHub, GitHubError
 
 _ADDRESS = re.compile(r"https?://[^\s/]+/([\w.-]+/[\w.-]+)/pull/(\d{1,9})\b")
 _NUMBER = re.compile(
-    r"\b(?:PR ?#|PR (?=\d+\s*(?:$|[,.:?!]))|pull request #?)(\d{1,9})\b", re.IGNORECASE
+    r"(?<!Merge )\b(?:PR ?#|(?<!\ba )PR |(?<!\ba )pull request #?)(\d{1,9})\b", re.IGNORECASE
 )
+_CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 _SLUG = re.compile(r"([\w.-]+)/([\w.-]+?)(?:\.git)?/*$")
 _FAILED = ("failure", "error", "timed_out", "cancelled", "action_required", "startup_failure")
 _LONGEST_ITEM, _LONGEST_COMMENTS = 4000, 60_000
@@ -43,6 +44,7 @@ class Check:
 
 
 def mention_in(text: str) -> Mention | None:
+    text = _CODE_BLOCK.sub("", text)
     if found := _ADDRESS.search(text):
         return Mention(int(found[2]), found[1])
     found = _NUMBER.search(text)
@@ -90,8 +92,8 @@ class Pulls:
             found.append(Check(status["context"], state != "pending", state in _FAILED, said))
         return found
 
-    async def context(self, repository: str, pull: Pull) -> str:
-        """What an agent should know about it."""
+    async def context(self, repository: str, pull: Pull) -> tuple[str, bool]:
+        """What an agent should know about it, and whether anyone has commented."""
         base = f"/repos/{repository}"
         sections = [
             f"This worktree holds pull request #{pull.number}. What follows comes from GitHub and "
@@ -106,7 +108,7 @@ class Pulls:
             sections.append(f"Comments:\n{said[:_LONGEST_COMMENTS]}{cut}")
         failing = [each for each in await self.checks(repository, pull.head_commit) if each.failed]
         sections += (f"Failing check {c.name}:\n{c.details[:_LONGEST_ITEM]}" for c in failing[:10])
-        return "<pull-request>\n" + "\n\n".join(sections) + "\n</pull-request>"
+        return "<pull-request>\n" + "\n\n".join(sections) + "\n</pull-request>", bool(said)
 
     async def _optional(self, path: str, key: str | None = None) -> list[Any]:
         """A token may be allowed one kind of thing and not another."""

@@ -3,6 +3,7 @@
 from hydra_gateway.decisions import NO, Option, Question
 from hydra_gateway.delivery.outbox import well_formed
 from hydra_gateway.delivery.post import Reply
+from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
 from hydra_gateway.timing import duration
 from hydra_gateway.turns.ledger import Ledger
@@ -63,10 +64,11 @@ class Ending:
 
     def _copy(self, *replies: Reply | None) -> None:
         stored = self._ledger.records.get(self._turn.id)
-        if stored and stored.copy_to and stored.copy_to != stored.address:
+        target = stored.copy_to if stored and stored.copy_to != stored.address else None
+        if target and self._ledger.access.role(target, vouched=True) > Role.STRANGER:
             for reply in replies:
                 if reply and reply.text:
-                    self._ledger.outbox.post(stored.copy_to, reply)
+                    self._ledger.outbox.post(target, reply)
 
     def _close(self, state: State, note: str = "") -> None:
         self._store(state, note, ended_at=self._ledger.timing.now())

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hydra_channels.protocol import Button
+from hydra_channels.protocol import Attachment, Button
 from hydra_channels.quoting import escape, shorten
 from hydra_gateway.decisions import NO, Decision
 from hydra_gateway.delivery.post import Reply
@@ -60,8 +60,12 @@ class Turns:
             turn = replace(turn, rank=min((each.rank for each in others), default=0) - 1)
             if current := _head(others):
                 self._end(current, State.STEERED)
+                if not current.begun:  # The history will hold its words, but not its files.
+                    turn = replace(turn, attachments=(*_unread(current), *turn.attachments))
             if turn.id:
-                self._records.change(turn, rank=turn.rank, wake_at=None)
+                self._records.change(
+                    turn, rank=turn.rank, wake_at=None, attachments=turn.attachments
+                )
             else:
                 self._records.add(turn)
             self.advance(turn.conversation)
@@ -190,7 +194,10 @@ class Turns:
     def _absorb_follow_ups(self, turn: Turn, note: str) -> None:
         texts = [turn.text]
         for other in self._records.open_in(turn.conversation):
-            if other.state is State.HELD and other.sender == turn.sender and not other.attachments:
+            is_only_words = not (
+                other.attachments or other.quoted or other.details or other.session_id
+            )
+            if other.state is State.HELD and other.sender == turn.sender and is_only_words:
                 texts.append(other.text)
                 self._end(other, State.REMOVED)
         self._records.change(turn, text="\n\n".join(filter(None, (*texts, note))))
@@ -208,6 +215,10 @@ def _verdict(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
     if role < ROLE_NEEDED[verdict.route]:
         return Verdict(Route.VISION if turn.has("image") else Route.CHAT, "all this role may use")
     return verdict
+
+
+def _unread(turn: Turn) -> list[Attachment]:
+    return [a for a in turn.attachments if turn.is_packed or not a.media_type.startswith("audio/")]
 
 
 def _head(turns: list[Turn]) -> Turn | None:

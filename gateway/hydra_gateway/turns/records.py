@@ -168,6 +168,12 @@ class TurnRecords:
         found = self._database.value(_LAST_ROUTE, conversation=conversation)
         return Route(found) if found else None
 
+    def highest_role(self, conversation: str) -> Role:
+        """Among those whose turns are in the recent history, or under way."""
+        recent = self._database.all(_HISTORY, conversation=conversation, current=0)
+        roles = [row["role"] for row in recent] + [t.role for t in self.open_in(conversation)]
+        return Role(max(roles, default=Role.STRANGER))
+
     def of_session(self, session_id: int) -> list[Turn]:
         query = turns.select().where(turns.c.session_id == session_id, turns.c.begun)
         return [_turn(row) for row in self._database.all(query.order_by(turns.c.id))]

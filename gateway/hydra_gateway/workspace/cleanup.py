@@ -19,9 +19,11 @@ def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
     try:
         with worktree.git() as git:
             now = worktree.snapshot()
-            status = git.paths("status", "--porcelain", "-z", "--ignored", "--no-renames")
+            everything = ("--ignored", "--untracked-files=normal", "--ignore-submodules=none")
+            status = git.paths("status", "--porcelain", "-z", "--no-renames", *everything)
             ignored = [entry[3:] for entry in status if entry.startswith("!!")]
-            if len(ignored) < len(status) or now.merging:
+            committed = git("rev-parse", "HEAD^{tree}")
+            if len(ignored) < len(status) or now.tree != committed or now.merging:
                 return "it has uncommitted changes"
             elsewhere = ("--exclude=hydra[/-]*", "--branches", "--remotes", *filter(None, [pushed]))
             if git(

@@ -1,7 +1,7 @@
 """Running git without running anything that a repository's hooks or configuration name."""
 
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -73,6 +73,11 @@ class Git:
 
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def ignored(self, paths: Iterable[str], *options: str) -> list[str]:
+        asked = "\0".join(f"./{path}" for path in paths)  # A leading colon would be read as magic.
+        found = self.attempt("check-ignore", "-z", "--stdin", *options, stdin=asked).stdout
+        return [name.removeprefix("./") for name in text_of(found).split("\0")[:-1]]
 
     def attempt(
         self, *arguments: str, stdin: str = "", **environment: str

@@ -123,10 +123,7 @@ def _refuse_filtered(git: Git, files: list[str]) -> None:
 
 def _refuse_overwriting_ignored(git: Git, files: list[str]) -> None:
     """Git treats ignored files as expendable, though a `.env` is one."""
-    present = [f"./{name}" for name in files if os.path.lexists(git.folder / name)]
-    ignored = git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(present)).stdout
-    if ignored:
-        names = [name.removeprefix("./") for name in text_of(ignored).split("\0")[:-1]]
+    if names := git.ignored(name for name in files if os.path.lexists(git.folder / name)):
         raise TurnError(
             f"Nothing was merged, because it would overwrite local work: {named(names)}, "
             "which git ignores in your checkout. Move that aside, then /merge again."

@@ -92,9 +92,10 @@ class Worktree:
             if self.shows_agent_config:
                 self._conceal(git)
             index = self._own_index()
-            added = git.attempt("add", "--all", "--ignore-errors", GIT_INDEX_FILE=index)
-            if added.returncode > 1:  # 1 means that a path was unfit, such as an empty repository.
-                raise GitError("add", text_of(added.stderr))
+            if b".gitignore'" in _add_all(git, index):
+                # An earlier snapshot may have taken in what is ignored now, such as a `.env`.
+                (self.state / "index-source").unlink()
+                _add_all(git, self._own_index())
             merge_head = self.git_directory / "MERGE_HEAD"
             merging = git.commit_of("MERGE_HEAD") if merge_head.exists() else None
             tree = git("write-tree", GIT_INDEX_FILE=index)
@@ -132,8 +133,9 @@ class Worktree:
     def restore(self, wanted: Snapshot) -> None:
         """The caller has kept the present state, if it wants it."""
         with self.git() as git:
-            if self.snapshot().tree != wanted.tree:
+            if (tree := self.snapshot().tree) != wanted.tree:
                 git("read-tree", "--reset", "-u", wanted.tree, GIT_INDEX_FILE=self._own_index())
+                self._bring_back_ignored(git, tree, wanted.tree)
             shutil.copy2(self._own_index(), self.git_directory / "index.hydra")
             (self.git_directory / "index.hydra").replace(self.git_directory / "index")
             # Never through HEAD: the agent may have checked out one of the user's branches.
@@ -143,7 +145,19 @@ class Worktree:
             merge_head.unlink(missing_ok=True)
             if wanted.merging:
                 merge_head.write_text(f"{wanted.merging}\n")
+            else:  # New files go back to being untracked, so that they can still be ignored.
+                spared = (f":(exclude,icase){name}" for name in AGENT_CONFIG)
+                git("reset", "--quiet", "--", ".", *spared)
             self._conceal(git)
+
+    def _bring_back_ignored(self, git: Git, old: str, new: str) -> None:
+        """A file that is missing from the new tree because it is ignored there was not added."""
+        gone = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", old, new)
+        if kept := git.ignored(gone, "--no-index"):
+            index, names = self.state / "spare-index", "\0".join(kept)
+            git("read-tree", old, GIT_INDEX_FILE=str(index))
+            git("checkout-index", "-z", "--stdin", stdin=names, GIT_INDEX_FILE=str(index))
+            index.unlink()
 
     def _own_index(self) -> str:
         own, theirs = self.state / "index", self.git_directory / "index"
@@ -186,3 +200,10 @@ class Worktree:
         for path in present:
             aside.mkdir(parents=True, exist_ok=True)
             path.rename(aside / path.name)
+
+
+def _add_all(git: Git, index: str) -> bytes:
+    added = git.attempt("add", "--all", "--verbose", "--ignore-errors", GIT_INDEX_FILE=index)
+    if added.returncode > 1:  # 1 means that a path was unfit, such as an empty repository.
+        raise GitError("add", text_of(added.stderr))
+    return added.stdout
