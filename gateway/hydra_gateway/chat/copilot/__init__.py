@@ -1,0 +1,1 @@
+"""Chat on an owner's GitHub Copilot subscription."""
