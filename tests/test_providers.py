@@ -145,6 +145,16 @@ async def test_a_bad_setting_never_moves_chat_quietly(unstarted, claude):
     assert "HYDRA_CHAT_BASE_URL should be" in await bot.owner.sees("Switching to claude")
 
 
+async def test_copilot_is_for_owners_and_waits_for_its_login(unstarted, claude, model):
+    unstarted.env["HYDRA_USE_COPILOT"] = "on"
+    bot = await unstarted.start()
+    await bot.admit(bot.friend, "guest")
+
+    assert "/copilot-login" in await bot.owner.says("hi")
+    assert await bot.friend.says("hi") == "re: hi"
+    assert (len(model.requests), claude.requests) == (1, [])
+
+
 LOCAL = {"HYDRA_CHAT_BASE_URL": "http://127.0.0.1:1/v1", "HYDRA_CHAT_MODEL": "m"}
 HOSTED = LOCAL | {"HYDRA_CHAT_BASE_URL": "https://models.example/v1", "HYDRA_CHAT_API_KEY": "k"}
 KEY = {"ANTHROPIC_API_KEY": "k"}
@@ -164,6 +174,9 @@ def listed(names):
         (LOCAL | {"COPILOT_GITHUB_TOKEN": "t"}, True, "openai", "openai"),
         (KEY | {"HYDRA_USE_COPILOT": "on"}, False, "copilot:off", "claude"),
         (LOCAL | {"HYDRA_USE_COPILOT": "perhaps"}, False, "copilot:off", "openai"),
+        (LOCAL | {"HYDRA_GITHUB_CLIENT_ID": "a b"}, False, "openai", "openai"),
+        (LOCAL | {"COPILOT_GITHUB_TOKEN": "a b"}, False, "openai", "openai"),
+        (KEY | {"COPILOT_GITHUB_TOKEN": "a b"}, False, "copilot:off", "claude"),
         (LOCAL | {"ANTHROPIC_API_KEY": "a b"}, False, "openai", "openai"),
         ({"ANTHROPIC_API_KEY": "a b"}, False, "claude:off", "claude:off"),
         ({"ANTHROPIC_BASE_URL": "nowhere"}, False, "agent", "agent"),

@@ -13,6 +13,11 @@ from hydra_gateway.settings.parsers import PROVIDERS
 from hydra_gateway.turns.runner import TurnError
 
 _PARTS = {"openai": Part.CHAT, "copilot": Part.COPILOT, "claude": Part.CLAUDE}
+_CHOSEN_BY = {
+    "openai": ("HYDRA_CHAT_",),
+    "copilot": ("COPILOT_GITHUB_TOKEN",),
+    "claude": ("ANTHROPIC_API_KEY",),
+}
 _HOW_TO_SET_UP = {
     "openai": "No chat server is set. Set HYDRA_CHAT_BASE_URL and HYDRA_CHAT_MODEL.",
     "copilot": "Copilot is not logged in. Send /copilot-login in a direct message.",
@@ -40,6 +45,8 @@ class Lineup:
         """`providers` are by their names in HYDRA_CHAT_PROVIDERS, and lack any with no settings."""
         self._providers, self._settings = providers, settings
         self._problems = {name: settings.problem_with(part) for name, part in _PARTS.items()}
+        unreadable_switch = "HYDRA_USE_COPILOT" in (self._problems["copilot"] or "")
+        self._wants_copilot = settings.use_copilot or unreadable_switch
         self._paid = {"claude"}
         if settings.chat_key and not _is_nearby(settings.chat_url):
             self._paid.add("openai")
@@ -75,17 +82,15 @@ class Lineup:
     def _default_order(self) -> list[str]:
         names = [name for name in PROVIDERS if self._is_set_up(name)]
         # A token alone may be in the environment for some other program.
-        if self._settings.use_copilot or not self._settings.copilot_token:
+        if self._wants_copilot or "COPILOT_GITHUB_TOKEN" not in self._settings.variables:
             names.sort(key=lambda name: name != "copilot")
         return names
 
     def _is_set_up(self, name: str) -> bool:
         """Rightly or wrongly: a mistake is reported, and does not pass the turn to the next one."""
         problem = self._problems.get(name) or ""
-        if name == "claude":  # Its address alone may be set for some other program.
-            return name in self._providers or "ANTHROPIC_API_KEY" in problem
-        switched_on = name == "copilot" and self._settings.use_copilot
-        return bool(problem) or switched_on or self._is_available(name)
+        mistaken = any(setting in problem for setting in _CHOSEN_BY.get(name, ()))
+        return mistaken or (name == "copilot" and self._wants_copilot) or self._is_available(name)
 
     def _is_available(self, name: str) -> bool:
         return name in self._providers and self._providers[name].available

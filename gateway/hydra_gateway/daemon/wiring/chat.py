@@ -4,6 +4,7 @@ from hydra_gateway.agents.consent import Consent
 from hydra_gateway.agents.pool import Agents, empty_folder
 from hydra_gateway.chat.asking import Asking
 from hydra_gateway.chat.claude import Claude
+from hydra_gateway.chat.copilot.wiring import wire_copilot
 from hydra_gateway.chat.lineup import Lineup
 from hydra_gateway.chat.openai import OpenAICompatible
 from hydra_gateway.chat.provider import Provider
@@ -21,7 +22,7 @@ from hydra_gateway.turns.runner import Runners
 
 
 def wire(parts: Services) -> None:
-    providers = parts.call(_providers)
+    providers = parts.call(_providers) | {"copilot": wire_copilot(parts)}
     for provider in providers.values():
         parts[Lifetime].closes(provider.close)
     parts.add(Lineup(providers, parts[Settings]))
