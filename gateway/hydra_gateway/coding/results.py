@@ -55,5 +55,6 @@ def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Butto
 
 
 def _since(worktree: Worktree, before: str) -> tuple[Snapshot, list[diffs.FileChange]]:
-    now = worktree.snapshot()
-    return now, diffs.changes(worktree.checkout(), before, now.tree) if now.tree != before else []
+    with worktree.git() as git:
+        now = worktree.snapshot()
+        return now, diffs.changes(git, before, now.tree) if now.tree != before else []

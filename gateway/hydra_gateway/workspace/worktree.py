@@ -42,6 +42,7 @@ class Worktree:
         self.state = directory.parent / ".state" / directory.name
         self.environment = environment
         self._lock = _locks.setdefault(directory, threading.RLock())
+        self._open: Git | None = None
 
     @property
     def exists(self) -> bool:
@@ -59,10 +60,18 @@ class Worktree:
     @contextmanager
     def git(self, git_directory: Path | None = None) -> Iterator[Git]:
         """A cancelled turn cannot stop its thread, so the lock is held here."""
-        places = {"GIT_DIR": git_directory or self.git_directory, "GIT_WORK_TREE": self.directory}
-        environment = {**self.environment, **{name: str(path) for name, path in places.items()}}
         with self._lock:
-            yield Git(self.directory, environment, {"core.sparseCheckout": "false"})
+            if self._open:  # Within one piece of work, the configuration is looked at once.
+                yield self._open
+                return
+            home = git_directory or self.git_directory
+            places = {"GIT_DIR": str(home), "GIT_WORK_TREE": str(self.directory)}
+            whole = {"core.sparseCheckout": "false"}
+            self._open = Git(self.directory, {**self.environment, **places}, whole)
+            try:
+                yield self._open
+            finally:
+                self._open = None
 
     def create(self, base: str) -> None:
         """Safe to run again after a crash half way."""
