@@ -179,3 +179,15 @@ async def test_the_agent_is_told_of_notes_when_they_change_and_forgets_with_hydr
     assert RULE not in model.requests[-1].text
     assert "update the quokka" not in model.requests[-1].text
     assert (worktree / "unsaved.py").read_text() == "kept"
+
+
+async def test_a_note_applies_to_the_night_job(bot, model):
+    await bot.owner.says("/schedule 0 2 * * * /fast update dependencies")
+    await bot.owner.says(f"/remember {RULE}")
+    assert RULE in await bot.owner.says("/memory")
+    ((due_at,),) = bot.query("SELECT due_at FROM tasks")
+    bot.skew += due_at - bot.timing.now()
+    await bot.restart()
+
+    await bot.owner.sees("re: update dependencies")
+    assert RULE in model.requests[-1].text

@@ -1,7 +1,9 @@
 import sqlite3
 from contextlib import closing
 
+from hydra_gateway.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.decisions import NO, Decisions, Option, Question
+from hydra_gateway.turns.records import TurnRecords
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.people import PATIENCE
@@ -87,3 +89,21 @@ async def test_scrubbing_that_a_stop_cut_short_is_finished_at_the_next_start(bot
 
     await bot.start()
     assert await until(lambda: not folder.exists(), PATIENCE)
+
+
+async def test_a_member_clears_the_sessions_that_heard_them_and_no_others(team):
+    for person in (team.owner, team.friend, team.friend, team.owner):
+        await in_group(team, person, "/fast hi")
+    sessions, records = team.parts[Sessions], team.parts[TurnRecords]
+    for title, turn_ids in (("joined", (1, 2)), ("begun", (3,)), ("apart", (4,))):
+        conversation = records.get(turn_ids[0]).conversation
+        record = SessionRecord(conversation, "/p", title, "/p", 0, agent_session="s")
+        session = sessions.begin(record, enter=True)
+        for turn_id in turn_ids:
+            records.change(records.get(turn_id), session_id=session.id)
+
+    await in_group(team, team.friend, "/forget", "starts afresh")
+
+    left = team.query("SELECT title, agent_session FROM sessions ORDER BY id")
+    assert left == [("joined", None), ("Untitled work", None), ("apart", "s")]
+    assert sessions.current(conversation).title == "apart"

@@ -70,7 +70,8 @@ class Forgetting:
         addresses = [by.conversation, *(() if place_of(by.conversation) else by.accounts)]
         here = outbox.c.conversation.in_(addresses)
         cards = outbox.c.decision_id.in_(select(decisions.c.id).where(_asked_in(theirs)))
-        unwanted = [cards, outbox.c.id.in_([turn.post_id for turn in stopped if turn.post_id])]
+        cut_off = outbox.c.id.in_([turn.post_id for turn in stopped if turn.post_id])
+        unwanted: list[ColumnElement[bool]] = [cards, cut_off]
         if is_all:
             unwanted.append(here & outbox.c.decision_id.is_(None))
         unsent = outbox.select().where(outbox.c.state == PostState.PENDING, or_(*unwanted))
