@@ -74,8 +74,7 @@ async def test_a_no_holds_for_the_day_until_the_budget_changes(priced, bot, mode
     await bot.owner.says("/budget 1")
     await spend(bot.owner, 1)
     await bot.owner.says("hi", expecting="New work waits")
-    await bot.settled()
-    await bot.owner.says("/no", expecting="/budget changes it")
+    await bot.owner.taps("No", expecting="/budget changes it")
     await bot.owner.says("hello", expecting="/budget changes it")
     assert (len(model.requests), cards(bot.owner)) == (1, [])
 
