@@ -28,12 +28,13 @@ class GitHubLogin(Model):
         self.code_lifetime = 900
         self.token_lifetime: int | None = None  # With one, a token comes with a refresh token.
         self.code_error = ""
-        self.models = ["claude-sonnet-4.6", "gpt-4.1"]
+        self.models = ["claude-sonnet-4.6", "claude-haiku-4.5"]
         self.valid: set[str] = set()
         self.issued: list[str] = []
         self.refresh_tokens: set[str] = set()  # Each works once.
         self.codes: list[Json] = []
         self.polls = self.renewals = 0
+        self.refuses_chat = False  # With a 401, whatever the token.
         self.bearers: list[str] = []  # Of each chat request, accepted or not.
         self.app.router.add_post("/login/device/code", self._code)
         self.app.router.add_post("/login/oauth/access_token", self._token)
@@ -76,8 +77,13 @@ class GitHubLogin(Model):
             return web.json_response(self.issue())
         self.polls += 1
         answer = self.answers.pop(0) if self.answers else "authorization_pending"
+        if answer == "access_denied":
+            self.answers.insert(0, answer)  # For good, as on GitHub.
         if answer == "outage":
             return web.Response(status=502, text="<html>Bad gateway</html>")
+        if answer == "slow_down":
+            self.interval *= 2
+            return web.json_response({"error": answer, "interval": self.interval})
         return web.json_response(self.issue() if answer == "grant" else {"error": answer})
 
     def _guarded(self, handler: Handler) -> Handler:
@@ -93,8 +99,10 @@ class GitHubLogin(Model):
         return web.json_response({"login": self.account, "id": 1, **plan})
 
     async def _plan(self, _: web.Request) -> web.Response:
-        limits = {"max_context_window_tokens": 200_000, "max_prompt_tokens": 128_000}
+        limits: Json = {"max_context_window_tokens": 200_000, "max_prompt_tokens": 128_000}
+        vision = {"supported_media_types": ["image/jpeg", "image/png"], "max_prompt_images": 5}
         supports = {"streaming": True, "tool_calls": True, "vision": True}
+        limits["vision"] = vision | {"max_prompt_image_size": 3 * 2**20}
         common = {
             "object": "model",
             "model_picker_enabled": True,
@@ -106,6 +114,8 @@ class GitHubLogin(Model):
 
     async def _chat(self, http: web.Request) -> web.StreamResponse:
         self.bearers.append(_bearer(http))
+        if self.refuses_chat:
+            return web.json_response({"message": "Bad credentials"}, status=401)
         return await self._guarded(self._complete)(http)
 
 

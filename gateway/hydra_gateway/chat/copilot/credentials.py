@@ -1,6 +1,7 @@
 """The token in use, and its renewal."""
 
 import asyncio
+from dataclasses import replace
 
 from hydra_gateway.chat.copilot.device_flow import DeviceFlow, Unreachable
 from hydra_gateway.chat.copilot.login import (
@@ -42,6 +43,11 @@ class Credentials:
         if not self.stored and (token := self._settings.copilot_token):
             return Login(Source.SETTING, site_of(self._settings), token)
         return self.stored
+
+    async def with_account(self) -> Login | None:
+        if (login := self.current) and not login.account:
+            return replace(login, account=await self._flow.account_of(login.token))
+        return login
 
     def hide(self, login: Login) -> None:
         self._redactor.add(login.token)

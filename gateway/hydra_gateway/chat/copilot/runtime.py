@@ -83,11 +83,13 @@ class Runtime:
     async def _start(self) -> "CopilotClient":
         if not has_sdk():
             raise ChatError(Remedy.STOP, NO_SDK)
+        # The SDK's stop waits for pipes that only ending the whole family closes, so it comes last.
+        last = await self._cleanup.enter_async_context(AsyncExitStack())
         mark = await self._cleanup.enter_async_context(self._children.marking())
         try:
             async with asyncio.timeout(self._timing.agent_start):
                 client = await asyncio.to_thread(self._new_client, mark)
-                self._cleanup.push_async_callback(client.force_stop)
+                last.push_async_callback(client.force_stop)
                 await client.start()
         except Exception as error:
             log.warning("Copilot's runtime did not start", exc_info=True)

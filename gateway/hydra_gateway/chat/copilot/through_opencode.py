@@ -42,7 +42,7 @@ class ThroughOpenCode:
         self.data = copilot_folder(settings) / "opencode"
         self._settings, self._consent, self._redactor = settings, consent, redactor
         variables = tokenless_environment(settings) | {"XDG_DATA_HOME": str(self.data)}
-        own = replace(settings, variables=variables, opencode_port=0)
+        own = replace(settings, variables=variables, opencode_port=0, problems=())
         preset = replace(preset_named("opencode", settings), name="opencode-copilot")
         password = "^" + secrets.token_urlsafe(24)
         redactor.add(password)
