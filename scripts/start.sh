@@ -23,9 +23,13 @@ done
 needs=$("${asking[@]}" </dev/null)
 extras=$(sed -n 1p <<<"$needs")
 agent_folder=$(sed -n 2p <<<"$needs")
+copilot_folder=$(sed -n 3p <<<"$needs")
 install_hydra "$extras"
 if [ -n "$agent_folder" ] && ! install_opencode "$agent_folder"; then
     say "There is no coding agent, and npm could not install one. Install Node.js and start again,"
     say "or get OpenCode from https://opencode.ai. Everything but coding works without it."
+fi
+if [ -n "$copilot_folder" ] && ! install_copilot "$copilot_folder"; then
+    say "npm could not install the Copilot CLI, so Copilot's library will download a runtime on first use."
 fi
 exec "${bot[@]}" "$@"

@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 install_hydra dev
 install_opencode "$venv/agents" ||
     say "OpenCode could not be installed with npm, so the tests that need it will not run."
-install_npm "$venv/second-agent" @github/copilot@1.0.102 ||
+install_copilot "$venv/second-agent" ||
     say "The Copilot CLI could not be installed with npm, so the tests that need it will not run."
 cd "$root"
 unset PYTHONDONTWRITEBYTECODE # The tests start Hydra many times.

@@ -69,8 +69,9 @@ def route() -> None:
 
 @app.command(hidden=True)
 def needs(context: typer.Context, env_file: EnvFile = None) -> None:
-    """For the start script: the extras to install, then where to put OpenCode if it is missing."""
+    """For the start script: extras to install, then folders for a missing OpenCode and Copilot."""
     from hydra_gateway.agents.presets import find_program, presets
+    from hydra_gateway.chat.copilot.programs import find, needs_sdk
     from hydra_gateway.platforms import extras_needed
 
     settings = _settings(context, env_file)
@@ -78,9 +79,11 @@ def needs(context: typer.Context, env_file: EnvFile = None) -> None:
     extras = extras_needed(settings)
     extras += ["socks"] if any(proxy.startswith("socks") for proxy in proxies) else []
     extras += ["voice"] if settings.voice_model and not settings.voice_url else []
+    extras += ["copilot"] if needs_sdk(settings) else []
     print(",".join(extras))
     missing = settings.agent == ("opencode",) and not find_program(presets(settings)[0], settings)
     print(settings.home / "agent" if missing else "")
+    print(settings.home / "agent" if "copilot" in extras and not find("copilot", settings) else "")
 
 
 def _settings(context: typer.Context, env_file: Path | None) -> "Settings":
