@@ -58,9 +58,9 @@ async def test_an_album_is_one_turn_and_files_reach_the_agent(coder, model):
     assert str(request.body).count("data:image/") == 3
     assert "which is cheapest?" in last_prompt(model)
 
-    owner.mark_read()
+    model.script = steps("A missing key.")
     chats.send_document(1001, "trace.log", b"KeyError: coupon", "text/plain", "why?")
-    await owner.gets("The blue one.")
+    await owner.gets("A missing key.")
     assert "KeyError: coupon" in last_prompt(model)
 
     await owner.says("/new")

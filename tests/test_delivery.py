@@ -152,3 +152,4 @@ async def test_no_secret_reaches_the_chat_or_the_log(unstarted, model):
     for secret in (token[:6], token[11:17], model.api_key):
         assert secret not in bot.owner.everything_shown
         assert secret not in bot.log
+        assert secret not in str(bot.query("SELECT answer FROM turns"))

@@ -101,7 +101,7 @@ async def test_a_refusal_gives_its_reason_and_stores_nothing(bot):
     for person, text, reason in [
         (bot.owner, "61 * * * * x", "from 0 to 59"),
         (bot.owner, "0 9 31 2 * x", "never occurs"),
-        (bot.owner, "@daily /OK", "answers a question"),
+        (bot.owner, "@daily /OK", "cannot be a task"),
         (bot.owner, "@daily /schedule @daily x", "do not manage tasks"),
         (bot.owner, "@daily /push", "whichever session"),
         (bot.owner, "@daily /project shop", "only show"),

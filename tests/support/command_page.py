@@ -3,14 +3,15 @@
 import inspect
 from pathlib import Path
 
-from hydra_gateway.commands.declaration import commands_for
+from hydra_gateway.commands.declaration import AsTask, commands_for
 from hydra_gateway.identity import Role
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 _HEAD = """# Commands
 
 Generated from the declarations by `python -m tests.support.command_page`. A role includes those
-above it; "DM" marks a command that works only in a direct message.
+above it. "DM" marks a command that works only in a direct message, and "task" one that can be
+scheduled.
 
 | Command | Role | Does |
 |---|---|---|
@@ -22,6 +23,7 @@ def render():
     for command in sorted(commands_for(Role.OWNER), key=lambda each: each.name):
         details = " ".join((inspect.getdoc(command.handler) or "").split())
         role = command.role.word + (", DM" if command.private else "")
+        role += "" if command.as_task is AsTask.NEVER else ", task"
         cells = (f"`{command.synopsis}`", role, f"{command.summary}. {details}".strip())
         rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n")
     return _HEAD + "".join(rows)

@@ -24,6 +24,7 @@ _SYSTEM = (
     "Be brief and direct. Markdown is shown. You see only what is sent to you, and cannot open "
     "files or run anything yourself."
 )
+_SCHEDULED = "The user scheduled the last message for this moment. If it is a reminder, give it."
 _NO_CAPTION = "Describe what this shows, and anything in it that I should notice."
 _PICTURE_GONE = "[A picture came with this. It is no longer shown; if you need it, ask for it.]"
 
@@ -66,7 +67,11 @@ class Chat:
         allowed = (to for to in hand_over.DESTINATIONS if turn.role >= ROLE_NEEDED[to])
         text = _NO_CAPTION if pictures and not turn.text.strip() else turn.text
         return ChatRequest(
-            "\n\n".join(filter(None, (_SYSTEM, self.notes.for_turn(turn)))),
+            "\n\n".join(
+                filter(
+                    None, (_SYSTEM, _SCHEDULED if turn.task_id else "", self.notes.for_turn(turn))
+                )
+            ),
             (Message("user", with_quote(text, turn.quoted), pictures),),
             tuple(allowed) if turn.unsure else (),
         )

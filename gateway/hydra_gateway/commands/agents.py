@@ -11,7 +11,7 @@ from hydra_gateway.coding.choosing import MOST_BUTTONS
 from hydra_gateway.coding.permissions import WITH_SHELL
 from hydra_gateway.coding.switching import Switching
 from hydra_gateway.coding.workplaces import Workplaces
-from hydra_gateway.commands.declaration import Request, command
+from hydra_gateway.commands.declaration import AsTask, Request, command
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.redaction import Redactor
@@ -25,7 +25,13 @@ from hydra_gateway.turns.records import TurnRecords
 _BUTTON_BYTES = 64
 
 
-@command("agent", "[<name>]", summary="List or switch coding agents", role=Role.MEMBER)
+@command(
+    "agent",
+    "[<name>]",
+    summary="List or switch coding agents",
+    role=Role.MEMBER,
+    as_task=AsTask.BARE,
+)
 def agent(
     request: Request,
     agents: Agents,
@@ -56,7 +62,13 @@ def agent(
     return f"{escape(chosen.name)} takes the next coding turn here."
 
 
-@command("model", "[<name>]", summary="List or switch the agent's models", role=Role.OWNER)
+@command(
+    "model",
+    "[<name>]",
+    summary="List or switch the agent's models",
+    role=Role.OWNER,
+    as_task=AsTask.BARE,
+)
 async def model(
     request: Request,
     progress: Progress,
@@ -94,7 +106,13 @@ async def model(
     )
 
 
-@command("shell", "[<task>]", summary="Ask an owner for the shell, for one turn", role=Role.MEMBER)
+@command(
+    "shell",
+    "[<task>]",
+    summary="Ask an owner for the shell, for one turn",
+    role=Role.MEMBER,
+    as_task=AsTask.ALWAYS,
+)
 def shell(request: Request, workplaces: Workplaces, records: TurnRecords, turns: Turns) -> None:
     """With no task, the agent takes up your last one."""
     if not request.text.strip():

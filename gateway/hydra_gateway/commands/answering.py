@@ -7,7 +7,7 @@ from hydra_channels.markdown import render
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import code, escape, shorten
 from hydra_gateway.coding.rules import Rules
-from hydra_gateway.commands.declaration import Request, UsageError, command, number
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.decisions import NO, Decision, Decisions
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
@@ -48,6 +48,7 @@ def revise(request: Request, decisions: Decisions, turns: Turns, records: TurnRe
     role=Role.GUEST,
     everyday=True,
     private=True,
+    as_task=AsTask.ALWAYS,
 )
 def inbox(request: Request, decisions: Decisions) -> str:
     """From every conversation, with buttons that work here."""
@@ -64,6 +65,7 @@ def inbox(request: Request, decisions: Decisions) -> str:
     summary="List or revoke what is always allowed",
     role=Role.OWNER,
     private=True,
+    as_task=AsTask.BARE,
 )
 def permissions(request: Request, rules: Rules) -> Reply | str:
     match [word.lower() for word in request.words(most=2)]:

@@ -11,7 +11,7 @@ from hydra_gateway.budgets.limits import UNLIMITED, Budget, Budgets
 from hydra_gateway.budgets.reports import Reports
 from hydra_gateway.budgets.scopes import GUESTS, OVERALL, Scope
 from hydra_gateway.budgets.spending import turns
-from hydra_gateway.commands.declaration import Request, UsageError, command, number
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role, qualified
 from hydra_gateway.schedule.tasks import Schedules
@@ -24,6 +24,7 @@ from hydra_gateway.turns.runner import TurnError
     "[guests | task <id> | <channel> <userId>] [<dollars> | <number> turns | off | default]",
     summary="Show or set the daily budgets",
     role=Role.GUEST,
+    as_task=AsTask.BARE,
 )
 def budget(
     request: Request,
@@ -58,7 +59,12 @@ def budget(
     return f"The budget {gauges.name(scope)} is now: {changed}.{unknown}"
 
 
-@command("usage", summary="Show what has been spent, with a chart", role=Role.GUEST)
+@command(
+    "usage",
+    summary="Show what has been spent, with a chart",
+    role=Role.GUEST,
+    as_task=AsTask.ALWAYS,
+)
 def usage(request: Request, reports: Reports, links: Links) -> Reply:
     """An owner sees everyone's; others see their own."""
     is_owner = request.role is Role.OWNER

@@ -2,7 +2,7 @@
 
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import escape, shorten
-from hydra_gateway.commands.declaration import Request, UsageError, command, number
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.turns.conversations import Conversations, Verbosity
@@ -52,7 +52,11 @@ def steer(request: Request, turns: Turns) -> str | None:
 
 
 @command(
-    "queue", "[now|remove <number>]", summary="Show or change the waiting messages", role=Role.GUEST
+    "queue",
+    "[now|remove <number>]",
+    summary="Show or change the waiting messages",
+    role=Role.GUEST,
+    as_task=AsTask.BARE,
 )
 def queue(request: Request, turns: Turns, records: TurnRecords) -> Reply | str | None:
     waiting = _own(request, records, State.QUEUED, State.HELD)

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Any, TypeVar
 
 from hydra_channels.protocol import Attachment
@@ -82,6 +83,15 @@ def number(word: str) -> int:
     return int(digits)
 
 
+class AsTask(Enum):
+    """Whether a command makes sense at a later time, with nobody watching."""
+
+    NEVER = auto()
+    BARE = auto()
+    """Only with no arguments, where it just shows something."""
+    ALWAYS = auto()
+
+
 @dataclass(frozen=True)
 class Command:
     name: str
@@ -92,6 +102,9 @@ class Command:
     everyday: bool
     private: bool
     """Its answer is not for a group to read."""
+    as_task: AsTask
+    calls_a_model: bool
+    """So that budgets apply. One that only submits a turn does not."""
 
     def refusal(self, request: Request) -> str | None:
         if request.role < self.role:
@@ -121,6 +134,8 @@ def command(
     role: Role,
     everyday: bool = False,
     private: bool = False,
+    as_task: AsTask = AsTask.NEVER,
+    calls_a_model: bool = False,
     aliases: tuple[str, ...] = (),
 ) -> Callable[[Handler], Handler]:
     """Declare a command. Its handler names the parts it needs, and its docstring is its help.
@@ -133,7 +148,9 @@ def command(
     def register(handler: Handler) -> Handler:
         for each in (name, *aliases):
             assert each not in COMMANDS, each
-            COMMANDS[each] = Command(name, usage, summary, role, handler, everyday, private)
+            COMMANDS[each] = Command(
+                name, usage, summary, role, handler, everyday, private, as_task, calls_a_model
+            )
         return handler
 
     return register

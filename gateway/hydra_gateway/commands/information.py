@@ -6,7 +6,14 @@ from hydra_channels.quoting import code, escape, shorten
 from hydra_gateway.agents.pool import Agents
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.workplaces import Workplaces
-from hydra_gateway.commands.declaration import COMMANDS, Command, Request, command, commands_for
+from hydra_gateway.commands.declaration import (
+    COMMANDS,
+    AsTask,
+    Command,
+    Request,
+    command,
+    commands_for,
+)
 from hydra_gateway.commands.parsing import canonical
 from hydra_gateway.decisions import Decisions
 from hydra_gateway.delivery.outbox import Outbox
@@ -24,6 +31,7 @@ from hydra_gateway.turns.records import State, Turn, TurnRecords
     role=Role.GUEST,
     everyday=True,
     aliases=("start",),
+    as_task=AsTask.ALWAYS,
 )
 def show_help(request: Request, outbox: Outbox) -> str:
     prefix = outbox.limits(request.address).command_prefix
@@ -54,7 +62,9 @@ def _line(each: Command) -> str:
     return f"{escape(each.synopsis)} — {each.summary}"
 
 
-@command("status", summary="Show what is going on", role=Role.GUEST, everyday=True)
+@command(
+    "status", summary="Show what is going on", role=Role.GUEST, everyday=True, as_task=AsTask.ALWAYS
+)
 def status(
     request: Request,
     records: TurnRecords,

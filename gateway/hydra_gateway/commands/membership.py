@@ -4,7 +4,7 @@ from hydra_channels.quoting import code, escape
 from hydra_gateway.access.links import Links
 from hydra_gateway.access.pairing import Pairing
 from hydra_gateway.access.roles import Access
-from hydra_gateway.commands.declaration import Request, UsageError, command
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.identity import Role, channel_of, local_id, qualified
 from hydra_gateway.schedule.tasks import Schedules
 from hydra_gateway.timing import Timing, duration
@@ -59,7 +59,12 @@ def revoke(
 
 
 @command(
-    "pending", "[channel]", summary="List who is asking for access", role=Role.OWNER, private=True
+    "pending",
+    "[channel]",
+    summary="List who is asking for access",
+    role=Role.OWNER,
+    private=True,
+    as_task=AsTask.ALWAYS,
 )
 def pending(request: Request, pairing: Pairing, timing: Timing) -> str:
     only = [word.lower() for word in request.words(most=1)]

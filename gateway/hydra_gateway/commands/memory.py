@@ -5,7 +5,7 @@ from datetime import datetime
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import escape, shorten
 from hydra_gateway.access.roles import Access
-from hydra_gateway.commands.declaration import Request, UsageError, command, number
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.local_time import LocalTime
@@ -19,7 +19,13 @@ _MOST_BUTTONS = 20
 _MOST_HITS = 8
 
 
-@command("remember", "<note>", summary="Keep a note for every later answer", role=Role.GUEST)
+@command(
+    "remember",
+    "<note>",
+    summary="Keep a note for every later answer",
+    role=Role.GUEST,
+    as_task=AsTask.ALWAYS,
+)
 def remember(request: Request, notes: Notes) -> str:
     """It holds in this conversation, for chat, the agent and scheduled tasks."""
     if not (note := request.text.strip()):
@@ -31,7 +37,13 @@ def remember(request: Request, notes: Notes) -> str:
     return f"Noted. It applies when {askers} asks here. /memory lists the notes."
 
 
-@command("memory", "[drop <number>]", summary="List the notes, or drop one", role=Role.GUEST)
+@command(
+    "memory",
+    "[drop <number>]",
+    summary="List the notes, or drop one",
+    role=Role.GUEST,
+    as_task=AsTask.BARE,
+)
 def memory(request: Request, notes: Notes, access: Access, scrubbing: Scrubbing) -> Reply | str:
     """Only an owner can drop someone else's."""
     match [word.lower() for word in request.words(most=2)]:
@@ -74,7 +86,13 @@ def forget(request: Request, forgetting: Forgetting) -> str:
     return " ".join(each for each in sentences if isinstance(each, str))
 
 
-@command("search", "<words>", summary="Search this conversation's past", role=Role.GUEST)
+@command(
+    "search",
+    "<words>",
+    summary="Search this conversation's past",
+    role=Role.GUEST,
+    as_task=AsTask.ALWAYS,
+)
 def search(request: Request, index: Search, local_time: LocalTime) -> str:
     """It finds the notes, messages and answers that have all of the words. Put a phrase in
     quotes."""

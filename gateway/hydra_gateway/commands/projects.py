@@ -4,7 +4,7 @@ from hydra_channels.protocol import Button
 from hydra_channels.quoting import block, code, escape, shorten
 from hydra_gateway.coding.choosing import MOST_BUTTONS, NONE_OPEN, WHICH_PROJECT
 from hydra_gateway.coding.sessions import Sessions
-from hydra_gateway.commands.declaration import Request, command
+from hydra_gateway.commands.declaration import AsTask, Request, command
 from hydra_gateway.decisions import Decisions, Option
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
@@ -23,6 +23,7 @@ from hydra_gateway.workspace.suggesting import suggested_check
     summary="List, choose or set up projects",
     role=Role.MEMBER,
     everyday=True,
+    as_task=AsTask.BARE,
 )
 def project(
     request: Request,
@@ -67,7 +68,11 @@ def project(
 
 
 @command(
-    "check", "[<command>|off]", summary="Set the command that checks the work", role=Role.OWNER
+    "check",
+    "[<command>|off]",
+    summary="Set the command that checks the work",
+    role=Role.OWNER,
+    as_task=AsTask.BARE,
 )
 def check(request: Request, projects: Projects, conversations: Conversations) -> Reply | str:
     """The rest of the line is run by the shell, in the worktree, after each turn that changes a

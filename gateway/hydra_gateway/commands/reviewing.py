@@ -11,7 +11,7 @@ from hydra_gateway.coding.results import publish_button
 from hydra_gateway.coding.second_opinion import SecondOpinion
 from hydra_gateway.coding.wishes import holds_secrets, inside
 from hydra_gateway.coding.workplaces import Workplaces
-from hydra_gateway.commands.declaration import Request, UsageError, command
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.decisions import NO, Option, Question
 from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.delivery.post import Reply
@@ -29,7 +29,11 @@ _PICTURED_BYTES = 100_000
 
 
 @command(
-    "diff", summary="Show everything this session has changed", role=Role.MEMBER, everyday=True
+    "diff",
+    summary="Show everything this session has changed",
+    role=Role.MEMBER,
+    everyday=True,
+    as_task=AsTask.ALWAYS,
 )
 async def diff(
     request: Request, progress: Progress, workplaces: Workplaces, redactor: Redactor, outbox: Outbox
@@ -79,7 +83,13 @@ def _in_pieces(name: str, data: bytes, most: int) -> list[File]:
     ]
 
 
-@command("get", "<path>", summary="Send a file from the worktree", role=Role.MEMBER)
+@command(
+    "get",
+    "<path>",
+    summary="Send a file from the worktree",
+    role=Role.MEMBER,
+    as_task=AsTask.ALWAYS,
+)
 async def get(request: Request, workplaces: Workplaces, outbox: Outbox) -> Reply | str:
     if not (name := request.text.strip().strip("\"'“”‘’`")) or "\0" in name:
         raise UsageError
@@ -103,7 +113,7 @@ async def get(request: Request, workplaces: Workplaces, outbox: Outbox) -> Reply
     return Reply(file=File(file.name, data, Path(name).suffix.lower() in _PICTURES))
 
 
-@command("verify", summary="Run the project's check now", role=Role.MEMBER)
+@command("verify", summary="Run the project's check now", role=Role.MEMBER, as_task=AsTask.ALWAYS)
 async def verify(
     request: Request, progress: Progress, workplaces: Workplaces, checking: Checking
 ) -> Reply | str:
@@ -135,7 +145,12 @@ def repair(request: Request, workplaces: Workplaces, turns: Turns) -> str | None
 
 
 @command(
-    "second", "<question>", summary="Ask another agent what it thinks of the work", role=Role.MEMBER
+    "second",
+    "<question>",
+    summary="Ask another agent what it thinks of the work",
+    role=Role.MEMBER,
+    as_task=AsTask.ALWAYS,
+    calls_a_model=True,
 )
 async def second(
     request: Request, progress: Progress, workplaces: Workplaces, opinion: SecondOpinion

@@ -1,6 +1,6 @@
 """Commands that force a route."""
 
-from hydra_gateway.commands.declaration import Request, command
+from hydra_gateway.commands.declaration import AsTask, Request, command
 from hydra_gateway.routing import Route
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.runner import ROLE_NEEDED
@@ -12,6 +12,7 @@ from hydra_gateway.turns.runner import ROLE_NEEDED
     summary="Ask the chat model, at once",
     role=ROLE_NEEDED[Route.CHAT],
     everyday=True,
+    as_task=AsTask.ALWAYS,
 )
 def fast(request: Request, turns: Turns) -> None:
     """It answers beside whatever is running, and does not change where your next message goes."""
@@ -24,6 +25,7 @@ def fast(request: Request, turns: Turns) -> None:
     summary="Give the coding agent a task",
     role=ROLE_NEEDED[Route.CODE],
     everyday=True,
+    as_task=AsTask.ALWAYS,
 )
 def code(request: Request, turns: Turns) -> None:
     turns.submit(request.as_turn(Route.CODE))

@@ -7,7 +7,7 @@ from itertools import islice
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import code, escape, shorten
 from hydra_gateway.commands.as_tasks import check_as_task
-from hydra_gateway.commands.declaration import Request, command
+from hydra_gateway.commands.declaration import AsTask, Request, command
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.schedule.reading import EXAMPLES, read
@@ -81,7 +81,13 @@ def buttons_for(task: Task, role: Role) -> tuple[Button, ...]:
     return (*buttons, Button("Remove", f"/unschedule {task.id}"))
 
 
-@command("timezone", "[<zone>|default]", summary="Show or set your time zone", role=Role.MEMBER)
+@command(
+    "timezone",
+    "[<zone>|default]",
+    summary="Show or set your time zone",
+    role=Role.MEMBER,
+    as_task=AsTask.BARE,
+)
 def timezone(request: Request, zones: Zones, schedules: Schedules, timing: Timing) -> str:
     """It is yours in every conversation, and holds for the tasks that you schedule from now on."""
     if name := "_".join(request.words(most=4)):

@@ -10,7 +10,7 @@ from hydra_gateway.coding.adopting import Adopting
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.switching import Switching
 from hydra_gateway.coding.workplaces import Workplaces
-from hydra_gateway.commands.declaration import Request, command, number
+from hydra_gateway.commands.declaration import AsTask, Request, command, number
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.settings import Settings
@@ -20,7 +20,7 @@ from hydra_gateway.turns.records import TurnRecords
 _MOST_LISTED = 8
 
 
-@command("sessions", summary="Go back to an earlier session", role=Role.MEMBER)
+@command("sessions", summary="Go back to an earlier session", role=Role.MEMBER, as_task=AsTask.BARE)
 async def list_sessions(
     request: Request,
     progress: Progress,
@@ -60,7 +60,12 @@ async def list_sessions(
     return Reply("\n".join(lines) or "There are no sessions yet.", tuple(buttons))
 
 
-@command("terminal", summary="Show how to go on with this session at the desk", role=Role.OWNER)
+@command(
+    "terminal",
+    summary="Show how to go on with this session at the desk",
+    role=Role.OWNER,
+    as_task=AsTask.ALWAYS,
+)
 def terminal(request: Request, workplaces: Workplaces, agents: Agents, settings: Settings) -> str:
     place = workplaces.current(request.conversation, request.role)
     preset = agents.named(place.session.agent).preset

@@ -9,7 +9,7 @@ from hydra_gateway.coding.checkpoints import Checkpoints
 from hydra_gateway.coding.publishing import Publishing
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
-from hydra_gateway.commands.declaration import Request, UsageError, command
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.decisions import NO, Option, Question
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
@@ -81,6 +81,7 @@ async def merge(
     summary="List worktrees, or remove the finished ones",
     role=Role.OWNER,
     private=True,
+    as_task=AsTask.ALWAYS,
 )
 async def worktrees(request: Request, workplaces: Workplaces, sessions: Sessions) -> Reply:
     """Only one whose work is all merged or pushed is ever removed."""

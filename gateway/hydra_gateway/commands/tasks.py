@@ -4,7 +4,7 @@ from hydra_channels.protocol import Button
 from hydra_channels.quoting import block, code, escape, shorten
 from hydra_gateway.access.roles import Access
 from hydra_gateway.coding.shell_syntax import simple_commands
-from hydra_gateway.commands.declaration import Answer, Request, UsageError, command, number
+from hydra_gateway.commands.declaration import Answer, AsTask, Request, UsageError, command, number
 from hydra_gateway.commands.schedules import buttons_for, described
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
@@ -37,7 +37,9 @@ def _find(request: Request, schedules: Schedules, word: str) -> Task:
     return task
 
 
-@command("tasks", "[page]", summary="List the scheduled tasks", role=Role.GUEST)
+@command(
+    "tasks", "[page]", summary="List the scheduled tasks", role=Role.GUEST, as_task=AsTask.ALWAYS
+)
 def tasks(request: Request, schedules: Schedules) -> Reply | str:
     """`/task <id>` shows one, with its latest runs."""
     scope = _scope(request)

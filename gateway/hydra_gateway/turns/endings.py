@@ -89,7 +89,7 @@ class Ending:
             ledger.outbox.rewrite(turn.address, turn.post_id, shown)
         if turn.notice_id:
             ledger.outbox.rewrite(turn.address, turn.notice_id, Reply())
-        answer = well_formed(f"{turn.answer}\n\n{said}".strip())
+        answer = well_formed(ledger.redactor.clean(f"{turn.answer}\n\n{said}".strip()))
         changed = ledger.records.change(
             turn, state=state, answer=answer, post_id=None, notice_id=None, **changes
         )

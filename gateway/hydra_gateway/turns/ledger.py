@@ -8,6 +8,7 @@ from hydra_gateway.access.roles import Access
 from hydra_gateway.decisions import Decisions, Question
 from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.identity import channel_of, place_of
+from hydra_gateway.redaction import Redactor
 from hydra_gateway.store.database import Database
 from hydra_gateway.timing import Timing
 from hydra_gateway.turns.records import Turn, TurnRecords
@@ -28,6 +29,7 @@ class Ledger:
     decisions: Decisions
     access: Access
     links: Links
+    redactor: Redactor
     timing: Timing
     observers: Observers
 

@@ -6,20 +6,20 @@ from hydra_gateway.budgets.limits import Budgets
 from hydra_gateway.budgets.metering import Metering
 from hydra_gateway.budgets.reports import Reports
 from hydra_gateway.budgets.spending import Spending
+from hydra_gateway.commands import COMMANDS
 from hydra_gateway.decisions import Decisions
 from hydra_gateway.health import Health
 from hydra_gateway.routing import Route
 from hydra_gateway.services import Services
 from hydra_gateway.turns.runner import Missing, Runners
 
-_COMMANDS_THAT_CALL_A_MODEL = ("second",)
-
 
 def wire(parts: Services) -> None:
     parts.build(Spending, Budgets, Gauges, Metering, Gate, Reports)
     gate, runners = parts[Gate], parts[Runners]
+    commands = tuple(each.name for each in COMMANDS.values() if each.calls_a_model)
     for route, runner in runners.items():
         if route is not Route.UNPACK and not isinstance(runner, Missing):
-            runners[route] = Gated(gate, runner, _COMMANDS_THAT_CALL_A_MODEL)
+            runners[route] = Gated(gate, runner, commands)
     parts[Decisions].on_answer(BUDGET, gate.answered)
     parts[Health].reporters.append(parts[Reports].status)

@@ -9,6 +9,7 @@ inbox = Table(
     metadata,
     Column("id", Text, primary_key=True),
     required("received_at", Float),
+    Index("inbox_by_age", "received_at"),
     sqlite_with_rowid=False,
 )
 
@@ -207,7 +208,7 @@ outbox = numbered(
     required("sends", Integer, 0),
     Column("decision_id", Integer),
     required("created_at", Float),
-    Index("outbox_by_state", "state"),
+    Index("outbox_by_state", "state", "created_at"),
     Index("outbox_by_decision", "decision_id"),
 )
 

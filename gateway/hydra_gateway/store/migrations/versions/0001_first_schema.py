@@ -9,11 +9,29 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "budget_days",
+        sa.Column("gauge", sa.Text(), nullable=False),
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("warned", sa.Boolean(), nullable=False),
+        sa.Column("refused", sa.Boolean(), nullable=False),
+        sa.Column("raised_to", sa.Float(), nullable=True),
+        sa.Column("decision_id", sa.Integer(), nullable=True),
+        sa.PrimaryKeyConstraint("gauge"),
+    )
+    op.create_table(
+        "budgets",
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("dollars", sa.Float(), nullable=True),
+        sa.Column("turns", sa.Integer(), nullable=True),
+        sa.PrimaryKeyConstraint("scope"),
+    )
+    op.create_table(
         "checkpoints",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("session_id", sa.Integer(), nullable=False),
         sa.Column("turn_id", sa.Integer(), nullable=False),
         sa.Column("before", sa.JSON(), nullable=False),
+        sa.Column("after", sa.Text(), nullable=True),
         sa.Column("undone_from", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("undone_to", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id"),
@@ -43,6 +61,8 @@ def upgrade() -> None:
         sa.Column("sender", sa.Text(), nullable=True),
         sa.Column("turn_id", sa.Integer(), nullable=True),
         sa.Column("by_number_only", sa.Boolean(), nullable=False),
+        sa.Column("file_name", sa.Text(), nullable=True),
+        sa.Column("file_data", sa.LargeBinary(), nullable=True),
         sa.Column("asked_at", sa.Float(), nullable=False),
         sa.Column("expires_at", sa.Float(), nullable=True),
         sa.Column("open", sa.Boolean(), nullable=False),
@@ -68,6 +88,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_with_rowid=False,
     )
+    op.create_index("inbox_by_age", "inbox", ["received_at"], unique=False)
     op.create_table(
         "link_codes",
         sa.Column("sender", sa.Text(), nullable=False),
@@ -92,6 +113,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("sender"),
     )
     op.create_table(
+        "notes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("role", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("notes_by_conversation", "notes", ["conversation"], unique=False)
+    op.create_table(
         "outbox",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=False),
@@ -112,7 +145,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("outbox_by_decision", "outbox", ["decision_id"], unique=False)
-    op.create_index("outbox_by_state", "outbox", ["state"], unique=False)
+    op.create_index("outbox_by_state", "outbox", ["state", "created_at"], unique=False)
     op.create_table(
         "pairings",
         sa.Column("sender", sa.Text(), nullable=False),
@@ -181,6 +214,54 @@ def upgrade() -> None:
     )
     op.create_index("sessions_by_conversation", "sessions", ["conversation"], unique=False)
     op.create_table(
+        "slots",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("task_id", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.Float(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("slots_by_task", "slots", ["task_id"], unique=False)
+    op.create_table(
+        "spending",
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("sender", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("dollars", sa.Float(), nullable=False),
+        sa.Column("turns", sa.Integer(), nullable=False),
+        sa.Column("unpriced", sa.Integer(), nullable=False),
+        sa.Column("tokens_in", sa.Integer(), nullable=False),
+        sa.Column("tokens_out", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "sender", "task_id"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "tasks",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("sender", sa.Text(), nullable=False),
+        sa.Column("vouched", sa.Boolean(), nullable=False),
+        sa.Column("prompt", sa.Text(), nullable=False),
+        sa.Column("zone", sa.Text(), nullable=False),
+        sa.Column("first_at", sa.Float(), nullable=False),
+        sa.Column("cron", sa.Text(), nullable=True),
+        sa.Column("interval", sa.Integer(), nullable=True),
+        sa.Column("due_at", sa.Float(), nullable=True),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=True),
+        sa.Column("grants", sa.JSON(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("turn_id", sa.Integer(), nullable=True),
+        sa.Column("post_id", sa.Integer(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("tasks_by_address", "tasks", ["address", "due_at"], unique=False)
+    op.create_index("tasks_by_due", "tasks", ["channel", "due_at"], unique=False)
+    op.create_index("tasks_by_sender", "tasks", ["sender"], unique=False)
+    op.create_table(
         "turns",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=False),
@@ -218,6 +299,12 @@ def upgrade() -> None:
     op.create_index("turns_by_session", "turns", ["session_id"], unique=False)
     op.create_index("turns_by_state", "turns", ["state", "conversation"], unique=False)
     op.create_table(
+        "vision_days",
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("used", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("day"),
+    )
+    op.create_table(
         "vouches",
         sa.Column("sender", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -236,3 +323,9 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("watches_by_open", "watches", ["open"], unique=False)
+    op.create_table(
+        "zones",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("person"),
+    )
