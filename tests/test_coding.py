@@ -86,7 +86,7 @@ async def test_the_agent_gets_no_secret_and_its_port_needs_a_password(unstarted,
         }
         unstarted.env["HYDRA_AGENT_ENV"] += ", MINE"
         bot = await unstarted.start()
-        model.script = steps(bash("env"), "finished")
+        model.script = steps(bash("cat; env"), "finished")  # cat ends, for want of input.
         bot.owner.send("/code list the environment")
         await bot.owner.taps("Allow once", expecting="Done")
 

@@ -1,8 +1,11 @@
 import asyncio
+import os
+import signal
 import subprocess
 
 from tests.rig.loopback import until
 from tests.rig.model import Reply
+from tests.rig.process import Launch, Process
 from tests.support.bot import EXECUTABLE
 from tests.support.coding import bash, require, steps
 
@@ -41,6 +44,17 @@ async def test_a_rejected_token_stops_the_start_with_one_message(unstarted):
     assert (status, output.count("\n")) == (1, 1)
     assert "TELEGRAM_BOT_TOKEN" in output
     assert "wrong-but-secret" not in output + unstarted.log
+
+
+async def test_under_nohup_a_hang_up_does_not_stop_it(unstarted):
+    bot = unstarted
+    bot.process = Process(Launch(["nohup", EXECUTABLE, "run"], bot.env), "/", bot.root / "output")
+    await bot.owner.says("hi")
+
+    os.kill(bot.process.pid, signal.SIGHUP)
+
+    for word in ("hello", "thanks"):
+        assert await bot.owner.says(word) == f"re: {word}"
 
 
 async def test_route_prints_a_route_and_a_reason_for_each_line(unstarted):

@@ -51,6 +51,12 @@ def test_pasted_debris_is_cleaned_with_a_warning(load, value):
     assert TOKEN not in warning.message
 
 
+def test_one_bad_id_does_not_lock_the_other_owners_out(load):
+    settings = load("HYDRA_OWNER_IDS=1001, slack:@me")
+    assert settings.owners == {"telegram:1001"}
+    assert "entry 2" in settings.problems[0].message
+
+
 def test_a_key_arrives_whole(load):
     assert load("HYDRA_CHAT_API_KEY=ab#cd=ef${HOME}").chat_key == "ab#cd=ef${HOME}"
 

@@ -89,7 +89,8 @@ def _until_signalled(serving: Coroutine[Any, Any, None]) -> str | None:
                 task.cancel()
 
         for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(each, stop)
+            if each is not signal.SIGHUP or signal.getsignal(each) is not signal.SIG_IGN:  # nohup
+                asyncio.get_running_loop().add_signal_handler(each, stop)
         try:
             await task
         except CannotRun as error:

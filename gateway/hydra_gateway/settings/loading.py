@@ -63,6 +63,8 @@ def load_settings(environment: Mapping[str, str], env_file: Path | None = None) 
                 parsed[attribute] = declared.parse(text)
             except ValueError as error:
                 problems.append(Problem(declared.part, f"{named} {error}."))
+                if isinstance(error, parsers.PartlyWrong):
+                    parsed[attribute] = error.rest
             else:
                 if text != value.text.strip():
                     cleaned = "had curly quotes or invisible characters around it, now ignored."

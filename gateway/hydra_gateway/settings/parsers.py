@@ -12,6 +12,14 @@ PROVIDERS = ("openai", "copilot", "claude", "agent")
 SENDER_IDS = {"telegram": r"\d+", "discord": r"\d+", "slack": r"[UW][A-Z0-9]+"}
 
 
+class PartlyWrong(ValueError):
+    """What is right in a list still counts."""
+
+    def __init__(self, fix: str, rest: object) -> None:
+        super().__init__(fix)
+        self.rest = rest
+
+
 def telegram_token(value: str) -> str:
     if not re.fullmatch(r"\d+:[\w-]+", value, re.ASCII):
         raise ValueError("should look like 123456:ABC-def. Copy it from @BotFather")
@@ -143,17 +151,20 @@ def variable_names(value: str) -> tuple[str, ...]:
 
 
 def senders(value: str) -> frozenset[str]:
-    found = set()
+    found, wrong = set(), []
     for position, item in enumerate(_items(re.sub(r"\s*:\s*", ":", value)), start=1):
         channel, _, sender = item.rpartition(":")
-        channel = channel.lower() or "telegram"
-        sender = sender.upper()
-        if channel not in SENDER_IDS or not re.fullmatch(SENDER_IDS[channel], sender, re.ASCII):
-            raise ValueError(
-                f"should be ids such as telegram:123, and entry {position} is not. "
-                "A user name will not do; message the bot and it tells you your id"
-            )
-        found.add(f"{channel}:{sender}")
+        channel, sender = channel.lower() or "telegram", sender.upper()
+        if channel in SENDER_IDS and re.fullmatch(SENDER_IDS[channel], sender, re.ASCII):
+            found.add(f"{channel}:{sender}")
+        else:
+            wrong.append(str(position))
+    if wrong:
+        raise PartlyWrong(
+            f"should be ids such as telegram:123, and entry {', '.join(wrong)} is not. "
+            "A user name will not do; message the bot and it tells you your id",
+            frozenset(found),
+        )
     return frozenset(found)
 
 

@@ -47,7 +47,7 @@ class Execution:
         self._running[turn.id] = (progress, task)
         if not turn.aside:
             self._busy.add(turn.conversation)
-        task.add_done_callback(lambda _: self._release(turn))
+        task.add_done_callback(partial(self._release, turn))
 
     def advance_later(self, conversation: str, seconds: float) -> None:
         """In steps, because this clock stands still while the machine sleeps."""
@@ -105,8 +105,9 @@ class Execution:
                 return partial(Ending.interrupted, cut=Interrupted(_UNEXPECTED))
             return partial(Ending.failed, explanation=_UNEXPECTED)
 
-    def _release(self, turn: Turn) -> None:
-        del self._running[turn.id]
+    def _release(self, turn: Turn, task: asyncio.Task[None]) -> None:
+        if turn.id in self._running and self._running[turn.id][1] is task:  # Not yet run again.
+            del self._running[turn.id]
         if not turn.aside:
             self._busy.discard(turn.conversation)
         if not self._closed:
