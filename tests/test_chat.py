@@ -4,7 +4,7 @@ import pytest
 
 from tests.rig.loopback import until
 from tests.rig.model import Reply
-from tests.support.coding import last_prompt, steps
+from tests.support.coding import give_opencode, last_prompt, steps
 
 UNCLEAR = "make it purple"
 
@@ -123,3 +123,30 @@ async def test_what_cannot_be_read_gets_one_reply_and_no_model_call(bot, model):
     assert "20 MB" in await bot.owner.gets()
 
     assert model.requests == []
+
+
+async def test_a_rate_limit_that_links_to_billing_is_waited_out(bot, model):
+    said = "Rate limit reached. Try again in 2s. Upgrade at https://example.com/settings/billing"
+    replies = iter([Reply(said, status=429), Reply("fine")])
+    model.script = lambda request: next(replies)
+
+    assert await bot.owner.says("hi") == "fine"
+
+
+async def test_the_agents_own_copilot_model_chats_with_owners_only(unstarted, shop, model):
+    options = {"baseURL": model.base_url, "apiKey": "test"}
+    copilot = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m1": {}}}
+    give_opencode(
+        unstarted,
+        model="github-copilot/m1",
+        enabled_providers=["github-copilot"],
+        provider={"github-copilot": copilot},
+    )
+    unstarted.env["HYDRA_CHAT_PROVIDERS"] = "agent"
+    bot = await unstarted.start()
+    await bot.admit(bot.friend, "guest")
+    model.script = lambda request: Reply("from the subscription")
+
+    await bot.friend.says("hi", expecting="Copilot, which is for owners")
+    assert model.requests == []
+    await bot.owner.says("hi", expecting="from the subscription")

@@ -20,6 +20,7 @@ from hydra_gateway.turns.runner import Runners
 from tests.rig.claude import Claude
 from tests.rig.loopback import until
 from tests.rig.model import Reply, content_of
+from tests.support.coding import give_opencode
 from tests.support.pictures import colour_of, encoded, opened, picture, show
 
 ORIENTATION, MAKER = 0x0112, 0x010F
@@ -247,3 +248,26 @@ async def test_the_agent_sees_pictures_for_chat_and_for_code(unstarted, shop, mo
 
     bot.owner.chats.send_document(1001, "a.heic", picture("blue", "HEIF"), "", "/code match it")
     await bot.owner.sees("m1 saw [(0, 0, 1)]")
+
+
+async def test_a_picture_that_waits_for_consent_counts_only_when_sent(unstarted, shop, model):
+    hosted = {"opencode": {"options": {"baseURL": model.base_url}}}
+    give_opencode(unstarted, model=None, enabled_providers=["opencode"], provider=hosted)
+    unstarted.env |= {"HYDRA_CHAT_PROVIDERS": "agent", "HYDRA_VISION_BUDGET": "1"}
+    bot = await unstarted.start()
+    model.script = lambda request: Reply("a red square")
+
+    bot.owner.chats.send_photo(1001, picture())
+    await bot.owner.taps("Don't send", expecting="Nothing was sent")
+    assert "0/1" in await bot.owner.says("/vision-usage")
+
+    bot.owner.chats.send_photo(1001, picture())
+    await bot.owner.taps("Use OpenCode Zen", expecting="a red square")
+    assert "1/1" in await bot.owner.says("/vision-usage")
+
+
+async def test_a_provider_that_is_not_logged_in_costs_nothing(unstarted):
+    unstarted.env["HYDRA_USE_COPILOT"] = "true"
+    bot = await unstarted.start()
+    assert "not logged in" in await show(bot.owner, picture())
+    assert "0/50" in await bot.owner.says("/vision-usage")

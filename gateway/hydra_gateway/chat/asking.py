@@ -105,8 +105,9 @@ class Asking:
         while True:
             whole = replace(request, messages=(*history, *request.messages))
             if any(message.images for message in whole.messages):
-                self._budget.charge()
-                whole = replace(whole, model=choice.vision_model)
+                self._budget.check()
+                charge = self._budget.charge
+                whole = replace(whole, model=choice.vision_model, before_sending=charge)
             answer = _Answer(show)
             try:
                 return await _attempt(choice.provider, whole, progress, answer)

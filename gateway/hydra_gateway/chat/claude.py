@@ -39,6 +39,7 @@ class Claude:
     async def stream(
         self, request: ChatRequest, progress: Progress
     ) -> AsyncGenerator[str | Route, None]:
+        request.before_sending()
         arguments, stop = "", ""
         tokens: dict[str, int] = {}
         with self._endpoint.sorting_errors():

@@ -10,7 +10,10 @@ _TOO_LONG = re.compile(
     r"|reduce the length|exceeds?.{0,40}(limit|context|characters|tokens)",
     re.IGNORECASE,
 )
-_OUT_OF_CREDIT = re.compile(r"insufficient[ _]quota|current quota|credit|billing", re.IGNORECASE)
+# Not in an address: a passing rate limit often comes with a link to the billing page.
+_OUT_OF_CREDIT = re.compile(
+    r"insufficient[ _]quota|current quota|(?<!/)(credit|billing)", re.IGNORECASE
+)
 _ACCOUNT_EMPTY = re.compile(r"credit balance|API usage limit", re.IGNORECASE)
 _NO_IMAGES = re.compile(r"(?<![\w-])(images?|image_url|vision|multi-?modal)\b", re.IGNORECASE)
 _STATUS_OF_TYPE = {

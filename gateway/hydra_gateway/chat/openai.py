@@ -43,6 +43,7 @@ class OpenAICompatible:
     async def stream(
         self, request: ChatRequest, progress: Progress
     ) -> AsyncGenerator[str | Route, None]:
+        request.before_sending()
         called, finish = "", None
         usage: dict[str, Any] = {}
         with self._endpoint.sorting_errors():

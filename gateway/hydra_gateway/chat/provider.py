@@ -1,7 +1,7 @@
 """What every source of chat answers provides."""
 
 from base64 import b64encode
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Protocol
@@ -33,6 +33,8 @@ class ChatRequest:
     hand_over_to: tuple[Route, ...] = ()
     model: str = ""
     """In place of the provider's own."""
+    before_sending: Callable[[], None] = lambda: None
+    """A provider calls this last thing before each request leaves, and lets its errors pass."""
 
 
 class Remedy(Enum):

@@ -60,6 +60,7 @@ async def answer(
             on_event=events.put_nowait,
         )
     try:
+        request.before_sending()
         async with _calling(timing):
             await session.send(_prompt(request), attachments=pictures)
         streamed = False

@@ -18,13 +18,12 @@ from hydra_gateway.chat.copilot.login import copilot_folder
 from hydra_gateway.chat.copilot.programs import preset_named
 from hydra_gateway.chat.copilot.relayed_login import tokenless_environment
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Remedy
-from hydra_gateway.chat.through_agent import ThroughAgent
+from hydra_gateway.chat.through_agent import COPILOT_PREFIX, ThroughAgent
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing
 from hydra_gateway.turns.progress import Progress
 
-_PREFIX = "github-copilot/"
 _UNAUTHORIZED = re.compile(r"unauthori[sz]ed|bad credentials|authenticat", re.IGNORECASE)
 
 
@@ -52,14 +51,18 @@ class ThroughOpenCode:
         folder = empty_folder(self._settings)
         try:
             async with self._agent.lease() as link, link.passing_session(folder) as session:
-                return [m.removeprefix(_PREFIX) for m in session.models if m.startswith(_PREFIX)]
+                return [
+                    m.removeprefix(COPILOT_PREFIX)
+                    for m in session.models
+                    if m.startswith(COPILOT_PREFIX)
+                ]
         except AgentError as error:
             raise ChatError(Remedy.STOP, str(error)) from None
 
     async def stream(self, request: ChatRequest, progress: Progress) -> AsyncGenerator[str, None]:
         folder = empty_folder(self._settings)
         chat = ThroughAgent(self._agent, self._consent, self._redactor, folder)
-        words = chat.stream(replace(request, model=_PREFIX + request.model), progress)
+        words = chat.stream(replace(request, model=COPILOT_PREFIX + request.model), progress)
         try:
             async with aclosing(words):
                 async for piece in words:
