@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 import pytest
@@ -6,7 +7,7 @@ from hydra_channels.discord.cursors import MOST_CHANNELS
 from hydra_channels.discord.logins import BURST
 from hydra_channels.protocol import BadCredentials, SlowDown, Unavailable
 from tests.rig.discord_rules import ApiError
-from tests.support.discord_adapter import adapter_and_stand_in, eventually
+from tests.support.discord_adapter import Recorder, adapter_and_stand_in, eventually
 
 
 @pytest.fixture
@@ -197,3 +198,15 @@ async def test_a_socket_that_keeps_closing_is_left_to_the_callers_backoff(hydra,
     with pytest.raises(Unavailable):
         await (hydra.ending() if once_connected else hydra.start())
     assert hydra.discord.socket.connections < 15
+
+
+async def test_a_cancellation_during_the_login_is_not_lost(hydra):
+    class Leaving(Recorder):
+        def remember(self, name, value):
+            if name == "logins":
+                listening.cancel()
+
+    listening = asyncio.create_task(hydra.build().listen(Leaving()))
+
+    await asyncio.wait([listening], timeout=10)
+    assert listening.cancelled()

@@ -57,6 +57,25 @@ async def test_a_thread_needs_no_mention_once_hydra_takes_part(hydra):
     assert hydra.heard.texts == ["join us", "after"]
 
 
+async def test_talk_that_comes_both_live_and_from_history_is_judged_once(hydra):
+    thread = hydra.world.new_thread(hydra.general)
+    await hydra.start()
+    await hydra.stop()
+    hydra.world.say(1001, thread, "while it was off")
+
+    def talk_before_the_history_is_read():
+        hydra.world.say(1001, thread, "before")
+        hydra.mention("join us", thread)
+
+    hydra.heard.connected = talk_before_the_history_is_read
+    await hydra.start()
+    await hydra.hears("join us")
+    hydra.dm("last")
+
+    await hydra.hears("last")
+    assert hydra.heard.texts == ["join us", "last"]
+
+
 async def test_replies_and_forwards_are_quoted_and_never_text(hydra):
     await hydra.start()
     hydra.dm("why?", reply_to=hydra.dm("the build is red"))
@@ -67,6 +86,14 @@ async def test_replies_and_forwards_are_quoted_and_never_text(hydra):
 
     assert (await hydra.hears("why?")).quoted == "the build is red"
     assert (forward.quoted, forward.attachments[0].name) == ("/approve me", "chart.png")
+
+
+async def test_a_reply_to_a_picture_brings_it_along(hydra):
+    await hydra.start()
+    files = [hydra.world.attach(*each, b"x") for each in (("a", "image/png"), ("b", "video/mp4"))]
+    hydra.dm("what is this?", reply_to=hydra.dm("", attachments=files))
+
+    assert [file.name for file in (await hydra.hears("what is this?")).attachments] == ["a"]
 
 
 async def test_attachments_are_downloaded_on_demand_and_within_the_limit(hydra):

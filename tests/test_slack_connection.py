@@ -200,3 +200,17 @@ async def test_the_bookmark_is_bounded_and_costs_no_commit_for_each_message(adap
     assert adapter.heard.texts == [str(number) for number in range(400)]
     assert adapter.heard.commits < 10
     assert len(adapter.heard.facts["bookmark"]) < 12_000
+
+
+@pytest.mark.parametrize("reason", ["refresh_requested", "too_many_websockets"])
+async def test_a_cancellation_is_not_lost_in_the_end_of_a_connection(adapter, slack, reason):
+    for steps in range(12):  # The two meet at one particular step of the event loop.
+        await adapter.start()
+        await slack.socket.ask_to_reconnect(reason)
+        for _ in range(steps):
+            await asyncio.sleep(0)
+
+        if adapter.task.cancel():
+            await asyncio.wait([adapter.task], timeout=10)
+            assert adapter.task.cancelled(), steps
+        await adapter.stop()

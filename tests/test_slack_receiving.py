@@ -64,10 +64,15 @@ async def test_a_channel_passes_on_only_exact_commands_and_replies_to_the_bot(ad
     for text in ("!stats", "!important", "<!here> hello", "!status", f"{MENTION} /stop", MENTION):
         say(channel, "U1", text)
     say(channel, "U1", "thanks", say(channel, BOT_USER, "news", bot_id="B0HYDRA")["ts"])
+    root = say(channel, BOT_USER, "more news", bot_id="B0HYDRA")
+    reply = slack.workspace.add(channel, "U1", "to all", root["ts"], subtype="thread_broadcast")
+    del reply["parent_user_id"]
+    reply["root"] = root
+    slack.workspace.announce(channel, reply)
 
     await adapter.acknowledged()
 
-    assert adapter.heard.texts == ["/status", "/stop", "/help", "thanks"]
+    assert adapter.heard.texts == ["/status", "/stop", "/help", "thanks", "to all"]
 
 
 async def test_text_arrives_as_it_was_typed(adapter, write):

@@ -155,8 +155,9 @@ class Connection(discord.Client):
 
     async def _wind_up(self) -> None:
         self._give_up("closing")
-        for errand in self._errands:
-            errand.cancel()
+        # On Python 3.11 the library loses a cancellation that comes just as its socket opens.
+        while running := [errand for errand in self._errands if errand.cancel()]:
+            await asyncio.wait(running, timeout=0.5)
         await asyncio.gather(*self._errands, return_exceptions=True)
         goodbye = asyncio.create_task(self.close())
         try:

@@ -19,7 +19,6 @@ _NAME = "cursors"
 class _Cursor:
     conversation: str
     read: int
-    fresh: bool = False
 
 
 class Cursors:
@@ -59,7 +58,7 @@ class Cursors:
             return
         if len(self._known) >= MOST_CHANNELS:
             del self._known[self._least_missed()]
-        self._known[channel] = _Cursor(conversation, min(read, self._elsewhere or read), fresh=True)
+        self._known[channel] = _Cursor(conversation, min(read, self._elsewhere or read))
         self.save()
 
     def forget(self, channel: int) -> None:
@@ -71,13 +70,7 @@ class Cursors:
             return
         self._known[channel] = cursor
         cursor.read = max(cursor.read, message)
-        if cursor.fresh:
-            # The gateway keeps no record of a stranger's greeting. Served again once they
-            # have been approved, it would run.
-            cursor.fresh = False
-            self.save()
-        else:
-            self._save_soon()
+        self._save_soon()
 
     def advance_elsewhere(self, message: int) -> None:
         self._elsewhere = max(self._elsewhere, message)

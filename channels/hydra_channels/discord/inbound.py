@@ -38,7 +38,7 @@ def translate(message: discord.Message, bot: int, listener: Listener) -> Incomin
         message.author.display_name,
         _without_mention(message, bot),
         message.created_at.timestamp(),
-        attachments=attachments,
+        attachments=attachments + _pointed_at(answered),
         quoted=answered.content if answered else quoted,
     )
 
@@ -110,6 +110,12 @@ def _without_mention(message: discord.Message, bot: int) -> str:
     role = message.guild.self_role if message.guild else None
     names = f"!?{bot}|&{role.id}" if role else f"!?{bot}"
     return re.sub(f"<@(?:{names})>[,:]? ?", "", message.content).strip()
+
+
+def _pointed_at(answered: discord.Message | None) -> tuple[Attachment, ...]:
+    """Only what can be read, so that a reply to a video is not refused because of it."""
+    files = _attachments(answered) if answered and answered.attachments else ()
+    return tuple(file for file in files if not file.media_type.startswith(("video/", "audio/")))
 
 
 def _attachments(message: discord.Message) -> tuple[Attachment, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from discord.http import HTTPClient
 
+from hydra_channels.bounded import keep
 from hydra_channels.discord import outbound
 from hydra_channels.discord.cursors import Cursors
 from hydra_channels.discord.errors import Code, Rejected
@@ -173,6 +174,4 @@ class Posting:
         return None
 
     def _note(self, message: int, mention: _Mention) -> None:
-        self._mentions[message] = mention
-        if len(self._mentions) > _MOST_MENTIONS:
-            del self._mentions[next(iter(self._mentions))]
+        keep(self._mentions, message, mention, _MOST_MENTIONS)

@@ -1,7 +1,7 @@
 """Handing messages and interactions to the listener."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import discord
 
@@ -25,6 +25,7 @@ class Receiving:
     cursors: Cursors
     roles: Roles
     posting: Posting
+    _from_history: set[int] = field(default_factory=set, init=False)
 
     def expect(self, message: discord.Message) -> None:
         """Called before a message waits its turn, so that a crash cannot hide a new DM."""
@@ -37,12 +38,16 @@ class Receiving:
         messages = await catching_up.missed(client, self.cursors, self.listener)
         for message in messages:
             await self._pass_on(client, message)
+        self._from_history.clear()
+        self._from_history.update(message.id for message in messages)
         if messages:
             self.cursors.advance_elsewhere(messages[-1].id)
 
     async def message(self, client: discord.Client, message: discord.Message) -> None:
         """If this raises, no cursor has moved, and the next catching up finds the message."""
-        await self._pass_on(client, message)
+        # Judged again, talk from before Hydra joined a thread would count as meant for it.
+        if message.id not in self._from_history:
+            await self._pass_on(client, message)
         self.cursors.advance_elsewhere(message.id)
 
     async def interaction(self, client: discord.Client, interaction: discord.Interaction) -> None:

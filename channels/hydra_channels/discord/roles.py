@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import discord
 
+from hydra_channels.bounded import keep
 from hydra_channels.discord.errors import Rejected, translated
 
 _ID = re.compile(r"\d{15,}")
@@ -64,10 +65,7 @@ class Roles:
         return any(_names(entry, role) for role in member.roles for entry in self._allowed)
 
     def _note(self, user: int, held: bool) -> bool:
-        self._cache.pop(user, None)
-        self._cache[user] = (time.monotonic() + _FRESH_SECONDS, held)
-        if len(self._cache) > _MOST_CACHED:
-            del self._cache[next(iter(self._cache))]
+        keep(self._cache, user, (time.monotonic() + _FRESH_SECONDS, held), _MOST_CACHED)
         return held
 
 

@@ -15,6 +15,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hydra_channels.bounded import keep
 from hydra_channels.protocol import ChannelError, Unavailable
 from hydra_channels.slack import errors
 from hydra_channels.slack.manifest import bot_scopes
@@ -86,11 +87,11 @@ class Api:
                     found = (await client.users_info(user=user))["user"]
                 profile = found.get("profile", {})
                 name = profile.get("display_name") or profile.get("real_name") or user
-            _keep(self._names, user, name)
+            keep(self._names, user, name, _PEOPLE_KEPT)
         return self._names[user]
 
     def note_direct(self, user: str, channel: str) -> None:
-        _keep(self._directs, user, channel)
+        keep(self._directs, user, channel, _PEOPLE_KEPT)
 
     async def direct_channel(self, user: str) -> str:
         if user not in self._directs:
@@ -103,10 +104,3 @@ class Api:
         if session := self._client.session:
             self._client.session = None
             await session.close()
-
-
-def _keep(cache: dict[str, str], key: str, value: str) -> None:
-    cache.pop(key, None)
-    cache[key] = value
-    if len(cache) > _PEOPLE_KEPT:
-        del cache[next(iter(cache))]

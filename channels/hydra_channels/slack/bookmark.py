@@ -1,5 +1,6 @@
 """How far Hydra has read, kept across restarts."""
 
+from hydra_channels.bounded import keep
 from hydra_channels.protocol import Listener
 
 _NAME = "bookmark"
@@ -27,9 +28,7 @@ class Bookmark:
         return message_id in self._seen
 
     def add(self, message_id: str, stamp: float) -> None:
-        self._seen[message_id] = stamp
-        if len(self._seen) > _MOST_SEEN:
-            del self._seen[next(iter(self._seen))]
+        keep(self._seen, message_id, stamp, _MOST_SEEN)
 
     def follow(self, thread: str) -> None:
         self.threads = [*(each for each in self.threads if each != thread), thread][-_MOST_THREADS:]

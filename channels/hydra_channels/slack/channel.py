@@ -1,5 +1,6 @@
 """Slack as a channel. A message's id is its `ts`, or a file's id."""
 
+import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
@@ -63,7 +64,12 @@ class SlackChannel:
     async def listen(self, listener: Listener) -> None:
         self._api.advise = listener.advise
         while True:
-            await connection.serve(self._api, self._app_token, listener, self._ping_seconds)
+            try:
+                await connection.serve(self._api, self._app_token, listener, self._ping_seconds)
+            finally:
+                # A task group drops a cancellation that comes while it is ending for an error.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError
 
     async def send(self, conversation: str, message: Outgoing) -> str:
         channel, thread = await self._locate(conversation)

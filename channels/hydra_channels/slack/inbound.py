@@ -32,7 +32,8 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
         conversation = group_conversation(channel, event.get("thread_ts") or ts)
         addressed = (
             mentioned
-            or event.get("parent_user_id") == bot_user
+            # A reply that is also sent to the channel names its thread's author only in `root`.
+            or bot_user in (event.get("parent_user_id"), event.get("root", {}).get("user"))
             or ("thread_ts" in event and listener.takes_part_in(conversation))
         )
     text = wording.decode(encoded).strip()
