@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from hydra_channels.quoting import code
 from hydra_gateway.access.links import Links
 from hydra_gateway.commands.declaration import COMMANDS, Answer, AsTask, Request
 from hydra_gateway.commands.parsing import Invocation, Mistyped, parse
@@ -15,9 +14,8 @@ from hydra_gateway.turns.runner import TurnError
 def check_as_task(request: Request) -> None:
     """Raises unless this person could send this here, and it makes sense with nobody watching."""
     match parse(request.text, COMMANDS):
-        case Mistyped(name, meant):
-            hint = f"Did you mean /{meant}?" if meant else "/help lists the commands."
-            raise TurnError(f"There is no command {code('/' + name)}. {hint}")
+        case Mistyped() as mistyped:
+            raise TurnError(mistyped.advice)
         case Invocation(name, arguments):
             command = COMMANDS[name]
             if command.as_task is AsTask.NEVER:

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from hydra_channels.quoting import code
+
 _COMMAND = re.compile(r"[\s\u200b\ufeff]*/([a-z][\w–—-]{0,31})[.,:!?]?(?:\s+|$)", re.IGNORECASE)
 
 _ALSO_ADDRESSES = ("status", "help", "inbox", "sessions", "terminal", "verify", "usage", "tasks")
@@ -20,6 +22,11 @@ class Invocation:
 class Mistyped:
     name: str
     meant: str | None
+
+    @property
+    def advice(self) -> str:
+        hint = f"Did you mean /{self.meant}?" if self.meant else "/help lists the commands."
+        return f"There is no command {code('/' + self.name)}. {hint}"
 
 
 def canonical(name: str) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from typing import cast
 
-from hydra_channels.quoting import code
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.commands.declaration import Answer, Command, Request, UsageError
 from hydra_gateway.commands.parsing import Invocation, Mistyped, parse
@@ -26,9 +25,8 @@ class Dispatch:
         match parse(request.text, COMMANDS):
             case Invocation(name, arguments):
                 return self._invoke(COMMANDS[name], replace(request, text=arguments))
-            case Mistyped(name, meant):
-                hint = f"Did you mean /{meant}?" if meant else "/help lists the commands."
-                return f"There is no command {code('/' + name)}. {hint}"
+            case Mistyped() as mistyped:
+                return mistyped.advice
         if request.is_empty:
             return "Yes? Write what you need, or see /help."
         if not request.pressed:
