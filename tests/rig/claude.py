@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from aiohttp import web
 
-from tests.rig.loopback import LoopbackServer
+from tests.rig.loopback import LoopbackServer, until
 from tests.rig.model import Json, Reply
 
 _FIELDS = {"model", "max_tokens", "system", "messages", "stream", "tools"}
@@ -48,6 +48,8 @@ class Claude(LoopbackServer):
         for kind, fields in self._events(reply):
             data = json.dumps({"type": kind, **fields})
             await response.write(f"event: {kind}\ndata: {data}\n\n".encode())
+        if reply.hang_after is not None:
+            await until(lambda: not http.transport, 60)
         return response
 
     def _events(self, reply: Reply) -> Iterator[tuple[str, Json]]:
@@ -69,7 +71,7 @@ class Claude(LoopbackServer):
         for index, (start, kind, key, text) in enumerate(blocks):
             yield "content_block_start", {"index": index, "content_block": start}
             for count, at in enumerate(range(0, len(text), 4)):
-                if count == reply.cut_after:
+                if count in (reply.cut_after, reply.hang_after):
                     return
                 delta = {"type": kind, key: text[at : at + 4]}
                 yield "content_block_delta", {"index": index, "delta": delta}
