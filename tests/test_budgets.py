@@ -5,8 +5,14 @@ from datetime import UTC, datetime
 import pytest
 from PIL import Image
 
+from hydra_gateway.budgets.gate import MOST_HELD
+from hydra_gateway.identity import Role
+from hydra_gateway.routing import Route
 from hydra_gateway.timing import DAY
+from hydra_gateway.turns.records import State, Turn, TurnRecords
+from tests.rig.claude import Claude
 from tests.rig.loopback import until
+from tests.rig.model import Reply
 from tests.support.coding import bash, steps
 from tests.support.people import PATIENCE, button_data, labels
 
@@ -171,6 +177,87 @@ async def test_a_task_at_its_budget_asks_once_and_holds_up_nothing_else(priced, 
     assert (len(model.requests), len(cards(bot.owner))) == (2, 1)
 
     await bot.owner.taps("Raise to $2.00 today", expecting="re: tick")
+
+
+async def test_the_author_of_a_held_task_is_told_once_even_after_a_no(priced, bot):
+    await bot.admit(bot.friend)
+    await bot.owner.says("/budget 0")
+    await bot.friend.says("/schedule @daily /fast tick")
+    await bot.friend.says("/task 1 run", expecting="Task 1 cannot run yet. The budget is used up.")
+    await bot.owner.taps("No")
+    await bot.friend.says("/schedule @daily /fast tock", expecting="task 2")
+    await bot.friend.says("/task 2 run", expecting="Task 2 cannot run yet")
+    await bot.settled()
+    assert sum("cannot run yet" in text for text in bot.friend.transcript) == 2
+
+
+async def test_a_message_that_is_held_for_another_day_says_so(bot):
+    await bot.admit(bot.friend)
+    await bot.owner.says("/budget 0")
+    await bot.friend.says("hi", expecting="This message waits")
+    bot.friend.mark_read()
+    bot.skew += DAY
+    await bot.restart()
+    await bot.friend.gets("This message waits")
+
+
+async def test_a_new_budget_for_guests_replaces_a_raise_and_a_question(bot, model):
+    await bot.admit(bot.friend, "guest")
+    await bot.owner.says("/budget guests 2 turns")
+    await spend(bot.friend, 2)
+    await bot.friend.says("hi", expecting="This message waits")
+    await bot.owner.taps("Raise to 4 turns today")
+    await bot.friend.sees("re: hi")
+
+    await bot.owner.says("/budget guests 1 turn", expecting="is now")
+    await bot.friend.says("hello", expecting="3 of 1 turn")
+    await bot.owner.says("/budget guests off", expecting="is now")
+    await bot.owner.sees("The budget has been changed")
+    await bot.friend.sees("re: hello")
+
+
+async def test_held_messages_do_not_close_a_group_to_others(bot):
+    await bot.admit(bot.friend, "guest")
+    await bot.owner.says("/budget guests 0 turns")
+    chats = bot.telegram.chats
+
+    def shown(words):
+        return sum(words in text for text in chats.transcript(-500))
+
+    chats.say(-500, "/enable", user_id=1001)
+    for number in range(MOST_HELD + 2):
+        chats.say(-500, f"/fast {number}", user_id=2002)
+    assert await until(lambda: shown("this one is dropped") == 2, PATIENCE)
+    assert len(bot.query("SELECT id FROM turns WHERE state = 'queued'")) == MOST_HELD
+
+
+@pytest.mark.parametrize("ending", ["/stop", "/forget", "shutdown"])
+async def test_tokens_reported_before_a_turn_is_cut_off_are_counted(unstarted, ending):
+    async with Claude() as claude:
+        claude.script = lambda body: Reply("one two three four five", hang_after=2)
+        unstarted.env = {k: v for k, v in unstarted.env.items() if "_CHAT_" not in k}
+        unstarted.env |= {"ANTHROPIC_API_KEY": claude.api_key, "ANTHROPIC_BASE_URL": claude.url}
+        bot = await unstarted.start()
+        bot.owner.send("hi")
+        await bot.owner.card("Stop", "one")
+        await (bot.stop() if ending == "shutdown" else bot.owner.says(ending))
+
+        spent = "SELECT turns, unpriced FROM spending WHERE tokens_in > 0"
+        assert await until(lambda: bot.query(spent), PATIENCE)
+        assert bot.query(spent) == [(1, int(ending != "shutdown"))]
+
+
+async def test_a_coding_turn_cut_off_by_a_crash_counts_and_may_be_resumed(bot):
+    await bot.owner.says("/budget 1 turn")
+    who = ("telegram:1001",) * 3
+    turn = Turn(*who, Role.OWNER, "fix it", NOON, route=Route.CODE, state=State.RUNNING, begun=True)
+    bot.parts[TurnRecords].add(turn)
+    await bot.restart()
+    await bot.owner.card("Resume")
+    assert "1 of 1 turn" in await bot.owner.says("/budget", expecting="Budget overall")
+    await bot.owner.taps("Resume")
+    assert await until(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'failed'"), PATIENCE)
+    assert cards(bot.owner) == []
 
 
 @pytest.mark.parametrize(

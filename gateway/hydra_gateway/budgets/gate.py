@@ -4,6 +4,7 @@ One decision stands for all the turns that a budget holds back, so it belongs to
 They sleep in their queues until it is answered, a budget changes or the day ends.
 """
 
+import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -13,7 +14,7 @@ from hydra_channels.quoting import escape
 from hydra_gateway.budgets.gauges import Gauge, Gauges
 from hydra_gateway.budgets.limits import Budget, Budgets
 from hydra_gateway.budgets.metering import COUNTED, Metering, owners_of
-from hydra_gateway.budgets.scopes import Scope
+from hydra_gateway.budgets.scopes import OVERALL, Scope
 from hydra_gateway.decisions import NO, Decision, Option, Question
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
@@ -27,6 +28,8 @@ from hydra_gateway.turns.records import State, Turn
 from hydra_gateway.turns.runner import Parked, Runner, TurnError
 
 BUDGET = "budget"
+MOST_HELD = 20
+"""Well below what a conversation takes, so that one person's budget cannot close it to others."""
 _HELD = "held by a budget"
 
 
@@ -66,19 +69,27 @@ class Gate:
 
     def _hold(self, gauge: Gauge, progress: Progress) -> None:
         turn = progress.turn
-        is_own = gauge.scope.kind == "person"
-        reason = f"Your budget is used up: {gauge} today." if is_own else "The budget is used up."
-        # A task's slot waits in silence, or each one would bring another notice.
+        reason = "The budget is used up."
+        if gauge.scope != OVERALL:
+            reason = f"{'Its' if gauge.scope.task_id else 'Your'} budget is used up: {gauge} today."
+        if turn.task_id:
+            reason = f"Task {turn.task_id} cannot run yet. {reason}"
+        # A task's run waits even so, or each of its slots would bring another notice.
         if gauge.refused and not turn.task_id:
             way_out = "/budget changes it" if turn.role is Role.OWNER else "An owner has kept it"
             raise TurnError(f"{reason} {way_out}, and it begins again at midnight.")
+        held = filter(_is_held, self.ledger.records.open_in(turn.conversation))
+        if len(list(held)) >= MOST_HELD:
+            raise TurnError(f"{reason} {MOST_HELD} messages wait already, so this one is dropped.")
+        hold = [gauge.key, self._midnight()]
         with self.ledger.database.transaction():
-            asked_in = self._ask(gauge, turn)
-            if not (turn.task_id or _HELD in turn.details or turn.address in asked_in):
-                waits = "This message waits until an owner raises it, or until midnight."
+            is_told = turn.address in self._ask(gauge, turn) and not turn.task_id
+            if not is_told and turn.details.get(_HELD) != hold:
+                what = "run" if turn.task_id else "message"
+                waits = f"This {what} waits until an owner raises it, or until midnight."
                 remove = Button("Remove", f"/queue remove {turn.id}")
-                progress.tell(Reply(f"{reason} {waits}", (remove,)))
-            progress.note(wake_at=self._midnight(), details={**turn.details, _HELD: True})
+                self.ledger.outbox.post(turn.address, Reply(f"{reason} {waits}", (remove,)))
+            progress.note(wake_at=self._midnight(), details={**turn.details, _HELD: hold})
 
     def _ask(self, gauge: Gauge, turn: Turn) -> list[str]:
         """Unless it has been asked already. Returns where."""
@@ -102,16 +113,20 @@ class Gate:
     def _wake(self) -> None:
         """Each comes to the gate again, and is judged there."""
         records = self.ledger.records
-        held = [t for t in records.all_open() if t.state is State.QUEUED and _HELD in t.details]
+        held = list(filter(_is_held, records.all_open()))
         for turn in held:
-            if COUNTED not in turn.details:  # Any other sleeps for a reason of its own.
-                records.change(turn, wake_at=None)
+            records.change(turn, wake_at=None)
         for conversation in dict.fromkeys(turn.conversation for turn in held):
             self.turns.advance(conversation)
 
     def _midnight(self) -> float:
         tomorrow = self.local_time.today() + timedelta(days=1)
         return datetime.combine(tomorrow, time(), self.local_time.zone).timestamp()
+
+
+def _is_held(turn: Turn) -> bool:
+    """One that has since been let in sleeps for a reason of its own."""
+    return turn.state is State.QUEUED and _HELD in turn.details and COUNTED not in turn.details
 
 
 @dataclass(frozen=True)
@@ -124,6 +139,11 @@ class Gated:
     """Of slow commands, only these do."""
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
-        if turn.route is not Route.COMMAND or turn.details["command"] in self.commands:
-            self.gate.admit(progress)
-        return await self.runner.run(turn, progress)
+        if turn.route is Route.COMMAND and turn.details["command"] not in self.commands:
+            return await self.runner.run(turn, progress)
+        self.gate.admit(progress)
+        try:
+            return await self.runner.run(turn, progress)
+        except asyncio.CancelledError:
+            self.gate.metering.wind_down(progress)
+            raise

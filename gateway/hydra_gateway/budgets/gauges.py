@@ -8,7 +8,7 @@ from hydra_channels.quoting import code
 from hydra_gateway.access.links import Links
 from hydra_gateway.access.roles import Access
 from hydra_gateway.budgets.limits import UNLIMITED, Budgets
-from hydra_gateway.budgets.scopes import OVERALL, Scope
+from hydra_gateway.budgets.scopes import GUESTS, OVERALL, Scope
 from hydra_gateway.budgets.spending import Spending, Spent, money, turns
 from hydra_gateway.identity import Role
 from hydra_gateway.local_time import LocalTime
@@ -107,7 +107,10 @@ class Gauges:
 
     def reset(self, scope: Scope) -> list[int]:
         """Drop today's warning, raise and refusal. Returns the decisions that were asked."""
-        theirs = budget_days.c.gauge.in_([_key(scope, measure) for measure in _MEASURES])
+        scopes = self._on_the_guests_budget() if scope == GUESTS else [scope]
+        theirs = budget_days.c.gauge.in_(
+            [_key(s, measure) for s in scopes for measure in _MEASURES]
+        )
         asked = [
             row["decision_id"] for row in self.database.all(budget_days.select().where(theirs))
         ]
@@ -123,6 +126,13 @@ class Gauges:
             return f"for task {scope.task_id}"
         return "for each guest" if scope.kind == "guests" else "overall"
 
+    def _on_the_guests_budget(self) -> list[Scope]:
+        """Those who have been warned or held. Each has gauges of their own."""
+        marked = self.database.all(budget_days.select())
+        accounts = {a for row in marked for a in _scope_of(row["gauge"]).accounts}
+        people = (Scope.person(account, self.links) for account in accounts)
+        return [each for each in people if not self.budgets.has_own(each)]
+
     def _day(self, key: str) -> dict[str, Any]:
         row = self.database.get(budget_days, key)
         if not row or row["day"] != str(self.local_time.today()):
@@ -132,3 +142,7 @@ class Gauges:
 
 def _key(scope: Scope, measure: Measure) -> str:
     return f"{scope.keys[0]} {measure}"
+
+
+def _scope_of(key: str) -> Scope:
+    return Scope.stored_as(key.rpartition(" ")[0])

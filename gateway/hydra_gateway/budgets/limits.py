@@ -60,6 +60,9 @@ class Budgets:
             min((each.turns for each in own if each.turns is not None), default=None),
         )
 
+    def has_own(self, scope: Scope) -> bool:
+        return any(key in self._stored for key in scope.keys)
+
     def particular(self) -> list[Scope]:
         """The accounts and tasks that have a budget of their own."""
         return [Scope.stored_as(key) for key in sorted(self._stored.keys() - {"all", "guests"})]

@@ -1,8 +1,12 @@
 """Recording what each turn used, and warning when a budget runs low."""
 
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
 from hydra_gateway.budgets.gauges import Gauge, Gauges, Unrecorded
 from hydra_gateway.budgets.spending import Spending, Spent
 from hydra_gateway.identity import Role, place_of
+from hydra_gateway.routing import Route
 from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import OPEN, State, Turn
@@ -15,10 +19,17 @@ class Metering:
     def __init__(self, ledger: Ledger, spending: Spending, gauges: Gauges) -> None:
         self._ledger, self._spending, self._gauges = ledger, spending, gauges
         self._running: dict[int, Progress] = {}
+        self._recorded = WeakKeyDictionary[Progress, Turn]()
         ledger.observers.listeners.append(self._record)
 
     def start(self, progress: Progress) -> None:
         self._running[progress.turn.id] = progress
+
+    def wind_down(self, progress: Progress) -> None:
+        """Record what a cancelled turn reported on its way out: after /stop, or at a shutdown."""
+        before = self._recorded.get(progress, progress.turn)
+        with self._ledger.database.transaction():
+            self._record(before, self._ledger.records.change(before, **vars(progress.usage)))
 
     def unrecorded(self) -> Unrecorded:
         """What running turns have used so far. Without it, many at once would all get in."""
@@ -36,17 +47,22 @@ class Metering:
 
     def _record(self, before: Turn, after: Turn) -> None:
         ledger, was_counted = self._ledger, COUNTED in after.details
-        started, is_over = after.id in self._running, after.state not in OPEN
+        progress = self._running.get(after.id)
+        # After a crash, only its side effects show that a turn had been let in.
+        started = bool(progress) or (after.begun and after.route is not Route.COMMAND)
         spent = Spent(
             (after.cost or 0) - (before.cost or 0),
             int(started and not was_counted),
-            int(is_over and (started or was_counted) and _is_unpriced(after)),
+            _is_unpriced(after) - _is_unpriced(before) if started or was_counted else 0,
             after.tokens_in - before.tokens_in,
             after.tokens_out - before.tokens_out,
         )
         ledger.database.after_commit(lambda: self._running.pop(after.id, None))
-        if spent.turns and not is_over:
-            ledger.records.change(after, details={**after.details, COUNTED: True})
+        counted = {**after.details, COUNTED: True}
+        if progress:
+            self._recorded[progress] = replace(after, details=counted)
+        if spent.turns and after.state in OPEN:
+            ledger.records.change(after, details=counted)
         if spent != Spent():
             self._spending.add(after.sender, after.task_id, spent)
             for gauge in self._gauges.for_turn(after):
@@ -72,6 +88,6 @@ def owners_of(turn: Turn, ledger: Ledger) -> list[str]:
 
 
 def _is_unpriced(turn: Turn) -> bool:
-    """A turn that failed before any model answered has cost nothing."""
+    """Known once it has ended. One that failed before any model answered has cost nothing."""
     used_a_model = turn.state is not State.FAILED or turn.answer or turn.tokens_in
-    return turn.cost is None and bool(used_a_model)
+    return turn.state not in OPEN and turn.cost is None and bool(used_a_model)
