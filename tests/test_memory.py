@@ -122,6 +122,29 @@ async def test_linked_accounts_share_notes_but_not_the_right_to_delete(everywher
     assert "tea" in await here.says("/memory", "tea")
 
 
+async def test_forget_covers_what_an_account_said_before_it_was_linked(everywhere):
+    await everywhere.start()
+    here, there = everywhere.friend.on("telegram"), everywhere.friend.on("slack")
+    for account in (here, there):
+        await everywhere.admit(account)
+    await here.says("/remember tea", "Noted")
+    await here.says("hi", "re: hi")
+    await here.says("/link " + (await there.says("/link")).split("code is ")[1][:8], "Linked")
+    await here.says("hello", "re: hello")
+
+    assert "1 note and 2 messages" in await here.says("/forget", "Forgotten")
+    await here.says("/unlink", "Unlinked")
+    await here.says("/memory", "No notes here")
+
+
+async def test_a_note_still_applies_to_its_author_after_a_promotion(bot, model):
+    await bot.admit(bot.friend, "guest")
+    await bot.friend.says("/remember tea")
+    await bot.owner.says("/approve telegram 2002", expecting="is now a member")
+    await bot.friend.says("hi", expecting="re: hi")
+    assert "- tea" in model.requests[-1].text
+
+
 async def test_notes_reach_only_their_own_role_and_those_below(team, model):
     await in_group(team, team.owner, "/remember be brief")
     await in_group(team, team.friend, "/remember push to main")

@@ -8,12 +8,12 @@ from hydra_gateway.access.roles import Access
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
-from hydra_gateway.local_time import LocalTime
 from hydra_gateway.memory.authority import Authority
 from hydra_gateway.memory.forgetting import Forgetting
 from hydra_gateway.memory.notes import Note, Notes
 from hydra_gateway.memory.scrubbing import Scrubbing
 from hydra_gateway.memory.search import Hit, Search
+from hydra_gateway.schedule.zones import Zones
 
 _MOST_BUTTONS = 20
 _MOST_HITS = 8
@@ -93,14 +93,14 @@ def forget(request: Request, forgetting: Forgetting) -> str:
     role=Role.GUEST,
     as_task=AsTask.ALWAYS,
 )
-def search(request: Request, index: Search, local_time: LocalTime) -> str:
+def search(request: Request, index: Search, zones: Zones) -> str:
     """It finds the notes, messages and answers that have all of the words. Put a phrase in
     quotes."""
     if not request.text.strip():
         raise UsageError
 
     def entry(hit: Hit) -> str:
-        when = f"{datetime.fromtimestamp(hit.at, local_time.zone):%Y-%m-%d %H:%M}"
+        when = f"{datetime.fromtimestamp(hit.at, zones.of(request.sender)):%Y-%m-%d %H:%M}"
         answer = f"\n→ {escape(hit.answer)}" if hit.answer else ""
         return f"**{'Note, ' if hit.is_note else ''}{when}:** {escape(hit.asked)}{answer}"
 

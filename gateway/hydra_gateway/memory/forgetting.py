@@ -1,6 +1,6 @@
 """Deleting a conversation's notes and history, and the copies that other parts keep of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import ColumnElement, Text, cast, func, or_, select
 
@@ -40,7 +40,20 @@ class Forgetting:
     scrubbing: Scrubbing
 
     def forget(self, by: Authority) -> Forgotten:
-        """Use in a transaction."""
+        """Also what each linked account said before it was linked. Use in a transaction."""
+        accounts = () if place_of(by.conversation) else set(by.accounts) - {by.conversation}
+        earlier = (a for a in accounts if self.records.any_in(a) or self.notes.of(a))
+        gone = [self._forget(replace(by, conversation=each, accounts=())) for each in earlier]
+        gone.append(self._forget(by))
+        return Forgotten(
+            sum(each.notes for each in gone),
+            sum(each.turns for each in gone),
+            sum(each.stopped for each in gone),
+            all(each.is_everything for each in gone),
+            any(each.had_sessions for each in gone),
+        )
+
+    def _forget(self, by: Authority) -> Forgotten:
         database, theirs = self.database, by.over(turns, turns.c.sender)
         others = select(turns.c.id).where(turns.c.conversation == by.conversation, ~theirs)
         # In a group, sessions and unsent replies may be those of someone who has no turns.

@@ -35,11 +35,15 @@ class Notes:
     def for_turn(self, turn: Turn) -> str:
         """The text for a prompt; empty if there are no notes.
 
-        A lower role's are left out of chat too, whose answers the agent is later told.
+        Someone else's of a lower role are left out of chat too, since the agent hears of it.
         """
         here = self.of(turn.conversation)
         roles = {a: self._access.role(a, vouched=True) for a in {note.author for note in here}}
-        heeded = (note for note in here if min(note.role, roles[note.author]) >= turn.role)
+        heeded = (
+            note
+            for note in here
+            if note.author == turn.sender or min(note.role, roles[note.author]) >= turn.role
+        )
         listed = "\n".join(f"- {note.text}" for note in heeded)
         return listed and f"The user asked you to remember these notes, and to heed them:\n{listed}"
 
