@@ -206,6 +206,34 @@ async def test_a_task_whose_answers_never_arrive_is_paused(bot, clock, model, te
     assert len(model.requests) == 6
 
 
+async def test_an_owner_hears_directly_of_a_task_that_a_group_refuses(bot, clock, telegram):
+    await says_in(bot, GROUP, bot.owner, "/enable", "Enabled")
+    await says_in(bot, GROUP, bot.owner, "/schedule every minute hello", "task 1")
+    telegram.fail_next(100, 403, "sendMessage")
+    for _ in range(6):
+        await clock.passes(MINUTE)
+    direct = "SELECT count(*) FROM outbox WHERE conversation = 'telegram:1001'"
+    assert bot.query("SELECT paused FROM tasks") == [(1,)]
+    assert bot.query(direct) != [(0,)]
+
+
+async def test_linked_accounts_share_tasks_and_zone_but_not_a_higher_roles(everywhere):
+    await everywhere.start()
+    here, there = everywhere.friend.on("telegram"), everywhere.friend.on("slack")
+    for account in (here, there):
+        await everywhere.admit(account)
+    await here.says("/timezone Tokyo", "Tokyo")
+    await here.says("/schedule @daily otters", "task 1")
+    await here.says("/link " + (await there.says("/link")).split("code is ")[1][:8], "Linked")
+
+    await there.says("/tasks", "otters")
+    assert "Tokyo" in await there.says("/timezone", "Your time zone")
+    await there.says("/schedule @daily badgers", "task 2")
+    await everywhere.owner.on("telegram").says("/approve telegram 2002 guest", "is now a")
+    await here.says("/unschedule 2", "No task 2")
+    await there.says("/unschedule 1", "Removed task 1")
+
+
 async def test_five_failures_in_a_row_pause_it_and_tell_the_owner_once(bot, clock, model):
     await bot.admit(bot.friend)
     await bot.friend.says("/schedule * * * * * hello")

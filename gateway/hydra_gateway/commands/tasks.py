@@ -24,15 +24,21 @@ _MOST_GRANTED = 4000
 _BUTTON_BYTES = 64
 
 
-def _scope(request: Request) -> tuple[set[str], str | None]:
-    """The addresses of this conversation, and the only author whose tasks this person may see."""
+def _scope(request: Request, access: Access) -> tuple[set[str], set[str] | None]:
+    """This conversation's addresses, and whose tasks this person may see: None for everyone's.
+
+    A link gives no say over a higher role's.
+    """
     addresses = {request.address, *(request.accounts if request.is_direct else ())}
-    return addresses, None if request.role is Role.OWNER else request.sender
+    if request.role is Role.OWNER:
+        return addresses, None
+    own = (each for each in request.accounts if access.role(each, vouched=True) <= request.role)
+    return addresses, {request.sender, *own}
 
 
-def _find(request: Request, schedules: Schedules, word: str) -> Task:
-    task, (addresses, author) = schedules.get(number(word)), _scope(request)
-    if not task or task.address not in addresses or author not in (None, task.sender):
+def _find(request: Request, schedules: Schedules, access: Access, word: str) -> Task:
+    task, (addresses, authors) = schedules.get(number(word)), _scope(request, access)
+    if not task or task.address not in addresses or (authors and task.sender not in authors):
         raise TurnError(f"No task {number(word)} here. See /tasks.")
     return task
 
@@ -40,9 +46,9 @@ def _find(request: Request, schedules: Schedules, word: str) -> Task:
 @command(
     "tasks", "[page]", summary="List the scheduled tasks", role=Role.GUEST, as_task=AsTask.ALWAYS
 )
-def tasks(request: Request, schedules: Schedules) -> Reply | str:
+def tasks(request: Request, schedules: Schedules, access: Access) -> Reply | str:
     """`/task <id>` shows one, with its latest runs."""
-    scope = _scope(request)
+    scope = _scope(request, access)
     if not (total := schedules.count_in(*scope)):
         return "No scheduled tasks."
     pages = -(-total // PAGE)
@@ -66,9 +72,11 @@ def _next_run(task: Task) -> str:
 
 
 @command("unschedule", "<id>", summary="Remove a scheduled task", role=Role.GUEST)
-def unschedule(request: Request, schedules: Schedules, firing: Firing, turns: Turns) -> str:
+def unschedule(
+    request: Request, schedules: Schedules, access: Access, firing: Firing, turns: Turns
+) -> str:
     """A run that is under way stops too."""
-    task = _find(request, schedules, request.words(1)[0])
+    task = _find(request, schedules, access, request.words(1)[0])
     schedules.remove(task)
     if run := firing.open_run(task):
         turns.stop(run)
@@ -82,11 +90,16 @@ def unschedule(request: Request, schedules: Schedules, firing: Firing, turns: Tu
     role=Role.MEMBER,
 )
 def one_task(
-    request: Request, schedules: Schedules, firing: Firing, timing: Timing, services: Services
+    request: Request,
+    schedules: Schedules,
+    access: Access,
+    firing: Firing,
+    timing: Timing,
+    services: Services,
 ) -> Answer:
     """`grant` is for owners, and lets the task's agent run exactly those shell commands unasked."""
     which, action, rest = [*request.text.split(maxsplit=2), "", "", ""][:3]
-    task = _find(request, schedules, which)
+    task = _find(request, schedules, access, which)
     match action.lower(), rest.lower().strip():
         case "", _:
             return _card(task, request.role, schedules, firing)

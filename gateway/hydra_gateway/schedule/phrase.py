@@ -20,6 +20,7 @@ MONTH_NAMES = (
     *("september", "october", "november", "december"),
 )
 MONTH = f"(?:{'|'.join(MONTH_NAMES)}|sept|{'|'.join(name[:3] for name in MONTH_NAMES)})"
+PART_OF_DAY = "morning|afternoon|evening|night"
 _UNIT = r"(?:seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|w)"
 _AMOUNT = rf"(\d{{1,9}}(?:\.\d{{1,3}})?\s*|half an? |an? |one )({_UNIT})(?![a-z])"
 _SECONDS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}

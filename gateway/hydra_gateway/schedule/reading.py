@@ -26,6 +26,7 @@ _ALLOWED = {
 _MORE_TIMING = (
     r"(?:and|or|at|to|from|between|for)(?: at)? \d\S*|\d{1,2}(?::\d\d|\s*[ap]m)|[ap]m|and every"
     rf"|every|except|until|starting|(?:on |and )?(?:{FULL_DAY}s?|weekdays|weekends)|on the \d\S*"
+    r"|during|each (?:week|month|year)|(?:in|for) (?:\d+|a|one|two) (?:day|week|month)s?"
     r"|tomorrow|tonight|next week|at (?:noon|night|midnight)|[+-]\d\d:?\d\d"
     r"|(?:utc|gmt|[ecmp][sd]?t|ces?t|[bij]st|ae[sd]t)(?:[+-]\d\S*)?|(?:america|europe|asia)/\S+"
 )

@@ -4,7 +4,15 @@ import re
 from datetime import time
 
 from hydra_channels.quoting import code
-from hydra_gateway.schedule.phrase import ANY_DAY, FULL_DAY, MONTH, Phrase, Unclear, day_number
+from hydra_gateway.schedule.phrase import (
+    ANY_DAY,
+    FULL_DAY,
+    MONTH,
+    PART_OF_DAY,
+    Phrase,
+    Unclear,
+    day_number,
+)
 
 _SHORTHANDS = {
     "hourly": "0 * * * *",
@@ -22,7 +30,6 @@ _DAY = r"(?:[0-7]|sun|mon|tue|wed|thu|fri|sat)"
 _SIXTH = rf"[*?](?:/\d+)?|{_DAY}(?:[,/#-]{_DAY})*"
 _RANGE = r"\s*-\s*| to | through "
 _DAYS = rf"{ANY_DAY}s?(?:(?:,? and |\s*[,/&]\s*|{_RANGE}){ANY_DAY}s?){{0,6}}"
-_PART = "morning|afternoon|evening|night"
 
 
 def cron_line(phrase: Phrase) -> str | None:
@@ -57,7 +64,7 @@ def spoken_line(phrase: Phrase) -> str | None:
     if not (days := _days(phrase)):
         return None
     fields, part = days
-    if found := phrase.take(f"({_PART})s?"):
+    if found := phrase.take(f"({PART_OF_DAY})s?"):
         part = found[1]
     if not (at := phrase.clock(part)):
         raise Unclear("At what time of day? Say it like `every weekday at 9am`.")
@@ -76,7 +83,7 @@ def line_after_clock(phrase: Phrase, at: time) -> str | None:
 def _days(phrase: Phrase) -> tuple[str, str | None] | None:
     """The last three fields, and the part of the day if that is how they were named."""
     every = "(?:every|each) "
-    if found := phrase.take(f"{every}(?:day|({_PART}))|daily"):
+    if found := phrase.take(f"{every}(?:day|({PART_OF_DAY}))|daily"):
         return "* * *", found[1]
     if found := phrase.take(f"{every}(?:week|work)(day|end)s?|(?:on )?week(day|end)s"):
         return ("* * 1-5" if "day" in found.groups() else "* * 0,6"), None

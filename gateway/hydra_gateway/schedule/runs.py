@@ -29,10 +29,11 @@ class Runs:
                 self._schedules.remove(task)
         elif outcome is not Outcome.STOPPED:
             # Answers that nobody can receive must not be paid for without end.
-            failures = task.failures + 1 if failed or self._was_refused(task.post_id) else 0
+            is_unheard = self._was_refused(task.post_id)
+            failures = task.failures + 1 if failed or is_unheard else 0
             task = self._schedules.change(task, failures=failures, post_id=post_id)
             if failures >= MOST_FAILURES and not task.paused:
-                self._give_up(task)
+                self._give_up(task, is_unheard=is_unheard)
 
     def _observe(self, before: Turn, after: Turn) -> None:
         if not after.task_id:
@@ -49,15 +50,16 @@ class Runs:
         post = self._ledger.database.get(outbox, post_id) if post_id else None
         return bool(post and post["state"] == PostState.REFUSED)
 
-    def _give_up(self, task: Task) -> None:
+    def _give_up(self, task: Task, *, is_unheard: bool) -> None:
         access, post = self._ledger.access, self._ledger.outbox.post
         self._schedules.pause(task)
         news = f"failed {MOST_FAILURES} times in a row, so I have paused it."
         resume = Button("Resume", f"/task {task.id} resume")
         post(task.address, Reply(f"{title(task)} {news}", (resume,)))
-        if access.role(task.sender) < Role.OWNER:
+        # Where answers are refused, that notice is too.
+        if is_unheard or access.role(task.sender) < Role.OWNER:
             who = code(access.name(task.sender) or task.sender)
-            for owner in access.owner_conversations():
+            for owner in set(access.owner_conversations()) - {task.address}:
                 post(owner, f"Task {task.id} of {who} {news}")
 
 

@@ -8,6 +8,7 @@ from hydra_gateway.schedule.phrase import (
     ANY_DAY,
     FULL_DAY,
     MONTH,
+    PART_OF_DAY,
     Phrase,
     Unclear,
     day_number,
@@ -43,14 +44,15 @@ def after_a_while(phrase: Phrase, now: datetime) -> float | None:
 def on_a_day(phrase: Phrase, now: datetime, at: time | None) -> float | None:
     """`at` is a time of day that came before the day."""
     part = "night" if phrase.peek("tonight") else None
-    if at and part and at.hour < 12:
-        raise Unclear("Say it like `tonight at 9`, or add pm.")
-    days = _days(phrase, now.date())
-    if days and not at:
-        if found := phrase.take("(morning|afternoon|evening|night)"):
-            part = found[1]
-        if not (at := phrase.clock(part)):
-            raise Unclear("At what time of day? Say it like `tomorrow 9am`.")
+    days = _days(phrase, now.date(), after_clock=bool(at))
+    # After `9am tomorrow`, `morning` may as well begin the prompt, so it is left there.
+    read = phrase.peek if at and not phrase.said("this") else phrase.take
+    if days and (found := read(f"({PART_OF_DAY})")):
+        part = found[1]
+    if at and part and (at.hour < 12) != (part == "morning"):
+        raise Unclear("Put the time last, like `tonight at 9`, or add am or pm.")
+    if days and not (at := at or phrase.clock(part)):
+        raise Unclear("At what time of day? Say it like `tomorrow 9am`.")
     if not at:
         return None
     if days and at == time(0) and phrase.said("midnight"):
@@ -60,15 +62,16 @@ def on_a_day(phrase: Phrase, now: datetime, at: time | None) -> float | None:
     return _instant(next(ahead, days[-1]), at, now)
 
 
-def _days(phrase: Phrase, today: date) -> list[date]:
+def _days(phrase: Phrase, today: date, *, after_clock: bool) -> list[date]:
     """Those that the words could mean. The first on which the time is still ahead is meant."""
-    if found := phrase.take("today|tonight|(tomorrow)"):
+    if found := phrase.take(rf"today|tonight|this(?= (?:{PART_OF_DAY})\b)|(tomorrow|tmrw)"):
         return [today + timedelta(days=bool(found[1]))]
     if found := phrase.peek(f"next {ANY_DAY}"):
         raise Unclear(
             f"People mean different days by {code(found[0])}. Drop `next`, or give a date."
         )
-    if found := phrase.take(f"(?:on|this) ({ANY_DAY})|({FULL_DAY}|{ANY_DAY}(?= (?:at )?\\d))"):
+    bare = ANY_DAY if after_clock else f"{FULL_DAY}|{ANY_DAY}(?= (?:at )?\\d)"
+    if found := phrase.take(f"(?:on|this) ({ANY_DAY})|({bare})"):
         wait = (day_number(found[1] or found[2]) - today.isoweekday()) % 7
         return [today + timedelta(days=wait + weeks) for weeks in (0, 7)]
     try:

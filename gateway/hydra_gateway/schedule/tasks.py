@@ -110,15 +110,15 @@ class Schedules:
     def count_of(self, sender: str) -> int:
         return self._count(tasks.c.sender == sender)
 
-    def count_in(self, addresses: Collection[str], sender: str | None) -> int:
-        return self._count(*_within(addresses, sender))
+    def count_in(self, addresses: Collection[str], authors: Collection[str] | None) -> int:
+        return self._count(*_within(addresses, authors))
 
     def listed(
-        self, addresses: Collection[str], sender: str | None, skip: int, most: int
+        self, addresses: Collection[str], authors: Collection[str] | None, skip: int, most: int
     ) -> list[Task]:
         """Those with no next run, which need someone's attention, and then the soonest."""
         order = (tasks.c.due_at.nulls_first(), tasks.c.id)
-        query = tasks.select().where(*_within(addresses, sender)).order_by(*order)
+        query = tasks.select().where(*_within(addresses, authors)).order_by(*order)
         return [self._task(row) for row in self._database.all(query.offset(skip).limit(most))]
 
     def record_slot(self, task: Task, due_at: float, outcome: Outcome) -> None:
@@ -156,5 +156,7 @@ class Schedules:
         return Task(times=times, **values)
 
 
-def _within(addresses: Collection[str], sender: str | None) -> list[ColumnElement[bool]]:
-    return [tasks.c.address.in_(addresses), *([tasks.c.sender == sender] if sender else [])]
+def _within(
+    addresses: Collection[str], authors: Collection[str] | None
+) -> list[ColumnElement[bool]]:
+    return [tasks.c.address.in_(addresses), *([tasks.c.sender.in_(authors)] if authors else [])]

@@ -14,15 +14,17 @@ class Zones:
         self._database, self._links, self._local_time = database, links, local_time
 
     def of(self, sender: str) -> tzinfo:
-        row = self._database.get(zones, self._links.home(sender))
+        rows = (self._database.get(zones, each) for each in sorted(self._links.accounts(sender)))
+        row = next(filter(None, rows), None)
         return self.named(row["name"]) if row else self._local_time.zone
 
     def choose(self, sender: str, zone: ZoneInfo | None) -> None:
-        person = self._links.home(sender)
-        if zone:
-            self._database.put(zones, person, name=zone.key)
-        else:
-            self._database.run(zones.delete().where(zones.c.person == person))
+        """Stored for each account, so that it outlasts /link and /unlink."""
+        for account in self._links.accounts(sender):
+            if zone:
+                self._database.put(zones, account, name=zone.key)
+            else:
+                self._database.run(zones.delete().where(zones.c.person == account))
 
     def named(self, name: str) -> tzinfo:
         try:
