@@ -31,7 +31,7 @@ class Roles:
         if not self._allowed or not self.guild_id or written_in not in (None, self.guild_id):
             return False
         if not (guild := client.get_guild(self.guild_id)) or guild.unavailable:
-            return False
+            return bool(guild) and self._cache.get(sender.id, (0, False))[1]  # As last known.
         if isinstance(sender, discord.Member):
             return self._note(sender.id, self._holds_one(sender))
         until, held = self._cache.get(sender.id, (0, False))

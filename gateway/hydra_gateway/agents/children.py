@@ -31,14 +31,17 @@ class Child:
         if self.process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGTERM)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.process.wait(), _GRACE)
+            await self._exit()
         if self.process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         await asyncio.to_thread(_kill, [self._record])
+        await self._exit()
+
+    async def _exit(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.process.wait(), _GRACE)
+            async with asyncio.timeout(_GRACE):
+                await self.process.wait()
 
 
 class Children:

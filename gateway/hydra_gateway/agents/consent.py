@@ -1,10 +1,12 @@
-"""Asking before anything goes to a model that nobody chose."""
+"""Whether a turn may go to the model that its agent would use."""
 
 from typing import TYPE_CHECKING
 
 from hydra_channels.quoting import code
-from hydra_gateway.agents.opencode import HOSTED_PREFIX
+from hydra_gateway.agents.events import AgentUnavailable
+from hydra_gateway.agents.opencode import COPILOT_PREFIX, HOSTED_PREFIX
 from hydra_gateway.decisions import NO, Decision, Decisions, Option, Question
+from hydra_gateway.identity import Role
 from hydra_gateway.store.facts import Facts
 from hydra_gateway.turns.progress import Progress
 
@@ -23,9 +25,14 @@ class Consent:
         self._facts = facts
         decisions.on_answer(_KIND, self._answered)
 
-    async def confirm(self, agent: "Connection", session: "Session", progress: Progress) -> None:
-        """With no model set, OpenCode falls back on its maker's hosted free ones."""
-        if not session.model.startswith(HOSTED_PREFIX) or self._facts.get(_KIND):
+    async def confirm(
+        self, agent: "Connection", session: "Session", progress: Progress, *, picked: bool = False
+    ) -> None:
+        """`picked` means that an owner chose the session's model in chat."""
+        if session.model.startswith(COPILOT_PREFIX) and progress.turn.role < Role.OWNER:
+            raise AgentUnavailable(f"{agent.name} uses Copilot, which is for owners.")
+        # With no model set, OpenCode falls back on its maker's hosted free ones.
+        if picked or not session.model.startswith(HOSTED_PREFIX) or self._facts.get(_KIND):
             return
         if (
             agent.side_door

@@ -18,6 +18,7 @@ from hydra_gateway.agents.presets import OPENCODE_MODES
 
 log = logging.getLogger(__name__)
 
+COPILOT_PREFIX = "github-copilot/"
 HOSTED_PREFIX = "opencode/"
 
 

@@ -6,7 +6,8 @@ from datetime import date
 
 from PIL import Image, ImageDraw, ImageFont
 
-from hydra_gateway.budgets.spending import Spent, money
+from hydra_gateway.budgets.spending import Spent
+from hydra_gateway.turns.progress import money
 
 _WIDTH, _PANEL, _MARGIN = 840, 270, 24
 _INK, _FAINT, _LIMIT = "#1f2328", "#656d76", "#cf222e"

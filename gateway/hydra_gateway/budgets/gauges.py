@@ -9,11 +9,12 @@ from hydra_gateway.access.links import Links
 from hydra_gateway.access.roles import Access
 from hydra_gateway.budgets.limits import UNLIMITED, Budgets
 from hydra_gateway.budgets.scopes import GUESTS, OVERALL, Scope
-from hydra_gateway.budgets.spending import Spending, Spent, money, turns
+from hydra_gateway.budgets.spending import Spending, Spent, turns
 from hydra_gateway.identity import Role
 from hydra_gateway.local_time import LocalTime
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.tables.budgets import budget_days
+from hydra_gateway.turns.progress import money
 from hydra_gateway.turns.records import Turn
 
 Measure = Literal["dollars", "turns", "unpriced"]

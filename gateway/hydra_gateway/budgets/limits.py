@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hydra_gateway.budgets.scopes import GUESTS, OVERALL, Scope
-from hydra_gateway.budgets.spending import money, turns
+from hydra_gateway.budgets.spending import turns
 from hydra_gateway.settings import Settings
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.tables.budgets import budgets
+from hydra_gateway.turns.progress import money
 
 GUEST_TURNS = 50
 UNPRICED_TURNS_A_DOLLAR = 20

@@ -11,6 +11,7 @@ from hydra_gateway.budgets.scopes import Scope
 from hydra_gateway.local_time import LocalTime
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.tables.budgets import spending
+from hydra_gateway.turns.progress import money
 
 _KEPT = timedelta(days=90)
 
@@ -37,10 +38,6 @@ class Spent:
 
     def __str__(self) -> str:
         return f"{turns(self.turns)}, {self.cost}"
-
-
-def money(dollars: float) -> str:
-    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
 
 
 def turns(count: float) -> str:

@@ -20,7 +20,6 @@ from hydra_gateway.identity import Role
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.turns.progress import Progress
 
-COPILOT_PREFIX = "github-copilot/"
 _SET_A_SERVER = "For chat, set HYDRA_CHAT_BASE_URL and HYDRA_CHAT_MODEL."
 
 
@@ -44,8 +43,6 @@ class ThroughAgent:
                 async with agent.passing_session(self._folder) as session, _saved(request) as files:
                     if request.model:
                         await agent.set_model(session, request.model)
-                    if session.model.startswith(COPILOT_PREFIX) and progress.turn.role < Role.OWNER:
-                        raise AgentUnavailable(f"{agent.name} uses Copilot, which is for owners.")
                     await self._consent.confirm(agent, session, progress)
                     request.before_sending()
                     events = agent.prompt(session, mode, _as_text(request), files)

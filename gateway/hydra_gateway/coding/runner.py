@@ -97,8 +97,7 @@ class Coding:
             )
         if model := self.conversations.get(progress.turn.conversation).model:
             await connection.set_model(session, model)
-        else:
-            await self.consent.confirm(connection, session, progress)
+        await self.consent.confirm(connection, session, progress, picked=bool(model))
         return session
 
     async def _work(

@@ -129,7 +129,8 @@ class Outbox:
 
         async def dismiss(courier: Courier, task: asyncio.Task[None]) -> None:
             try:
-                await asyncio.wait_for(courier.writing.acquire(), grace)
+                async with asyncio.timeout(grace):
+                    await courier.writing.acquire()
             finally:
                 task.cancel()
                 await asyncio.wait([task])

@@ -23,6 +23,10 @@ class Usage:
     tokens_out: int
 
 
+def money(dollars: float) -> str:
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
+
+
 class Progress:
     def __init__(self, turn: Turn, ledger: Ledger) -> None:
         self.turn = turn
@@ -44,8 +48,7 @@ class Progress:
     @property
     def price(self) -> str:
         """Empty where the cost is unknown."""
-        cost = self.usage.cost
-        return "" if not cost else "<$0.01" if cost < 0.005 else f"${cost:.2f}"
+        return money(self.usage.cost) if self.usage.cost else ""
 
     def say(self, text: str) -> None:
         if self.narration.size + len(text) > LONGEST_ANSWER:

@@ -54,7 +54,8 @@ class Shell:
             finally:
                 os.close(writing)
             try:
-                status = await asyncio.wait_for(child.process.wait(), self.timing.check)
+                async with asyncio.timeout(self.timing.check):
+                    status = await child.process.wait()
                 failure = f"failed with status {status}" if status else None
             except TimeoutError:
                 failure = f"did not finish in {duration(self.timing.check)}"

@@ -29,7 +29,8 @@ _PING_SECONDS = 20
 
 async def responds(client: "CopilotClient") -> bool:
     try:
-        await asyncio.wait_for(client.ping(), _PING_SECONDS)
+        async with asyncio.timeout(_PING_SECONDS):
+            await client.ping()
     except Exception:  # The SDK has no common class for its errors.
         return False
     return True
