@@ -67,6 +67,20 @@ def route() -> None:
         print(verdict.route, verdict.reason, sep="\t", flush=True)
 
 
+@app.command()
+def doctor(
+    context: typer.Context,
+    env_file: EnvFile = None,
+    desktop: Annotated[bool, typer.Option("--desktop", help="Test desktop control.")] = False,
+) -> None:
+    """Check this installation, harmlessly."""
+    if not desktop:
+        _fail("Say what to check: hydra-bot doctor --desktop")
+    from hydra_gateway.cli.doctor import check_desktop
+
+    raise typer.Exit(0 if check_desktop(_settings(context, env_file)) else 1)
+
+
 @app.command(hidden=True)
 def needs(context: typer.Context, env_file: EnvFile = None) -> None:
     """For the start script: extras to install, then folders for a missing OpenCode and Copilot."""

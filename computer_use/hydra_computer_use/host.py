@@ -1,0 +1,48 @@
+"""What the loop needs from whoever runs it, and what it hands back."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from hydra_computer_use.pictures import Picture
+from hydra_computer_use.safety import Concern
+
+
+class OutOfVision(Exception):
+    """The text is plain."""
+
+
+class Host(Protocol):
+    """Any other exception from these passes through the loop, and ends it."""
+
+    @property
+    def can_look(self) -> bool: ...
+
+    async def ask(self, rules: str, question: str, jpeg: bytes | None) -> str:
+        """The model's reply. Raises OutOfVision if the picture cannot be paid for."""
+
+    async def allows(self, concern: Concern) -> bool: ...
+
+    def begin(self) -> None:
+        """Called before each step that changes something."""
+
+    def report(self, number: int, line: str) -> None:
+        """Plain text. A later line with the same number replaces it."""
+
+
+class Result(Enum):
+    DONE = auto()
+    UNCONFIRMED = auto()
+    """The model says done, but its last step failed or left no trace."""
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    message: str
+    """Plain text, which may come from the screen."""
+    vision_calls: int = 0
+    pictures: tuple[Picture, ...] = ()
+    no_picture: str = ""
+    """Why there is none."""

@@ -1,0 +1,88 @@
+"""The pointer and the keyboard, through xdotool."""
+
+from contextlib import suppress
+from itertools import groupby
+
+from hydra_computer_use.desktop import Click, DesktopError, Direction, Unavailable
+from hydra_computer_use.keys import Chord
+from hydra_computer_use.programs import Programs
+from hydra_computer_use.screen import Point
+
+_KEYSYMS = {
+    "cmd": "super", "return": "Return", "tab": "Tab", "escape": "Escape", "delete": "Delete",
+    "backspace": "BackSpace", "pageup": "Prior", "pagedown": "Next",
+    "ctrl": "ctrl", "alt": "alt", "shift": "shift", "space": "space",
+}  # fmt: skip
+_CLICKS = {"click": ("1",), "double_click": ("--repeat", 2, "--delay", 60, 1), "right_click": (3,)}
+_WHEEL = {"up": 4, "down": 5, "left": 6, "right": 7}
+_BURST = 16  # Short enough to be left to finish when the task is stopped.
+
+
+class Xdotool:
+    def __init__(self, programs: Programs) -> None:
+        self._programs = programs
+
+    async def xdotool(self, *arguments: object, given: str = "") -> str:
+        ran = await self._programs.run("xdotool", *map(str, arguments), given=given, grace=2)
+        if "open display" in ran.errors:
+            raise Unavailable(
+                f"The display {self._programs.environment['DISPLAY']} cannot be opened. "
+                "Check DISPLAY and XAUTHORITY."
+            )
+        if ran.status:
+            raise DesktopError(f"xdotool failed: {ran.errors[:200]}")
+        return ran.output
+
+    async def pointer(self) -> Point:
+        x, y, *_ = (await self.xdotool("getmouselocation")).split()
+        return Point(int(x[2:]), int(y[2:]))
+
+    async def move(self, to: Point) -> None:
+        await self.xdotool(*_move(to))
+
+    async def click(self, at: Point, kind: Click) -> None:
+        await self.xdotool(*_move(at), "click", "--delay", 0, *_CLICKS[kind])
+
+    async def drag(self, start: Point, end: Point) -> None:
+        # Toolkits start a drag only after some movement with the button down.
+        between = Point((start.x + end.x) // 2, (start.y + end.y) // 2)
+        pause = ("sleep", 0.08)
+        path = (*pause, *_move(between), *pause, *_move(end), *pause)
+        await self._holding(("mouseup", 1), *_move(start), "mousedown", 1, *path, "mouseup", 1)
+
+    async def scroll(self, at: Point, direction: Direction, notches: int) -> None:
+        wheel = ("--repeat", notches, "--delay", 10, _WHEEL[direction])
+        await self.xdotool(*_move(at), "click", *wheel)
+
+    async def type(self, text: str) -> None:
+        for is_ascii, characters in groupby(text, str.isascii):
+            run = "".join(characters)
+            for start in range(0, len(run), _BURST):
+                burst = run[start : start + _BURST]
+                if is_ascii:
+                    # It would type a line feed as the Linefeed key, which apps ignore.
+                    await self.xdotool("type", "--file", "-", given=burst.replace("\n", "\r"))
+                else:
+                    # By code point, whatever the locale. Slowly, because each borrows a spare key,
+                    # and the app must see that key before it is given back.
+                    await self.xdotool("key", "--delay", 120, *map(_keysym, burst))
+
+    async def press(self, chord: Chord) -> None:
+        keys = "+".join(map(_keysym, (*chord.modifiers, chord.key)))
+        await self._holding(("keyup", keys), "key", keys)
+
+    async def _holding(self, release: tuple[object, ...], *arguments: object) -> None:
+        try:
+            await self.xdotool(*arguments)
+        except BaseException:
+            with suppress(DesktopError, Unavailable):
+                await self.xdotool(*release)
+            raise
+
+
+def _move(to: Point) -> tuple[object, ...]:
+    return ("mousemove", max(0, to.x), max(0, to.y))
+
+
+def _keysym(key: str) -> str:
+    return f"U{ord(key):04X}" if len(key) == 1 else _KEYSYMS.get(key, key.capitalize())

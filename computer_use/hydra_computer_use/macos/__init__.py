@@ -1,0 +1,1 @@
+"""macOS: pyobjc for the tree and the probes; cliclick, osascript and screencapture."""
