@@ -9,7 +9,7 @@ from tests.rig.telegram import Telegram
 from tests.support.bot import Bot
 from tests.support.coding import give_opencode, make_repository
 
-pytest_plugins = ["tests.support.stage"]
+pytest_plugins = ["tests.support.stage", "tests.desktop.x11", "tests.desktop.mac"]
 
 settings.register_profile(
     "seeded",
