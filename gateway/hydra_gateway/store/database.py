@@ -7,10 +7,20 @@ no other task can run in the middle of a transaction.
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, CursorResult, Executable, RowMapping, Table, create_engine
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    CursorResult,
+    Executable,
+    RowMapping,
+    Table,
+    bindparam,
+    create_engine,
+)
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import NullPool
 
@@ -75,12 +85,11 @@ class Database:
             return self._connection.execute(statement, values)
 
     def insert(self, table: Table, values: Mapping[str, object]) -> int:
-        return self.run(table.insert(), **values).lastrowid
+        return self.run(_insert(table), **values).lastrowid
 
     def update(self, table: Table, key: object, **values: object) -> bool:
         """Change the row with this primary key; False if there is none."""
-        (column,) = table.primary_key
-        return bool(self.run(table.update().where(column == key), **values).rowcount)
+        return bool(self.run(_update(table), _key=key, **values).rowcount)
 
     def put(self, table: Table, key: object, **values: object) -> None:
         (column,) = table.primary_key
@@ -89,8 +98,7 @@ class Database:
                 self.insert(table, {column.name: key, **values})
 
     def get(self, table: Table, key: object) -> RowMapping | None:
-        (column,) = table.primary_key
-        return self.first(table.select().where(column == key))
+        return self.first(_select(table), _key=key)
 
     def all(self, query: Executable, **values: object) -> Sequence[RowMapping]:
         return self._connection.execute(query, values).mappings().all()
@@ -103,3 +111,24 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+
+# Building a statement costs more than running it, so the commonest are built once.
+@cache
+def _insert(table: Table) -> Executable:
+    return table.insert()
+
+
+@cache
+def _update(table: Table) -> Executable:
+    return table.update().where(_has_key(table))
+
+
+@cache
+def _select(table: Table) -> Executable:
+    return table.select().where(_has_key(table))
+
+
+def _has_key(table: Table) -> ColumnElement[bool]:
+    (column,) = table.primary_key
+    return column == bindparam("_key")
