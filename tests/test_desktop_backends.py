@@ -1,5 +1,7 @@
 """One contract for both back ends, and then each one's quirks."""
 
+import asyncio
+
 import psutil
 import pytest
 
@@ -12,6 +14,7 @@ from hydra_computer_use.screen import Point, Rect, Role
 from hydra_gateway.desktop.runner import DesktopTasks
 from tests.desktop.mac import Node
 from tests.desktop.scripted import LOOK, done, follow, steps, with_pictures
+from tests.support.people import PATIENCE
 
 HOSTILE = "-e \"a\" 'b' \\ $(c) `d` t:x é 日本 🎉"
 
@@ -56,8 +59,11 @@ def test_a_point_in_the_picture_is_mapped_back():
 async def test_a_long_list_is_read_only_where_it_is_in_view(x11):
     await x11.show("ledger")
     await x11.desktop.press(chord("end"))
-    tree = await x11.desktop.read()
-    assert {"report-5000", "Delete"} <= {each.name for each in tree.elements}
+    async with asyncio.timeout(PATIENCE):  # It scrolls smoothly.
+        while "report-5000" not in repr(tree := await x11.desktop.read()):
+            await asyncio.sleep(0.05)
+    assert "Delete" in {each.name for each in tree.elements}
+    assert not tree.cut_short
     assert tree.visited < 50
 
 

@@ -154,8 +154,9 @@ class Reader:
         indexes = range(first, min(count, first + MOST_CHILDREN))
         calls = (_method(node, "Accessible.GetChildAtIndex", "i", index) for index in indexes)
         near = [each for each in self._call(*calls) if each]
-        states = self._call(*(_method(each, "Accessible.GetState") for each in near))
-        showing = [_State.SHOWING.among(each) for each in states]
+        # By position, because GTK calls every row showing.
+        boxes = self._call(*(_method(each, "Component.GetExtents", "u", 0) for each in near))
+        showing = [bool(box and Rect(*box).within(in_view)) for box in boxes]
         if showing and ((first and showing[0]) or (indexes.stop < count and showing[-1])):
             self._allowance.exceeded = True
         return [each for each, shows in zip(near, showing, strict=True) if shows]
