@@ -77,6 +77,14 @@ async def test_mac_text_reaches_scripts_only_as_an_argument_and_keys_are_let_go(
     assert mac.pressed == ["Export…"]
 
 
+async def test_mac_drags_and_scrolls_at_absolute_points(mac):
+    desktop = desktop_for("darwin", mac.env)
+    await desktop.drag(Point(-5, 10), Point(20, -30))
+    await desktop.scroll(Point(1, 2), "down", 2)
+    assert mac.events == [["dd", [-5, 10]], ["dm", [20, -30]], ["du", [20, -30]], ["m", [1, 2]]]
+    assert mac.scrolled == [(-3, 0), (-3, 0)]
+
+
 async def test_mac_reading_is_bounded_and_never_asks_for_a_password(mac):
     box = (60, 200, 100, 20)
     rows = [Node("AXRow", "row", box, [Node("AXCell", "x", box)] * 9)] * 5000

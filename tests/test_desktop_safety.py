@@ -118,3 +118,40 @@ async def test_stop_frees_the_desktop_and_a_locked_screen_ends_a_task(owner, x11
     await x11.show("locker")
     await owner.says("/computer screenshot", "The screen is locked")
     assert not owner.files()
+
+
+async def test_a_second_conversation_waits_for_the_desktop(unstarted, x11, model):
+    unstarted.env["HYDRA_OWNER_IDS"] = "1001,2002"
+    bot = await give_desktop(unstarted, x11).start()
+    follow(model, steps(*[{"action": "wait", "seconds": 10}] * 9))
+    bot.owner.send("/computer linger")
+    await bot.owner.card("Stop", showing="Wait 10 s")
+
+    bot.friend.send("/computer screenshot")
+    await bot.friend.card("Stop", showing="Waiting for another desktop task")
+    assert not bot.friend.files()
+
+    await bot.owner.taps("Stop", "Stopped")
+    await bot.friend.sees("0 vision calls")
+
+
+async def test_a_step_allowed_after_a_restart_is_done_once(owner, unstarted, x11, model):
+    await x11.show("files")
+    follow(model, steps(click("item", "report-2"), click("button", "Delete"), done()))
+    owner.send("/computer delete report-2")
+    await owner.card("Allow", showing="Selected: report-2")
+    await unstarted.settled()
+    await unstarted.restart()
+    cards = sum("Allow this step?" in text for text in owner.transcript)
+
+    await owner.taps("Allow", "vision calls")
+
+    assert "cut off" in model.requests[-1].text
+    assert sum("Allow this step?" in text for text in owner.transcript) == cards == 1
+    assert "Failed" not in owner.everything_shown
+
+
+async def test_a_scheduled_task_needs_no_tap(owner, x11):
+    await owner.says("/schedule in 2 seconds /computer screenshot", "task 1")
+    await owner.sees("0 vision calls")
+    assert owner.files()

@@ -71,22 +71,18 @@ class BareClient:
         self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
 
-async def hydra_turn(bot, text, last_words):
-    """Until the finished message with these words reaches Telegram."""
+async def hydra_turn(bot, text, *last_words):
+    """For each of these words, how long until the finished message with them reaches Telegram."""
     owner, before = bot.owner, len(bot.owner.messages)
     update = owner.send(text)
 
-    def finished():
+    def finished(words):
         fresh = (m for m in owner.messages[before:] if "Stop" not in labels(m))
-        return next((m for m in fresh if last_words in m.get("text", "")), None)
+        return next((m["message_id"] for m in fresh if words in m.get("text", "")), None)
 
-    assert await until(finished, 120, 0.05), owner.transcript[before:]
-    shown = [
-        each
-        for each in bot.telegram.chats.shown[owner.id]
-        if each.message_id == finished()["message_id"]
-    ]
-    return shown[-1].at - update.injected_at
+    assert await until(lambda: all(map(finished, last_words)), 120, 0.05), owner.transcript[before:]
+    shown_at = {each.message_id: each.at for each in bot.telegram.chats.shown[owner.id]}
+    return [shown_at[finished(words)] - update.injected_at for words in last_words]
 
 
 @contextlib.asynccontextmanager
@@ -122,8 +118,11 @@ async def warm_turns(root):
                 await asyncio.sleep(REST / 2)
                 theirs.append(await bare.turn())
                 await asyncio.sleep(REST / 2)
-                ours.append(await hydra_turn(bot, "/code go", "Done." if edits else "finished"))
-            report(name, ours, "bare ACP client", theirs)
+                ours.append(await hydra_turn(bot, "/code go", "finished", *["Done."] * edits))
+            report(name, [times[0] for times in ours], "bare ACP client", theirs)
+        report(
+            "The same, to its result card", [times[1] for times in ours], "bare ACP client", theirs
+        )
         await bare.stop()
 
 
@@ -158,7 +157,7 @@ async def large_repository(root):
         times = []
         for _ in range(5):
             await asyncio.sleep(REST)
-            times.append(await hydra_turn(bot, "/diff", "500 files, +5000 -5000"))
+            times += await hydra_turn(bot, "/diff", "500 files, +5000 -5000")
         report(f"`/diff` of 10,000 lines, {FILES:,} files", times, "its first run", times[:1])
 
 

@@ -53,6 +53,7 @@ class Mac:
             (folder / name).chmod(0o755)
         (folder / "events").touch()
         self.session, self.refused, self.read, self.pressed = {}, set(), [], []
+        self.scrolled = []
         self.displays = [(0, 0, 1500, 900), (-1000, -200, 1000, 700)]
         self.name = Node("AXTextField", "Name", (100, 100, 200, 20), AXValue="")
         secure = {"AXSubrole": "AXSecureTextField", "AXValue": "hunter2"}
@@ -85,7 +86,9 @@ class Mac:
             event.text = text.encode("utf-16-le")[: 2 * min(units, 20)].decode("utf-16-le")
 
         def post(_, event):
-            if event.down:
+            if hasattr(event, "wheels"):
+                self.scrolled.append(event.wheels)
+            elif event.down:
                 self.app.has["AXFocusedUIElement"].has["AXValue"] += event.text
 
         def bounds(index):
@@ -115,6 +118,8 @@ class Mac:
             CGGetActiveDisplayList=lambda *_: (0, range(len(self.displays)), len(self.displays)),
             CGDisplayBounds=bounds,
             CGEventCreateKeyboardEvent=lambda _, key, down: Record(down=down),
+            kCGScrollEventUnitLine=1,
+            CGEventCreateScrollWheelEvent=lambda _, unit, count, *wheels: Record(wheels=wheels),
             CGEventSetFlags=lambda *_: None,
             CGEventKeyboardSetUnicodeString=set_text,
             CGEventPost=post,

@@ -28,6 +28,8 @@ class Results:
         price = escape(progress.price or "Cost unknown") + "."
         checkpoint = self.checkpoints.of_turn(place, progress.turn.id)
         if checkpoint and (worktree := place.worktree):
+            if not place.project.check:
+                progress.finish_text()
             now, changed = await asyncio.to_thread(_since, worktree, checkpoint.before.tree)
             if changed:
                 self.checkpoints.finish(checkpoint, now.tree)

@@ -69,6 +69,13 @@ class Progress:
             self.narration.status = line
             self._changed()
 
+    def finish_text(self) -> None:
+        """Nothing more will be shown, so the reader need not wait for the turn's end."""
+        if (post_id := self.turn.post_id) and not self.over:
+            with self._ledger.database.transaction():
+                self._ledger.outbox.rewrite(self.turn.address, post_id, self.narration.turn_page())
+                self.note(post_id=None)
+
     def tell(self, reply: Reply | str) -> None:
         """A silent message of its own, such as a notice or a file."""
         self._ledger.outbox.post(self.turn.address, reply, notify=False)

@@ -46,7 +46,7 @@ def remove(worktree: Worktree) -> None:
     git = worktree.checkout()
     git("worktree", "remove", "--force", str(worktree.directory))
     git("branch", "--delete", "--force", worktree.branch)
-    for name in ("created", "index", "index-source"):
+    for name in ("created", "index", "index-source", "tree"):
         (worktree.state / name).unlink(missing_ok=True)
     if not (worktree.state / "aside").exists():
         shutil.rmtree(worktree.state)

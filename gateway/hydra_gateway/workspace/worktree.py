@@ -107,8 +107,7 @@ class Worktree:
                 _add_all(git, self._own_index())
             merge_head = self.git_directory / "MERGE_HEAD"
             merging = git.commit_of("MERGE_HEAD") if merge_head.exists() else None
-            tree = git("write-tree", GIT_INDEX_FILE=index)
-            return Snapshot(git("rev-parse", "HEAD"), tree, merging)
+            return Snapshot(self._head(git), self._tree(git, Path(index)), merging)
 
     def copy_uncommitted(self) -> None:
         """Make the files like those in the user's checkout, which is only read."""
@@ -159,6 +158,23 @@ class Worktree:
                 git("reset", "--quiet", "--", ".", *spared)
             self._conceal(git)
 
+    def _head(self, git: Git) -> str:
+        """Starting git is most of what a snapshot costs, and usually two small files will do."""
+        home, ref = self.git_directory, f"refs/heads/{self.branch}"
+        loose = home.parents[1] / ref
+        is_plain = (home / "HEAD").read_text() == f"ref: {ref}\n" and loose.is_file()
+        commit = loose.read_text().strip() if is_plain else ""
+        return commit if commit.isalnum() else git("rev-parse", "HEAD")
+
+    def _tree(self, git: Git, index: Path) -> str:
+        """An index that has not been written since its last tree still gives that tree."""
+        known = self.state / "tree"
+        signature, _, tree = (known.read_text() if known.exists() else "").partition("\n")
+        if signature != _signature(index) or not tree:
+            tree = git("write-tree", GIT_INDEX_FILE=str(index))
+            known.write_text(f"{_signature(index)}\n{tree}")
+        return tree
+
     def _bring_back_ignored(self, git: Git, old: str, new: str) -> None:
         """A file that is missing from the new tree because it is ignored there was not added."""
         gone = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", old, new)
@@ -170,8 +186,7 @@ class Worktree:
 
     def _own_index(self) -> str:
         own, theirs = self.state / "index", self.git_directory / "index"
-        seen, now = self.state / "index-source", theirs.stat()
-        signature = f"{now.st_ino} {now.st_mtime_ns} {now.st_size}"
+        seen, signature = self.state / "index-source", _signature(theirs)
         if not seen.exists() or seen.read_text() != signature:
             shutil.copy2(theirs, own)
             seen.write_text(signature)
@@ -209,6 +224,14 @@ class Worktree:
         for path in present:
             aside.mkdir(parents=True, exist_ok=True)
             path.rename(aside / path.name)
+
+
+def _signature(index: Path) -> str:
+    """An index ends with a hash of its contents."""
+    with index.open("rb") as file:
+        now = os.fstat(file.fileno())
+        file.seek(-20, os.SEEK_END)
+        return f"{now.st_ino} {now.st_mtime_ns} {now.st_size} {file.read().hex()}"
 
 
 def _add_all(git: Git, index: str) -> bytes:
