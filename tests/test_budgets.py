@@ -317,7 +317,7 @@ async def test_a_coding_turn_that_waits_counts_once_and_may_finish(shop, unstart
     await bot.owner.card("Allow once")
     assert await until(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'waiting'"), PATIENCE)
     await bot.owner.says("/budget 1 turn", expecting="is now")
-    await bot.owner.taps("Allow once", expecting="migrated it")
+    await bot.owner.taps("Allow once", expecting="Done. 1 file")
 
     ((cost, tokens),) = bot.query("SELECT cost, tokens_in FROM turns")
     assert cost > 0

@@ -177,7 +177,8 @@ async def test_a_role_counts_only_in_the_configured_server(hydra, by_id):
         await hydra.hears(f"{person} pressed here")
 
     heard = hydra.heard.received
-    assert [m.text for m in heard if m.vouched] == ["2002 direct", "2002 here", "2002 pressed here"]
+    vouched = sorted(m.text for m in heard if m.vouched)  # Only a conversation has an order.
+    assert vouched == ["2002 direct", "2002 here", "2002 pressed here"]
     assert all(m.open_place == m.text.endswith(" here") for m in heard)
     assert not hydra.heard.advice
 
