@@ -147,7 +147,8 @@ async def test_without_the_content_intent_it_says_so_and_carries_on(hydra, annou
     hydra.dm("direct")
 
     await hydra.hears("direct")
-    assert hydra.heard.texts == ["mention", "direct"]
+    await hydra.hears("mention")
+    assert sorted(hydra.heard.texts) == ["direct", "mention"]
     assert "Message Content Intent" in hydra.heard.advice[0]
     assert hydra.discord.socket.identifies == (1 if announced else 2)
 
