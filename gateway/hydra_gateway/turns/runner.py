@@ -54,13 +54,3 @@ class Runner(Protocol):
 class Runners(dict[Route, Runner]):
     def __init__(self) -> None:
         """Filled in while Hydra is wired, before any turn starts."""
-
-
-class Missing:
-    """Answers for a route that this installation cannot serve."""
-
-    def __init__(self, explanation: str) -> None:
-        self._explanation = explanation
-
-    async def run(self, turn: Turn, progress: "Progress") -> None:
-        raise TurnError(self._explanation)

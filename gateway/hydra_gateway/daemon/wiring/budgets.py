@@ -11,7 +11,7 @@ from hydra_gateway.decisions import Decisions
 from hydra_gateway.health import Health
 from hydra_gateway.routing import Route
 from hydra_gateway.services import Services
-from hydra_gateway.turns.runner import Missing, Runners
+from hydra_gateway.turns.runner import Runners
 
 
 def wire(parts: Services) -> None:
@@ -19,7 +19,7 @@ def wire(parts: Services) -> None:
     gate, runners = parts[Gate], parts[Runners]
     commands = tuple(each.name for each in COMMANDS.values() if each.calls_a_model)
     for route, runner in runners.items():
-        if route is not Route.UNPACK and not isinstance(runner, Missing):
+        if route is not Route.UNPACK:
             runners[route] = Gated(gate, runner, commands)
     parts[Decisions].on_answer(BUDGET, gate.answered)
     parts[Health].reporters.append(parts[Reports].status)
