@@ -1,22 +1,13 @@
 """The command line. Each command imports what it needs, so that `--help` stays quick."""
 
-import io
 import os
-import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from hydra_gateway.settings import Settings
+from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-EnvFile = Annotated[
-    Path | None,
-    typer.Option("--env-file", help="Read settings from this file, before $HYDRA_HOME/.env."),
-]
 
 
 @app.callback(invoke_without_command=True)
@@ -36,7 +27,7 @@ def main(
         print(f"hydra-bot {installed('hydra-gateway')}")
         raise typer.Exit
     if not context.invoked_subcommand:
-        (run if _settings(context, None).wants_a_platform else chat)(context)
+        (run if settings_for(context, None).wants_a_platform else chat)(context)
 
 
 @app.command()
@@ -44,8 +35,8 @@ def run(context: typer.Context, env_file: EnvFile = None) -> None:
     """Run the daemon in the foreground."""
     from hydra_gateway.cli.serving import serve_platforms
 
-    if failure := serve_platforms(_settings(context, env_file)):
-        _fail(failure)
+    if failure := serve_platforms(settings_for(context, env_file)):
+        fail(failure)
 
 
 @app.command()
@@ -53,8 +44,8 @@ def chat(context: typer.Context, env_file: EnvFile = None) -> None:
     """Talk to Hydra here, as its owner. Piped lines are answered one by one."""
     from hydra_gateway.cli.serving import serve_terminal
 
-    if failure := serve_terminal(_settings(context, env_file), _input()):
-        _fail(failure)
+    if failure := serve_terminal(settings_for(context, env_file), standard_input()):
+        fail(failure)
 
 
 @app.command()
@@ -62,7 +53,7 @@ def route() -> None:
     """Print the route and the reason for each line of standard input."""
     from hydra_gateway import routing
 
-    for line in _input():
+    for line in standard_input():
         verdict = routing.route(line.strip())
         print(verdict.route, verdict.reason, sep="\t", flush=True)
 
@@ -75,10 +66,10 @@ def doctor(
 ) -> None:
     """Check this installation, harmlessly."""
     if not desktop:
-        _fail("Say what to check: hydra-bot doctor --desktop")
+        fail("Say what to check: hydra-bot doctor --desktop")
     from hydra_gateway.cli.doctor import check_desktop
 
-    raise typer.Exit(0 if check_desktop(_settings(context, env_file)) else 1)
+    raise typer.Exit(0 if check_desktop(settings_for(context, env_file)) else 1)
 
 
 @app.command(hidden=True)
@@ -88,7 +79,7 @@ def needs(context: typer.Context, env_file: EnvFile = None) -> None:
     from hydra_gateway.chat.copilot.programs import find, needs_sdk
     from hydra_gateway.platforms import extras_needed
 
-    settings = _settings(context, env_file)
+    settings = settings_for(context, env_file)
     proxies = (os.environ.get(name, "") for name in os.environ if name.lower().endswith("_proxy"))
     extras = extras_needed(settings)
     extras += ["socks"] if any(proxy.startswith("socks") for proxy in proxies) else []
@@ -98,22 +89,3 @@ def needs(context: typer.Context, env_file: EnvFile = None) -> None:
     missing = settings.agent == ("opencode",) and not find_program(presets(settings)[0], settings)
     print(settings.home / "agent" if missing else "")
     print(settings.home / "agent" if "copilot" in extras and not find("copilot", settings) else "")
-
-
-def _settings(context: typer.Context, env_file: Path | None) -> "Settings":
-    from hydra_gateway.settings import SettingsError, load_settings
-
-    try:
-        return load_settings(os.environ, env_file or context.obj)
-    except SettingsError as error:
-        _fail(str(error))
-
-
-def _input() -> io.TextIOWrapper:
-    # A stream of its own: the interpreter cannot exit while a thread is reading sys.stdin.
-    return open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)
-
-
-def _fail(message: str) -> NoReturn:
-    print(message, file=sys.stderr)
-    raise typer.Exit(1)
