@@ -157,6 +157,19 @@ class MenuEntry:
     summary: str
 
 
+@dataclass(frozen=True)
+class Standing:
+    """How a bot is set up, as its platform tells it. All of it is plain text, free of secrets."""
+
+    name: str
+    link: str = ""
+    """Opens a conversation with the bot, or invites it where that has to come first."""
+    faults: tuple[str, ...] = ()
+    """What keeps some of Hydra from working, each with its fix."""
+    notes: tuple[str, ...] = ()
+    """What may be meant, or matters only to some."""
+
+
 class Listener(Protocol):
     @property
     def menu(self) -> Sequence[MenuEntry]: ...
@@ -192,6 +205,9 @@ class Channel(Protocol):
 
     @property
     def limits(self) -> Limits: ...
+
+    async def check(self) -> Standing:
+        """Try the credentials. Changes nothing, and disturbs no other process that is listening."""
 
     async def listen(self, listener: Listener) -> None:
         """Pass on messages and presses until cancelled. Returning means the user has left."""

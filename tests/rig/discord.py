@@ -61,6 +61,8 @@ class Discord(LoopbackServer):
             "GET /gateway/bot": self._gateway,
             "PUT /applications/{application}/commands": self._register,
             "POST /users/@me/channels": self._open_direct,
+            "GET /users/@me/guilds": self._guilds,
+            "GET /guilds/{guild}/roles": self._roles,
             "GET /guilds/{guild}/members/{member}": self._member,
             "GET /channels/{channel}": self._describe,
             "PATCH /channels/{channel}": self._reopen,
@@ -152,6 +154,15 @@ class Discord(LoopbackServer):
 
     def _open_direct(self, body: Json) -> Json:
         return self.world.direct(int(body["recipient_id"])).payload()
+
+    def _guilds(self, _: Json) -> list[Json]:
+        return [
+            {"id": each["id"], "name": each["name"], "permissions": each["roles"][0]["permissions"]}
+            for each in map(self.world.guild_payload, self.world.guilds.values())
+        ]
+
+    def _roles(self, _: Json, guild: int) -> list[Json]:
+        return self.world.guild_payload(_found(self.world.guilds, guild, 10004, "Guild"))["roles"]
 
     def _member(self, _: Json, guild: int, member: int) -> Json:
         found = _found(self.world.guilds, guild, 10004, "Guild")

@@ -21,6 +21,7 @@ from tests.rig.slack_socket import SocketMode
 from tests.rig.slack_workspace import BOT_ID, BOT_USER, TEAM, Workspace, thread_of
 
 WRITES = ("chat.postMessage", "chat.update", "files.completeUploadExternal")
+APP = "A0RIG"
 LOGIN_PAGE = b"<!DOCTYPE html><html><title>Sign in | Slack</title></html>"
 _KINDS = {"im": "im", "mpim": "mpim", "private_channel": "groups", "public_channel": "channels"}
 # Calls a second, and how many may come at once. Slack publishes the rates but not the bursts.
@@ -64,7 +65,8 @@ class Slack(LoopbackServer):
         self._names = {}
         self._methods = {
             "apps.connections.open": (None, self._open_socket),
-            "auth.test": (None, lambda _: {"user_id": BOT_USER, "bot_id": BOT_ID, "team_id": TEAM}),
+            "auth.test": (None, self._identity),
+            "bots.info": ("users:read", lambda _: {"bot": {"id": BOT_ID, "app_id": APP}}),
             "chat.delete": ("chat:write", self._delete),
             "chat.postMessage": ("chat:write", self._post),
             "chat.update": ("chat:write", self._update),
@@ -156,6 +158,10 @@ class Slack(LoopbackServer):
         if channel not in self.workspace.channels:
             raise SlackError("not_in_channel" if channel.startswith("C") else "channel_not_found")
         return self.workspace.channels[channel]
+
+    def _identity(self, _):
+        names = {"user": "hydra", "team": "Workshop"}
+        return names | {"user_id": BOT_USER, "bot_id": BOT_ID, "team_id": TEAM}
 
     def _open_socket(self, _):
         return {"url": f"ws{self.url.removeprefix('http')}/link?ticket={self.socket.ticket()}"}

@@ -133,6 +133,7 @@ class Telegram(LoopbackServer):
         self.commands: list[Json] = []
         self.blocked: set[int] = set()  # Chats whose user has blocked the bot.
         self.refuses_entities = False
+        self.webhook = ""
         self.polls_to_swallow = 0
         self.open_polls = 0
         self.file_names: dict[str, str] = {}  # Of what the bot uploaded, by file id.
@@ -273,9 +274,14 @@ class Telegram(LoopbackServer):
 
     def _webhook_info(self, _: Json) -> Json:
         waiting = len(self.chats.pending)
-        return {"url": "", "has_custom_certificate": False, "pending_update_count": waiting}
+        return {
+            "url": self.webhook,
+            "has_custom_certificate": False,
+            "pending_update_count": waiting,
+        }
 
     def _delete_webhook(self, params: Json) -> bool:
+        self.webhook = ""
         if params.get("drop_pending_updates"):
             self.chats.pending.clear()
         return True

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from discord.http import Route
 
-from hydra_channels.discord import dialect, outbound
+from hydra_channels.discord import checking, dialect, outbound
 from hydra_channels.discord.connection import Connection, IntentRefused
 from hydra_channels.discord.cursors import Cursors
 from hydra_channels.discord.logins import Logins
@@ -13,7 +13,7 @@ from hydra_channels.discord.receiving import Receiving
 from hydra_channels.discord.rest import Rest
 from hydra_channels.discord.roles import Roles
 from hydra_channels.downloading import download
-from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace, Refused
+from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace, Refused, Standing
 
 API_URL = "https://discord.com/api/v10"
 # Discord allows 50 calls a second. A channel's limit, about 5 sends or 5 edits in 5 s, comes in
@@ -27,10 +27,6 @@ LIMITS = Limits(
     download_bytes=25 * 2**20,
     upload_bytes=10 * 2**20,
     buttons=outbound.MOST_BUTTONS,
-)
-_TURN_THE_INTENT_ON = (
-    "On Discord, Hydra can read only direct messages and those that mention it. In the Developer "
-    'Portal, open Bot, turn on "Message Content Intent", and then restart Hydra.'
 )
 
 
@@ -55,6 +51,9 @@ class DiscordChannel:
         self._listener: Listener | None = None
         self._early_advice: set[str] = set()
 
+    async def check(self) -> Standing:
+        return await checking.check(self._rest, self._roles)
+
     async def listen(self, listener: Listener) -> None:
         self._listener = listener
         self._cursors.load(listener)
@@ -63,7 +62,7 @@ class DiscordChannel:
         try:
             await self._connect(listener, content=True)
         except IntentRefused:
-            listener.advise(_TURN_THE_INTENT_ON)
+            listener.advise(checking.INTENT_OFF)
             await self._connect(listener, content=False)
         finally:
             self._cursors.flush()

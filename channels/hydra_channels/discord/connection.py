@@ -12,6 +12,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
 from hydra_channels.discord import menu
+from hydra_channels.discord.checking import ENDPOINT_SET, SPARE_LOGINS, may_read_content
 from hydra_channels.discord.errors import translated
 from hydra_channels.discord.logins import Logins, TooManyLogins
 from hydra_channels.discord.receiving import Receiving
@@ -19,7 +20,6 @@ from hydra_channels.discord.rest import LONGEST_WAIT, Rest, connector
 from hydra_channels.protocol import Unavailable
 
 _CLOSED_FOR_INTENT = 4014
-_SPARE_LOGINS = 10
 _MOST_WAITING = 10_000
 _MOST_DROPS_A_MINUTE = 8
 _GUILDS_SECONDS = 5
@@ -106,21 +106,15 @@ class Connection(discord.Client):
         async with self._rest.calling() as http:
             gateway = await http.request(Route("GET", "/gateway/bot"))
         allowance = gateway["session_start_limit"]  # It counts other programs' logins too.
-        if allowance["remaining"] < _SPARE_LOGINS:
+        if allowance["remaining"] < SPARE_LOGINS:
             raise TooManyLogins(allowance["reset_after"] / 1000)
         DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(gateway["url"])
         async with translated(45):
             await self.login(token)
-        flags = self.application_flags
-        if self.intents.message_content and not (
-            flags.gateway_message_content or flags.gateway_message_content_limited
-        ):
+        if self.intents.message_content and not may_read_content(self.application_flags):
             raise IntentRefused
         if self.application and self.application.interactions_endpoint_url:
-            self._receiving.listener.advise(
-                "Buttons and slash commands cannot reach Hydra on Discord. In the Developer "
-                'Portal, open General Information and clear "Interactions Endpoint URL".'
-            )
+            self._receiving.listener.advise(ENDPOINT_SET)
 
     async def _hold(self) -> None:
         async with translated(None):

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import discord
 
@@ -45,30 +45,40 @@ class Roles:
         return self._note(sender.id, self._holds_one(member))
 
     def advice(self, client: discord.Client) -> Iterator[str]:
+        guild = client.get_guild(self.guild_id or 0)
+        if not (guild and guild.unavailable):
+            yield from self.mistakes(_by_id(guild.roles) if guild else None)
+
+    def mistakes(self, roles: Mapping[int, str] | None) -> Iterator[str]:
+        """`roles` are those of the configured server; None if the bot is not in it."""
         if not self.guild_id:
             if self._allowed:
                 yield "DISCORD_ALLOWED_ROLES admits nobody until DISCORD_GUILD_ID names its server."
-        elif not (guild := client.get_guild(self.guild_id)):
+        elif roles is None:
             yield (
                 "The Discord bot is not in the server that DISCORD_GUILD_ID names. "
                 "Invite it there, or correct the id."
             )
-        elif not guild.unavailable:
+        else:
             for entry in self._allowed:
-                if not any(_names(entry, role) for role in guild.roles):
+                if not _is_among(entry, roles):
                     yield (
                         f'DISCORD_ALLOWED_ROLES names "{entry}", which is not a role in '
-                        f"{guild.name}. Capitals count; the role's id also works."
+                        "that server. Capitals count; the role's id also works."
                     )
 
     def _holds_one(self, member: discord.Member) -> bool:
-        return any(_names(entry, role) for role in member.roles for entry in self._allowed)
+        return any(_is_among(entry, _by_id(member.roles)) for entry in self._allowed)
 
     def _note(self, user: int, held: bool) -> bool:
         keep(self._cache, user, (time.monotonic() + _FRESH_SECONDS, held), _MOST_CACHED)
         return held
 
 
-def _names(entry: str, role: discord.Role) -> bool:
+def _by_id(roles: Sequence[discord.Role]) -> dict[int, str]:
+    return {role.id: role.name for role in roles}
+
+
+def _is_among(entry: str, roles: Mapping[int, str]) -> bool:
     """An id never matches a name, or a role could be named after an allowed one's id."""
-    return entry == (str(role.id) if _ID.fullmatch(entry) else role.name)
+    return int(entry) in roles if _ID.fullmatch(entry) else entry in roles.values()

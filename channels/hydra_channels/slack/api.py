@@ -37,11 +37,14 @@ class Identity:
     bot: str
     now: float
     """By Slack's clock, which stamps the messages; this machine's may be off."""
+    name: str
+    team: str
+    missing_scopes: set[str]
 
 
 class Api:
     def __init__(self, token: str, url: str) -> None:
-        self.advise: Callable[[str], None] = logging.getLogger(__name__).warning
+        self.advise: Callable[[str], None] = logging.getLogger(__name__).info
         # The library's own retries could post a message twice.
         self._client = AsyncWebClient(
             token, url, ssl=tls_context(), logger=library_log, retry_handlers=[]
@@ -69,14 +72,17 @@ class Api:
     async def identify(self) -> Identity:
         async with self.calling() as client:
             answer = await client.auth_test()
-        if granted := answer.headers.get("x-oauth-scopes"):
-            missing = bot_scopes() - {scope.strip() for scope in granted.split(",")}
-            if missing:
-                self.advise(errors.scope_advice(missing))
+        granted = answer.headers.get("x-oauth-scopes")
+        missing = bot_scopes() - set(map(str.strip, granted.split(","))) if granted else set()
         now = time.time()
         with suppress(ValueError):
             now = parsedate_to_datetime(answer.headers.get("Date", "")).timestamp()
-        return Identity(answer["user_id"], answer["bot_id"], now)
+        name = f"@{answer.get('user')} in {answer.get('team')}"
+        return Identity(answer["user_id"], answer["bot_id"], now, name, answer["team_id"], missing)
+
+    async def socket_address(self, app_token: str) -> str:
+        async with self.calling() as client:
+            return str((await client.apps_connections_open(app_token=app_token))["url"])
 
     async def name_of(self, user: str) -> str:
         """The id, if Slack will not say: no message is held up twice for a name."""

@@ -19,9 +19,10 @@ from hydra_channels.protocol import (
     Outgoing,
     Pace,
     Refused,
+    Standing,
     group_parts,
 )
-from hydra_channels.slack import connection, outbound
+from hydra_channels.slack import checking, connection, outbound
 from hydra_channels.slack.api import Api, Json
 from hydra_channels.slack.errors import BlocksRefused
 
@@ -60,6 +61,9 @@ class SlackChannel:
         self._url = api_url or API_URL
         self._ping_seconds = ping_seconds
         self._api = Api(bot_token, self._url)
+
+    async def check(self) -> Standing:
+        return await checking.check(self._api, self._app_token)
 
     async def listen(self, listener: Listener) -> None:
         self._api.advise = listener.advise

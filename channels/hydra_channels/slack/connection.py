@@ -20,6 +20,7 @@ from hydra_channels.protocol import Listener, Unavailable
 from hydra_channels.slack import inbound
 from hydra_channels.slack.api import Api, Identity, Json, library_log
 from hydra_channels.slack.bookmark import Bookmark
+from hydra_channels.slack.errors import scope_advice
 from hydra_channels.slack.reception import Reception
 
 _ROUTINE = ("warning", "refresh_requested")  # Slack renews every socket after some hours.
@@ -42,11 +43,13 @@ class _Socket(SocketModeClient):
 async def serve(api: Api, app_token: str, listener: Listener, ping_seconds: float) -> None:
     """Returns when Slack asks for a new connection."""
     me = await api.identify()
-    async with api.calling() as client:
-        address = (await client.apps_connections_open(app_token=app_token))["url"]
+    if me.missing_scopes:
+        listener.advise(scope_advice(me.missing_scopes))
+    address = await api.socket_address(app_token)
     bookmark = Bookmark(listener, me.now)
     bookmark.save()  # The first one marks where reading begins.
-    socket = _Socket(app_token, client, ping_seconds)
+    async with api.calling() as client:
+        socket = _Socket(app_token, client, ping_seconds)
     try:
         async with _opened(socket, address, api), asyncio.TaskGroup() as tasks:
             reception = Reception(api, me, listener, bookmark, tasks)

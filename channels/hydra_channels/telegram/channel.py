@@ -15,9 +15,17 @@ from telegram.error import BadRequest, TelegramError
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning
 
-from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace, group_parts
+from hydra_channels.protocol import (
+    Attachment,
+    Limits,
+    Listener,
+    Outgoing,
+    Pace,
+    Standing,
+    group_parts,
+)
 from hydra_channels.styled import Styled
-from hydra_channels.telegram import files, inbound, outbound
+from hydra_channels.telegram import checking, files, inbound, outbound
 from hydra_channels.telegram.errors import translated
 from hydra_channels.telegram.pieces import SPLIT_PASTE
 from hydra_channels.telegram.privacy import Privacy
@@ -66,6 +74,10 @@ class TelegramChannel:
         self._self_hosted = api_url != API_URL
         self._reader, self._privacy = inbound.Reader(), Privacy(self._bot)
         self._errands: set[asyncio.Task[None]] = set()
+
+    async def check(self) -> Standing:
+        with translated():
+            return await checking.check(self._bot)
 
     async def listen(self, listener: Listener) -> None:
         with translated():

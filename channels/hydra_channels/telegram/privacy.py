@@ -4,7 +4,7 @@ from telegram import Bot, Chat, ChatMember, User
 
 from hydra_channels.protocol import Listener
 
-_ADVICE = (
+ADVICE = (
     "Telegram's privacy mode hides @mentions from this bot in groups. Make the bot an admin of the "
     "group, or send /setprivacy to @BotFather, choose Disable, and then remove the bot from the "
     "group and add it again. Until then, reply to the bot or send it a command."
@@ -32,4 +32,4 @@ class Privacy:
         member = await self._bot.get_chat_member(chat.id, me.id)
         if member.status in (ChatMember.MEMBER, ChatMember.RESTRICTED) and not self._advised:
             self._advised = True
-            listener.advise(_ADVICE)
+            listener.advise(ADVICE)

@@ -4,7 +4,7 @@ import re
 import time
 import uuid
 
-from hydra_channels.protocol import Attachment, Incoming, Outgoing, Refused
+from hydra_channels.protocol import Attachment, Incoming, Outgoing, Refused, Standing
 from hydra_channels.styled import Styled
 
 PERSON = "owner"
@@ -33,6 +33,9 @@ class TerminalChannel:
 
     def show(self, message: Outgoing) -> None:
         raise NotImplementedError
+
+    async def check(self) -> Standing:
+        return Standing("Hydra")
 
     async def send(self, conversation: str, message: Outgoing) -> str:
         target = uuid.uuid4().hex
