@@ -74,6 +74,11 @@ class Children:
         finally:
             await asyncio.to_thread(_kill, [record])
 
+    def has_marked(self, environment: Mapping[str, str]) -> bool:
+        """Whether the environment is that of one of these children, or of a descendant."""
+        mark = environment.get(_MARK, "")
+        return mark.isalnum() and (self._folder / mark).exists()
+
     def reap(self) -> None:
         """End what a killed Hydra left behind. Call with the home's lock held."""
         if records := list(self._folder.glob("*")):
