@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 
 from hydra_channels.protocol import Channel
-from hydra_gateway.daemon.wiring import budgets, chat, coding, core, desktop, memory, schedule
+from hydra_gateway.daemon.wiring import (
+    budgets,
+    chat,
+    coding,
+    control,
+    core,
+    desktop,
+    memory,
+    schedule,
+)
 from hydra_gateway.services import Services
 from hydra_gateway.turns.runner import Runners
 
@@ -12,5 +21,5 @@ def wire(parts: Services, channels: Mapping[str, Channel]) -> None:
     """`parts` starts with the settings, the database, the redactor, the timing and the lifetime."""
     parts.build(Runners)
     core.wire(parts, channels)
-    for area in (memory, coding, chat, desktop, schedule, budgets):
+    for area in (memory, coding, chat, desktop, schedule, budgets, control):
         area.wire(parts)
