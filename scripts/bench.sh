@@ -7,4 +7,13 @@ source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 install_hydra dev
 # Subjects run with a bare environment, and must not be timed while they compile.
 "$venv/bin/python" -m compileall -q "$root/channels" "$root/computer_use" "$root/gateway"
-PYTHONPATH=$root exec "$venv/bin/python" -m tests.rig.bench "$@"
+export PYTHONPATH=$root
+bench=("$venv/bin/python" -m tests.rig.bench "$@")
+
+# With nothing but loopback, no rival can call home. Without that, the benchmark runs no rival.
+isolated=(unshare --net)
+[ "$(id -u)" = 0 ] || isolated+=(--map-root-user)
+if "${isolated[@]}" ip link set lo up 2>/dev/null; then
+    exec "${isolated[@]}" sh -c 'ip link set lo up && exec "$@"' sh "${bench[@]}"
+fi
+exec "${bench[@]}"

@@ -12,13 +12,16 @@ import time
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from tests.rig import scenarios
+from tests.rig.goals import GOALS, Samples, goals_table, markdown_table, number
 from tests.rig.model import echo
 from tests.rig.scenarios import GROUPS, Scenario, Size
 from tests.rig.stage import SubjectError, staged
-from tests.rig.subjects import SUBJECTS
+from tests.rig.subjects import SUBJECTS, is_rival
 
-Samples = dict[str, list[Any]]
+_STARTS = 5  # A start is over in seconds, and varies more than anything else.
 
 
 async def measure(
@@ -52,8 +55,7 @@ def _cell(values: list[Any]) -> str:
     if not numbers:
         return "-"
     middle, low, high = (
-        f"{n:.0f}" if abs(n) >= 100 else f"{n:.3g}"
-        for n in (statistics.median(numbers), min(numbers), max(numbers))
+        number(n) for n in (statistics.median(numbers), min(numbers), max(numbers))
     )
     spread = "" if low == high else f" ({low}..{high})"
     partial = "" if len(numbers) == len(values) else f" in {len(numbers)}/{len(values)} runs"
@@ -67,9 +69,12 @@ def table(results: dict[str, Samples]) -> str:
         for name, values in samples.items()
         if not isinstance(values[0], list | str)
     )
-    rows = [["median (range)", *results], ["---"] * (len(results) + 1)]
-    rows += [[name, *(_cell(s.get(name, [])) for s in results.values())] for name in names]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rows = [[name, *(_cell(s.get(name, [])) for s in results.values())] for name in names]
+    return markdown_table(["median (range)", *results], rows)
+
+
+def _has_only_loopback() -> bool:
+    return [name for name, link in psutil.net_if_stats().items() if link.isup] == ["lo"]
 
 
 def main() -> int:
@@ -80,22 +85,29 @@ def main() -> int:
     parser.add_argument("--json", type=Path, metavar="F", help="write every sample to F")
     parser.add_argument("--trace", type=Path, metavar="DIR", help="keep calls and logs in DIR")
     parser.add_argument("--repeat", type=int, default=1, metavar="N")
-    parser.add_argument("--only", default=",".join(known), help="default: %(default)s")
+    for_goals = ",".join(dict.fromkeys(goal.figure.partition(".")[0] for goal in GOALS))
+    parser.add_argument("--only", default=for_goals, help=f"of {known}; default: %(default)s")
     args = parser.parse_args()
+    if any(map(is_rival, args.subjects)) and not _has_only_loopback():
+        parser.error("rivals run only in a network namespace with nothing but loopback")
     if unknown := (only := set(args.only.split(","))) - set(known):
         parser.error(f"unknown scenarios: {', '.join(sorted(unknown))}")
     chosen = ([s for s in group if s.__name__ in only] for group in GROUPS)
-    groups = [group for group in chosen if group] or [[]]
+    groups = [group for group in chosen if group]
+    if "start" in only:
+        groups += [[]] * ((1 if args.quick else _STARTS) - len(groups))
     size = scenarios.QUICK if args.quick else scenarios.FULL
 
     results: dict[str, Samples] = {subject: {} for subject in args.subjects}
     for _ in range(args.repeat):
-        for subject, samples in results.items():
-            for group in groups:
+        for group in groups:  # Turn about, so that a slow minute falls on every subject.
+            for subject, samples in results.items():
                 asyncio.run(measure(subject, group, size, samples, args.trace))
                 if args.json:
                     args.json.write_text(json.dumps(results, indent=1))
-    print(table(results))
+    print(table(results), goals_table(results), sep="\n\n")
+    if args.quick:
+        print("\nWith --quick, the sizes are smaller than these rows say.")
     return int(any("failed.reason" in samples for samples in results.values()))
 
 

@@ -218,6 +218,10 @@ def openclaw(s: Setting) -> Launch:
     return Launch([_peer("node/bin/node"), entry, "gateway", "run"], env)
 
 
+def is_rival(subject: str) -> bool:
+    return subject not in ("hydra", "floor")
+
+
 SUBJECTS: dict[str, Callable[[Setting], Launch]] = {
     subject.__name__: subject
     for subject in (hydra, floor, nanobot, nanobot_stock, hermes, hermes_stock, openclaw)
