@@ -53,6 +53,12 @@ def styled(source):
         "2*3*4 and 2**3 + 4**2",
         "src/*.py and lib/*.js",
         r"C:\Users\me and \d+\.\d+",
+        r"C:\Program Files\_build\*.txt and D:\logs\*.log",
+        r"(C:\_build) or C:\Users\<name>\[old]\#1\~tmp",
+        r"\\server\share\_x",
+        r"open \\nas01",
+        r"src\main\__init__.py",
+        "C:\\Temp\\\nmake \\\nall",
         "&lt; stays",
         "[1]: https://example.com",
         "handlers[0](event)",
@@ -77,6 +83,12 @@ def test_markup_is_rendered():
         (Style.BLOCK, "open"),
     ]
     assert render("- a\n  - b\n- c").text == "• a\n   • b\n• c"
+
+
+def test_an_escape_beside_code_or_on_another_line_is_still_one():
+    assert render("`\\d` a\\_b\nC:\\x\nc\\*").text == "\\d a_b\nC:\\x\nc*"
+    for text in (r"\server", "x:_y", r"\\a\b C:\_d", "*x:*", "(\\a"):
+        assert render(f"**Note:** {quoting.escape(text)}").text == f"Note: {text}"
 
 
 def test_a_narrow_table_is_a_grid_and_a_wide_one_is_records():
@@ -133,7 +145,7 @@ def test_cuts_fall_between_paragraphs_and_before_code():
 
 
 @given(
-    st.text(st.sampled_from(list("ab `*_[]()<>#|~\\&!")), min_size=1).map(str.strip).filter(bool)
+    st.text(st.sampled_from(list("ab `*_[]()<>#|~\\&!:")), min_size=1).map(str.strip).filter(bool)
 )
 def test_quoted_text_comes_out_as_it_went_in(text):
     for quote in (quoting.escape, quoting.code, quoting.block):

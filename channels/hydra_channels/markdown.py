@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
+from hydra_channels.quoting import NO_PATH, WINDOWS_PATH
 from hydra_channels.styled import Span, Style, Styled
 
 _MAX_NESTING = 20
@@ -20,6 +23,33 @@ _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _JOINS_A_WORD = re.compile(r"[A-Za-z0-9/]")
 # A backslash before anything else is part of a path or a pattern.
 _ESCAPABLE = frozenset("\\`*_[]<>#|~")
+_STRETCH = re.compile(r"(?:\\.|[^\n`\\])++")  # Of a line, between pieces of code.
+_ESCAPE = re.compile(r"\\(.)")
+_KEPT = re.compile(r"\\(?:_+|\*+|\S)?")  # With all of a mark, lest its remainder open a style.
+
+
+@lru_cache(maxsize=4)
+def _literal_backslashes(source: str) -> frozenset[int]:
+    """Whoever leaves one backslash before a letter, or writes a path, is escaping nothing."""
+    found: set[int] = set()
+    for stretch in _STRETCH.finditer(source):
+        pairs = list(_ESCAPE.finditer(source, *stretch.span()))
+        if any(pair[1].isalnum() for pair in pairs) or WINDOWS_PATH.search(source, *stretch.span()):
+            found.update(pair.start() for pair in pairs)
+    return frozenset(found)
+
+
+def _kept_backslash(state: StateInline, silent: bool) -> bool:
+    """A parsing rule. One at the end of a line ends a path or continues a command."""
+    if not (kept := _KEPT.match(state.src, state.pos, state.posMax)):
+        return False
+    if kept[0] != "\\" and state.pos not in _literal_backslashes(state.src):
+        state.pending = state.pending if silent else state.pending.removesuffix(NO_PATH)
+        return False
+    state.pending += "" if silent else kept[0]
+    state.pos = kept.end()
+    return True
+
 
 # The disabled rules swallow text: tags, link definitions, character references.
 _parser = (
@@ -27,6 +57,7 @@ _parser = (
     .enable(["table", "strikethrough"])
     .disable(["reference", "entity", "text_join"])
 )
+_parser.inline.ruler.before("escape", "kept_backslash", _kept_backslash)
 
 
 def render(source: str) -> Styled:

@@ -7,10 +7,14 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>#|~]")
 _INVISIBLE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
 )
+WINDOWS_PATH = re.compile(r"(?<![^\s(*\"'])(?:[A-Za-z]:(?=\\)|(?=\\\\[^\W_]))")
+r"""Matches up to the first backslash of `C:\_build` or `\\server`, which escapes nothing."""
+NO_PATH = "\u2060"
+"""Put before an escape that would pass for a path. Rendering takes it out."""
 
 
 def escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text)
+    return WINDOWS_PATH.sub(rf"\g<0>{NO_PATH}", _MARKUP.sub(r"\\\g<0>", text))
 
 
 def shorten(text: str, length: int) -> str:
