@@ -5,7 +5,14 @@ from contextlib import aclosing
 from typing import Any
 
 from hydra_gateway.chat import hand_over
-from hydra_gateway.chat.http import FINISHED, HUNG_UP, OUT_OF_ROOM, Endpoint, amount
+from hydra_gateway.chat.http import (
+    FINISHED,
+    HUNG_UP,
+    OUT_OF_ROOM,
+    SHORTEST_REQUEST,
+    Endpoint,
+    amount,
+)
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Message, Remedy
 from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
@@ -63,6 +70,9 @@ class Claude:
             yield hand_over.chosen(arguments, request.hand_over_to)
         elif stop in _CUT_SHORT:
             yield _CUT_SHORT[stop]
+
+    async def check(self) -> None:
+        await self._endpoint.check(self._body(SHORTEST_REQUEST) | {"max_tokens": 1})
 
     async def close(self) -> None:
         await self._endpoint.close()

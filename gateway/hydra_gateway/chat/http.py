@@ -2,22 +2,29 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
+from functools import partial
 from typing import Any
 
 import httpx
 from httpx_sse import EventSource
 
+from hydra_channels.lanes import Lanes
 from hydra_channels.tls import tls_context
 from hydra_gateway.chat.errors import Refusal, reason_in
-from hydra_gateway.chat.provider import ChatError, Remedy
+from hydra_gateway.chat.provider import ChatError, ChatRequest, Message, Remedy
 from hydra_gateway.timing import Timing, duration
 
 FINISHED = "finished"
 """A key that is set in the last event, when the server marks the end or does not stream."""
 OUT_OF_ROOM = "\n\n*The model ran out of room. Say “continue” for more.*"
+SHORTEST_REQUEST = ChatRequest("Be brief.", (Message("user", "Say OK."),))
 HUNG_UP = "The chat server hung up before the end."
+# In seconds.
+_LONG_ANSWER, _GATHERING = 1.0, 0.05
+_LONGEST_STINT, _BREATH = 0.004, 0.001
 
 
 class Endpoint:
@@ -27,16 +34,16 @@ class Endpoint:
         """`key` and `address` name the settings to check when one of them seems wrong."""
         self._url, self._silence = httpx.URL(url), timing.model_silence
         self._check_key, self._check_address = f"Check {key}.", f"Check {address}."
-        self._client = httpx.AsyncClient(
-            headers=headers,
-            timeout=httpx.Timeout(timing.model_silence, connect=10),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
-            verify=tls_context(),
-        )
+        timeout = httpx.Timeout(timing.model_silence, connect=10)
+        client = partial(httpx.AsyncClient, headers=headers, timeout=timeout, verify=tls_context())
+        self._lanes = Lanes(client, httpx.AsyncClient.aclose)
 
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Any, None]:
         """Read them inside `sorting_errors`."""
-        async with self._client.stream("POST", self._url, json=body) as response:
+        async with (
+            self._lanes.borrowed() as client,
+            client.stream("POST", self._url, json=body) as response,
+        ):
             if not response.is_success:
                 raise await _refusal(response)
             if "text/event-stream" not in response.headers.get("content-type", ""):
@@ -44,6 +51,12 @@ class Endpoint:
                 return
             async for data in self._within_deadline(EventSource(response)):
                 yield {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
+
+    async def check(self, body: Mapping[str, object]) -> None:
+        """Raises ChatError unless an answer begins. Hangs up on it, so that it costs little."""
+        with self.sorting_errors():
+            async with aclosing(self.events(body)) as events:
+                await anext(events, None)
 
     @contextmanager
     def sorting_errors(self) -> Iterator[None]:
@@ -68,12 +81,13 @@ class Endpoint:
             raise ChatError(Remedy.STOP, reason, advice=self._check_address) from None
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._lanes.close()
 
     async def _within_deadline(self, source: EventSource) -> AsyncIterator[str]:
         """Keep-alives reset the socket's timeout, but are not progress."""
-        events = source.aiter_sse()
+        events, rests = source.aiter_sse(), _Rests()
         while True:
+            await rests.before_reading()
             async with asyncio.timeout(self._silence):
                 while (event := await anext(events, None)) and (
                     event.event == "ping" or not event.data.strip()
@@ -81,7 +95,35 @@ class Endpoint:
                     pass
             if not event:
                 return
+            rests.has_read()
             yield event.data.strip()
+
+
+class _Rests:
+    """Pauses in reading a fast stream, whose text is shown only once a second anyway.
+
+    Waking for each token costs more than reading it, so those of a long answer gather for a while.
+    And a backlog, which never makes its reader wait, must not keep others waiting.
+    """
+
+    def __init__(self) -> None:
+        self._began = self._asked_at = self._busy_since = time.monotonic()
+        self._due = 0.0
+
+    def has_read(self) -> None:
+        now = time.monotonic()
+        if (waited := now - self._asked_at) > _BREATH:
+            self._busy_since = now
+            if waited < _GATHERING / 3 and now - self._began > _LONG_ANSWER:
+                self._due = _GATHERING
+        elif now - self._busy_since > _LONGEST_STINT:
+            self._due = _BREATH
+
+    async def before_reading(self) -> None:
+        if self._due:
+            await asyncio.sleep(self._due)
+            self._due, self._busy_since = 0, time.monotonic()
+        self._asked_at = time.monotonic()
 
 
 def amount(value: object) -> float | None:

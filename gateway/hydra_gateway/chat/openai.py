@@ -7,7 +7,14 @@ from typing import Any
 
 from hydra_gateway.chat import hand_over
 from hydra_gateway.chat.errors import Refusal
-from hydra_gateway.chat.http import FINISHED, HUNG_UP, OUT_OF_ROOM, Endpoint, amount
+from hydra_gateway.chat.http import (
+    FINISHED,
+    HUNG_UP,
+    OUT_OF_ROOM,
+    SHORTEST_REQUEST,
+    Endpoint,
+    amount,
+)
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Message, Remedy
 from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
@@ -68,6 +75,10 @@ class OpenAICompatible:
             yield hand_over.chosen(called, request.hand_over_to)
         elif finish == "length":
             yield OUT_OF_ROOM
+
+    async def check(self) -> None:
+        body = self._body(SHORTEST_REQUEST)
+        await self._endpoint.check({name: body[name] for name in body if name not in _OPTIONAL})
 
     async def close(self) -> None:
         await self._endpoint.close()
