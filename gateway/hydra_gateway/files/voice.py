@@ -22,7 +22,7 @@ class Voice:
 
     def check(self) -> None:
         """Refuses before anything is downloaded in vain."""
-        if obstacle := self._obstacle():
+        if obstacle := obstacle_to_voice(self._settings):
             raise TurnError(f"Voice is not available here. {escape(obstacle)} Please send text.")
 
     async def transcribe(self, audio: Path, audio_format: str) -> str:
@@ -39,13 +39,14 @@ class Voice:
     async def close(self) -> None:
         await self._transcriber.close()
 
-    def _obstacle(self) -> str | None:
-        if problem := self._settings.problem_with(Part.VOICE):
-            return problem
-        if self._settings.voice_url:
-            return None
-        if not self._settings.voice_model:
-            return "An owner can turn it on with HYDRA_VOICE_MODEL or HYDRA_VOICE_BASE_URL."
-        if not find_spec("faster_whisper"):
-            return "HYDRA_VOICE_MODEL needs the extra hydra-gateway[voice], which is not installed."
+
+def obstacle_to_voice(settings: Settings) -> str | None:
+    if problem := settings.problem_with(Part.VOICE):
+        return problem
+    if settings.voice_url:
         return None
+    if not settings.voice_model:
+        return "An owner can turn it on with HYDRA_VOICE_MODEL or HYDRA_VOICE_BASE_URL."
+    if not find_spec("faster_whisper"):
+        return "HYDRA_VOICE_MODEL needs the extra hydra-gateway[voice], which is not installed."
+    return None
