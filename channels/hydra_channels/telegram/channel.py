@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 from telegram import Bot, BotCommand, LinkPreviewOptions, MessageEntity
 from telegram.error import BadRequest, TelegramError
-from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning
 
 from hydra_channels.protocol import (
@@ -29,7 +28,7 @@ from hydra_channels.telegram import checking, files, inbound, outbound
 from hydra_channels.telegram.errors import translated
 from hydra_channels.telegram.pieces import SPLIT_PASTE
 from hydra_channels.telegram.privacy import Privacy
-from hydra_channels.tls import tls_context
+from hydra_channels.telegram.requests import Requests
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -63,7 +62,7 @@ class TelegramChannel:
         warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
         self.limits = limits
         self._poll_seconds = poll_seconds
-        self._requests = (_Requests(16, read_timeout=30), _Requests(1, read_timeout=poll_grace))
+        self._requests = (Requests(16, read_timeout=30), Requests(1, read_timeout=poll_grace))
         self._bot = Bot(
             token,
             base_url=f"{api_url}/bot",
@@ -173,26 +172,6 @@ class TelegramChannel:
         task = asyncio.create_task(attempt())
         self._errands.add(task)
         task.add_done_callback(self._errands.discard)
-
-
-class _Requests(HTTPXRequest):
-    """Calls wait their turn out here: the pool's own queue takes quadratic time."""
-
-    def __init__(self, connections: int, *, read_timeout: float) -> None:
-        super().__init__(
-            connections,
-            read_timeout=read_timeout,
-            write_timeout=30,
-            connect_timeout=10,
-            pool_timeout=10,
-            media_write_timeout=120,
-            httpx_kwargs={"verify": tls_context()},
-        )
-        self._slots = asyncio.Semaphore(connections)
-
-    async def do_request(self, *args: Any, **kwargs: Any) -> tuple[int, bytes]:
-        async with self._slots:
-            return await super().do_request(*args, **kwargs)
 
 
 async def _styled_or_plain(
