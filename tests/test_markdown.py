@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hydra_channels import quoting
 from hydra_channels.markdown import Renderer, render
 from hydra_channels.protocol import Limits
-from hydra_channels.splitting import split
+from hydra_channels.splitting import Splitter, split
 from hydra_channels.styled import Style, utf16_length
 
 SYNTAX = [
@@ -115,6 +115,30 @@ def test_rendering_as_it_grows_gives_the_same_result(source, step):
     for end in range(0, len(source), step):
         renderer.render(source[:end])
     assert renderer.render(source) == render(source)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["- ", " - ", "* ", "1. ", "  - ", ""]), documents())))
+def test_a_growing_list_is_rendered_and_split_like_a_finished_one(items):
+    source = "\n".join(marker + text[:12] for marker, text in items)
+    renderer, splitter, limits = Renderer(), Splitter(), Limits(16)
+    for end in range(0, len(source), 3):
+        splitter.split(renderer.render(source[:end]), limits)
+    assert renderer.render(source) == render(source)
+    assert splitter.split(render(source), limits) == split(render(source), limits)
+
+
+@pytest.mark.parametrize("piece", ["- an **item**\n", "a `paragraph`\r\n\r\n"])
+def test_only_the_end_of_a_growing_text_is_parsed_and_measured_again(piece):
+    measured = []
+    limits = Limits(100, measure=lambda part: measured.append(part) or len(part.text))
+    renderer, splitter = Renderer(), Splitter()
+    splitter.split(renderer.render(piece * 1000), limits)
+    measured.clear()
+
+    assert renderer.unparsed(piece * 1001) <= 3 * len(piece)
+    parts = splitter.split(renderer.render(piece * 1001), limits)
+    assert len(measured) < 20
+    assert sum(len(part.spans) for part in parts) == 1001
 
 
 @given(documents(), st.integers(2, 40), st.integers(4, 8))

@@ -39,13 +39,13 @@ class Styled:
         )
         return Styled(self.text[start:end], spans)
 
-    def then(self, other: "Styled") -> "Styled":
-        """This text, a blank line, and the other."""
+    def then(self, other: "Styled", gap: str = "\n\n") -> "Styled":
+        """This text, the gap, and the other."""
         if not self.text or not other.text:
             return self if self.text else other
-        shift = len(self.text) + 2
+        shift = len(self.text) + len(gap)
         moved = (Span(span.start + shift, span.end + shift, *span[2:]) for span in other.spans)
-        return Styled(f"{self.text}\n\n{other.text}", (*self.spans, *moved))
+        return Styled(f"{self.text}{gap}{other.text}", (*self.spans, *moved))
 
 
 def utf16_length(text: str) -> int:

@@ -13,13 +13,12 @@ from hydra_channels.protocol import (
     ChannelError,
     MessageGone,
     Moved,
-    Outgoing,
     Refused,
     SlowDown,
 )
 from hydra_gateway.delivery.moves import Moves
 from hydra_gateway.delivery.pacing import Allowance, Shared, edit_gap
-from hydra_gateway.delivery.post import Post, PostState, Priority, SentPart, digest
+from hydra_gateway.delivery.post import Post, PostState, SentPart, Wanted
 from hydra_gateway.identity import channel_of, local_id, place_of, qualified
 from hydra_gateway.timing import Timing, wait_for_event
 
@@ -92,8 +91,9 @@ class Courier:
             self._typing_due = math.inf
         elif now >= self._typing_due:
             self._typing_due = now + (self._limits.typing_interval or math.inf)
-            with suppress(ChannelError):
-                await self._channel.show_typing(self._target)
+            if self._shared.may_show_typing():
+                with suppress(ChannelError):
+                    await self._channel.show_typing(self._target)
             return 0
         return min(soonest, self._typing_due - now)
 
@@ -149,7 +149,7 @@ class Courier:
             return
         if differing:
             for allowance in self._shared.needed(edit=differing[0] < len(post.parts)):
-                await allowance.queue(yielding=post.priority is Priority.STRANGER)
+                await allowance.queue(post.priority)
             if post.stale and not post.source:  # Rewritten while it stood in line.
                 return
             async with self.writing:
@@ -166,7 +166,7 @@ class Courier:
             post.due = time.monotonic() + edit_gap(self._limits.edit_interval or 0, post.edits)
             post.edits += 1
 
-    async def _write(self, post: Post, index: int, wanted: list[Outgoing]) -> None:
+    async def _write(self, post: Post, index: int, wanted: list[Wanted]) -> None:
         try:
             if index >= len(wanted):
                 with suppress(Refused):
@@ -177,25 +177,25 @@ class Courier:
             else:
                 message_id = post.parts[index].message_id
                 try:
-                    await self._channel.edit(self._target, message_id, wanted[index])
-                    post.parts[index] = post.parts[index]._replace(digest=digest(wanted[index]))
+                    await self._channel.edit(self._target, message_id, wanted[index].message)
+                    post.parts[index] = post.parts[index]._replace(digest=wanted[index].digest)
                 except MessageGone:
                     self._own.take()
                     post.parts[index] = await self._send(post, wanted[index])
         finally:
             self._own.take()  # Counted from the end of the call, when the platform has seen it.
 
-    async def _send(self, post: Post, message: Outgoing) -> SentPart:
-        keyed, target = replace(message, key=f"{post.id}-{post.sends}"), self._target
+    async def _send(self, post: Post, wanted: Wanted) -> SentPart:
+        keyed, target = replace(wanted.message, key=f"{post.id}-{post.sends}"), self._target
         message_id = await self._channel.send(target, keyed)
         post.sends += 1
-        return SentPart(target, message_id, digest(message))
+        return SentPart(target, message_id, wanted.digest)
 
 
-def _differences(parts: list[SentPart], wanted: list[Outgoing]) -> list[int]:
+def _differences(parts: list[SentPart], wanted: list[Wanted]) -> list[int]:
     """Positions that need a call. Surplus parts come last, so text is never missing meanwhile."""
     return [
         index
         for index in range(max(len(parts), len(wanted)))
-        if index >= min(len(parts), len(wanted)) or parts[index].digest != digest(wanted[index])
+        if index >= min(len(parts), len(wanted)) or parts[index].digest != wanted[index].digest
     ]

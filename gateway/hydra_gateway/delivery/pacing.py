@@ -6,7 +6,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from hydra_channels.protocol import Limits, Pace
+from hydra_gateway.delivery.post import Priority
 from hydra_gateway.identity import place_of
+
+_TYPING_PACE = Pace(0.2, burst=10)  # In a crowd, the connections are needed for the answers.
 
 
 class Allowance:
@@ -15,7 +18,7 @@ class Allowance:
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
         self._full_at = 0.0
-        self._lines = {False: asyncio.Lock(), True: asyncio.Lock()}
+        self._lines = {priority: asyncio.Lock() for priority in Priority}
 
     @property
     def half(self) -> int:
@@ -31,11 +34,13 @@ class Allowance:
     def take(self) -> None:
         self._full_at = max(self._full_at, time.monotonic()) + self._pace.interval
 
-    async def queue(self, *, yielding: bool) -> None:
-        """Wait in line for one write. Those who yield leave half of a burst to the others."""
-        async with self._lines[yielding]:
-            while (wait := self.wait(self.half if yielding else 0)) > 0:
-                await asyncio.sleep(wait)
+    async def queue(self, priority: Priority) -> None:
+        """Wait in line for one write. Commands go first, and strangers leave half of a burst."""
+        spare = self.half if priority is Priority.STRANGER else 0
+        commands = None if priority is Priority.COMMAND else self._lines[Priority.COMMAND]
+        async with self._lines[priority]:
+            while (wait := self.wait(spare)) > 0 or (commands and commands.locked()):
+                await asyncio.sleep(wait if wait > 0 else self._pace.interval)
             self.take()
 
 
@@ -45,6 +50,12 @@ class Shared:
 
     writes: tuple[Allowance, ...]
     edits: Allowance
+    typing: Allowance
+
+    def may_show_typing(self) -> bool:
+        if allowed := self.typing.wait() <= 0:
+            self.typing.take()
+        return allowed
 
     def needed(self, *, edit: bool) -> tuple[Allowance, ...]:
         return (self.edits, *self.writes) if edit else self.writes
@@ -55,13 +66,13 @@ class Allowances:
 
     def __init__(self, limits: Limits) -> None:
         self._overall, self._edits = Allowance(limits.overall_pace), Allowance(limits.edit_pace)
+        self._typing = Allowance(_TYPING_PACE)
         self._places: dict[str, Allowance] = defaultdict(lambda: Allowance(limits.place_pace))
 
     def shared_by(self, conversation: str) -> Shared:
         place = place_of(conversation)
-        return Shared(
-            (self._places[place], self._overall) if place else (self._overall,), self._edits
-        )
+        writes = (self._places[place], self._overall) if place else (self._overall,)
+        return Shared(writes, self._edits, self._typing)
 
 
 def edit_gap(first_gap: float, edits: int) -> float:

@@ -5,14 +5,15 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from hydra_channels.markdown import Renderer, render
 from hydra_channels.protocol import Button, File, Limits, Outgoing
-from hydra_channels.splitting import split
+from hydra_channels.splitting import Splitter
 from hydra_channels.styled import Styled
 
-_INLINE_CHARACTERS = 6000  # Parsing more than this would hold up the event loop.
+_INLINE_CHARACTERS = 4000  # Parsing more than this would hold up the event loop.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class SentPart(NamedTuple):
     digest: str
 
 
+class Wanted(NamedTuple):
+    message: Outgoing
+    digest: str
+
+
 @dataclass
 class Post:
     id: int
@@ -61,9 +67,10 @@ class Post:
     edits: int = 0
     faults: int = 0
     _renderer: Renderer = field(default_factory=Renderer)
-    _layout: tuple[Reply, bool, list[Outgoing]] | None = None
+    _splitter: Splitter = field(default_factory=Splitter)
+    _layout: tuple[Reply, bool, list[Wanted]] | None = None
 
-    async def messages(self, limits: Limits) -> list[Outgoing]:
+    async def messages(self, limits: Limits) -> list[Wanted]:
         """What the conversation should show for this post now."""
         growing = self.source is not None
         reply = self.reply = self.source() if self.source else self.reply
@@ -75,18 +82,23 @@ class Post:
             self._layout = (reply, growing, laid_out)
         return self._layout[2]
 
-    def _lay_out(self, reply: Reply, growing: bool, limits: Limits) -> list[Outgoing]:
+    def _lay_out(self, reply: Reply, growing: bool, limits: Limits) -> list[Wanted]:
         body = self._renderer.render(reply.text)
-        bodies = split(body.then(render(reply.footer)) if reply.footer else body, limits)
+        whole = body.then(render(reply.footer)) if reply.footer else body
+        bodies = self._splitter.split(whole, limits)
         messages = [Outgoing(Styled(), file=reply.file)] if reply.file else []
         for index, part in enumerate(bodies):
             last = index == len(bodies) - 1
             buttons = reply.buttons[-limits.buttons :] if last else ()
             notify = self.notify and index == 0
             messages.append(Outgoing(part, buttons, notify=notify, growing=growing and last))
-        return messages
+        before = self._layout[2] if self._layout else []
+        return [
+            old if old and old.message == new else Wanted(new, _digest(new))
+            for new, old in zip(messages, chain(before, repeat(None)), strict=False)
+        ]
 
 
-def digest(message: Outgoing) -> str:
+def _digest(message: Outgoing) -> str:
     shown = (message.body, message.buttons, message.growing, message.file and message.file.name)
     return hashlib.blake2b(repr(shown).encode(), digest_size=8).hexdigest()
