@@ -21,7 +21,9 @@ class Links:
         return str(self._database.value(_HOME, sender=sender) or sender)
 
     def accounts(self, sender: str) -> set[str]:
-        home = self.home(sender)
+        return self.accounts_at(self.home(sender))
+
+    def accounts_at(self, home: str) -> set[str]:
         return {home, *(row["sender"] for row in self._database.all(_LINKED, home=home))}
 
     def offer(self, sender: str) -> str:

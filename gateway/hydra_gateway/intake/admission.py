@@ -84,8 +84,9 @@ class Admission:
             lapsed = self.access.note_vouching(sender, name, vouched=message.vouched)
             if lapsed and self.access.role(sender) is Role.STRANGER:
                 self.turns.stop_where(lambda turn: turn.sender == sender)
+        home = self.links.home(sender)
         return Request(
-            self.links.home(sender) if is_direct else address,
+            home if is_direct else address,
             address,
             sender,
             self.access.role(sender, vouched=message.vouched),
@@ -96,7 +97,7 @@ class Admission:
             well_formed(message.quoted),
             message.vouched,
             self._piece(address, message.album, text, message.sent_at),
-            sorted(self.links.accounts(sender)),
+            sorted(self.links.accounts_at(home)),
         )
 
     def _piece(
