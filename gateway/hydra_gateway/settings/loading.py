@@ -31,7 +31,7 @@ _GO_TOGETHER = (
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 # What a phone or a word processor wraps around a pasted value.
-_STRAY = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xa0 “”‘’„"
+STRAY = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xa0 “”‘’„"
 
 
 class SettingsError(Exception):
@@ -57,7 +57,7 @@ def load_settings(environment: Mapping[str, str], env_file: Path | None = None) 
 
     parsed: dict[str, Any] = {}
     for attribute, declared in DECLARATIONS.items():
-        if (value := values.get(declared.name)) and (text := value.text.strip().strip(_STRAY)):
+        if (value := values.get(declared.name)) and (text := value.text.strip().strip(STRAY)):
             named = f"{declared.name}{value.origin}"
             try:
                 parsed[attribute] = declared.parse(text)
@@ -77,7 +77,7 @@ def load_settings(environment: Mapping[str, str], env_file: Path | None = None) 
 def _home(values: Mapping[str, _Value]) -> Path:
     default = Path(values["HOME"].text if "HOME" in values else "~") / ".hydra"
     try:
-        return parsers.path(values.get("HYDRA_HOME", _Value(str(default))).text.strip(_STRAY))
+        return parsers.path(values.get("HYDRA_HOME", _Value(str(default))).text.strip(STRAY))
     except ValueError as error:
         raise SettingsError(f"HYDRA_HOME {error}.") from None
 
@@ -100,7 +100,7 @@ def _read(file: Path, problems: list[Problem]) -> dict[str, _Value]:
         if binding.error or (binding.key and binding.value is None):
             problems.append(_unreadable(text, origin))
         elif binding.key and binding.value and binding.value.strip():
-            name = binding.key.strip(_STRAY)
+            name = binding.key.strip(STRAY)
             values[name] = _Value(binding.value, origin)
             if name not in NAMES and (meant := get_close_matches(name.upper(), NAMES, 1, 0.87)):
                 hint = f"{name}{origin} is not a setting. Did you mean {meant[0]}?"
@@ -130,5 +130,5 @@ def _conflicts(variables: Mapping[str, str], parsed: Mapping[str, Any]) -> Itera
 def _secrets(variables: Mapping[str, str]) -> Iterator[str]:
     for name, text in variables.items():
         if _SECRET_NAME.search(name):
-            yield text.strip().strip(_STRAY)
+            yield text.strip().strip(STRAY)
         yield from _URL_PASSWORD.findall(text)
