@@ -2,9 +2,46 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from hydra_channels.protocol import Channel
 from hydra_gateway.settings import Part, Problem, Settings
+
+
+@dataclass(frozen=True)
+class Guide:
+    """How someone gets a bot on a platform, for `hydra-bot init`."""
+
+    tokens: dict[str, str]
+    """Each setting, and what the platform calls it."""
+    steps: str
+    handout: tuple[str, str] | None = None
+    """The package and name of a file that the steps need."""
+    claim_link: str = ""
+    """Sends the bot a code in one tap."""
+
+
+GUIDES = {
+    "telegram": Guide(
+        {"TELEGRAM_BOT_TOKEN": "Bot token"},
+        "Open https://t.me/BotFather, send /newbot, and choose a name. It answers with a token.",
+        claim_link="{link}?start={code}",
+    ),
+    "discord": Guide(
+        {"DISCORD_TOKEN": "Bot token"},
+        "1. At https://discord.com/developers/applications, press New Application.\n"
+        "2. Open Bot, turn on Message Content Intent, and save.\n"
+        "3. Press Reset Token, and copy the token.",
+    ),
+    "slack": Guide(
+        {"SLACK_BOT_TOKEN": "Bot token (xoxb-...)", "SLACK_APP_TOKEN": "App token (xapp-...)"},
+        "1. At https://api.slack.com/apps, choose Create New App, From a manifest, and paste the "
+        "manifest above.\n"
+        "2. Under OAuth & Permissions, install the app and copy the Bot User OAuth Token.\n"
+        "3. Under Basic Information, generate an app-level token with the scope connections:write.",
+        handout=("hydra_channels.slack", "manifest.json"),
+    ),
+}
 
 
 def configured_channels(settings: Settings) -> tuple[dict[str, Channel], list[Problem]]:
