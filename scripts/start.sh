@@ -5,7 +5,12 @@ set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
+if [ "${1:-}" = --install ]; then # For init, once it knows which platform's library it needs.
+    install_hydra "${2:?Name the extras to install, such as discord,slack}"
+    exit
+fi
 install_hydra
+export HYDRA_START_SCRIPT=$root/scripts/start.sh
 
 bot=("$venv/bin/hydra-bot")
 [ -f "$root/.env" ] && bot+=(--env-file "$root/.env")
@@ -15,7 +20,9 @@ for argument in "$@"; do
     case "$previous $argument" in
         "--env-file "*) asking+=(--env-file "$argument") ;;
         *" --env-file="*) asking+=("$argument") ;;
-        " route" | *" --help" | *" --version") exec "${bot[@]}" "$@" ;;
+        # These need nothing more, and some must work while the settings do not.
+        " route" | " status" | " logs" | " send" | "service uninstall" | *" --print" | *" --print="* | \
+            *" --help" | *" --version") exec "${bot[@]}" "$@" ;;
     esac
     previous=$argument
 done
