@@ -4,6 +4,7 @@ from contextlib import closing
 from hydra_gateway.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.decisions import NO, Decisions, Option, Question
 from hydra_gateway.turns.records import TurnRecords
+from tests.benchmarks.big_store import fill
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.people import PATIENCE
@@ -107,3 +108,20 @@ async def test_a_member_clears_the_sessions_that_heard_them_and_no_others(team):
     left = team.query("SELECT title, agent_session FROM sessions ORDER BY id")
     assert left == [("joined", None), ("Untitled work", None), ("apart", "s")]
     assert sessions.current(conversation).title == "apart"
+
+
+async def test_a_long_history_is_unused_at_once_and_erased_across_a_restart(unstarted, model):
+    bot = unstarted
+    bot.home.mkdir()
+    fill(bot.home / "hydra.db", messages=3000, tasks=0)
+    await bot.start()
+
+    bot.owner.send("/forget")
+    await bot.owner.says("/fast hi", expecting="re: hi")
+    assert "word" not in model.requests[-1].text
+    await bot.owner.sees("Deleting a long history")
+    await bot.restart()
+
+    await bot.owner.sees("Forgotten: 0 notes and 3,000 messages.")
+    assert bot.query("SELECT text FROM turns") == [("hi",)]
+    assert "Nothing here" in await bot.owner.says("/search needle")

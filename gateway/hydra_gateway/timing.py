@@ -10,6 +10,8 @@ from dataclasses import dataclass
 MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+BREATH = 0.002
+"""A rest in long work. Answering a message takes many turns of the loop, so one is too few."""
 
 
 @dataclass(frozen=True)

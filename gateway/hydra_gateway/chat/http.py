@@ -15,7 +15,7 @@ from hydra_channels.lanes import Lanes
 from hydra_channels.tls import tls_context
 from hydra_gateway.chat.errors import Refusal, reason_in
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Message, Remedy
-from hydra_gateway.timing import Timing, duration
+from hydra_gateway.timing import BREATH, Timing, duration
 
 FINISHED = "finished"
 """A key that is set in the last event, when the server marks the end or does not stream."""
@@ -24,7 +24,7 @@ SHORTEST_REQUEST = ChatRequest("Be brief.", (Message("user", "Say OK."),))
 HUNG_UP = "The chat server hung up before the end."
 # In seconds.
 _LONG_ANSWER, _GATHERING = 1.0, 0.05
-_LONGEST_STINT, _BREATH = 0.004, 0.001
+_LONGEST_STINT, _NO_WAIT = 0.004, 0.001
 
 
 class Endpoint:
@@ -112,12 +112,12 @@ class _Rests:
 
     def has_read(self) -> None:
         now = time.monotonic()
-        if (waited := now - self._asked_at) > _BREATH:
+        if (waited := now - self._asked_at) > _NO_WAIT:
             self._busy_since = now
             if waited < _GATHERING / 3 and now - self._began > _LONG_ANSWER:
                 self._due = _GATHERING
         elif now - self._busy_since > _LONGEST_STINT:
-            self._due = _BREATH
+            self._due = BREATH
 
     async def before_reading(self) -> None:
         if self._due:

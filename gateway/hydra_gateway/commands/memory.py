@@ -74,16 +74,7 @@ def forget(request: Request, forgetting: Forgetting) -> str:
     scheduled tasks stay."""
     if request.text.strip():
         return "Nothing was deleted. /forget by itself deletes everything; /memory drops one note."
-    gone = forgetting.forget(_authority(request))
-    sentences = (
-        f"Forgotten: {_counted(gone.notes, 'note')} and {_counted(gone.turns, 'message')}.",
-        gone.stopped and "What was running or queued is stopped.",
-        not gone.is_everything and "What others wrote here stays.",
-        gone.had_sessions
-        and "The agent starts afresh, though its own files keep the old session. "
-        "Your edits are intact: see /sessions.",
-    )
-    return " ".join(each for each in sentences if isinstance(each, str))
+    return forgetting.forget(_authority(request), request.address)
 
 
 @command(
@@ -113,7 +104,3 @@ def search(request: Request, index: Search, zones: Zones) -> str:
 
 def _authority(request: Request) -> Authority:
     return Authority(request.conversation, request.sender, request.role, request.accounts)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

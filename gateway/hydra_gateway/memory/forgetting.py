@@ -1,115 +1,162 @@
-"""Deleting a conversation's notes and history, and the copies that other parts keep of them."""
+"""Forgetting a conversation: a short history at once, and a long one in the background."""
 
-from dataclasses import dataclass, replace
+import asyncio
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
-from sqlalchemy import ColumnElement, Text, cast, func, or_, select
+from sqlalchemy import func, select
 
 from hydra_gateway.delivery.outbox import Outbox
-from hydra_gateway.delivery.post import PostState, Reply
+from hydra_gateway.delivery.post import Priority
 from hydra_gateway.identity import Role, place_of
 from hydra_gateway.memory.authority import Authority
+from hydra_gateway.memory.erasing import Erasing
 from hydra_gateway.memory.notes import Notes
 from hydra_gateway.memory.scrubbing import Scrubbing
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables.core import decisions, outbox, sessions, turns
+from hydra_gateway.store.facts import Facts
+from hydra_gateway.store.tables.core import outbox, sessions, turns
+from hydra_gateway.timing import BREATH
 from hydra_gateway.turns.conversations import Conversations
 from hydra_gateway.turns.queue import Turns
-from hydra_gateway.turns.records import Turn, TurnRecords
+from hydra_gateway.turns.records import TurnRecords
 
-_UNTITLED = "Untitled work"
-
-
-@dataclass(frozen=True)
-class Forgotten:
-    notes: int
-    turns: int
-    stopped: int
-    is_everything: bool
-    """Nothing of anyone else's is left in the conversation."""
-    had_sessions: bool
+_DUE = "forgetting due"
+_UNDER_WAY = "Deleting a long history. It is no longer used, and I will say when it is gone."
 
 
-@dataclass(frozen=True)
-class Forgetting:
-    database: Database
-    notes: Notes
-    records: TurnRecords
-    queue: Turns
-    conversations: Conversations
-    outbox: Outbox
-    scrubbing: Scrubbing
+@dataclass
+class _Job:
+    """Stored with each slice, so that a restart carries on."""
 
-    def forget(self, by: Authority) -> Forgotten:
-        """Also what each linked account said before it was linked. Use in a transaction."""
-        accounts = () if place_of(by.conversation) else set(by.accounts) - {by.conversation}
-        earlier = (a for a in accounts if self.records.any_in(a) or self.notes.of(a))
-        gone = [self._forget(replace(by, conversation=each, accounts=())) for each in earlier]
-        gone.append(self._forget(by))
-        return Forgotten(
-            sum(each.notes for each in gone),
-            sum(each.turns for each in gone),
-            sum(each.stopped for each in gone),
-            all(each.is_everything for each in gone),
-            any(each.had_sessions for each in gone),
+    address: str
+    newest_turn: int
+    next_post: int
+    addresses: list[str] = field(default_factory=list)
+    left: list[tuple[dict[str, Any], int]] = field(default_factory=list)
+    """For each conversation, the authority over it and the highest id that may be left."""
+    with_files: list[int] = field(default_factory=list)
+    notes: int = 0
+    turns: int = 0
+    stopped: int = 0
+    is_everything: bool = True
+    had_sessions: bool = False
+
+    @property
+    def report(self) -> str:
+        sentences = (
+            f"Forgotten: {_counted(self.notes, 'note')} and {_counted(self.turns, 'message')}.",
+            self.stopped and "What was running or queued is stopped.",
+            not self.is_everything and "What others wrote here stays.",
+            self.had_sessions
+            and "The agent starts afresh, though its own files keep the old session. "
+            "Your edits are intact: see /sessions.",
         )
+        return " ".join(each for each in sentences if isinstance(each, str))
 
-    def _forget(self, by: Authority) -> Forgotten:
-        database, theirs = self.database, by.over(turns, turns.c.sender)
+
+class Forgetting:
+    def __init__(
+        self,
+        database: Database,
+        facts: Facts,
+        notes: Notes,
+        records: TurnRecords,
+        queue: Turns,
+        conversations: Conversations,
+        posts: Outbox,
+        erasing: Erasing,
+        scrubbing: Scrubbing,
+    ) -> None:
+        self._database, self._facts, self._notes = database, facts, notes
+        self._records, self._queue, self._conversations = records, queue, conversations
+        self._outbox, self._erasing, self._scrubbing = posts, erasing, scrubbing
+        self._asked = asyncio.Event()
+        self._withhold(self._jobs())
+
+    def forget(self, by: Authority, address: str) -> str:
+        """Also what each linked account said before it was linked. Use in a transaction."""
+        accounts = [] if place_of(by.conversation) else sorted({*by.accounts} - {by.conversation})
+        earlier = (a for a in accounts if self._records.any_in(a) or self._notes.of(a))
+        newest_post = self._database.value(select(func.max(outbox.c.id))) or 0
+        job = _Job(address, self._records.newest_id(), newest_post, [by.conversation, *accounts])
+        for each in [*(replace(by, conversation=a, accounts=()) for a in earlier), by]:
+            self._begin(job, each)
+        if self._advance(job):
+            return job.report
+        self._store([*self._jobs(), job])
+        self._database.after_commit(self._asked.set)
+        return _UNDER_WAY
+
+    async def run(self) -> None:
+        while True:
+            self._asked.clear()
+            while jobs := self._jobs():
+                with self._database.transaction():
+                    if self._advance(jobs[0]):
+                        done = jobs.pop(0)
+                        self._outbox.post(done.address, done.report, priority=Priority.COMMAND)
+                    self._store(jobs)
+                await asyncio.sleep(10 * BREATH)
+            await self._asked.wait()
+
+    def _begin(self, job: _Job, by: Authority) -> None:
+        """What must not wait: running turns, unsent replies and notes."""
+        database, theirs = self._database, by.over(turns, turns.c.sender)
         others = select(turns.c.id).where(turns.c.conversation == by.conversation, ~theirs)
-        # In a group, sessions and unsent replies may be those of someone who has no turns.
-        is_alone = not database.value(others.limit(1))
-        is_all = is_alone and (by.role is Role.OWNER or not place_of(by.conversation))
+        is_alone = by.role is Role.OWNER or not database.value(others.limit(1))
         stopped = [
             turn
-            for turn in self.records.open_in(by.conversation)
+            for turn in self._records.open_in(by.conversation)
             if database.value(select(turns.c.id).where(turns.c.id == turn.id, theirs))
         ]
-        self.queue.stop(*stopped)
-        self._clear_posts(by, theirs, stopped, is_all=is_all)
-        had_sessions = self._clear_sessions(by, theirs, is_all=is_all)
-        with_files = select(turns.c.id).where(theirs, cast(turns.c.attachments, Text) != "[]")
-        folders = [row["id"] for row in database.all(with_files)]
-        database.run(decisions.delete().where(_asked_in(theirs)))
-        deleted, notes = database.run(turns.delete().where(theirs)).rowcount, self.notes.drop(by)
-        if deleted or notes or had_sessions:
-            self.scrubbing.ask(folders)
-        is_everything = is_alone and not self.notes.of(by.conversation)
-        return Forgotten(notes, deleted, len(stopped), is_everything, had_sessions)
+        self._queue.stop(*stopped)
+        unwanted = outbox.c.id.in_([turn.post_id for turn in stopped if turn.post_id])
+        self._erasing.withdraw_unsent(unwanted)
+        # In a group, sessions and unsent replies may be those of someone who has no turns.
+        if is_alone and (by.role is Role.OWNER or not place_of(by.conversation)):
+            addresses = [by.conversation, *(() if place_of(by.conversation) else by.accounts)]
+            here = outbox.c.conversation.in_(addresses)
+            self._erasing.withdraw_unsent(here & outbox.c.decision_id.is_(None))
+            self._conversations.change(by.conversation, session_id=None)
+            own = sessions.c.conversation == by.conversation
+            job.had_sessions |= self._erasing.clear_sessions(own, own)
+        job.notes += self._notes.drop(by)
+        job.stopped += len(stopped)
+        job.is_everything &= is_alone and not self._notes.of(by.conversation)
+        job.left.append((asdict(replace(by, accounts=list(by.accounts))), job.newest_turn))
 
-    def _clear_posts(
-        self, by: Authority, theirs: ColumnElement[bool], stopped: list[Turn], *, is_all: bool
-    ) -> None:
-        """A delivered post keeps only its trimmings. One that is not yet delivered is withdrawn."""
-        addresses = [by.conversation, *(() if place_of(by.conversation) else by.accounts)]
-        here = outbox.c.conversation.in_(addresses)
-        cards = outbox.c.decision_id.in_(select(decisions.c.id).where(_asked_in(theirs)))
-        cut_off = outbox.c.id.in_([turn.post_id for turn in stopped if turn.post_id])
-        unwanted: list[ColumnElement[bool]] = [cards, cut_off]
-        if is_all:
-            unwanted.append(here & outbox.c.decision_id.is_(None))
-        unsent = outbox.select().where(outbox.c.state == PostState.PENDING, or_(*unwanted))
-        for post in self.database.all(unsent):
-            self.outbox.rewrite(post["conversation"], post["id"], Reply())
-        over = outbox.c.state.in_([PostState.DELIVERED, PostState.REFUSED])
-        self.database.run(
-            outbox.update().where(over, here | cards).values(footer="", buttons=[], file_name=None)
-        )
+    def _advance(self, job: _Job) -> bool:
+        """Erase one slice of each conversation and of the posts. True at the end."""
+        before, job.left = job.left, []
+        for stored, newest in before:
+            by = Authority(**stored | {"role": Role(stored["role"])})
+            erased = self._erasing.turns_from(newest, by)
+            job.turns += erased.turns
+            job.with_files += erased.with_files
+            job.had_sessions |= erased.had_sessions
+            if erased.next_id:
+                job.left.append((stored, erased.next_id))
+        if job.next_post:
+            job.next_post = self._erasing.trimmings_from(job.next_post, job.addresses)
+        if job.left or job.next_post:
+            return False
+        if job.turns or job.notes or job.had_sessions:
+            self._scrubbing.ask(job.with_files)
+        return True
 
-    def _clear_sessions(self, by: Authority, theirs: ColumnElement[bool], *, is_all: bool) -> bool:
-        """Every agent that heard these turns starts afresh. The worktrees stay."""
-        heard = sessions.c.id.in_(select(turns.c.session_id).where(theirs))
-        first = select(func.min(turns.c.id)).where(turns.c.session_id == sessions.c.id)
-        begun_by_them = select(turns.c.id).where(theirs).correlate(None)
-        named = heard & first.correlate(sessions).scalar_subquery().in_(begun_by_them)
-        if is_all:
-            named |= sessions.c.conversation == by.conversation
-            self.conversations.change(by.conversation, session_id=None)
-        self.database.run(sessions.update().where(named).values(title=_UNTITLED, background=""))
-        fresh = {"agent_session": None, "briefed_to": 0, "news": "", "failure": ""}
-        return bool(
-            self.database.run(sessions.update().where(heard | named).values(fresh)).rowcount
-        )
+    def _jobs(self) -> list[_Job]:
+        return [_Job(**each) for each in self._facts.get(_DUE) or ()]
+
+    def _store(self, jobs: list[_Job]) -> None:
+        self._facts.set(_DUE, [vars(job) for job in jobs])
+        self._database.after_commit(lambda: self._withhold(jobs))
+
+    def _withhold(self, jobs: list[_Job]) -> None:
+        self._records.withheld = {
+            by["conversation"]: job.newest_turn for job in jobs for by, _ in job.left
+        }
 
 
-def _asked_in(theirs: ColumnElement[bool]) -> ColumnElement[bool]:
-    return decisions.c.turn_id.in_(select(turns.c.id).where(theirs))
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,8 +10,11 @@ from hydra_gateway.store.database import Database
 from hydra_gateway.store.facts import Facts
 
 _DUE = "scrubbing due"
-_PAGES_A_STEP = 200
-_LARGEST_REWRITTEN = 64 * 2**20  # Rewriting holds everything else up, for about a second.
+_PAGES_A_STEP = 50
+# Rewriting holds everything else up, for about 15 ms a megabyte.
+_REWRITTEN_AT_ONCE, _LARGEST_REWRITTEN = 2 * 2**20, 64 * 2**20
+_LULL, _LULLS_AWAITED = 20, 30
+_CHANGES = text("SELECT total_changes()")
 _MERGE = text("INSERT INTO search_index(search_index, rank) VALUES ('merge', :pages)")
 _SIZE = text("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
 
@@ -30,7 +33,8 @@ class Scrubbing:
         while True:
             self._asked.clear()
             if (turn_ids := self._facts.get(_DUE)) is not None:
-                self._files.discard(turn_ids)
+                if turn_ids:
+                    await asyncio.to_thread(self._files.discard, turn_ids)
                 await self._merge_index()
                 if not self._asked.is_set():
                     await self._clear_pages()
@@ -44,17 +48,30 @@ class Scrubbing:
 
     def _merge(self, pages: int) -> bool:
         """Whether there was anything to do, told in the way that SQLite documents."""
-        changes = text("SELECT total_changes()")
         with self._database.transaction():
-            before = self._database.value(changes)
+            before = self._database.value(_CHANGES)
             self._database.run(_MERGE, pages=pages)
-            return bool(self._database.value(changes) - before > 1)
+            return bool(self._database.value(_CHANGES) - before > 1)
 
     async def _clear_pages(self) -> None:
         # Deleted rows are zeroed, but a page that was split can keep a stray copy of one.
-        if self._database.value(_SIZE) <= _LARGEST_REWRITTEN:
+        if (size := self._database.value(_SIZE)) <= _LARGEST_REWRITTEN:
+            if size > _REWRITTEN_AT_ONCE:
+                await self._empty_log()
+                await self._lull()
             self._database.run(text("VACUUM"))
-        while self._database.value(text("PRAGMA wal_checkpoint(TRUNCATE)")):
-            await asyncio.sleep(60)  # Another program is reading the database.
+        await self._empty_log()
         if not self._asked.is_set():
             self._facts.set(_DUE, None)
+
+    async def _empty_log(self) -> None:
+        while self._database.value(text("PRAGMA wal_checkpoint(TRUNCATE)")):
+            await asyncio.sleep(60)  # Another program is reading the database.
+
+    async def _lull(self) -> None:
+        """Wait, though not for ever, until nothing has been stored for a while."""
+        for _ in range(_LULLS_AWAITED):
+            before = self._database.value(_CHANGES)
+            await asyncio.sleep(_LULL)
+            if self._database.value(_CHANGES) == before:
+                return

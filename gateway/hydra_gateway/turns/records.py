@@ -136,6 +136,8 @@ _HISTORY = (
 class TurnRecords:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.withheld: dict[str, int] = {}
+        """By conversation, the newest of the turns that are being deleted."""
 
     def add(self, turn: Turn) -> Turn:
         values = _columns(vars(turn))
@@ -183,6 +185,8 @@ class TurnRecords:
         kept: list[Exchange] = []
         longest = characters // 4
         for row in self._database.all(_HISTORY, conversation=turn.conversation, current=turn.id):
+            if row["id"] <= self.withheld.get(turn.conversation, 0):
+                break
             text = with_quote(clipped(row["text"], longest), clipped(row["quoted"], longest))
             answer = clipped(row["answer"], longest)
             if (characters := characters - len(text) - len(answer)) < 0:
