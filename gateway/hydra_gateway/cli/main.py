@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
+from hydra_gateway.cli.tuning import tune_interpreter
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -21,6 +22,7 @@ def main(
     With no command: `run` if a bot token is set, and otherwise `chat`.
     """
     context.obj = env_file
+    tune_interpreter()
     if version:
         from importlib.metadata import version as installed
 
