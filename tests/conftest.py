@@ -8,6 +8,7 @@ from tests.rig.model import Model, Reply, content_of
 from tests.rig.telegram import Telegram
 from tests.support.bot import Bot
 from tests.support.coding import give_opencode, make_repository
+from tests.support.workflows import give_quick_agent
 
 pytest_plugins = ["tests.support.stage", "tests.desktop.x11", "tests.desktop.mac"]
 
@@ -50,12 +51,24 @@ async def bot(unstarted):
 
 
 @pytest.fixture
-def shop(unstarted):
-    """A repository, which the bot is set to work on with the real OpenCode."""
+def repository(unstarted):
     files = {"app.py": "price = 1\n", "AGENTS.md": "Prices are in whole cents.\n"}
     repository = make_repository(unstarted.root / "projects" / "shop", files)
     unstarted.env["HYDRA_WORKDIR"] = str(repository)
+    return repository
+
+
+@pytest.fixture
+def shop(unstarted, repository):
+    """A repository, which the bot is set to work on with the real OpenCode."""
     give_opencode(unstarted)
+    return repository
+
+
+@pytest.fixture
+def quick_shop(unstarted, repository):
+    """The same with the quick agent."""
+    give_quick_agent(unstarted)
     return repository
 
 

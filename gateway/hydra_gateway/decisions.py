@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, RowMapping
+from sqlalchemy import ColumnElement, RowMapping, select, true
 
 from hydra_channels.protocol import Button, File
 from hydra_channels.quoting import escape
@@ -18,6 +18,10 @@ from hydra_gateway.timing import Timing
 
 NO = "no"
 """The key of the option that `/no` picks. A bare `/ok` picks the first."""
+
+REVISE = "revise"
+"""The key of an option that needs words with it."""
+_WITHOUT_FILES = select(*(each for each in decisions.c if each is not decisions.c.file_data))
 
 
 class Option(NamedTuple):
@@ -55,7 +59,6 @@ class Decision:
     turn_id: int | None
     by_number_only: bool
     file_name: str | None
-    file_data: bytes | None
     asked_at: float
     expires_at: float | None
     open: bool
@@ -63,6 +66,13 @@ class Decision:
     note: str
     answered_by: str | None
     used: bool
+
+    @property
+    def takes_note(self) -> bool:
+        return any(option.key == REVISE for option in self.options)
+
+    def is_about(self, question: Question) -> bool:
+        return (self.kind, self.subject) == (question.kind, question.subject)
 
     def is_for(self, accounts: Collection[str], role: Role) -> bool:
         """`accounts` are one person's, and `role` is that of the one they are using."""
@@ -94,8 +104,9 @@ class Decisions:
         return number
 
     def show(self, decision: Decision, conversation: str, *, notify: bool = False) -> None:
-        if decision.file_name and decision.file_data:
-            file = File(decision.file_name, decision.file_data)
+        attached = select(decisions.c.file_data).where(decisions.c.id == decision.id)
+        if decision.file_name and (data := self._database.value(attached)):
+            file = File(decision.file_name, data)
             self._outbox.post(conversation, Reply(file=file), notify=False)
         card = Reply(decision.text, _buttons(decision.id, decision.options))
         self._outbox.post(conversation, card, notify=notify, decision_id=decision.id)
@@ -103,8 +114,9 @@ class Decisions:
     def get(self, number: int) -> Decision | None:
         return next(iter(self._where(decisions.c.id == number)), None)
 
-    def waiting(self) -> list[Decision]:
-        return [each for each in self._where(decisions.c.open) if not self.has_expired(each)]
+    def waiting(self, kind: str | None = None) -> list[Decision]:
+        found = self._where(decisions.c.open & (decisions.c.kind == kind if kind else true()))
+        return [each for each in found if not self.has_expired(each)]
 
     def of_turn(self, turn_id: int) -> list[Decision]:
         return self._where(decisions.c.turn_id == turn_id)
@@ -143,7 +155,7 @@ class Decisions:
                 self._outbox.rewrite(card["conversation"], card["id"], settled)
 
     def _where(self, condition: ColumnElement[bool]) -> list[Decision]:
-        query = decisions.select().where(condition).order_by(decisions.c.id)
+        query = _WITHOUT_FILES.where(condition).order_by(decisions.c.id)
         return [_decision(row) for row in self._database.all(query)]
 
 

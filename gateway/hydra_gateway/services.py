@@ -17,6 +17,12 @@ class Services:
     def add(self, part: object, kind: object = None) -> None:
         self._by_type[kind or type(part)] = part
 
+    def with_also(self, *parts: object) -> "Services":
+        """For parts that live for less long. What is added to the result stays out of this."""
+        more = Services(*parts)
+        more._by_type = self._by_type | more._by_type
+        return more
+
     def build(self, *kinds: type) -> None:
         """Construct each class, in order, from the parts before it."""
         for kind in kinds:

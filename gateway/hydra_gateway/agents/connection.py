@@ -81,9 +81,9 @@ class Connection:
             self.name, self._modes = OPENCODE, OPENCODE_MODES
             self.side_door = opencode.SideDoor(self._child, self._password)
 
-    async def new_session(self, directory: Path) -> Session:
+    async def new_session(self, directory: Path, servers: Sequence[Any] = ()) -> Session:
         async with self._calling():
-            opened = await self._agent.new_session(str(directory), mcp_servers=[])
+            opened = await self._agent.new_session(str(directory), mcp_servers=list(servers))
         return self._remember(opened.session_id, directory, opened)
 
     async def resume_session(self, session_id: str, directory: Path) -> Session | None:
@@ -133,9 +133,11 @@ class Connection:
             session.model = model
 
     @asynccontextmanager
-    async def passing_session(self, directory: Path) -> AsyncIterator[Session]:
+    async def passing_session(
+        self, directory: Path, servers: Sequence[Any] = ()
+    ) -> AsyncIterator[Session]:
         """One that leaves no trace in the agent's own list."""
-        session = await self.new_session(directory)
+        session = await self.new_session(directory, servers)
         try:
             yield session
         finally:
@@ -145,6 +147,11 @@ class Connection:
                     await self._agent.close_session(session.id)
             if self.side_door:
                 await self.side_door.delete(directory, session.id)
+
+    async def leave(self, directory: Path) -> None:
+        """Free what the agent keeps for a folder, such as its MCP servers."""
+        if self.side_door and self.alive:
+            await self.side_door.dispose(directory)
 
     @property
     def asks_before_every_change(self) -> bool:

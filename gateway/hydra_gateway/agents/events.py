@@ -27,6 +27,8 @@ class Mode(StrEnum):
     EDIT = "edit"
     """Like wary, with no shell and no network."""
     READ = "read"
+    CONSULT = "consult"
+    """Like read, and may ask to use the web and MCP servers."""
     CHAT = "chat"
     """Has no tools."""
 
@@ -84,6 +86,8 @@ class ToolRequest:
     diff: str = ""
     include: str = ""
     """A search's pattern for file names, which also reaches ignored files."""
+    tool: str = ""
+    """The name of any other tool."""
     allowed: asyncio.Future[bool] = field(default_factory=asyncio.Future, compare=False)
 
 

@@ -28,6 +28,7 @@ def _reading(secret_files: str) -> dict[str, object]:
 
 
 _ASKS_TO_READ = dict.fromkeys(("read", "grep", "glob"), "ask")
+_NOT_FOR_CONSULTING = ("edit", "bash", "task", "question", "skill", "todowrite")
 # The last rule that matches wins, so the order of these keys matters.
 _AGENTS = {
     "title": {"disable": True},
@@ -50,6 +51,10 @@ _AGENTS = {
         "permission": {"*": "deny", **_ASKS_TO_READ, "edit": "ask", "todowrite": "allow"},
     },
     OPENCODE_MODES[Mode.READ]: {"mode": "primary", "permission": {"*": "deny", **_ASKS_TO_READ}},
+    OPENCODE_MODES[Mode.CONSULT]: {
+        "mode": "primary",
+        "permission": {"*": "ask", **dict.fromkeys(_NOT_FOR_CONSULTING, "deny")},
+    },
     OPENCODE_MODES[Mode.CHAT]: {
         "mode": "primary",
         "prompt": "You are Hydra, a helpful assistant.",
@@ -125,6 +130,19 @@ class SideDoor:
     async def chosen_model(self, directory: Path) -> str | None:
         model = (await self._call("GET", "/config", directory) or {}).get("model")
         return str(model) if model else None
+
+    async def tokens(self, directory: Path, session: str) -> tuple[int, int] | None:
+        """Read and written by all of a session's model calls."""
+        messages = await self._call("GET", f"/session/{session}/message", directory) or ()
+        if not (counts := [used for each in messages if (used := each["info"].get("tokens"))]):
+            return None
+        return (
+            sum(each["input"] + sum(each["cache"].values()) for each in counts),
+            sum(each["output"] + each["reasoning"] for each in counts),
+        )
+
+    async def dispose(self, directory: Path) -> None:
+        await self._call("POST", "/instance/dispose", directory)
 
     async def delete(self, directory: Path, session: str) -> None:
         await self._call("DELETE", f"/session/{session}", directory)

@@ -15,7 +15,7 @@ from hydra_gateway.agents import opencode
 from hydra_gateway.agents.children import Children
 from hydra_gateway.agents.environment import child_environment
 from hydra_gateway.agents.events import AgentError, AgentUnavailable
-from hydra_gateway.agents.presets import OPENCODE, Preset, find_program, presets
+from hydra_gateway.agents.presets import OPENCODE, Preset, find_program, presets, program_problem
 from hydra_gateway.agents.shell_guard import ShellGuard
 from hydra_gateway.identity import Role
 from hydra_gateway.redaction import Redactor
@@ -50,11 +50,8 @@ class Agent:
         return self._ready is not None
 
     def problem(self) -> str | None:
-        if problem := self._settings.problem_with(Part.CODING):
-            return problem
-        if not find_program(self.preset, self._settings):
-            return f"{self.name} is not installed. {self.preset.how_to_get}"
-        return None
+        settings = self._settings
+        return settings.problem_with(Part.CODING) or program_problem(self.preset, settings)
 
     @asynccontextmanager
     async def lease(self) -> AsyncIterator["Connection"]:

@@ -1,6 +1,7 @@
 """The agents that Hydra knows how to start, and how to put each in its asking mode."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -37,7 +38,7 @@ class Preset:
 
 
 def _asking(mode_id: str) -> dict[Mode, str]:
-    return dict.fromkeys((Mode.WORK, Mode.WARY, Mode.READ), mode_id)
+    return dict.fromkeys((Mode.WORK, Mode.WARY, Mode.READ, Mode.CONSULT), mode_id)
 
 
 _KNOWN = (
@@ -102,3 +103,21 @@ def find_program(preset: Preset, settings: Settings) -> Path | None:
     places = os.pathsep.join((settings.variables.get("PATH", os.defpath), str(installed)))
     found = shutil.which(Path(preset.command[0]).expanduser(), path=places)
     return Path(found).absolute() if found else None
+
+
+def program_problem(preset: Preset, settings: Settings) -> str | None:
+    """Most agents are scripts, which are of no use without their interpreter."""
+    if not (program := find_program(preset, settings)):
+        return f"{preset.label} is not installed. {preset.how_to_get}"
+    try:
+        with program.open("rb") as file:
+            shebang = re.match(rb"#! ?(?:/usr/bin/env +(?:-S +)?)?([\w/][^\s=]*)\s", file.read(256))
+    except OSError:
+        return None
+    needed = os.fsdecode(shebang[1]) if shebang else None
+    if needed and not shutil.which(needed, path=settings.variables.get("PATH", os.defpath)):
+        return (
+            f"{preset.label} needs {needed}, which is not on PATH. Install it; "
+            "if Hydra is a service, then run hydra-bot service install again."
+        )
+    return None

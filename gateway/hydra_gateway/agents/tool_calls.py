@@ -27,6 +27,8 @@ class ToolCall:
     id: str
     kind: str = "other"
     title: str = ""
+    tool: str = ""
+    """Its first title, which is given before the model has chosen any argument."""
     arguments: dict[str, Any] = field(default_factory=dict)
     paths: tuple[str, ...] = ()
     finished: bool = False
@@ -34,6 +36,7 @@ class ToolCall:
     def absorb(self, update: ToolCallStart | ToolCallProgress) -> None:
         self.kind = update.kind or self.kind
         self.title = update.title or self.title
+        self.tool = self.tool or self.title
         self.arguments = _arguments(update) or self.arguments
         self.paths = tuple(place.path for place in update.locations or ()) or self.paths
         self.finished = update.status in ("completed", "failed")
@@ -71,7 +74,9 @@ class ToolCall:
                 self.id, Action.READ, "search", paths=unique or (".",), include=include
             )
         shown = json.dumps(arguments, ensure_ascii=False, indent=1) if arguments else ""
-        return ToolRequest(self.id, Action.OTHER, self.title or title, shown, paths=unique)
+        return ToolRequest(
+            self.id, Action.OTHER, self.title or title, shown, paths=unique, tool=self.tool
+        )
 
 
 def _arguments(update: ToolCallStart | ToolCallProgress | ToolCallUpdate) -> dict[str, Any]:

@@ -25,6 +25,14 @@ class Metering:
     def start(self, progress: Progress) -> None:
         self._running[progress.turn.id] = progress
 
+    def bank(self, progress: Progress) -> None:
+        """Record what a long turn has used so far, so that a crash cannot lose it."""
+        before, usage = progress.turn, progress.usage
+        tokens = (usage.tokens_in - before.tokens_in, usage.tokens_out - before.tokens_out)
+        spent = Spent((usage.cost or 0) - (before.cost or 0), 0, 0, *tokens)
+        self._spending.add(before.sender, before.task_id, spent)
+        progress.note(**vars(usage))
+
     def wind_down(self, progress: Progress) -> None:
         """Record what a cancelled turn reported on its way out: after /stop, or at a shutdown."""
         before = self._recorded.get(progress, progress.turn)

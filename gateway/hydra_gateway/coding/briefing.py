@@ -36,7 +36,7 @@ class Briefing:
         folder = place.directory if place.session.trusted else place.project.path
         manner = _MANNER + (_IN_A_WORKTREE if place.worktree else "")
         notes = self.notes.for_turn(turn) or "There are none now."
-        return f"{manner}{_project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
+        return f"{manner}{project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
 
     def catch_up(self, turn: Turn, place: Workplace, briefed_to: int) -> tuple[str, int]:
         """What an agent has missed since that turn, and the newest turn which that covers."""
@@ -78,16 +78,14 @@ def prompt_text(turn: Turn, preamble: Sequence[str], answers: Sequence[Decision]
             "The work on the message below was interrupted. See what is already done before you "
             "go on, and do not repeat it."
         )
-        sections += (
-            _verdict(each) for each in answers if each.kind == PERMISSION and not each.used
-        )
+        sections += verdicts(answers)
     # Never first: an agent takes a prompt that starts with a slash for a command.
     words = with_quote(turn.text, turn.quoted) or "(no words, only what is attached)"
     sections.append(f"The user's message:\n{words}")
     return "\n\n".join(filter(None, sections))
 
 
-def _project_rules(folder: Path) -> str:
+def project_rules(folder: Path) -> str:
     for name in ("AGENTS.md", "CLAUDE.md"):
         file = (folder / name).resolve()
         if file.is_file() and file.is_relative_to(folder):
@@ -95,6 +93,11 @@ def _project_rules(folder: Path) -> str:
                 text = source.read(_LONGEST_INSTRUCTIONS)
             return f"\n\nThe project's instructions, from {name}:\n{text}"
     return ""
+
+
+def verdicts(answers: Sequence[Decision]) -> list[str]:
+    """What was answered while the agent was away."""
+    return [_verdict(each) for each in answers if each.kind == PERMISSION and not each.used]
 
 
 def _verdict(decision: Decision) -> str:

@@ -92,7 +92,13 @@ class Choosing:
         return chosen
 
     async def new_session(
-        self, turn: Turn, project: Project, words: str, pull_head: str | None = None
+        self,
+        turn: Turn,
+        project: Project,
+        words: str,
+        pull_head: str | None = None,
+        *,
+        enter: bool = True,
     ) -> SessionRecord:
         """It starts from the commit that the user has checked out, or from a pull request's."""
         title = shorten(self.redactor.clean(words), 70) or "Work from a picture"
@@ -105,7 +111,7 @@ class Choosing:
             await asyncio.to_thread(git, "rev-parse", "--git-dir")  # A broken one is an error.
             head = await asyncio.to_thread(git.commit_of, "HEAD")
         if not head:
-            return self.sessions.begin(record, enter=not turn.task_id)
+            return self.sessions.begin(record, enter=enter and not turn.task_id)
         await self.origins.note(project)
         checked_out = await asyncio.to_thread(
             git.maybe, "symbolic-ref", "--short", "--quiet", "HEAD"
@@ -124,7 +130,7 @@ class Choosing:
             base_branch=None if pull_head else checked_out,
             trusted=not pull_head,
         )
-        return self.sessions.begin(record, enter=not turn.task_id)
+        return self.sessions.begin(record, enter=enter and not turn.task_id)
 
     async def _clones(self, mention: Mention | None, turn: Turn) -> list[Project]:
         if not mention or not mention.repository:

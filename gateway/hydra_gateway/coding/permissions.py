@@ -2,7 +2,9 @@
 
 import asyncio
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from hydra_channels.protocol import File
 from hydra_channels.quoting import block, escape, shorten
@@ -49,7 +51,12 @@ class Permissions:
         return Mode.WARY
 
     async def decide(
-        self, request: ToolRequest, mode: Mode, place: Workplace, progress: Progress
+        self,
+        request: ToolRequest,
+        mode: Mode,
+        place: Workplace,
+        progress: Progress,
+        granted: Sequence[str],
     ) -> bool:
         wish, role = describe(request, place.directory), progress.turn.role
         worktree = None if place.session.trusted else place.worktree
@@ -66,9 +73,19 @@ class Permissions:
         scope = Scope(place.session.project, role, request.action)
         # A rule that an owner made for their own code says nothing about someone else's.
         lasting = None if role is Role.OWNER and not place.session.trusted else wish.lasting
-        granted = progress.turn.details.get(GRANTED, ()) if request.action is Action.SHELL else ()
+        granted = granted if request.action is Action.SHELL else ()
         if lasting and self._rules.missing(scope, lasting) <= set(granted):
             return True
+        return await self._ask(wish, scope, lasting, progress)
+
+    async def ask_each_time(self, request: ToolRequest, folder: Path, progress: Progress) -> bool:
+        """For work outside any project, where no rule can apply."""
+        scope = Scope("", progress.turn.role, request.action)
+        return await self._ask(describe(request, folder), scope, None, progress)
+
+    async def _ask(
+        self, wish: Wish, scope: Scope, lasting: list[str] | None, progress: Progress
+    ) -> bool:
         if any(each.answer == _TURN.key for each in progress.answers()):
             return True
         wish = replace(wish, exact=self._redactor.clean(wish.exact))  # Before any of it is cut off.

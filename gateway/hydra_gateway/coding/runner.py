@@ -13,11 +13,12 @@ from hydra_gateway.agents.relaying import explained, relay
 from hydra_gateway.coding.briefing import Briefing, prompt_text
 from hydra_gateway.coding.checkpoints import Checkpoints
 from hydra_gateway.coding.choosing import Choosing
-from hydra_gateway.coding.permissions import Permissions
+from hydra_gateway.coding.permissions import GRANTED, Permissions
 from hydra_gateway.coding.preparing import Preparing
 from hydra_gateway.coding.results import EDITED, Results
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.switching import Switching
+from hydra_gateway.coding.wishes import reads_attachment
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.files.receiving import Files, SavedFile
@@ -146,10 +147,10 @@ class Coding:
         progress: Progress,
         request: ToolRequest,
     ) -> bool:
-        attached = {str(path) for file in files for path in (file.path, file.path.parent)}
-        if request.action is Action.READ and attached.issuperset(request.paths or ("",)):
+        if reads_attachment(request, files):
             return True
-        allowed = await self.permissions.decide(request, mode, place, progress)
+        granted = progress.turn.details.get(GRANTED, ())
+        allowed = await self.permissions.decide(request, mode, place, progress, granted)
         if allowed and request.action is not Action.READ:
             await before_change()
             _note_edit(place, progress)

@@ -2,10 +2,8 @@
 
 import asyncio
 import shutil
-import tempfile
 from contextlib import aclosing
 from dataclasses import dataclass
-from pathlib import Path
 
 from hydra_channels.quoting import escape
 from hydra_gateway.agents.consent import Consent
@@ -22,6 +20,7 @@ from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import clipped
 from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workspace import diffs
+from hydra_gateway.workspace.copying import export_tree, new_copy_folder
 
 _LONGEST_PATCH = 100_000
 _TASK = (
@@ -50,20 +49,19 @@ class SecondOpinion:
             ", in a fresh session, since there is no other" if agent is first else ""
         )
         progress.status(f"Asking {escape(agent.name)}…")
-        copies = self.settings.home / "run" / "copies"
-        copies.mkdir(parents=True, exist_ok=True)
-        copy = Path(tempfile.mkdtemp(dir=copies))
+        copy = new_copy_folder(self.settings.home)
 
         async def decide(request: ToolRequest) -> bool:
             return request.action is Action.READ and describe(request, copy).ordinary
 
         try:
-            now = await asyncio.to_thread(worktree.export, copy)
+            now = await asyncio.to_thread(worktree.snapshot)
+            await asyncio.to_thread(export_tree, worktree.checkout(), now.tree, copy)
             base = await asyncio.to_thread(place.base_of, now)
-            patch = await asyncio.to_thread(diffs.patch, worktree.checkout(), base, now.tree)
-            change = (
-                f"The change so far:\n{clipped(patch.decode(errors='replace'), _LONGEST_PATCH)}"
+            patch = await asyncio.to_thread(
+                diffs.readable_patch, worktree.checkout(), base, now.tree
             )
+            change = f"The change so far:\n{clipped(patch, _LONGEST_PATCH)}"
             story = self.briefing.catch_up(turn, place, 0)[0]
             notes, asked = self.briefing.notes.for_turn(turn), f"The user's question:\n{question}"
             text = "\n\n".join(filter(None, (_TASK, notes, story, change, asked)))

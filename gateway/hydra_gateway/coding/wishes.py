@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.quoting import code
 from hydra_gateway.agents.events import Action, ToolRequest
 from hydra_gateway.coding.shell_syntax import simple_commands
+from hydra_gateway.files.receiving import SavedFile
 from hydra_gateway.workspace.agent_config import steers_tools
 from hydra_gateway.workspace.worktree import Worktree
 
@@ -29,6 +31,11 @@ class Wish:
 def inside(path: str, directory: Path) -> Path | None:
     real = (directory / path).resolve()  # A link in the project can point anywhere.
     return real.relative_to(directory) if real.is_relative_to(directory) else None
+
+
+def reads_attachment(request: ToolRequest, files: Sequence[SavedFile]) -> bool:
+    attached = {str(path) for file in files for path in (file.path, file.path.parent)}
+    return request.action is Action.READ and attached.issuperset(request.paths or ("",))
 
 
 def holds_secrets(path: Path) -> bool:

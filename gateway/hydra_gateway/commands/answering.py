@@ -6,11 +6,17 @@ from pathlib import Path
 from hydra_channels.markdown import render
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.budgets.reports import Reports
+from hydra_gateway.budgets.scopes import Scope
 from hydra_gateway.coding.rules import Rules
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
-from hydra_gateway.decisions import NO, Decision, Decisions
+from hydra_gateway.commands.revising import Revising
+from hydra_gateway.decisions import NO, REVISE, Decision, Decisions
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
+from hydra_gateway.schedule import results
+from hydra_gateway.store.facts import Facts
+from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.records import TurnRecords
 from hydra_gateway.turns.runner import TurnError
@@ -19,12 +25,15 @@ _MOST_SHOWN = 10
 
 
 @command("ok", "[number] [choice]", summary="Say yes to a question", role=Role.GUEST)
-def ok(request: Request, decisions: Decisions) -> None:
+def ok(request: Request, decisions: Decisions, revising: Revising) -> str | None:
     """With no choice it takes the first. For a permission: `once`, `turn` or `always`."""
     words = request.words(most=2)
     decision = _decision(request, decisions, words)
     choice = words[0].lower() if words else decision.options[0].key
+    if choice == REVISE and decision.takes_note:
+        return revising.await_note(request, decision)
     _answer(request, decisions, decision, choice)
+    return None
 
 
 @command("no", "[number]", summary="Say no to a question", role=Role.GUEST)
@@ -33,9 +42,16 @@ def no(request: Request, decisions: Decisions) -> None:
 
 
 @command("revise", "<note>", summary="Say no, and what to do instead", role=Role.GUEST)
-def revise(request: Request, decisions: Decisions, turns: Turns, records: TurnRecords) -> None:
+def revise(
+    request: Request, decisions: Decisions, turns: Turns, records: TurnRecords, revising: Revising
+) -> None:
+    """At a workflow's gate, it has the artifact written again with your note."""
     instead = request.as_turn()
-    decision = _decision(request, decisions, [])
+    if revising.takes(request):
+        return
+    if (decision := _decision(request, decisions, [])).takes_note:
+        revising.answer(request, decision)
+        return
     asked_by = records.get(decision.turn_id or 0)
     _answer(request, decisions, decision, NO, request.text)
     if asked_by and asked_by.conversation == request.conversation:
@@ -50,13 +66,35 @@ def revise(request: Request, decisions: Decisions, turns: Turns, records: TurnRe
     private=True,
     as_task=AsTask.ALWAYS,
 )
-def inbox(request: Request, decisions: Decisions) -> str:
-    """From every conversation, with buttons that work here."""
+def inbox(request: Request, ledger: Ledger, facts: Facts, reports: Reports) -> str:
+    """Open questions from every conversation, with buttons that work here; what your scheduled
+    tasks came to in the past day, or since you last looked; and today's spending."""
+    decisions, now, is_owner = ledger.decisions, ledger.timing.now(), request.role is Role.OWNER
     waiting = [each for each in decisions.waiting() if each.is_for(request.accounts, request.role)]
     for decision in waiting[:_MOST_SHOWN]:
         decisions.show(decision, request.address)
-    rest = f" Here are the oldest {_MOST_SHOWN}." if waiting[_MOST_SHOWN:] else ""
-    return f"Waiting for you: {len(waiting)}.{rest}" if waiting else "Nothing is waiting for you."
+
+    theirs = {*request.accounts, *(ledger.access.owner_conversations() if is_owner else ())}
+    looked = f"inbox read by {request.sender}"
+    runs = results.latest_runs(
+        ledger,
+        facts.get(looked) or 0,
+        lambda run: run.sender in theirs and run.role <= request.role,
+    )
+    facts.set(looked, now)
+    for run in runs[:_MOST_SHOWN]:
+        summary = results.summary(run, request.conversation, now)
+        ledger.outbox.post(request.address, summary, notify=False)
+
+    counts = (("Waiting for you", "oldest", len(waiting)), ("Task results", "newest", len(runs)))
+    lines = [
+        f"{name}: {count}." + (f" Here are the {end} {_MOST_SHOWN}." if count > _MOST_SHOWN else "")
+        for name, end, count in counts
+        if count
+    ] or ["Nothing is waiting for you."]
+    own = Scope.person(request.sender, ledger.links)
+    spent = reports.status() if is_owner else f"Spent today: {reports.spending.today(own)}"
+    return "\n".join((*lines, escape(spent)))
 
 
 @command(

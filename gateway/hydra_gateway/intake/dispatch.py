@@ -7,6 +7,7 @@ from typing import cast
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.commands.declaration import Answer, Command, Request, UsageError
 from hydra_gateway.commands.parsing import Invocation, Mistyped, parse
+from hydra_gateway.commands.revising import Revising
 from hydra_gateway.commands.slow import as_slow_turn
 from hydra_gateway.services import Services
 from hydra_gateway.turns.queue import Turns
@@ -17,6 +18,7 @@ LONGEST_MESSAGE = 200_000
 @dataclass(frozen=True)
 class Dispatch:
     turns: Turns
+    revising: Revising
     services: Services
 
     def handle(self, request: Request) -> Answer:
@@ -29,7 +31,7 @@ class Dispatch:
                 return mistyped.advice
         if request.is_empty:
             return "Yes? Write what you need, or see /help."
-        if not request.pressed:
+        if not request.pressed and not self.revising.takes(request):
             self.turns.submit(request.as_turn())
         return None
 

@@ -10,7 +10,8 @@ class Route(StrEnum):
     VISION = "vision"
     COMPUTER = "computer"
     COMMAND = "command"
-    """A command that takes time. The router never chooses this, nor the next."""
+    """A command that takes time. The router never chooses this, nor those below."""
+    WORKFLOW = "workflow"
     UNPACK = "unpack"
     """Attachments are being fetched, after which the turn is routed."""
 

@@ -60,6 +60,7 @@ class Settings:
 
     owners: frozenset[str] = _setting("HYDRA_OWNER_IDS", parsers.senders, frozenset())
     log_level: str = _setting("HYDRA_LOG_LEVEL", parsers.log_level, "info")
+    keep_awake: bool = _setting("HYDRA_KEEP_AWAKE", parsers.switch, True)
 
     telegram_token: str = _setting("TELEGRAM_BOT_TOKEN", parsers.telegram_token, "", Part.TELEGRAM)
     telegram_url: str = _setting("TELEGRAM_API_URL", parsers.telegram_url, "", Part.TELEGRAM)
@@ -112,6 +113,11 @@ class Settings:
         "HYDRA_AGENT_ENV", parsers.variable_names, (), Part.CODING
     )
     opencode_port: int = _setting("OPENCODE_PORT", parsers.port, 0, Part.CODING)
+
+    model_fast: str = _setting("HYDRA_MODEL_FAST", str, "")
+    model_standard: str = _setting("HYDRA_MODEL_STANDARD", str, "")
+    model_strong: str = _setting("HYDRA_MODEL_STRONG", str, "")
+    model_second: str = _setting("HYDRA_MODEL_SECOND", str, "")
 
     def problem_with(self, part: Part) -> str | None:
         return " ".join(p.message for p in self.problems if p.part is part) or None

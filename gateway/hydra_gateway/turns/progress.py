@@ -112,7 +112,25 @@ class Progress:
         """
         if answered := self._find_answer(question, use=hold):
             return answered
+        self._put_once(question)
+        self.asked = self._card_below = True
+        deadline = time.monotonic() + (self._ledger.timing.decision_hold if hold else 0)
+        while (left := deadline - time.monotonic()) > 0:
+            await wait_for_event(self._answered, left)
+            self._answered.clear()
+            if answered := self._find_answer(question, use=hold):
+                return answered
+            self._put_once(question)  # A twin may have used the answer up.
+        raise Parked
+
+    def hear_answer(self) -> None:
+        self._answered.set()
+
+    def _put_once(self, question: Question) -> None:
+        """Parallel steps of one turn may want to ask the same thing."""
         ledger, turn = self._ledger, self.turn
+        if any(each.open and each.is_about(question) for each in ledger.decisions.of_turn(turn.id)):
+            return
         where = ledger.audience(turn, question)
         if turn.role < question.role:
             if not where:
@@ -122,21 +140,10 @@ class Progress:
             who = code(ledger.access.name(turn.sender) or turn.sender)
             question = replace(question, text=f"For {who}, a {turn.role.word}:\n{question.text}")
         ledger.decisions.ask(question, where, turn.id)
-        self.asked = self._card_below = True
-        deadline = time.monotonic() + (ledger.timing.decision_hold if hold else 0)
-        while (left := deadline - time.monotonic()) > 0:
-            await wait_for_event(self._answered, left)
-            self._answered.clear()
-            if answered := self._find_answer(question, use=hold):
-                return answered
-        raise Parked
-
-    def hear_answer(self) -> None:
-        self._answered.set()
 
     def _find_answer(self, question: Question, *, use: bool) -> Decision | None:
         for each in self.answers():
-            if not each.used and (each.kind, each.subject) == (question.kind, question.subject):
+            if not each.used and each.is_about(question):
                 if use:
                     self._ledger.decisions.use(each)
                 self.asked = True

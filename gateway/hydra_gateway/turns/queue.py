@@ -136,8 +136,8 @@ class Turns:
 
         Coding that is asked for afterwards is taken as the sender's way of going on.
         """
-        for decision in self._ledger.decisions.waiting():
-            cut = self._records.get(decision.turn_id or 0) if decision.kind == RESUME else None
+        for decision in self._ledger.decisions.waiting(RESUME):
+            cut = self._records.get(decision.turn_id or 0)
             if (
                 cut
                 and cut.conversation == turn.conversation

@@ -108,6 +108,7 @@ _since_new = turns.c.id > func.coalesce(
 _happened = and_(
     or_(turns.c.state == State.DONE, turns.c.state == State.STEERED, turns.c.begun),
     turns.c.route != Route.COMMAND,
+    turns.c.route != Route.WORKFLOW,
 )
 _is_open = or_(*(turns.c.state == state for state in OPEN))
 _OPEN_HERE = turns.select().where(_is_open, _here)

@@ -2,20 +2,21 @@
 
 from typing import TYPE_CHECKING, Protocol
 
-from hydra_gateway.decisions import Option
-from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
-from hydra_gateway.turns.records import Turn
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The analysis process needs `TurnError`, and starts without the database.
+    from hydra_gateway.decisions import Option
+    from hydra_gateway.delivery.post import Reply
     from hydra_gateway.turns.progress import Progress
+    from hydra_gateway.turns.records import Turn
 
 ROLE_NEEDED = {
     Route.CHAT: Role.GUEST,
     Route.VISION: Role.GUEST,
     Route.CODE: Role.MEMBER,
     Route.COMPUTER: Role.OWNER,
+    Route.WORKFLOW: Role.OWNER,
     Route.UNPACK: Role.GUEST,
     Route.COMMAND: Role.GUEST,  # Each command has a role of its own.
 }
@@ -29,7 +30,7 @@ class Interrupted(TurnError):
     """The work was cut off and can be resumed. `options` replace the usual ways to go on."""
 
     def __init__(
-        self, explanation: str, options: tuple[Option, ...] = (), **details: object
+        self, explanation: str, options: tuple["Option", ...] = (), **details: object
     ) -> None:
         super().__init__(explanation)
         self.options, self.details = options, details
@@ -47,7 +48,7 @@ class Parked(Exception):
 
 
 class Runner(Protocol):
-    async def run(self, turn: Turn, progress: "Progress") -> Reply | None:
+    async def run(self, turn: "Turn", progress: "Progress") -> "Reply | None":
         """Return a result card, if there is more to say than the streamed text."""
 
 

@@ -38,6 +38,11 @@ def patch(git: Git, old: str, new: str) -> bytes:
     return f"{text}\n".encode(errors="surrogateescape")
 
 
+def readable_patch(git: Git, old: str, new: str) -> str:
+    """For a model. Binary files are only named."""
+    return git(*_DIFF, "--patch", old, new).encode(errors="replace").decode()
+
+
 def totals(changed: list[FileChange]) -> str:
     added = sum(each.added or 0 for each in changed)
     removed = sum(each.removed or 0 for each in changed)

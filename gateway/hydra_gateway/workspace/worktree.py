@@ -117,20 +117,6 @@ class Worktree:
         self.restore(Snapshot(git("rev-parse", "HEAD"), git("write-tree", GIT_INDEX_FILE=index)))
         Path(index).unlink()
 
-    def export(self, folder: Path) -> Snapshot:
-        """Copy the files out, with no agent configuration, and with links as plain files."""
-        with self.git() as git:
-            now = self.snapshot()
-            copying = (
-                "-c",
-                "core.symlinks=false",
-                "checkout-index",
-                "--all",
-                f"--prefix={folder}/",
-            )
-            git(*copying, GIT_INDEX_FILE=self._own_index())
-            return now
-
     def keep(self, snapshot: Snapshot, ref: str) -> None:
         with self.git() as git:
             commit = git(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from hydra_channels.protocol import Channel
 from hydra_gateway.daemon.wiring import (
+    analysis,
     budgets,
     chat,
     coding,
@@ -12,6 +13,7 @@ from hydra_gateway.daemon.wiring import (
     desktop,
     memory,
     schedule,
+    workflows,
 )
 from hydra_gateway.services import Services
 from hydra_gateway.turns.runner import Runners
@@ -21,5 +23,5 @@ def wire(parts: Services, channels: Mapping[str, Channel]) -> None:
     """`parts` starts with the settings, the database, the redactor, the timing and the lifetime."""
     parts.build(Runners)
     core.wire(parts, channels)
-    for area in (memory, coding, chat, desktop, schedule, budgets, control):
+    for area in (memory, analysis, coding, chat, desktop, schedule, workflows, budgets, control):
         area.wire(parts)

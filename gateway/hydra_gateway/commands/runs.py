@@ -1,0 +1,143 @@
+"""Commands that list, inspect and steer the runs of workflows."""
+
+import asyncio
+from collections.abc import Sequence
+
+from hydra_channels.protocol import Button, File
+from hydra_channels.quoting import code, escape
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
+from hydra_gateway.delivery.outbox import Outbox
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.identity import Role
+from hydra_gateway.store.database import Database
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workflows.control import RunControl, with_grants
+from hydra_gateway.workflows.inspecting import Inspecting, as_json_lines, as_replay
+from hydra_gateway.workflows.records import RESUMABLE, UNDER_WAY, RunRecord, RunRecords, RunState
+
+_MOST_LISTED = 15
+
+
+@command("runs", summary="List the runs of workflows", role=Role.OWNER, as_task=AsTask.ALWAYS)
+def runs(request: Request, records: RunRecords) -> Reply | str:
+    """Those under way come first. A group sees only its own."""
+    under_way, newest = _visible(request, records, UNDER_WAY), _visible(request, records, ())
+    if not (listed := list({run.id: run for run in (*under_way, *newest)}.values())):
+        return "No runs yet. /review, /draft, /build, /loop and /mission each start one."
+    lines = (f"{run.title} · {run.state}" for run in listed[:_MOST_LISTED])
+    buttons = (Button(f"Run {run.id}", f"/run {run.id}") for run in listed[:6])
+    return Reply("\n".join(lines), tuple(buttons))
+
+
+@command(
+    "run",
+    "[id] [trace|replay|resume|budget <n>|grant <commands>]",
+    summary="Show or steer one run",
+    role=Role.OWNER,
+    as_task=AsTask.BARE,
+)
+async def run(
+    request: Request,
+    progress: Progress,
+    database: Database,
+    records: RunRecords,
+    control: RunControl,
+    inspecting: Inspecting,
+    outbox: Outbox,
+) -> Reply | str | None:
+    """By itself: its state, with a handoff document. `trace` lists what happened, and `replay`
+    adds every prompt and answer; neither calls a model. A budget is `$5`, `40 calls` or `90 min`.
+    `grant` lets its agents run exactly those shell commands unasked; `grant none` takes that back.
+    """
+    run_id, action, rest = _split(request.text)
+    states = {"resume": RESUMABLE, "budget": RESUMABLE, "grant": RESUMABLE}.get(action, ())
+    found = _one(request, records, run_id, states, f"/run {{}} {action} {rest}")
+    match action, bool(rest):
+        case "" | "handoff", False:
+            progress.tell(Reply(file=_file(found, "handoff.md", inspecting.handoff(found))))
+            return Reply(inspecting.summary(found), _buttons(found))
+        case "trace" | "replay", False:
+            events = inspecting.trace.of(found.id)
+            if action == "trace":
+                file = _file(found, "trace.jsonl", await asyncio.to_thread(as_json_lines, events))
+            else:
+                file = _file(found, "replay.md", await asyncio.to_thread(as_replay, found, events))
+            if len(file.data) > (most := outbox.limits(request.address).upload_bytes):
+                return f"That is over this app's limit of {most // 2**20} MB. Try `trace`."
+            progress.tell(Reply(file=file))
+            return f"{found.name}: {len(events)} events, from the store. No model was called."
+        case "resume", False:
+            if found.state is RunState.RUNNING:
+                return f"{found.name} is running."
+            with database.transaction():
+                control.resume(found, request.sender)
+            return None
+        case "budget", True:
+            with database.transaction():
+                found = records.change(found, limits=found.limits.changed(rest))
+                if control.waits_for_budget(found):
+                    control.resume(found, request.sender)
+            return f"{found.name} may use {escape(str(found.limits))}."
+        case "grant", True:
+            granted = [] if rest.lower() == "none" else with_grants(list(found.granted), rest)
+            records.change(found, granted=granted)
+            return f"{found.name} may run unasked: {', '.join(map(code, granted)) or 'nothing'}."
+    raise UsageError
+
+
+@command("cancel", "[id]", summary="End a run for good, keeping its work", role=Role.OWNER)
+def cancel(request: Request, records: RunRecords, control: RunControl) -> str:
+    run_id = next(iter(request.numbers(1)), None)
+    states = UNDER_WAY if not run_id and _visible(request, records, UNDER_WAY) else RESUMABLE
+    return control.cancel(_one(request, records, run_id, states, "/cancel {}"))
+
+
+def _split(text: str) -> tuple[int | None, str, str]:
+    first, rest = _first_word(text)
+    if not first.removeprefix("#").isdecimal():
+        return None, first, rest
+    return number(first), *_first_word(rest)
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, *rest = text.split(maxsplit=1) or [""]
+    return first.strip("\"'“”‘’`<>,.:").lower(), "".join(rest).strip()
+
+
+def _visible(request: Request, records: RunRecords, states: Sequence[RunState]) -> list[RunRecord]:
+    if request.is_direct:
+        return records.find(states)
+    return records.find(states, conversation=request.conversation)
+
+
+def _one(
+    request: Request, records: RunRecords, run_id: int | None, states: Sequence[RunState], line: str
+) -> RunRecord:
+    """`line` is the command as typed, with a place for the id."""
+    if run_id is not None:
+        found = records.get(run_id)
+        if not found or not (request.is_direct or found.conversation == request.conversation):
+            raise TurnError(f"There is no run {run_id} here. See /runs.")
+        if states and found.state not in states:
+            raise TurnError(f"{found.name} is {found.state}.")
+        return found
+    fitting = _visible(request, records, states or UNDER_WAY) or _visible(request, records, states)
+    if len(fitting) == 1:
+        return fitting[0]
+    if not fitting:
+        raise TurnError("No run fits that. See /runs.")
+    choices = (f"{code(line.replace('{}', str(run.id), 1))} {run.title}" for run in fitting[:8])
+    raise TurnError("Say which, by its number:\n" + "\n".join(choices))
+
+
+def _file(run: RunRecord, name: str, text: str) -> File:
+    return File(f"run-{run.id}-{name}", text.encode(errors="replace"))
+
+
+def _buttons(run: RunRecord) -> tuple[Button, ...]:
+    actions = {"Trace": f"/run {run.id} trace", "Replay": f"/run {run.id} replay"}
+    if run.state in RESUMABLE:
+        resume = {} if run.state is RunState.RUNNING else {"Resume": f"/run {run.id} resume"}
+        actions |= resume | {"Cancel run": f"/cancel {run.id}"}
+    return tuple(Button(*each) for each in actions.items())

@@ -1,0 +1,1 @@
+"""What runs a workflow. It needs Pydantic, so nothing imports it before the first run."""

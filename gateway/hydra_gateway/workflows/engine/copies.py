@@ -1,0 +1,67 @@
+"""Throwaway copies of a tree, for roles that only read."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hydra_gateway.settings import Settings
+from hydra_gateway.workflows.engine.workbench import Workbench
+from hydra_gateway.workspace.copying import export_tree, new_copy_folder
+
+if TYPE_CHECKING:
+    from hydra_gateway.agents.connection import Connection
+
+
+@dataclass
+class _Copy:
+    folder: Path
+    connection: "Connection"
+    audience: str
+    tree: str | None = None
+    readers: int = 0
+
+
+class Copies:
+    """Each new folder costs OpenCode a second and much memory, so they are used again."""
+
+    def __init__(self, settings: Settings, bench: Workbench) -> None:
+        self._settings, self._bench = settings, bench
+        self._copies: list[_Copy] = []
+        self._filling = asyncio.Lock()
+
+    @asynccontextmanager
+    async def lend(self, tree: str, connection: "Connection", audience: str) -> AsyncIterator[Path]:
+        """An agent keeps MCP servers by folder, so one is shared only within an `audience`."""
+        async with self._filling:
+            copy = await self._ready(tree, connection, audience)
+            copy.readers += 1
+        try:
+            yield copy.folder
+        finally:
+            copy.readers -= 1
+            if not connection.asks_before_every_change:  # It may have written there.
+                copy.tree = None
+
+    async def close(self) -> None:
+        for copy in self._copies:
+            await copy.connection.leave(copy.folder)
+            await asyncio.to_thread(shutil.rmtree, copy.folder, ignore_errors=True)
+
+    async def _ready(self, tree: str, connection: "Connection", audience: str) -> _Copy:
+        ours = [c for c in self._copies if c.connection is connection and c.audience == audience]
+        if connection.asks_before_every_change:
+            for copy in ours:
+                if copy.tree == tree:
+                    return copy
+        if not (idle := next((each for each in ours if not each.readers), None)):
+            idle = _Copy(new_copy_folder(self._settings.home), connection, audience)
+            self._copies.append(idle)
+        idle.tree = None
+        git = await self._bench.git() if tree else None
+        await asyncio.to_thread(export_tree, git, tree, idle.folder)
+        idle.tree = tree
+        return idle

@@ -1,0 +1,74 @@
+"""Getting a typed answer out of an agent, whose protocol has no schema for one."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Output = TypeVar("Output", bound=BaseModel)
+
+_OPENING = re.compile(r'\{\s*["}]')
+_MOST_TRIED = 50
+_DECODER = json.JSONDecoder(strict=False)  # Models often leave a real line break in a string.
+
+
+class Unfit(Exception):
+    """Plain text, for the model and for the user."""
+
+
+def request_for(output: type[BaseModel]) -> str:
+    schema = json.dumps(_without_titles(output.model_json_schema()), ensure_ascii=False)
+    return (
+        "A program reads your answer. End with one JSON object that fits this JSON Schema, "
+        f"and write nothing after it:\n{schema}"
+    )
+
+
+def repair_for(fault: Unfit) -> str:
+    return (
+        f"The program could not use that answer: {fault} Do no more work. "
+        "Send the whole JSON object again, corrected, and nothing else."
+    )
+
+
+def parse(text: str, output: type[Output]) -> Output:
+    """From the last object in the text: an earlier one may be something that it quotes."""
+    if not (objects := list(_objects(text))):
+        raise Unfit("It holds no complete JSON object.")
+    try:
+        return output.model_validate(objects[-1])
+    except ValidationError as error:
+        raise Unfit(complaints(error)) from None
+
+
+def complaints(error: ValidationError) -> str:
+    """Without the values, which may be long or secret."""
+    lines = (
+        f"{'.'.join(map(str, each['loc'])) or 'It'}: {each['msg'].removeprefix('Value error, ')}."
+        for each in error.errors()[:6]
+    )
+    return " ".join(lines)
+
+
+def _objects(text: str) -> Iterator[object]:
+    at = 0
+    for _ in range(_MOST_TRIED):
+        if not (opening := _OPENING.search(text, at)):
+            return
+        try:
+            found, at = _DECODER.raw_decode(text, opening.start())
+            yield found
+        except json.JSONDecodeError as error:
+            at = max(error.pos, opening.end())  # So that a part is not taken for the whole.
+        except (RecursionError, ValueError):
+            return
+
+
+def _without_titles(schema: Any) -> Any:
+    """Pydantic repeats each name as a title, which costs tokens and says nothing."""
+    if isinstance(schema, dict):
+        wanted = ((k, v) for k, v in schema.items() if k != "title" or not isinstance(v, str))
+        return {name: _without_titles(value) for name, value in wanted}
+    return [_without_titles(each) for each in schema] if isinstance(schema, list) else schema

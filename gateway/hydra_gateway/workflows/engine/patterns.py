@@ -1,0 +1,62 @@
+"""What several workflows do alike."""
+
+import itertools
+from collections.abc import Callable
+
+from hydra_channels.protocol import Button
+from hydra_channels.quoting import escape
+from hydra_gateway.coding.results import publish_button
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.outputs import Output
+from hydra_gateway.workflows.engine.roles import AgentRole
+from hydra_gateway.workflows.engine.run import Run
+
+
+async def agree(
+    run: Run,
+    key: str,
+    role: str | AgentRole,
+    prompt: str,
+    output: type[Output],
+    show: Callable[[Output], Artifact],
+) -> Output:
+    """Have a role write something, and revise it until an owner approves. The budget bounds it."""
+    notes: list[str] = []
+    task = prompt
+    for version in itertools.count(1):
+        draft = await run.ask(f"{key}/{version}", role, task, output)
+        verdict = await run.gate(f"{key}/{version}/gate", show(draft))
+        if not verdict.wants_revision:
+            break
+        notes.append(verdict.note)
+        task = revision(prompt, draft.model_dump_json(), notes)
+    return draft
+
+
+def revision(prompt: str, previous: str, notes: list[str]) -> str:
+    listed = "\n".join(f"- {note}" for note in notes)
+    return (
+        f"{prompt}\n\n## Your previous version\n\n{previous}\n\n"
+        f"## What the user wants changed\n\nOldest first, and all still hold:\n{listed}\n\n"
+        "Write it again, whole. Change what these notes call for, and keep the rest."
+    )
+
+
+async def result_card(run: Run, text: str, *buttons: Button) -> Reply:
+    """Says what the run changed and used. Merging and pushing are left to its buttons."""
+    record, place = run.record, run.bench.present()
+    lines = [f"**{record.name}** · {text}"]
+    if place and (change := await run.bench.change()).files:
+        now = await run.bench.snapshot()
+        lines.append(f"{place.label}: {change.totals}.")
+        buttons += (
+            place.button("Diff", "diff"),
+            place.button("Review", "review"),
+            publish_button(place, now),
+            place.button("Merge", "merge", now),
+        )
+    used = run.stretch.trace.used(record.id)
+    calls = f"{used.calls} call{'' if used.calls == 1 else 's'}"
+    lines.append(f"{calls}, {escape(used.cost)}. {run.stretch.remark}".strip())
+    return Reply("\n".join(lines), buttons)

@@ -1,0 +1,240 @@
+"""The four primitives that workflows are written in.
+
+A workflow is run from its top after every gate and restart, and a finished key gives back its
+stored result. So whatever it learns from outside, it must learn in a step.
+"""
+
+import asyncio
+import inspect
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from types import NoneType
+from typing import Any, Generic, TypeVar, overload
+
+from pydantic import TypeAdapter, ValidationError
+
+from hydra_channels.quoting import code
+from hydra_gateway.decisions import Option
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.services import Services
+from hydra_gateway.settings import Settings
+from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.records import with_quote
+from hydra_gateway.workflows.control import GATE, RESTART, Halt
+from hydra_gateway.workflows.engine.allowance import Allowance
+from hydra_gateway.workflows.engine.artifacts import APPROVE_OR_REVISE, Artifact, Verdict
+from hydra_gateway.workflows.engine.asking import Asking, StepFailed, Terms
+from hydra_gateway.workflows.engine.calling import Calling, Tools
+from hydra_gateway.workflows.engine.copies import Copies
+from hydra_gateway.workflows.engine.outputs import Output
+from hydra_gateway.workflows.engine.roles import AgentRole, Tier, load_role
+from hydra_gateway.workflows.engine.seating import Seating
+from hydra_gateway.workflows.engine.stretch import Stretch
+from hydra_gateway.workflows.engine.workbench import Workbench
+from hydra_gateway.workflows.records import RunRecord, Step
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+_WIDTH = 6
+
+
+@dataclass(frozen=True)
+class Gathered(Generic[T]):
+    results: dict[str, T]
+    failures: dict[str, str]
+    """Why each of the others failed, in Markdown."""
+
+
+@dataclass(frozen=True)
+class Run:
+    services: Services
+    """The daemon's parts, with this stretch's own."""
+    stretch: Stretch
+    seating: Seating
+    bench: Workbench
+    terms: Terms
+    prefix: str = ""
+    tripwires: tuple[Callable[[], Awaitable[None]], ...] = ()
+
+    @property
+    def record(self) -> RunRecord:
+        return self.stretch.record
+
+    @property
+    def request(self) -> str:
+        """For a prompt: the user's words, with whatever they quoted."""
+        record = self.record
+        return with_quote(record.request, record.quoted)
+
+    async def ask(
+        self,
+        key: str,
+        role: str | AgentRole,
+        prompt: str,
+        output: type[Output],
+        *,
+        tier: Tier | None = None,
+    ) -> Output:
+        """One fresh session. A writer's step ends in a commit, described by its `summary`."""
+        if step := self.step(key):
+            return self._stored(step, "ask", output)
+        for tripwire in self.tripwires:
+            await tripwire()
+        role = load_role(role, self.services[Settings].home) if isinstance(role, str) else role
+        role, key = role.model_copy(update={"tier": tier or role.tier}), self.prefix + key
+        with self.stretch.working(key):
+            return await self.services[Asking].ask(key, role, prompt, output, self.terms)
+
+    @overload
+    async def do(self, key: str, work: Callable[[], object]) -> None: ...
+    @overload
+    async def do(self, key: str, work: Callable[[], Awaitable[T]], output: type[T]) -> T: ...
+    @overload
+    async def do(self, key: str, work: Callable[[], T], output: type[T]) -> T: ...
+    async def do(self, key: str, work: Callable[[], Any], output: Any = NoneType) -> Any:
+        """Ordinary code, remembered.
+
+        A plain function runs in the transaction that stores its result, and so exactly once.
+        An async one is run again if a crash cuts it off.
+        """
+        if step := self.step(key):
+            return self._stored(step, "do", output)
+        key, adapter = self.prefix + key, TypeAdapter(output)
+
+        def keep(result: object, seconds: float) -> Any:
+            kept = None if output is NoneType else adapter.dump_python(result, mode="json")
+            self.stretch.finish(key, "do", kept, seconds)
+            return adapter.validate_python(kept)
+
+        with self.stretch.records.database.transaction():
+            if not inspect.isawaitable(result := work()):
+                return keep(result, 0)
+        with self.stretch.working(key) as began:
+            return keep(await result, time.monotonic() - began)
+
+    async def gate(
+        self, key: str, artifact: Artifact, options: tuple[Option, ...] = APPROVE_OR_REVISE
+    ) -> Verdict:
+        """Parks the run until an owner answers. [Cancel] is always offered too."""
+        stretch, whole_key = self.stretch, self.prefix + key
+        step = stretch.records.step(stretch.id, whole_key)
+        if step and step.finished:
+            return self._stored(step, GATE, Verdict)
+        if step and step.details.get("sha256") == artifact.sha256:
+            stretch.finish(whole_key, GATE, step.result, 0, sha256=artifact.sha256)
+            return Verdict(*step.result)
+        await self.keep(f"{key}/{artifact.sha256[:12]}", artifact)
+        file = artifact.file(stretch.id)
+        raise Halt(artifact.summary, options, whole_key, artifact.sha256, file)
+
+    async def each(
+        self,
+        key: str,
+        items: Mapping[str, Item],
+        work: Callable[["Run", Item], Awaitable[T]],
+        *,
+        need: int = 1,
+    ) -> Gathered[T]:
+        """A few at a time, each in a part of its own. The step fails if fewer than `need` end well.
+
+        Whatever has to park the run waits until the others have ended, so no work is in flight.
+        """
+        step, room = self.step(key), asyncio.Semaphore(_WIDTH)
+        failures = self._stored(step, "each", dict[str, str]) if step else {}
+
+        async def one(name: str) -> T:
+            async with room:
+                return await work(self.part(f"{key}/{name}"), items[name])
+
+        names = [name for name in items if name not in failures]
+        ended = await asyncio.gather(*map(one, names), return_exceptions=True)
+        results: dict[str, T] = {}
+        for name, outcome in zip(names, ended, strict=True):
+            if isinstance(outcome, StepFailed):
+                failures[name] = str(outcome)
+            elif isinstance(outcome, BaseException):
+                raise outcome
+            else:
+                results[name] = outcome
+        if len(results) < (need := min(need, len(items))):
+            count = f"{code(key)} needs {need} of {len(items)} to answer, and {len(results)} did."
+            raise StepFailed("\n".join((count, *failures.values())))
+        if not step:  # So that those which failed stay failed, and later steps keep their ground.
+            self.stretch.finish(self.prefix + key, "each", failures)
+        return Gathered(results, failures)
+
+    def part(
+        self,
+        name: str = "",
+        *,
+        share: float | None = None,
+        briefing: str = "",
+        tools: Tools | None = None,
+        tripwire: Callable[[], Awaitable[None]] | None = None,
+    ) -> "Run":
+        """The same run, for steps whose keys start with `name/`.
+
+        They get that `share` of this part's budget, the `briefing` in every prompt, and the
+        `tools`. The `tripwire` is awaited before each of their calls, and may park the run.
+        """
+        prefix, terms = f"{self.prefix}{name}/" if name else self.prefix, self.terms
+        allowance = terms.allowance
+        if share is not None:
+            allowance = Allowance(self.stretch, prefix, share * allowance.share, allowance)
+        return replace(
+            self,
+            prefix=prefix,
+            terms=Terms(allowance, (*terms.briefing, briefing), tools or terms.tools),
+            tripwires=(*self.tripwires, *filter(None, [tripwire])),
+        )
+
+    async def keep(self, key: str, artifact: Artifact, *, send: bool = False) -> None:
+        """Put an artifact in the trace and the handoff, and with `send` in the chat, silently."""
+
+        def keep() -> None:
+            if artifact.document:
+                about = {"name": artifact.name, "sha256": artifact.sha256}
+                self.note("artifact", key, artifact.document, **about)
+            if send:
+                self.stretch.progress.tell(Reply(file=artifact.file(self.stretch.id)))
+
+        await self.do(key, keep)
+
+    def note(self, kind: str, key: str, text: str = "", **details: object) -> None:
+        """Add to the trace. Call it inside `do`, or it is added again after every gate."""
+        self.stretch.note(kind, self.prefix + key, text, **details)
+
+    def step(self, key: str) -> Step | None:
+        """A finished one. An ask's details are its role, tier, model, and commits if it wrote."""
+        step = self.stretch.records.step(self.stretch.id, self.prefix + key)
+        return step if step and step.finished else None
+
+    def _stored(self, step: Step, kind: str, output: type[T]) -> T:
+        try:
+            if step.kind == kind:
+                return TypeAdapter(output).validate_python(step.result)
+        except ValidationError:
+            pass
+        raise Halt(
+            f"Hydra has changed since the step {code(step.key)} was stored, and it no longer fits. "
+            "The work so far is kept.",
+            (RESTART,),
+        )
+
+
+@asynccontextmanager
+async def running(
+    record: RunRecord, progress: Progress, daemon: Services, slots: asyncio.Semaphore
+) -> AsyncIterator[Run]:
+    parts = daemon.with_also(record, progress, slots)
+    parts.build(Stretch, Seating, Workbench, Copies, Calling, Asking)
+    stretch = parts[Stretch]
+    try:
+        yield Run(parts, stretch, parts[Seating], parts[Workbench], Terms(Allowance(stretch)))
+    except StepFailed as failure:
+        raise Halt(f"{failure}\nFinished work is kept.", (Option("retry", "Try again"),)) from None
+    finally:
+        await parts[Copies].close()

@@ -1,0 +1,13 @@
+"""Where other parts add to every run. Filled in while Hydra is wired."""
+
+from collections.abc import Callable
+
+from hydra_gateway.workflows.records import RunRecord
+
+
+class Hooks:
+    def __init__(self) -> None:
+        self.briefings: list[Callable[[RunRecord], str]] = []
+        """Each gives a section for every prompt of a run, or nothing."""
+        self.endings: list[Callable[[RunRecord], None]] = []
+        """Told when a run is done, has failed or is cancelled: in that transaction."""

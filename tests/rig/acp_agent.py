@@ -1,0 +1,140 @@
+"""A small ACP agent that starts at once, for tests that need many steps rather than a real agent.
+
+It sends each prompt to the scripted model at the address in its first argument, and carries out
+`read`, `write`, `edit` and `bash` calls after asking. A call to `die` ends the process.
+"""
+
+import itertools
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+import urllib.request
+from pathlib import Path
+
+MODELS = ["fake/m1", "fake/m2", "fake/m3", "other/m4"]
+KINDS = {"read": "read", "write": "edit", "edit": "edit", "bash": "execute"}
+sessions, answers, numbers, writing = {}, {}, itertools.count(1), threading.Lock()
+
+
+def send(**message):
+    with writing:
+        print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def update(session, kind, /, **fields):
+    params = {"sessionId": session["id"], "update": {"sessionUpdate": kind, **fields}}
+    send(method="session/update", params=params)
+
+
+def model_option(session):
+    choices = [{"value": name, "name": name} for name in MODELS]
+    option = {"id": "model", "name": "Model", "type": "select", "options": choices}
+    return {"configOptions": [option | {"currentValue": session["model"]}]}
+
+
+def is_allowed(session, call):
+    number = f"ask-{next(numbers)}"
+    answers[number] = queue.Queue()
+    options = [{"optionId": k, "name": k, "kind": k} for k in ("allow_once", "reject_once")]
+    params = {"sessionId": session["id"], "toolCall": call, "options": options}
+    send(id=number, method="session/request_permission", params=params)
+    return answers[number].get().get("outcome", {}).get("optionId") == "allow_once"
+
+
+def use_tool(session, call_id, name, arguments):
+    if name == "die":
+        os._exit(1)
+    call = {"toolCallId": call_id, "title": name, "kind": KINDS.get(name, "other")}
+    update(session, "tool_call", **call, rawInput=arguments)
+    if not is_allowed(session, call | {"rawInput": arguments}):
+        return "refused"
+    if name == "bash":
+        done = subprocess.run(
+            arguments["command"], shell=True, cwd=session["cwd"], input=b"", capture_output=True
+        )
+        return (done.stdout + done.stderr).decode()
+    file = Path(session["cwd"], arguments["filePath"])
+    if name == "read":
+        return file.read_text() if file.is_file() else "no such file"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if name == "write":
+        file.write_text(arguments["content"])
+    else:
+        file.write_text(file.read_text().replace(arguments["oldString"], arguments["newString"]))
+    return "done"
+
+
+def complete(session):
+    body = {"model": session["model"].partition("/")[2], "messages": session["messages"]}
+    request = urllib.request.Request(f"{sys.argv[1]}/chat/completions", json.dumps(body).encode())
+    with urllib.request.urlopen(request) as response:
+        return json.load(response)
+
+
+def prompt(number, session, blocks):
+    text = "\n".join(block.get("text", "") for block in blocks)
+    session["messages"].append({"role": "user", "content": text})
+    session["prompt"], read, written = number, 0, 0
+    try:
+        while session["prompt"] == number:
+            answer = complete(session)
+            message, usage = answer["choices"][0]["message"], answer["usage"]
+            read, written = read + usage["prompt_tokens"], written + usage["completion_tokens"]
+            session["cost"] += usage.get("cost", 0)
+            session["messages"].append(message)
+            if message["content"]:
+                words = {"type": "text", "text": message["content"]}
+                update(session, "agent_message_chunk", content=words)
+            if not message.get("tool_calls"):
+                break
+            for call in message["tool_calls"]:
+                name, arguments = call["function"]["name"], call["function"]["arguments"]
+                result = use_tool(session, call["id"], name, json.loads(arguments))
+                update(session, "tool_call_update", toolCallId=call["id"], status="completed")
+                session["messages"].append({"role": "tool", "content": result})
+    except OSError as error:
+        return send(id=number, error={"code": -32603, "message": str(error)})
+    cost = {"amount": session["cost"], "currency": "USD"}
+    update(session, "usage_update", used=read, size=10**6, cost=cost)
+    usage = {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}
+    return end(session, number, {"stopReason": "end_turn", "usage": usage})
+
+
+def end(session, number, result):
+    if number is not None and session["prompt"] == number:
+        session["prompt"] = None
+        send(id=number, result=result)
+
+
+def handle(number, method, params):
+    session = sessions.get(params.get("sessionId"))
+    if method == "initialize":
+        send(id=number, result={"protocolVersion": 1})
+    elif method == "session/new":
+        name = f"session-{os.getpid()}-{next(numbers)}"
+        session = {"id": name, "cwd": params["cwd"], "model": MODELS[0], "cost": 0, "prompt": None}
+        sessions[name] = session | {"messages": []}
+        send(id=number, result={"sessionId": name, **model_option(session)})
+    elif not session:
+        send(id=number, error={"code": -32602, "message": "no such session"})
+    elif method == "session/set_config_option":
+        session["model"] = params["value"]
+        send(id=number, result=model_option(session))
+    elif method == "session/prompt":
+        arguments = (number, session, params["prompt"])
+        threading.Thread(target=prompt, args=arguments, daemon=True).start()
+    elif method == "session/cancel":
+        end(session, session["prompt"], {"stopReason": "cancelled"})
+    else:
+        send(id=number, result={})
+
+
+if __name__ == "__main__":
+    for message in map(json.loads, sys.stdin):
+        if "method" in message:
+            handle(message.get("id"), message["method"], message.get("params") or {})
+        else:
+            answers[message["id"]].put(message.get("result") or {})

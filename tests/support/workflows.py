@@ -1,0 +1,61 @@
+"""Scripting a workflow's roles, and a quick agent to run them with."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from collections import Counter
+
+from tests.rig import acp_agent
+from tests.rig.model import Reply, content_of
+from tests.support.coding import require, steps
+
+_HEADING = re.compile(r"Your role: (\S+)\. This step: (\S+)\.\n")
+
+
+def give_quick_agent(bot):
+    """In OpenCode's place. It offers the models fake/m1 to fake/m3, and other/m4."""
+    bot.env["HYDRA_AGENT"] = shlex.join(
+        (sys.executable, "-I", acp_agent.__file__, bot.model.base_url)
+    )
+    bot.env["PATH"] = os.pathsep.join((str(require("git").parent), os.defpath))
+
+
+def answer(cost=None, **fields):
+    """`cost` reaches Hydra through the quick agent only; OpenCode works out its own."""
+    return Reply(json.dumps(fields), cost=cost)
+
+
+def role_of(request):
+    return found[1] if (found := _HEADING.search(request.text)) else None
+
+
+def key_of(request):
+    return found[2] if (found := _HEADING.search(request.text)) else None
+
+
+def cast(parts):
+    """A script from a dict by step key or by role.
+
+    A part is a reply, a list of them (one for each tool result), or a function of the request
+    that gives either.
+    """
+
+    def script(request):
+        part = parts.get(key_of(request)) or parts[role_of(request)]
+        part = part(request) if callable(part) else part
+        return steps(*part)(request) if isinstance(part, list) else steps(part)(request)
+
+    return script
+
+
+def prompts(model, name=None):
+    """The request that opened each session: all, or those of one role or step key."""
+    opening = (r for r in model.requests if r.body["messages"][-1]["role"] == "user")
+    first = [r for r in opening if _HEADING.search(content_of(r.body["messages"][-1]))]
+    return [r for r in first if name in (None, role_of(r), key_of(r))]
+
+
+def times_asked(model):
+    return Counter(map(key_of, prompts(model)))
