@@ -134,6 +134,7 @@ class Telegram(LoopbackServer):
         self.blocked: set[int] = set()  # Chats whose user has blocked the bot.
         self.refuses_entities = False
         self.webhook = ""
+        self.proxy_status = 0  # Of a web page that is served in place of every answer.
         self.polls_to_swallow = 0
         self.open_polls = 0
         self.file_names: dict[str, str] = {}  # Of what the bot uploaded, by file id.
@@ -191,6 +192,8 @@ class Telegram(LoopbackServer):
         params = await _read_params(request)
         call = Call(time.monotonic(), request.match_info["method"], params)
         self.calls.append(call)
+        if self.proxy_status:
+            return web.Response(status=self.proxy_status, text=f"<html>No way to {request.path}")
         try:
             self._admit(call, request.match_info["token"])
             if call.method == "getUpdates":
@@ -287,6 +290,10 @@ class Telegram(LoopbackServer):
         return True
 
     def _set_commands(self, params: Json) -> bool:
+        if len(params["commands"]) > 100:
+            raise _bad("BOT_COMMANDS_TOO_MUCH")
+        if not all(1 <= len(each["description"]) <= 256 for each in params["commands"]):
+            raise _bad("command description length must not exceed 256")
         self.commands = params["commands"]
         return True
 

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from telegram import Bot, BotCommand, LinkPreviewOptions, MessageEntity
+from telegram import Bot, LinkPreviewOptions, MessageEntity
 from telegram.error import BadRequest, TelegramError
 from telegram.warnings import PTBDeprecationWarning
 
@@ -24,7 +24,7 @@ from hydra_channels.protocol import (
     group_parts,
 )
 from hydra_channels.styled import Styled
-from hydra_channels.telegram import checking, files, inbound, outbound
+from hydra_channels.telegram import checking, files, inbound, outbound, polling
 from hydra_channels.telegram.errors import translated
 from hydra_channels.telegram.pieces import SPLIT_PASTE
 from hydra_channels.telegram.privacy import Privacy
@@ -82,13 +82,10 @@ class TelegramChannel:
         with translated():
             me = await self._bot.get_me()
             await self._bot.delete_webhook()
-            menu = [BotCommand(e.name.replace("-", "_"), e.summary) for e in listener.menu]
-            self._errand(self._bot.set_my_commands(menu))
+            self._errand(self._bot.set_my_commands(outbound.menu(listener.menu)))
             offset, wait = None, 0  # The first poll returns at once, to prove the connection.
             while True:
-                updates = await self._bot.get_updates(
-                    offset, timeout=wait, allowed_updates=inbound.UPDATE_KINDS
-                )
+                updates = await polling.fetch(self._bot, offset, wait, listener)
                 for update in updates:
                     self._reader.read(update, me, listener)
                     if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):

@@ -1,5 +1,6 @@
 """python-telegram-bot's errors, as the protocol's."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -8,6 +9,7 @@ from telegram import error
 
 from hydra_channels.protocol import (
     BadCredentials,
+    ChannelError,
     MessageGone,
     Moved,
     Refused,
@@ -17,31 +19,43 @@ from hydra_channels.protocol import (
 )
 
 _GONE = ("message to edit not found", "message can't be edited", "message_id_invalid")
+_TOO_LARGE = re.compile(r"(Request Entity|Content) Too Large")
+_BAD_TOKEN = "Telegram does not accept TELEGRAM_BOT_TOKEN. Copy the token from @BotFather again."
+_IN_USE = "something else is using this bot: stop the other program, or give Hydra its own bot"
 
 
 @contextmanager
 def translated() -> Iterator[None]:
     try:
         yield
-    except error.RetryAfter as flood:
-        wait = flood.retry_after
-        raise SlowDown(wait.total_seconds() if isinstance(wait, timedelta) else wait) from None
-    except error.InvalidToken:  # Its own text quotes the token.
-        raise BadCredentials(
-            "Telegram does not accept TELEGRAM_BOT_TOKEN. Copy the token from @BotFather again."
-        ) from None
-    except error.Conflict:
-        raise Unavailable(
-            "something else is using this bot: stop the other program, or give Hydra its own bot"
-        ) from None
-    except error.BadRequest as refusal:  # A kind of NetworkError, so it has to come first.
-        reason = refusal.message.lower()
-        if "not modified" not in reason:
-            gone = any(phrase in reason for phrase in _GONE)
-            raise (MessageGone if gone else Refused)(refusal.message) from None
-    except error.ChatMigrated as migration:
-        raise Moved(group_conversation(migration.new_chat_id)) from None
-    except error.Forbidden as refusal:
-        raise Refused(refusal.message) from None
     except error.TelegramError as fault:
-        raise Unavailable(fault.message) from None
+        if "not modified" not in fault.message.lower():
+            raise _translate(fault) from None
+
+
+def _translate(fault: error.TelegramError) -> ChannelError:
+    reason = fault.message
+    if _TOO_LARGE.match(reason):  # The library takes it for a fault of the network.
+        return Refused("it is too large for Telegram")
+    if _is_from_elsewhere(fault):
+        status = reason.partition(". Parsing")[0]  # The rest is the whole page.
+        return Unavailable(f"the answer is not from Telegram's Bot API: {status}")
+    match fault:
+        case error.RetryAfter(retry_after=wait):
+            return SlowDown(wait.total_seconds() if isinstance(wait, timedelta) else wait)
+        case error.InvalidToken():  # Its own text quotes the token.
+            return BadCredentials(_BAD_TOKEN)
+        case error.Conflict():
+            return Unavailable(_IN_USE)
+        case error.ChatMigrated():
+            return Moved(group_conversation(fault.new_chat_id))
+        case error.BadRequest() if any(phrase in reason.lower() for phrase in _GONE):
+            return MessageGone(reason)
+        case error.BadRequest() | error.Forbidden():
+            return Refused(reason)
+    return Unavailable(reason)
+
+
+def _is_from_elsewhere(fault: error.TelegramError) -> bool:
+    """The library goes by the status even for a proxy's page, which it could not parse."""
+    return isinstance(fault.__cause__, error.TelegramError)

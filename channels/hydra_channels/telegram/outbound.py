@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from telegram import InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
+from telegram import BotCommand, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
 
-from hydra_channels.protocol import Button, group_parts
+from hydra_channels.protocol import Button, MenuEntry, group_parts
+from hydra_channels.quoting import shorten
 from hydra_channels.styled import Span, Style, Styled, utf16_length
 
 _ENTITY_TYPES = {
@@ -18,6 +19,7 @@ _ENTITY_TYPES = {
     Style.QUOTE: MessageEntity.BLOCKQUOTE,
 }
 MOST_ENTITIES = 100
+_MOST_COMMANDS, _LONGEST_SUMMARY = 100, 256
 _USERNAME = re.compile(r"(?<![\w@/])@[a-zA-Z]\w{3,31}")
 _ROW_CHARACTERS = 28  # More than this in one row, and a phone cuts the labels short.
 
@@ -26,6 +28,16 @@ def destination(conversation: str) -> tuple[str, int | None]:
     """The chat, and the topic if there is one."""
     chat, topic = group_parts(conversation) or (conversation, None)
     return chat, int(topic) if topic else None
+
+
+def menu(entries: Sequence[MenuEntry]) -> list[BotCommand]:
+    """Telegram refuses the whole menu for one entry too many, or too long."""
+    return [
+        BotCommand(
+            each.name.replace("-", "_"), shorten(each.summary, _LONGEST_SUMMARY) or each.name
+        )
+        for each in entries[:_MOST_COMMANDS]
+    ]
 
 
 def without_pings(body: Styled) -> Styled:
