@@ -115,8 +115,11 @@ class Incoming:
     """Shared by messages that the sender composed as one."""
     quoted: str = ""
     """Someone's words that this message replies to or forwards. Never read as a command."""
-    vouched: bool = False
-    """The platform's own roles, as the owner configured them, make this sender a member here."""
+    vouched: bool | None = False
+    """The platform's own roles, as the owner configured them, make this sender a member here.
+
+    None while the platform cannot say, and then its last word stands.
+    """
     open_place: bool = False
     """The owner's settings have enabled this group already."""
 

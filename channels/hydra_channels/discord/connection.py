@@ -90,6 +90,9 @@ class Connection(discord.Client):
             self._give_up("Discord keeps dropping the connection")
 
     async def on_message(self, message: discord.Message) -> None:
+        # From a server that the bot has just left, it would look like a direct message.
+        if not message.guild and getattr(message.channel, "guild_id", None):
+            return
         self._waiting.put_nowait(message)
         self._receiving.expect(message)
         if self._waiting.qsize() > _MOST_WAITING:

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import discord
 
 from hydra_channels.bounded import keep
-from hydra_channels.discord.errors import Rejected, translated
+from hydra_channels.discord.errors import Code, Rejected, translated
+from hydra_channels.protocol import Unavailable
 
 _ID = re.compile(r"\d{15,}")
 _FRESH_SECONDS = 60
+_OUTAGE_SECONDS = 3  # Everyone else is waiting.
 _MOST_CACHED = 1000
 
 
@@ -18,7 +20,7 @@ class Roles:
     def __init__(self, guild_id: int | None, allowed: Sequence[str]) -> None:
         self.guild_id = guild_id
         self._allowed = tuple(allowed)
-        self._cache: dict[int, tuple[float, bool]] = {}
+        self._cache: dict[int, tuple[float, bool | None]] = {}
 
     async def vouch(
         self,
@@ -26,23 +28,25 @@ class Roles:
         sender: discord.User | discord.Member,
         written_in: int | None,
         seconds: float,
-    ) -> bool:
-        """`written_in` is a guild's id, or None for a direct message."""
+    ) -> bool | None:
+        """`written_in` is a guild's id, or None for a direct message. None if it is not known."""
         if not self._allowed or not self.guild_id or written_in not in (None, self.guild_id):
             return False
-        if not (guild := client.get_guild(self.guild_id)) or guild.unavailable:
-            return bool(guild) and self._cache.get(sender.id, (0, False))[1]  # As last known.
-        if isinstance(sender, discord.Member):
-            return self._note(sender.id, self._holds_one(sender))
+        if not (guild := client.get_guild(self.guild_id)):
+            return False
+        if isinstance(sender, discord.Member) and not guild.unavailable:
+            return self._note(sender.id, self._admits(_by_id(sender.roles)))
         until, held = self._cache.get(sender.id, (0, False))
-        if time.monotonic() < until:
+        if time.monotonic() < until and (held is not None or guild.unavailable):
             return held
+        if guild.unavailable:
+            return self._note(sender.id, await self._ask_in_outage(client, sender.id, seconds))
         try:
             async with translated(seconds):
                 member = await guild.fetch_member(sender.id)
         except Rejected:
             return self._note(sender.id, False)
-        return self._note(sender.id, self._holds_one(member))
+        return self._note(sender.id, self._admits(_by_id(member.roles)))
 
     def advice(self, client: discord.Client) -> Iterator[str]:
         guild = client.get_guild(self.guild_id or 0)
@@ -67,10 +71,26 @@ class Roles:
                         "that server. Capitals count; the role's id also works."
                     )
 
-    def _holds_one(self, member: discord.Member) -> bool:
-        return any(_is_among(entry, _by_id(member.roles)) for entry in self._allowed)
+    async def _ask_in_outage(
+        self, client: discord.Client, user: int, seconds: float
+    ) -> bool | None:
+        """The socket has not said what the roles are called, but HTTP may still answer."""
+        assert self.guild_id
+        try:
+            async with translated(min(seconds, _OUTAGE_SECONDS)):
+                member = await client.http.get_member(self.guild_id, user)
+                roles = await client.http.get_roles(self.guild_id)
+        except Rejected as refusal:
+            return False if refusal.code == Code.UNKNOWN_MEMBER else None
+        except Unavailable:
+            return None
+        held = {self.guild_id, *map(int, member["roles"])}  # The first is @everyone.
+        return self._admits({int(r["id"]): r["name"] for r in roles if int(r["id"]) in held})
 
-    def _note(self, user: int, held: bool) -> bool:
+    def _admits(self, held: Mapping[int, str]) -> bool:
+        return any(_is_among(entry, held) for entry in self._allowed)
+
+    def _note(self, user: int, held: bool | None) -> bool | None:
         keep(self._cache, user, (time.monotonic() + _FRESH_SECONDS, held), _MOST_CACHED)
         return held
 

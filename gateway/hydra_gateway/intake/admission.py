@@ -78,10 +78,12 @@ class Admission:
 
     def _request(self, sender: str, address: str, message: Incoming) -> Request:
         is_direct, text = not place_of(address), well_formed(message.text)
+        # While the platform cannot say, `role` goes by what was last noted.
+        vouched = message.vouched is not False
         # Elsewhere the platform's roles do not count, so their absence says nothing.
-        if is_direct or message.open_place:
+        if message.vouched is not None and (is_direct or message.open_place):
             name = well_formed(message.sender_name)
-            lapsed = self.access.note_vouching(sender, name, vouched=message.vouched)
+            lapsed = self.access.note_vouching(sender, name, vouched=vouched)
             if lapsed and self.access.role(sender) is Role.STRANGER:
                 self.turns.stop_where(lambda turn: turn.sender == sender)
         home = self.links.home(sender)
@@ -89,13 +91,13 @@ class Admission:
             home if is_direct else address,
             address,
             sender,
-            self.access.role(sender, vouched=message.vouched),
+            self.access.role(sender, vouched=vouched),
             text,
             message.sent_at,
             message.pressed,
             message.attachments,
             well_formed(message.quoted),
-            message.vouched,
+            vouched,
             self._piece(address, message.album, text, message.sent_at),
             sorted(self.links.accounts_at(home)),
         )
