@@ -244,7 +244,7 @@ async def test_tokens_reported_before_a_turn_is_cut_off_are_counted(unstarted, e
 
         spent = "SELECT turns, unpriced FROM spending WHERE tokens_in > 0"
         assert await until(lambda: bot.query(spent), PATIENCE)
-        assert bot.query(spent) == [(1, int(ending != "shutdown"))]
+        assert bot.query(spent) == [(1, 0)]
 
 
 async def test_a_coding_turn_cut_off_by_a_crash_counts_and_may_be_resumed(bot):

@@ -37,7 +37,8 @@ async def with_fallback(unstarted, claude):
 
 async def test_claude_chats_sees_and_counts_tokens(on_claude, claude):
     assert await on_claude.owner.says("hi") == "Claude here"
-    assert on_claude.query(USAGE) == [(None, TOKENS_IN + TOKENS_CACHED, TOKENS_OUT)]
+    cost = pytest.approx((3 * TOKENS_IN + 0.3 * TOKENS_CACHED + 15 * TOKENS_OUT) / 1e6)
+    assert on_claude.query(USAGE) == [(cost, TOKENS_IN + TOKENS_CACHED, TOKENS_OUT)]
 
     assert await show(on_claude.owner, picture()) == "Claude here"
     assert await on_claude.owner.says("what colour is it?") == "Claude here"

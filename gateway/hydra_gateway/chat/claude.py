@@ -1,10 +1,12 @@
 """Claude's own API: Messages, streamed."""
 
+import math
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
 from hydra_gateway.chat import hand_over
+from hydra_gateway.chat.claude_prices import INPUT_RATES, cost_of
 from hydra_gateway.chat.http import (
     FINISHED,
     HUNG_UP,
@@ -20,7 +22,7 @@ from hydra_gateway.timing import Timing
 from hydra_gateway.turns.progress import Progress
 
 _LONGEST_ANSWER_TOKENS = 8192
-_INPUTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_CHARACTERS_A_TOKEN = 4
 _CUT_SHORT = {
     "max_tokens": OUT_OF_ROOM,
     "model_context_window_exceeded": OUT_OF_ROOM,
@@ -47,7 +49,7 @@ class Claude:
         self, request: ChatRequest, progress: Progress
     ) -> AsyncGenerator[str | Route, None]:
         request.before_sending()
-        arguments, stop = "", ""
+        arguments, stop, written = "", "", 0
         tokens: dict[str, int] = {}
         with self._endpoint.sorting_errors():
             try:
@@ -58,12 +60,16 @@ class Claude:
                         tokens |= _running_totals(event)
                         delta = event.get("delta") or {}
                         if delta.get("type") == "text_delta":
+                            written += len(delta["text"])
                             yield str(delta["text"])
                         arguments += delta.get("partial_json") or ""
                         stop = str(delta.get("stop_reason") or stop)
             finally:
-                read = sum(tokens.get(kind, 0) for kind in _INPUTS)
-                progress.spend(None, read, tokens.get("output_tokens", 0))
+                if written and not stop:  # The count comes only at the end, but it is billed.
+                    tokens["output_tokens"] = math.ceil(written / _CHARACTERS_A_TOKEN)
+                read = sum(tokens.get(kind, 0) for kind in INPUT_RATES)
+                cost = cost_of(request.model or self.name, tokens)
+                progress.spend(cost, read, tokens.get("output_tokens", 0))
         if not stop:
             raise ChatError(Remedy.WAIT, HUNG_UP)
         if stop == "tool_use" and request.hand_over_to:

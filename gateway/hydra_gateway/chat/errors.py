@@ -1,6 +1,8 @@
 """Sorting a model server's errors into wait, refresh, shrink or stop."""
 
 import re
+import time
+from email.utils import mktime_tz, parsedate_tz
 
 from hydra_channels.quoting import shorten
 from hydra_gateway.chat.provider import ChatError, Remedy
@@ -16,6 +18,8 @@ _OUT_OF_CREDIT = re.compile(
 )
 _ACCOUNT_EMPTY = re.compile(r"credit balance|API usage limit", re.IGNORECASE)
 _NO_IMAGES = re.compile(r"(?<![\w-])(images?|image_url|vision|multi-?modal)\b", re.IGNORECASE)
+_RETRY_IN = re.compile(r"retry in (\d{1,9}(?:\.\d+)?)s\b")
+_SAYS_NOTHING_OF_SIZE = (408, 429, 503, 504, 529)  # "Too long" is then about time.
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -24,6 +28,7 @@ _STATUS_OF_TYPE = {
     "not_found_error": 404,
     "request_too_large": 413,
     "rate_limit_error": 429,
+    "timeout_error": 504,
 }
 
 
@@ -52,25 +57,45 @@ class Refusal(Exception):
 
 def sort_error(status: int, reason: str, retry_after: str = "") -> ChatError:
     said = f"{status}: {reason}" if reason else str(status)
-    out_of_credit = (_OUT_OF_CREDIT if status == 429 else _ACCOUNT_EMPTY).search(reason)
-    if status == 402 or out_of_credit:
+    wait = _wait_asked_for(reason, retry_after)
+    # Gemini words a limit for the minute like a spent quota, but says when to come back.
+    out_of_credit = status == 429 and wait is None and _OUT_OF_CREDIT.search(reason)
+    if status == 402 or out_of_credit or _ACCOUNT_EMPTY.search(reason):
         return ChatError(Remedy.STOP, f"The chat model's quota is used up ({said}).")
     if status in (401, 403):
         return ChatError(Remedy.REFRESH, f"The chat server refused the key ({said}).")
-    if status == 413 or (status != 429 and _TOO_LONG.search(reason)):
+    if status == 413 or (status not in _SAYS_NOTHING_OF_SIZE and _TOO_LONG.search(reason)):
         return ChatError(Remedy.SHRINK, f"That is too long for the chat model ({said}).")
     # Local servers answer 500 for a model that cannot see, and each retry would spend the budget.
     if status in (400, 404, 415, 422, 500) and _NO_IMAGES.search(reason):
         advice = "If this model cannot see, set HYDRA_VISION_MODEL to one that can."
         return ChatError(Remedy.STOP, f"The model refused the picture ({said}).", advice=advice)
     if status in (408, 409, 429) or status >= 500:
-        wait = float(retry_after) if retry_after.isdecimal() else None
         return ChatError(Remedy.WAIT, f"The chat server is busy or down ({said}).", wait)
     return ChatError(Remedy.STOP, f"The chat server refused the request ({said}).")
 
 
 def reason_in(body: object) -> str:
     """Servers nest their explanation differently."""
-    while isinstance(body, dict):
-        body = body.get("error") or body.get("message") or body.get("detail") or ""
-    return shorten(str(body), 2000)
+    passed_on = ""
+    while isinstance(body, dict | list):
+        if isinstance(body, list):
+            body = body[0] if body else ""
+            continue
+        if isinstance(metadata := body.get("metadata"), dict):  # OpenRouter's, from its provider.
+            passed_on = str(metadata.get("raw") or "")
+        body = next(filter(None, map(body.get, ("error", "message", "detail"))), _located(body))
+    return shorten(f"{body} {passed_on}", 2000)
+
+
+def _located(complaint: dict[str, object]) -> str:
+    """One from a FastAPI server names the field apart from what is wrong with it."""
+    return f"{complaint['msg']} at {complaint.get('loc')}" if "msg" in complaint else ""
+
+
+def _wait_asked_for(reason: str, retry_after: str) -> float | None:
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after):
+        return float(retry_after)
+    if date := parsedate_tz(retry_after):
+        return max(0, mktime_tz(date) - time.time())
+    return float(found[1]) if (found := _RETRY_IN.search(reason)) else None
