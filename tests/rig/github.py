@@ -31,10 +31,14 @@ class GitHub(LoopbackServer):
         )  # By path, such as pulls/7/reviews.
         self.check_runs: dict[str, list[dict]] = defaultdict(list)  # By commit.
         self.refusals: list[dict[str, str]] = []  # Headers of 403s to give next.
+        self.scopes: str | None = "repo, workflow"  # None for a fine-grained token.
+        self.workflow_runs: dict[str, list[dict]] = defaultdict(list)  # By commit.
+        self.serves_a_page = False  # As the site does, and a captive portal.
         self.calls: list[str] = []
         self.command_lines: list[
             str
         ] = []  # Of the git processes that were alive during a transfer.
+        self.app.router.add_get("/user", self._user)
         self.app.router.add_route("*", f"/repos/{REPOSITORY}{{rest:.*}}", self._api)
         self.app.router.add_route("*", f"/{REPOSITORY}.git/{{rest:.*}}", self._git)
 
@@ -67,9 +71,17 @@ class GitHub(LoopbackServer):
             "base": {"ref": stored["into"], "repo": repository},
         }
 
+    async def _user(self, request: web.Request) -> web.Response:
+        if request.headers.get("Authorization") != f"Bearer {self.token}":
+            return web.json_response({"message": "Bad credentials"}, status=401)
+        headers = {} if self.scopes is None else {"X-OAuth-Scopes": self.scopes}
+        return web.json_response({"login": "octocat"}, headers=headers)
+
     async def _api(self, request: web.Request) -> web.Response:
         path = request.match_info["rest"].strip("/")
         self.calls.append(path)
+        if self.serves_a_page:
+            return web.Response(text="<html>", content_type="text/html")
         if request.headers.get("Authorization") != f"Bearer {self.token}":
             return web.json_response({"message": "Not Found"}, status=404)
         if self.refusals:
@@ -86,6 +98,12 @@ class GitHub(LoopbackServer):
                 return web.json_response(self._pull(int(number)))
             case "GET", ["pulls" | "issues", _, "comments" | "reviews"]:
                 return self._page(request, self.comments[path])
+            case "GET", ["commits", _, "check-runs"] if self.scopes is None:
+                refusal = {"message": "Resource not accessible by personal access token"}
+                return web.json_response(refusal, status=403)
+            case "GET", ["actions", "runs"]:
+                runs = self.workflow_runs[request.query["head_sha"]]
+                return self._page(request, runs, "workflow_runs")
             case "GET", ["commits", commit, "check-runs"]:
                 return self._page(request, self.check_runs[commit], "check_runs")
             case "GET", ["commits", _, "status"]:
@@ -93,6 +111,12 @@ class GitHub(LoopbackServer):
         return web.json_response({"message": "Not Found"}, status=404)
 
     def _create(self, wanted: dict) -> web.Response:
+        if len(wanted["title"]) > 256 or len(wanted["body"]) > 65_536:
+            errors = [{"code": "custom", "message": "title or body is too long"}]
+            return web.json_response({"message": "Validation Failed", "errors": errors}, status=422)
+        if not self._run("branch", "--list", wanted["base"]):
+            errors = [{"resource": "PullRequest", "field": "base", "code": "invalid"}]
+            return web.json_response({"message": "Validation Failed", "errors": errors}, status=422)
         still_open = (pull for pull in self.pulls.values() if "state" not in pull)
         if any(pull["branch"] == wanted["head"] for pull in still_open):
             errors = [{"message": "A pull request already exists"}]

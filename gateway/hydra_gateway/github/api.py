@@ -18,6 +18,11 @@ from hydra_gateway.turns.runner import TurnError
 
 _MOST_PAGES = 10
 _TRIES = 3
+_UNTOLD_WAIT = 2 * MINUTE  # GitHub asks for at least one, and may ban whoever keeps trying.
+_NOT_THE_API = (
+    "A web page came in place of GitHub's answer. Check the network and GITHUB_API_URL, which for "
+    "GitHub Enterprise Server ends in /api/v3."
+)
 
 
 class GitHubError(TurnError):
@@ -47,10 +52,17 @@ class GitHub:
     async def post(self, path: str, body: object) -> Any:
         return (await self._call("POST", self._url(path, {}), body)).json()
 
-    async def pages(self, path: str, key: str | None = None) -> list[Any]:
+    async def account(self) -> tuple[str, set[str] | None]:
+        """Whose the token is, and its scopes if it is a classic one."""
+        response = await self._call("GET", self._url("/user", {}))
+        scopes = response.headers.get("x-oauth-scopes")
+        held = None if scopes is None else {each.strip() for each in scopes.split(",")}
+        return str(response.json()["login"]), held
+
+    async def pages(self, path: str, key: str | None = None, **query: str) -> list[Any]:
         """Up to a thousand items. `key` names the list, where the answer is an object."""
         items: list[Any] = []
-        url = self._url(path, {"per_page": "100"})
+        url = self._url(path, {"per_page": "100", **query})
         for _ in range(_MOST_PAGES):
             response = await self._call("GET", url)
             items += response.json()[key] if key else response.json()
@@ -89,6 +101,8 @@ class GitHub:
                 error = GitHubError(f"GitHub cannot be reached ({type(fault).__name__}).", 503)
             else:
                 if response.is_success:
+                    if "json" not in response.headers.get("content-type", ""):
+                        raise GitHubError(escape(_NOT_THE_API))
                     return response
                 error = self._explained(response)
             if not (error.wait or error.status >= 500) or error.wait > MINUTE or failures == _TRIES:
@@ -96,22 +110,41 @@ class GitHub:
             await asyncio.sleep(error.wait or self._timing.backoff(failures))
 
     def _explained(self, response: httpx.Response) -> GitHubError:
-        status, headers = response.status_code, response.headers
-        spent = headers.get("x-ratelimit-remaining") == "0"
-        if status == 429 or (status == 403 and (spent or "retry-after" in headers)):
-            reset = float(headers.get("x-ratelimit-reset", 0)) - time.time() if spent else MINUTE
-            wait = max(1, float(headers.get("retry-after", reset)))
+        status, said = response.status_code, _complaint(response)
+        if wait := _wait_asked_for(response, said):
             return GitHubError(
                 f"GitHub's rate limit is used up. Try again in {duration(wait)}.", status, wait
             )
-        try:
-            answer = response.json()
-            details = (each.get("message", "") for each in answer.get("errors", ()))
-            said = " ".join((answer.get("message", ""), *details))
-        except (ValueError, AttributeError):
-            said = response.reason_phrase
         hint = ""
         if status in (401, 403, 404):
             hint = " Check that GITHUB_TOKEN is set and can reach this repository."
         reason = shorten(self._redactor.clean(said), 300)
         return GitHubError(escape(f"GitHub answered {status}: {reason}.{hint}"), status)
+
+
+def _complaint(response: httpx.Response) -> str:
+    try:
+        answer = response.json()
+        return " ".join((answer.get("message", ""), *map(_detail, answer.get("errors", ()))))
+    except (ValueError, AttributeError, TypeError):
+        return response.reason_phrase
+
+
+def _detail(error: Any) -> str:
+    """Only one with the code `custom` is sure to have a message."""
+    if isinstance(error, str):
+        return error
+    return str(error.get("message") or f"({error.get('field')}: {error.get('code')})")
+
+
+def _wait_asked_for(response: httpx.Response, said: str) -> float:
+    """0 unless a rate limit was hit. A secondary one may show in nothing but its message."""
+    if response.status_code not in (403, 429):
+        return 0
+    headers = response.headers
+    if (seconds := headers.get("retry-after", "")).isdecimal():
+        return max(1, int(seconds))
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(1, int(reset) - time.time())
+    return _UNTOLD_WAIT if response.status_code == 429 or "rate limit" in said.lower() else 0
