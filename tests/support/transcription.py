@@ -35,7 +35,7 @@ class Transcription(LoopbackServer):
             return _error(401, f"Incorrect API key provided: {given}")
         if not form["file"].filename.endswith(_ENDINGS):
             return _error(400, "Invalid file format.")
-        return web.json_response({"text": audio.decode()})
+        return web.json_response({"text": audio.decode(errors="replace")})
 
 
 def _error(status, message):

@@ -1,20 +1,50 @@
-"""Checks that say what is wrong with an installation, and what to do."""
+"""`hydra-bot doctor`: what is wrong with an installation, and what to do."""
 
-import asyncio
-import sys
+import os
+from pathlib import Path
+from typing import Annotated
 
-from hydra_computer_use.backends import desktop_for
-from hydra_computer_use.desktop import Unavailable
-from hydra_computer_use.self_test import Finding, self_test
-from hydra_gateway.settings import Settings
+import typer
+
+from hydra_gateway.cli.options import EnvFile
 
 
-def check_desktop(settings: Settings) -> bool:
-    """Prints a line for each check, and returns whether all passed."""
-    try:
-        findings = asyncio.run(self_test(desktop_for(sys.platform, settings.variables)))
-    except Unavailable as missing:
-        findings = [Finding("Desktop", False, str(missing))]
-    print(*findings, sep="\n")
-    print("A service has its own permissions and variables. To test it, send: /computer self-test")
-    return all(each.passed for each in findings)
+def doctor(
+    context: typer.Context,
+    env_file: EnvFile = None,
+    desktop: Annotated[bool, typer.Option("--desktop", help="Test only desktop control.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    timeout: Annotated[int, typer.Option(min=1, max=3600, help="Seconds for each check.")] = 60,
+) -> None:
+    """Check this installation, and say how to fix each fault."""
+    import asyncio
+    import json
+    import logging
+
+    logging.disable()  # Libraries log addresses with tokens in them.
+    found = asyncio.run(_examine(env_file or context.obj, timeout, desktop, aloud=not as_json))
+    faults = sum(each["status"] == "fault" for each in found)
+    if as_json:
+        print(json.dumps({"faults": faults, "findings": found}, indent=2))
+    else:
+        print(f"\n{faults or 'No'} {'fault' if faults == 1 else 'faults'}.")
+    raise typer.Exit(1 if faults else 0)
+
+
+async def _examine(
+    env_file: Path | None, seconds: float, desktop_only: bool, *, aloud: bool
+) -> list[dict[str, str]]:
+    from contextlib import aclosing
+
+    from hydra_channels.terminal.channel import printable
+    from hydra_gateway.checkup.examination import examine
+
+    found = []
+    async with aclosing(examine(os.environ, env_file, seconds, desktop_only)) as findings:
+        async for area, (status, message) in findings:
+            found.append({"area": area, "status": status.value, "message": message})
+            if aloud:
+                label = "FAILED" if status == "fault" else status
+                about = "" if desktop_only else f"{area}: "
+                print(printable(f"{label}: {about}{message}"), flush=True)
+    return found

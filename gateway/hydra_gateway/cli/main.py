@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hydra_gateway.cli.doctor import doctor
 from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
 from hydra_gateway.cli.tuning import tune_interpreter
 
@@ -60,18 +61,7 @@ def route() -> None:
         print(verdict.route, verdict.reason, sep="\t", flush=True)
 
 
-@app.command()
-def doctor(
-    context: typer.Context,
-    env_file: EnvFile = None,
-    desktop: Annotated[bool, typer.Option("--desktop", help="Test desktop control.")] = False,
-) -> None:
-    """Check this installation, harmlessly."""
-    if not desktop:
-        fail("Say what to check: hydra-bot doctor --desktop")
-    from hydra_gateway.cli.doctor import check_desktop
-
-    raise typer.Exit(0 if check_desktop(settings_for(context, env_file)) else 1)
+app.command()(doctor)
 
 
 @app.command(hidden=True)
