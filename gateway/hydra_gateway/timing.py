@@ -32,12 +32,22 @@ class Timing:
     """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
     long_work: float = 10
     check: float = 20 * MINUTE
+    analysis: float = 3 * MINUTE
+    analysis_idle: float = 5 * MINUTE
+    analysis_for_card: float = 5
+    """How long a result card waits for the sentinel and the guard."""
     ci_poll: float = 5
     quota_wait: float = 30 * MINUTE
     """When the provider has not said how long."""
     task_wake: float = 30
     """How often due times are compared with the clock, which may jump. Timers stop in sleep."""
     task_run: float = 2 * HOUR
+    channel_silence: float = 3 * MINUTE
+    """With no answer to a poll or a heartbeat. A channel's own deadlines should come first."""
+    vigil: float = 3
+    """How often Hydra looks whether the machine has slept, or has to be kept awake."""
+    wall_clock: Callable[[], float] = time.time
+    """For noticing sleep alone."""
 
     def backoff(self, failures: int) -> float:
         longest = min(self.longest_retry, self.first_retry * 2.0 ** min(failures - 1, 20))

@@ -1,0 +1,32 @@
+"""The way in to the map, the sentinel, the guard and the probes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from hydra_gateway.analysis.reports import GuardReport
+from hydra_gateway.analysis.workers import Workers
+
+
+@dataclass(frozen=True)
+class Analyst:
+    """Nothing here calls a model, writes to the folder or runs its code. Failures are `TurnError`.
+
+    A change runs from `base`, a commit or tree, to `head`. By default that is the folder's present
+    state: all that is not ignored, committed or not. Anything else works without git too.
+    """
+
+    workers: Workers
+
+    async def guard_change(self, folder: Path, base: str, head: str | None = None) -> GuardReport:
+        """Looks only at the lines that the change adds."""
+        return cast(GuardReport, await self.workers.do("guard_change", folder, base, head))
+
+    async def guard_files(self, folder: Path, paths: Sequence[str]) -> GuardReport:
+        """Whole files, or folders of them, by their paths from `folder`."""
+        return cast(GuardReport, await self.workers.do("guard_files", folder, tuple(paths)))
+
+    async def guard_text(self, text: str, name: str = "") -> GuardReport:
+        """`name` becomes the findings' path, and its ending says which language this is."""
+        return cast(GuardReport, await self.workers.do("guard_text", text, name))
