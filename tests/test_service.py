@@ -75,6 +75,8 @@ async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_cras
     assert "needs node-from-brew" in await bot.owner.says("/status")
     assert "needs node-from-brew" in (await bot.run("status"))[1]
     (mac.brew / "brewed-agent").unlink()
+    assert await bot.run("service", "restart") == (0, "Hydra is running.\n")
+    assert mac.endings == [-signal.SIGKILL, 0]
     assert "brewed-agent is not installed" in await bot.owner.says("/status")
     await restarts_in_place(mac)
     assert "is connected" not in (bot.home / "logs" / "service.log").read_text()
@@ -85,7 +87,7 @@ async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_cras
     assert status == 1
     assert "TELEGRAM_BOT_TOKEN" in output
     assert await until(lambda: mac.has_given_up, PATIENCE)
-    assert mac.endings == [-signal.SIGKILL, 0, 0]
+    assert mac.endings == [-signal.SIGKILL, 0, 0, 0]
 
     assert installing.uninstall(installing.supervisor_for(bot.env))
     assert not mac.file.exists()
@@ -195,6 +197,8 @@ async def test_what_cannot_work_is_refused_before_anything_is_written(linux):
     bot.home.mkdir()
     with FileLock(bot.home / "hydra.lock"):
         assert "already running" in refusal()
+    (linux.state / "pid").write_text(str(os.getppid()))
+    assert "half way" in refusal()
     (linux.state / "no-session").touch()
     assert "not through su or sudo" in refusal()
     (bot.home / ".env").write_text("HYDRA_CHAT_API_KEY=another-key\n")

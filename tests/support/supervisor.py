@@ -17,6 +17,7 @@ from pathlib import Path
 STATE = Path(sys.argv[1])
 LOADED, STOPPING, PID, ENDINGS = (STATE / n for n in ("loaded", "stopping", "pid", "endings"))
 DISABLED, ENABLED, NO_SESSION = (STATE / n for n in ("disabled", "enabled", "no-session"))
+KICKED = STATE / "kicked"
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 
@@ -40,6 +41,10 @@ def watch():
     job = json.loads(LOADED.read_text())
     wanted = job["at_load"]
     while LOADED.exists() and not STOPPING.exists():
+        if KICKED.exists():
+            (STATE / "idle").unlink(missing_ok=True)
+            KICKED.unlink()
+            wanted = True
         if wanted:
             status = run_once(job)
             with ENDINGS.open("a") as endings:
@@ -62,7 +67,7 @@ def run_once(job):
     except OSError:
         return 78
     PID.write_text(str(child.pid))
-    while child.poll() is None and LOADED.exists() and not STOPPING.exists():
+    while child.poll() is None and LOADED.exists() and not (STOPPING.exists() or KICKED.exists()):
         time.sleep(0.02)
     child.send_signal(signal.SIGTERM)
     try:
@@ -80,7 +85,8 @@ def pid():
         return ""
 
 
-def launchctl(verb, target, file=None):
+def launchctl(verb, *rest):
+    target, file = (rest[1], None) if rest[0] == "-k" else (*rest, None)[:2]
     domain = f"gui/{os.getuid()}"
     if NO_SESSION.exists() or not f"{target}/".startswith(f"{domain}/"):
         refuse(125, "Domain does not support specified action")
@@ -92,6 +98,11 @@ def launchctl(verb, target, file=None):
         print(f"{target} = {{\n\t{running}\n}}")
     elif verb == "enable":
         DISABLED.unlink(missing_ok=True)
+    elif verb == "kickstart":
+        if not is_loaded:
+            refuse(113, f'Could not find service "{target}" in domain for user gui')
+        if "-k" in rest or not pid():
+            KICKED.touch()
     elif verb == "bootout":
         if not is_loaded:
             refuse(3, "Boot-out failed: 3: No such process")
@@ -136,7 +147,9 @@ def systemctl(scope, verb, *rest):
         STOPPING.touch()
         while LOADED.exists():
             time.sleep(0.02)
-    elif verb == "start" and not LOADED.exists():
+    elif verb == "restart" and LOADED.exists():
+        KICKED.touch()
+    elif verb in ("start", "restart") and not LOADED.exists():
         lines = [line.replace("%%", "%").partition("=") for line in known.read_text().splitlines()]
         unit = {name: value for name, _, value in lines}
         variables = (shlex.split(value)[0] for name, _, value in lines if name == "Environment")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Run Hydra from each login, and again after a crash.", no_args_is_help=True)
 
-_SECONDS_TO_LAUNCH = 5
+_SECONDS_TO_LAUNCH = 15  # launchd can hold a start back for ten.
 _SECONDS_TO_START = 30
 
 
@@ -74,24 +74,28 @@ def restart(env_file: EnvFile = None) -> None:
 
     with _failing_clearly():
         supervisor = installing.supervisor_for(os.environ)
-        _see_it_start(supervisor, installing.restart(supervisor))
+        former = supervisor.process()
+        _see_it_start(supervisor, installing.restart(supervisor), former)
 
 
-def _see_it_start(supervisor: "Supervisor", home: Path) -> None:
+def _see_it_start(supervisor: "Supervisor", home: Path, former: int | None = None) -> None:
+    """`former` is a process that may still be on its way out."""
     from hydra_gateway.last_run import why_not_running
     from hydra_gateway.local_socket import DaemonError, ask_daemon
 
-    began, had_process, lines = time.monotonic(), False, None
+    began, had_process = time.monotonic(), False
+    lines: list[str] = []
     while (waited := time.monotonic() - began) < _SECONDS_TO_START:
         with suppress(DaemonError):
-            lines = ask_daemon(home, "status", seconds=5)["lines"]
+            status = ask_daemon(home, "status", seconds=5)
+            lines = status["lines"] if status["pid"] != former else []
             if any(re.match(r"\w+: connected", line) for line in lines):  # So a token is good.
                 print("Hydra is running.")
                 return
-        if supervisor.process():
+        if supervisor.process() not in (None, former):
             had_process = True
         elif had_process or waited > _SECONDS_TO_LAUNCH:
-            lines = None
+            lines = []
             break
         time.sleep(0.2)
     if lines:

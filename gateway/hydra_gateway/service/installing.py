@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+import psutil
 from filelock import FileLock, Timeout
 
 from hydra_gateway.service.launchd import Launchd
@@ -31,6 +32,7 @@ def install(supervisor: Supervisor, plan: Plan) -> None:
         )
     text = supervisor.render(job)
     supervisor.require_session()
+    _require_outside(supervisor)
     if not (supervisor.process() and supervisor.installed_home() == job.home):
         _require_unused(job.home)  # Before anything that works is stopped.
     if plan.unsaved:
@@ -53,13 +55,13 @@ def restart(supervisor: Supervisor) -> Path:
     if not (home := supervisor.installed_home()):
         raise ServiceError("The service is not installed. Run: hydra-bot service install")
     supervisor.require_session()
-    supervisor.stop()
-    _require_unused(home)
+    if not supervisor.process():
+        _require_unused(home)
     try:
         _make_folders(home)
     except OSError as error:
         raise ServiceError(f"Cannot write {error.filename}: {error.strerror}.") from None
-    supervisor.start()
+    supervisor.restart()
     return home
 
 
@@ -72,6 +74,7 @@ def uninstall(supervisor: Supervisor) -> bool:
         if installed:  # It may be running where this shell cannot see it.
             raise
         return False
+    _require_outside(supervisor)
     running = bool(supervisor.process())
     supervisor.stop()
     try:
@@ -92,6 +95,14 @@ def is_in_use(home: Path) -> bool:
         return True
     except OSError:
         return False
+
+
+def _require_outside(supervisor: Supervisor) -> None:
+    if supervisor.process() in [each.pid for each in psutil.Process().parents()]:
+        raise ServiceError(
+            "The service started this command, and stopping it would end the command half way. "
+            "Run it in a terminal, or send Hydra /restart."
+        )
 
 
 def _require_unused(home: Path) -> None:

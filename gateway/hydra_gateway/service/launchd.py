@@ -70,6 +70,12 @@ class Launchd:
                 raise ServiceError(f"Hydra has not stopped. See: launchctl print {self._target}")
             time.sleep(0.2)
 
+    def restart(self) -> None:
+        if self._launchctl("print", self._target).returncode:
+            self.start()
+        else:
+            require_success(self._launchctl("kickstart", "-k", self._target))
+
     def remove(self) -> None:
         self.file.unlink(missing_ok=True)
 

@@ -31,7 +31,9 @@ def trim_output(home: Path) -> None:
 def adopt_proxies(variables: Mapping[str, str]) -> None:
     """One with a password is kept in .env, but libraries look only at the environment."""
     if SUPERVISOR in os.environ:
-        os.environ.update({name: variables[name] for name in PROXIES if name in variables})
+        os.environ.update(
+            {name: variables[name] for name in PROXIES if "@" in variables.get(name, "")}
+        )
 
 
 def exit_status(status: str | int | None, environment: Mapping[str, str]) -> str | int | None:

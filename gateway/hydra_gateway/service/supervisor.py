@@ -46,6 +46,9 @@ class Supervisor(Protocol):
     def stop(self) -> None:
         """Returns once the process has gone. Having none is not an error."""
 
+    def restart(self) -> None:
+        """In one request, so that it comes back even if this command is cut off."""
+
     def remove(self) -> None:
         """Delete the file, and all trace of it. It must be stopped."""
 

@@ -85,6 +85,9 @@ class Systemd:
         if self.process():  # Stopping a unit that is not loaded fails too.
             require_success(done)
 
+    def restart(self) -> None:
+        require_success(self._systemctl("restart", UNIT))
+
     def remove(self) -> None:
         self._systemctl("disable", UNIT)
         self._systemctl("reset-failed", UNIT)
