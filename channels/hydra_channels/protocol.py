@@ -200,7 +200,10 @@ class Listener(Protocol):
         """Store a small JSON value across restarts. Each call is a commit."""
 
     def connected(self) -> None:
-        """The platform has just answered, with or without messages."""
+        """The platform has just answered, with or without messages.
+
+        Call it for each poll or heartbeat too: minutes without it count as a dead connection.
+        """
 
 
 class Channel(Protocol):

@@ -28,6 +28,7 @@ class Socket:
         self.url = ""
         self.content_intent = True  # The switch in the Developer Portal.
         self.hangs_up = False  # Before saying hello.
+        self.heartbeat_milliseconds = 41250
         self.identifies = self.resumes = self.connections = 0
         self._token = token
         self._session: _Session | None = None
@@ -69,7 +70,8 @@ class Socket:
             await socket.close(code=4000)
             return socket
         line: asyncio.Queue[str] = asyncio.Queue()
-        line.put_nowait(json.dumps({"op": 10, "d": {"heartbeat_interval": 41250}}))
+        hello = {"heartbeat_interval": self.heartbeat_milliseconds}
+        line.put_nowait(json.dumps({"op": 10, "d": hello}))
 
         async def write() -> None:
             with contextlib.suppress(ConnectionError):

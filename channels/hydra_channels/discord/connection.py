@@ -1,6 +1,7 @@
 """One life of the gateway socket. The library resumes it; anything worse ends it."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from contextlib import suppress
@@ -23,6 +24,7 @@ _CLOSED_FOR_INTENT = 4014
 _MOST_WAITING = 10_000
 _MOST_DROPS_A_MINUTE = 8
 _GUILDS_SECONDS = 5
+_PULSE_SECONDS = 5
 
 
 class IntentRefused(Unavailable):
@@ -58,6 +60,7 @@ class Connection(discord.Client):
             assert self.application_id
             registering = menu.register(self._rest, self.application_id, self._receiving.listener)
             self._errands.add(asyncio.create_task(registering))
+            self._errands.add(asyncio.create_task(self._report_heartbeats()))
             vital = [asyncio.create_task(self._hold()), asyncio.create_task(self._work())]
             self._errands.update(vital)
             endings: list[asyncio.Future[Any]] = [*vital, self._trouble]
@@ -139,6 +142,15 @@ class Connection(discord.Client):
             else:
                 await self._guilds_arrive()
                 await self._receiving.catch_up(self)
+
+    async def _report_heartbeats(self) -> None:
+        """The library has no event for an answered heartbeat, but each gives a new latency."""
+        await self.wait_for("connect")
+        while True:
+            before = self.latency
+            await asyncio.sleep(_PULSE_SECONDS)
+            if math.isfinite(self.latency) and self.latency != before:
+                self._receiving.listener.connected()
 
     async def _guilds_arrive(self) -> None:
         with suppress(TimeoutError):

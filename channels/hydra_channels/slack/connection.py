@@ -121,6 +121,7 @@ class _Dispatch:
                 case {"type": "hello"}:
                     self._listener.connected()
                     tasks.create_task(self._reception.run())
+                    tasks.create_task(self._report_pongs())
                 case {"type": "disconnect", "reason": "link_disabled"}:
                     raise Unavailable("Socket Mode is turned off in the Slack app's settings")
                 case {"type": "disconnect"}:
@@ -131,6 +132,13 @@ class _Dispatch:
                     tasks.create_task(self._handle(frame))
                 case {"envelope_id": _}:
                     await self._handle(frame)
+
+    async def _report_pongs(self) -> None:
+        while True:
+            before = self._socket.last_ping_pong_time
+            await asyncio.sleep(self._socket.ping_interval)
+            if before and self._socket.last_ping_pong_time not in (before, None):
+                self._listener.connected()
 
     async def _handle(self, envelope: Json) -> None:
         request = AsyncBoltRequest(mode="socket_mode", body=envelope["payload"])
