@@ -33,7 +33,7 @@ async def test_with_no_token_the_default_is_chat_and_run_says_what_is_missing(un
     assert await unstarted.run(typed="hi\n") == (0, "re: hi\n")
 
     status, output = await unstarted.run("run")
-    assert (status, output.count("\n")) == (1, 1)
+    assert (status, output.count("\n")) == (os.EX_CONFIG, 1)
     assert "TELEGRAM_BOT_TOKEN" in output
 
 
@@ -41,7 +41,7 @@ async def test_a_rejected_token_stops_the_start_with_one_message(unstarted):
     unstarted.env["TELEGRAM_BOT_TOKEN"] = "1:wrong-but-secret"
     status, output = await unstarted.run("run")
 
-    assert (status, output.count("\n")) == (1, 1)
+    assert (status, output.count("\n")) == (os.EX_CONFIG, 1)
     assert "TELEGRAM_BOT_TOKEN" in output
     assert "wrong-but-secret" not in output + unstarted.log
 

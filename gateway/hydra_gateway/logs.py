@@ -4,13 +4,21 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Settings
 
 _FILE_BYTES = 2 * 2**20
 _OLD_FILES = 3
-_OURS = ("hydra_gateway", "hydra_channels")
+_LONGEST_ENTRY = 20_000
+_OURS = ("hydra_gateway", "hydra_channels", "hydra_computer_use")
+FILE_ONLY = {"file_only": True}
+"""As `extra`, for what the command line prints in its own way."""
+
+
+def log_file(home: Path) -> Path:
+    return home / "logs" / "gateway.log"
 
 
 class _RedactingFormatter(logging.Formatter):
@@ -19,19 +27,21 @@ class _RedactingFormatter(logging.Formatter):
         self._redactor = redactor
 
     def format(self, record: logging.LogRecord) -> str:
-        return self._redactor.clean(super().format(record))
+        entry, half = self._redactor.clean(super().format(record)), _LONGEST_ENTRY // 2
+        return entry if len(entry) <= _LONGEST_ENTRY else f"{entry[:half]} […] {entry[-half:]}"
 
 
 @contextmanager
 def logging_to_file(settings: Settings, redactor: Redactor, *, echo: bool) -> Iterator[None]:
     """Libraries stay at warnings whatever the level: below that they log addresses and bodies."""
-    folder = settings.home / "logs"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    file = log_file(settings.home)
+    file.parent.mkdir(mode=0o700, exist_ok=True)
     handlers: list[logging.Handler] = [
-        RotatingFileHandler(folder / "gateway.log", "a", _FILE_BYTES, _OLD_FILES, "utf-8")
+        RotatingFileHandler(file, "a", _FILE_BYTES, _OLD_FILES, "utf-8", errors="replace")
     ]
     if echo:
         handlers.append(logging.StreamHandler())
+        handlers[-1].addFilter(lambda record: not FILE_ONLY.keys() & vars(record))
     for name in _OURS:
         logging.getLogger(name).setLevel(settings.log_level.upper())
     for handler in handlers:

@@ -21,7 +21,8 @@ from tests.rig.process import Launch, Process
 from tests.support.people import Person
 from tests.support.telegram import UNPACED
 
-EXECUTABLE = str(Path(sys.executable).with_name("hydra-bot"))
+# scripts/check-install.sh names one that is installed elsewhere.
+EXECUTABLE = os.environ.get("TEST_EXECUTABLE") or str(Path(sys.executable).with_name("hydra-bot"))
 
 
 class Bot:
@@ -36,6 +37,7 @@ class Bot:
             "PATH": os.defpath,
             "LANG": "C.UTF-8",
             "HYDRA_HOME": str(self.home),
+            "HYDRA_KEEP_AWAKE": "false",
             "HYDRA_OWNER_IDS": "telegram:1001",
             "TELEGRAM_BOT_TOKEN": telegram.token,
             "TELEGRAM_API_URL": telegram.url,

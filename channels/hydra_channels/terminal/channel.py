@@ -25,6 +25,13 @@ def footer(message: Outgoing) -> str:
     return "".join(f"\n  [{button.label}] {button.command}" for button in message.buttons)
 
 
+def body_of(message: Outgoing) -> Styled:
+    if not (file := message.file):
+        return message.body
+    is_binary = file.is_picture or b"\0" in file.data
+    return Styled(f"({file.name} is not text)" if is_binary else file.data.decode(errors="replace"))
+
+
 class TerminalChannel:
     """Printed text cannot be taken back, so of an edit only what it adds is shown."""
 
@@ -43,11 +50,9 @@ class TerminalChannel:
         return target
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
-        body, printed = message.body, self._printed.pop(target, "")
-        if message.file:
-            name, data = message.file.name, message.file.data
-            is_binary = message.file.is_picture or b"\0" in data
-            body = Styled(f"({name} is not text)" if is_binary else data.decode(errors="replace"))
+        if message.growing:
+            return
+        body, printed = body_of(message), self._printed.pop(target, "")
         if message.buttons:
             self._printed[target] = body.text
         if printed and body.text.startswith(printed):

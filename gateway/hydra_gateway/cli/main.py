@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hydra_gateway.cli import asking, backups, init, logs, service
 from hydra_gateway.cli.doctor import doctor
 from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
 from hydra_gateway.cli.tuning import tune_interpreter
@@ -37,18 +38,23 @@ def main(
 def run(context: typer.Context, env_file: EnvFile = None) -> None:
     """Run the daemon in the foreground."""
     from hydra_gateway.cli.serving import serve_platforms
+    from hydra_gateway.settings import load_settings
 
-    if failure := serve_platforms(settings_for(context, env_file)):
-        fail(failure)
+    serve_platforms(lambda: load_settings(os.environ, env_file or context.obj))
 
 
 @app.command()
 def chat(context: typer.Context, env_file: EnvFile = None) -> None:
     """Talk to Hydra here, as its owner. Piped lines are answered one by one."""
-    from hydra_gateway.cli.serving import serve_terminal
+    from hydra_gateway.cli.chat import talk
 
-    if failure := serve_terminal(settings_for(context, env_file), standard_input()):
-        fail(failure)
+    talk(settings_for(context, env_file), standard_input())
+
+
+for command in (asking.status, logs.logs, asking.send, backups.backup, backups.restore):
+    app.command()(command)
+app.command()(init.init)
+app.add_typer(service.app, name="service")
 
 
 @app.command()

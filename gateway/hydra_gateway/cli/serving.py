@@ -1,102 +1,98 @@
-"""Running the gateway until a signal, on the chat platforms or in the terminal."""
+"""Running the gateway in this process, on the chat platforms or in the terminal."""
 
 import asyncio
 import gc
 import io
-import signal
+import os
 import sys
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import typer
+
 from hydra_channels.protocol import Channel
-from hydra_channels.terminal.channel import PERSON
-from hydra_gateway.daemon.life import CannotRun, listen, started
-from hydra_gateway.delivery.outbox import Outbox
-from hydra_gateway.identity import TERMINAL, qualified
+from hydra_channels.terminal.choosing import terminal_for
+from hydra_gateway.agents.children import Children
+from hydra_gateway.commands.restarting import Restarts
+from hydra_gateway.control.chatting import answered
+from hydra_gateway.daemon.life import AlreadyRunning, CannotRun, listen, started
+from hydra_gateway.daemon.process import Process
+from hydra_gateway.identity import TERMINAL
 from hydra_gateway.platforms import configured_channels
-from hydra_gateway.settings import Settings
+from hydra_gateway.service.running import SUPERVISOR
+from hydra_gateway.services import Services
+from hydra_gateway.settings import Settings, SettingsError
 from hydra_gateway.timing import Timing
 from hydra_gateway.turns.ledger import Ledger
-from hydra_gateway.turns.records import State
-
-_NO_TOKEN = (
-    "No bot token is set. Put TELEGRAM_BOT_TOKEN (from @BotFather) in {}, "
-    "or try Hydra without a bot: hydra-bot chat"
-)
 
 
-def serve_platforms(given: Settings) -> str | None:
-    """Returns why Hydra could not run, if it could not."""
+def serve_platforms(read_settings: Callable[[], Settings]) -> None:
+    process = Process()
+
+    async def restart_when_due(restarts: Restarts) -> None:
+        await restarts.due()
+        process.restart()
 
     async def serve() -> None:
-        channels, missing = configured_channels(given)
+        channels, missing = configured_channels(given := read_settings())
         settings = replace(given, problems=(*given.problems, *missing))
-        if not channels:
-            reasons = [problem.message for problem in settings.problems]
-            if not settings.wants_a_platform:
-                reasons.append(_NO_TOKEN.format(settings.home / ".env"))
-            raise CannotRun("\n".join(reasons))
-        async with started(settings, channels, Timing(), echo_log=True) as parts:
+        echo = os.environ.get(SUPERVISOR) != "launchd"  # It never rotates what it is given.
+        async with _alive(process, settings, channels, echo_log=echo) as parts:
+            parts[Restarts].obstacle = partial(_obstacle, read_settings, channels)
+            restarting = asyncio.create_task(restart_when_due(parts[Restarts]))
             gc.freeze()  # What start-up made lives for good, so collections need not visit it.
-            await listen(parts, channels)
+            try:
+                await listen(parts, channels)
+            finally:
+                restarting.cancel()
 
-    return _until_signalled(serve())
+    _run(process, serve())
 
 
-def serve_terminal(settings: Settings, lines: io.TextIOWrapper) -> str | None:
-    conversation = qualified(TERMINAL, PERSON)
+def serve_terminal(settings: Settings, lines: io.TextIOWrapper) -> None:
+    process = Process()
 
     async def serve() -> None:
-        async def answered() -> None:
-            while _is_working(parts[Ledger], conversation) or parts[Outbox].has_unsent(
-                conversation
-            ):
-                await asyncio.sleep(0.005)
-
-        terminal: Channel
-        if lines.isatty() and sys.stdout.isatty():
-            from hydra_channels.terminal.interactive import InteractiveTerminal
-
-            terminal = InteractiveTerminal()
-        else:
-            from hydra_channels.terminal.piped import PipedTerminal
-
-            terminal = PipedTerminal(lines, answered)
-        async with started(settings, {TERMINAL: terminal}, Timing()) as parts:
+        channels = {TERMINAL: terminal_for(lines, lambda: answered(parts[Ledger]))}
+        parts: Services
+        async with _alive(process, settings, channels, echo_log=False) as parts:
             for problem in settings.problems:
                 print(problem.message, file=sys.stderr)
-            await listen(parts, {TERMINAL: terminal})
+            await listen(parts, channels)
 
-    return _until_signalled(serve())
-
-
-def _is_working(ledger: Ledger, conversation: str) -> bool:
-    """Whether more will happen without another word from the user."""
-    turns = ledger.records.open_in(conversation)
-    heads = [turn for turn in turns if turn.state in (State.RUNNING, State.WAITING)]
-    if not heads:
-        return any(turn.state is State.QUEUED for turn in turns)
-    return any(not any(each.open for each in ledger.decisions.of_turn(t.id)) for t in heads)
+    _run(process, serve())
 
 
-def _until_signalled(serving: Coroutine[Any, Any, None]) -> str | None:
-    async def main() -> str | None:
-        task = asyncio.create_task(serving)
+@asynccontextmanager
+async def _alive(
+    process: Process, settings: Settings, channels: Mapping[str, Channel], *, echo_log: bool
+) -> AsyncIterator[Services]:
+    try:
+        async with started(settings, channels, Timing(), echo_log=echo_log) as parts:
+            process.last_rites = parts[Children].reap
+            yield parts
+    finally:
+        process.last_rites = lambda: None  # Without the lock, the children may be a successor's.
 
-        def stop() -> None:
-            if not task.cancelling():  # A second signal must not cut the clean-up short.
-                task.cancel()
 
-        for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if each is not signal.SIGHUP or signal.getsignal(each) is not signal.SIG_IGN:  # nohup
-                asyncio.get_running_loop().add_signal_handler(each, stop)
-        try:
-            await task
-        except CannotRun as error:
-            return str(error)
-        except asyncio.CancelledError:
-            pass
-        return None
+def _obstacle(read_settings: Callable[[], Settings], channels: Collection[str]) -> str | None:
+    """Nobody can put a setting right through a bot that it has turned off."""
+    try:
+        settings = read_settings()
+    except SettingsError as error:
+        return str(error)
+    if not settings.wants_a_platform:
+        return "No bot token is set any more."
+    return " ".join(each.message for each in settings.problems if each.part in channels) or None
 
-    return asyncio.run(main())
+
+def _run(process: Process, life: Coroutine[Any, Any, None]) -> None:
+    """The status tells a supervisor whether trying again can help."""
+    try:
+        process.run(life)
+    except (CannotRun, SettingsError) as error:
+        print(error, file=sys.stderr)
+        raise typer.Exit(1 if isinstance(error, AlreadyRunning) else os.EX_CONFIG) from None

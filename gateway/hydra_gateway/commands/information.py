@@ -1,9 +1,10 @@
 """Commands that only tell."""
 
 import inspect
+from collections import Counter
 
 from hydra_channels.quoting import code, escape, shorten
-from hydra_gateway.agents.pool import Agents
+from hydra_gateway.agents.pool import Agent, Agents
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.workplaces import Workplaces
 from hydra_gateway.commands.declaration import (
@@ -19,6 +20,7 @@ from hydra_gateway.decisions import Decisions
 from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.health import Health
 from hydra_gateway.identity import Role
+from hydra_gateway.services import Services
 from hydra_gateway.settings import Settings
 from hydra_gateway.turns.conversations import Conversations
 from hydra_gateway.turns.records import State, Turn, TurnRecords
@@ -69,13 +71,11 @@ def status(
     request: Request,
     records: TurnRecords,
     decisions: Decisions,
-    health: Health,
-    outbox: Outbox,
     agents: Agents,
     conversations: Conversations,
     sessions: Sessions,
     workplaces: Workplaces,
-    settings: Settings,
+    services: Services,
 ) -> str:
     here = records.open_in(request.conversation)
     lines = [
@@ -91,15 +91,30 @@ def status(
     if session and (place := workplaces.of(session)).project.is_open_to(request.role):
         lines.append(f"Project: {place.label}")
     lines.append(f"Your role: {request.role.word}")
+    if request.role is Role.OWNER:
+        lines.append(f"This conversation: {code(request.address)}")
     if request.role is Role.OWNER and request.is_direct:
-        running = sum(turn.state is State.RUNNING for turn in records.all_open())
         agent = agents.named(conversations.get(request.conversation).agent)
-        state = agent.problem() or ("running" if agent.running else "starts when needed")
-        facts = [
-            *health.report(),
-            f"Agent: {agent.name}, {state}",
-            f"Turns running: {running}. Replies unsent: {outbox.backlog()}",
-            *(problem.message for problem in settings.problems),
-        ]
-        lines += ("", *map(escape, facts))
+        lines += ("", *map(escape, services.call(overview, agent)))
     return "\n".join(lines)
+
+
+def overview(
+    agent: Agent,
+    health: Health,
+    records: TurnRecords,
+    decisions: Decisions,
+    outbox: Outbox,
+    settings: Settings,
+) -> list[str]:
+    """The whole of Hydra, in plain text, for an owner."""
+    turns = Counter(turn.state for turn in records.all_open())
+    queued = turns[State.QUEUED] + turns[State.HELD]
+    state = agent.problem() or ("running" if agent.running else "starts when needed")
+    return [
+        *health.report(),
+        f"Agent: {agent.name}, {state}",
+        f"Turns running: {turns[State.RUNNING]}. Replies unsent: {outbox.backlog()}",
+        f"Turns queued: {queued}. Questions waiting: {len(decisions.waiting())}",
+        *(problem.message for problem in settings.problems),
+    ]

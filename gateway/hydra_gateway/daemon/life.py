@@ -2,25 +2,33 @@
 
 import asyncio
 import logging
+import os
 import shutil
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from hydra_channels.protocol import BadCredentials, Channel
 from hydra_gateway.access.advice import Advice
 from hydra_gateway.agents.children import Children
+from hydra_gateway.commands.restarting import Restarts
+from hydra_gateway.control.console import Console
 from hydra_gateway.daemon.lifetime import Lifetime
 from hydra_gateway.daemon.wiring import wire
+from hydra_gateway.daemon.wiring.control import wire_console
 from hydra_gateway.delivery.outbox import Outbox
-from hydra_gateway.health import Health
+from hydra_gateway.health import ChannelHealth, Health
+from hydra_gateway.identity import TERMINAL
 from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.listening import Listening
-from hydra_gateway.logs import logging_to_file
+from hydra_gateway.last_run import Fate, record
+from hydra_gateway.logs import FILE_ONLY, logging_to_file
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.services import Services
 from hydra_gateway.settings import Settings
+from hydra_gateway.store import backup
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.facts import Facts
 from hydra_gateway.store.schema import StoreError
@@ -32,9 +40,18 @@ from hydra_gateway.turns.recovery import recover
 
 log = logging.getLogger(__name__)
 
+_NO_TOKEN = (
+    "No bot token is set. Run hydra-bot init, put TELEGRAM_BOT_TOKEN (from @BotFather) in {}, "
+    "or try Hydra without a bot: hydra-bot chat"
+)
+
 
 class CannotRun(Exception):
-    """The text says what to change."""
+    """The text says what to change. Until then, trying again is of no use."""
+
+
+class AlreadyRunning(CannotRun):
+    pass
 
 
 @asynccontextmanager
@@ -45,35 +62,41 @@ async def started(
     *,
     echo_log: bool = False,
 ) -> AsyncIterator[Services]:
-    """Everything but the listening, with what the last process left unfinished taken up."""
-    redactor = Redactor(settings.secrets)
-    async with AsyncExitStack() as stack:
+    """Everything but the listening, with what the last process left unfinished taken up.
+
+    Without the terminal among `channels` this is the daemon, which the terminal reaches by socket.
+    """
+    redactor, home = Redactor(settings.secrets), settings.home
+    console = None if TERMINAL in channels else Console()
+    async with AsyncExitStack() as outermost, AsyncExitStack() as stack:
         for channel in channels.values():
             stack.push_async_callback(channel.close)
-        try:
-            settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            settings.home.chmod(0o700)
-            stack.enter_context(FileLock(settings.home / "hydra.lock", blocking=False))
-            stack.enter_context(logging_to_file(settings, redactor, echo=echo_log))
-            database = Database(settings.home / "hydra.db")
-        except Timeout:
-            raise CannotRun(
-                f"Hydra is already running with {settings.home}. Stop it, or change HYDRA_HOME."
-            ) from None
-        except OSError as error:
-            raise CannotRun(
-                f"HYDRA_HOME ({settings.home}) is unusable: {error.strerror}."
-            ) from None
-        except StoreError as error:
-            raise CannotRun(str(error)) from None
+        with _opening(home):
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            home.chmod(0o700)
+            outermost.enter_context(FileLock(home / "hydra.lock", blocking=False))
+            if console:
+                outermost.enter_context(_on_record(home, redactor))
+            outermost.enter_context(logging_to_file(settings, redactor, echo=echo_log))
+        outermost.enter_context(_logged())
+        if not channels:
+            raise CannotRun(_why_no_channel(settings))
+        with _opening(home):
+            backup.put_in_place(home)
+            database = Database(home / backup.DATABASE)
         stack.callback(database.close)
         parts = Services(settings, database, redactor, timing, Lifetime(stack))
-        wire(parts, channels)
+        wire(parts, {**channels, TERMINAL: console} if console else channels)
         stack.push_async_callback(parts[Turns].execution.close)
         parts[Children].reap()
-        shutil.rmtree(settings.home / "run" / "copies", ignore_errors=True)
+        outermost.callback(parts[Children].reap)  # Any whose owner was cut off while closing it.
+        shutil.rmtree(home / "run" / "copies", ignore_errors=True)
         parts[Outbox].resume()
-        recover(parts[Ledger], parts[Turns], channels)
+        if console:
+            wire_console(parts, console)
+            parts[Restarts].announce_return()
+            recover(parts[Ledger], parts[Turns], channels)
+        recover(parts[Ledger], parts[Turns], [TERMINAL])
         for problem in settings.problems:
             parts[Advice].give(problem.message)
         parts[Lifetime].begin()
@@ -85,7 +108,8 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
 
     async def attend(name: str) -> str | None:
         try:
-            health, stores = parts[Health].channels[name], (parts[TurnRecords], parts[Facts])
+            health = parts[Health].channels.get(name) or ChannelHealth()
+            stores = (parts[TurnRecords], parts[Facts])
             await Listening(
                 name, channels[name], parts[Admission], health, *stores, parts[Advice]
             ).run()
@@ -98,3 +122,55 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
     refusals = await asyncio.gather(*map(attend, channels))
     if all(refusals):
         raise CannotRun(" ".join(filter(None, refusals)))
+
+
+def _why_no_channel(settings: Settings) -> str:
+    reasons = [problem.message for problem in settings.problems]
+    if not settings.wants_a_platform:
+        reasons.append(_NO_TOKEN.format(settings.home / ".env"))
+    return "\n".join(reasons)
+
+
+@contextmanager
+def _opening(home: Path) -> Iterator[None]:
+    try:
+        yield
+    except Timeout:
+        raise AlreadyRunning(
+            f"Hydra is already running with {home}. Stop it, or change HYDRA_HOME."
+        ) from None
+    except OSError as error:
+        raise CannotRun(f"HYDRA_HOME ({home}) is unusable: {error.strerror}.") from None
+    except StoreError as error:
+        raise CannotRun(str(error)) from None
+
+
+@contextmanager
+def _on_record(home: Path, redactor: Redactor) -> Iterator[None]:
+    record(home, Fate.STARTED)
+    fate, reason = Fate.STOPPED, ""
+    try:
+        yield
+    except CannotRun as error:
+        fate, reason = Fate.REFUSED, str(error)
+        raise
+    except Exception as error:
+        fate, reason = Fate.FAILED, type(error).__name__
+        raise
+    finally:
+        record(home, fate, redactor.clean(reason))
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    log.info("Starting as process %d", os.getpid(), extra=FILE_ONLY)
+    try:
+        yield
+    except CannotRun as error:
+        log.error("%s", error, extra=FILE_ONLY)
+        raise
+    except Exception:
+        log.exception("Hydra failed", extra=FILE_ONLY)
+        raise
+    finally:
+        log.info("Stopped", extra=FILE_ONLY)

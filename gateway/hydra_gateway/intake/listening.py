@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hydra_channels.protocol import (
@@ -13,13 +13,15 @@ from hydra_channels.protocol import (
     Incoming,
     MenuEntry,
     SlowDown,
+    Unavailable,
 )
 from hydra_gateway.access.advice import Advice
 from hydra_gateway.commands.declaration import commands_for
 from hydra_gateway.health import ChannelHealth
-from hydra_gateway.identity import Role, qualified
+from hydra_gateway.identity import TERMINAL, Role, qualified
 from hydra_gateway.intake.admission import Admission
 from hydra_gateway.store.facts import Facts
+from hydra_gateway.timing import duration, wait_for_event
 from hydra_gateway.turns.records import TurnRecords
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,8 @@ class Listening:
     records: TurnRecords
     facts: Facts
     advice: Advice
+    _deadline: asyncio.Timeout | None = None
+    _woken: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def menu(self) -> Sequence[MenuEntry]:
@@ -63,18 +67,28 @@ class Listening:
         self.facts.set(qualified(self.name, name), value)
 
     def connected(self) -> None:
+        timing = self.admission.timing
+        self.health.last_progress_at = timing.now()
+        if not self._woken.is_set():
+            self._give_up_in(timing.channel_silence)
         if self.health.trouble:
             log.info("%s is connected", self.name)
             self.health.trouble = None
             self.admission.outbox.retry_now(self.name)
 
+    def reconnect(self) -> None:
+        self._woken.set()
+        self._give_up_in(0)
+
     async def run(self) -> None:
         """Ends when the user leaves, or with BadCredentials."""
         timing, clock = self.admission.timing, asyncio.get_running_loop().time
+        self.health.reconnect = self.reconnect
         while True:
+            self._woken.clear()
             began, least = clock(), 0.0
             try:
-                return await self.channel.listen(self)
+                return await self._listen()
             except BadCredentials as error:
                 self.health.trouble = str(error)
                 raise
@@ -90,4 +104,28 @@ class Listening:
             steady = self.health.trouble is None and clock() - began > _STEADY_SECONDS
             self.health.failures = 1 if steady else self.health.failures + 1
             self.health.trouble = trouble
-            await asyncio.sleep(max(least, timing.backoff(self.health.failures)))
+            await asyncio.sleep(least)
+            await wait_for_event(self._woken, timing.backoff(self.health.failures) - least)
+            if self._woken.is_set():  # The network is back within seconds of waking.
+                self.health.failures = 0
+
+    async def _listen(self) -> None:
+        """A connection lives only as long as it makes progress."""
+        if self.name == TERMINAL:
+            return await self.channel.listen(self)
+        silence = self.admission.timing.channel_silence
+        try:
+            async with asyncio.timeout(silence) as self._deadline:
+                return await self.channel.listen(self)
+        except TimeoutError:
+            if not self._deadline or not self._deadline.expired():
+                raise
+            slept = self._woken.is_set()
+            reason = "the machine has slept" if slept else f"no answer in {duration(silence)}"
+            raise Unavailable(reason) from None
+        finally:
+            self._deadline = None
+
+    def _give_up_in(self, seconds: float) -> None:
+        if self._deadline and not self._deadline.expired():
+            self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)

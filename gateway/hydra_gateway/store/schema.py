@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
+from hydra_gateway.store import backup
+from hydra_gateway.store.backup import StoreError as StoreError
 from hydra_gateway.store.tables import REVISION, metadata
 
 if TYPE_CHECKING:
@@ -13,17 +15,14 @@ if TYPE_CHECKING:
 _version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
-class StoreError(Exception):
-    """The database cannot be used; the text says what to do."""
-
-
 def bring_up_to_date(connection: Connection, path: Path) -> None:
     is_new = not inspect(connection).get_table_names()
     found = None if is_new else connection.scalar(select(_version.c.version_num))
     if found == REVISION:
         return
-    if found and found > REVISION:
-        raise StoreError(f"{path} was written by a newer Hydra. Upgrade Hydra to open it.")
+    if found:
+        backup.refuse_if_newer(path, found)
+        backup.copy(path, backup.kept_as(path.parent, f"before-upgrade-from-{found}"))
     connection.exec_driver_sql("BEGIN")  # The driver would commit each schema change by itself.
     if is_new:
         metadata.create_all(connection, checkfirst=False)

@@ -1,0 +1,74 @@
+"""`hydra-bot backup` and `restore`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hydra_gateway.cli.options import EnvFile, fail, settings_for
+from hydra_gateway.local_socket import DaemonError, ask_daemon
+
+_SECONDS_TO_RESTART = 60
+
+
+def backup(
+    context: typer.Context,
+    file: Annotated[
+        Path | None, typer.Argument(help="A new file, or a folder. Default: $HYDRA_HOME/backups.")
+    ] = None,
+    env_file: EnvFile = None,
+) -> None:
+    """Copy the database, also while Hydra runs."""
+    from hydra_gateway.store import backup as copies
+
+    home = settings_for(context, env_file).home
+    default = copies.stamped(home, "hydra")
+    target = file / default.name if file and file.is_dir() else file or default
+    if not (home / copies.DATABASE).exists():
+        fail(f"There is no database in {home} yet.")
+    if target.exists():
+        fail(f"{target} exists already. Name a new file.")
+    try:
+        copies.copy(home / copies.DATABASE, target)
+        copies.check(target)
+    except copies.StoreError as error:
+        fail(str(error))
+    print(target)
+
+
+def restore(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A file that backup wrote.")],
+    env_file: EnvFile = None,
+) -> None:
+    """Go back to a backup. A running daemon restarts with it."""
+    from filelock import FileLock, Timeout
+
+    from hydra_gateway.store import backup as copies
+
+    home = settings_for(context, env_file).home
+    if not file.is_file():
+        fail(f"{file} is not a file.")
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        copies.stage(file, home)
+        try:
+            with FileLock(home / "hydra.lock", blocking=False):
+                copies.put_in_place(home)
+        except Timeout:
+            _have_daemon_take(copies.staged(home), home)
+        finally:
+            copies.staged(home).unlink(missing_ok=True)  # Or some later start would take it.
+    except (copies.StoreError, OSError, DaemonError) as error:
+        fail(f"Nothing was restored. {error}")
+    print(f"Restored {file}. The database that it replaced, if any, is in {home / 'backups'}.")
+
+
+def _have_daemon_take(staged: Path, home: Path) -> None:
+    ask_daemon(home, "restart")
+    deadline = time.monotonic() + _SECONDS_TO_RESTART
+    while staged.exists():
+        if time.monotonic() > deadline:
+            raise DaemonError("Hydra did not come back. See hydra-bot status.")
+        time.sleep(0.05)

@@ -1,0 +1,82 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.command import upgrade
+from sqlalchemy import create_engine
+
+from hydra_gateway.store import backup
+from hydra_gateway.store.database import Database
+from hydra_gateway.store.schema import StoreError, alembic_config
+from hydra_gateway.store.tables import REVISION
+from tests.rig.model import Reply
+
+
+def revision(file):
+    with closing(sqlite3.connect(file)) as database:
+        return database.execute("SELECT version_num FROM alembic_version").fetchone()[0]
+
+
+async def test_a_running_daemon_goes_back_to_a_backup_and_repeats_no_work(unstarted, model):
+    bot = await unstarted.spawn()
+    await bot.owner.says("/remember tea")
+    echo, model.script = model.script, lambda request: Reply("one word", hang_after=1)
+    bot.owner.send("hi")
+    await bot.owner.card("Stop")
+    status, output = await bot.run("backup")
+    file = Path(output.strip())
+    assert (status, file.stat().st_mode & 0o777) == (0, 0o600)
+    assert list(file.parent.iterdir()) == [file]
+    await bot.owner.taps("Stop", expecting="Stopped")
+    await bot.owner.says("/remember coffee")
+    model.script = echo
+
+    assert (await bot.run("restore", file))[0] == 0
+
+    assert "coffee" not in await bot.owner.says("/memory", expecting="tea")
+    assert await bot.owner.says("bye", expecting="re:") == "re: bye"
+    assert len(model.requests) == 2
+    (replaced,) = file.parent.glob("before-restore-*.db")
+    assert b"coffee" in replaced.read_bytes()
+
+
+async def test_a_damaged_database_is_replaced_only_by_a_sound_backup(bot):
+    await bot.owner.says("/remember tea")
+    await bot.stop()
+    live, good, bad = bot.home / "hydra.db", bot.root / "good #1.db", bot.root / "bad.db"
+    backup.copy(live, good)
+    live.write_bytes(b"ruined")
+
+    for content in (b"", b"not a database", good.read_bytes()[:20_000]):
+        bad.write_bytes(content)
+        with pytest.raises(StoreError, match="not a whole database"):
+            backup.stage(bad, bot.home)
+    backup.copy(good, bad)
+    with closing(sqlite3.connect(bad)) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(StoreError, match="newer Hydra"):
+        backup.stage(bad, bot.home)
+    assert not backup.staged(bot.home).exists()
+
+    assert (await bot.run("restore", good))[0] == 0
+    await bot.start()
+    await bot.owner.says("/memory", expecting="tea")
+    assert [each.read_bytes() for each in bot.home.glob("backups/*.db")] == [b"ruined"]
+
+
+def test_a_migration_runs_only_after_a_backup(tmp_path):
+    file = tmp_path / "hydra.db"
+    with (engine := create_engine(f"sqlite:///{file}")).begin() as connection:
+        upgrade(alembic_config(connection), "0001")
+    engine.dispose()
+
+    (tmp_path / "backups").touch()  # In the folder's way.
+    with pytest.raises(StoreError, match="Cannot copy"):
+        Database(file)
+    assert revision(file) == "0001"
+
+    (tmp_path / "backups").unlink()
+    Database(file).close()
+    assert revision(file) == REVISION
+    assert revision(tmp_path / "backups" / "before-upgrade-from-0001.db") == "0001"
