@@ -3,6 +3,7 @@
 import os
 import plistlib
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -31,6 +32,13 @@ async def linux(unstarted):
         pytest.skip("a Mac always uses launchd")
     yield (machine := Machine(unstarted, "systemd"))
     await machine.shut_down()
+
+
+@pytest.fixture
+def deaf_address():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
 def move_to_file(bot, file, *names):
@@ -97,9 +105,17 @@ async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_cras
     assert not installing.uninstall(installing.supervisor_for(bot.env))
 
 
-async def test_under_systemd_no_token_is_one_failure_and_a_restart_takes_up_the_fix(linux):
+async def test_under_systemd_no_token_is_one_failure_and_a_restart_takes_up_the_fix(
+    linux, deaf_address
+):
     bot = linux.bot
     token = bot.env.pop("TELEGRAM_BOT_TOKEN")
+    # The stand-in serves as a proxy too, and nothing answers at the address behind it.
+    bot.env |= {
+        "HTTP_PROXY": bot.telegram.url.replace("://", "://me:hunter22@"),
+        "NO_PROXY": bot.model.base_url.removesuffix("/v1"),
+        "TELEGRAM_API_URL": deaf_address,
+    }
 
     status, output = await bot.run("service", "install")
 
@@ -108,6 +124,7 @@ async def test_under_systemd_no_token_is_one_failure_and_a_restart_takes_up_the_
     assert await until(lambda: linux.has_given_up, PATIENCE)
     assert linux.endings == [os.EX_CONFIG]
     assert (linux.state / "enabled").exists()
+    assert "hunter22" not in linux.file.read_text()
 
     with (bot.home / ".env").open("a") as file:
         print(f"TELEGRAM_BOT_TOKEN={token}", file=file)
@@ -163,15 +180,6 @@ def test_systemd_itself_accepts_the_unit_whatever_the_paths_hold(tmp_path, monke
     assert f"Environment: HYDRA_HOME={odd}/state\n" in understood
     assert f"Environment: PATH={odd}:/opt/homebrew/bin:" in understood
     assert systemd.installed_home() == odd / "state"
-
-
-def test_a_proxy_reaches_the_service_but_its_password_stays_out_of_the_file(tmp_path):
-    proxies = {"HTTP_PROXY": "http://127.0.0.1:1", "HTTPS_PROXY": "http://me:hunter22@127.0.0.1:1"}
-    plan = planning.plan({"HOME": str(tmp_path), **proxies}, None)
-
-    assert plan.job.variables["HTTP_PROXY"] == proxies["HTTP_PROXY"]
-    assert "hunter22" not in repr(plan.job)
-    assert plan.unsaved == {"HTTPS_PROXY": proxies["HTTPS_PROXY"]}
 
 
 def test_node_is_still_found_once_a_version_managers_link_has_gone(tmp_path):

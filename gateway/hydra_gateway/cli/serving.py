@@ -22,7 +22,7 @@ from hydra_gateway.daemon.life import AlreadyRunning, CannotRun, listen, started
 from hydra_gateway.daemon.process import Process
 from hydra_gateway.identity import TERMINAL
 from hydra_gateway.platforms import configured_channels
-from hydra_gateway.service.running import SUPERVISOR
+from hydra_gateway.service.running import SUPERVISOR, adopt_proxies
 from hydra_gateway.services import Services
 from hydra_gateway.settings import Settings, SettingsError
 from hydra_gateway.timing import Timing
@@ -37,7 +37,8 @@ def serve_platforms(read_settings: Callable[[], Settings]) -> None:
         process.restart()
 
     async def serve() -> None:
-        channels, missing = configured_channels(given := read_settings())
+        adopt_proxies((given := read_settings()).variables)
+        channels, missing = configured_channels(given)
         settings = replace(given, problems=(*given.problems, *missing))
         echo = os.environ.get(SUPERVISOR) != "launchd"  # It never rotates what it is given.
         async with _alive(process, settings, channels, echo_log=echo) as parts:
