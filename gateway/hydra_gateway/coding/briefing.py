@@ -7,6 +7,7 @@ from pathlib import Path
 from hydra_gateway.coding.permissions import PERMISSION
 from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.decisions import NO, Decision
+from hydra_gateway.memory.notebook import Notebook
 from hydra_gateway.memory.notes import Notes
 from hydra_gateway.turns.records import Exchange, Turn, TurnRecords, clipped, with_quote
 
@@ -22,21 +23,26 @@ _IN_A_WORKTREE = (
     "requests with buttons under your answer, so leave those to them unless they insist."
 )
 # An agent keeps what it was told, so leaving a dropped note out would not be enough.
-_ONLY_THESE_NOTES = "Any saved notes of the user's that you were given before are withdrawn."
+_ONLY_THESE_NOTES = "Any saved notes and standing rules that you were given before are withdrawn."
 
 
 @dataclass(frozen=True)
 class Briefing:
     records: TurnRecords
     notes: Notes
+    notebook: Notebook
 
     def instructions(self, turn: Turn, place: Workplace) -> str:
         """OpenCode drops AGENTS.md with the project's configuration, so Hydra passes it on."""
         # Untrusted code does not get to write its own instructions.
         folder = place.directory if place.session.trusted else place.project.path
         manner = _MANNER + (_IN_A_WORKTREE if place.worktree else "")
-        notes = self.notes.for_turn(turn) or "There are none now."
+        notes = self.standing(turn, place) or "There are none now."
         return f"{manner}{project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
+
+    def standing(self, turn: Turn, place: Workplace) -> str:
+        rules = self.notebook.rules_for_prompt(place.session.project)
+        return f"{self.notes.for_turn(turn)}\n{rules}".strip()
 
     def catch_up(self, turn: Turn, place: Workplace, briefed_to: int) -> tuple[str, int]:
         """What an agent has missed since that turn, and the newest turn which that covers."""

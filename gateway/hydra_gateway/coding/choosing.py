@@ -10,6 +10,7 @@ from hydra_gateway.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.decisions import NO, Option, Question
 from hydra_gateway.github.pulls import Mention, Pulls, mention_in
+from hydra_gateway.identity import Role
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing
@@ -63,17 +64,23 @@ class Choosing:
             raise TurnError(NONE_OPEN)
         return place
 
+    def fitting(
+        self, conversation: str, role: Role, wanted: str | None, among: list[Project] | None = None
+    ) -> list[Project]:
+        """The one that is wanted, or that the conversation works on. Otherwise all there are."""
+        if not (candidates := among or self.projects.open_to(role)):
+            raise TurnError(NONE_OPEN)
+        bound = wanted or self.conversations.get(conversation).project
+        if bound and not self.projects.at(bound).is_open_to(role):
+            raise TurnError("This conversation works on a project that is closed to members.")
+        return [each for each in candidates if str(each.path) == bound] or candidates
+
     async def project(self, progress: Progress, among: list[Project] | None = None) -> Project:
         turn = progress.turn
-        if not (candidates := among or self.projects.open_to(turn.role)):
-            raise TurnError(NONE_OPEN)
-        bound = turn.details.get(IN_PROJECT) or self.conversations.get(turn.conversation).project
-        if bound and not self.projects.at(bound).is_open_to(turn.role):
-            raise TurnError("This conversation works on a project that is closed to members.")
-        fitting = [each for each in candidates if str(each.path) == bound]
-        if not fitting and turn.task_id and turn.details.get(IN_PROJECT):
+        fitting = self.fitting(turn.conversation, turn.role, turn.details.get(IN_PROJECT), among)
+        if turn.task_id and turn.details.get(IN_PROJECT) not in (None, "", str(fitting[0].path)):
             raise TurnError("This task's project is not available for that. Schedule it again.")
-        fitting = fitting or named_in(turn.text, candidates) or candidates
+        fitting = named_in(turn.text, fitting) or fitting
         if len(fitting) == 1:
             return fitting[0]
         recent = sorted(fitting, key=lambda each: -each.path.stat().st_mtime)[:MOST_BUTTONS]
@@ -87,7 +94,7 @@ class Choosing:
             by_number_only=True,
         )
         key = (await progress.confirm(question, "Cancelled.")).answer
-        if not (chosen := next((each for each in candidates if each.key == key), None)):
+        if not (chosen := next((each for each in fitting if each.key == key), None)):
             raise TurnError("That project is no longer there. /project lists them.")
         return chosen
 

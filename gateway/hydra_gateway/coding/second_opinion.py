@@ -63,7 +63,7 @@ class SecondOpinion:
             )
             change = f"The change so far:\n{clipped(patch, _LONGEST_PATCH)}"
             story = self.briefing.catch_up(turn, place, 0)[0]
-            notes, asked = self.briefing.notes.for_turn(turn), f"The user's question:\n{question}"
+            notes, asked = self.briefing.standing(turn, place), f"The user's question:\n{question}"
             text = "\n\n".join(filter(None, (_TASK, notes, story, change, asked)))
             async with agent.lease() as connection, connection.passing_session(copy) as session:
                 await self.consent.confirm(connection, session, progress)

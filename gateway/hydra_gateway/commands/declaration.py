@@ -1,6 +1,6 @@
 """What a command is. Help, the platforms' menus and the access check all read these."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, TypeVar
@@ -63,6 +63,12 @@ class Request:
         if not least <= len(words) <= max(least, most):
             raise UsageError
         return words
+
+    def leading(self, choices: Collection[str]) -> tuple[str | None, str]:
+        """The first word, if it is one of these, and the prose that is left."""
+        first, *rest = self.text.split(maxsplit=1) or [""]
+        word = first.strip(_AROUND_A_WORD + ":.").lower()
+        return (word, "".join(rest).strip()) if word in choices else (None, self.text.strip())
 
     def numbers(self, most: int) -> list[int]:
         """What a button adds to say which session or checkpoint it belongs to."""

@@ -1,7 +1,9 @@
 """Commands that list, inspect and steer the runs of workflows."""
 
 import asyncio
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hydra_channels.protocol import Button, File
 from hydra_channels.quoting import code, escape
@@ -17,6 +19,7 @@ from hydra_gateway.workflows.inspecting import Inspecting, as_json_lines, as_rep
 from hydra_gateway.workflows.records import RESUMABLE, UNDER_WAY, RunRecord, RunRecords, RunState
 
 _MOST_LISTED = 15
+_ACTIONS = ("handoff", "trace", "replay", "resume", "budget", "grant")
 
 
 @command("runs", summary="List the runs of workflows", role=Role.OWNER, as_task=AsTask.ALWAYS)
@@ -50,7 +53,7 @@ async def run(
     adds every prompt and answer; neither calls a model. A budget is `$5`, `40 calls` or `90 min`.
     `grant` lets its agents run exactly those shell commands unasked; `grant none` takes that back.
     """
-    run_id, action, rest = _split(request.text)
+    run_id, action, rest = _split(request)
     states = {"resume": RESUMABLE, "budget": RESUMABLE, "grant": RESUMABLE}.get(action, ())
     found = _one(request, records, run_id, states, f"/run {{}} {action} {rest}")
     match action, bool(rest):
@@ -93,16 +96,12 @@ def cancel(request: Request, records: RunRecords, control: RunControl) -> str:
     return control.cancel(_one(request, records, run_id, states, "/cancel {}"))
 
 
-def _split(text: str) -> tuple[int | None, str, str]:
-    first, rest = _first_word(text)
-    if not first.removeprefix("#").isdecimal():
-        return None, first, rest
-    return number(first), *_first_word(rest)
-
-
-def _first_word(text: str) -> tuple[str, str]:
-    first, *rest = text.split(maxsplit=1) or [""]
-    return first.strip("\"'“”‘’`<>,.:").lower(), "".join(rest).strip()
+def _split(request: Request) -> tuple[int | None, str, str]:
+    numbered = re.match(r"\s*(#?\d+)[.,:]?(?!\S)", request.text)
+    action, rest = replace(request, text=request.text[numbered.end() if numbered else 0 :]).leading(
+        _ACTIONS
+    )
+    return number(numbered[1]) if numbered else None, action or "", rest
 
 
 def _visible(request: Request, records: RunRecords, states: Sequence[RunState]) -> list[RunRecord]:

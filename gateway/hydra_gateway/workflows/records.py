@@ -59,7 +59,9 @@ class RunRecord:
 
     @property
     def name(self) -> str:
-        return f"Run {self.id} ({self.workflow})"
+        """With the word, such as a lane, that its command took from the request."""
+        kind = f"{self.workflow} {self.options.get('word') or ''}".strip()
+        return f"Run {self.id} ({kind})"
 
     @property
     def title(self) -> str:

@@ -32,6 +32,10 @@ def changes(git: Git, old: str, new: str) -> list[FileChange]:
     return found
 
 
+def deleted(git: Git, old: str, new: str) -> list[str]:
+    return git.paths(*_DIFF, "--diff-filter=D", "--name-only", "-z", old, new)
+
+
 def patch(git: Git, old: str, new: str) -> bytes:
     """In the form that `git apply` takes."""
     text = git(*_DIFF, "--patch", "--binary", old, new)

@@ -5,10 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 Output = TypeVar("Output", bound=BaseModel)
 
+ANY_CASE = BeforeValidator(
+    lambda word: re.sub(r"[ -]", "_", word.strip().lower()) if isinstance(word, str) else word
+)
+"""For a choice among words, which models capitalise and space as they please."""
 _OPENING = re.compile(r'\{\s*["}]')
 _MOST_TRIED = 50
 _DECODER = json.JSONDecoder(strict=False)  # Models often leave a real line break in a string.

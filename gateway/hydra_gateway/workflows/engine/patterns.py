@@ -1,13 +1,13 @@
 """What several workflows do alike."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import escape
 from hydra_gateway.coding.results import publish_button
 from hydra_gateway.delivery.post import Reply
-from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
@@ -21,17 +21,36 @@ async def agree(
     output: type[Output],
     show: Callable[[Output], Artifact],
 ) -> Output:
-    """Have a role write something, and revise it until an owner approves. The budget bounds it."""
+    """Have a role write something, and revise it until an owner approves."""
+
+    async def attempt(name: str, task: str) -> tuple[Output, Verdict]:
+        draft = await run.ask(name, role, task, output)
+        return draft, await run.gate(f"{name}/gate", show(draft))
+
+    return await until_approved(key, prompt, attempt)
+
+
+async def until_approved(
+    key: str, prompt: str, attempt: Callable[[str, str], Awaitable[tuple[Output, Verdict]]]
+) -> Output:
+    """`attempt` gets a key and a task, which holds every note so far. The budget bounds it."""
     notes: list[str] = []
     task = prompt
     for version in itertools.count(1):
-        draft = await run.ask(f"{key}/{version}", role, task, output)
-        verdict = await run.gate(f"{key}/{version}/gate", show(draft))
+        draft, verdict = await attempt(f"{key}/{version}", task)
         if not verdict.wants_revision:
             break
         notes.append(verdict.note)
         task = revision(prompt, draft.model_dump_json(), notes)
     return draft
+
+
+def owners_notes(run: Run) -> str:
+    """For later prompts: an earlier artifact may still say what a note has overruled."""
+    answers = run.stretch.trace.of(run.record.id, "answer")
+    said = (e for e in answers if e.text and e.key.startswith(run.prefix))
+    listed = "\n".join(f"- {each.text}" for each in said if not each.key.endswith("check/gate"))
+    return listed and f"## What the user has said since\n\nIt overrules the above.\n{listed}"
 
 
 def revision(prompt: str, previous: str, notes: list[str]) -> str:

@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from hydra_channels.quoting import code
+from hydra_channels.quoting import code, escape
 from hydra_gateway.coding.checkpoints import Checkpoints
 from hydra_gateway.coding.choosing import Choosing
 from hydra_gateway.coding.preparing import Preparing
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.turns.records import clipped
-from hydra_gateway.turns.runner import Parked
+from hydra_gateway.turns.runner import Parked, TurnError
 from hydra_gateway.workflows.control import Halt
 from hydra_gateway.workflows.engine.stretch import Stretch
 from hydra_gateway.workspace import diffs, merging
@@ -67,6 +67,14 @@ class Workbench:
         """For reading the project's repository, which holds its worktrees' commits too."""
         return Git((await self.project()).path, self.workplaces.git_environment)
 
+    async def require_git(self) -> None:
+        """Before any call is spent on work that could not be committed."""
+        if not self.present() and not await self._head():
+            raise TurnError(
+                f"{escape((await self.project()).name)} is not a git repository with a commit, and "
+                "this needs one. Make one there, or choose another with /project."
+            )
+
     def present(self) -> Workplace | None:
         session = self.sessions.get(self.stretch.record.session_id)
         return self.workplaces.of(session) if session else None
@@ -102,6 +110,9 @@ class Workbench:
             return self._looking_at
         if self.present():
             return (await self.snapshot()).tree
+        return await self._head()
+
+    async def _head(self) -> str:
         if not (await self.project()).is_repository:
             return ""
         return await asyncio.to_thread((await self.git()).commit_of, "HEAD") or ""

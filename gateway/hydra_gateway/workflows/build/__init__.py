@@ -1,0 +1,1 @@
+"""A request taken through gated plans to verified code."""

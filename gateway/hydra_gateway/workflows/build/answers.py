@@ -1,0 +1,63 @@
+"""What each of /build's roles answers."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from hydra_gateway.workflows.engine.outputs import ANY_CASE
+
+
+class Lane(StrEnum):
+    FEATURE = "feature"
+    QUICK = "quick"
+    RESEARCH = "research"
+
+
+class Intake(BaseModel):
+    goal: str = Field(description="One sentence, in the user's own terms.")
+    lane: Annotated[Lane, ANY_CASE]
+    is_bug_fix: bool = False
+    done_when: list[str] = Field(min_length=1, description="What someone could check.")
+    assumptions: list[str] = Field([], description="What you had to guess.")
+    relevant_files: list[str] = []
+
+
+class Spec(BaseModel):
+    summary: str = Field(description="Two sentences: what will be true for its users.")
+    behaviour: str = Field(description="Markdown: the ordinary case, edge cases and errors.")
+    acceptance: list[str] = Field(min_length=1, description="Each one testable.")
+    out_of_scope: list[str] = []
+    assumptions: list[str] = []
+
+
+class TechnicalPlan(BaseModel):
+    summary: str = Field(description="The approach, in two sentences.")
+    design: str = Field(description="Markdown: how it works, and why this way.")
+    changes: list[str] = Field(min_length=1, description="Each as `path: what changes there`.")
+    tests: list[str] = []
+    risks: list[str] = []
+
+
+class Task(BaseModel):
+    title: str
+    instructions: str = Field(description="Enough for someone who has seen only the plans.")
+
+
+class ExecutionPlan(BaseModel):
+    tasks: list[Task] = Field(min_length=1, max_length=10)
+
+
+class Work(BaseModel):
+    summary: str = Field(description="What you changed, as the body of a commit message.")
+    design_conflict: str = Field(
+        "", description="Only if the approved plan cannot work: the evidence. Otherwise empty."
+    )
+
+
+class Research(BaseModel):
+    answer: str = Field(description="The conclusion, in at most four sentences.")
+    findings: str = Field(description="Markdown, with `path:line` for each claim about the code.")
+    options: list[str] = []
+    unknowns: list[str] = []
+    lessons: list[str] = Field([], description="Lasting facts about this project. Often none.")

@@ -1,0 +1,1 @@
+"""A goal pursued in cycles, until a verification passes."""

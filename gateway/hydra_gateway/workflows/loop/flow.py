@@ -1,0 +1,61 @@
+"""/loop, from the goal to a passing verification."""
+
+import itertools
+
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.workflows.engine.documents import brief, document
+from hydra_gateway.workflows.engine.judging import Judged
+from hydra_gateway.workflows.engine.learning import learn
+from hydra_gateway.workflows.engine.patterns import owners_notes, result_card
+from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.engine.verifying import settle_check
+from hydra_gateway.workflows.loop.answers import Plan, Stake
+from hydra_gateway.workflows.loop.cycling import Cycling, Journal, Reframed, Stopped
+from hydra_gateway.workflows.loop.planning import agree_plan
+
+
+async def workflow(run: Run) -> Reply:
+    await run.bench.require_git()
+    await settle_check(run, optional=False)  # Nothing else can close it.
+    journal = Journal()
+    try:
+        judged = await _pursue(run, journal)
+    except Stopped as stop:
+        report = f"Stopped short of its goal, and not verified. {brief(str(stop))}"
+    else:
+        count = len(journal.cycles)
+        report = (
+            f"Closed after {count} cycle{'' if count == 1 else 's'}. "
+            f"{brief(judged.judgement.summary)}\n{judged.check.report}"
+            + await learn(run, judged.judgement.lessons)
+        )
+    await run.keep("cycles", journal.artifact(), send=True)
+    return await result_card(run, report)
+
+
+async def _pursue(run: Run, journal: Journal) -> Judged:
+    asked, doubt = f"## The goal\n\n{run.request}", ""
+    for number in itertools.count(1):
+        frame = run.part(f"frame/{number}")
+        task = f"{asked}\n\n{owners_notes(run)}\n\n{doubt}"
+        plan = await agree_plan(frame, task, [Stake.CHANGED_GOAL] if doubt else [])
+        try:
+            return await _close_parts(run, frame, asked, plan, journal)
+        except Reframed as reason:
+            doubt = (
+                f"## Why the goal is in doubt\n\n{reason}\n\nYour folder holds the work so far. "
+                f"Plan from there.\n\n## Cycles so far\n\n{journal.text(for_prompt=True)}"
+            )
+    raise AssertionError
+
+
+async def _close_parts(run: Run, frame: Run, asked: str, plan: Plan, journal: Journal) -> Judged:
+    """The last part is verified against the whole goal."""
+    agreed = f"{asked}\n\n{document('The agreed plan', plan)}"
+    for number, part in enumerate(plan.parts, 1):
+        wanted = f"{agreed}\nAll of this plan must hold now."
+        if number < len(plan.parts):
+            wanted = f"{agreed}\n{document('Judge only this part. Later ones are not due', part)}"
+        cycling = Cycling(run, frame.part(f"part/{number}"), part, agreed, wanted, journal)
+        judged = await cycling.close()
+    return judged

@@ -1,0 +1,1 @@
+"""A saved procedure, carried out step by step."""

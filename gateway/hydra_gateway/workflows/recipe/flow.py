@@ -1,0 +1,57 @@
+"""/recipe run: each step of a saved procedure in turn, and then the shared verify step."""
+
+import re
+
+from pydantic import BaseModel, Field
+
+from hydra_gateway.decisions import REVISE, Option
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.workflows.build.mending import DesignConflict, make_it_pass
+from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
+from hydra_gateway.workflows.engine.documents import brief, bullets
+from hydra_gateway.workflows.engine.learning import learn
+from hydra_gateway.workflows.engine.patterns import result_card, until_approved
+from hydra_gateway.workflows.engine.run import Run
+
+_NUMBERED = re.compile(r"^(?:\d{1,2}[.)]|[-*•–])[ \t]+", re.MULTILINE)
+_WAYS_ON = (Option(REVISE, "Give a hint"), Option("skip", "Skip this step"))
+
+
+class Followed(BaseModel):
+    summary: str = Field(description="What you did and saw, in one or two sentences.")
+    blocked: bool = Field(False, description="True if the step could not be done as written.")
+
+
+async def workflow(run: Run) -> Reply:
+    await run.bench.require_git()
+    record = run.record
+    wanted = f"## The procedure\n\n{run.request}"
+    if given := record.options["arguments"]:
+        wanted += f"\n\n## For this time, the user adds\n\n{given}"
+    done: list[str] = []
+    for number, step in enumerate(_NUMBERED.split(record.request)[1:] or [record.request], 1):
+        so_far = "".join(f"\n- {each}" for each in done) or " Nothing."
+        task = f"{wanted}\n\n## Done already\n{so_far}\n\n## Your step, number {number}\n\n{step}"
+        followed = await _follow(run, number, task)
+        done.append(f"{'Skipped: ' * followed.blocked}{followed.summary}")
+    report = f"Followed {brief(record.options['name'])}.{bullets('Steps', done, 8)}"
+    if not (await run.bench.change()).files:
+        return await result_card(run, f"{report}\nNo file changed.")
+    try:
+        judged = await make_it_pass(run, "verify", wanted)
+    except DesignConflict as conflict:
+        return await result_card(run, f"{report}\nThe recipe does not fit: {brief(str(conflict))}")
+    verdict = "" if judged.passed else f"It does not pass. {brief(judged.judgement.summary)}\n"
+    lessons = await learn(run, judged.judgement.lessons)
+    return await result_card(run, f"{report}\n{verdict}{judged.check.report}{lessons}")
+
+
+async def _follow(run: Run, number: int, task: str) -> Followed:
+    async def attempt(key: str, task: str) -> tuple[Followed, Verdict]:
+        followed = await run.ask(key, "recipe-follower", task, Followed)
+        if not followed.blocked:
+            return followed, Verdict("done", "")
+        stuck = Artifact(f"Step {number} is blocked. {brief(followed.summary, 500)}")
+        return followed, await run.gate(f"{key}/gate", stuck, _WAYS_ON)
+
+    return await until_approved(f"step/{number}", task, attempt)

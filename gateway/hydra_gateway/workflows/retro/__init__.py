@@ -1,0 +1,1 @@
+"""A look back at finished runs, for their lessons."""
