@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from hydra_gateway.analysis.reports import GuardReport
+from hydra_gateway.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport
 from hydra_gateway.analysis.workers import Workers
 
 
@@ -18,6 +18,20 @@ class Analyst:
     """
 
     workers: Workers
+
+    async def map(
+        self, folder: Path, paths: Sequence[str] | None = None, *, rebuild: bool = False
+    ) -> CodeMap:
+        """With entries for `paths`, or by default for the ten most imported files."""
+        asked = None if paths is None else tuple(paths)
+        return cast(CodeMap, await self.workers.do("map", folder, asked, rebuild))
+
+    async def sentinel(self, folder: Path, base: str, head: str | None = None) -> SentinelReport:
+        return cast(SentinelReport, await self.workers.do("sentinel", folder, base, head))
+
+    async def probes(self, folder: Path) -> tuple[Probe, ...]:
+        """Give it the folder that has the ignored files: `.env`, `.venv` and `node_modules`."""
+        return cast(tuple[Probe, ...], await self.workers.do("probes", folder))
 
     async def guard_change(self, folder: Path, base: str, head: str | None = None) -> GuardReport:
         """Looks only at the lines that the change adds."""

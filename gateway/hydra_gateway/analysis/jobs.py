@@ -1,5 +1,6 @@
 """The child process: it reads one job at a time from its input, and ends when that is closed."""
 
+import gc
 import os
 import pickle
 import sys
@@ -7,13 +8,32 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
-from hydra_gateway.analysis import guard
-from hydra_gateway.analysis.reports import GuardReport
+from hydra_gateway.analysis import guard, mapping, probes, sentinel
+from hydra_gateway.analysis.cache import FactCache
+from hydra_gateway.analysis.graph import Graphs
+from hydra_gateway.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport
 from hydra_gateway.analysis.sources import Repository
 from hydra_gateway.turns.runner import TurnError
 
 
 class Jobs:
+    def __init__(self, cache: Path) -> None:
+        self._graphs = Graphs(FactCache(cache))
+
+    def map(self, folder: Path, paths: Sequence[str] | None, afresh: bool) -> CodeMap:
+        files = Repository(folder, os.environ).at(None)
+        return mapping.describe(self._graphs.of(files, afresh), paths)
+
+    def sentinel(self, folder: Path, base: str, head: str | None) -> SentinelReport:
+        repository = Repository(folder, os.environ)
+        old, new = repository.at(base), repository.at(head)
+        if not any(map(sentinel.concerns, changed := old.differing(new))):
+            return SentinelReport((), tuple(changed), (), ())
+        return sentinel.inspect(self._graphs.of(old), self._graphs.of(new))
+
+    def probes(self, folder: Path) -> tuple[Probe, ...]:
+        return probes.probe(self._graphs.of(Repository(folder, os.environ).at(None)))
+
     def guard_change(self, folder: Path, base: str, head: str | None) -> GuardReport:
         repository = Repository(folder, os.environ)
         return guard.in_change(repository.at(base), repository.at(head))
@@ -44,4 +64,5 @@ def serve(jobs: Jobs) -> None:
 
 
 if __name__ == "__main__":
-    serve(Jobs())
+    gc.set_threshold(100_000)  # A map is many small tuples, and none of them is garbage.
+    serve(Jobs(Path("cache", "map.db").absolute()))

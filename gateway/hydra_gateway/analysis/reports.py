@@ -1,5 +1,6 @@
 """What the analyst answers with. Paths are from the repository's root, and `line` is Markdown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
@@ -10,6 +11,15 @@ def shown(path: str, line_number: int = 0) -> str:
     """A file's name may hold anything, including bytes that are not text."""
     name = path.encode(errors="backslashreplace").decode().replace("\n", "\\n")
     return code(f"{name}:{line_number}" if line_number else name)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(lines: Sequence[str], most: int) -> str:
+    more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
+    return "\n".join(f"- {line}" for line in (*lines[:most], *more))
 
 
 @dataclass(frozen=True)

@@ -6,22 +6,29 @@ from dataclasses import dataclass
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import escape
 from hydra_gateway.agents.events import Mode
+from hydra_gateway.analysis.analyst import Analyst
+from hydra_gateway.analysis.reports import listing
 from hydra_gateway.coding.checking import Checking
 from hydra_gateway.coding.checkpoints import Checkpoints
 from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.delivery.post import Reply
+from hydra_gateway.timing import Timing
 from hydra_gateway.turns.progress import Progress
+from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workspace import diffs
 from hydra_gateway.workspace.worktree import Snapshot, Worktree
 
 EDITED = "edited"
 """The detail that marks a turn which edited a folder that has no git to tell by."""
+_WARNINGS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Results:
     checkpoints: Checkpoints
     checking: Checking
+    analyst: Analyst
+    timing: Timing
 
     async def card(self, place: Workplace, mode: Mode, progress: Progress) -> Reply | None:
         shell = (Button("Ask for shell", "/shell"),) if mode is Mode.EDIT else ()
@@ -33,9 +40,17 @@ class Results:
             now, changed = await asyncio.to_thread(_since, worktree, checkpoint.before.tree)
             if changed:
                 self.checkpoints.finish(checkpoint, now.tree)
-                check = await self.checking.after_turn(place, now, progress)
+                trees = checkpoint.before.tree, now.tree
+                looking = asyncio.create_task(self._warnings(place, *trees))
+                try:
+                    check = await self.checking.after_turn(place, now, progress)
+                    if place.project.check and not looking.done():
+                        progress.finish_text()
+                    warnings = await looking
+                finally:
+                    looking.cancel()
                 return Reply(
-                    f"Done. {diffs.totals(changed)}. {price}\n{check.text}",
+                    f"Done. {diffs.totals(changed)}. {price}\n{check.text}{warnings}",
                     (*check.buttons, *_actions(place, checkpoint.id, now), *shell),
                 )
         elif progress.turn.details.get(EDITED) and place.project.check:
@@ -44,6 +59,23 @@ class Results:
         return (
             Reply("Done, with no file changed. The agent had no shell.", shell) if shell else None
         )
+
+    async def _warnings(self, place: Workplace, before: str, after: str) -> str:
+        """The guard's and the sentinel's. They read git's trees, so a check can run meanwhile."""
+        lines, shortfall = [], ""
+        try:
+            async with asyncio.timeout(self.timing.analysis_for_card):
+                found = await self.analyst.guard_change(place.directory, before, after)
+                lines += [each.line for each in found.findings]
+                watched = await self.analyst.sentinel(place.directory, before, after)
+                # Secrets first, and a breakage before code that only looks dangerous.
+                lines[len(found.secrets) : len(found.secrets)] = (f.line for f in watched.flags)
+        except (TimeoutError, TurnError):
+            shortfall = "\n\nThe look for secrets and breakages did not finish. /guard repeats it."
+        if len(lines) > _WARNINGS_SHOWN:
+            shortfall = shortfall or "\n\n/guard lists them all."
+        listed = f"\n\n**Worth a look**\n{listing(lines, _WARNINGS_SHOWN)}" if lines else ""
+        return listed + shortfall
 
 
 def publish_button(place: Workplace, seen: Snapshot) -> Button:
