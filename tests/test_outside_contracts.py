@@ -118,6 +118,14 @@ async def test_a_message_from_a_server_that_the_bot_has_left_is_not_a_direct_one
     assert (stage.owner.transcript, discord.shown(general.id)) == (["re: hi", "re: in private"], [])
 
 
+@pytest.mark.parametrize("stage", ["slack"], indirect=True)
+async def test_a_reply_outlasts_a_network_that_slack_does_not_allow(stage):
+    await stage.start()
+    await stage.owner.says("/help")
+    stage.platform.fail_next(("chat.postMessage",), "accesslimited")
+    await stage.owner.says("/tasks")
+
+
 @pytest.mark.parametrize(
     ("status", "body", "retry_after", "remedy", "wait"),
     [

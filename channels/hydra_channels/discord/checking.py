@@ -1,11 +1,13 @@
 """Asking Discord how the bot is set up. It opens no socket, so it spends none of the logins."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import discord
 from discord.http import Route
 
+from hydra_channels.discord.errors import Rejected
 from hydra_channels.discord.rest import Rest
 from hydra_channels.discord.roles import Roles
 from hydra_channels.protocol import Standing
@@ -60,8 +62,10 @@ async def check(rest: Rest, roles: Roles) -> Standing:
     if not servers:
         faults.append(f"The bot is in no Discord server, so nobody can message it. Open {link}")
     named = None
-    if home := next((each for each in servers if int(each["id"]) == roles.guild_id), None):
-        named = {int(each["id"]): each["name"] for each in await get(f"/guilds/{home['id']}/roles")}
+    if roles.guild_id:  # The list of servers has only the first 200.
+        with suppress(Rejected):
+            found = await get(f"/guilds/{roles.guild_id}/roles")
+            named = {int(each["id"]): each["name"] for each in found}
     faults += roles.mistakes(named)
     return Standing(me["username"], link, tuple(faults), tuple(_withheld(servers, link)))
 

@@ -31,6 +31,7 @@ _CREDENTIALS = {
     "token_revoked",
 }
 _PASSING = {
+    "accesslimited",  # Not from this network, which a laptop will leave again.
     "fatal_error",
     "internal_error",
     "org_login_required",
