@@ -10,6 +10,9 @@ import pytest
 
 from hydra_gateway.chat.copilot.login import Login, Source, write_login
 from hydra_gateway.checkup.examination import examine
+from hydra_gateway.desktop.runner import DesktopTasks
+from hydra_gateway.service.installing import supervisor_for
+from hydra_gateway.service.planning import plan
 from hydra_gateway.settings import load_settings
 from hydra_gateway.store.database import Database
 from tests.rig.claude import Claude
@@ -178,6 +181,21 @@ async def test_a_daemon_that_lacks_a_platform_is_a_fault(bot):
     bot.telegram.outage(60)
     assert await eventually(lambda: "trying again" in bot.log)
     assert matches(await faults(bot), "telegram: No usable answer", "not connected to telegram")
+
+
+async def test_a_service_that_is_installed_has_to_be_running(unstarted):
+    service = supervisor_for(unstarted.env)
+    service.file.parent.mkdir(parents=True)
+    service.file.write_text(service.render(plan(unstarted.env, None).job))
+
+    found = (await findings(unstarted))[-4:-1]
+
+    assert matches(found, "ok: service", "TELEGRAM_BOT_TOKEN", "fault: daemon: The service is not")
+
+
+async def test_the_pointer_is_left_to_a_desktop_task(bot):
+    async with bot.parts[DesktopTasks].desktop_in_use:
+        assert "note: desktop: A desktop task is running" in (await findings(bot))[-1]
 
 
 async def test_a_copilot_login_is_tried_and_never_renewed(unstarted):

@@ -1,8 +1,8 @@
-"""What only a running Hydra can say: whether it is connected, and what its desktop allows."""
+"""The service, and what only a running Hydra can say of its connections and its desktop."""
 
 import asyncio
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from hydra_computer_use.backends import desktop_for
@@ -10,7 +10,10 @@ from hydra_computer_use.desktop import Unavailable
 from hydra_computer_use.self_test import Finding as Probe
 from hydra_computer_use.self_test import self_test
 from hydra_gateway.checkup.findings import Check, fault, note, off, ok
+from hydra_gateway.last_run import why_not_running
 from hydra_gateway.local_socket import DaemonError, NotRunning, ask_daemon
+from hydra_gateway.service.installing import supervisor_for
+from hydra_gateway.service.planning import plan
 from hydra_gateway.settings import Settings
 
 _NOT_THE_SERVICE = (
@@ -19,11 +22,29 @@ _NOT_THE_SERVICE = (
 )
 
 
-async def check_daemon(home: Path, channels: Collection[str], seconds: float) -> Check:
+async def check_service(environment: Mapping[str, str], env_file: Path | None, home: Path) -> Check:
+    if not _has_service(environment, home):
+        yield off("None is installed. To keep Hydra on, run: hydra-bot service install")
+        return
+    yield ok(f"It is installed as {supervisor_for(environment).file}.")
+    planned = plan(environment, env_file)
+    if names := [*planned.unsaved, *planned.overridden]:
+        yield note(
+            f"These checks took {', '.join(names)} from this shell, which the service does not "
+            f"see. Put what it should use in {home / '.env'}."
+        )
+
+
+async def check_daemon(settings: Settings, channels: Collection[str], seconds: float) -> Check:
+    home = settings.home
     try:
         status = await asyncio.to_thread(ask_daemon, home, "status", seconds=seconds)
     except NotRunning:
-        yield note("Hydra is not running. To keep it on, run: hydra-bot service install")
+        if _has_service(settings.variables, home):
+            fix = "Once that is put right, run: hydra-bot service restart"
+            yield fault(f"The service is not running. {why_not_running(home)} {fix}")
+        else:
+            yield note("Hydra is not running.")
         return
     except DaemonError as error:
         yield fault(f"{error} See hydra-bot logs, and restart it.")
@@ -51,7 +72,7 @@ async def check_desktop(settings: Settings, seconds: float, *, wanted: bool) -> 
             yield off("Only a running Hydra can test its own permissions.")
             return
         yield note(_NOT_THE_SERVICE)
-        probes = await _probe_here(settings)
+        probes = await probe_here(settings)
     except DaemonError as error:
         yield failed(str(error))
         return
@@ -59,7 +80,11 @@ async def check_desktop(settings: Settings, seconds: float, *, wanted: bool) -> 
         yield (ok if probe.passed else failed)(f"{probe.check}: {probe.detail}")
 
 
-async def _probe_here(settings: Settings) -> list[Probe]:
+def _has_service(environment: Mapping[str, str], home: Path) -> bool:
+    return supervisor_for(environment).installed_home() == home
+
+
+async def probe_here(settings: Settings) -> list[Probe]:
     try:
         return await self_test(desktop_for(sys.platform, settings.variables))
     except Unavailable as missing:

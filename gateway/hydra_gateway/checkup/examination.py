@@ -32,7 +32,9 @@ async def examine(
     redactor = Redactor(settings.secrets)
     # Shorter than the deadline, since a part that gives up by itself can say more about why.
     patience = 0.8 * seconds
-    checks = [] if desktop_only else list(_checks(settings, env_file, redactor, patience))
+    checks = (
+        [] if desktop_only else list(_checks(environment, settings, env_file, redactor, patience))
+    )
     checks.append(("desktop", daemon.check_desktop(settings, patience, wanted=desktop_only)))
     tasks = [(area, asyncio.create_task(_finish(check, seconds))) for area, check in checks]
     try:
@@ -46,7 +48,11 @@ async def examine(
 
 
 def _checks(
-    settings: Settings, env_file: Path | None, redactor: Redactor, seconds: float
+    environment: Mapping[str, str],
+    settings: Settings,
+    env_file: Path | None,
+    redactor: Redactor,
+    seconds: float,
 ) -> Iterator[tuple[str, Check]]:
     timing = Timing(model_silence=seconds, agent_start=seconds, longest_retry=seconds / 50)
     channels, missing = configured_channels(settings)
@@ -62,7 +68,8 @@ def _checks(
     yield "github", accounts.check_github(settings, redactor, timing)
     yield "projects", coding.check_projects(settings)
     yield "agents", coding.check_agents(settings, redactor, timing)
-    yield "daemon", daemon.check_daemon(settings.home, channels, seconds)
+    yield "service", daemon.check_service(environment, env_file, settings.home)
+    yield "daemon", daemon.check_daemon(settings, channels, seconds)
 
 
 async def _check_settings(settings: Settings) -> Check:

@@ -25,7 +25,7 @@ class DesktopTasks:
     ) -> None:
         self.platform = sys.platform
         self._parts, self._settings, self._records = parts, settings, records
-        self._consent, self._desktop_in_use = Consent(timing), asyncio.Lock()
+        self._consent, self.desktop_in_use = Consent(timing), asyncio.Lock()
 
     async def run(self, turn: Turn, progress: Progress) -> Reply:
         from hydra_computer_use.backends import desktop_for
@@ -41,9 +41,9 @@ class DesktopTasks:
         except Unavailable as missing:
             raise TurnError(escape(str(missing))) from None
         with_picture = await self._consent.to_start(progress)
-        if self._desktop_in_use.locked():
+        if self.desktop_in_use.locked():
             progress.status("Waiting for another desktop task to end.")
-        async with self._desktop_in_use:
+        async with self.desktop_in_use:
             progress.status("Reading the screen.")
             host = self._parts.call(ChatHost, progress)
             loop = Loop(desktop, host, turn.text, self._background(turn))

@@ -13,6 +13,7 @@ from hydra_gateway.control.server import Server
 from hydra_gateway.control.status import restart, status
 from hydra_gateway.daemon.lifetime import Lifetime
 from hydra_gateway.daemon.sleep import KeepingAwake, notice_waking
+from hydra_gateway.desktop.runner import DesktopTasks
 from hydra_gateway.health import Health
 from hydra_gateway.intake.admission import Admission
 from hydra_gateway.routing import Route
@@ -29,7 +30,7 @@ def wire(parts: Services) -> None:
     parts.build(Restarts, Requests, Server, Sending, KeepingAwake)
     parts[Requests].update(
         status=Handler(partial(status, parts), open_to_agents=True),
-        desktop=Handler(partial(probe_desktop, settings)),
+        desktop=Handler(partial(probe_desktop, settings, parts[DesktopTasks])),
         chat=Handler(refuse_a_second_chat),
         send=Handler(parts[Sending].send),
         restart=Handler(partial(restart, parts[Restarts])),
