@@ -259,3 +259,17 @@ async def test_a_step_that_no_longer_fits_offers_a_restart(quick, model, start):
     await quick.owner.taps("Approve")
     await quick.owner.card("Start again", showing="no longer fits")
     assert "Run 2" in await quick.owner.taps("Start again", expecting="Finished.")
+
+
+async def test_forgetting_takes_runs_with_it(quick, model, start):
+    model.script = cast({"reader": answer(summary="zebra"), "writer": FINE})
+    start(planned, "about a giraffe")
+    await quick.owner.card("Approve")
+    await quick.owner.says("/forget", expecting="Forgotten")
+    await quick.owner.taps("Approve", expecting="not yours")
+    assert "No runs" in await quick.owner.says("/runs")
+
+    def stored():
+        return b"".join(file.read_bytes() for file in quick.home.glob("hydra.db*"))
+
+    assert await until(lambda: b"zebra" not in stored() and b"giraffe" not in stored(), 20)

@@ -11,9 +11,11 @@ from hydra_gateway.delivery.post import PostState, Reply
 from hydra_gateway.memory.authority import Authority
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.tables.core import decisions, outbox, sessions, turns
+from hydra_gateway.store.tables.workflows import events, runs, steps
 
 # Each about 10 ms of work, most of it in the search index.
 _SLICE_TURNS, _SLICE_CHARACTERS, _SLICE_POSTS = 64, 50_000, 2000
+_SLICE_EVENTS = 100
 _UNTITLED = "Untitled work"
 # Put so that SQLite does not choose the index of states, in which nearly every post has this one.
 _IS_OVER = outbox.c.state.not_in([PostState.GROWING, PostState.PENDING])
@@ -67,6 +69,29 @@ class Erasing:
         self._trim(outbox.c.id.between(oldest + 1, newest), outbox.c.conversation.in_(addresses))
         return self.database.value(last.where(outbox.c.id <= oldest)) or 0
 
+    def drop_runs(self, conversation: str) -> list[int]:
+        """They are gone from this moment, with their gates. `traces_of` clears the rest."""
+        here = runs.c.conversation == conversation
+        ids = [row["id"] for row in self.database.all(select(runs.c.id).where(here))]
+        if ids:
+            gates = decisions.c.details["run"].as_integer().in_(select(runs.c.id).where(here))
+            self._drop_decisions(gates)
+            self.database.run(runs.delete().where(here))
+        return ids
+
+    def traces_of(self, run_ids: list[int]) -> list[int]:
+        """Returns the runs that still have some left."""
+        if not run_ids:
+            return []
+        some = select(events.c.id).where(events.c.run_id == run_ids[0]).limit(_SLICE_EVENTS)
+        if (
+            self.database.run(events.delete().where(events.c.id.in_(some))).rowcount
+            == _SLICE_EVENTS
+        ):
+            return run_ids
+        self.database.run(steps.delete().where(steps.c.run_id == run_ids[0]))
+        return run_ids[1:]
+
     def withdraw_unsent(self, which: ColumnElement[bool]) -> None:
         unsent = select(outbox.c.id, outbox.c.conversation).filter_by(state=PostState.PENDING)
         for post in self.database.all(unsent.where(which)):
@@ -85,13 +110,15 @@ class Erasing:
             heard = sessions.c.id.in_(session_ids)
             first = select(func.min(turns.c.id)).where(turns.c.session_id == sessions.c.id)
             had_sessions = self.clear_sessions(heard, heard & first.scalar_subquery().in_(ids))
-        asked = self.database.all(select(decisions.c.id).where(decisions.c.turn_id.in_(ids)))
-        if questions := [row["id"] for row in asked]:
-            self.withdraw_unsent(outbox.c.decision_id.in_(questions))
-            self._trim(outbox.c.decision_id.in_(questions))
-            self.database.run(decisions.delete().where(decisions.c.id.in_(questions)))
+        self._drop_decisions(decisions.c.turn_id.in_(ids))
         self.database.run(turns.delete().where(turns.c.id.in_(ids)))
         return had_sessions
+
+    def _drop_decisions(self, which: ColumnElement[bool]) -> None:
+        cards = outbox.c.decision_id.in_(select(decisions.c.id).where(which))
+        self.withdraw_unsent(cards)
+        self._trim(cards)
+        self.database.run(decisions.delete().where(which))
 
     def _trim(self, *which: ColumnElement[bool]) -> None:
         bare = outbox.update().values(footer="", buttons=[], file_name=None)

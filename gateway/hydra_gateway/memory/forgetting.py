@@ -36,6 +36,8 @@ class _Job:
     left: list[tuple[dict[str, Any], int]] = field(default_factory=list)
     """For each conversation, the authority over it and the highest id that may be left."""
     with_files: list[int] = field(default_factory=list)
+    runs: list[int] = field(default_factory=list)
+    """Those whose traces are still to go."""
     notes: int = 0
     turns: int = 0
     stopped: int = 0
@@ -110,6 +112,8 @@ class Forgetting:
             for turn in self._records.open_in(by.conversation)
             if database.value(select(turns.c.id).where(turns.c.id == turn.id, theirs))
         ]
+        if by.role is Role.OWNER:
+            job.runs += self._erasing.drop_runs(by.conversation)
         self._queue.stop(*stopped)
         unwanted = outbox.c.id.in_([turn.post_id for turn in stopped if turn.post_id])
         self._erasing.withdraw_unsent(unwanted)
@@ -130,7 +134,7 @@ class Forgetting:
         """Erase one slice of each conversation and of the posts. True at the end."""
         before, job.left = job.left, []
         for stored, newest in before:
-            by = Authority(**stored | {"role": Role(stored["role"])})
+            by = replace(Authority(**stored), role=Role(stored["role"]))
             erased = self._erasing.turns_from(newest, by)
             job.turns += erased.turns
             job.with_files += erased.with_files
@@ -139,7 +143,8 @@ class Forgetting:
                 job.left.append((stored, erased.next_id))
         if job.next_post:
             job.next_post = self._erasing.trimmings_from(job.next_post, job.addresses)
-        if job.left or job.next_post:
+        job.runs = self._erasing.traces_of(job.runs)
+        if job.left or job.next_post or job.runs:
             return False
         if job.turns or job.notes or job.had_sessions:
             self._scrubbing.ask(job.with_files)

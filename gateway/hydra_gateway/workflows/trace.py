@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from hydra_gateway.delivery.outbox import well_formed
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables.workflows import events
+from hydra_gateway.store.tables.workflows import events, runs
 from hydra_gateway.timing import MINUTE, Timing
 from hydra_gateway.workflows.limits import Used
 
@@ -42,6 +42,8 @@ class Trace:
     timing: Timing
 
     def add(self, event: Event) -> None:
+        if not self.database.value(select(runs.c.id).where(runs.c.id == event.run_id)):
+            return  # It has been forgotten, and its turn is winding down.
         text = well_formed(self.redactor.clean(event.text))
         values = vars(replace(event, at=self.timing.now(), text=text))
         self.database.insert(events, {name: v for name, v in values.items() if name != "id"})
