@@ -79,9 +79,8 @@ class RunControl:
                 limits = limits.changed(terms[2])
         who, now = (turn.conversation, turn.address, turn.sender), self._ledger.timing.now()
         run = RunRecord(workflow, *who, request.strip(), turn.quoted, limits, now, options, granted)
-        run = self._records.add(
-            replace(run, task_id=turn.task_id, project=turn.details.get(IN_PROJECT))
-        )
+        run = replace(run, task_id=turn.task_id, session_id=turn.session_id)
+        run = self._records.add(replace(run, project=turn.details.get(IN_PROJECT)))
         self._trace.add(Event(run.id, "started", text=run.request, details=options))
         run = self._submit(run, replace(turn, text=run.request))
         self._records.change(run, first_turn=run.turn_id)
