@@ -55,6 +55,7 @@ class Terms:
     allowance: Allowance
     briefing: tuple[str, ...] = ()
     tools: Tools = Tools()  # noqa: RUF009
+    screened: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Asking:
                 break
             tree = await self.bench.tree()  # This also settles which project's rules apply.
             text, files = self._prompt(key, role, task, output, terms), await self._attached()
+            files = [each for each in files if each.is_image or not terms.screened]
             call = Call(key, role, tier, seat, text, output, files, terms.tools, terms.allowance)
             try:
                 answer = await work(call, tree)
@@ -161,11 +163,12 @@ class Asking:
         self, key: str, role: AgentRole, task: str, output: type[Output], terms: Terms
     ) -> str:
         record = self.stretch.record
+        project = None if terms.screened else record.project
         sections = (
             f"Your role: {role.name}. This step: {key}.",
             role.prompt,
             f"{_GROUND} {_ACCESS[role.access]}",
-            project_rules(Path(record.project)).strip() if record.project else "",
+            project_rules(Path(project)).strip() if project else "",
             self.notes.for_turn(self.stretch.progress.turn),
             *(brief(record) for brief in self.hooks.briefings),
             *terms.briefing,

@@ -29,6 +29,7 @@ from hydra_gateway.workflows.engine.asking import Asking, StepFailed, Terms
 from hydra_gateway.workflows.engine.calling import Calling, Tools
 from hydra_gateway.workflows.engine.copies import Copies
 from hydra_gateway.workflows.engine.outputs import Output
+from hydra_gateway.workflows.engine.pricing import Pricing
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier, load_role
 from hydra_gateway.workflows.engine.seating import Seating
 from hydra_gateway.workflows.engine.stretch import Stretch
@@ -174,20 +175,24 @@ class Run:
         briefing: str = "",
         tools: Tools | None = None,
         tripwire: Callable[[], Awaitable[None]] | None = None,
+        screened: bool = False,
     ) -> "Run":
         """The same run, for steps whose keys start with `name/`.
 
         They get that `share` of this part's budget, the `briefing` in every prompt, and the
         `tools`. The `tripwire` is awaited before each of their calls, and may park the run.
+        If `screened`, the project's instructions and attachments other than pictures are left out,
+        for the workflow to pass on once it has masked their secrets.
         """
         prefix, terms = f"{self.prefix}{name}/" if name else self.prefix, self.terms
         allowance = terms.allowance
         if share is not None:
             allowance = Allowance(self.stretch, prefix, share * allowance.share, allowance)
+        screened = screened or terms.screened
         return replace(
             self,
             prefix=prefix,
-            terms=Terms(allowance, (*terms.briefing, briefing), tools or terms.tools),
+            terms=Terms(allowance, (*terms.briefing, briefing), tools or terms.tools, screened),
             tripwires=(*self.tripwires, *filter(None, [tripwire])),
         )
 
@@ -230,7 +235,7 @@ async def running(
     record: RunRecord, progress: Progress, daemon: Services, slots: asyncio.Semaphore
 ) -> AsyncIterator[Run]:
     parts = daemon.with_also(record, progress, slots)
-    parts.build(Stretch, Seating, Workbench, Copies, Calling, Asking)
+    parts.build(Stretch, Seating, Workbench, Copies, Pricing, Calling, Asking)
     stretch = parts[Stretch]
     try:
         yield Run(parts, stretch, parts[Seating], parts[Workbench], Terms(Allowance(stretch)))
