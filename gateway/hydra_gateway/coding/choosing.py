@@ -52,7 +52,7 @@ class Choosing:
                 mention = None
             project = await self.project(progress, clones)
             if mention and project.is_repository:
-                session = await self._for_pull(project, mention.number, progress)
+                session = await self.for_pull(project, mention.number, progress)
             else:
                 session = (
                     None if turn.task_id else self._current(turn.conversation, project, progress)
@@ -156,7 +156,7 @@ class Choosing:
             return None
         return session
 
-    async def _for_pull(self, project: Project, number: int, progress: Progress) -> SessionRecord:
+    async def for_pull(self, project: Project, number: int, progress: Progress) -> SessionRecord:
         conversation = progress.turn.conversation
         progress.status(f"Fetching #{number} of {escape(project.name)}…")
         origin = await self.origins.of(project, progress)

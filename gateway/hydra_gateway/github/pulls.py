@@ -43,6 +43,7 @@ class Pull:
     head_branch: str
     fork_url: str | None
     """None if its branch is in the repository itself; empty if its fork has been deleted."""
+    base_branch: str
 
 
 @dataclass(frozen=True)
@@ -161,4 +162,5 @@ def _pull(answer: Any, repository: str) -> Pull:
         head["sha"],
         head["ref"],
         source.get("clone_url", "") if is_fork else None,
+        (answer.get("base") or {}).get("ref", ""),
     )
