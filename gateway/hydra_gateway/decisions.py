@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, RowMapping, select, true
+from sqlalchemy import ColumnElement, RowMapping, func, select, true
 
 from hydra_channels.protocol import Button, File
 from hydra_channels.quoting import escape
@@ -117,6 +117,10 @@ class Decisions:
     def waiting(self, kind: str | None = None) -> list[Decision]:
         found = self._where(decisions.c.open & (decisions.c.kind == kind if kind else true()))
         return [each for each in found if not self.has_expired(each)]
+
+    def count_waiting(self) -> int:
+        is_live = decisions.c.expires_at.is_(None) | (decisions.c.expires_at > self._timing.now())
+        return int(self._database.value(select(func.count()).where(decisions.c.open, is_live)))
 
     def of_turn(self, turn_id: int) -> list[Decision]:
         return self._where(decisions.c.turn_id == turn_id)

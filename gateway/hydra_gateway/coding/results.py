@@ -41,7 +41,7 @@ class Results:
             if changed:
                 self.checkpoints.finish(checkpoint, now.tree)
                 trees = checkpoint.before.tree, now.tree
-                looking = asyncio.create_task(self._warnings(place, *trees))
+                looking = asyncio.create_task(self.warnings(place, *trees))
                 try:
                     check = await self.checking.after_turn(place, now, progress)
                     if place.project.check and not looking.done():
@@ -60,7 +60,7 @@ class Results:
             Reply("Done, with no file changed. The agent had no shell.", shell) if shell else None
         )
 
-    async def _warnings(self, place: Workplace, before: str, after: str) -> str:
+    async def warnings(self, place: Workplace, before: str, after: str) -> str:
         """The guard's and the sentinel's. They read git's trees, so a check can run meanwhile."""
         lines, shortfall = [], ""
         try:

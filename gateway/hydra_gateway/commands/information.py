@@ -1,7 +1,6 @@
 """Commands that only tell."""
 
 import inspect
-from collections import Counter
 
 from hydra_channels.quoting import code, escape, shorten
 from hydra_gateway.agents.pool import Agent, Agents
@@ -85,7 +84,11 @@ def status(
     ] or ["Nothing is running here."]
     if queued := sum(turn.state is State.QUEUED for turn in here):
         lines.append(f"Queued: {queued}")
-    if asked := sum(each.is_for(request.accounts, request.role) for each in decisions.waiting()):
+    if request.role is Role.OWNER:  # Who may answer them all, and may have a thousand.
+        asked = decisions.count_waiting()
+    else:
+        asked = sum(each.is_for(request.accounts, request.role) for each in decisions.waiting())
+    if asked:
         lines.append(f"Questions waiting for you: {asked}")
     session = sessions.current(request.conversation)
     if session and (place := workplaces.of(session)).project.is_open_to(request.role):
@@ -108,13 +111,13 @@ def overview(
     settings: Settings,
 ) -> list[str]:
     """The whole of Hydra, in plain text, for an owner."""
-    turns = Counter(turn.state for turn in records.all_open())
+    turns = records.count_open()
     queued = turns[State.QUEUED] + turns[State.HELD]
     state = agent.problem() or ("running" if agent.running else "starts when needed")
     return [
         *health.report(),
         f"Agent: {agent.name}, {state}",
         f"Turns running: {turns[State.RUNNING]}. Replies unsent: {outbox.backlog()}",
-        f"Turns queued: {queued}. Questions waiting: {len(decisions.waiting())}",
+        f"Turns queued: {queued}. Questions waiting: {decisions.count_waiting()}",
         *(problem.message for problem in settings.problems),
     ]

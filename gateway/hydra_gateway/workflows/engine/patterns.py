@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import escape
-from hydra_gateway.coding.results import publish_button
+from hydra_gateway.coding.results import Results, publish_button
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.outputs import Output
@@ -62,12 +62,17 @@ def revision(prompt: str, previous: str, notes: list[str]) -> str:
     )
 
 
-async def result_card(run: Run, text: str, *buttons: Button) -> Reply:
-    """Says what the run changed and used. Merging and pushing are left to its buttons."""
+async def result_card(run: Run, text: str, *buttons: Button, warned: bool = False) -> Reply:
+    """Says what the run changed and used. Merging and pushing are left to its buttons.
+
+    `warned` means that the text has the guard's and the sentinel's findings already.
+    """
     record, place = run.record, run.bench.present()
     lines = [f"**{record.name}** · {text}"]
     if place and (change := await run.bench.change()).files:
         now = await run.bench.snapshot()
+        if record.base and not warned:
+            lines[0] += await run.services[Results].warnings(place, record.base, now.tree)
         lines.append(f"{place.label}: {change.totals}.")
         buttons += (
             place.button("Diff", "diff"),
