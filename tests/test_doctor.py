@@ -1,5 +1,6 @@
 """`hydra-bot doctor` against the stand-ins: each fault is found, with its fix and no secret."""
 
+import asyncio
 import json
 import sqlite3
 import sys
@@ -229,6 +230,17 @@ async def test_programs_that_are_missing_old_or_not_logged_in(unstarted, tmp_pat
 
     coding = [line for line in found if ": agents: " in line or "git 2" in line]
     assert matches(coding, "2.38", "Run claude in a terminal and log in", "note: agents: Gemini")
+    assert not unstarted.children()
+
+
+async def test_a_doctor_that_is_told_to_stop_leaves_no_agent_behind(unstarted, tmp_path):
+    unstarted.env["HYDRA_AGENT"] = program(tmp_path / "hangs", "#!/bin/sh\nexec sleep 600")
+    running = asyncio.create_task(unstarted.run("doctor"))
+    assert await eventually(unstarted.children)
+
+    unstarted.children()[0].parent().terminate()
+
+    assert (await running)[0] != 0
     assert not unstarted.children()
 
 

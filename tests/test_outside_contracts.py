@@ -121,9 +121,8 @@ async def test_a_message_from_a_server_that_the_bot_has_left_is_not_a_direct_one
 @pytest.mark.parametrize("stage", ["slack"], indirect=True)
 async def test_a_reply_outlasts_a_network_that_slack_does_not_allow(stage):
     await stage.start()
-    await stage.owner.says("/help")
     stage.platform.fail_next(("chat.postMessage",), "accesslimited")
-    await stage.owner.says("/tasks")
+    await stage.owner.says("/vision-usage", "requests used today")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from hydra_gateway.checkup.findings import Check, Finding, fault, note, ok
+from hydra_gateway.checkup.findings import Check, Finding, fault, note, off, ok
 from hydra_gateway.store.tables import REVISION, metadata
 
 _RESTORE = "Stop Hydra and use hydra-bot restore, or move the file away to start afresh."
@@ -20,6 +20,8 @@ async def check_database(path: Path, seconds: float) -> Check:
         yield fault("This Python's SQLite lacks FTS5. Install Hydra with another build of Python.")
     elif not os.access(path, os.F_OK):
         yield _UNUSED
+    elif not os.access(path, os.R_OK):  # The check of files has the fix.
+        yield off("Not tried until you may read it.")
     else:
         try:
             yield await asyncio.to_thread(_inspect, path, time.monotonic() + seconds)

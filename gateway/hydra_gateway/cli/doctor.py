@@ -20,8 +20,11 @@ def doctor(
     import asyncio
     import json
     import logging
+    import signal
 
     logging.disable()  # Libraries log addresses with tokens in them.
+    for each in (signal.SIGTERM, signal.SIGHUP):  # Ctrl-C also ends the agents on trial.
+        signal.signal(each, lambda *_: signal.raise_signal(signal.SIGINT))
     found = asyncio.run(_examine(env_file or context.obj, timeout, desktop, aloud=not as_json))
     faults = sum(each["status"] == "fault" for each in found)
     if as_json:
