@@ -141,6 +141,15 @@ class SideDoor:
             sum(each["output"] + each["reasoning"] for each in counts),
         )
 
+    async def price(self, directory: Path, model: str) -> tuple[float, float] | None:
+        """As listed: dollars for a million tokens read, and written. Free counts as unlisted."""
+        provider, _, name = model.partition("/")
+        listed = (await self._call("GET", "/config/providers", directory) or {}).get("providers")
+        models = {each["id"]: each["models"] for each in listed or ()}.get(provider, {})
+        cost = models.get(name, {}).get("cost") or {}
+        price = (float(cost.get("input") or 0), float(cost.get("output") or 0))
+        return price if any(price) else None
+
     async def dispose(self, directory: Path) -> None:
         await self._call("POST", "/instance/dispose", directory)
 

@@ -19,6 +19,7 @@ from hydra_gateway.turns.narration import LONGEST_ANSWER
 from hydra_gateway.workflows.engine import outputs
 from hydra_gateway.workflows.engine.allowance import Allowance
 from hydra_gateway.workflows.engine.outputs import Output, Unfit
+from hydra_gateway.workflows.engine.pricing import Pricing
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier
 from hydra_gateway.workflows.engine.seating import Seat
 from hydra_gateway.workflows.engine.stretch import Stretch
@@ -64,12 +65,14 @@ class Calling:
     stretch: Stretch
     consent: Consent
     metering: Metering
+    pricing: Pricing
     redactor: Redactor
 
     async def answer(self, call: Call[Output], setting: Setting) -> tuple[Output, str]:
         """With the name of the agent and the model that gave it."""
         connection = setting.connection
         async with connection.passing_session(setting.directory, call.tools.servers) as session:
+            await self.pricing.note(call.seat, connection, session)
             await call.seat.take(connection, session)
             picked = bool(call.seat.model)
             await self.consent.confirm(connection, session, self.stretch.progress, picked=picked)
