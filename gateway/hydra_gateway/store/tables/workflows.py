@@ -59,4 +59,6 @@ events = numbered(
     required("details", JSON),
     required("text", Text),
     Index("events_by_run", "run_id", "kind"),
+    # It holds all that /stats adds up, so that a year of prompts is never read from the disk.
+    Index("events_by_tier", "kind", "tier", "at", "cost", "tokens_in", "tokens_out"),
 )
