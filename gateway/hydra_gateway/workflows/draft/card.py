@@ -1,0 +1,101 @@
+"""The result of a draft: short enough for a phone, with the rest in a file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hydra_channels.quoting import escape, shorten
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.workflows.draft.story import Evidence, Story
+from hydra_gateway.workflows.draft.surveying import named
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.patterns import result_card
+from hydra_gateway.workflows.engine.run import Run
+
+_ROOM_FOR_FACTS = 1800
+_ROOM_FOR_A_SUMMARY = 400
+_MOST_LISTED = 4
+
+
+class _Page:
+    """Writes a story out, and remembers whether it had to leave anything off."""
+
+    def __init__(self, story: Story, *, whole: bool) -> None:
+        self._story, self._whole, self.is_cut = story, whole, False
+        self.text = "\n".join(filter(None, self._lines()))
+
+    def _lines(self) -> Iterator[str]:
+        story = self._story
+        yield _headline(story)
+        room = (_ROOM_FOR_FACTS // 3 if story.evidence else _ROOM_FOR_FACTS) // (
+            len(story.facts) or 1
+        )
+        for fact in story.facts:
+            yield f"**{escape(shorten(fact.question, 80))}** ({fact.tier})"
+            yield self._words(fact.text, room)
+        yield from story.unanswered
+        if story.tests and not (story.evidence and story.evidence.check):
+            yield story.tests.report
+        yield story.failure
+        for work in [story.redone] if story.redone else story.drafts:
+            yield self._words(work.text, _ROOM_FOR_A_SUMMARY)
+        if review := story.review:
+            problems = [f"Reviewer: {self._words(each, 200)}" for each in review.problems]
+            yield from self._some(problems)
+            yield review.note and f"Reviewer: {self._words(review.note, 200)}"
+        if story.evidence:
+            yield from self._evidence(story.evidence)
+
+    def _evidence(self, evidence: Evidence) -> Iterator[str]:
+        if not evidence.check:
+            return
+        found = evidence.inspection
+        yield evidence.check.report
+        yield from self._some([f"⚠️ {line}" for line in found.findings])
+        yield from self._some(found.risky)
+        yield from self._some(found.gaps)
+        if not (found.findings or found.gaps):
+            yield "The sentinel and the guard found nothing."
+        if found.tests and not evidence.check.command:
+            yield f"Covering tests: {named(found.tests)}."
+
+    def _words(self, text: str, room: int) -> str:
+        if self._whole or len(text) <= room:
+            return escape(text)
+        self.is_cut = True
+        return escape(text[:room].rstrip()) + "…"
+
+    def _some(self, lines: Sequence[str]) -> Sequence[str]:
+        if self._whole or len(lines) <= _MOST_LISTED:
+            return lines
+        self.is_cut = True
+        return [*lines[:_MOST_LISTED], f"And {len(lines) - _MOST_LISTED} more in the file."]
+
+
+async def card(run: Run, story: Story) -> Reply:
+    page, check = (
+        _Page(story, whole=False),
+        (story.evidence and story.evidence.check) or story.tests,
+    )
+    place = await run.bench.place()
+    repair = [place.button("Fix it", "repair")] if check and check.failure else []
+    reply = await result_card(run, page.text, *repair, warned=True)
+    if not page.is_cut:
+        return reply
+    whole = Artifact("", "draft", _Page(story, whole=True).text)
+    return replace(reply, file=whole.file(run.record.id))
+
+
+def _headline(story: Story) -> str:
+    if not story.evidence:
+        return "Answered, with no review." if story.facts else "Nothing was changed."
+    tiers = " and ".join(dict.fromkeys(each.tier for each in story.drafts))
+    nothing = "" if story.evidence.change.files else "Nothing was changed. "
+    if story.redone:
+        why = "did not finish" if story.failure else "was turned down"
+        return f"{nothing}The draft {why}. Redone on {story.redone.tier}, with no second review."
+    if story.review and story.review.verdict == "accept":
+        return f"{nothing}Drafted on {tiers}, and accepted by the reviewer."
+    return (
+        f"{nothing}Drafted on {tiers}, and **not accepted**. No tier is stronger, so it is left "
+        "as it is. Say what to change, or take it back with /rollback."
+    )

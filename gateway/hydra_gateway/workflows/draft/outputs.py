@@ -1,0 +1,111 @@
+"""What the roles of /draft answer with."""
+
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from hydra_gateway.turns.records import clipped
+from hydra_gateway.workflows.engine.outputs import ANY_CASE
+
+MOST_JOBS = 6
+_MOST_FILES = 15
+_MOST_PROBLEMS = 10
+
+
+def _cut_to(length: int) -> AfterValidator:
+    """A long answer is not worth a second call. Cutting a stored one again changes nothing."""
+    return AfterValidator(lambda text: text if len(text) <= length else clipped(text, length - 5))
+
+
+Paragraph = Annotated[str, _cut_to(2000)]
+
+
+class Kind(StrEnum):
+    EXPLORE = "explore"
+    ANALYSIS = "analysis"
+    GIT = "git"
+    TESTS = "tests"
+    CODE = "code"
+    DOCS = "docs"
+
+    @property
+    def writes(self) -> bool:
+        return self in (Kind.CODE, Kind.DOCS)
+
+
+class Job(BaseModel):
+    kind: Annotated[Kind, ANY_CASE]
+    brief: Paragraph = Field(description="This job's part of the task, in a sentence or two.")
+    routine: bool = Field(
+        default=False,
+        description="True only if it is mechanical, with one obvious way to get it right.",
+    )
+
+
+class Triage(BaseModel):
+    jobs: list[Job] = Field(min_length=1, max_length=MOST_JOBS)
+
+    @property
+    def reads(self) -> dict[str, Job]:
+        """By the name of each one's step."""
+        jobs = (job for job in self.jobs if not job.kind.writes)
+        return {str(number): job for number, job in enumerate(jobs, 1)}
+
+    @property
+    def writes(self) -> list[Job]:
+        """One of each kind at most. The code comes first, since the docs describe it."""
+        kinds = ([job for job in self.jobs if job.kind is kind] for kind in Kind if kind.writes)
+        return [
+            Job(
+                kind=jobs[0].kind,
+                brief="\n".join(job.brief for job in jobs),
+                routine=all(job.routine for job in jobs),
+            )
+            for jobs in kinds
+            if jobs
+        ]
+
+
+class Lead(BaseModel):
+    path: Annotated[str, _cut_to(300)] = Field(description="From the project's root.")
+    why: Annotated[str, _cut_to(300)] = Field(default="", description="A few words.")
+
+
+class Scouting(BaseModel):
+    files: Annotated[list[Lead], AfterValidator(lambda files: files[:_MOST_FILES])] = Field(
+        description=f"The most relevant first, and {_MOST_FILES} at most. Empty if none is."
+    )
+
+
+class Fact(BaseModel):
+    answer: Annotated[str, _cut_to(12_000)] = Field(
+        min_length=1, description="Plain text for a phone, with the answer in its first sentence."
+    )
+
+
+class Work(BaseModel):
+    summary: Paragraph = Field(
+        min_length=1,
+        description="What you changed and why, in three sentences at most. Then whatever you "
+        "assumed or left undone. If you changed nothing, the reason.",
+    )
+
+
+class Review(BaseModel):
+    problems: Annotated[list[Paragraph], AfterValidator(lambda all_: all_[:_MOST_PROBLEMS])] = (
+        Field(
+            default=[],
+            description="What must be put right: for each, where it is and what goes wrong.",
+        )
+    )
+    verdict: Annotated[Literal["accept", "redo"], ANY_CASE]
+    note: Paragraph = Field(
+        default="", description="One sentence that the user needs before merging, or empty."
+    )
+
+    @model_validator(mode="after")
+    def _has_reasons(self) -> Self:
+        if self.verdict == "redo" and not self.problems:
+            raise ValueError("a verdict of redo needs at least one entry in problems")
+        return self

@@ -1,0 +1,154 @@
+"""The steps of a draft. Work that fails goes up a tier, once, and never back to the same one."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic import BaseModel
+
+from hydra_channels.quoting import escape, shorten
+from hydra_gateway.analysis.analyst import Analyst
+from hydra_gateway.coding.workplaces import Workplace
+from hydra_gateway.settings import Settings
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workflows.draft import ACCEPTED, REJECTED, prompts
+from hydra_gateway.workflows.draft.outputs import (
+    Fact,
+    Job,
+    Kind,
+    Lead,
+    Review,
+    Scouting,
+    Triage,
+    Work,
+)
+from hydra_gateway.workflows.draft.routing import tier_for
+from hydra_gateway.workflows.draft.story import Done, Evidence, Story
+from hydra_gateway.workflows.draft.surveying import Inspection, history, inspect
+from hydra_gateway.workflows.engine.asking import StepFailed
+from hydra_gateway.workflows.engine.outputs import Output
+from hydra_gateway.workflows.engine.roles import Tier, load_role
+from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.engine.verifying import verify
+from hydra_gateway.workflows.trace import Event
+
+
+async def worktree(run: Run) -> Workplace:
+    try:
+        return await run.bench.place(shared=True)
+    except TurnError:
+        if not (place := run.bench.present()) or place.worktree:
+            raise
+        raise TurnError(
+            f"{escape(place.project.name)} is not a git repository with a commit, and /draft needs "
+            "one for its diff. Use /code, or make a first commit there and send /new."
+        ) from None
+
+
+async def classify_and_scout(run: Run) -> tuple[Triage, list[Lead]]:
+    """Side by side. Without a scout, the others find the files themselves."""
+
+    async def look(part: Run, role: tuple[str, type[BaseModel]]) -> BaseModel:
+        return await part.ask("ask", role[0], run.request, role[1])
+
+    roles: dict[str, tuple[str, type[BaseModel]]] = {
+        "classify": ("draft-classifier", Triage),
+        "scout": ("draft-scout", Scouting),
+    }
+    seen = await run.each("look", roles, look, need=0)
+    triage, scouting = seen.results.get("classify"), seen.results.get("scout")
+    if not isinstance(triage, Triage):
+        asked = ("classify", "draft-classifier", run.request, Triage)
+        triage = await _escalate(run, *asked, Tier.STANDARD, after=seen.failures["classify"])
+    return triage, scouting.files if isinstance(scouting, Scouting) else []
+
+
+async def find_out(run: Run, story: Story, triage: Triage) -> None:
+    """All at once. What they say is accepted as it is."""
+
+    async def read(part: Run, job: Job) -> Done:
+        material = ""
+        if job.kind is Kind.GIT:
+            gather = partial(history, await run.bench.place(), story.survey.paths)
+            material = await part.do("history", gather, str)
+        elif job.kind is Kind.TESTS and story.tests:
+            material = story.tests.failure or story.tests.report
+        prompt, tier = prompts.for_reader(story, job, material), _tier(story, job)
+        fact = await part.ask(job.kind, f"draft-{job.kind}", prompt, Fact, tier=tier)
+        return _done(part, job.kind, fact.answer, job.brief)
+
+    has_output = story.tests and story.tests.command
+    jobs = {n: job for n, job in triage.reads.items() if job.kind is not Kind.TESTS or has_output}
+    if jobs:
+        has_more = triage.writes or has_output
+        heard = await run.each("read", jobs, read, need=0 if has_more else 1)
+        story.facts += heard.results.values()
+        story.unanswered += (
+            f"No answer to “{escape(shorten(jobs[name].brief, 80))}”. {reason}"
+            for name, reason in heard.failures.items()
+        )
+
+
+async def draft(run: Run, story: Story, jobs: Sequence[Job]) -> None:
+    """One after another, up to the first that fails."""
+
+    async def write(part: Run, job: Job) -> Done:
+        prompt, tier = prompts.for_drafter(story, job), _tier(story, job)
+        work = await part.ask("write", f"draft-{job.kind}", prompt, Work, tier=tier)
+        return _done(part, "write", work.summary)
+
+    for job in jobs:
+        tier = _tier(story, job) or load_role(f"draft-{job.kind}", run.services[Settings].home).tier
+        # A fan-out of one, since that remembers a failure. With no tier above, a person is asked.
+        tried = await run.each(job.kind, {"draft": job}, write, need=int(tier is Tier.STRONG))
+        story.drafts += tried.results.values()
+        if tried.failures:
+            story.failure, story.failed_on = tried.failures["draft"], tier
+            return
+
+
+async def examine(run: Run, analyst: Analyst, head: str) -> Evidence:
+    """All that the run has written, up to a commit: the worktree is not the run's alone."""
+    base, folder = run.record.base, (await run.bench.place()).directory
+    assert base
+    if not (change := await run.bench.change(base, head)).files:
+        return Evidence(change)
+    check = await verify(run, "check")
+    found = await run.do("inspect", partial(inspect, analyst, folder, base, head), Inspection)
+    return Evidence(change, check, found)
+
+
+async def review(run: Run, story: Story) -> Review:
+    return await run.ask("review", "draft-reviewer", prompts.for_reviewer(story), Review)
+
+
+def count(run: Run, story: Story, is_accepted: bool) -> None:
+    """For /stats: once a run, under the tier of its main draft."""
+    tier = story.failed_on or story.drafts[0].tier
+    kind = ACCEPTED if is_accepted else REJECTED
+    run.stretch.trace.add(Event(run.record.id, kind, "outcome", tier=tier))
+
+
+async def redo(run: Run, story: Story) -> Done:
+    asked = ("redo", "draft-redo", prompts.for_redo(story), Work)
+    work = await _escalate(run, *asked, None, after=story.failure)
+    return _done(run, "redo", work.summary)
+
+
+async def _escalate(
+    run: Run, key: str, role: str, prompt: str, output: type[Output], tier: Tier | None, after: str
+) -> Output:
+    """If this fails too, the person hears of both failures."""
+    try:
+        return await run.ask(key, role, prompt, output, tier=tier)
+    except StepFailed as failure:
+        raise StepFailed(f"{after}\n{failure}".strip()) from None
+
+
+def _tier(story: Story, job: Job) -> Tier | None:
+    return tier_for(job, story.mode, high_risk=story.survey.high_risk)
+
+
+def _done(run: Run, key: str, text: str, brief: str = "") -> Done:
+    step = run.step(key)
+    assert step
+    return Done(Tier(step.details["tier"]), text, brief, step.details.get("after", ""))
