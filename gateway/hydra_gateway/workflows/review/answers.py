@@ -1,0 +1,108 @@
+"""What advisors, cross-examiners and the chair answer with."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
+
+from hydra_gateway.workflows.review.findings import Effort, Judgement, Severity, Status
+
+_SYNONYMS = {"critical": "high", "blocker": "high", "minor": "low", "trivial": "small"}
+
+
+def _word(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    word = re.sub("[_-]", " ", value).strip().lower()
+    return _SYNONYMS.get(word, word)
+
+
+def _first_number(value: Any) -> Any:
+    """Models write a line as "12-15" or "L12" too."""
+    if isinstance(value, str):
+        return int(found[0]) if (found := re.search(r"\d{1,9}", value)) else 0
+    return value
+
+
+def _cut(most: int) -> BeforeValidator:
+    """Saying too much is no reason to pay for another call."""
+    return BeforeValidator(lambda value: value[:most] if isinstance(value, str | list) else value)
+
+
+_AnyCase = BeforeValidator(_word)
+Line = Annotated[str, _cut(300)]
+Prose = Annotated[str, _cut(2000)]
+Number = Annotated[int, BeforeValidator(_first_number), Field(ge=0, lt=10**9)]
+Names = Annotated[list[Line], _cut(30)]
+
+
+class _Answer(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, value: Any) -> Any:
+        is_object = isinstance(value, dict)
+        return {k: v for k, v in value.items() if v is not None} if is_object else value
+
+
+class Point(_Answer):
+    title: Line = Field(min_length=1, description="What to do, in under ten words.")
+    severity: Annotated[Severity, _AnyCase] = Field(
+        description="high: wrong results, lost data, an outage or a breach in ordinary use. "
+        "medium: the same in rare cases, or a real cost to whoever works here next. low: the rest."
+    )
+    path: Line = Field("", description="From the project's root. Empty if it is in no file.")
+    line: Number = Field(0, description="In the file as it is now. 0 for the whole file.")
+    problem: Prose = Field("", description="What goes wrong, when, and the evidence.")
+    fix: Prose = Field("", description="The smallest change that settles it.")
+    effort: Annotated[Effort, _AnyCase] = Field(
+        Effort.MEDIUM, description="small: a few lines. medium: a few files. large: a redesign."
+    )
+
+
+class Advice(_Answer):
+    summary: Prose = Field(description="Your view in two sentences, and what you could not check.")
+    findings: Annotated[list[Point], _cut(10)] = Field([], description="The gravest first.")
+
+
+class Challenge(_Answer):
+    about: Names = Field([], description="Findings' ids, such as security-1.")
+    argument: Prose = Field(description="What the chair should conclude, and the evidence.")
+
+
+class Examination(_Answer):
+    summary: Prose
+    challenges: Annotated[list[Challenge], _cut(15)] = []
+    findings: Annotated[list[Point], _cut(5)] = Field([], description="Only what all have missed.")
+
+
+class Action(Point):
+    sources: Names = Field([], description="The id of every finding that reports this problem.")
+    earlier: Number = Field(0, description="Its number in the earlier review, if it was there.")
+
+
+class Dismissal(_Answer):
+    source: Line = Field(description="The finding's id.")
+    reason: Prose
+
+
+class Dispute(_Answer):
+    text: Prose = Field(description="The choice in one sentence, then which way you lean.")
+    one_side: Names = Field([], description="Members' names, such as security.")
+    other_side: Names = []
+
+
+class Followed(_Answer):
+    number: Number
+    status: Annotated[Status, _AnyCase]
+    evidence: Prose = Field("", description="What in the present code shows it.")
+
+
+class Ruling(_Answer):
+    verdict: Annotated[Judgement, _AnyCase]
+    summary: Prose = Field(description="Why, in two short sentences, for a phone.")
+    actions: Annotated[list[Action], _cut(40)] = Field([], description="The most urgent first.")
+    dismissed: Annotated[list[Dismissal], _cut(80)] = []
+    tensions: Annotated[list[Dispute], _cut(8)] = []
+    earlier: Annotated[list[Followed], _cut(120)] = Field(
+        [], description="One for each finding of the earlier review, if you were given one."
+    )

@@ -1,0 +1,164 @@
+"""Who sits on the council, and the gate that says who will see what."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra_channels.quoting import escape, shorten
+from hydra_gateway.analysis.analyst import Analyst
+from hydra_gateway.analysis.reports import shown
+from hydra_gateway.decisions import Option
+from hydra_gateway.settings import Settings
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.roles import Tier, load_role
+from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.review.findings import Subject
+from hydra_gateway.workflows.review.material import Material
+from hydra_gateway.workflows.review.order import Order
+
+CHAIR = "chair"
+_STANDARD = ("failures", "readability", "security")
+_DEEP = ("simplicity", "architecture", "performance")
+_EXAMINERS = ("contradictions", "priorities", "devils-advocate")
+_MANY_LINES, _MANY_FILES = 400, 15
+_SENSITIVE = re.compile(
+    r"(?i)(?<![a-z])(auth(?!ors?\b)|login|passw|crypt|permission|payment|billing|migration)"
+)
+
+
+@dataclass(frozen=True)
+class Council:
+    mode: str
+    advisors: tuple[str, ...]
+    examiners: tuple[str, ...]
+    second: str = ""
+    """The other vendor's agent and model, if there is one."""
+
+    @classmethod
+    def of(cls, mode: str, order: Order, second: str = "") -> "Council":
+        if mode != "deep":
+            return cls(mode, _STANDARD, (), second)
+        return cls(mode, (*_STANDARD, *_DEEP), () if order.no_cross else _EXAMINERS, second)
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return (*self.advisors, *self.examiners, CHAIR)
+
+
+def role_of(member: str) -> str:
+    return f"review-{member}"
+
+
+async def reasons_to_go_deep(subject: Subject, material: Material, analyst: Analyst) -> list[str]:
+    """In Markdown. No model is asked, since nothing may be sent before the gate."""
+    reasons = []
+    if material.lines > _MANY_LINES or len(material.files) > _MANY_FILES:
+        reasons.append("it is large")
+    if sensitive := next(filter(_SENSITIVE.search, material.files), None):
+        reasons.append(f"{shown(sensitive)} looks sensitive")
+    if material.dangers:
+        reasons.append("the guard found a dangerous pattern")
+    if subject.base and subject.project:
+        report = await analyst.sentinel(Path(subject.project), subject.base, subject.tree)
+        reasons += (f"{shown(path)} is widely imported" for path in report.risky[:1])
+        reasons += ["the sentinel has flagged it"] if report.flags else []
+    return reasons
+
+
+async def convene(run: Run, subject: Subject, material: Material, reasons: list[str]) -> Council:
+    """Ask an owner. The answer holds for these providers, so other settings ask again."""
+    order, home = subject.order, run.services[Settings].home
+    if order.one_vendor:
+        run.seating.keep_to_one_vendor()
+    providers = await run.seating.providers()
+    modes, advice = ["deep" if order.is_deep else "standard"], ""
+    if order.mode == "auto" and not order.is_deep:
+        modes = ["deep", "standard"] if reasons else ["standard", "deep"]
+        why = "; ".join(reasons) or "it is small, and nothing in it looks risky"
+        advice = f"Recommended: **{modes[0]}**, since {why}."
+    councils = [Council.of(mode, order) for mode in modes]
+    members = max((each.members for each in councils), key=len)
+    seats = {name: providers[load_role(role_of(name), home).tier] for name in members}
+    said = material.texts.get("message")
+    lines = (
+        f"Review {subject.label}{f' ({material.size})' if material.size else ''}?",
+        said and f"“{escape(shorten(said, 100))}”",
+        _terms(subject),
+        advice,
+        *(
+            f"{each.mode.capitalize()}: {len(each.members)} calls, and any retries."
+            for each in councils
+        ),
+        *_who_sees(seats, providers, material),
+        *_secrets(material),
+        *caveats(material),
+    )
+    options = [Option(mode, f"Start {mode}" if advice else "Start") for mode in modes]
+    seen_by = hashlib.sha256(repr((seats, providers)).encode()).hexdigest()[:8]
+    artifact = Artifact("\n".join(filter(None, lines)))
+    verdict = await run.gate(f"disclosure/{seen_by}", artifact, tuple(options))
+    is_another = providers[Tier.SECOND] != providers[Tier.STANDARD]
+    return Council.of(verdict.choice, order, providers[Tier.SECOND] if is_another else "")
+
+
+def caveats(material: Material, most: int = 3) -> list[str]:
+    lines = []
+    if material.left_out:
+        lines.append(f"Not reviewed: {_some(material.left_out, most)}.")
+    if material.too_long:
+        lines.append(
+            f"Too long for one prompt: {_count(material.too_long, 'file')} cut short. "
+            "Advisors are told to read the rest, and may not."
+        )
+    if material.unscanned:
+        lines.append(f"Hidden, as too much to scan: {_count(material.unscanned, 'other file')}.")
+    return lines
+
+
+def _terms(subject: Subject) -> str:
+    order = subject.order
+    terms = {
+        f"compared with review {subject.earlier}": subject.earlier,
+        f"focus on {order.focus}": order.focus,
+        "one vendor": order.one_vendor,
+        "no cross-examination": order.no_cross,
+        "with a transcript": order.transcript,
+    }
+    said = ", ".join(words for words, applies in terms.items() if applies)
+    return said and f"{said.capitalize()}."
+
+
+def _who_sees(
+    seats: Mapping[str, str], providers: Mapping[Tier, str], material: Material
+) -> list[str]:
+    what = "It goes, with the project's files to read," if material.tree else "It goes"
+    lines = [f"{what} to:"]
+    for provider in dict.fromkeys(seats.values()):
+        names = ", ".join(name for name, seat in seats.items() if seat == provider)
+        lines.append(f"- {escape(provider)}: {names}")
+    if spare := [each for each in dict.fromkeys(providers.values()) if each not in seats.values()]:
+        lines.append(f"- {escape(', '.join(spare))}: only if another fails or the budget runs low")
+    return [*lines[:-1], f"{lines[-1]}\n"]
+
+
+def _secrets(material: Material) -> list[str]:
+    lines = []
+    if material.secrets:
+        found = _some([line.removesuffix(".") for line in material.secrets], 3)
+        lines.append(f"**Masked**, so no model sees it: {found}.")
+    if material.other_secrets:
+        elsewhere = _count(material.other_secrets, "possible secret")
+        lines.append(f"Masked in other files or in removed lines: {elsewhere}.")
+    pictures = ["Pictures are sent as they are, unscanned."] if material.pictures else []
+    return [*(lines or ["The scan found no secrets."]), *pictures]
+
+
+def _some(items: Sequence[str], most: int) -> str:
+    more = f"; and {len(items) - most} more" if len(items) > most else ""
+    return "; ".join(items[:most]) + more
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,98 @@
+"""/review, from top to bottom."""
+
+import asyncio
+from functools import partial
+
+from hydra_channels.quoting import escape
+from hydra_gateway.analysis.analyst import Analyst
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.outputs import Output
+from hydra_gateway.workflows.engine.run import Gathered, Run
+from hydra_gateway.workflows.review import prompts, report, trees
+from hydra_gateway.workflows.review.answers import Advice, Examination, Ruling
+from hydra_gateway.workflows.review.council import (
+    CHAIR,
+    caveats,
+    convene,
+    reasons_to_go_deep,
+    role_of,
+)
+from hydra_gateway.workflows.review.findings import Outcome, Subject
+from hydra_gateway.workflows.review.material import Gathering, Material
+from hydra_gateway.workflows.review.past import OUTCOME, REPORT, Past
+from hydra_gateway.workflows.review.subjects import Subjects
+from hydra_gateway.workflows.review.tally import Tally
+
+_QUORUM = 2
+
+
+async def workflow(run: Run, analyst: Analyst) -> Reply:
+    record, parts = run.record, run.services
+    subject = await run.do("subject", parts.call(Subjects).find, Subject)
+    material = await run.do("scan", partial(parts.call(Gathering).material, subject), Material)
+    reasons: list[str] = []
+    if subject.order.mode == "auto":
+        weigh = partial(reasons_to_go_deep, subject, material, analyst)
+        reasons = await run.do("auto", weigh, list[str])
+    council = await convene(run, subject, material, reasons)
+
+    git = await run.bench.git() if subject.tree else None
+    if git and not await asyncio.to_thread(trees.exists, git, subject.tree, material.tree):
+        raise TurnError("This waited so long that git has cleaned its files away. Review anew.")
+    run.bench.look_at(material.tree)
+    room = run.part(briefing=prompts.briefing(material), screened=True)
+    task = prompts.for_advisor(subject, material)
+    advice = await _hear(room, "advisors", council.advisors, task, Advice, need=_QUORUM)
+    task = prompts.for_examiner(subject, material, advice.results)
+    examined = await _hear(room, "examiners", council.examiners, task, Examination, need=0)
+
+    past = Past(run.stretch.records, record.conversation)
+    earlier = past.get(subject.earlier).outcome.findings if subject.earlier else ()
+    absent = advice.failures | examined.failures
+    task = prompts.for_chair(subject, material, advice.results, examined.results, absent, earlier)
+    ruling = await room.ask(CHAIR, role_of(CHAIR), task, Ruling)
+
+    tally = Tally(council, advice.results, examined.results, ruling, _models(run), absent, earlier)
+    count = partial(asyncio.to_thread, tally.outcome, git, subject, material)
+    outcome = await run.do(OUTCOME, count, Outcome)
+    if subject.order.transcript:
+        said = {**advice.results, **examined.results, CHAIR: ruling}
+        text = report.transcript(record.id, {k: v.model_dump(mode="json") for k, v in said.items()})
+        await run.keep("transcript", Artifact("", "transcript", text), send=True)
+    return await _result(run, outcome, material)
+
+
+async def _hear(
+    run: Run, key: str, members: tuple[str, ...], task: str, output: type[Output], *, need: int
+) -> Gathered[Output]:
+    """All at once, each in a session of its own."""
+    roles = {name: role_of(name) for name in members}
+    return await run.each(key, roles, lambda part, r: part.ask("view", r, task, output), need=need)
+
+
+def _models(run: Run) -> dict[str, str]:
+    asked = (step for step in run.stretch.records.steps(run.record.id) if step.kind == "ask")
+    return {step.details["role"].removeprefix(role_of("")): step.details["model"] for step in asked}
+
+
+async def _result(run: Run, outcome: Outcome, material: Material) -> Reply:
+    run_id = run.record.id
+    scan = {
+        "Possible secrets, masked before any model saw them": material.secrets,
+        "Patterns that the guard matched": material.dangers,
+        "What the council did not see": caveats(material, most=100),
+    }
+    whole = Artifact("", "review", report.document(run_id, outcome, scan))
+    await run.keep("keep", whole)
+    await run.do(REPORT, lambda: whole.document, str)
+    used, secrets = run.stretch.trace.used(run_id), material.secrets
+    more = f" And {len(secrets) - 1} more." if len(secrets) > 1 else ""
+    notes = [
+        f"**Masked, and so not reviewed:** {secrets[0]}{more}" if secrets else "",
+        *caveats(material, most=1),
+        f"{used.calls} calls, {escape(used.cost)}. {run.stretch.remark}".strip(),
+    ]
+    text = report.card(run_id, outcome, notes)
+    return Reply(text, report.buttons(run_id, outcome), file=whole.file(run_id))

@@ -1,0 +1,229 @@
+"""All that the council will be shown, with secrets masked and within bounds."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from hydra_channels.quoting import code
+from hydra_gateway.analysis.analyst import Analyst
+from hydra_gateway.analysis.reports import Finding, shown
+from hydra_gateway.coding.briefing import project_rules
+from hydra_gateway.files.receiving import Files, SavedFile
+from hydra_gateway.redaction import Redactor
+from hydra_gateway.turns.records import TurnRecords, clipped
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workflows.engine.stretch import Stretch
+from hydra_gateway.workflows.engine.workbench import LONGEST_PATCH, Workbench
+from hydra_gateway.workflows.review import trees
+from hydra_gateway.workflows.review.findings import Subject
+from hydra_gateway.workflows.review.masking import Masking
+from hydra_gateway.workflows.review.order import Kind
+from hydra_gateway.workflows.review.subjects import matches
+from hydra_gateway.workflows.review.trees import Entry
+from hydra_gateway.workspace import diffs
+from hydra_gateway.workspace.git import Git
+
+MOST_FILES, MOST_LINES = 400, 40_000
+_MOST_LISTED = 100
+_INSTRUCTIONS = {"agents.md", "claude.md", "gemini.md", "context.md", "copilot-instructions.md"}
+_NOT_TEXT = ("binary", "a symbolic link")
+
+
+@dataclass
+class Material:
+    """Its lists are lines of Markdown, but for `files`."""
+
+    tree: str = ""
+    size: str = ""
+    lines: int = 0
+    files: list[str] = field(default_factory=list)
+    code: str = ""
+    """A patch, or whole files with their lines numbered."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """What else the prompts hold, by a name for each."""
+    pictures: int = 0
+    secrets: list[str] = field(default_factory=list)
+    """Those in the subject itself."""
+    other_secrets: int = 0
+    masked_in_files: int = 0
+    dangers: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    too_long: int = 0
+    """Files that did not fit in the prompt, and are read in the copy."""
+    unscanned: int = 0
+    """Files outside the subject that were too much for the scan, and are not in the copy."""
+
+
+@dataclass(frozen=True)
+class Gathering:
+    stretch: Stretch
+    bench: Workbench
+    analyst: Analyst
+    files: Files
+    turns: TurnRecords
+    redactor: Redactor
+
+    async def material(self, subject: Subject) -> Material:
+        material, masking = Material(), Masking(self.analyst)
+        await self._texts(subject, material, masking)
+        if subject.tree:
+            await self._code(subject, material, masking)
+        material.texts = {name: masking.elsewhere(text) for name, text in material.texts.items()}
+        if not (material.code or material.pictures or material.texts.keys() - {"instructions"}):
+            raise TurnError("There is no text in that to review. Send text, a picture or a path.")
+        return material
+
+    async def _texts(self, subject: Subject, material: Material, masking: Masking) -> None:
+        texts = {
+            "message": subject.words,
+            "quoted": subject.quoted,
+            "description": subject.description,
+            # From the user's own checkout, so that no change under review rewrites them.
+            "instructions": project_rules(Path(subject.project)) if subject.project else "",
+        }
+        for each in await self._attached(subject):
+            if each.text is not None:
+                texts[f"attached {each.name}"] = each.text
+            elif not each.is_image:
+                material.left_out.append(f"{shown(each.name)}: attached, and not text")
+        material.pictures = sum(each.is_image for each in await self._attached(None))
+        pasted = sum(len(text) for name, text in texts.items() if name != "instructions")
+        if pasted > LONGEST_PATCH:
+            raise TurnError(
+                f"That is {pasted:,} characters of text, and a review takes {LONGEST_PATCH:,}. "
+                "Send the part that matters."
+            )
+        for name, text in texts.items():
+            masked, found = await masking.text(text.strip(), name.removeprefix("attached "))
+            if masked:
+                material.texts[name] = masked
+            if name != "instructions":  # Those are counted with the project's files.
+                material.secrets += (each.line for each in found)
+
+    async def _attached(self, subject: Subject | None) -> Sequence[SavedFile]:
+        """This run's own, and with `subject` also those of the review that it repeats."""
+        ids = {self.stretch.record.first_turn, subject.material_of if subject else None}
+        turns = filter(None, (self.turns.get(each) for each in sorted(filter(None, ids))))
+        return [each for turn in turns for each in (await self.files.receive(turn)).files]
+
+    async def _code(self, subject: Subject, material: Material, masking: Masking) -> None:
+        git = await self.bench.git()
+        new, old, ours = await asyncio.to_thread(_chosen, git, subject)
+        # The subject is scanned by itself, so that a large project cannot use up its scan.
+        after, report = await masking.files(git, {p: new[p] for p in ours if p in new})
+        before, removed = await masking.files(git, {p: old[p] for p in ours if p in old})
+        others, around = await masking.files(git, {p: new[p] for p in new.keys() - set(ours)})
+        material.secrets += (each.line for each in report.secrets[:_MOST_LISTED])
+        material.other_secrets += len(around.secrets) + _only_in(removed.secrets, report.secrets)
+        material.masked_in_files = len(report.secrets) + len(around.secrets)
+        # What could not be scanned is not shown.
+        for skipped in {each.path: each for each in (*removed.skipped, *report.skipped)}.values():
+            if skipped.reason != _NOT_TEXT[1]:
+                material.left_out.append(skipped.line)
+                before.pop(skipped.path, None)
+                after.pop(skipped.path, None)
+        for skipped in around.skipped:
+            others.pop(skipped.path, None)
+            material.unscanned += skipped.reason not in _NOT_TEXT
+        material.files = [path for path in ours if path in before or path in after]
+        if ours and not material.files:
+            listed = "\n".join(material.left_out[:5])
+            raise TurnError(f"There is no text to review in {subject.label}.\n{listed}")
+        if subject.base:
+            report = await self.analyst.guard_change(git.folder, subject.base, subject.tree)
+        dangers = (each.line for each in report.findings if not each.is_secret)
+        material.dangers = list(dangers)[:_MOST_LISTED]
+
+        def lay_out() -> None:
+            was, now = masking.elsewhere_in(git, before), masking.elsewhere_in(git, after)
+            _show(git, subject, material, was, now)
+            copy = masking.elsewhere_in(git, others) | now
+            if not subject.trusted:  # Agents obey such files by themselves. The patch shows them.
+                copy = {p: copy[p] for p in copy if _name(p) not in _INSTRUCTIONS}
+            material.tree = trees.tree_of(git, copy)
+
+        await asyncio.to_thread(lay_out)
+        material.code = self.redactor.clean(material.code)
+
+
+def _chosen(git: Git, subject: Subject) -> tuple[dict[str, Entry], dict[str, Entry], list[str]]:
+    """The files after and before, and the paths under review."""
+    if not trees.exists(git, subject.base):
+        raise TurnError("Git has since cleaned away where that review began. Send /review anew.")
+    new = trees.entries(git, subject.tree)
+    old = trees.entries(git, subject.base) if subject.base else {}
+    if subject.kind is Kind.QUESTION:
+        return new, old, []
+    if subject.base:
+        ours = sorted({path for path, _ in old.items() ^ new.items()})
+    else:
+        ours = [file for file in new if any(matches(file, path) for path in subject.paths)]
+    if not ours:
+        raise TurnError(
+            f"There is nothing to review in {subject.label}. /review also takes `checkout`, "
+            "`branch`, `PR #N`, paths or a question."
+        )
+    if len(ours) > MOST_FILES:
+        raise _too_big(f"{len(ours):,} files", dict.fromkeys(ours, 1))
+    return new, old, ours
+
+
+def _show(
+    git: Git,
+    subject: Subject,
+    material: Material,
+    old: Mapping[str, Entry],
+    new: Mapping[str, Entry],
+) -> None:
+    pair = trees.tree_of(git, old), trees.tree_of(git, new)
+    changed = diffs.changes(git, *pair)
+    sizes = {each.path: (each.added or 0) + (each.removed or 0) for each in changed}
+    material.lines = sum(sizes.values())
+    if material.lines > MOST_LINES:
+        raise _too_big(f"{material.lines:,} lines", sizes)
+    if subject.base:
+        material.size = diffs.totals(changed)
+        parts = re.split(r"\n(?=diff --git )", diffs.readable_patch(git, *pair))
+    else:
+        count = len(new)
+        material.size = f"{count} file{'' if count == 1 else 's'}, {material.lines:,} lines"
+        parts = [_numbered(path, trees.read(git, entry)) for path, entry in new.items()]
+    material.size = material.size if old or new else ""
+    material.code, material.too_long = _fitted(parts)
+
+
+def _fitted(parts: list[str]) -> tuple[str, int]:
+    """The longest are cut first: they are the likeliest to be generated."""
+    room, kept = LONGEST_PATCH, list(parts)
+    for done, index in enumerate(sorted(range(len(parts)), key=lambda at: len(parts[at]))):
+        kept[index] = clipped(parts[index], room // (len(parts) - done))
+        room -= len(kept[index])
+    return "\n".join(kept), sum(a != b for a, b in zip(kept, parts, strict=True))
+
+
+def _numbered(path: str, text: str) -> str:
+    lines = (f"{at}: {line}" for at, line in enumerate(text.removesuffix("\n").split("\n"), 1))
+    return "\n".join((f"File {path}", *lines, "")).encode(errors="replace").decode()
+
+
+def _too_big(size: str, weights: Mapping[str, int]) -> TurnError:
+    tops = Counter[str]()
+    for path, weight in weights.items():
+        tops[path.partition("/")[0]] += weight
+    most = ", ".join(f"{shown(name)} ({weight:,})" for name, weight in tops.most_common(3))
+    return TurnError(
+        f"That is {size}, and a review takes {MOST_FILES} files and {MOST_LINES:,} lines. "
+        f"Most are in {most}. Name a part, as in {code('/review src/api')}, or have git ignore "
+        "what is generated."
+    )
+
+
+def _only_in(old: Sequence[Finding], new: Sequence[Finding]) -> int:
+    return (Counter(each.path for each in old) - Counter(each.path for each in new)).total()
+
+
+def _name(path: str) -> str:
+    return PurePosixPath(path).name.lower()

@@ -1,0 +1,159 @@
+"""A review's result: a card for a phone, and the whole of it as a file."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from hydra_channels.protocol import Button
+from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.workflows.review.findings import Finding, Outcome, Status, Tension
+
+_ACTIONS, _TENSIONS = 3, 2
+
+
+def card(run_id: int, outcome: Outcome, notes: list[str]) -> str:
+    top, tensions = outcome.findings[:_ACTIONS], outcome.tensions
+    more = len(outcome.findings) - len(top)
+    heading = (
+        f"**Review {run_id}: {outcome.verdict}** · {outcome.subject.label}",
+        escape(shorten(outcome.summary, 280)),
+        _progress(outcome),
+    )
+    actions = (
+        f"**{each.number}. {escape(shorten(each.title, 80))}**\n{_about(each, outcome, 50)}"
+        for each in top
+    )
+    remarks = (
+        *(_tension(each, 160) for each in sorted(tensions, key=_vendors_first)[:_TENSIONS]),
+        f"Absent: {', '.join(outcome.absent)}." if outcome.absent else "",
+        f"{more} more in the report." if more else "",
+        *notes,
+    )
+    blocks = (heading, tuple(actions) or ("No findings.",), remarks)
+    return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in blocks)))
+
+
+def buttons(run_id: int, outcome: Outcome) -> tuple[Button, ...]:
+    """Each names its review, so that it means the same after later ones."""
+    if not (outcome.subject.tree and outcome.findings):
+        return ()
+    numbers = [str(each.number) for each in outcome.findings[:_ACTIONS]]
+    fixes = {f"Fix {number}": number for number in numbers}
+    if len(numbers) > 1:
+        fixes[f"Fix 1-{numbers[-1]}"] = " ".join(numbers)
+    return (
+        *(Button(label, f"/fix {which} of {run_id}") for label, which in fixes.items()),
+        Button("Review again", f"/review again {run_id}"),
+    )
+
+
+def document(run_id: int, outcome: Outcome, scan: Mapping[str, list[str]]) -> str:
+    sections = {
+        "Findings": [_in_full(each, outcome) for each in outcome.findings] or ["None."],
+        f"Since review {outcome.subject.earlier}": [
+            f"- {each.number}, {escape(shorten(each.title, 300))}: **{each.status}**. "
+            + escape(shorten(each.evidence, 600))
+            for each in outcome.revisited
+        ],
+        "Tensions": [f"- {_tension(each, 2000)}{_sides(each)}" for each in outcome.tensions],
+        "Dismissed by the chair": [
+            f"- {escape(shorten(title, 300))}: {escape(shorten(why, 2000))}"
+            for title, why in outcome.dismissed
+        ],
+        **{heading: [f"- {line}" for line in lines] for heading, lines in scan.items()},
+        "The council": [
+            *(f"- {name}: {escape(model)}" for name, model in outcome.models.items()),
+            *(f"- {name}: absent. {why}" for name, why in outcome.absent.items()),
+        ],
+    }
+    opening = (
+        f"# Review {run_id}: {outcome.verdict}",
+        f"{outcome.mode.capitalize()} review of {outcome.subject.label}.",
+        escape(outcome.summary),
+        _progress(outcome),
+    )
+    body = (
+        f"## {name}\n\n" + "\n".join(lines).strip() for name, lines in sections.items() if lines
+    )
+    closing = (
+        "Models wrote the findings. Hydra checked that each cited file and line exists, and not "
+        f"that what is said of it is true. `/fix <n> of {run_id}` hands one to /draft.\n"
+    )
+    return "\n\n".join(filter(None, (*opening, *body, closing)))
+
+
+def transcript(run_id: int, answers: Mapping[str, Mapping[str, object]]) -> str:
+    parts = (f"## {name}\n\n" + "\n".join(_outline(said, "")) for name, said in answers.items())
+    return "\n\n".join((f"# Review {run_id}: what each member said", *parts)) + "\n"
+
+
+def _outline(said: Mapping[str, object], indent: str) -> Iterator[str]:
+    for name, value in said.items():
+        items = value if isinstance(value, list) else [value]
+        for at, item in enumerate(filter(None, items), 1):
+            if isinstance(item, dict):
+                yield f"{indent}- **{name} {at}**"
+                yield from _outline(item, f"{indent}  ")
+            else:
+                yield f"{indent}- {name}: {escape(shorten(str(item), 2000))}"
+
+
+def _in_full(finding: Finding, outcome: Outcome) -> str:
+    parts = (
+        f"### {finding.number}. {escape(shorten(finding.title, 300))}",
+        _about(finding, outcome, 300),
+        f"Raised by: {', '.join(finding.raised_by)}." if finding.raised_by else "",
+        escape(finding.problem),
+        finding.fix and f"**Fix:** {escape(finding.fix)}",
+    )
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _about(finding: Finding, outcome: Outcome, width: int) -> str:
+    place = finding.place if len(finding.place) <= width else f"…{finding.place[-width:]}"
+    is_new = outcome.subject.earlier and not finding.earlier
+    facts = (
+        place and code(place) + (f" (**{finding.miscited}**)" if finding.miscited else ""),
+        finding.severity,
+        f"{finding.effort} effort",
+        _support(finding, outcome),
+        finding.remark,
+        "new" if is_new else finding.earlier and f"was {finding.earlier}",
+    )
+    return " · ".join(map(str, filter(None, facts)))
+
+
+def _support(finding: Finding, outcome: Outcome) -> str:
+    count, present = len(set(finding.raised_by) & set(outcome.advisors)), len(outcome.advisors)
+    if count > 1:
+        return f"{count} of {present} agree{', across vendors' if finding.across_vendors else ''}"
+    if count:
+        return f"1 of {present} raised it"
+    if finding.raised_by:
+        return "from cross-examination"
+    return "" if finding.earlier else "from the chair alone"
+
+
+def _progress(outcome: Outcome) -> str:
+    if not (earlier := outcome.subject.earlier):
+        return ""
+    counts = Counter(each.status for each in outcome.revisited)
+    new = sum(not each.earlier for each in outcome.findings)
+    unsure = f", {counts[Status.UNSURE]} unsure" if counts[Status.UNSURE] else ""
+    return (
+        f"Since review {earlier}: {counts[Status.FIXED]} fixed, "
+        f"{counts[Status.REMAINING]} remaining, {new} new{unsure}."
+    )
+
+
+def _tension(tension: Tension, length: int) -> str:
+    lead = "Vendors disagree" if tension.between_vendors else "Tension"
+    return f"{lead}: {escape(shorten(tension.text, length))}"
+
+
+def _sides(tension: Tension) -> str:
+    one, other = map(", ".join, tension.sides)
+    return f" ({one} against {other})" if one and other else ""
+
+
+def _vendors_first(tension: Tension) -> bool:
+    return not tension.between_vendors

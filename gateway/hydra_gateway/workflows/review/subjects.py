@@ -1,0 +1,287 @@
+"""Finding what is to be reviewed, and pinning it as a git tree."""
+
+import asyncio
+import fnmatch
+import posixpath
+import re
+from dataclasses import dataclass, replace
+
+from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.coding.choosing import Choosing
+from hydra_gateway.coding.origins import Origins
+from hydra_gateway.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.coding.workplaces import Workplaces
+from hydra_gateway.github.pulls import Pulls
+from hydra_gateway.identity import Role
+from hydra_gateway.turns.conversations import Conversations
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workflows.engine.stretch import Stretch
+from hydra_gateway.workflows.engine.workbench import Workbench
+from hydra_gateway.workflows.review import trees
+from hydra_gateway.workflows.review.findings import Subject
+from hydra_gateway.workflows.review.order import (
+    Kind,
+    Order,
+    leading_words,
+    read_order,
+    with_modifiers,
+)
+from hydra_gateway.workflows.review.past import Past, Review
+from hydra_gateway.workspace.git import Git
+from hydra_gateway.workspace.projects import Project, Projects, named_in
+
+_LIKE_A_PATH = re.compile(r"\S*(?:[/*]\S*|\.\w{1,10})|\.")
+_LONGEST_DESCRIPTION = 8000
+
+
+@dataclass(frozen=True)
+class Subjects:
+    stretch: Stretch
+    bench: Workbench
+    choosing: Choosing
+    projects: Projects
+    conversations: Conversations
+    sessions: Sessions
+    workplaces: Workplaces
+    origins: Origins
+    pulls: Pulls
+
+    async def find(self) -> Subject:
+        record = self.stretch.record
+        order = read_order(record.request)
+        if not order.again:
+            return replace(await self._named(order), material_of=record.first_turn)
+        earlier = Past(self.stretch.records, record.conversation).get(
+            order.earlier, or_last_fixed=True
+        )
+        was = earlier.outcome.subject
+        self.stretch.change(project=was.project)
+        order = order.after(was.order)
+        if order.kind:
+            subject = replace(await self._named(order), material_of=record.first_turn)
+        else:
+            subject = await self._same_as(earlier, order)
+        if _is_repeat(subject, was) and not record.options.get("attached"):
+            raise TurnError(
+                f"Nothing has changed in {subject.label} since review {earlier.run.id}. "
+                f"`/review history {earlier.run.id}` shows it, and /fix works on a finding."
+            )
+        return replace(subject, earlier=earlier.run.id)
+
+    async def _named(self, order: Order) -> Subject:
+        record = self.stretch.record
+        is_pasted = order.rest or record.quoted or record.options.get("attached")
+        if order.kind is Kind.PULL:
+            subject = await self._pull(order)
+        elif order.kind is Kind.BRANCH:
+            subject = await self._branch(order)
+        elif order.kind is Kind.CHECKOUT:
+            subject = await self._checkout(order)
+        elif order.number is not None:
+            try:
+                place = self.workplaces.current(record.conversation, Role.OWNER, order.number or -1)
+            except TurnError as error:
+                raise TurnError(f"{error} For a pull request, write `/review PR #N`.") from None
+            subject = await self._session(place.session, order)
+        elif order.kind or not is_pasted:
+            subject = await self._at_hand(order)
+        else:
+            return replace(await self._paths_or_question(order), quoted=record.quoted)
+        return replace(subject, words=order.rest, quoted=record.quoted)
+
+    async def _same_as(self, earlier: Review, order: Order) -> Subject:
+        """The same subject as it is now: in the worktree where it is being fixed, if any."""
+        was, session = earlier.outcome.subject, self.sessions.get(earlier.session_id)
+        if session:
+            now = await self._session(session, order)
+        elif was.kind is Kind.PULL:
+            now = await self._pull(replace(order, number=was.pull))
+        elif was.kind is Kind.BRANCH:
+            now = await self._branch(replace(order, name=was.branch or ""))
+        elif was.kind is Kind.CHANGES:
+            raise TurnError(f"The session of review {earlier.run.id} is gone. Send /review anew.")
+        else:
+            now = await self._checkout(order) if was.tree else was
+        # What has been committed or merged since is still the change that was reviewed.
+        keeps_base = bool(session) or was.kind not in (Kind.PULL, Kind.BRANCH)
+        if was.kind is Kind.CHANGES and now.base != now.head:
+            keeps_base = False  # It may have merged in other people's work.
+        label = now.label if was.base and not session else was.label
+        return replace(
+            was,
+            label=f"{was.label}, as fixed in {now.label}"
+            if session and not was.session_id
+            else label,
+            order=order,
+            words="\n\n".join(filter(None, (was.words, order.rest))),
+            quoted="\n\n".join(filter(None, (was.quoted, self.stretch.record.quoted))),
+            tree=now.tree,
+            head=now.head,
+            base=was.base if keeps_base else now.base,
+            session_id=now.session_id,
+            description=now.description or was.description,
+            trusted=was.trusted and now.trusted,
+        )
+
+    async def _at_hand(self, order: Order) -> Subject:
+        session = self._current()
+        return await (self._session(session, order) if session else self._checkout(order))
+
+    async def _session(self, session: SessionRecord, order: Order) -> Subject:
+        place = self.workplaces.current(self.stretch.record.conversation, Role.OWNER, session.id)
+        self.stretch.change(project=session.project)
+        now = await asyncio.to_thread(place.in_git().snapshot)
+        base = await asyncio.to_thread(place.base_of, now)
+        subject = Subject(Kind.CHANGES, place.label, order, project=session.project, base=base)
+        return replace(
+            subject, tree=now.tree, head=now.head, session_id=session.id, trusted=session.trusted
+        )
+
+    async def _checkout(self, order: Order) -> Subject:
+        project, git, head = await self._repository()
+        tree = await asyncio.to_thread(trees.on_disk, git)
+        label = f"the uncommitted changes in {escape(project.name)}"
+        return Subject(
+            Kind.CHECKOUT, label, order, project=str(project.path), tree=tree, head=head, base=head
+        )
+
+    async def _branch(self, order: Order) -> Subject:
+        project, git, _ = await self._repository()
+        if not (main := await asyncio.to_thread(trees.main_branch, git)):
+            raise TurnError("There is no `main`, `master`, `trunk` or `develop` to compare with.")
+        name = order.name or await asyncio.to_thread(git, "branch", "--show-current")
+        if not order.name and name in ("", main) and (current := self._current()):
+            name = current.branch or name
+        if not name:
+            raise TurnError("No branch is checked out. Name one: `/review branch <name>`.")
+        ours = self.sessions.of(self.stretch.record.conversation)
+        where = (str(project.path), name)
+        if session := next((each for each in ours if (each.project, each.branch) == where), None):
+            subject = await self._session(session, order)
+        else:
+            subject = await asyncio.to_thread(_at_tip, git, name, order)
+        base = await asyncio.to_thread(
+            trees.fork_point, git, main, subject.head, is_main=name == main
+        )
+        if not base:
+            raise TurnError(f"{code(name)} has no history in common with {code(main)}.")
+        against = code(f"origin/{main}" if name == main else main)
+        label = f"{escape(project.name)}, branch {code(name)} against {against}"
+        return replace(
+            subject, kind=Kind.BRANCH, label=label, project=where[0], base=base, branch=name
+        )
+
+    async def _pull(self, order: Order) -> Subject:
+        progress, number = self.stretch.progress, order.number or 0
+        if order.name:
+            everything = self.projects.open_to(Role.OWNER)
+            if not (clones := await self.origins.clones_of(order.name, everything)):
+                raise TurnError(f"No project here is a clone of {code(order.name)}.")
+            self.stretch.change(project=str((await self.choosing.project(progress, clones)).path))
+        project, git, _ = await self._repository()
+        origin = await self.origins.of(project, progress)
+        pull, remote = await self.pulls.get(origin.repository, number), origin.remote()
+        head = await asyncio.to_thread(remote.fetch, f"refs/pull/{number}/head")
+        into = await asyncio.to_thread(remote.fetch, f"refs/heads/{pull.base_branch}")
+        if not (base := await asyncio.to_thread(git.maybe, "merge-base", into, head)):
+            raise TurnError(
+                f"#{number} has no history in common with {code(pull.base_branch)} here. "
+                "If this clone is shallow, run `git fetch --unshallow`."
+            )
+        return Subject(
+            Kind.PULL,
+            f"PR \\#{number} of {escape(project.name)}",
+            order,
+            project=str(project.path),
+            tree=await asyncio.to_thread(git, "rev-parse", f"{head}^{{tree}}"),
+            head=head,
+            base=base,
+            pull=number,
+            description=f"{pull.title}\n\n{pull.description}"[:_LONGEST_DESCRIPTION],
+            trusted=False,
+        )
+
+    async def _paths_or_question(self, order: Order) -> Subject:
+        words = leading_words(order.rest)
+        is_meant = bool(words and _LIKE_A_PATH.fullmatch(words[0][0]))
+        files, subject = [], Subject(Kind.QUESTION, "", order)
+        if is_meant or self._has_clear_project():
+            try:
+                subject, git = await self._at_hand(order), await self.bench.git()
+                files = [*await asyncio.to_thread(trees.entries, git, subject.tree)]
+            except TurnError:  # A question can do without a project.
+                if is_meant and all(_LIKE_A_PATH.fullmatch(word) for word, _ in words):
+                    raise
+        paths, rest = await asyncio.to_thread(_leading_paths, words, files)
+        after = with_modifiers(order, rest)
+        left = [word for word, _ in leading_words(after.rest)]
+        if left and all(map(_LIKE_A_PATH.fullmatch, left)) and "://" not in after.rest:
+            raise TurnError(
+                f"There is no file {code(shorten(left[0], 80))} to review. Paths start at the "
+                "project's root, and files that git ignores are never shown."
+            )
+        # "tests are slow: why?" starts with the name of a folder, and is a question all the same.
+        if not paths or (left and not is_meant):
+            # All of it, since what was taken for a modifier may be the question's first word.
+            asked = self.stretch.record.request if order.rest else ""
+            return replace(subject, kind=Kind.QUESTION, label="your question", words=asked, base="")
+        label = f"{code(shorten(', '.join(paths), 80))} in "
+        label += subject.label if subject.session_id else escape((await self.bench.project()).name)
+        subject = replace(subject, kind=Kind.PATHS, label=label, paths=tuple(paths), base="")
+        return replace(subject, order=after, words=after.rest)
+
+    def _current(self) -> SessionRecord | None:
+        record = self.stretch.record
+        session = self.sessions.current(record.conversation)
+        return session if session and record.project in (None, session.project) else None
+
+    def _has_clear_project(self) -> bool:
+        """A question is not held up by asking which project it is about."""
+        record = self.stretch.record
+        if session := self._current():
+            return bool(session.branch)
+        bound = record.project or self.conversations.get(record.conversation).project
+        every = [self.projects.at(bound)] if bound else self.projects.open_to(Role.OWNER)
+        fitting = named_in(record.request, every) or every
+        return len(fitting) == 1 and fitting[0].is_repository
+
+    async def _repository(self) -> tuple[Project, Git, str]:
+        project, git = await self.bench.project(), await self.bench.git()
+        if not (project.is_repository and (head := await asyncio.to_thread(git.commit_of, "HEAD"))):
+            raise TurnError(
+                f"{escape(project.name)} is not a git repository with a commit. "
+                "Paste or attach the text after /review instead."
+            )
+        return project, git, head
+
+
+def matches(file: str, path: str) -> bool:
+    return path in (".", file) or file.startswith(f"{path}/") or fnmatch.fnmatchcase(file, path)
+
+
+def _leading_paths(words: list[tuple[str, str]], files: list[str]) -> tuple[list[str], str]:
+    paths: list[str] = []
+    for word, rest in words:
+        path = posixpath.normpath(word or "/")
+        # A phone gives the first word a capital.
+        spellings = (path, path[0].lower() + path[1:])
+        if not (known := [each for each in spellings if any(matches(f, each) for f in files)]):
+            return paths, rest
+        paths.append(known[0])
+    return paths, ""
+
+
+def _at_tip(git: Git, name: str, order: Order) -> Subject:
+    for prefix in ("heads", "remotes", "remotes/origin"):
+        if git.maybe("show-ref", "--verify", ref := f"refs/{prefix}/{name}"):
+            head, tree = git("rev-parse", ref, f"{ref}^{{tree}}").split()
+            return Subject(Kind.BRANCH, "", order, tree=tree, head=head, trusted=prefix == "heads")
+    raise TurnError(f"There is no branch {code(name)}. `/review branch` takes the current one.")
+
+
+def _is_repeat(now: Subject, was: Subject) -> bool:
+    def gist(each: Subject) -> tuple[object, ...]:
+        order = each.order
+        return each.tree, each.base, each.words, each.quoted, order.mode, order.focus
+
+    return gist(now) == gist(was)

@@ -1,0 +1,85 @@
+"""Reading and rewriting git trees, with no checkout, index or ref of the user's touched. Blocks."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from hydra_gateway.workspace.git import Git, GitError, text_of
+
+_MAIN_BRANCHES = ("main", "master", "trunk", "develop")
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+def entries(git: Git, tree: str) -> dict[str, Entry]:
+    """By path, without submodules."""
+    found = {}
+    for row in git.paths("ls-tree", "-r", "-z", tree):
+        details, _, path = row.partition("\t")
+        mode, kind, blob = details.split()
+        if kind == "blob":
+            found[path] = Entry(mode, blob)
+    return found
+
+
+def tree_of(git: Git, files: Mapping[str, Entry]) -> str:
+    rows = "".join(f"{mode} {blob}\t{path}\0" for path, (mode, blob) in files.items())
+    with tempfile.TemporaryDirectory(prefix="hydra-index-") as folder:
+        index = f"{folder}/index"
+        git("update-index", "-z", "--index-info", stdin=rows, GIT_INDEX_FILE=index)
+        return git("write-tree", GIT_INDEX_FILE=index)
+
+
+def read(git: Git, entry: Entry) -> str:
+    return text_of(git.attempt("cat-file", "blob", entry.blob).stdout)
+
+
+def written(git: Git, text: str, mode: str) -> Entry:
+    return Entry(mode, git("hash-object", "-w", "--no-filters", "--stdin", stdin=text))
+
+
+def holding(git: Git, tree: str, values: Iterable[str]) -> list[str]:
+    """The text files that have any of these in them."""
+    search = ("grep", "-I", "-l", "-z", "-F", "--no-textconv", "--no-color", "-f", "-", tree)
+    found = text_of(git.attempt(*search, stdin="\n".join(values) + "\n").stdout)
+    return [name.removeprefix(f"{tree}:") for name in found.split("\0")[:-1]]
+
+
+def exists(git: Git, *names: str) -> bool:
+    """Nothing refers to a reviewed tree, so git removes it in time."""
+    return all(git.maybe("cat-file", "-e", name) is not None for name in names if name)
+
+
+def on_disk(git: Git) -> str:
+    """The tree of a checkout's files: all that is not ignored, committed or not."""
+    theirs = Path(git("rev-parse", "--path-format=absolute", "--git-path", "index"))
+    with tempfile.TemporaryDirectory(prefix="hydra-index-") as folder:
+        index = f"{folder}/index"
+        if theirs.exists():  # It knows which files are unchanged, so that they are not read.
+            shutil.copy2(theirs, index)
+        added = git.attempt("add", "--all", "--ignore-errors", GIT_INDEX_FILE=index)
+        if added.returncode > 1:  # 1 means that a path was unfit, such as an empty repository.
+            raise GitError("add", text_of(added.stderr))
+        return git("write-tree", GIT_INDEX_FILE=index)
+
+
+def main_branch(git: Git) -> str | None:
+    remote = git.maybe("symbolic-ref", "--short", "--quiet", "refs/remotes/origin/HEAD")
+    names = (remote.removeprefix("origin/"), *_MAIN_BRANCHES) if remote else _MAIN_BRANCHES
+    return next((name for name in names if _tips(git, name)), None)
+
+
+def fork_point(git: Git, main: str, tip: str, *, is_main: bool) -> str | None:
+    """The local and the remote main branch both count, since either may be behind the other."""
+    others = _tips(git, main, local=not is_main)
+    return git.maybe("merge-base", tip, *others) if others else tip
+
+
+def _tips(git: Git, branch: str, *, local: bool = True) -> list[str]:
+    refs = (f"refs/remotes/origin/{branch}", *([f"refs/heads/{branch}"] if local else []))
+    return [commit for ref in refs if (commit := git.commit_of(ref))]
