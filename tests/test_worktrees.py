@@ -144,7 +144,7 @@ async def test_an_agent_that_falsely_claims_green_gets_a_red_card(coder, shop, m
     owner.send("/code fix the price")
     card = await owner.card("Fix it", showing="❌")
     assert card["text"].endswith("wrong price")
-    assert labels(card) == ["Fix it", "Diff", "Undo", "Open PR"]
+    assert labels(card) == ["Fix it", "Diff", "Review", "Undo", "Open PR"]
     assert not card["silent"]
 
     model.script = steps(edit("app.py", "2", "3"), "Fixed.")

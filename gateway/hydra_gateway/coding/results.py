@@ -85,7 +85,8 @@ def publish_button(place: Workplace, seen: Snapshot) -> Button:
 
 def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:
     undo = Button("Undo", f"/rollback {place.session.id} {checkpoint_id}")
-    return place.button("Diff", "diff"), undo, publish_button(place, now)
+    review = place.button("Review", "review")
+    return place.button("Diff", "diff"), review, undo, publish_button(place, now)
 
 
 def _since(worktree: Worktree, before: str) -> tuple[Snapshot, list[diffs.FileChange]]:
