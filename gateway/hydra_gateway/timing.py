@@ -36,6 +36,7 @@ class Timing:
     analysis_idle: float = 5 * MINUTE
     analysis_for_card: float = 5
     """How long a result card waits for the sentinel and the guard."""
+    telemetry_retry: float = 5 * MINUTE
     ci_poll: float = 5
     quota_wait: float = 30 * MINUTE
     """When the provider has not said how long."""

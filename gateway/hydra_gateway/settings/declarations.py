@@ -119,6 +119,9 @@ class Settings:
     model_strong: str = _setting("HYDRA_MODEL_STRONG", str, "")
     model_second: str = _setting("HYDRA_MODEL_SECOND", str, "")
 
+    otel_url: str = _setting("OTEL_EXPORTER_OTLP_ENDPOINT", parsers.url, "")
+    otel_headers: str = _setting("OTEL_EXPORTER_OTLP_HEADERS", str, "")
+
     def problem_with(self, part: Part) -> str | None:
         return " ".join(p.message for p in self.problems if p.part is part) or None
 
