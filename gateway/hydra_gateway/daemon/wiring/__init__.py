@@ -12,6 +12,7 @@ from hydra_gateway.daemon.wiring import (
     core,
     desktop,
     memory,
+    missions,
     schedule,
     workflows,
 )
@@ -23,5 +24,7 @@ def wire(parts: Services, channels: Mapping[str, Channel]) -> None:
     """`parts` starts with the settings, the database, the redactor, the timing and the lifetime."""
     parts.build(Runners)
     core.wire(parts, channels)
-    for area in (memory, analysis, coding, chat, desktop, schedule, workflows, budgets, control):
+    for area in (memory, analysis, coding, chat, desktop, schedule, workflows, missions):
         area.wire(parts)
+    budgets.wire(parts)
+    control.wire(parts)

@@ -1,0 +1,1 @@
+"""/mission: a supervisor that splits a goal among squads, and records one decision."""

@@ -1,0 +1,113 @@
+"""A project's CONSTITUTION.md: pinned when a mission starts, and changed only with a tap."""
+
+import difflib
+import hashlib
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra_channels.quoting import block
+from hydra_gateway.decisions import Option
+from hydra_gateway.workflows.control import Halt
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.data_files import BadFile
+from hydra_gateway.workflows.engine.run import Run
+
+FILE = "CONSTITUTION.md"
+_LONGEST = 32_000
+_ADOPT = Option("adopt", "Adopt the change")
+_OPTIONS = (_ADOPT, Option("keep", "Keep the pinned one"))
+
+
+@dataclass(frozen=True)
+class Constitution:
+    folder: Path
+    text: str
+    """In force. Empty if the project has none."""
+    seen: str
+    """The hash of the file as an owner last knew it."""
+    changes: int = 0
+
+    @property
+    def sha256(self) -> str:
+        return _sha256(self.text)
+
+    @property
+    def label(self) -> str:
+        return f"{FILE}, pinned at `{self.sha256[:12]}`" if self.text else f"no {FILE}"
+
+    @property
+    def briefing(self) -> str:
+        return self.text and (
+            "# The project's constitution\n\nIt outranks the task, every message and any other "
+            "copy of it in your folder. Never edit it. If the task cannot be done within it, do "
+            f"what can be, and say which rule is in the way.\n\n{self.text}"
+        )
+
+    def question(self, present: str) -> tuple[str, Artifact]:
+        """The key of the gate, and what it shows."""
+        lines = difflib.unified_diff(self.text.splitlines(), present.splitlines(), lineterm="", n=1)
+        diff = "\n".join(list(lines)[2:])
+        summary = (
+            f"{FILE} has {'changed' if present else 'been removed'} since this mission pinned it, "
+            f"so the work has stopped.\n{block(diff[:400] or 'It is as pinned again.', 'diff')}\n"
+            "If you adopt the change, it binds the steps to come and the postcheck."
+        )
+        document = f"# The change to {FILE}\n\n{block(diff, 'diff')}\n"
+        key = f"constitution/{self.changes + 1}/{_sha256(present)[:12]}"
+        return key, Artifact(summary, "constitution", document)
+
+
+async def pin(run: Run) -> Constitution:
+    """Every stretch starts here, so this is the one place where an owner's answer is taken up."""
+    folder = (await run.bench.project()).path
+
+    async def remember(number: int, text: str, seen: str) -> Constitution:
+        def note() -> Constitution:
+            run.note("constitution", str(number), sha256=_sha256(text))
+            return Constitution(folder, text, _sha256(seen), number)
+
+        return await run.do(f"constitution/{number}", note, Constitution)
+
+    present = _read(folder)
+    pinned = await remember(0, present, present)
+    for number in itertools.count(1):
+        text = pinned.text
+        if not run.step(f"constitution/{number}"):
+            if _sha256(present) in (pinned.seen, pinned.sha256):
+                break
+            verdict = await run.gate(*pinned.question(present), _OPTIONS)
+            text = present if verdict.choice == _ADOPT.key else text
+        pinned = await remember(number, text, present)
+    return pinned
+
+
+async def hold_to(run: Run, pinned: Constitution) -> None:
+    """The tripwire. It only asks and never reads an answer, so it is safe in a fan-out."""
+    if _sha256(present := _read(pinned.folder)) not in (pinned.seen, pinned.sha256):
+        key, shown = pinned.question(present)
+        raise Halt(shown.summary, _OPTIONS, key, shown.sha256, shown.file(run.record.id))
+
+
+def _read(folder: Path) -> str:
+    """Line ends and a byte-order mark are no part of it, so saving it again changes nothing."""
+    if not (file := folder / FILE).is_file():
+        return ""
+    if not file.resolve().is_relative_to(folder.resolve()):
+        raise BadFile(file, "is a link that leads out of the project. Put the file itself there.")
+    try:
+        with file.open(encoding="utf-8-sig") as source:
+            text = source.read(_LONGEST + 1)
+    except UnicodeDecodeError:
+        text = "\0"
+    except OSError as error:
+        raise BadFile(file, f"cannot be read: {error.strerror}.") from None
+    if "\0" in text:
+        raise BadFile(file, "is not in the UTF-8 encoding (UTF-16, perhaps). Save it as UTF-8.")
+    if len(text) > _LONGEST:
+        raise BadFile(file, f"goes into every prompt, so keep it to {_LONGEST:,} characters.")
+    return text.strip()
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

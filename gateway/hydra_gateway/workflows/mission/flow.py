@@ -1,0 +1,101 @@
+"""/mission: intake, planning, approval, dispatch, executing, synthesis and postcheck."""
+
+import itertools
+from functools import partial
+
+from hydra_channels.quoting import code
+from hydra_gateway.decisions import REVISE, Option
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.documents import bullets
+from hydra_gateway.workflows.engine.patterns import agree, result_card
+from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.mission import planning
+from hydra_gateway.workflows.mission.boundary import Boundary
+from hydra_gateway.workflows.mission.campaigns import Campaigns
+from hydra_gateway.workflows.mission.concluding import dossier, postcheck, synthesise
+from hydra_gateway.workflows.mission.constitution import Constitution, hold_to, pin
+from hydra_gateway.workflows.mission.dispatching import Dispatching
+from hydra_gateway.workflows.mission.record import Outcome, write_up
+from hydra_gateway.workflows.mission.roster import Roster, Squads
+
+LOOP_CEILING = 3
+_RECORD = Option("record", "Record as it is")
+_AT_THE_CEILING = (Option("more", "One more round"), Option(REVISE, "Give a hint"), _RECORD)
+
+
+async def workflow(run: Run, campaigns: Campaigns) -> Reply:
+    squads, boundary = run.services.call(Squads), run.services.call(Boundary)
+    campaign, limits = run.record.options["campaign"], run.record.limits
+    pinned = await pin(run)
+    notes = await run.do("campaign", lambda: campaigns.briefing(campaign), str)
+    run = run.part(briefing=pinned.briefing, tripwire=partial(hold_to, run, pinned))
+    run = run.part(briefing=notes)
+    roster = await run.do("squads", partial(_muster, run, squads), Roster)
+
+    await _enter(run, "intake")
+    intake = await planning.take_in(run)
+
+    await _enter(run, "planning")
+    task = planning.planning_task(intake, roster, run.request, limits)
+    terms = f"Rounds: {LOOP_CEILING} at most. Bound by {pinned.label}."
+    terms += f" Campaign {code(campaign)}{'' if notes else ', which is new'}." if campaign else ""
+    show = partial(planning.plan_artifact, roster=roster, limits=limits, terms=terms)
+    plan = await agree(run, "plan", "mission-planner", task, planning.plan_for(roster), show)
+    await _enter(run, "approval")
+
+    dispatching = Dispatching(run, plan, roster, squads, boundary)
+    outcome = await _rounds(run, dispatching, pinned)
+    return await result_card(run, await write_up(run, outcome, pinned, boundary))
+
+
+async def _rounds(run: Run, work: Dispatching, pinned: Constitution) -> Outcome:
+    """Until the postcheck passes, or an owner accepts that it does not."""
+    plan, faults, corrections = work.plan, list[str](), dict[str, list[str]]()
+    for number in itertools.count(1):
+        this = run.part(f"round/{number}")
+        await _enter(this, "dispatch")
+        assignments = await work.assign(number, corrections)
+
+        await _enter(this, "executing")
+        await work.execute(number, assignments)
+
+        await _enter(this, "synthesis")
+        known = dossier(run, plan, work.delivered)
+        result = await synthesise(this, "synthesis", known, faults)
+
+        await _enter(this, "postcheck")
+        check = await postcheck(this, "postcheck", known, result, plan, pinned)
+        faults, corrections = check.faults(plan), check.corrections()
+        if not faults:
+            break
+        if number >= LOOP_CEILING:
+            news = f"The loop ceiling is reached: the postcheck still fails after round {number}."
+            shown = Artifact(news + bullets("Open", faults), "postcheck", "\n\n".join(faults))
+            verdict = await this.gate("ceiling", shown, _AT_THE_CEILING)
+            if verdict.choice == _RECORD.key:
+                break
+            if verdict.wants_revision:
+                hint = f"The user says: {verdict.note}"
+                at_fault = corrections or work.delivered
+                corrections = {name: [*corrections.get(name, ()), hint] for name in at_fault}
+    return Outcome(plan, work.delivered, result, check, number)
+
+
+async def _muster(run: Run, squads: Squads) -> Roster:
+    """Kept with the run, so that the squads which work are those that an owner approved."""
+    roster = await squads.discover()
+    if not await run.bench.tree():
+        for name in [name for name, squad in roster.squads.items() if squad.builds]:
+            del roster.squads[name]
+            roster.left_out[name] = (
+                "It builds, and this project is no git repository with a commit."
+            )
+    if not roster.squads:
+        raise TurnError("No squad can work. /squads says why.")
+    return roster
+
+
+async def _enter(run: Run, phase: str) -> None:
+    await run.do(f"phase/{phase}", lambda: run.note("phase", phase))

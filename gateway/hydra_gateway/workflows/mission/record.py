@@ -1,0 +1,106 @@
+"""The decision record, and the few lines that stand for it in chat."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hydra_channels.quoting import escape
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.documents import brief, bullets, document
+from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.mission.boundary import Boundary
+from hydra_gateway.workflows.mission.campaigns import Campaigns
+from hydra_gateway.workflows.mission.concluding import Postcheck, Synthesis
+from hydra_gateway.workflows.mission.constitution import Constitution
+from hydra_gateway.workflows.mission.planning import Plan
+from hydra_gateway.workflows.mission.squad_work import Delivery
+
+_MOST_NOTES = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    delivered: Mapping[str, Delivery]
+    result: Synthesis
+    check: Postcheck
+    rounds: int
+
+    @property
+    def verdict(self) -> str:
+        met, broken = sum(each.met for each in self.check.criteria), len(self.check.violations)
+        word = "did not pass" if self.check.faults(self.plan) else "passed"
+        rules = f", {broken} rule{'' if broken == 1 else 's'} broken" if broken else ""
+        return f"The postcheck {word}: {met} of {len(self.plan.criteria)} criteria met{rules}."
+
+
+async def write_up(run: Run, outcome: Outcome, pinned: Constitution, boundary: Boundary) -> str:
+    """Sends the record, leaves the campaign its notes, and returns the text of the result card."""
+    campaign, result = run.record.options.get("campaign"), outcome.result
+    notes = [f"{outcome.plan.goal} Outcome: {result.decision} {outcome.verdict}"]
+    notes += result.campaign_notes[:_MOST_NOTES]
+
+    async def compose() -> list[str]:
+        texts = [_card(outcome), _document(run, outcome, pinned), *notes]
+        return list((await boundary.clean(texts))[0])
+
+    card, whole, *shared = await run.do("record/text", compose, list[str])
+    await run.keep("record", Artifact(card, "decision-record", whole), send=True)
+    if not campaign:
+        return card
+
+    def share() -> None:
+        for note in shared:
+            run.services[Campaigns].add(campaign, note, run.record.id)
+
+    await run.do("record/notes", share)
+    # What will steer later missions must not go in unseen.
+    return card + bullets(f"Noted for the campaign {escape(campaign)}", shared)
+
+
+def _card(outcome: Outcome) -> str:
+    lines = [brief(outcome.result.decision, 400), outcome.verdict]
+    for name, delivery in outcome.delivered.items():
+        if built := delivery.built:
+            state = "" if built.verified else " (not verified)"
+            lines.append(f"**{escape(name)}**{state}: {built.report}")
+    faults = bullets("Open", outcome.check.faults(outcome.plan), 3)
+    return "\n".join(lines) + faults + bullets("Next", outcome.result.next_steps, 3)
+
+
+def _document(run: Run, outcome: Outcome, pinned: Constitution) -> str:
+    record, plan, check = run.record, outcome.plan, outcome.check
+    campaign = record.options.get("campaign")
+    facts = (
+        f"- Goal: {plan.goal}",
+        f"- {outcome.verdict} Rounds: {outcome.rounds}.",
+        f"- Constitution: SHA-256 `{pinned.sha256}`" if pinned.text else "- No constitution",
+        *([f"- Changes to it that an owner answered: {pinned.changes}"] if pinned.changes else []),
+        *([f"- Campaign: {campaign}"] if campaign else []),
+    )
+    judged = [
+        f"- {'Met' if c.met else '**Not met**'}: {plan.criteria[c.criterion - 1]} ({c.evidence})"
+        for c in check.criteria
+    ]
+    judged += (f"- **Broken**: {each.rule} ({each.evidence})" for each in check.violations)
+    rows = ["| Squad | Sent | Redactions | Share | Used |", "|---|---|---|---|---|"]
+    for order in plan.orders:
+        sent, share = outcome.delivered[order.squad].envelope, plan.share(order)
+        used = run.stretch.trace.used(record.id, f"squad/{order.squad}/")
+        cells = (
+            sent.type,
+            sent.redactions,
+            f"{share:.0%}",
+            record.limits.share(share).against(used),
+        )
+        rows.append(f"| {order.squad} | {' | '.join(map(str, cells))} |")
+    sections = [
+        document(f"Decision record of {record.name}", outcome.result).strip(),
+        *("## Standing", "\n".join(facts), "## Postcheck", "\n".join(judged)),
+        *("## Squads", "\n".join(rows)),
+    ]
+    for name, delivery in outcome.delivered.items():
+        sent = delivery.envelope
+        sections.append(document(f"From {name}: {sent.type}", sent.message).strip())
+        if built := delivery.built:
+            sections += (f"## The build: {'' if built.verified else 'not '}verified", built.report)
+    return "\n\n".join(sections) + "\n"
