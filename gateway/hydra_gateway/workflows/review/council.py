@@ -14,7 +14,7 @@ from hydra_gateway.settings import Settings
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.roles import Tier, load_role
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.review.findings import Subject
+from hydra_gateway.workflows.review.findings import Subject, counted
 from hydra_gateway.workflows.review.material import Material
 from hydra_gateway.workflows.review.order import Order
 
@@ -109,11 +109,11 @@ def caveats(material: Material, most: int = 3) -> list[str]:
         lines.append(f"Not reviewed: {_some(material.left_out, most)}.")
     if material.too_long:
         lines.append(
-            f"Too long for one prompt: {_count(material.too_long, 'file')} cut short. "
+            f"Too long for one prompt: {counted(material.too_long, 'file')} cut short. "
             "Advisors are told to read the rest, and may not."
         )
     if material.unscanned:
-        lines.append(f"Hidden, as too much to scan: {_count(material.unscanned, 'other file')}.")
+        lines.append(f"Hidden, as too much to scan: {counted(material.unscanned, 'other file')}.")
     return lines
 
 
@@ -149,7 +149,7 @@ def _secrets(material: Material) -> list[str]:
         found = _some([line.removesuffix(".") for line in material.secrets], 3)
         lines.append(f"**Masked**, so no model sees it: {found}.")
     if material.other_secrets:
-        elsewhere = _count(material.other_secrets, "possible secret")
+        elsewhere = counted(material.other_secrets, "possible secret")
         lines.append(f"Masked in other files or in removed lines: {elsewhere}.")
     pictures = ["Pictures are sent as they are, unscanned."] if material.pictures else []
     return [*(lines or ["The scan found no secrets."]), *pictures]
@@ -158,7 +158,3 @@ def _secrets(material: Material) -> list[str]:
 def _some(items: Sequence[str], most: int) -> str:
     more = f"; and {len(items) - most} more" if len(items) > most else ""
     return "; ".join(items[:most]) + more
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

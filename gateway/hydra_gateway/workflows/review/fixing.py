@@ -18,7 +18,7 @@ from hydra_gateway.workflows.control import RunControl
 from hydra_gateway.workflows.draft import DRAFT_LIMITS
 from hydra_gateway.workflows.records import UNDER_WAY, RunRecords, RunState
 from hydra_gateway.workflows.review import trees
-from hydra_gateway.workflows.review.findings import Finding, Subject
+from hydra_gateway.workflows.review.findings import Finding, Subject, counted
 from hydra_gateway.workflows.review.order import Kind
 from hydra_gateway.workflows.review.past import Past, Review
 from hydra_gateway.workspace.git import Git
@@ -65,9 +65,7 @@ class Fixing:
                     return busy
                 self._hand_over(review, findings, session)
         where = self.workplaces.of(session).label
-        is_a_copy = not review.session_id and review.outcome.subject.kind is not Kind.PULL
-        copy = " It is a copy of what was reviewed: your checkout is not touched."
-        return f"Fixing {_named(numbers)} of review {run_id} in {where}.{copy if is_a_copy else ''}"
+        return f"Fixing {_named(numbers)} of review {run_id} in {where}.{_about_the_copy(review)}"
 
     def _refusal(self, review: Review, numbers: Sequence[int]) -> Reply | str | None:
         for number in numbers:
@@ -93,7 +91,7 @@ class Fixing:
         if not (count := review.outcome.masked):
             return
         text = (
-            f"Review {review.run.id} masked {count} possible secret{'' if count == 1 else 's'}. "
+            f"Review {review.run.id} masked {counted(count, 'possible secret')}. "
             "A fix works on the real files, so its models may read what was masked. Go on?"
         )
         options = (Option("yes", "Fix unmasked"), Option(NO, "Don't fix"))
@@ -158,6 +156,15 @@ def _chosen(review: Review, numbers: Sequence[int]) -> list[Finding]:
     if unknown := [number for number in numbers if not 1 <= number <= len(findings)]:
         raise TurnError(f"{name} has no finding {unknown[0]}. Its last is {len(findings)}.")
     return [findings[number - 1] for number in numbers]
+
+
+def _about_the_copy(review: Review) -> str:
+    kind = review.outcome.subject.kind
+    if review.session_id or kind is Kind.PULL:
+        return ""
+    stash = " It has your uncommitted changes too, so stash those before you merge it."
+    copy = " It is a copy of what was reviewed: your checkout is not touched."
+    return copy + (stash if kind is Kind.CHECKOUT else "")
 
 
 def _named(numbers: Sequence[int]) -> str:

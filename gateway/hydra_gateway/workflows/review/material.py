@@ -18,7 +18,7 @@ from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workflows.engine.stretch import Stretch
 from hydra_gateway.workflows.engine.workbench import LONGEST_PATCH, Workbench
 from hydra_gateway.workflows.review import trees
-from hydra_gateway.workflows.review.findings import Subject
+from hydra_gateway.workflows.review.findings import Subject, counted
 from hydra_gateway.workflows.review.masking import Masking
 from hydra_gateway.workflows.review.order import Kind
 from hydra_gateway.workflows.review.subjects import matches
@@ -188,8 +188,7 @@ def _show(
         material.size = diffs.totals(changed)
         parts = re.split(r"\n(?=diff --git )", diffs.readable_patch(git, *pair))
     else:
-        count = len(new)
-        material.size = f"{count} file{'' if count == 1 else 's'}, {material.lines:,} lines"
+        material.size = f"{counted(len(new), 'file')}, {counted(material.lines, 'line')}"
         parts = [_numbered(path, trees.read(git, entry)) for path, entry in new.items()]
     material.size = material.size if old or new else ""
     material.code, material.too_long = _fitted(parts)

@@ -8,7 +8,7 @@ from hydra_channels.quoting import escape
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
-from hydra_gateway.workflows.review.findings import Outcome
+from hydra_gateway.workflows.review.findings import Outcome, counted
 from hydra_gateway.workflows.review.report import buttons
 
 OUTCOME, REPORT = "outcome", "report"
@@ -77,8 +77,7 @@ def _ended(run: RunRecord) -> tuple[float, int]:
 
 
 def _line(run_id: int, stored: Any) -> str:
-    count = len(stored["findings"])
     return (
         f"Review {run_id}: {stored['subject']['label']} · {escape(stored['verdict'])}, "
-        f"{count} finding{'' if count == 1 else 's'} ({stored['mode']})"
+        f"{counted(len(stored['findings']), 'finding')} ({stored['mode']})"
     )

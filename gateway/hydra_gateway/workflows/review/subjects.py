@@ -87,7 +87,11 @@ class Subjects:
             subject = await self._at_hand(order)
         else:
             return replace(await self._paths_or_question(order), quoted=record.quoted)
-        return replace(subject, words=order.rest, quoted=record.quoted)
+        return replace(subject, words=self._words(order), quoted=record.quoted)
+
+    def _words(self, order: Order) -> str:
+        """All of the request if it has prose, since a word taken for syntax may be part of that."""
+        return self.stretch.record.request if order.rest else ""
 
     async def _same_as(self, earlier: Review, order: Order) -> Subject:
         """The same subject as it is now: in the worktree where it is being fixed, if any."""
@@ -222,8 +226,7 @@ class Subjects:
             )
         # "tests are slow: why?" starts with the name of a folder, and is a question all the same.
         if not paths or (left and not is_meant):
-            # All of it, since what was taken for a modifier may be the question's first word.
-            asked = self.stretch.record.request if order.rest else ""
+            asked = self._words(order)
             return replace(subject, kind=Kind.QUESTION, label="your question", words=asked, base="")
         label = f"{code(shorten(', '.join(paths), 80))} in "
         label += subject.label if subject.session_id else escape((await self.bench.project()).name)
