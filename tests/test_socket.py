@@ -48,7 +48,8 @@ async def test_status_tells_all_from_a_home_too_deep_for_a_socket_address(unstar
     ):
         assert words in output
     assert "typer" in output.split()
-    assert not {"sqlalchemy", "httpx", "asyncio", "hydra_gateway.daemon"} & set(output.split())
+    heavy = {"sqlalchemy", "httpx", "asyncio", "pydantic", "hydra_gateway.daemon"}
+    assert not heavy & set(output.split())
     assert socket_path(bot.home).stat().st_mode & 0o777 == 0o600
 
 

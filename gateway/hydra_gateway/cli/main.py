@@ -7,10 +7,12 @@ import typer
 
 from hydra_gateway.cli import asking, backups, init, logs, service
 from hydra_gateway.cli.doctor import doctor
-from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
+from hydra_gateway.cli.options import EnvFile, QuickGroup, settings_for, standard_input
 from hydra_gateway.cli.tuning import tune_interpreter
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=QuickGroup, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 
 @app.callback(invoke_without_command=True)
@@ -83,6 +85,7 @@ def needs(context: typer.Context, env_file: EnvFile = None) -> None:
     extras += ["socks"] if any(proxy.startswith("socks") for proxy in proxies) else []
     extras += ["voice"] if settings.voice_model and not settings.voice_url else []
     extras += ["copilot"] if needs_sdk(settings) else []
+    extras += ["otel"] if settings.otel_url else []
     print(",".join(extras))
     missing = settings.agent == ("opencode",) and not find_program(presets(settings)[0], settings)
     print(settings.home / "agent" if missing else "")

@@ -4,9 +4,10 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 if TYPE_CHECKING:
     from hydra_gateway.settings import Settings
@@ -15,6 +16,26 @@ EnvFile = Annotated[
     Path | None,
     typer.Option("--env-file", help="Read settings from this file, before $HYDRA_HOME/.env."),
 ]
+
+
+class QuickGroup(TyperGroup):
+    """Takes --env-file as it is given.
+
+    To check any option but a flag, even one that is absent, Typer imports pydantic. That would be
+    half of the time that `status` takes, and the daemon would keep the memory.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for command in (self, *self.commands.values()):
+            for option in (each for each in command.params if each.name == "env_file"):
+                vars(option)["process_value"] = _as_path
+            if help_option := command.get_help_option(typer.Context(command)):
+                help_option.default = False  # Without one it does not count as a flag.
+
+
+def _as_path(context: object, value: object) -> Path | None:
+    return Path(value) if isinstance(value, str) else None
 
 
 def settings_for(context: typer.Context, env_file: Path | None) -> "Settings":
