@@ -1,10 +1,10 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from hydra_gateway.settings import Part, SettingsError, load_settings
 from hydra_gateway.settings.loading import NAMES
+from tests.support import settings_pages
 
 TOKEN = "123456:ABC-def_ghi"
 CLEAN = f"TELEGRAM_BOT_TOKEN={TOKEN}\nHYDRA_OWNER_IDS=1001\n"
@@ -98,7 +98,9 @@ def test_the_environment_beats_the_named_file_which_beats_the_home(tmp_path, mon
 
 
 def test_the_example_file_names_every_setting_and_sets_none(load):
-    example = (Path(__file__).parent.parent / ".env.example").read_text()
+    for file, text in settings_pages.render().items():
+        assert file.read_text() == text
+    example = settings_pages.EXAMPLE.read_text()
     assert set(re.findall(r"^(\w+)=$", example, re.MULTILINE)) == set(NAMES)
     assert load(example).problems == ()
 

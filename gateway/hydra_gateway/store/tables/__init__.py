@@ -7,7 +7,7 @@ from hydra_gateway.store.tables.columns import metadata
 
 __all__ = ["REVISION", "metadata"]
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. A test holds this, the migrations and the tables together."""
 
 for _module in pkgutil.iter_modules(__path__):
