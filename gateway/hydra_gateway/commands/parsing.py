@@ -9,7 +9,17 @@ from hydra_channels.quoting import code
 
 _COMMAND = re.compile(r"[\s\u200b\ufeff]*/([a-z][\w–—-]{0,31})[.,:!?]?(?:\s+|$)", re.IGNORECASE)
 
-_ALSO_ADDRESSES = ("status", "help", "inbox", "sessions", "terminal", "verify", "usage", "tasks")
+_ALSO_ADDRESSES = (
+    "status",
+    "help",
+    "inbox",
+    "sessions",
+    "terminal",
+    "verify",
+    "usage",
+    "tasks",
+    "stats",
+)
 
 
 @dataclass(frozen=True)
