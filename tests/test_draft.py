@@ -86,6 +86,7 @@ async def test_an_accepted_draft_is_in_the_conversations_worktree_and_can_be_und
     model.script = cast(parts(code=writes("prices.py", f"{RENAMED}TOKEN = '{key}'\n")))
     card = await drafts(drafter, "rename total")
     assert "Sentinel: prices.py" in card and "Guard: prices.py:3" in card and key not in card
+    assert card.count("prices.py:3") == 1
     assert "1 file," in card and "+price = 2" not in told(model, "reviewer")
     assert len(drafter.query("SELECT 1 FROM sessions")) == 1
 
@@ -172,9 +173,13 @@ async def test_what_fails_goes_up_a_tier_and_finished_work_is_kept(drafter, mode
     assert git(drafter.worktree, "for-each-ref", "refs/**/partial-*")
 
 
-async def test_a_task_that_changes_nothing_says_so(drafter, model):
+async def test_no_json_at_all_and_no_change_at_all_are_both_explained(drafter, model):
+    model.script = lambda _: Reply("Certainly!")
+    failure = await drafts(drafter, "make the price 1", expecting="Finished work is kept")
+    assert failure.count("no complete JSON") == 2 and seats(model)[2:] == [("classifier", "m2")]
+
     model.script = cast(parts(code=answer(summary="It is 1 already.")))
-    card = await drafts(drafter, "make the price 1")
+    card = await drafter.owner.taps("Try again", expecting="calls, ")
     assert "Nothing was changed" in card and "It is 1 already." in card
     assert "No file was changed" in told(model, "reviewer")
     assert not labels(drafter.owner.messages[-1])

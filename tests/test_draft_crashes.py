@@ -75,7 +75,7 @@ async def test_a_draft_killed_at_every_step_finishes_and_repeats_none(unstarted,
     assert {"look/scout/ask", "code/draft/write", "review", "redo", "redo/inspect"} <= asked.keys()
     assert {key: times_asked(model)[key] for key in asked} == asked
     assert checks.read_text().count("ran") == checked["redo/check"]
-    stored = [key for (key,) in bot.query("SELECT key FROM events WHERE kind = 'step'")]
+    stored = [key for (key,) in bot.query("SELECT key FROM events WHERE kind = 'step' ORDER BY id")]
     assert stored == list(asked)
     assert len(bot.query("SELECT 1 FROM events WHERE kind = 'draft rejected'")) == 1
 

@@ -33,8 +33,9 @@ async def workflow(run: Run, analyst: Analyst) -> Reply:
         return await card(run, story)
 
     await steps.draft(run, story, triage.writes)
-    if not story.failure:
+    if story.drafts:
         story.evidence = await steps.examine(run.part("draft"), analyst, story.drafts[-1].commit)
+    if not story.failure:
         story.review = await steps.review(run, story)
     is_accepted = bool(story.review and story.review.verdict == "accept")
     await run.do("outcome", partial(steps.count, run, story, is_accepted))
