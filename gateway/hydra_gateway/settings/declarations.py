@@ -142,7 +142,7 @@ class Settings:
     model_strong: str = _setting("HYDRA_MODEL_STRONG", str, "")
     """The same, for roles that plan and verify."""
     model_second: str = _setting("HYDRA_MODEL_SECOND", str, "")
-    """Another vendor's, such as codex:gpt-5, for second opinions and to take over after failures."""
+    """Another vendor's, such as codex:gpt-5, for second opinions and as a fallback."""
     otel_url: str = _setting("OTEL_EXPORTER_OTLP_ENDPOINT", parsers.url, "")
     """An OpenTelemetry collector for runs' traces, such as http://localhost:4318."""
     otel_headers: str = _setting("OTEL_EXPORTER_OTLP_HEADERS", str, "")
