@@ -63,7 +63,7 @@ class Callers:
         }
         for name, source in old.interface.exports.items():
             if new.interface.exports.get(name) != source or source in names:
-                names.add("*" if name == "default" else name)
+                names.add("*" if name.partition(".")[0] == "default" else name)
         names |= old.interface.imported.keys() - new.interface.imported.keys()
         return names | ({"*"} if set(old.interface.stars) - set(new.interface.stars) else set())
 
@@ -102,7 +102,11 @@ class Callers:
                 if now not in known:
                     was_there = then and not then.is_missing
                     problem = self._gone(now.path, now.name) if was_there else _absent(now.name)
-                    yield Break(Breakage.REMOVED, now.path, problem, user)
+                    module = f"{now.path.removesuffix('__init__.py')}{now.name}.py"
+                    if module in self._changed and module not in self._new.graph.facts:
+                        yield Break(Breakage.REMOVED, module, "is gone, but still imported", user)
+                    else:
+                        yield Break(Breakage.REMOVED, now.path, problem, user)
             elif (
                 then
                 and use.call
@@ -195,7 +199,9 @@ class Callers:
         )
 
     def _gone(self, path: str, name: str) -> str:
-        if path in self._old.graph.facts and path in self._new.graph.facts:
+        if path not in self._new.graph.facts:
+            return "is gone, but still used"
+        if path in self._old.graph.facts:
             old, new = self._old[path].definitions, self._new[path].definitions
             shape = [each[1:] for each in old.get(name, ())]
             fresh = [n for n in new.keys() - old.keys() if [each[1:] for each in new[n]] == shape]

@@ -1,6 +1,7 @@
 """A closer reading of the few files that a change concerns, in one state of a repository."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,6 +12,8 @@ from ast_grep_py import SgNode
 from hydra_gateway.analysis.graph import Graph
 from hydra_gateway.analysis.languages import syntax
 from hydra_gateway.analysis.languages.contract import Definition, Import, Interface, Language, Use
+
+_LONGEST_SEARCH = 300
 
 
 class Outline:
@@ -57,10 +60,10 @@ class Origin(NamedTuple):
 
 
 class Outlines:
-    def __init__(self, graph: Graph, other: "Outlines | None" = None) -> None:
-        """What is the same in the `other` state is read only once."""
-        self.graph = graph
-        self._by_blob: dict[tuple[str, str], Outline] = other._by_blob if other else {}
+    def __init__(self, graph: Graph, earlier: "Outlines | None" = None) -> None:
+        """What is the same in the `earlier` state is read only once."""
+        self.graph, self._earlier = graph, earlier
+        self._by_blob: dict[tuple[str, str], Outline] = earlier._by_blob if earlier else {}
         self._known: dict[str, Outline] = {}
 
     def load(self, paths: Iterable[str]) -> None:
@@ -77,8 +80,9 @@ class Outlines:
             self.load([path])
         return self._known[path]
 
-    def follow(self, path: str, use: Use, seen: frozenset[object] = frozenset()) -> Origin | None:
+    def follow(self, path: str, use: Use, seen: set[object] | None = None) -> Origin | None:
         """Through re-exports. None if it leads out of the project, or cannot be told."""
+        seen = set() if seen is None else seen
         self.load(self.graph.links[path].imports)
         module = self._module(path, use.target)
         if not use.names:  # CommonJS calls the module itself.
@@ -92,19 +96,30 @@ class Outlines:
                 return self.follow(path, Use(inner, use.names[1:]), seen)
         return found
 
+    def _lost(self, module: str, name: str) -> bool:
+        """Even a module with exports that cannot be read does not make one that it never names."""
+        if not self._earlier or module not in self._earlier.graph.facts:
+            return False
+        was = self._earlier[module].interface
+        is_named = re.search(rf"\b{re.escape(name)}\b", self[module].text)
+        return was.is_open and name in was.exports and not is_named
+
     def _module(self, path: str, target: str) -> str | None:
         files = self.graph.resolve(path, Import(target)).files
         is_read = files and files[0] in self.graph.facts and files[0] not in self.graph.skipped
         return files[0] if is_read else None
 
-    def _within(
-        self, module: str, names: tuple[str, ...], seen: frozenset[object]
-    ) -> Origin | None:
-        name, outline = names[0], self[module]
+    def _within(self, module: str, names: tuple[str, ...], seen: set[object]) -> Origin | None:
+        outline = self[module]
+        if ".".join(names[:2]) in outline.interface.exports:  # A member of an exported object.
+            names = (".".join(names[:2]), *names[2:])
+        name = names[0]
         missing = Origin(module, name, is_missing=True)
-        if (module, name) in seen or len(seen) > 30:
+        if (module, name) in seen:
             return missing
-        seen |= {(module, name)}
+        if len(seen) > _LONGEST_SEARCH:
+            return None
+        seen.add((module, name))
         source = outline.interface.exports.get(name)
         if isinstance(source, Use):
             found = self.follow(module, Use(source.target, source.names + names[1:]), seen)
@@ -113,7 +128,9 @@ class Outlines:
         if source:
             own = [each for each in outline.definitions.get(source, ()) if not each.owner]
             return Origin(module, name, tuple(own)) if len(names) == 1 else None
-        unsure = outline.interface.is_open or name.startswith("__")
+        unsure = name.startswith("__") or (
+            outline.interface.is_open and not self._lost(module, name)
+        )
         for target in outline.interface.stars:
             other = self._module(module, target)
             found = self._within(other, names, seen) if other else None

@@ -46,10 +46,12 @@ def inspect(old: Graph, new: Graph) -> SentinelReport:
     broken = {each.path for each in unparsed}
     uses = Callers(before, after, [path for path in closely if path not in broken]).breaks()
     present = [path for path in source if path in new.facts]
+    lost = [each for each in _lost_files(old, new, changed) if each.path not in broken]
+    told = {(each.path, each.user) for each in lost}
     found = (
         *unparsed,
-        *_lost_files(old, new, changed),
-        *(each for each in uses if each.path not in broken),
+        *lost,
+        *(each for each in uses if each.path not in broken and (each.path, each.user) not in told),
         *_dependencies(old, new, present, any(map(is_manifest, changed))),
         *_cycles(old, new, present),
         *_variables(old, new, present, any(map(is_example, changed))),
@@ -74,7 +76,9 @@ def _grouped(breaks: Iterable[Break]) -> tuple[Flag, ...]:
 def _syntax(before: Outlines, after: Outlines, paths: list[str]) -> Iterator[Break]:
     for path in paths:
         is_wrong = path in after.graph.facts and after[path].error_line
-        if is_wrong and not (path in before.graph.facts and before[path].error_line):
+        # A new file may hold moved code that the grammar has never understood.
+        sources = [path] if path in before.graph.facts else before.graph.facts.keys() & paths
+        if is_wrong and not any(before[each].error_line for each in sources):
             problem = f"does not parse at line {after[path].error_line}"
             yield Break(Breakage.SYNTAX, path, problem, path)
 
@@ -138,8 +142,9 @@ def _cycles(old: Graph, new: Graph, paths: list[str]) -> Iterator[Break]:
     """Within Java, Kotlin, Rust or one Go package, cycles are ordinary."""
     told: set[frozenset[str]] = set()
     steps_then, steps_now = _steps(old), _steps(new)
-    gone = old.facts.keys() - new.facts.keys()
-    has_moved_one = any(_way(steps_then, step, p) for p in gone for step in steps_then(p))
+    # When code that was in a cycle moves to a new file, the cycle is not new.
+    cut = ((p, step) for p in old.facts for step in steps_then(p) - steps_now(p))
+    has_moved_one = any(_way(steps_then, step, p) for p, step in cut)
     for path in paths:
         if (family := new.languages[path].family) in ("jvm", "rust"):
             continue

@@ -90,10 +90,12 @@ def exported_values(root: SgNode) -> Iterator[tuple[str, SgNode]]:
             continue
         if node.kind() == "export_statement" or left == "module.exports":
             yield "default", value
-        if left == "module.exports" and value.kind() == "object":
+        if (
+            node.kind() == "export_statement" or left == "module.exports"
+        ) and value.kind() == "object":
             for each in parts(value):
                 name = text_of(each, "key") or text_of(each, "name") or each.text()
-                yield name.strip("\"'"), each.field("value") or each
+                yield ("" if left else "default.") + name.strip("\"'"), each.field("value") or each
         elif found := re.fullmatch(r"(?:module\.)?exports\.([\w$]+)", left):
             yield found[1], value
 

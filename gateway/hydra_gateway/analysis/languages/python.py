@@ -22,7 +22,9 @@ _BEFORE_IMPORT = re.compile(r"(?:^|[:;])\s*(?:from\s+[\w. ]+)?$")
 _BOUNDARY = re.compile(r"\n *(?:def |class |@|async def )")
 _VARIABLE = re.compile(r"""(?:os\.)?(?:environ(?:\[|\.get\()|getenv\()\s*["'](\w+)["']""")
 _NEVER_AT_LOAD = re.compile(r"TYPE_CHECKING|__main__|^False$")
-_DYNAMIC = re.compile(r"globals\(\)|locals\(\)\[|sys\.modules\[|^def __getattr__\(", re.MULTILINE)
+_DYNAMIC = re.compile(
+    r"globals\(\)|locals\(\)\[|modules\[__name__|^def __getattr__\(", re.MULTILINE
+)
 _TARGET_LISTS = (
     "pattern_list", "tuple_pattern", "list_pattern", "list_splat_pattern",
     "dictionary_splat_pattern", "as_pattern_target", "parameters", "lambda_parameters",
