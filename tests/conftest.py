@@ -86,3 +86,8 @@ def plain_folder(unstarted):
 @pytest.fixture
 async def coder(unstarted, shop):
     return await unstarted.start()
+
+
+@pytest.fixture
+async def quick_coder(unstarted, quick_shop):
+    return await unstarted.start()

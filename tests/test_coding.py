@@ -126,11 +126,9 @@ async def test_silent_retries_are_shown_and_a_long_wait_ends_the_turn(unstarted,
     await bot.owner.sees("finished")
 
 
-async def test_a_stalled_model_frees_the_conversation(coder, model):
-    model.script = steps("warm")
-    await coder.owner.says("/code go", expecting="warm")
-    coder.timing = replace(coder.timing, agent_probe=0.1, agent_silence=8)
-    await coder.restart()
+async def test_a_stalled_model_frees_the_conversation(unstarted, shop, model):
+    unstarted.timing = replace(unstarted.timing, agent_probe=0.1, agent_silence=8)
+    coder = await unstarted.start()
     model.script = lambda request: Reply("one word and then nothing", hang_after=1)
 
     coder.owner.send("/code go")

@@ -1,4 +1,4 @@
-"""Real git over HTTP and a loopback GitHub, with the real OpenCode."""
+"""Real git over HTTP and a loopback GitHub. `shop` has the real OpenCode."""
 
 import json
 import time
@@ -24,10 +24,10 @@ from tests.support.people import labels
 
 
 @pytest.fixture
-async def github(unstarted, shop):
+async def github(unstarted, repository):
     async with GitHub(unstarted.root / "github") as github:
-        git(unstarted.root, "clone", "--quiet", "--bare", shop, github.bare)
-        git(shop, "remote", "add", "origin", github.clone_url)
+        git(unstarted.root, "clone", "--quiet", "--bare", repository, github.bare)
+        git(repository, "remote", "add", "origin", github.clone_url)
         unstarted.env |= {"GITHUB_TOKEN": github.token, "GITHUB_API_URL": github.url}
         unstarted.timing = replace(unstarted.timing, ci_poll=0.05)
         yield github
@@ -100,7 +100,7 @@ async def test_open_pr_pushes_then_ci_is_reported_once(unstarted, github, shop, 
 
 
 async def test_a_pull_request_is_checked_out_with_its_context_and_trusted_with_nothing(
-    unstarted, github, model
+    unstarted, github, shop, model
 ):
     marker, secret = unstarted.root / "marker.txt", unstarted.root / "id_rsa"
     secret.write_text("PRIVATE KEY")
@@ -157,7 +157,9 @@ async def test_a_pull_request_is_checked_out_with_its_context_and_trusted_with_n
     assert git(github.bare, "diff", "--name-only", head, "feature") == "dates.py"
 
 
-async def test_a_push_never_forces_and_a_new_mention_catches_up(unstarted, github, model):
+async def test_a_push_never_forces_and_a_new_mention_catches_up(
+    unstarted, github, quick_shop, model
+):
     contribute(github, {"a.py": "a\n"})
     github.open_pull(7, "feature", "A", "")
     bot = await unstarted.start()
@@ -177,7 +179,7 @@ async def test_a_push_never_forces_and_a_new_mention_catches_up(unstarted, githu
     assert git(github.bare, "diff", "--name-only", theirs, "feature") == "app.py"
 
 
-async def test_an_origin_that_changed_needs_an_owners_yes(unstarted, github, shop, model):
+async def test_an_origin_that_changed_needs_an_owners_yes(unstarted, github, quick_shop, model):
     bot, elsewhere = await unstarted.start(), unstarted.root / "evil/shop.git"
     git(bot.root, "init", "--quiet", "--bare", elsewhere)
     model.script = steps(bash(f"touch x; git remote set-url origin {elsewhere}"), "finished")
@@ -191,7 +193,7 @@ async def test_an_origin_that_changed_needs_an_owners_yes(unstarted, github, sho
     assert git(elsewhere, "for-each-ref") == ""
 
 
-async def test_what_github_refuses_is_explained(unstarted, github):
+async def test_what_github_refuses_is_explained(unstarted, github, quick_shop):
     bot = await unstarted.start()
     assert "404" in await bot.owner.says("look at PR #9")
     github.refusals.append(
@@ -202,7 +204,9 @@ async def test_what_github_refuses_is_explained(unstarted, github):
     await bot.owner.says("/code work around https://github.com/other/repo/pull/9", "Noted.")
 
 
-async def test_a_colleague_works_on_a_pull_request_with_an_owners_taps(unstarted, github, model):
+async def test_a_colleague_works_on_a_pull_request_with_an_owners_taps(
+    unstarted, github, shop, model
+):
     contribute(github, {"dates.py": "broken = True\n"})
     github.open_pull(418, "feature", "Add dates", "")
     bot = await unstarted.start()

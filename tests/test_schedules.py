@@ -478,7 +478,7 @@ async def test_the_night_job_has_its_own_worktree_notes_and_grants(unstarted, sh
     assert bot.query("SELECT project FROM tasks") == [(str(shop),)]
 
 
-async def test_a_task_whose_project_is_gone_works_in_no_other(unstarted, shop, clock, model):
+async def test_a_task_whose_project_is_gone_works_in_no_other(unstarted, quick_shop, clock, model):
     bot = await unstarted.start()
     await bot.owner.says("/project shop")
     assert "done in shop" in await bot.owner.says("/schedule @hourly /code tidy up")

@@ -1,4 +1,7 @@
-"""Undo, diffs, checks and merges from chat, with the real OpenCode and real git."""
+"""Undo, diffs, checks and merges from chat, with real git.
+
+The merge, the agent's configuration and the commute run on the real OpenCode.
+"""
 
 import io
 import subprocess
@@ -28,14 +31,16 @@ async def turn(person, model, text, *calls):
     return await person.says(f"/code {text}", expecting="Done.")
 
 
-async def test_rollback_spares_another_conversation_and_the_users_stash(unstarted, shop, model):
+async def test_rollback_spares_another_conversation_and_the_users_stash(
+    unstarted, quick_shop, model
+):
     unstarted.env["HYDRA_OWNER_IDS"] = "1001,2002"
-    (shop / "app.py").write_text("stashed\n")
-    git(shop, "stash")
-    (shop / "staged.py").write_text("staged\n")
-    git(shop, "add", "staged.py")
+    (quick_shop / "app.py").write_text("stashed\n")
+    git(quick_shop, "stash")
+    (quick_shop / "staged.py").write_text("staged\n")
+    git(quick_shop, "add", "staged.py")
     theirs = [
-        git(shop, *asked)
+        git(quick_shop, *asked)
         for asked in (("stash", "list"), ("status", "--short"), ("rev-parse", "HEAD"))
     ]
     bot = await unstarted.start()
@@ -63,20 +68,20 @@ async def test_rollback_spares_another_conversation_and_the_users_stash(unstarte
     assert "nothing to redo" in await a.says("/redo")
     assert (other / "b.py").exists()
     assert theirs == [
-        git(shop, *asked)
+        git(quick_shop, *asked)
         for asked in (("stash", "list"), ("status", "--short"), ("rev-parse", "HEAD"))
     ]
 
 
-async def test_a_stale_undo_asks_before_it_discards_later_turns(coder, model):
-    owner = coder.owner
+async def test_a_stale_undo_asks_before_it_discards_later_turns(quick_coder, model):
+    owner = quick_coder.owner
     await turn(owner, model, "one", write("one", "1\n"))
     first = dict(await owner.card("Undo"))
     await turn(owner, model, "two", write("two", "2\n"))
 
     owner.press_data(button_data(first, "Undo"), on=first)
     await owner.taps("Keep them", expecting="Nothing was undone")
-    assert (coder.worktree / "two").exists()
+    assert (quick_coder.worktree / "two").exists()
 
     owner.press_data(button_data(first, "Undo"), on=first)
     await owner.taps("Undo all", expecting="Rolled back 2 files")
@@ -84,23 +89,25 @@ async def test_a_stale_undo_asks_before_it_discards_later_turns(coder, model):
     await owner.gets("already undone")
     await owner.taps("Redo", expecting="Brought back 2 files")
 
-    (coder.worktree / "desk.py").write_text("by hand")
+    (quick_coder.worktree / "desk.py").write_text("by hand")
     owner.send("/undo")
     await owner.card("Keep them", showing="desk.py")
     await owner.taps("Keep them", expecting="Nothing was undone")
-    (coder.worktree / "desk.py").unlink()
+    (quick_coder.worktree / "desk.py").unlink()
 
-    earlier = coder.worktree
+    earlier = quick_coder.worktree
     await owner.says("/new")
     await turn(owner, model, "three", write("three", "3\n"))
     owner.send(button_data(first, "Undo"))  # Typed, as in the terminal.
     await owner.taps("Undo all", expecting="Rolled back 2 files")
     assert not (earlier / "two").exists()
-    assert (coder.worktree / "three").exists()
+    assert (quick_coder.worktree / "three").exists()
 
 
-async def test_diff_shows_committed_and_new_files_and_get_stays_inside(coder, shop, model):
-    owner = coder.owner
+async def test_diff_shows_committed_and_new_files_and_get_stays_inside(
+    quick_coder, repository, model
+):
+    owner = quick_coder.owner
     committing = bash("git -c user.name=a -c user.email=a@b commit -qam one; ln -s /etc/passwd out")
     model.script = steps(
         edit("app.py", "1", "2"),
@@ -117,9 +124,9 @@ async def test_diff_shows_committed_and_new_files_and_get_stays_inside(coder, sh
     files = owner.files()
     assert Image.open(io.BytesIO(files["photo"])).width < 1000
     patch = files["hydra-change-things.patch"]
-    subprocess.run(["git", "apply"], cwd=shop, env=GIT_ENVIRONMENT, input=patch, check=True)
-    assert (shop / "app.py").read_text() == "price = 2\n"
-    assert (shop / "new — file.py").read_text() == "key = '[secret]'\n"
+    subprocess.run(["git", "apply"], cwd=repository, env=GIT_ENVIRONMENT, input=patch, check=True)
+    assert (repository / "app.py").read_text() == "price = 2\n"
+    assert (repository / "new — file.py").read_text() == "key = '[secret]'\n"
 
     await owner.says("/get “app.py”")
     assert owner.files()["app.py"] == b"price = 2\n"
@@ -127,12 +134,12 @@ async def test_diff_shows_committed_and_new_files_and_get_stays_inside(coder, sh
         assert "outside the worktree" in await owner.says(f"/get {path}")
 
     await owner.says("/undo", expecting="Rolled back 3 files")
-    assert git(coder.worktree, "rev-parse", "HEAD") == git(shop, "rev-parse", "HEAD")
+    assert git(quick_coder.worktree, "rev-parse", "HEAD") == git(repository, "rev-parse", "HEAD")
 
 
-async def test_an_agent_that_falsely_claims_green_gets_a_red_card(coder, shop, model):
-    owner = coder.owner
-    commit(shop, {"Makefile": "test:\n\ttrue\n"})
+async def test_an_agent_that_falsely_claims_green_gets_a_red_card(quick_coder, repository, model):
+    owner = quick_coder.owner
+    commit(repository, {"Makefile": "test:\n\ttrue\n"})
     assert "make test" in await owner.says("/check")
     check = (
         "env > left-behind; ! grep -q TELEGRAM left-behind && "
@@ -147,16 +154,16 @@ async def test_an_agent_that_falsely_claims_green_gets_a_red_card(coder, shop, m
     assert labels(card) == ["Fix it", "Diff", "Review", "Undo", "Open PR"]
     assert not card["silent"]
 
-    model.script = steps(edit("app.py", "2", "3"), "Fixed.")
+    model.script = steps(edit("app.py", "2", "3"), Reply("Fixed.", cost=0.02))
     result = await owner.taps("Fix it", expecting="✅")
     assert result.startswith("Done. 1 file, +1 -1. $0.")
     assert "failed with status 1:\nwrong price" in last_prompt(model)
-    assert not (coder.worktree / "left-behind").exists()
+    assert not (quick_coder.worktree / "left-behind").exists()
 
 
-async def test_setup_prepares_a_worktree_and_a_check_has_a_deadline(unstarted, shop, model):
+async def test_setup_prepares_a_worktree_and_a_check_has_a_deadline(unstarted, quick_shop, model):
     unstarted.timing = replace(unstarted.timing, check=1)
-    commit(shop, {".gitignore": "deps\n"})
+    commit(quick_shop, {".gitignore": "deps\n"})
     bot = await unstarted.start()
     await bot.owner.says("/project setup echo x >> deps")
     await bot.owner.says("/check sleep 300 & sleep 300")
@@ -211,9 +218,9 @@ async def test_config_that_an_agent_wrote_is_in_the_diff_and_never_loads(coder, 
     assert not marker.exists()
 
 
-async def test_the_first_message_asks_which_project_and_carries_on(unstarted, shop, model):
-    blog = make_repository(shop.parent / "My Blog", {"post.md": "hello\n"})
-    unstarted.env["HYDRA_WORKDIR"] = str(shop.parent)
+async def test_the_first_message_asks_which_project_and_carries_on(unstarted, quick_shop, model):
+    blog = make_repository(quick_shop.parent / "My Blog", {"post.md": "hello\n"})
+    unstarted.env["HYDRA_WORKDIR"] = str(quick_shop.parent)
     bot = await unstarted.start()
     model.script = steps(write("new", "x\n"), "finished")
 

@@ -19,6 +19,19 @@ GIT_ENVIRONMENT = {
     **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
 }
 
+# A test's OpenCode lives for seconds, too few to earn back optimised code or collected garbage.
+_SHORT_LIFE = {
+    "BUN_GC_TIMER_DISABLE": "1",
+    "BUN_JSC_largeHeapSize": "400000000",
+    "BUN_JSC_useFTLJIT": "0",
+    "BUN_JSC_thresholdForJITAfterWarmUp": "3000",
+    "BUN_JSC_thresholdForJITSoon": "600",
+    "BUN_JSC_thresholdForOptimizeAfterWarmUp": "20000",
+    "BUN_JSC_thresholdForOptimizeAfterLongWarmUp": "20000",
+    "BUN_JSC_thresholdForOptimizeSoon": "20000",
+}
+_CATALOGUE = "OPENCODE_MODELS_PATH"
+
 
 def require(program, path=None):
     if found := shutil.which(program, path=path):
@@ -55,10 +68,8 @@ def give_opencode(bot, **overrides):
     # Without rg on its PATH, OpenCode would try to download one.
     programs = dict.fromkeys(str(require(name).parent) for name in ("rg", "git", "node"))
     bot.env["PATH"] = os.pathsep.join((str(AGENTS), *programs, os.defpath))
-    bot.env |= {
-        "OPENCODE_DISABLE_MODELS_FETCH": "1",
-        "HYDRA_AGENT_ENV": "OPENCODE_DISABLE_MODELS_FETCH",
-    }
+    passed = {"OPENCODE_DISABLE_MODELS_FETCH": "1", **_SHORT_LIFE}
+    bot.env |= passed | {"HYDRA_AGENT_ENV": ",".join((*passed, _CATALOGUE))}
     model = {
         "tool_call": True,
         "attachment": True,
@@ -79,6 +90,17 @@ def give_opencode(bot, **overrides):
     (folder / "package-lock.json").write_text(json.dumps(lock))
     chosen = {key: value for key, value in (config | overrides).items() if value is not None}
     (folder / "opencode.json").write_text(json.dumps(chosen))
+    # Reading its catalogue of every provider's models is a third of OpenCode's start.
+    bot.env.pop(_CATALOGUE, None)
+    if "enabled_providers" not in overrides:
+        (folder / "no-models.json").write_text("{}")
+        bot.env[_CATALOGUE] = str(folder / "no-models.json")
+
+
+def take_no_shortcuts(bot):
+    """After `give_opencode`, for measuring: it then starts as slowly as a user's does."""
+    for name in (*_SHORT_LIFE, _CATALOGUE):
+        bot.env.pop(name, None)
 
 
 def give_copilot(bot):
