@@ -26,6 +26,8 @@ class Timing:
     agent_silence: float = 5 * MINUTE
     agent_tool: float = HOUR
     agent_idle: float = 15 * MINUTE
+    agent_unclaimed: float = 3 * MINUTE
+    """How long an agent that was started ahead of need waits for its first use."""
     agent_probe: float = 3
     """How often a silent agent is asked whether it is retrying."""
     decision_hold: float = 10 * MINUTE

@@ -1,4 +1,4 @@
-"""Each agent's process: started on first need, kept warm, and stopped when idle."""
+"""Each agent's process: started when needed or just before, kept warm, and stopped when idle."""
 
 import asyncio
 import importlib
@@ -62,6 +62,11 @@ class Agent:
             self._users -= 1
             self._used.set()
 
+    def start_ahead(self) -> None:
+        """Returns at once. If the start fails, the next lease tries again and says why."""
+        if not self._ready and not self.problem():
+            self._begin_life()
+
     async def close(self) -> None:
         if self._life:
             self._life.cancel()
@@ -71,12 +76,16 @@ class Agent:
         if self._ready and self._ready.done() and not self._ready.result().alive:
             self._ready = None
             self._used.set()
-        if not self._ready:
-            if problem := self.problem():
-                raise AgentUnavailable(problem)
-            self._ready = asyncio.Future()
-            self._life = asyncio.create_task(self._live(self._ready, self._life))
-        return await asyncio.shield(self._ready)  # One turn's /stop must not fail another's start.
+        if not self._ready and (problem := self.problem()):
+            raise AgentUnavailable(problem)
+        # One turn's /stop must not fail another's start.
+        return await asyncio.shield(self._ready or self._begin_life())
+
+    def _begin_life(self) -> "asyncio.Future[Connection]":
+        self._ready = asyncio.Future()
+        self._ready.add_done_callback(asyncio.Future.exception)  # Nobody may be waiting for it.
+        self._life = asyncio.create_task(self._live(self._ready, self._life))
+        return self._ready
 
     async def _live(
         self, ready: "asyncio.Future[Connection]", previous: asyncio.Task[None] | None
@@ -87,6 +96,11 @@ class Agent:
                 if previous:
                     await asyncio.wait([previous])
                 connection = await self._start(cleanup, complaints)
+                if connection.side_door and not self._users:
+                    # OpenCode reads its providers for its first session, whichever that is.
+                    with suppress(AgentError):
+                        async with connection.passing_session(empty_folder(self._settings)):
+                            pass
                 ready.set_result(connection)
                 await self._until_idle(connection)
             except Exception as error:
@@ -98,11 +112,13 @@ class Agent:
                     self._ready = None
 
     async def _until_idle(self, connection: "Connection") -> None:
+        patience = min(self._timing.agent_unclaimed, self._timing.agent_idle)
         while connection.alive:
             self._used.clear()
-            await wait_for_event(self._used, self._timing.agent_idle)
+            await wait_for_event(self._used, patience)
             if not self._used.is_set() and not self._users:
                 return
+            patience = self._timing.agent_idle
 
     async def _start(self, cleanup: AsyncExitStack, complaints: deque[str]) -> "Connection":
         settings = self._settings

@@ -8,6 +8,7 @@ from hydra_channels.protocol import Button
 from hydra_channels.quoting import code, escape, shorten
 from hydra_gateway.budgets.reports import Reports
 from hydra_gateway.budgets.scopes import Scope
+from hydra_gateway.coding.anticipating import Anticipating
 from hydra_gateway.coding.rules import Rules
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.commands.revising import Revising
@@ -66,13 +67,17 @@ def revise(
     private=True,
     as_task=AsTask.ALWAYS,
 )
-def inbox(request: Request, ledger: Ledger, facts: Facts, reports: Reports) -> str:
+def inbox(
+    request: Request, ledger: Ledger, facts: Facts, reports: Reports, anticipating: Anticipating
+) -> str:
     """Open questions from every conversation, with buttons that work here; what your scheduled
     tasks came to in the past day, or since you last looked; and today's spending."""
     decisions, now, is_owner = ledger.decisions, ledger.timing.now(), request.role is Role.OWNER
     waiting = [each for each in decisions.waiting() if each.is_for(request.accounts, request.role)]
     for decision in waiting[:_MOST_SHOWN]:
         decisions.show(decision, request.address)
+    if not request.marks.get("task_id"):
+        anticipating.expect_answers(waiting[:_MOST_SHOWN])
 
     theirs = {*request.accounts, *(ledger.access.owner_conversations() if is_owner else ())}
     looked = f"inbox read by {request.sender}"

@@ -2,6 +2,7 @@
 
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import block, code, escape, shorten
+from hydra_gateway.coding.anticipating import Anticipating
 from hydra_gateway.coding.choosing import MOST_BUTTONS, NONE_OPEN, WHICH_PROJECT
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.commands.declaration import AsTask, Request, command
@@ -33,6 +34,7 @@ def project(
     decisions: Decisions,
     records: TurnRecords,
     turns: Turns,
+    anticipating: Anticipating,
 ) -> Reply | str | None:
     """`setup` sets the command that prepares each new worktree (`setup off` ends that), and `share`
     opens the project to members. Both are for owners."""
@@ -64,6 +66,7 @@ def project(
         for asked in decisions.of_turn(turn.id):
             if asked.open and asked.kind == WHICH_PROJECT:
                 decisions.answer(asked, Option(chosen.key, chosen.name), request.sender)
+    anticipating.expect_work(request.conversation, request.role)
     return f"This conversation works on {escape(chosen.name)}."
 
 

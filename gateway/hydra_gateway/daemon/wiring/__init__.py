@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from hydra_channels.protocol import Channel
 from hydra_gateway.daemon.wiring import (
     analysis,
+    anticipation,
     budgets,
     chat,
     coding,
@@ -26,5 +27,6 @@ def wire(parts: Services, channels: Mapping[str, Channel]) -> None:
     core.wire(parts, channels)
     for area in (memory, analysis, coding, chat, desktop, schedule, workflows, missions):
         area.wire(parts)
+    anticipation.wire(parts)
     budgets.wire(parts)
     control.wire(parts)
