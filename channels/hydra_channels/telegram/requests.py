@@ -1,6 +1,5 @@
 """The HTTP connections under the library's calls."""
 
-import asyncio
 from typing import Any
 
 from telegram.request import BaseRequest, HTTPXRequest
@@ -12,8 +11,7 @@ from hydra_channels.tls import tls_context
 class Requests(BaseRequest):
     def __init__(self, connections: int, *, read_timeout: float) -> None:
         self._read_timeout = read_timeout
-        self._slots = asyncio.Semaphore(connections)
-        self._lanes = Lanes(self._new_lane, HTTPXRequest.shutdown)
+        self._lanes = Lanes(self._new_lane, HTTPXRequest.shutdown, connections)
 
     @property
     def read_timeout(self) -> float:
@@ -26,7 +24,7 @@ class Requests(BaseRequest):
         await self._lanes.close()
 
     async def do_request(self, *args: Any, **kwargs: Any) -> tuple[int, bytes]:
-        async with self._slots, self._lanes.borrowed() as lane:
+        async with self._lanes.borrowed() as lane:
             return await lane.do_request(*args, **kwargs)
 
     def _new_lane(self) -> HTTPXRequest:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from functools import partial
@@ -15,16 +14,16 @@ from hydra_channels.lanes import Lanes
 from hydra_channels.tls import tls_context
 from hydra_gateway.chat.errors import Refusal, reason_in
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Message, Remedy
-from hydra_gateway.timing import BREATH, Timing, duration
+from hydra_gateway.chat.reading import Gathering, Turnstile
+from hydra_gateway.timing import Timing, duration
 
 FINISHED = "finished"
 """A key that is set in the last event, when the server marks the end or does not stream."""
 OUT_OF_ROOM = "\n\n*The model ran out of room. Say “continue” for more.*"
 SHORTEST_REQUEST = ChatRequest("Be brief.", (Message("user", "Say OK."),))
 HUNG_UP = "The chat server hung up before the end."
-# In seconds.
-_LONG_ANSWER, _GATHERING = 1.0, 0.05
-_LONGEST_STINT, _NO_WAIT = 0.004, 0.001
+MOST_AT_ONCE = 128
+"""Requests to one server. More wait their turn."""
 
 
 class Endpoint:
@@ -36,7 +35,8 @@ class Endpoint:
         self._check_key, self._check_address = f"Check {key}.", f"Check {address}."
         timeout = httpx.Timeout(timing.model_silence, connect=10)
         client = partial(httpx.AsyncClient, headers=headers, timeout=timeout, verify=tls_context())
-        self._lanes = Lanes(client, httpx.AsyncClient.aclose)
+        self._lanes = Lanes(client, httpx.AsyncClient.aclose, MOST_AT_ONCE)
+        self._turnstile = Turnstile()
 
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Any, None]:
         """Read them inside `sorting_errors`."""
@@ -44,6 +44,7 @@ class Endpoint:
             self._lanes.borrowed() as client,
             client.stream("POST", self._url, json=body) as response,
         ):
+            await self._turnstile.pass_through()
             if not response.is_success:
                 raise await _refusal(response)
             if "text/event-stream" not in response.headers.get("content-type", ""):
@@ -85,9 +86,9 @@ class Endpoint:
 
     async def _within_deadline(self, source: EventSource) -> AsyncIterator[str]:
         """Keep-alives reset the socket's timeout, but are not progress."""
-        events, rests = source.aiter_sse(), _Rests()
+        events, gathering = source.aiter_sse(), Gathering()
         while True:
-            await rests.before_reading()
+            await gathering.before_reading()
             async with asyncio.timeout(self._silence):
                 while (event := await anext(events, None)) and (
                     event.event == "ping" or not event.data.strip()
@@ -95,35 +96,9 @@ class Endpoint:
                     pass
             if not event:
                 return
-            rests.has_read()
+            gathering.has_read()
+            await self._turnstile.pass_through()
             yield event.data.strip()
-
-
-class _Rests:
-    """Pauses in reading a fast stream, whose text is shown only once a second anyway.
-
-    Waking for each token costs more than reading it, so those of a long answer gather for a while.
-    And a backlog, which never makes its reader wait, must not keep others waiting.
-    """
-
-    def __init__(self) -> None:
-        self._began = self._asked_at = self._busy_since = time.monotonic()
-        self._due = 0.0
-
-    def has_read(self) -> None:
-        now = time.monotonic()
-        if (waited := now - self._asked_at) > _NO_WAIT:
-            self._busy_since = now
-            if waited < _GATHERING / 3 and now - self._began > _LONG_ANSWER:
-                self._due = _GATHERING
-        elif now - self._busy_since > _LONGEST_STINT:
-            self._due = BREATH
-
-    async def before_reading(self) -> None:
-        if self._due:
-            await asyncio.sleep(self._due)
-            self._due, self._busy_since = 0, time.monotonic()
-        self._asked_at = time.monotonic()
 
 
 def amount(value: object) -> float | None:

@@ -1,7 +1,6 @@
 """Running the gateway in this process, on the chat platforms or in the terminal."""
 
 import asyncio
-import gc
 import io
 import os
 import sys
@@ -16,6 +15,7 @@ import typer
 from hydra_channels.protocol import Channel
 from hydra_channels.terminal.choosing import terminal_for
 from hydra_gateway.agents.children import Children
+from hydra_gateway.cli.tuning import end_start_up
 from hydra_gateway.commands.restarting import Restarts
 from hydra_gateway.control.chatting import answered
 from hydra_gateway.daemon.life import AlreadyRunning, CannotRun, listen, started
@@ -44,7 +44,7 @@ def serve_platforms(read_settings: Callable[[], Settings]) -> None:
         async with _alive(process, settings, channels, echo_log=echo) as parts:
             parts[Restarts].obstacle = partial(_obstacle, read_settings, channels)
             restarting = asyncio.create_task(restart_when_due(parts[Restarts]))
-            gc.freeze()  # What start-up made lives for good, so collections need not visit it.
+            end_start_up()
             try:
                 await listen(parts, channels)
             finally:

@@ -1,13 +1,19 @@
-"""Settings of the interpreter that suit a daemon. They are made before the heavy imports."""
+"""Settings of the interpreter that suit a daemon."""
 
 import gc
 import sys
 
 
 def tune_interpreter() -> None:
+    """Before the heavy imports."""
     # Collecting after every 700 objects, as is the default, takes a tenth of the start.
-    gc.set_threshold(10_000, 3, 30)
+    gc.set_threshold(50_000)
     # A busy thread keeps the event loop waiting this long, 5 ms by default, at each system call.
     sys.setswitchinterval(0.0002)
     # httpx imports its own command line, and so Rich, wherever Click happens to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+
+def end_start_up() -> None:
+    gc.freeze()  # What start-up made lives for good, so collections need not visit it.
+    gc.set_threshold(1000, 5, 50)  # Small collections are short ones.

@@ -81,13 +81,14 @@ class Courier:
         now = time.monotonic()
         if now < self._paused_until:
             return self._paused_until - now
-        soonest = math.inf
-        for post in sorted(self.posts.values(), key=lambda p: (bool(p.source), p.priority, p.id)):
-            if (wait := self._wait_for(post, now)) <= 0:
-                await self._attempt(post)
-                return 0
-            soonest = min(soonest, wait)
-        if not any(post.source and not post.parts for post in self.posts.values()):
+        if (soonest := self._own.wait()) <= 0:  # Until then, a backlog need not be looked through.
+            soonest = math.inf
+            for post in sorted(self.posts.values(), key=_urgency):
+                if (wait := self._wait_for(post, now)) <= 0:
+                    await self._attempt(post)
+                    return 0
+                soonest = min(soonest, wait)
+        if not any(post.source and not post.parts for post in reversed(self.posts.values())):
             self._typing_due = math.inf
         elif now >= self._typing_due:
             self._typing_due = now + (self._limits.typing_interval or math.inf)
@@ -99,7 +100,7 @@ class Courier:
 
     def _wait_for(self, post: Post, now: float) -> float:
         if not post.source:
-            return max(post.due - now, self._own.wait())
+            return post.due - now
         if not post.stale or self._limits.edit_interval is None:
             return math.inf
         # An unfinished text never spends the write that the finished one will need.
@@ -190,6 +191,10 @@ class Courier:
         message_id = await self._channel.send(target, keyed)
         post.sends += 1
         return SentPart(target, message_id, wanted.digest)
+
+
+def _urgency(post: Post) -> tuple[bool, int, int]:
+    return bool(post.source), post.priority, post.id
 
 
 def _differences(parts: list[SentPart], wanted: list[Wanted]) -> list[int]:

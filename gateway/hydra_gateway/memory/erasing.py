@@ -14,7 +14,7 @@ from hydra_gateway.store.tables.core import decisions, outbox, sessions, turns
 from hydra_gateway.store.tables.workflows import events, runs, steps
 
 # Each about 10 ms of work, most of it in the search index.
-_SLICE_TURNS, _SLICE_CHARACTERS, _SLICE_POSTS = 64, 50_000, 2000
+_SLICE_TURNS, _SLICE_CHARACTERS, _SLICE_POSTS = 48, 50_000, 2000
 _SLICE_EVENTS = 100
 _UNTITLED = "Untitled work"
 # Put so that SQLite does not choose the index of states, in which nearly every post has this one.
@@ -115,7 +115,10 @@ class Erasing:
         return had_sessions
 
     def _drop_decisions(self, which: ColumnElement[bool]) -> None:
-        cards = outbox.c.decision_id.in_(select(decisions.c.id).where(which))
+        asked = select(decisions.c.id).where(which)
+        if not self.database.value(asked.limit(1)):
+            return
+        cards = outbox.c.decision_id.in_(asked)
         self.withdraw_unsent(cards)
         self._trim(cards)
         self.database.run(decisions.delete().where(which))

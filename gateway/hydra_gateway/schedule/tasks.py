@@ -34,6 +34,14 @@ class Outcome(StrEnum):
     MISSED = "missed"
 
 
+_own = slots.c.task_id == bindparam("task")
+_kept = select(slots.c.id).where(_own).order_by(slots.c.id.desc()).limit(_SLOTS_KEPT)
+_DROP_OLD_SLOTS = slots.delete().where(
+    _own, slots.c.id.not_in(_kept), slots.c.outcome != Outcome.OPEN
+)
+_CHANGE_OPEN_SLOT = slots.update().where(_own, slots.c.outcome == Outcome.OPEN)
+
+
 @dataclass(frozen=True)
 class Task:
     address: str
@@ -123,16 +131,11 @@ class Schedules:
 
     def record_slot(self, task: Task, due_at: float, outcome: Outcome) -> None:
         self._database.insert(slots, {"task_id": task.id, "due_at": due_at, "outcome": outcome})
-        own = slots.c.task_id == task.id
-        kept = select(slots.c.id).where(own).order_by(slots.c.id.desc()).limit(_SLOTS_KEPT)
-        self._database.run(
-            slots.delete().where(own, slots.c.id.not_in(kept), slots.c.outcome != Outcome.OPEN)
-        )
+        self._database.run(_DROP_OLD_SLOTS, task=task.id)
 
     def close_slot(self, task: Task, outcome: Outcome) -> bool:
         """False if none was open."""
-        under_way = slots.update().filter_by(task_id=task.id, outcome=Outcome.OPEN)
-        return bool(self._database.run(under_way.values(outcome=outcome)).rowcount)
+        return bool(self._database.run(_CHANGE_OPEN_SLOT, task=task.id, outcome=outcome).rowcount)
 
     def slots_of(self, task: Task) -> list[tuple[float, Outcome]]:
         """Newest first."""

@@ -10,7 +10,7 @@ from hydra_gateway.schedule.runs import Runs, title
 from hydra_gateway.schedule.tasks import Outcome, Schedules
 from hydra_gateway.schedule.times import stamp
 from hydra_gateway.store.tables.core import turns
-from hydra_gateway.timing import BREATH, duration, wait_for_event
+from hydra_gateway.timing import duration, wait_for_event
 from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.queue import Turns
@@ -18,6 +18,7 @@ from hydra_gateway.turns.records import State
 
 MOST_RUNNING = 24
 """Above what one member may have, and well below what one conversation takes."""
+_BETWEEN_RUNS = 0.025  # No platform takes answers faster, and it leaves time for everyone else.
 _RUNNING = select(turns.c.id).where(turns.c.state == State.RUNNING, turns.c.task_id.is_not(None))
 
 
@@ -63,7 +64,7 @@ class Waking:
             if len(self._running()) >= MOST_RUNNING:
                 return  # The next run to end rings the bell.
             self._firing.fire(task)
-            await asyncio.sleep(BREATH)
+            await asyncio.sleep(_BETWEEN_RUNS)
 
     def _seconds_to_wait(self) -> float:
         longest = self._timing.task_wake

@@ -1,5 +1,6 @@
 """Turns as stored."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from enum import StrEnum
@@ -112,6 +113,7 @@ _happened = and_(
 )
 _is_open = or_(*(turns.c.state == state for state in OPEN))
 _OPEN_HERE = turns.select().where(_is_open, _here)
+_OPEN = select(turns.c.state, func.count().label("count")).where(_is_open).group_by(turns.c.state)
 _LAST_ROUTE = (
     select(turns.c.route)
     .where(_here, _since_new, _happened, ~turns.c.aside)
@@ -159,6 +161,9 @@ class TurnRecords:
 
     def all_open(self) -> list[Turn]:
         return _in_order(self._database.all(turns.select().where(_is_open)))
+
+    def count_open(self) -> Counter[State]:
+        return Counter({State(row["state"]): row["count"] for row in self._database.all(_OPEN)})
 
     def any_in(self, conversation: str) -> bool:
         query = select(turns.c.id).where(_here).limit(1)
