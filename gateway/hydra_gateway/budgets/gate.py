@@ -48,7 +48,7 @@ class Gate:
         if problem := self.settings.problem_with(Part.MODELS):
             raise TurnError(escape(problem))
         if COUNTED not in progress.turn.details:
-            for gauge in self.gauges.for_turn(progress.turn, self.metering.unrecorded()):
+            for gauge in self.gauges.for_turn(progress.turn, self.metering.unrecorded):
                 if gauge.is_full:
                     self._hold(gauge, progress)
                     raise Parked

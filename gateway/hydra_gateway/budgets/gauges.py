@@ -1,6 +1,6 @@
 """Today's spending, held against each limit that applies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,7 +18,8 @@ from hydra_gateway.turns.progress import money
 from hydra_gateway.turns.records import Turn
 
 Measure = Literal["dollars", "turns", "unpriced"]
-Unrecorded = Sequence[tuple[Turn, Spent]]
+Unrecorded = Callable[[], Sequence[tuple[Turn, Spent]]]
+"""Asked only where a budget applies, since it looks at every running turn."""
 _MEASURES: tuple[Measure, ...] = ("dollars", "turns", "unpriced")
 _WARNING_AT = 0.8
 _ROUNDING = 1e-9
@@ -77,7 +78,7 @@ class Gauges:
     access: Access
     local_time: LocalTime
 
-    def for_turn(self, turn: Turn, unrecorded: Unrecorded = ()) -> list[Gauge]:
+    def for_turn(self, turn: Turn, unrecorded: Unrecorded = tuple) -> list[Gauge]:
         """The narrowest first."""
         is_guest = turn.role is Role.GUEST
         if not is_guest and self.budgets.bind_only_guests:
@@ -89,11 +90,11 @@ class Gauges:
         ]
 
     def of(
-        self, scope: Scope, unrecorded: Unrecorded = (), *, is_guest: bool = False
+        self, scope: Scope, unrecorded: Unrecorded = tuple, *, is_guest: bool = False
     ) -> list[Gauge]:
         if (budget := self.budgets.of(scope, is_guest=is_guest)) == UNLIMITED:
             return []
-        more = (spent for turn, spent in unrecorded if scope.covers(turn.sender, turn.task_id))
+        more = (spent for turn, spent in unrecorded() if scope.covers(turn.sender, turn.task_id))
         spent = sum(more, self.spending.today(scope))
         return [
             Gauge(scope, measure, getattr(spent, measure), limit, **self._day(_key(scope, measure)))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from hydra_gateway.budgets.gauges import Gauge, Gauges, Unrecorded
+from hydra_gateway.budgets.gauges import Gauge, Gauges
 from hydra_gateway.budgets.spending import Spending, Spent
 from hydra_gateway.identity import Role, place_of
 from hydra_gateway.routing import Route
@@ -39,7 +39,7 @@ class Metering:
         with self._ledger.database.transaction():
             self._record(before, self._ledger.records.change(before, **vars(progress.usage)))
 
-    def unrecorded(self) -> Unrecorded:
+    def unrecorded(self) -> list[tuple[Turn, Spent]]:
         """What running turns have used so far. Without it, many at once would all get in."""
         return [
             (

@@ -1,7 +1,9 @@
 """Spending and budgets, in words."""
 
+import asyncio
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import date
 
 from hydra_channels.protocol import File
 from hydra_gateway.access.links import Links
@@ -43,7 +45,7 @@ class Reports:
             lines.append(f"And {more} more.")
         return "\n".join(lines)
 
-    def usage(self, scope: Scope, *, is_guest: bool, with_spenders: bool) -> Reply:
+    async def usage(self, scope: Scope, *, is_guest: bool, with_spenders: bool) -> Reply:
         days = self.spending.by_day(scope, _DAYS)
         today, total = days[max(days)], sum(days.values(), Spent())
         lines = [
@@ -54,9 +56,8 @@ class Reports:
         ]
         if total == Spent():
             return Reply("\n".join(lines))
-        from hydra_gateway.budgets.chart import chart
-
-        picture = chart(days, self.budgets.of(scope, is_guest=is_guest).dollars)
+        limit = self.budgets.of(scope, is_guest=is_guest).dollars
+        picture = await asyncio.to_thread(_chart, days, limit)
         return Reply("\n".join(lines), file=File("usage.png", picture, is_picture=True))
 
     def _spenders(self) -> list[str]:
@@ -70,6 +71,12 @@ class Reports:
         return [
             f"Of that, {self.gauges.name(each)}: {shares[each]}." for each in most[:_MOST_SPENDERS]
         ]
+
+
+def _chart(days: dict[date, Spent], limit: float | None) -> bytes:
+    from hydra_gateway.budgets.chart import chart
+
+    return chart(days, limit)
 
 
 def _readings(gauges: list[Gauge]) -> str:

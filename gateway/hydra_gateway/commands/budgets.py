@@ -65,10 +65,10 @@ def budget(
     role=Role.GUEST,
     as_task=AsTask.ALWAYS,
 )
-def usage(request: Request, reports: Reports, links: Links) -> Reply:
+async def usage(request: Request, reports: Reports, links: Links) -> Reply:
     """An owner sees everyone's; others see their own."""
     is_owner = request.role is Role.OWNER
-    return reports.usage(
+    return await reports.usage(
         OVERALL if is_owner else Scope.person(request.sender, links),
         is_guest=request.role is Role.GUEST,
         with_spenders=is_owner and request.is_direct,
