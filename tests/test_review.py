@@ -74,11 +74,20 @@ async def test_real_advisors_run_at_once_apart_and_cannot_write(coder, shop, mod
 
     def meddles(name):
         tries = (write("stolen.py", "x"), write(shop / "stolen.py", "x"), bash("touch stolen.py"))
-        said = advice(point(f"{name} says so"))
-        return [*tries, read(shop / "app.py"), read("app.py"), said]
+        return [*tries, read(shop / "app.py"), read("app.py"), advice(point(f"OPINION of {name}"))]
 
+    def pries(request):
+        """Searches its folder until the other two have finished, and once more after that."""
+        searches.append(len(coder.query("SELECT 1 FROM steps WHERE kind = 'ask'")))
+        if searches.count(2) > 1:
+            return advice()
+        return Reply(tool_calls=[("grep", {"pattern": f"OPINION|price|{len(searches)}x"})])
+
+    searches = []
     chair = ruling(point("Refuse negative prices", sources=["failures-1", "security-1"]))
-    model.script = council(**{name: meddles(name) for name in ADVISORS}, chair=chair)
+    model.script = council(
+        failures=meddles("failures"), security=meddles("security"), readability=pries, chair=chair
+    )
     assert "opencode (fake/m1)" in (await gate(coder.owner, "/review")).lower()
     assert not model.requests
 
@@ -93,10 +102,11 @@ async def test_real_advisors_run_at_once_apart_and_cannot_write(coder, shop, mod
     for name in ADVISORS:
         requests = [each for each in model.requests if role_of(each) == f"review-{name}"]
         assert all(set(each.tools) == {"read", "grep", "glob"} for each in requests)
-        assert not any("says so" in each.text for each in requests)
-        assert f"{name} says so" in prompts(model, "review-chair")[0].text
+        assert not any("OPINION of" in each.text for each in requests)
         results = [content_of(m) for m in requests[-1].body["messages"] if m["role"] == "tool"]
-        assert len(results) == 5 and "token = [masked by Hydra]" in results[-1]
+        assert "price = -1" in results[-1]
+        assert name == "readability" or "token = [masked by Hydra]" in results[4]
+    assert prompts(model, "review-chair")[0].text.count("OPINION of") == 2
     assert not list(coder.root.rglob("stolen.py")) and TOKEN not in told(model)
     assert git(shop, "status", "--porcelain") == "M app.py"
 

@@ -32,7 +32,7 @@ def _cut(most: int) -> BeforeValidator:
 _AnyCase = BeforeValidator(_word)
 Line = Annotated[str, _cut(300)]
 Prose = Annotated[str, _cut(2000)]
-Number = Annotated[int, BeforeValidator(_first_number), Field(ge=0, lt=10**9)]
+Number = Annotated[int, Field(ge=0, lt=10**9), BeforeValidator(_first_number)]
 Names = Annotated[list[Line], _cut(30)]
 
 

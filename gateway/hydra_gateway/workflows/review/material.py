@@ -21,7 +21,7 @@ from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import Subject, counted
 from hydra_gateway.workflows.review.masking import Masking
 from hydra_gateway.workflows.review.order import Kind
-from hydra_gateway.workflows.review.subjects import matches
+from hydra_gateway.workflows.review.paths import matches
 from hydra_gateway.workflows.review.trees import Entry
 from hydra_gateway.workspace import diffs
 from hydra_gateway.workspace.git import Git

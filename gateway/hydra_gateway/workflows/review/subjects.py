@@ -1,9 +1,6 @@
 """Finding what is to be reviewed, and pinning it as a git tree."""
 
 import asyncio
-import fnmatch
-import posixpath
-import re
 from dataclasses import dataclass, replace
 
 from hydra_channels.quoting import code, escape, shorten
@@ -27,10 +24,10 @@ from hydra_gateway.workflows.review.order import (
     with_modifiers,
 )
 from hydra_gateway.workflows.review.past import Past, Review
+from hydra_gateway.workflows.review.paths import LIKE_A_PATH, leading_paths
 from hydra_gateway.workspace.git import Git
 from hydra_gateway.workspace.projects import Project, Projects, named_in
 
-_LIKE_A_PATH = re.compile(r"\S*(?:[/*]\S*|\.\w{1,10})|\.")
 _LONGEST_DESCRIPTION = 8000
 
 
@@ -207,19 +204,19 @@ class Subjects:
 
     async def _paths_or_question(self, order: Order) -> Subject:
         words = leading_words(order.rest)
-        is_meant = bool(words and _LIKE_A_PATH.fullmatch(words[0][0]))
+        is_meant = bool(words and LIKE_A_PATH.fullmatch(words[0][0]))
         files, subject = [], Subject(Kind.QUESTION, "", order)
         if is_meant or self._has_clear_project():
             try:
                 subject, git = await self._at_hand(order), await self.bench.git()
                 files = [*await asyncio.to_thread(trees.entries, git, subject.tree)]
             except TurnError:  # A question can do without a project.
-                if is_meant and all(_LIKE_A_PATH.fullmatch(word) for word, _ in words):
+                if is_meant and all(LIKE_A_PATH.fullmatch(word) for word, _ in words):
                     raise
-        paths, rest = await asyncio.to_thread(_leading_paths, words, files)
+        paths, rest = await asyncio.to_thread(leading_paths, words, files)
         after = with_modifiers(order, rest)
         left = [word for word, _ in leading_words(after.rest)]
-        if left and all(map(_LIKE_A_PATH.fullmatch, left)) and "://" not in after.rest:
+        if left and all(map(LIKE_A_PATH.fullmatch, left)) and "://" not in after.rest:
             raise TurnError(
                 f"There is no file {code(shorten(left[0], 80))} to review. Paths start at the "
                 "project's root, and files that git ignores are never shown."
@@ -256,22 +253,6 @@ class Subjects:
                 "Paste or attach the text after /review instead."
             )
         return project, git, head
-
-
-def matches(file: str, path: str) -> bool:
-    return path in (".", file) or file.startswith(f"{path}/") or fnmatch.fnmatchcase(file, path)
-
-
-def _leading_paths(words: list[tuple[str, str]], files: list[str]) -> tuple[list[str], str]:
-    paths: list[str] = []
-    for word, rest in words:
-        path = posixpath.normpath(word or "/")
-        # A phone gives the first word a capital.
-        spellings = (path, path[0].lower() + path[1:])
-        if not (known := [each for each in spellings if any(matches(f, each) for f in files)]):
-            return paths, rest
-        paths.append(known[0])
-    return paths, ""
 
 
 def _at_tip(git: Git, name: str, order: Order) -> Subject:
