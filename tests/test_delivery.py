@@ -1,7 +1,9 @@
 import re
 from dataclasses import replace
 
+from hydra_channels.protocol import Pace
 from hydra_channels.telegram.channel import LIMITS
+from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.delivery.pacing import edit_gap
 from tests.rig.flood import Flood
 from tests.rig.loopback import until
@@ -25,6 +27,18 @@ async def test_a_long_reply_arrives_whole_with_no_429(unstarted, model):
     assert [call for call in bot.telegram.calls if call.status >= 400] == []
     assert [message["silent"] for message in bot.owner.messages[:2]] == [False, True]
     assert not any(map(labels, bot.owner.messages))
+
+
+async def test_a_command_passes_the_answers_that_wait_for_the_platform(unstarted):
+    unstarted.limits = replace(unstarted.limits, overall_pace=Pace(0.2))
+    bot = await unstarted.start()
+    crowd = [bot.person(number) for number in range(5001, 5101)]
+    for person in crowd:
+        bot.parts[Outbox].post(f"telegram:{person.id}", "news")
+
+    await bot.owner.says("/status", expecting="Your role")
+
+    assert not all(person.transcript for person in crowd)
 
 
 def test_edits_slow_down_as_a_reply_grows():

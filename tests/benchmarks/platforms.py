@@ -7,9 +7,9 @@ import asyncio
 import contextlib
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
+from tests.benchmarks.harness import ANSWER, timed
 from tests.rig.model import Model, Reply
 from tests.support.stage import PLATFORMS, Stage
 
@@ -17,22 +17,11 @@ TURNS = 20
 GAP = 1.0  # With three platforms taking turns, each rests for three times this.
 
 
-async def timed_turn(person, word):
-    """From the message's injection to its finished answer, looking every half millisecond."""
-    before = len(person.messages)
-    began = time.perf_counter()
-    person.platform.say(person.number, person.where, "hi")
-    async with asyncio.timeout(30):
-        while not any(word in m.text and not m.buttons for m in person.messages[before:]):
-            await asyncio.sleep(0.0005)
-    return time.perf_counter() - began
-
-
 async def main():
     async with contextlib.AsyncExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         model = await stack.enter_async_context(Model())
-        model.script = lambda request: Reply("Hello there, how can I help you today? END")
+        model.script = lambda request: Reply(ANSWER)
         platforms = {name: await stack.enter_async_context(P()) for name, P in PLATFORMS.items()}
         stage = await Stage(root, platforms["telegram"].server, model, platforms).spawn()
         stack.push_async_callback(stage.stop)
@@ -41,7 +30,7 @@ async def main():
         for _ in range(TURNS + 1):
             for name, samples in times.items():
                 await asyncio.sleep(GAP)
-                samples.append(await timed_turn(stage.owner.on(name), "END"))
+                samples.append((await timed(stage.owner.on(name), "hi", "END"))[0])
     medians = {name: statistics.median(samples[1:]) for name, samples in times.items()}
     print("| Platform | Whole turn, median | Against Telegram |\n|---|---|---|")
     for name, median in medians.items():

@@ -1,6 +1,7 @@
 """The loop that fires what is due, and stops what has run for too long."""
 
 import asyncio
+from importlib import import_module
 
 from sqlalchemy import select
 
@@ -36,6 +37,7 @@ class Waking:
         while self._schedules.is_empty():
             await self._bell.wait()
             self._bell.clear()
+        await asyncio.to_thread(import_module, "hydra_gateway.schedule.alarm")  # It takes a while.
         from hydra_gateway.schedule.alarm import alarm
 
         with alarm(self._bell, self._seconds_to_wait) as reset:
