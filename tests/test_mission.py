@@ -7,6 +7,7 @@ import pytest
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import pairing_code
+from tests.support.coding import commit, write
 from tests.support.missions import (
     GOAL,
     PASSED,
@@ -181,6 +182,30 @@ async def test_a_failed_postcheck_is_reworked_up_to_the_ceiling(unstarted, folde
     await owner.taps(
         "Record as it is", expecting="did not pass: 1 of 1 criteria met, 1 rule broken"
     )
+
+
+async def test_a_build_cannot_amend_the_constitution_or_vouch_for_itself(
+    unstarted, quick_shop, model
+):
+    commit(quick_shop, {"CONSTITUTION.md": "No floats."})
+    parts = Parts(model, order("engineering", "change"))
+    parts["build-intake"] = answer(goal="Price 2", lane="quick", done_when=["It is 2"])
+    parts["build-planner"] = answer(summary="Set it", design="A number", changes=["app.py: 2"])
+    parts["build-implementer"] = [write("CONSTITUTION.md", "Anything goes."), answer(summary="Ok")]
+    parts["verifier"] = answer(outcome="pass", summary="Fine")
+    parts["engineering-reporter"] = message("change", summary="Every test passes")
+    owner = (await unstarted.start()).owner
+    owner.send("/mission set the price")
+    await owner.taps("Approve")
+    await owner.card("Approve", showing="Set it")
+    await owner.taps("Approve")
+    await owner.taps("Go on unchecked")
+    await owner.card("Approve", showing="engineering has changed CONSTITUTION.md on its branch")
+    assert not prompts(model, "engineering-reporter")
+
+    assert "engineering (not verified)" in await owner.taps("Approve", expecting="The postcheck")
+    assert "in the way.\n\nNo floats." in (prompt := told(model, "mission-postchecker"))
+    assert "build: NOT verified" in prompt
 
 
 async def test_it_outlives_kills_and_goes_on_in_another_app(everywhere, model):

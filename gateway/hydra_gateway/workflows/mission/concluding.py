@@ -1,6 +1,5 @@
 """Synthesis and postcheck: one decision from the squads' messages, and whether it holds."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Self
 
@@ -101,14 +100,14 @@ async def postcheck(
 
     task = f"{known}\n\n{document('The result to check', result)}"
 
-    async def stands(part: Run) -> bool:
-        against = await part.do("against", lambda: pinned.sha256, str)
+    async def read(part: Run) -> Postcheck | None:
         await hold_to(run, pinned)
-        return await part.do("stands", lambda: against == pinned.sha256, bool)
-
-    for version in itertools.count(1):
-        part = run.part(f"{key}/{version}")
+        against = await part.do("against", lambda: pinned.sha256, str)
         check = await part.ask("read", "mission-postchecker", task, Whole)
-        if await stands(part):
-            break
+        await hold_to(run, pinned)
+        return check if await part.do("stands", lambda: against == pinned.sha256, bool) else None
+
+    version = 1
+    while not (check := await read(run.part(f"{key}/{version}"))):
+        version += 1
     return check

@@ -34,7 +34,7 @@ class Constitution:
 
     @property
     def label(self) -> str:
-        return f"{FILE}, pinned at `{self.sha256[:12]}`" if self.text else f"no {FILE}"
+        return f"{FILE} is pinned at `{self.sha256[:12]}`" if self.text else f"There is no {FILE}"
 
     @property
     def briefing(self) -> str:

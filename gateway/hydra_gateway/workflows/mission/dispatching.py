@@ -42,6 +42,7 @@ class Dispatching:
                     users_words=clipped(self.run.request, _LONGEST_REQUEST),
                     done_when=order.done_when,
                     constraints=plan.constraints,
+                    assumptions=plan.assumptions,
                     to_correct=to_correct,
                 )
                 key = f"round/{number}/assign/{order.squad}"

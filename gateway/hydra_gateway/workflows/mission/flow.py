@@ -39,7 +39,7 @@ async def workflow(run: Run, campaigns: Campaigns) -> Reply:
 
     await _enter(run, "planning")
     task = planning.planning_task(intake, roster, run.request, limits)
-    terms = f"Rounds: {LOOP_CEILING} at most. Bound by {pinned.label}."
+    terms = f"Rounds: {LOOP_CEILING} at most. {pinned.label}."
     terms += f" Campaign {code(campaign)}{'' if notes else ', which is new'}." if campaign else ""
     show = partial(planning.plan_artifact, roster=roster, limits=limits, terms=terms)
     plan = await agree(run, "plan", "mission-planner", task, planning.plan_for(roster), show)

@@ -26,6 +26,7 @@ class Assignment(Message):
     users_words: str
     done_when: Lines
     constraints: Lines
+    assumptions: Lines
     to_correct: list[str] = []
 
 

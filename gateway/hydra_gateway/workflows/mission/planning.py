@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from hydra_channels.quoting import code, escape
 from hydra_gateway.decisions import REVISE, Option
 from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.documents import brief, document
+from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.mission.fields import Line, Name, Names
@@ -145,8 +145,11 @@ def plan_artifact(plan: Plan, roster: Roster, limits: Limits, terms: str) -> Art
         card.append(f"{number}. {whose}: {brief(order.objective, 90)}")
         unasked = f" Runs unasked: {', '.join(map(code, squad.unasked))}." if squad.unasked else ""
         shares.append(f"- {whose}: {limits.share(share)}.{unasked}")
-    card += ("", f"Budget: {escape(str(limits))}. {terms}")
-    sections = [document("Mission plan", plan), "## Budget and tools\n", *shares]
+    card += (bullets("Assuming", plan.assumptions, 2), f"Budget: {escape(str(limits))}. {terms}")
+    # The planner's own shares are of the squads' part, and would contradict those shown.
+    orders = [order.model_copy(update={"share": 0}) for order in plan.orders]
+    whole = document("Mission plan", plan.model_copy(update={"orders": orders}))
+    sections = [whole, "## Budget and tools\n", *shares]
     if roster.left_out:
         card.append(f"Not available: {', '.join(map(code, roster.left_out))}. The file says why.")
         sections += ("\n## Not available\n", *(f"- {n}: {w}" for n, w in roster.left_out.items()))

@@ -1,6 +1,7 @@
 """Finding the squads: those that ship, and the user's own. A broken one disables only itself."""
 
 import asyncio
+import importlib
 import re
 from dataclasses import dataclass
 from importlib.resources import files
@@ -80,9 +81,8 @@ class Squads:
         for name, server in squad.servers.items():
             if fault := server.fault(self.settings):
                 raise TurnError(escape(f"The server {name} of {squad.name} {fault}."))
-            # In a thread, since the first use imports the protocol's models.
-            described = asyncio.to_thread(server.for_acp, name, self.settings, self.redactor)
-            servers.append(await described)
+            await asyncio.to_thread(importlib.import_module, "acp")  # It takes a second.
+            servers.append(server.for_acp(name, self.settings, self.redactor))
         return Tools(squad.name, servers, frozenset(squad.unasked))
 
     async def _load(self, name: str, found: list[Path]) -> Squad:

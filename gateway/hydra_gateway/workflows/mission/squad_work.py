@@ -73,6 +73,8 @@ class SquadWork:
             given = await part.ask("work", self._role(name), task, Contribution)
             return f"## From your squad's {name}\n\n{given.work}"
 
+        if self.squad.servers:  # OpenCode restarts them for each new session, even in mid-call.
+            return [await contribute(self.run.part(f"{key}/{name}"), name) for name in names]
         heard = await self.run.each(key, {n: n for n in names}, contribute, need=len(names))
         return list(heard.results.values())
 
