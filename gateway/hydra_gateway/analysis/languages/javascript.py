@@ -18,16 +18,19 @@ TYPES = ("interface_declaration", "type_alias_declaration", "enum_declaration", 
 _MEMBERS = (
     "method_definition", "method_signature", "abstract_method_signature", "public_field_definition"
 )  # fmt: skip
-_MATTERS = re.compile(r"""from\s*["']|import\s*["'(]|require\s*\(|process\.env|meta\.env""")
+_MATTERS = tuple(
+    map(re.compile, (r"""from\s*["']""", r"""import\s*["'(]""", r"require\s*\(", r"\.env\b"))
+)
+_IN_A_COMMENT = re.compile(r"\s*(?://|\* |.*/\*\*)(?!.*\*/)")
 _BOUNDARY = re.compile(r"\n(?:export |function |class |const |let |var |interface |/\*\*)")
 _VARIABLE = re.compile(r"""(?:process|import\.meta)\.env(?:\??\.(\w+)\b(?!\()|\[["'](\w+)["'])""")
 _TYPES_ONLY = re.compile(r"(?:import|export)\s+(?:type\s(?!from\b)|\{(?:\s*type\s[^,}]+,?)+\s*\})")
 
 
 def facts(text: str, grammar: str) -> Facts:
-    if not (ends := [found.end() for found in _MATTERS.finditer(text)]):
+    if (last := max(_last_in_code(text, each) for each in _MATTERS)) < 0:
         return Facts()
-    root = syntax.parse_through(text, grammar, ends[-1], _BOUNDARY)
+    root = syntax.parse_abridged(text, syntax.up_to(text, last, _BOUNDARY), grammar)
     imports = []
     calls = ("call_expression",) if re.search(r"(?:import|require)\s*\(", text) else ()
     for node in every(root, "import_statement", "export_statement", *calls):
@@ -43,6 +46,14 @@ def facts(text: str, grammar: str) -> Facts:
         if text_of(node, "value") == "process.env":
             read.update(key for key, _ in unpacked(node.field("name")))
     return Facts(tuple(dict.fromkeys(imports)), tuple(sorted(read)))
+
+
+def _last_in_code(text: str, pattern: re.Pattern[str]) -> int:
+    """Type comments are full of `import(...)`."""
+    for at in reversed([found.start() for found in pattern.finditer(text)]):
+        if not _IN_A_COMMENT.match(text, max(at - 300, text.rfind("\n", 0, at) + 1), at):
+            return at
+    return -1
 
 
 def target_of(node: SgNode | None) -> str:

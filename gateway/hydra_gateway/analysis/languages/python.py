@@ -20,6 +20,7 @@ _IMPORTS = ("import_statement", "import_from_statement")
 _SCOPES = ("function_definition", "class_definition", "lambda")
 _BEFORE_IMPORT = re.compile(r"(?:^|[:;])\s*(?:from\s+[\w. ]+)?$")
 _BOUNDARY = re.compile(r"\n *(?:def |class |@|async def )")
+_FUNCTION = re.compile(r"\n( *)(?:async )?def .*(?:\n+\1[ )].*)*+")
 _VARIABLE = re.compile(r"""(?:os\.)?(?:environ(?:\[|\.get\()|getenv\()\s*["'](\w+)["']""")
 _NEVER_AT_LOAD = re.compile(r"TYPE_CHECKING|__main__|^False$")
 _DYNAMIC = re.compile(
@@ -36,12 +37,10 @@ _TARGET_FIRST = (
 
 
 def facts(text: str, grammar: str) -> Facts:
-    last = _last_import(text)
-    if "environ" in text or "getenv" in text:
-        last = max([last, *(found.end() for found in _VARIABLE.finditer(text))])
-    if last < 0:
+    if (last := _last_that_matters(text)) < 0:
         return Facts()
-    root = syntax.parse_through(text, grammar, last, _BOUNDARY)
+    abridged = _FUNCTION.sub(_emptied, syntax.up_to(text, last, _BOUNDARY))
+    root = syntax.parse_abridged(text, abridged, grammar)
     imports = []
     for node in every(root, *_IMPORTS):
         eager, optional = _circumstances(node)
@@ -103,11 +102,20 @@ def interface(root: SgNode) -> Interface:
     return face
 
 
-def _last_import(text: str) -> int:
+def _emptied(function: re.Match[str]) -> str:
+    text = function[0]
+    ends_within_a_string = text.count('"""') % 2 or text.count("'''") % 2
+    is_needed = ends_within_a_string or _last_that_matters(text) >= 0
+    return text if is_needed else f"\n{function[1]}def f(): 0"
+
+
+def _last_that_matters(text: str) -> int:
     at = len(text)
     while (at := text.rfind("import", 0, at)) >= 0:
         if _BEFORE_IMPORT.search(text[max(at - 300, text.rfind("\n", 0, at) + 1) : at]):
             break
+    if "environ" in text or "getenv" in text:
+        return max([at, *(found.end() for found in _VARIABLE.finditer(text))])
     return at
 
 

@@ -47,13 +47,16 @@ def parse(text: str, grammar: str) -> SgNode:
     return SgRoot(text, grammar).root()
 
 
-def parse_through(text: str, grammar: str, last: int, boundary: re.Pattern[str]) -> SgNode:
-    """Most files have nothing for the map after their first lines, and parsing is the main cost."""
-    if cut := boundary.search(text, last):
-        root = parse(text[: cut.start() + 1], grammar)
-        if not root.find(kind="ERROR"):  # Or else the cut fell within a string or a bracket.
-            return root
-    return parse(text, grammar)
+def parse_abridged(text: str, abridged: str, grammar: str) -> SgNode:
+    """Most of a file holds nothing for the map, and parsing is the main cost."""
+    root = parse(abridged, grammar)
+    # An error may mean that a cut fell within a string or a bracket.
+    return parse(text, grammar) if abridged != text and root.find(kind="ERROR") else root
+
+
+def up_to(text: str, last: int, boundary: re.Pattern[str]) -> str:
+    cut = boundary.search(text, last)
+    return text[: cut.start() + 1] if cut else text
 
 
 def every(root: SgNode, *kinds: str) -> list[SgNode]:
