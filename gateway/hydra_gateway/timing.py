@@ -30,6 +30,8 @@ class Timing:
     """How long an agent that was started ahead of need waits for its first use."""
     agent_probe: float = 3
     """How often a silent agent is asked whether it is retrying."""
+    agent_lost: float = 5
+    """How long a permission request may wait unseen inside OpenCode."""
     decision_hold: float = 10 * MINUTE
     """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
     long_work: float = 10

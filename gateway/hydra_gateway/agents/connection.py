@@ -17,6 +17,7 @@ from hydra_gateway.agents.children import Child
 from hydra_gateway.agents.client import Client
 from hydra_gateway.agents.content import content_blocks
 from hydra_gateway.agents.events import AgentError, Event, Mode, OutOfQuota, Text
+from hydra_gateway.agents.lost_requests import LostRequests
 from hydra_gateway.agents.presets import OPENCODE, OPENCODE_MODES, Preset
 from hydra_gateway.agents.prompting import Prompt
 from hydra_gateway.agents.shell_guard import ShellGuard
@@ -184,8 +185,10 @@ class Connection:
                 else None
             )
 
+        where = (session.directory, session.id, self._timing.agent_lost)
+        lost = LostRequests(self.side_door, *where) if self.side_door else None
         prompt = self._client.prompts[session.id] = Prompt(
-            session.id, self._guard, probe, self._timing
+            session.id, self._guard, probe, lost, self._timing
         )
         call = asyncio.create_task(self._agent.prompt(session_id=session.id, prompt=blocks))
         call.add_done_callback(lambda _: prompt.finish())

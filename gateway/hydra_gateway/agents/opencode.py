@@ -127,6 +127,15 @@ class SideDoor:
             return None
         return str(status.get("message", "")), status.get("next", 0) / 1000
 
+    async def unanswered(self, directory: Path, session: str) -> list[dict[str, Any]]:
+        """The session's permission requests that wait for an answer."""
+        pending = await self._call("GET", "/permission", directory) or ()
+        return [each for each in pending if each["sessionID"] == session]
+
+    async def answer(self, directory: Path, request: str, *, allowed: bool) -> None:
+        reply = {"reply": "once" if allowed else "reject"}
+        await self._call("POST", f"/permission/{request}/reply", directory, reply)
+
     async def chosen_model(self, directory: Path) -> str | None:
         model = (await self._call("GET", "/config", directory) or {}).get("model")
         return str(model) if model else None
@@ -159,14 +168,14 @@ class SideDoor:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _call(self, method: str, path: str, directory: Path) -> Any:
+    async def _call(self, method: str, path: str, directory: Path, body: object = None) -> Any:
         self._port = self._port or await asyncio.to_thread(self._own_port)
         if not self._port:
             return None
         address = f"http://127.0.0.1:{self._port}{path}"
         try:
             answer = await self._client.request(
-                method, address, params={"directory": str(directory)}
+                method, address, params={"directory": str(directory)}, json=body
             )
             return answer.raise_for_status().json()
         except (httpx.HTTPError, ValueError) as error:

@@ -24,6 +24,7 @@ from hydra_gateway.agents.events import (
     Text,
     ToolRequest,
 )
+from hydra_gateway.agents.lost_requests import LostRequests
 from hydra_gateway.agents.shell_guard import ShellGuard
 from hydra_gateway.agents.tool_calls import ToolCall
 from hydra_gateway.timing import MINUTE, Timing, duration
@@ -33,9 +34,17 @@ RetryProbe = Callable[[], Awaitable[tuple[str, float] | None]]
 
 
 class Prompt:
-    def __init__(self, session: str, guard: ShellGuard, probe: RetryProbe, timing: Timing) -> None:
+    def __init__(
+        self,
+        session: str,
+        guard: ShellGuard,
+        probe: RetryProbe,
+        lost: LostRequests | None,
+        timing: Timing,
+    ) -> None:
         self.context_tokens: int | None = None
         self._session, self._guard, self._probe, self._timing = session, guard, probe, timing
+        self._lost = lost
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._calls: dict[str, ToolCall] = {}
         self._requests: list[ToolRequest] = []
@@ -89,6 +98,8 @@ class Prompt:
     def abandon(self) -> None:
         """A request left open would block the session's later ones."""
         self._over = True
+        if self._lost:
+            self._lost.close()
         for request in self._requests:
             request.allowed.cancel()
         for call_id in list(self._granted):
@@ -110,6 +121,8 @@ class Prompt:
         working = any(call.arguments and not call.finished for call in self._calls.values())
         if silence > (self._timing.agent_tool if working else self._timing.agent_silence):
             raise AgentError(f"The agent was silent for {duration(silence)}, so I stopped it.")
+        if working and self._lost and not self._requests:
+            await self._lost.look(self.permit)
         if not working and (retry := await self._probe()):
             reason, wait = retry[0], retry[1] - time.time()
             if wait > _LONGEST_RETRY_WAIT:
