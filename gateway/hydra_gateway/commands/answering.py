@@ -11,6 +11,7 @@ from hydra_gateway.budgets.scopes import Scope
 from hydra_gateway.coding.anticipating import Anticipating
 from hydra_gateway.coding.rules import Rules
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
+from hydra_gateway.commands.interruptions import Interruptions
 from hydra_gateway.commands.revising import Revising
 from hydra_gateway.decisions import NO, REVISE, Decision, Decisions
 from hydra_gateway.delivery.post import Reply
@@ -26,25 +27,35 @@ _MOST_SHOWN = 10
 
 
 @command("ok", "[number] [choice]", summary="Say yes to a question", role=Role.GUEST)
-def ok(request: Request, decisions: Decisions, revising: Revising) -> str | None:
+def ok(
+    request: Request, decisions: Decisions, revising: Revising, interruptions: Interruptions
+) -> str | None:
     """With no choice it takes the first. For a permission: `once`, `turn` or `always`."""
     words = request.words(most=2)
     decision = _decision(request, decisions, words)
     choice = words[0].lower() if words else decision.options[0].key
     if choice == REVISE and decision.takes_note:
         return revising.await_note(request, decision)
-    _answer(request, decisions, decision, choice)
+    if not interruptions.takes(request, decision, choice):
+        _answer(request, decisions, decision, choice)
     return None
 
 
 @command("no", "[number]", summary="Say no to a question", role=Role.GUEST)
-def no(request: Request, decisions: Decisions) -> None:
-    _answer(request, decisions, _decision(request, decisions, request.words(most=1)), NO)
+def no(request: Request, decisions: Decisions, interruptions: Interruptions) -> None:
+    decision = _decision(request, decisions, request.words(most=1))
+    if not interruptions.takes(request, decision, NO):
+        _answer(request, decisions, decision, NO)
 
 
 @command("revise", "<note>", summary="Say no, and what to do instead", role=Role.GUEST)
 def revise(
-    request: Request, decisions: Decisions, turns: Turns, records: TurnRecords, revising: Revising
+    request: Request,
+    decisions: Decisions,
+    turns: Turns,
+    records: TurnRecords,
+    revising: Revising,
+    interruptions: Interruptions,
 ) -> None:
     """At a workflow's gate, it has the artifact written again with your note."""
     instead = request.as_turn()
@@ -54,7 +65,8 @@ def revise(
         revising.answer(request, decision)
         return
     asked_by = records.get(decision.turn_id or 0)
-    _answer(request, decisions, decision, NO, request.text)
+    if not interruptions.takes(request, decision, NO, request.text):
+        _answer(request, decisions, decision, NO, request.text)
     if asked_by and asked_by.conversation == request.conversation:
         turns.put_first(replace(instead, route=asked_by.route))
 

@@ -41,7 +41,8 @@ async def rollback(
         wanted = progress.turn.details.get("checkpoint") or next(iter(numbers[1:]), None)
         later = next((i for i, each in enumerate(undoable) if wanted in (None, each.id)), None)
         if later is None:
-            return "That is already undone." if wanted else "There is nothing to roll back."
+            gone = "That is already undone, or changed no file."
+            return gone if wanted else "There is nothing to roll back."
         checkpoint = undoable[later]
         if not _is_theirs(request, records, *undoable[: later + 1]):
             return "That would undo someone else's turn, which only an owner may do."

@@ -5,6 +5,7 @@ from hydra_gateway.delivery.outbox import well_formed
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
+from hydra_gateway.store.tables.core import checkpoints
 from hydra_gateway.timing import duration
 from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.progress import Progress
@@ -12,7 +13,9 @@ from hydra_gateway.turns.records import State, Turn
 from hydra_gateway.turns.runner import Interrupted
 
 RESUME = "resume"
-_RESUME_OPTIONS = (Option(RESUME, "Resume"), Option(NO, "Leave it"))
+LEAVE, DIFF, DISCARD = Option(NO, "Leave it"), Option("diff", "Diff"), Option("discard", "Discard")
+CHECKPOINT = "checkpoint"
+"""The detail of an interruption that says what [Discard] goes back to."""
 
 
 class Ending:
@@ -50,8 +53,11 @@ class Ending:
 
     def interrupted(self, cut: Interrupted) -> None:
         self._close(State.INTERRUPTED)
-        turn, options = self._turn, cut.options or _RESUME_OPTIONS
-        question = Question(RESUME, str(cut), options, "", cut.details, turn.role, turn.sender)
+        turn, details = self._turn, cut.details
+        options = cut.options or (Option(RESUME, "Resume"), LEAVE)
+        if not cut.options and (checkpoint := self._checkpoint()):
+            options, details = (options[0], DIFF, DISCARD), details | {CHECKPOINT: checkpoint}
+        question = Question(RESUME, str(cut), options, "", details, turn.role, turn.sender)
         self._ledger.decisions.ask(question, self._ledger.audience(turn, question), turn.id)
 
     def parked(self) -> None:
@@ -61,6 +67,15 @@ class Ending:
 
     def handed_over(self, route: Route | None) -> None:
         self._store(State.QUEUED, route=route, unsure=False, rank=self._turn.rank - 1)
+
+    def _checkpoint(self) -> int | None:
+        """A coding turn has one once it has been let change something in a worktree."""
+        turn = self._turn
+        if turn.route is not Route.CODE:
+            return None
+        its_own = checkpoints.select().filter_by(session_id=turn.session_id, turn_id=turn.id)
+        row = self._ledger.database.first(its_own.where(checkpoints.c.undone_from.is_(None)))
+        return int(row["id"]) if row else None
 
     def _copy(self, *replies: Reply | None) -> None:
         stored = self._ledger.records.get(self._turn.id)

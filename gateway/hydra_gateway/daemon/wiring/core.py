@@ -10,6 +10,7 @@ from hydra_gateway.access.links import Links
 from hydra_gateway.access.pairing import Pairing
 from hydra_gateway.access.roles import Access
 from hydra_gateway.agents.children import Children
+from hydra_gateway.commands.interruptions import Interruptions
 from hydra_gateway.commands.revising import Revising
 from hydra_gateway.commands.slow import SlowCommands
 from hydra_gateway.daemon.lifetime import Lifetime
@@ -50,7 +51,7 @@ def wire(parts: Services, channels: Mapping[str, Channel]) -> None:
     parts.add(Files(channels, settings, redactor, timing))
     parts.add(Children(settings.home / "run" / "children"))
     parts.build(Links, Advice, Decisions, Pairing, TurnRecords, Conversations, Observers, Ledger)
-    parts.build(Turns, Revising, Dispatch, ClosedPlaces, Admission)
+    parts.build(Turns, Revising, Interruptions, Dispatch, ClosedPlaces, Admission)
     parts[Runners][Route.COMMAND] = SlowCommands(parts)
     parts[Runners][Route.UNPACK] = Unpacking(parts[Files])
     lifetime.closes(partial(parts[Outbox].close, _SEND_GRACE))

@@ -1,0 +1,42 @@
+"""[Diff] and [Discard], on the card of a coding turn that was cut off."""
+
+from dataclasses import dataclass, replace
+
+from hydra_gateway.commands.declaration import COMMANDS, Request
+from hydra_gateway.commands.slow import as_slow_turn
+from hydra_gateway.decisions import NO, Decision, Decisions
+from hydra_gateway.turns.endings import CHECKPOINT, DIFF, DISCARD, LEAVE
+from hydra_gateway.turns.queue import Turns
+from hydra_gateway.turns.records import Turn, TurnRecords
+
+
+@dataclass(frozen=True)
+class Interruptions:
+    decisions: Decisions
+    records: TurnRecords
+    turns: Turns
+
+    def takes(self, request: Request, decision: Decision, choice: str, note: str = "") -> bool:
+        """Whether that was such a choice, and is acted on. The sender may answer the decision."""
+        cut = self.records.get(decision.turn_id or 0)
+        if not cut or CHECKPOINT not in decision.details:
+            return False
+        if choice == DIFF.key:  # Only a look, so the question stays open.
+            self.turns.submit(_command("diff", str(cut.session_id), cut, request))
+        elif choice == DISCARD.key:
+            which = f"{cut.session_id} {decision.details[CHECKPOINT]}"
+            # First in the queue, or a follow-up that was held would build on what is to go.
+            undo = replace(_command("rollback", which, cut, request), aside=False)
+            self.turns.submit(replace(undo, rank=cut.rank - 1))
+            self.decisions.answer(decision, DISCARD._replace(key=NO), request.sender)
+        elif choice == NO:  # A typed no must not cost anyone their edits.
+            self.decisions.answer(decision, LEAVE, request.sender, note)
+        else:
+            return False
+        return True
+
+
+def _command(name: str, arguments: str, cut: Turn, request: Request) -> Turn:
+    """In the turn's own conversation, since /inbox shows its card in others."""
+    there = replace(request, conversation=cut.conversation, text=arguments)
+    return as_slow_turn(COMMANDS[name], there)
