@@ -47,6 +47,9 @@ class Phrase:
             self._at = found.end()
         return found
 
+    def typed(self, found: re.Match[str], group: int) -> str:
+        return self._text[found.start(group) : found.end(group)]
+
     def said(self, word: str) -> bool:
         return word in self._syntax[: self._at]
 
@@ -59,7 +62,7 @@ class Phrase:
 
     def duration(self, lead: str) -> int | None:
         """In seconds: `20 minutes`, `an hour and a half`, `1h30m`."""
-        more = rf"(?:(?:\s*|,? and ){_AMOUNT}){{0,3}}"
+        more = rf"(?:(?:\s*|,? and |, (?=\d+\s*[a-z]++(?! of\b))){_AMOUNT}){{0,3}}"
         if not (found := self.take(rf"{lead} {_AMOUNT}{more}(?P<half> and a half)?")):
             return None
         total = unit = 0.0

@@ -1,9 +1,10 @@
 """Parting what follows /schedule into its times and its prompt."""
 
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 
 from hydra_channels.quoting import code
 from hydra_gateway.schedule import repeating, single
+from hydra_gateway.schedule.named_zone import take_zone
 from hydra_gateway.schedule.phrase import FULL_DAY, Phrase, Unclear
 from hydra_gateway.schedule.times import Times, cron_times, stamp
 from hydra_gateway.timing import DAY, MINUTE
@@ -28,22 +29,22 @@ _MORE_TIMING = (
     rf"|every|except|until|starting|(?:on |and )?(?:{FULL_DAY}s?|weekdays|weekends)|on the \d\S*"
     r"|during|each (?:week|month|year)|(?:in|for) (?:\d+|a|one|two) (?:day|week|month)s?"
     r"|tomorrow|tonight|next week|at (?:noon|night|midnight)|[+-]\d\d:?\d\d"
-    r"|(?:utc|gmt|[ecmp][sd]?t|ces?t|[bij]st|ae[sd]t)(?:[+-]\d\S*)?|(?:america|europe|asia)/\S+"
+    r"|(?:utc|gmt|[ecmp][sd]?t|ces?t|[bij]st|ae[sd]t)(?:[+-]\d\S*)?"
 )
 
 
 def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
     """The prompt is exactly as it was typed. Raises Unclear."""
-    phrase = Phrase(text)
-    if line := repeating.cron_line(phrase):
-        times = _by_cron(line, zone, now)
-    else:
-        times = _spoken(phrase, zone, now)
+    # The zone comes after the time, so a first reading finds its end. UTC skips no hour.
+    _times(phrase := Phrase(text), UTC, now)
+    zone = take_zone(phrase, zone) or zone
+    times = _times(Phrase(text), zone, now)
     is_complete = phrase.said("*")  # Nobody adds words of time to a cron line.
     if not is_complete and (more := phrase.peek(_MORE_TIMING)):
         raise Unclear(
             f"I cannot fit {code(more[0].strip(', '))} into the time. A cron line can say more, "
-            "and /timezone sets the zone. If your prompt begins with it, put a colon before it."
+            "and a zone is named like `Berlin time`. If your prompt begins with it, put a colon "
+            "before it."
         )
     if times.first_at <= now:
         raise Unclear(f"That time has passed. It is {stamp(now, zone)} in {code(str(zone))}.")
@@ -52,6 +53,12 @@ def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
     if not phrase.rest:
         raise Unclear("And what should happen then? Write it after the time.")
     return times, phrase.rest
+
+
+def _times(phrase: Phrase, zone: tzinfo, now: float) -> Times:
+    if line := repeating.cron_line(phrase):
+        return _by_cron(line, zone, now)
+    return _spoken(phrase, zone, now)
 
 
 def _spoken(phrase: Phrase, zone: tzinfo, now: float) -> Times:
