@@ -18,7 +18,7 @@ from hydra_gateway.agents.children import Children
 from hydra_gateway.cli.tuning import end_start_up
 from hydra_gateway.commands.restarting import Restarts
 from hydra_gateway.control.chatting import answered
-from hydra_gateway.daemon.life import AlreadyRunning, CannotRun, listen, started
+from hydra_gateway.daemon.life import CannotRun, CannotRunYet, listen, started
 from hydra_gateway.daemon.process import Process
 from hydra_gateway.identity import TERMINAL
 from hydra_gateway.platforms import configured_channels
@@ -96,4 +96,4 @@ def _run(process: Process, life: Coroutine[Any, Any, None]) -> None:
         process.run(life)
     except (CannotRun, SettingsError) as error:
         print(error, file=sys.stderr)
-        raise typer.Exit(1 if isinstance(error, AlreadyRunning) else os.EX_CONFIG) from None
+        raise typer.Exit(1 if isinstance(error, CannotRunYet) else os.EX_CONFIG) from None

@@ -30,6 +30,7 @@ from hydra_gateway.services import Services
 from hydra_gateway.settings import Settings
 from hydra_gateway.store import backup
 from hydra_gateway.store.database import Database
+from hydra_gateway.store.disk import is_disk_full
 from hydra_gateway.store.facts import Facts
 from hydra_gateway.store.schema import StoreError
 from hydra_gateway.timing import Timing
@@ -50,8 +51,8 @@ class CannotRun(Exception):
     """The text says what to change. Until then, trying again is of no use."""
 
 
-class AlreadyRunning(CannotRun):
-    pass
+class CannotRunYet(CannotRun):
+    """The cause may pass by itself, so a service does try again."""
 
 
 @asynccontextmanager
@@ -136,12 +137,14 @@ def _opening(home: Path) -> Iterator[None]:
     try:
         yield
     except Timeout:
-        raise AlreadyRunning(
+        raise CannotRunYet(
             f"Hydra is already running with {home}. Stop it, or change HYDRA_HOME."
         ) from None
-    except OSError as error:
-        raise CannotRun(f"HYDRA_HOME ({home}) is unusable: {error.strerror}.") from None
-    except StoreError as error:
+    except (OSError, StoreError) as error:
+        if is_disk_full(error):
+            raise CannotRunYet(f"The disk that holds {home} is full. Free some space.") from None
+        if isinstance(error, OSError):
+            raise CannotRun(f"HYDRA_HOME ({home}) is unusable: {error.strerror}.") from None
         raise CannotRun(str(error)) from None
 
 

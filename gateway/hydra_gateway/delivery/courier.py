@@ -1,6 +1,7 @@
 """Brings one conversation up to date with its posts, one platform call at a time."""
 
 import asyncio
+import itertools
 import logging
 import math
 import time
@@ -20,6 +21,7 @@ from hydra_gateway.delivery.moves import Moves
 from hydra_gateway.delivery.pacing import Allowance, Shared, edit_gap
 from hydra_gateway.delivery.post import Post, PostState, SentPart, Wanted
 from hydra_gateway.identity import channel_of, local_id, place_of, qualified
+from hydra_gateway.store.disk import is_disk_full
 from hydra_gateway.timing import Timing, wait_for_event
 
 log = logging.getLogger(__name__)
@@ -123,8 +125,7 @@ class Courier:
             log.warning("%s refused post %d: %s", self._conversation, post.id, refusal)
             post.due = math.inf
             if not post.source:
-                del self.posts[post.id]
-                self._record(post, PostState.REFUSED, str(refusal))
+                await self._store(post, PostState.REFUSED, str(refusal))
         except ChannelError as outage:
             log.log(logging.DEBUG if self._failures else logging.WARNING, "Not sent: %s", outage)
             self._back_off(post)
@@ -160,12 +161,29 @@ class Courier:
             return
         post.stale = post.stale or bool(differing)
         finished = not post.source and not post.stale
-        self._record(post, PostState.DELIVERED if finished else None, "")
-        if finished:
-            del self.posts[post.id]
-        elif post.source and not differing:
+        await self._store(post, PostState.DELIVERED if finished else None)
+        if post.source and not differing:
             post.due = time.monotonic() + edit_gap(self._limits.edit_interval or 0, post.edits)
             post.edits += 1
+
+    async def _store(self, post: Post, state: PostState | None, refusal: str = "") -> None:
+        """With a `state` the post is over. On a full disk nothing more is sent until this works,
+        since whatever is not stored would be sent again after a kill.
+        """
+        reply = post.reply
+        for failures in itertools.count(1):
+            try:
+                self._record(post, state, refusal)
+                break
+            except Exception as error:
+                if not is_disk_full(error):
+                    raise
+                log.warning("The disk is full, so sending to %s waits", self._conversation)
+            await asyncio.sleep(self._timing.backoff(failures))
+            if post.reply is not reply:  # It was rewritten meanwhile.
+                state, refusal = None, ""
+        if state:
+            del self.posts[post.id]
 
     async def _write(self, post: Post, index: int, wanted: list[Wanted]) -> None:
         try:

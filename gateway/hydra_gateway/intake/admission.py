@@ -18,6 +18,7 @@ from hydra_gateway.identity import Role, place_of, qualified
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
 from hydra_gateway.store.database import Database
+from hydra_gateway.store.disk import is_disk_full
 from hydra_gateway.store.tables.core import inbox
 from hydra_gateway.timing import Timing
 from hydra_gateway.turns.joining import Piece
@@ -54,7 +55,9 @@ class Admission:
                 self._accept(key, address, self._admit(request, message))
         except TurnError as refusal:
             self._accept(key, address, str(refusal))
-        except Exception:
+        except Exception as error:
+            if is_disk_full(error):  # There may be room for the refusal, and the message be lost.
+                raise
             log.exception("A message could not be handled")
             known = request.role > Role.STRANGER
             self._accept(

@@ -30,6 +30,7 @@ from hydra_gateway.store.schema import StoreError, bring_up_to_date
 class Database:
     def __init__(self, path: Path) -> None:
         self._after_commit: list[Callable[[], object]] | None = None
+        self._on_rollback: list[Callable[[], object]] = []
         # Without hide_parameters, a failed statement would put people's messages in the log.
         engine = create_engine(
             URL.create("sqlite", database=str(path)), poolclass=NullPool, hide_parameters=True
@@ -67,9 +68,12 @@ class Database:
             self._connection.commit()
         except BaseException:
             self._connection.rollback()
+            for undo in reversed(self._on_rollback):
+                undo()
             raise
         finally:
             self._after_commit = None
+            self._on_rollback.clear()
         for effect in effects:
             effect()
 
@@ -79,6 +83,11 @@ class Database:
             effect()
         else:
             self._after_commit.append(effect)
+
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        """For a change in memory that the rest of the transaction has to see."""
+        if self._after_commit is not None:
+            self._on_rollback.append(undo)
 
     def run(self, statement: Executable, **values: object) -> CursorResult[Any]:
         with self.transaction():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from hydra_gateway.routing import Route
+from hydra_gateway.store.disk import is_disk_full
 from hydra_gateway.turns.endings import Ending
 from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.progress import Progress
@@ -16,6 +17,7 @@ from hydra_gateway.turns.runner import HandOver, Interrupted, Parked, Runner, Tu
 log = logging.getLogger(__name__)
 
 _UNEXPECTED = "Something went wrong inside Hydra; the log has the details."
+_DISK_FULL = "Hydra could not go on, because its disk was full. Free some space first."
 
 
 class Execution:
@@ -49,13 +51,12 @@ class Execution:
             self._busy.add(turn.conversation)
         task.add_done_callback(partial(self._release, turn))
 
-    def advance_later(self, conversation: str, seconds: float) -> None:
+    def advance_later(self, conversation: str, seconds: float, failures: int = 0) -> None:
         """In steps, because this clock stands still while the machine sleeps."""
 
         def ring() -> None:
             del self._alarms[conversation]
-            if not self._closed:
-                self._advance(conversation)
+            self._try_to_advance(conversation, failures)
 
         if earlier := self._alarms.get(conversation):
             earlier.cancel()
@@ -99,16 +100,26 @@ class Execution:
             return partial(Ending.interrupted, cut=cut)
         except TurnError as error:
             return partial(Ending.failed, explanation=str(error))
-        except Exception:
+        except Exception as error:
             log.exception("Turn %d failed", turn.id)
+            explanation = _DISK_FULL if is_disk_full(error) else _UNEXPECTED
             if progress.turn.begun:
-                return partial(Ending.interrupted, cut=Interrupted(_UNEXPECTED))
-            return partial(Ending.failed, explanation=_UNEXPECTED)
+                return partial(Ending.interrupted, cut=Interrupted(explanation))
+            return partial(Ending.failed, explanation=explanation)
 
     def _release(self, turn: Turn, task: asyncio.Task[None]) -> None:
         if turn.id in self._running and self._running[turn.id][1] is task:  # Not yet run again.
             del self._running[turn.id]
         if not turn.aside:
             self._busy.discard(turn.conversation)
-        if not self._closed:
-            self._advance(turn.conversation)
+        self._try_to_advance(turn.conversation)
+
+    def _try_to_advance(self, conversation: str, failures: int = 0) -> None:
+        """Nothing else would start the next turn before another message came."""
+        try:
+            if not self._closed:
+                self._advance(conversation)
+        except Exception:
+            log.exception("The next turn in %s could not be started", conversation)
+            wait = self._ledger.timing.backoff(failures + 1)
+            self.advance_later(conversation, wait, failures + 1)

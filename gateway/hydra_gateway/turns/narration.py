@@ -42,11 +42,9 @@ class Narration:
     def finished(self, note: str = "") -> Reply:
         return Reply(self._text(), footer="\n".join(filter(None, (self._activity(), note))))
 
-    def turn_page(self) -> Reply:
-        """Finish what is shown, and go on in an empty reply."""
-        page = self.finished()
+    def turn_page(self) -> None:
+        """Go on in an empty reply."""
         self._shown, self._steps = [], {}
-        return page
 
     def _text(self) -> str:
         self._shown = ["".join(self._shown)]

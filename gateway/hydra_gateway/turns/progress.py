@@ -73,7 +73,7 @@ class Progress:
         """Nothing more will be shown, so the reader need not wait for the turn's end."""
         if (post_id := self.turn.post_id) and not self.over:
             with self._ledger.database.transaction():
-                self._ledger.outbox.rewrite(self.turn.address, post_id, self.narration.turn_page())
+                self._finish_page(post_id)
                 self.note(post_id=None)
 
     def tell(self, reply: Reply | str) -> None:
@@ -88,7 +88,8 @@ class Progress:
 
     def note(self, **changes: object) -> None:
         """Store something about the turn that its next run would need."""
-        self.turn = self._ledger.records.change(self.turn, **changes)
+        before, self.turn = self.turn, self._ledger.records.change(self.turn, **changes)
+        self._ledger.database.on_rollback(lambda: setattr(self, "turn", before))
 
     def begin(self) -> None:
         """Call before the first side effect."""
@@ -157,12 +158,16 @@ class Progress:
             self.turn.address, self.turn.post_id, lambda: self.narration.growing(stop)
         )
 
+    def _finish_page(self, post_id: int) -> None:
+        self._ledger.outbox.rewrite(self.turn.address, post_id, self.narration.finished())
+        self._ledger.database.after_commit(self.narration.turn_page)
+
     def _continue_below(self) -> None:
         """After a decision card, text goes on in a new message, where the reader is looking."""
         ledger, turn = self._ledger, self.turn
         assert turn.post_id
         with ledger.database.transaction():
-            ledger.outbox.rewrite(turn.address, turn.post_id, self.narration.turn_page())
+            self._finish_page(turn.post_id)
             post_id = ledger.outbox.reserve(turn.address, notify=False)
             self.note(post_id=post_id)
         self._card_below = False
