@@ -79,7 +79,11 @@ class Worktree:
             if self.exists:
                 return
             home = Git(self.repository, self.environment)
+            if self.state.exists():
+                self._unlock(self.repository / home("rev-parse", "--git-common-dir"))
             self.state.mkdir(parents=True, exist_ok=True)
+            if list(self.directory.glob("*")) == [self.directory / ".git"]:
+                (self.directory / ".git").unlink()  # What it names may be half made.
             if not home.commit_of(f"refs/heads/{self.branch}"):
                 home("branch", "--no-track", self.branch, base)
             if not (self.directory / ".git").exists():
@@ -89,7 +93,8 @@ class Worktree:
             with self.git(Path(found)) as git:
                 git("read-tree", "--reset", "-u", "HEAD")
                 self._conceal(git)
-            (self.state / "created").write_text(found)
+            (unfinished := self.state / "creating").write_text(found)
+            unfinished.replace(self.state / "created")
 
     @property
     def shows_agent_config(self) -> bool:
@@ -127,6 +132,7 @@ class Worktree:
     def restore(self, wanted: Snapshot) -> None:
         """The caller has kept the present state, if it wants it."""
         with self.git() as git:
+            self._unlock(self.git_directory.parents[1], self.git_directory)
             if (tree := self.snapshot().tree) != wanted.tree:
                 git("read-tree", "--reset", "-u", wanted.tree, GIT_INDEX_FILE=self._own_index())
                 self._bring_back_ignored(git, tree, wanted.tree)
@@ -143,6 +149,14 @@ class Worktree:
                 spared = (f":(exclude,icase){name}" for name in AGENT_CONFIG)
                 git("reset", "--quiet", "--", ".", *spared)
             self._conceal(git)
+
+    def _unlock(self, common: Path, own: Path | None = None) -> None:
+        """A git that was killed leaves its locks behind. These are this worktree's alone."""
+        for lock in (
+            common / f"refs/heads/{self.branch}.lock",
+            *(own.glob("*.lock") if own else ()),
+        ):
+            lock.unlink(missing_ok=True)
 
     def _head(self, git: Git) -> str:
         """Starting git is most of what a snapshot costs, and usually two small files will do."""
