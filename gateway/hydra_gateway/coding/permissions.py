@@ -27,6 +27,7 @@ _TURN = Option("turn", "Allow this turn")
 _ALWAYS = Option("always", "Always here")
 _DENY = Option(NO, "Deny")
 _LONGEST_SHOWN = 3000
+_ALLOWED_BEFORE = "You have allowed this once already, so it may have run."
 
 
 class Permissions:
@@ -86,10 +87,15 @@ class Permissions:
     async def _ask(
         self, wish: Wish, scope: Scope, lasting: list[str] | None, progress: Progress
     ) -> bool:
-        if any(each.answer == _TURN.key for each in progress.answers()):
+        answers = progress.answers()
+        if any(each.answer == _TURN.key for each in answers):
             return True
         wish = replace(wish, exact=self._redactor.clean(wish.exact))  # Before any of it is cut off.
-        return (await progress.ask(_question(wish, scope, lasting), hold=True)).answer != NO
+        question = _question(wish, scope, lasting)
+        # After a crash, nobody knows how far the earlier one got.
+        if any(each.is_about(question) and each.answer != NO for each in answers):
+            question = replace(question, text=f"{question.text}\n{_ALLOWED_BEFORE}")
+        return (await progress.ask(question, hold=True)).answer != NO
 
     def _answered(self, decision: Decision) -> None:
         if decision.answer == _ALWAYS.key and decision.answered_by:
