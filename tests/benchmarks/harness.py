@@ -74,12 +74,17 @@ async def timed(person, text, expecting="", *, uploads=()):
     async with asyncio.timeout(PATIENCE):
         while True:
             # Looking keeps the stand-in busy, so it is done only after Hydra has called.
-            await until(lambda seen=len(calls): len(calls) > seen, 0.1, _STEP)
+            await _next_call(calls)
             now = time.monotonic()
             for message in person.messages:
                 is_finished = message.id not in before and "Stop" not in message.buttons
                 if is_finished and expecting in message.text:
                     return now - began, message.text
+
+
+async def _next_call(calls):
+    seen = len(calls)
+    await until(lambda: len(calls) > seen, 0.1, _STEP)
 
 
 class Terminal:

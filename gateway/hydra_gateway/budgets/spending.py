@@ -51,6 +51,7 @@ _ADD = (
     .where(*(column == bindparam(f"of_{column.name}") for column in spending.primary_key))
     .values({name: spending.c[name] + bindparam(f"more_{name}") for name in _AMOUNTS})
 )
+_PRUNE = spending.delete().where(spending.c.day < bindparam("before"))
 
 
 class Spending:
@@ -64,7 +65,7 @@ class Spending:
         more = {f"more_{name}": value for name, value in vars(spent).items()}
         if not self._database.run(_ADD, **where, **more).rowcount:
             self._database.insert(spending, key | vars(spent))
-            self._database.run(spending.delete().where(spending.c.day < str(today - _KEPT)))
+            self._database.run(_PRUNE, before=str(today - _KEPT))
 
     def today(self, scope: Scope) -> Spent:
         query = select(*_SUMS).where(self._is_today(), _within(scope))

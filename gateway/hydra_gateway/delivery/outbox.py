@@ -12,7 +12,7 @@ from hydra_channels.protocol import Button, Channel, File, Limits
 from hydra_channels.quoting import escape
 from hydra_gateway.delivery.courier import Courier
 from hydra_gateway.delivery.moves import Moves
-from hydra_gateway.delivery.pacing import Allowances
+from hydra_gateway.delivery.pacing import Allowances, first_text_delay
 from hydra_gateway.delivery.post import Post, PostState, Priority, Reply, SentPart
 from hydra_gateway.identity import channel_of
 from hydra_gateway.redaction import Redactor
@@ -71,6 +71,8 @@ class Outbox:
         post = self._find(conversation, post_id)
         assert post, "a reserved post is never pruned"
         post.source = lambda: self._cleaned(source(), unfinished=True)
+        if channel := self._channels.get(channel_of(conversation)):
+            post.due = time.monotonic() + first_text_delay(channel.limits, len(self._couriers))
         courier = self._dispatch(post)
         if courier:
             courier.expect_text()

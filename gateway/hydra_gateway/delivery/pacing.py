@@ -75,6 +75,11 @@ class Allowances:
         return Shared(writes, self._edits, self._typing)
 
 
+def first_text_delay(limits: Limits, busy_conversations: int) -> float:
+    """In a crowd, an answer that is finished soon costs one write instead of two."""
+    return min(3, max(0, busy_conversations - 1) * limits.overall_pace.interval)
+
+
 def edit_gap(first_gap: float, edits: int) -> float:
     """Platforms punish hundreds of edits to one reply, however evenly they are spaced."""
     return first_gap * min(1 + edits / 10, 15)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from hydra_channels.protocol import (
@@ -41,7 +42,7 @@ class Listening:
     _deadline: asyncio.Timeout | None = None
     _woken: asyncio.Event = field(default_factory=asyncio.Event)
 
-    @property
+    @cached_property
     def menu(self) -> Sequence[MenuEntry]:
         return [MenuEntry(each.name, each.summary) for each in commands_for(Role.OWNER)]
 
