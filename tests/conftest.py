@@ -1,4 +1,5 @@
 import contextlib
+import gc
 
 import psutil
 import pytest
@@ -20,6 +21,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all that has been imported.
 
 
 @pytest.fixture
