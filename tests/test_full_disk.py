@@ -111,6 +111,7 @@ async def test_a_start_on_a_full_disk_says_so_and_is_tried_again(unstarted):
     assert done.returncode == 1
     assert "is full. Free some space" in done.stderr
     assert "move it away" not in done.stderr
+    assert "Traceback" not in done.stderr  # Nor the entries that the log had no room for.
 
 
 def test_what_a_killed_git_leaves_does_not_block_a_worktree(tmp_path):

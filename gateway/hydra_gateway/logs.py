@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -31,13 +31,24 @@ class _RedactingFormatter(logging.Formatter):
         return entry if len(entry) <= _LONGEST_ENTRY else f"{entry[:half]} […] {entry[-half:]}"
 
 
+class _LogFile(RotatingFileHandler):
+    """On a full disk, entries are dropped."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """The library would print the entry, with its secrets unmasked."""
+
+    def close(self) -> None:
+        with suppress(OSError):
+            super().close()
+
+
 @contextmanager
 def logging_to_file(settings: Settings, redactor: Redactor, *, echo: bool) -> Iterator[None]:
     """Libraries stay at warnings whatever the level: below that they log addresses and bodies."""
     file = log_file(settings.home)
     file.parent.mkdir(mode=0o700, exist_ok=True)
     handlers: list[logging.Handler] = [
-        RotatingFileHandler(file, "a", _FILE_BYTES, _OLD_FILES, "utf-8", errors="replace")
+        _LogFile(file, "a", _FILE_BYTES, _OLD_FILES, "utf-8", errors="replace")
     ]
     if echo:
         handlers.append(logging.StreamHandler())

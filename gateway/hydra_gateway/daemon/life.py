@@ -93,13 +93,17 @@ async def started(
         outermost.callback(parts[Children].reap)  # Any whose owner was cut off while closing it.
         shutil.rmtree(home / "run" / "copies", ignore_errors=True)
         parts[Outbox].resume()
-        if console:
-            wire_console(parts, console)
-            parts[Restarts].announce_return()
-            recover(parts[Ledger], parts[Turns], channels)
-        recover(parts[Ledger], parts[Turns], [TERMINAL])
-        for problem in settings.problems:
-            parts[Advice].give(problem.message)
+        try:
+            if console:
+                wire_console(parts, console)
+                parts[Restarts].announce_return()
+                recover(parts[Ledger], parts[Turns], channels)
+            recover(parts[Ledger], parts[Turns], [TERMINAL])
+            for problem in settings.problems:
+                parts[Advice].give(problem.message)
+        except Exception as error:
+            _refuse_if_full(home, error)
+            raise
         parts[Lifetime].begin()
         yield parts
 
@@ -141,11 +145,15 @@ def _opening(home: Path) -> Iterator[None]:
             f"Hydra is already running with {home}. Stop it, or change HYDRA_HOME."
         ) from None
     except (OSError, StoreError) as error:
-        if is_disk_full(error):
-            raise CannotRunYet(f"The disk that holds {home} is full. Free some space.") from None
+        _refuse_if_full(home, error)
         if isinstance(error, OSError):
             raise CannotRun(f"HYDRA_HOME ({home}) is unusable: {error.strerror}.") from None
         raise CannotRun(str(error)) from None
+
+
+def _refuse_if_full(home: Path, error: Exception) -> None:
+    if is_disk_full(error):
+        raise CannotRunYet(f"The disk that holds {home} is full. Free some space.") from None
 
 
 @contextmanager
