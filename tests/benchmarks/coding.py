@@ -1,8 +1,9 @@
-"""What Hydra adds to coding: a warm turn, a checkpoint and a diff.
+"""What Hydra adds to coding: warm and cold turns, a checkpoint and a diff.
 
-python -m tests.benchmarks.coding
+python -m tests.benchmarks.coding [--only turns|large]
 """
 
+import argparse
 import asyncio
 import contextlib
 import json
@@ -25,12 +26,13 @@ from tests.support.coding import (
     give_opencode,
     make_repository,
     steps,
+    take_no_shortcuts,
     write,
 )
 from tests.support.people import labels
 
-TURNS = 20
 REST = 3.3  # Lets Telegram's allowance fill, so that pacing is not what gets measured.
+HEAD_START = 5  # About as long as it takes to type a short request.
 FILES = 50_000
 
 
@@ -40,7 +42,13 @@ class BareClient:
     async def start(self, bot, directory):
         settings = opencode.environment({}, Path("/bin/sh"), "password")
         self.process = await asyncio.create_subprocess_exec(
-            AGENTS / "opencode", *opencode.arguments(0), env=bot.env | settings, stdin=-1, stdout=-1
+            AGENTS / "opencode",
+            *opencode.arguments(0),
+            env=bot.env | settings,
+            cwd=directory,
+            stdin=-1,
+            stdout=-1,
+            start_new_session=True,  # As under Hydra. Linux shares the CPU out by session.
         )
         await self.call("initialize", protocolVersion=1)
         opened = await self.call("session/new", cwd=str(directory), mcpServers=[])
@@ -92,38 +100,67 @@ async def running(root, repository):
         bot = Bot(root, telegram, model)
         bot.env["HYDRA_WORKDIR"] = str(repository)
         give_opencode(bot)
+        take_no_shortcuts(bot)
         try:
             yield await bot.spawn()
         finally:
             await bot.stop()
 
 
-async def warm_turns(root):
+async def against_the_bare_client(root, turns, starts):
     repository = make_repository(root / "small", {f"f{n}.py": "x = 1\n" for n in range(100)})
     git(root, "clone", "--quiet", repository, root / "bare-copy")
+    print("| Median of | Hydra | Bare client | Hydra adds |\n|---|---:|---:|---:|")
     async with running(root / "turns", repository) as bot:
         bot.model.script = steps("finished")
-        await hydra_turn(bot, "/code go", "finished")
-        bare = BareClient()
-        await bare.start(bot, root / "bare-copy")
+        await hydra_turn(bot, "/code go", "finished")  # OpenCode's very first start is slower.
+        await warm_turns(bot, root / "bare-copy", turns)
+        await cold_turns(bot, root / "bare-copy", starts)
+
+
+async def warm_turns(bot, bare_copy, turns):
+    bare = BareClient()
+    await bare.start(bot, bare_copy)
+    await bare.turn()
+    for name, edits in (("only answers", False), ("edits a file, to its answer", True)):
+        ours, theirs = [], []
+        for number in range(turns):
+            calls = [write("f0.py", f"x = {number + 2}\n")] if edits else []
+            bot.model.script = steps(*calls, "finished")
+            await asyncio.sleep(REST / 2)
+            theirs.append(await bare.turn())
+            await asyncio.sleep(REST / 2)
+            ours.append(await hydra_turn(bot, "/code go", "finished", *["Done."] * edits))
+        compare(f"A warm turn that {name}", [times[0] for times in ours], theirs)
+    compare("The same, to its result card", [times[1] for times in ours], theirs)
+    await bare.stop()
+
+
+async def cold_turns(bot, bare_copy, starts):
+    """Each in a Hydra that has never run its agent, and in a new session with a new worktree."""
+
+    async def first_turn(sign=None):
+        await bot.stop()
+        await bot.spawn()
+        await bot.owner.says("/new")
+        if sign:
+            await bot.owner.says(sign)
+        await asyncio.sleep(HEAD_START)
+        return await hydra_turn(bot, "/code go", "finished")
+
+    bot.model.script = steps("finished")
+    unannounced, announced, theirs = [], [], []
+    for _ in range(starts):
+        await bot.stop()
+        began, bare = time.monotonic(), BareClient()
+        await bare.start(bot, bare_copy)
         await bare.turn()
-        for name, edits in (
-            ("Warm turn that only answers", False),
-            ("Warm turn that edits a file", True),
-        ):
-            ours, theirs = [], []
-            for number in range(TURNS):
-                calls = [write("f0.py", f"x = {number}\n")] if edits else []
-                bot.model.script = steps(*calls, "finished")
-                await asyncio.sleep(REST / 2)
-                theirs.append(await bare.turn())
-                await asyncio.sleep(REST / 2)
-                ours.append(await hydra_turn(bot, "/code go", "finished", *["Done."] * edits))
-            report(name, [times[0] for times in ours], "bare ACP client", theirs)
-        report(
-            "The same, to its result card", [times[1] for times in ours], "bare ACP client", theirs
-        )
+        theirs.append(time.monotonic() - began)
         await bare.stop()
+        unannounced += await first_turn()
+        announced += await first_turn("/project small")
+    compare("A cold turn, with no warning", unannounced, theirs)
+    compare(f"A cold turn, {HEAD_START} s after `/project <name>`", announced, theirs)
 
 
 async def large_repository(root):
@@ -161,16 +198,31 @@ async def large_repository(root):
         report(f"`/diff` of 10,000 lines, {FILES:,} files", times, "its first run", times[:1])
 
 
+def milliseconds(times):
+    return round(1000 * statistics.median(times))
+
+
+def compare(name, ours, theirs):
+    hydra, bare = milliseconds(ours), milliseconds(theirs)
+    print(f"| {name} | {hydra:,} ms | {bare:,} ms | {hydra - bare:+,} ms |", flush=True)
+
+
 def report(name, ours, other, theirs):
-    median, baseline = (1000 * statistics.median(each) for each in (ours, theirs))
-    print(f"| {name} | {median:.0f} ms | {other}: {baseline:.0f} ms |", flush=True)
+    print(f"| {name} | {milliseconds(ours)} ms | {other}: {milliseconds(theirs)} ms |", flush=True)
 
 
 async def main():
-    print("| Median of | Hydra | Beside |\n|---|---|---|")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--only", choices=("turns", "large"))
+    parser.add_argument("--turns", type=int, default=20, help="warm turns of each kind")
+    parser.add_argument("--starts", type=int, default=5, help="cold turns of each kind")
+    asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
-        await warm_turns(Path(root).resolve())
-        await large_repository(Path(root).resolve())
+        if asked.only != "large":
+            await against_the_bare_client(Path(root).resolve(), asked.turns, asked.starts)
+        if asked.only != "turns":
+            print("\n| Median of | Hydra | Beside |\n|---|---:|---|")
+            await large_repository(Path(root).resolve())
 
 
 if __name__ == "__main__":
