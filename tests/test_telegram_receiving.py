@@ -26,6 +26,9 @@ class Recorder:
     def moved(self, old, new):
         self.moves.append((old, new))
 
+    def recall(self, name):
+        return None
+
     def connected(self):
         pass
 

@@ -49,6 +49,11 @@ def group_conversation(place: object, thread: object = None) -> str:
     return f"#{place}/{thread}" if thread else f"#{place}"
 
 
+def unprompted_in(place: str) -> str:
+    """What to `recall` for the conversations in `#place` where an owner has waived the mention."""
+    return f"unprompted in {place}"
+
+
 def group_parts(conversation: str) -> tuple[str, str | None] | None:
     """The place and the thread; None for a direct conversation."""
     if not conversation.startswith("#"):

@@ -4,7 +4,7 @@ import time
 
 from telegram import CallbackQuery, Chat, MaybeInaccessibleMessage, Message, Update, User
 
-from hydra_channels.protocol import Incoming, Listener, group_conversation
+from hydra_channels.protocol import Incoming, Listener, group_conversation, unprompted_in
 from hydra_channels.telegram import media
 from hydra_channels.telegram.addressing import Addressee, address, replied_to
 from hydra_channels.telegram.pieces import Pieces
@@ -44,7 +44,16 @@ class Reader:
         incoming = _incoming(message, sender, text)
         if message.chat.type == Chat.PRIVATE:
             return [incoming]
-        return self._pieces.admit(incoming, calls=addressee is Addressee.HYDRA)
+        calls = addressee is Addressee.HYDRA or _needs_no_mention(message, text, listener)
+        return self._pieces.admit(incoming, calls=calls)
+
+
+def _needs_no_mention(message: Message, text: str, listener: Listener) -> bool:
+    """A reply to someone else, or another bot's command, is still not for Hydra."""
+    if not message.is_topic_message or replied_to(message) or text.startswith("/"):
+        return False
+    waived = listener.recall(unprompted_in(group_conversation(message.chat_id)))
+    return _conversation(message) in (waived or ())
 
 
 def _press(press: CallbackQuery) -> Incoming | None:
