@@ -22,6 +22,7 @@ from hydra_gateway.coding.wishes import reads_attachment
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.files.receiving import Files, SavedFile
+from hydra_gateway.files.unpacking import SPOKEN, as_heard
 from hydra_gateway.identity import Role
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.store.database import Database
@@ -52,6 +53,8 @@ class Coding:
     redactor: Redactor
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
+        if (spoken := turn.details.get(SPOKEN)) and not turn.begun:
+            progress.narration.preface(as_heard(turn.text[-spoken:]))
         agent = self.switching.agent_for(turn)
         progress.narration.verbosity = self.conversations.get(turn.conversation).verbosity
         files = (await self.files.receive(turn)).files

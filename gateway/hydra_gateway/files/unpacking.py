@@ -1,18 +1,23 @@
 """The first stage of a turn that has attachments: what is said in them decides its route."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hydra_channels.quoting import escape
 from hydra_gateway.files.receiving import Files
 from hydra_gateway.routing import Route
 from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.records import RECEIVED, Turn
+from hydra_gateway.turns.queue import verdict_for
+from hydra_gateway.turns.records import RECEIVED, Turn, TurnRecords
 from hydra_gateway.turns.runner import HandOver
+
+SPOKEN = "spoken"
+"""How much of the end of a coding turn's text was heard. Its progress shows that at the top."""
 
 
 @dataclass(frozen=True)
 class Unpacking:
     files: Files
+    records: TurnRecords
 
     async def run(self, turn: Turn, progress: Progress) -> None:
         received = await self.files.receive(turn)
@@ -20,9 +25,18 @@ class Unpacking:
             "image": any(file.is_image for file in received.files),
             "binary": any(not file.is_image and file.text is None for file in received.files),
         }
-        text = turn.text
+        route = turn.route if turn.route is not Route.UNPACK else None
+        text, details = turn.text, {**turn.details, RECEIVED: found}
         if received.heard:
-            progress.tell(f"Heard: “{escape(received.heard)}”")
             text = "\n\n".join(filter(None, (text, received.heard)))
-        progress.note(text=text, details={**turn.details, RECEIVED: found})
-        raise HandOver(turn.route if turn.route is not Route.UNPACK else None)
+            spoken = replace(turn, text=text, details=details, route=route)
+            if verdict_for(spoken, turn.role, self.records).route is Route.CODE:
+                details[SPOKEN] = len(received.heard)
+            else:
+                progress.tell(as_heard(received.heard))
+        progress.note(text=text, details=details)
+        raise HandOver(route)
+
+
+def as_heard(words: str) -> str:
+    return f"Heard: “{escape(words)}”"

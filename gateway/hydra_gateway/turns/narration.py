@@ -29,6 +29,10 @@ class Narration:
         self._said.append(text)
         self.size += len(text)
 
+    def preface(self, line: str) -> None:
+        """Shown above the answer, and no part of it."""
+        self._shown.insert(0, f"{line}\n\n")
+
     def step(self, key: str, line: str) -> None:
         if self.verbosity is Verbosity.VERBOSE and key not in self._steps:
             self._shown.append(("\n" if self._new_paragraph else "\n\n") + f"› {line}")

@@ -110,7 +110,7 @@ class Turns:
 
     def _start(self, turn: Turn) -> None:
         role = self._ledger.access.role(turn.sender, vouched=turn.vouched)
-        verdict = _verdict(turn, role, self._records)
+        verdict = verdict_for(turn, role, self._records)
         if role < ROLE_NEEDED[verdict.route]:
             Ending(self._ledger, turn).failed("You no longer have access to that.")
             return
@@ -203,7 +203,7 @@ class Turns:
         self._records.change(turn, text="\n\n".join(filter(None, (*texts, note))))
 
 
-def _verdict(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
+def verdict_for(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
     if turn.route:
         return Verdict(turn.route, "already chosen", turn.unsure)
     if turn.is_packed:

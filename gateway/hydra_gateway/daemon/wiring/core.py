@@ -53,7 +53,7 @@ def wire(parts: Services, channels: Mapping[str, Channel]) -> None:
     parts.build(Links, Advice, Decisions, Pairing, TurnRecords, Conversations, Observers, Ledger)
     parts.build(Turns, Revising, Interruptions, Dispatch, ClosedPlaces, Admission)
     parts[Runners][Route.COMMAND] = SlowCommands(parts)
-    parts[Runners][Route.UNPACK] = Unpacking(parts[Files])
+    parts[Runners][Route.UNPACK] = parts.call(Unpacking)
     lifetime.closes(partial(parts[Outbox].close, _SEND_GRACE))
     lifetime.closes(parts[Files].close)
     lifetime.runs(partial(_keep_tidy, database, parts[Files], timing))
