@@ -7,6 +7,7 @@ from pathlib import Path
 from hydra_gateway.coding.permissions import PERMISSION
 from hydra_gateway.coding.workplaces import Workplace
 from hydra_gateway.decisions import NO, Decision
+from hydra_gateway.identity import Role
 from hydra_gateway.memory.notebook import Notebook
 from hydra_gateway.memory.notes import Notes
 from hydra_gateway.turns.records import Exchange, Turn, TurnRecords, clipped, with_quote
@@ -62,10 +63,12 @@ class Briefing:
     def _requests(self, turn: Turn, place: Workplace, quoted: list[Exchange]) -> str:
         """All that was asked in the session, since any of it may be a rule that still holds."""
         whole = {(past.id, past.text) for past in quoted}
+        # The last agent heard a member's words here, and the session is untrusted for that.
+        least = turn.role if place.session.trusted else Role.MEMBER
         asked = [
-            past.text
+            past.text if past.role >= turn.role else f"(a {past.role.word}'s words) {past.text}"
             for past in self.records.of_session(place.session.id)
-            if past.id != turn.id and past.role >= turn.role and (past.id, past.text) not in whole
+            if past.id != turn.id and past.role >= least and (past.id, past.text) not in whole
         ]
         if not asked:
             return ""
