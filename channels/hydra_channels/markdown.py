@@ -1,5 +1,6 @@
 """Markdown as models write it, turned into styled text without losing any of it."""
 
+import importlib
 import re
 from collections.abc import Sequence
 from copy import copy
@@ -51,6 +52,9 @@ _parser = (
     .enable(["table", "strikethrough"])
     .disable(["reference", "entity", "text_join"])
 )
+# The parser pads short rows, and by default lets 4 KB of table cost it seconds. Past this many
+# missing cells, the other rows are paragraphs.
+vars(importlib.import_module("markdown_it.rules_block.table"))["MAX_AUTOCOMPLETED_CELLS"] = 1000
 _parser.inline.ruler.before("escape", "kept_backslash", _kept_backslash)
 
 

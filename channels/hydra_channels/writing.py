@@ -10,6 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 from hydra_channels.styled import Span, Style, Styled
 
 _PHONE_COLUMNS = 48
+_MOST_GROWTH = 10
 _EMPHASIS = {"strong": Style.BOLD, "em": Style.ITALIC, "s": Style.STRIKE}
 _WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+", re.IGNORECASE)
 _LANGUAGE = re.compile(r"[\w+#.-]{0,20}")
@@ -115,7 +116,11 @@ class Writer:
         cells = [[Writer(())._cell(cell) for cell in row] for row in rows]
         widths = [max(len(cell.text) for cell in column) for column in zip(*cells, strict=True)]
         linked = any(s.style is Style.LINK for row in cells for cell in row for s in cell.spans)
-        if len(rows) > 1 and (linked or sum(widths) + 2 * len(widths) > _PHONE_COLUMNS):
+        is_wide = linked or sum(widths) + 2 * len(widths) > _PHONE_COLUMNS
+        # Records repeat the headings for each row.
+        if is_wide and len(lines[0]) * len(rows) > _MOST_GROWTH * sum(map(len, lines)):
+            self._code_block("\n".join(lines))
+        elif is_wide and len(rows) > 1:
             self._records(rows)
         elif linked:
             self._code_block("\n".join(lines))
@@ -143,7 +148,7 @@ class Writer:
                 self._inline(cell)
 
     def _inline(self, nodes: Sequence[SyntaxTreeNode]) -> None:
-        for node in nodes:
+        for at, node in enumerate(nodes):
             match node.type:
                 case "softbreak" | "hardbreak":
                     self._write("\n")
@@ -151,7 +156,7 @@ class Writer:
                     with self._styled(Style.CODE):
                         self._write(node.content)
                 case "strong" | "em" | "s":
-                    self._emphasis(node)
+                    self._emphasis(node, nodes[max(0, at - 1) : at], nodes[at + 1 : at + 2])
                 case "link" | "image":
                     self._link(node)
                 case "text_special" if node.content not in _ESCAPABLE:
@@ -159,11 +164,15 @@ class Writer:
                 case _:
                     self._write(node.content)
 
-    def _emphasis(self, node: SyntaxTreeNode) -> None:
-        before, after = node.previous_sibling, node.next_sibling
-        neighbours = (before.content[-1:] if before and before.type == "text" else "") + (
-            after.content[:1] if after and after.type == "text" else ""
-        )
+    def _emphasis(
+        self,
+        node: SyntaxTreeNode,
+        before: Sequence[SyntaxTreeNode],
+        after: Sequence[SyntaxTreeNode],
+    ) -> None:
+        """Its neighbours are passed in, since a node finds its own by searching all of them."""
+        neighbours = "".join(each.content[-1:] for each in before if each.type == "text")
+        neighbours += "".join(each.content[:1] for each in after if each.type == "text")
         # Models write bold with stars; two underscores are a name, such as __init__.py.
         if node.markup == "__" or _JOINS_A_WORD.search(neighbours):
             self._write(node.markup)
