@@ -1,8 +1,10 @@
 """The night the machine rebooted: Discord and Telegram, the real OpenCode, and a real desktop."""
 
+import re
 import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from tests.desktop import scripted
 from tests.desktop.tasks import TASKS
@@ -16,14 +18,14 @@ from tests.support.stage import eventually
 def fixed_zone(local_hour):
     """A zone in which the real clock, which a spawned Hydra goes by, is now in that hour."""
     ahead = (local_hour - datetime.now(UTC).hour + 12) % 24 - 12
-    return f"Etc/GMT{-ahead:+d}", timedelta(hours=ahead)
+    return f"Etc/GMT{-ahead:+d}"
 
 
 async def test_the_night_the_machine_rebooted(everywhere, model, x11):
     hydra, github = give_desktop(everywhere, x11), GitHubLogin()
     shop = make_repository(hydra.root / "shop", {"app.py": "price = 1\n"})
     give_opencode(hydra)
-    zone, ahead = fixed_zone(0)
+    zone = fixed_zone(0)
     hydra.env |= {"HYDRA_WORKDIR": str(shop), "HYDRA_TIMEZONE": zone}
     for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"):
         del hydra.env[name]
@@ -33,12 +35,14 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
     await hydra.spawn()
     await hydra.connected()
     await discord.says("/check echo 212 passed", "212 passed")
-    job = "/schedule 0 2 * * * update dependencies and run the tests"
+    job = "/schedule 0 2 * * 1-5 update dependencies and run the tests"
     confirmation = await discord.says(job, "Scheduled")
     assert zone in confirmation
-    assert confirmation.count("02:00") >= 3
+    assert "At 02:00 on Monday through Friday" in confirmation
+    runs = re.findall(r"(\S+ 02:00) \(UTC", confirmation)
+    assert len(runs) == 3
     assert "Grant commands" in discord.messages[-1].buttons
-    await discord.says("/schedule 61 * * * * x", "61")
+    await discord.says("/schedule 61 * * * * x", "from 0 to 59")
     assert len(hydra.query("SELECT 1 FROM tasks")) == 1
     await discord.says("/remember never upgrade Django past 5.2")
     await discord.says("/memory", "Django")
@@ -53,7 +57,7 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
 
     await hydra.kill()
     discord.send("also drop the retry helper")
-    two = (datetime.now(UTC) + ahead).replace(hour=2, minute=0, second=0, microsecond=0) - ahead
+    two = datetime.fromisoformat(runs[0]).replace(tzinfo=ZoneInfo(zone))
     hydra.skew = (two + timedelta(minutes=20)).timestamp() - time.time()
     hydra.timing = replace(hydra.timing, task_wake=0.05)
     calls, model.script = len(model.requests), steps(write("lock.txt", "new\n"), "Updates ready.")
@@ -61,7 +65,9 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
         hydra.env |= {"GITHUB_API_URL": github.url, "HYDRA_GITHUB_CLIENT_ID": "our-own-app"}
         await hydra.start()
 
-        assert "edits so far are intact" in (await discord.card("Resume")).text
+        card = await discord.card("Resume")
+        assert "edits so far are intact" in card.text
+        assert list(card.buttons) == ["Resume", "Diff", "Discard"]
         await discord.sees("Kept until you answer")
         await discord.sees("running 20 min late")
         await discord.sees("Hydra ran")
@@ -75,15 +81,18 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
         hydra.skew += 5 * 3600
         heading = await telegram.says("/inbox", "Spent today")
         assert heading.startswith("Waiting for you: 1.\nTask results: 1.")
-        assert "of $5" in heading
+        assert re.search(r"\$0\.\d+.* of \$5", heading)
         result = await telegram.sees("Task 1 (update dependencies")
         assert "Updates ready." in result
         assert "passed. 212 passed" in result
+
+        assert "edits" in await telegram.taps("Diff", "1 file")
 
         model.script = steps("Migrated.")
         await telegram.taps("Resume")
         await discord.sees("Migrated.")
         assert last_prompt(model).endswith("to httpx\n\nalso drop the retry helper")
+        assert model.requests[-1].text.count("retry helper") == 1
         assert "echo x >> edits" in str(model.requests[-1].body)
         assert (migration / "edits").read_text() == "x\n"
 
