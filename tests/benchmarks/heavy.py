@@ -88,6 +88,7 @@ async def reply():
     text = f"{long_markdown(200_000)}END"
     async with running("discord", "slack") as stage:
         stage.model.script = lambda request: Reply(text)
+        stage.model.tokens_per_second = 10**6  # With no pace at all, it would stall the stand-ins.
         async with Terminal(stage) as terminal, row(stage, "200,000 characters at once, terminal"):
             await terminal.timed("hi", "END")
         stage.model.tokens_per_second = 5000

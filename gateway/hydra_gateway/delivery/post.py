@@ -13,7 +13,7 @@ from hydra_channels.protocol import Button, File, Limits, Outgoing
 from hydra_channels.splitting import Splitter
 from hydra_channels.styled import Styled
 
-_INLINE_CHARACTERS = 4000  # Parsing more than this would hold up the event loop.
+_INLINE_CHARACTERS = 6000  # Parsing and measuring more than this would hold up the event loop.
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,8 @@ class Post:
         growing = self.source is not None
         reply = self.reply = self.source() if self.source else self.reply
         if not self._layout or self._layout[:2] != (reply, growing):
-            if self._renderer.unparsed(reply.text) > _INLINE_CHARACTERS:
+            last_message = min(len(reply.text), limits.length)
+            if self._renderer.unparsed(reply.text) + last_message > _INLINE_CHARACTERS:
                 laid_out = await asyncio.to_thread(self._lay_out, reply, growing, limits)
             else:
                 laid_out = self._lay_out(reply, growing, limits)
