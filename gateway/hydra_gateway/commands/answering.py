@@ -16,6 +16,7 @@ from hydra_gateway.commands.revising import Revising
 from hydra_gateway.decisions import NO, REVISE, Decision, Decisions
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
+from hydra_gateway.routing import Route
 from hydra_gateway.schedule import results
 from hydra_gateway.store.facts import Facts
 from hydra_gateway.turns.ledger import Ledger
@@ -56,19 +57,26 @@ def revise(
     records: TurnRecords,
     revising: Revising,
     interruptions: Interruptions,
-) -> None:
+) -> str | None:
     """At a workflow's gate, it has the artifact written again with your note."""
     instead = request.as_turn()
     if revising.takes(request):
-        return
+        return None
     if (decision := _decision(request, decisions, [])).takes_note:
         revising.answer(request, decision)
-        return
+        return None
     asked_by = records.get(decision.turn_id or 0)
     if not interruptions.takes(request, decision, NO, request.text):
         _answer(request, decisions, decision, NO, request.text)
-    if asked_by and asked_by.conversation == request.conversation:
+    if not asked_by or asked_by.conversation != request.conversation:
+        return None
+    if asked_by.route is Route.WORKFLOW:
+        return "Refused. The run goes on without your note: it takes notes only at its gates."
+    if asked_by.route is Route.COMMAND:  # Words cannot go on with a command.
+        turns.submit(instead)
+    else:
         turns.put_first(replace(instead, route=asked_by.route))
+    return None
 
 
 @command(

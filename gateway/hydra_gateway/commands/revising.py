@@ -36,6 +36,8 @@ class Revising:
 
     def takes(self, request: Request) -> bool:
         """Whether this message was such a note, and has been used as one."""
+        if request.marks.get("task_id"):  # It only looks like its author's next message.
+            return False
         if not (decision := self._replied_to(request) or self._awaited_from(request)):
             return False
         if _ASSENT.fullmatch(request.text) and not request.attachments:
