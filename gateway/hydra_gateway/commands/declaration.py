@@ -54,8 +54,10 @@ class Request:
             raise TurnError("Others have work here, so only an owner can do that.")
 
     def may_change(self, turn: Turn) -> bool:
-        """In a direct conversation every turn is this person's, from one app or another."""
-        return self.is_direct or self.role is Role.OWNER or turn.sender == self.sender
+        """Their own, from one app or another. A link gives no say over a higher role's."""
+        if self.role is Role.OWNER or turn.sender == self.sender:
+            return True
+        return self.is_direct and turn.role <= self.role
 
     def words(self, least: int = 0, most: int = 0) -> list[str]:
         """The arguments as syntax, without the quotes that a phone or a paste puts round them."""

@@ -16,7 +16,7 @@ _MOST_LISTED = 20
 @command(
     "approve", "<channel> <code> [guest]", summary="Let someone in", role=Role.OWNER, private=True
 )
-def approve(request: Request, pairing: Pairing, access: Access) -> str:
+def approve(request: Request, pairing: Pairing, access: Access, turns: Turns) -> str:
     """They become a member, or with `guest` a guest. Their id works in place of the code, and
     changes the role of someone who is already in."""
     channel, given, *rest = request.words(2, 3)
@@ -38,6 +38,7 @@ def approve(request: Request, pairing: Pairing, access: Access) -> str:
             "A code lasts an hour; /pending lists them."
         )
     pairing.approve(sender, role, request.sender)
+    turns.stop_where(lambda turn: turn.sender == sender and turn.role > access.role(sender))
     return f"{code(access.name(sender))} (id {local_id(sender)}) is now a {role.word}."
 
 

@@ -86,7 +86,9 @@ async def redo(
 
 def _is_theirs(request: Request, records: TurnRecords, *checkpoints: Checkpoint) -> bool:
     turns = (records.get(each.turn_id) for each in checkpoints)
-    return request.role is Role.OWNER or all(t and t.sender in request.accounts for t in turns)
+    return request.role is Role.OWNER or all(
+        turn and turn.sender in request.accounts and turn.role <= request.role for turn in turns
+    )
 
 
 async def _what_else_goes(place: Workplace, later: int, left: str | None, now: str) -> str | None:
