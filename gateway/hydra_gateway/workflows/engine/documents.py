@@ -17,9 +17,9 @@ def brief(text: str, length: int = 300) -> str:
     return escape(shorten(text, length))
 
 
-def bullets(heading: str, lines: Sequence[str], most: int = 4) -> str:
+def bullets(heading: str, lines: Sequence[str], most: int = 4, length: int = 120) -> str:
     """Starts with a line break, and is empty if there are no lines."""
-    shown = [f"• {brief(line, 120)}" for line in lines[:most]]
+    shown = [f"• {brief(line, length)}" for line in lines[:most]]
     shown += [f"and {len(lines) - most} more"] if lines[most:] else []
     return "\n".join(("", f"{heading}:", *shown)) if lines else ""
 

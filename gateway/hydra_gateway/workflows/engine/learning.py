@@ -23,4 +23,4 @@ async def learn(run: Run, lessons: Sequence[str]) -> str:
             run.services[Notebook].add(str(project.path), Kind.LESSON, lesson, run_id=run.record.id)
         return kept
 
-    return bullets("Kept in /notes", await run.do("lessons", write, list[str]))
+    return bullets("Kept in /notes", await run.do("lessons", write, list[str]), _MOST, _LONGEST)

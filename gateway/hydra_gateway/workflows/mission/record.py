@@ -8,7 +8,7 @@ from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission.boundary import Boundary
-from hydra_gateway.workflows.mission.campaigns import Campaigns
+from hydra_gateway.workflows.mission.campaigns import LONGEST_NOTE, Campaigns
 from hydra_gateway.workflows.mission.concluding import Postcheck, Synthesis
 from hydra_gateway.workflows.mission.constitution import Constitution
 from hydra_gateway.workflows.mission.planning import Plan
@@ -54,7 +54,8 @@ async def write_up(run: Run, outcome: Outcome, pinned: Constitution, boundary: B
 
     await run.do("record/notes", share)
     # What will steer later missions must not go in unseen.
-    return card + bullets(f"Noted for the campaign {escape(campaign)}", shared)
+    heading = f"Noted for the campaign {escape(campaign)}"
+    return card + bullets(heading, shared, len(shared), LONGEST_NOTE)
 
 
 def _card(outcome: Outcome) -> str:
