@@ -92,7 +92,6 @@ async def started(
         parts[Children].reap()
         outermost.callback(parts[Children].reap)  # Any whose owner was cut off while closing it.
         shutil.rmtree(home / "run" / "copies", ignore_errors=True)
-        parts[Outbox].resume()
         try:
             if console:
                 wire_console(parts, console)
@@ -104,6 +103,7 @@ async def started(
         except Exception as error:
             _refuse_if_full(home, error)
             raise
+        parts[Outbox].resume()  # Last, or a start that keeps failing would send the same each time.
         parts[Lifetime].begin()
         yield parts
 
