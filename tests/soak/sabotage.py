@@ -1,0 +1,26 @@
+"""Damage to do after each kill, as a faulty Hydra would, to show that a check can fail."""
+
+import shutil
+
+from tests.soak import judge
+
+# Each has the check that it must fail, and its statement.
+SABOTAGE = {
+    "lose-turns": (judge.LOST, "UPDATE turns SET state = 'removed' WHERE state = 'running'"),
+    "reuse-approvals": (judge.TWICE, "UPDATE decisions SET used = 0"),
+    "forget-messages": (judge.TWICE, "DELETE FROM inbox"),
+    "forget-steps": (judge.TWICE, "DELETE FROM steps WHERE kind = 'ask'"),
+    "forget-parts": (judge.DUPLICATES, "UPDATE outbox SET parts = '[]' WHERE state != 'delivered'"),
+    "forget-children": (judge.STRAYS, None),
+    "break-git": (judge.UNWELL, None),
+}
+
+
+def sabotage(name, daemon, home):
+    if statement := SABOTAGE[name][1]:
+        daemon.execute(statement)
+    elif name == "forget-children":
+        shutil.rmtree(home / "run" / "children", ignore_errors=True)
+    else:
+        for index in home.parent.glob("shop/.git/worktrees/*/index"):
+            index.write_text("damaged")
