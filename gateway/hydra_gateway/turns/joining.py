@@ -42,12 +42,13 @@ def continued_by(turn: Turn, others: list[Turn], now: float) -> Turn | None:
 def joined(earlier: Turn, turn: Turn) -> dict[str, Any]:
     """The changes to the earlier one."""
     glue = earlier.details[_PIECE]["glue"]
+    kept = {name: value for name, value in earlier.details.items() if name != _PIECE}
     return {
         "text": ("\n" if glue is None else glue).join(filter(None, (earlier.text, turn.text))),
         "quoted": "\n".join(dict.fromkeys(filter(None, (earlier.quoted, turn.quoted)))),
         "attachments": (*earlier.attachments, *turn.attachments),
         "route": earlier.route or turn.route,
         "aside": earlier.aside or turn.aside,
-        "details": turn.details,
+        "details": {**kept, **turn.details},
         "wake_at": turn.wake_at,
     }
