@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from hydra_gateway.commands.declaration import AsTask, Request, command
 from hydra_gateway.identity import Role
+from hydra_gateway.turns.records import Turn
 from hydra_gateway.workflows.control import RunControl
+from hydra_gateway.workflows.first_word import opening
 from hydra_gateway.workflows.limits import Limits
 
 LANES = ("feature", "quick", "research")
@@ -21,11 +23,7 @@ LOOP_LIMITS = Limits(calls=80, minutes=180, dollars=30)
 )
 def build(request: Request, control: RunControl) -> str | None:
     """It works in a worktree of its own. With no lane, it chooses one."""
-    lane, rest = request.leading(LANES)
-    # "feature flags for checkout" loses its meaning without its first word.
-    keeps_word = lane and not request.text.lstrip()[len(lane) :].startswith((":", ",", "\n"))
-    turn = replace(request, text=rest).as_turn()
-    turn = replace(turn, text=request.text) if keeps_word and rest else turn
+    lane, turn = _with_word(request, LANES)
     return control.start("build", turn, BUILD_LIMITS, word=lane)
 
 
@@ -38,5 +36,12 @@ def build(request: Request, control: RunControl) -> str | None:
 )
 def loop(request: Request, control: RunControl) -> str | None:
     """With `auto`, two reviewers approve routine plans for you."""
-    auto, rest = request.leading(("auto",))
-    return control.start("loop", replace(request, text=rest).as_turn(), LOOP_LIMITS, word=auto)
+    auto, turn = _with_word(request, ("auto",))
+    return control.start("loop", turn, LOOP_LIMITS, word=auto)
+
+
+def _with_word(request: Request, choices: tuple[str, ...]) -> tuple[str | None, Turn]:
+    word, rest, is_set_off = opening(request.text, choices)
+    turn = replace(request, text=rest).as_turn()
+    # "feature flags for checkout" and "auto save loses edits" need their first words.
+    return word, replace(turn, text=request.text) if rest and not is_set_off else turn

@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import re
 from dataclasses import replace
 
 from hydra_channels.protocol import File
@@ -15,14 +14,11 @@ from hydra_gateway.store.facts import Facts
 from hydra_gateway.timing import DAY, Timing
 from hydra_gateway.workflows.control import RunControl
 from hydra_gateway.workflows.draft import BALANCED, DRAFT_LIMITS, MODES
+from hydra_gateway.workflows.first_word import opening
 from hydra_gateway.workflows.preflight import PREFLIGHT_LIMITS
 from hydra_gateway.workflows.stats.figures import by_tier
 from hydra_gateway.workflows.stats.prices import strong_price
 
-_MODE = re.compile(
-    rf"\s*[-–—\"'“‘`\[]*((?a:{'|'.join(MODES)}))[\"'”’`\]]?(?:[:,.]|\s+[-–—])?(?:\s+|$)",
-    re.IGNORECASE,
-)
 _USUAL_DAYS = 30
 
 
@@ -38,10 +34,9 @@ def draft(request: Request, control: RunControl) -> str | None:
     on the standard tier; `aggressive` gives routine code to the fast one; `conservative` gives all
     but routine code to the strong one.
     """
-    mode = BALANCED
-    if named := _MODE.match(request.text):
-        mode, request = named[1].lower(), replace(request, text=request.text[named.end() :])
-    return control.start("draft", request.as_turn(), DRAFT_LIMITS, mode=mode)
+    mode, rest, _ = opening(request.text, MODES)
+    turn = replace(request, text=rest).as_turn()
+    return control.start("draft", turn, DRAFT_LIMITS, mode=mode or BALANCED)
 
 
 @command(

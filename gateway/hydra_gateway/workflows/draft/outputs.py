@@ -3,22 +3,15 @@
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from hydra_gateway.turns.records import clipped
-from hydra_gateway.workflows.engine.outputs import ANY_CASE
+from hydra_gateway.workflows.engine.outputs import ANY_CASE, cut_to
 
 MOST_JOBS = 6
 _MOST_FILES = 15
 _MOST_PROBLEMS = 10
 
-
-def _cut_to(length: int) -> AfterValidator:
-    """A long answer is not worth a second call. Cutting a stored one again changes nothing."""
-    return AfterValidator(lambda text: text if len(text) <= length else clipped(text, length - 5))
-
-
-Paragraph = Annotated[str, _cut_to(2000)]
+Paragraph = Annotated[str, cut_to(2000)]
 
 
 class Kind(StrEnum):
@@ -68,18 +61,18 @@ class Triage(BaseModel):
 
 
 class Lead(BaseModel):
-    path: Annotated[str, _cut_to(300)] = Field(description="From the project's root.")
-    why: Annotated[str, _cut_to(300)] = Field(default="", description="A few words.")
+    path: Annotated[str, cut_to(300)] = Field(description="From the project's root.")
+    why: Annotated[str, cut_to(300)] = Field(default="", description="A few words.")
 
 
 class Scouting(BaseModel):
-    files: Annotated[list[Lead], AfterValidator(lambda files: files[:_MOST_FILES])] = Field(
+    files: Annotated[list[Lead], cut_to(_MOST_FILES)] = Field(
         description=f"The most relevant first, and {_MOST_FILES} at most. Empty if none is."
     )
 
 
 class Fact(BaseModel):
-    answer: Annotated[str, _cut_to(12_000)] = Field(
+    answer: Annotated[str, cut_to(12_000)] = Field(
         min_length=1, description="Plain text for a phone, with the answer in its first sentence."
     )
 
@@ -93,11 +86,9 @@ class Work(BaseModel):
 
 
 class Review(BaseModel):
-    problems: Annotated[list[Paragraph], AfterValidator(lambda all_: all_[:_MOST_PROBLEMS])] = (
-        Field(
-            default=[],
-            description="What must be put right: for each, where it is and what goes wrong.",
-        )
+    problems: Annotated[list[Paragraph], cut_to(_MOST_PROBLEMS)] = Field(
+        default=[],
+        description="What must be put right: for each, where it is and what goes wrong.",
     )
     verdict: Annotated[Literal["accept", "redo"], ANY_CASE]
     note: Paragraph = Field(

@@ -15,11 +15,25 @@ ANY_CASE = BeforeValidator(
 """For a choice among words, which models capitalise and space as they please."""
 _OPENING = re.compile(r'\{\s*["}]')
 _MOST_TRIED = 50
-_DECODER = json.JSONDecoder(strict=False)  # Models often leave a real line break in a string.
+# Models often leave a real line break in a string, and write null for what they would leave out.
+_DECODER = json.JSONDecoder(
+    strict=False, object_hook=lambda fields: {k: v for k, v in fields.items() if v is not None}
+)
 
 
 class Unfit(Exception):
     """Plain text, for the model and for the user."""
+
+
+def cut_to(most: int) -> BeforeValidator:
+    """For text or a list: saying too much is no reason to pay for another call."""
+
+    def cut(value: Any) -> Any:
+        if isinstance(value, str) and len(value) > most:
+            return f"{value[: most - 1]}…"
+        return value[:most] if isinstance(value, list) else value
+
+    return BeforeValidator(cut)
 
 
 def request_for(output: type[BaseModel]) -> str:

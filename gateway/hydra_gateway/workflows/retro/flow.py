@@ -1,5 +1,7 @@
 """/retro: what finished runs have to teach, read from their traces."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field
 
 from hydra_gateway.decisions import REVISE, Option
@@ -9,11 +11,13 @@ from hydra_gateway.turns.records import clipped
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.learning import learn
+from hydra_gateway.workflows.engine.outputs import cut_to
 from hydra_gateway.workflows.engine.patterns import result_card, until_approved
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.inspecting import Inspecting
 
 _LONGEST_ACCOUNTS = 100_000
+_Few = Annotated[list[str], cut_to(3)]
 _KEEP = Option("keep", "Keep these")
 _OPTIONS = (_KEEP, Option(REVISE, "Revise"))
 
@@ -22,8 +26,8 @@ class Retro(BaseModel):
     summary: str = Field(description="How it went, in two sentences.")
     what_worked: list[str] = []
     what_cost_time: list[str] = Field([], description="Each with the step that shows it.")
-    lessons: list[str] = Field([], max_length=3, description="Each makes sense by itself.")
-    follow_ups: list[str] = Field([], max_length=3, description="Work that was left undone.")
+    lessons: _Few = Field([], description="Up to three. Each makes sense by itself.")
+    follow_ups: _Few = Field([], description="Up to three pieces of work that were left undone.")
 
 
 async def workflow(run: Run, inspecting: Inspecting, notebook: Notebook) -> Reply:

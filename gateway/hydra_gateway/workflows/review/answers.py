@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field
 
+from hydra_gateway.workflows.engine.outputs import cut_to
 from hydra_gateway.workflows.review.findings import Effort, Judgement, Severity, Status
 
 _SYNONYMS = {"critical": "high", "blocker": "high", "minor": "low", "trivial": "small"}
@@ -24,27 +25,14 @@ def _first_number(value: Any) -> Any:
     return value
 
 
-def _cut(most: int) -> BeforeValidator:
-    """Saying too much is no reason to pay for another call."""
-    return BeforeValidator(lambda value: value[:most] if isinstance(value, str | list) else value)
-
-
 _AnyCase = BeforeValidator(_word)
-Line = Annotated[str, _cut(300)]
-Prose = Annotated[str, _cut(2000)]
+Line = Annotated[str, cut_to(300)]
+Prose = Annotated[str, cut_to(2000)]
 Number = Annotated[int, Field(ge=0, lt=10**9), BeforeValidator(_first_number)]
-Names = Annotated[list[Line], _cut(30)]
+Names = Annotated[list[Line], cut_to(30)]
 
 
-class _Answer(BaseModel):
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, value: Any) -> Any:
-        is_object = isinstance(value, dict)
-        return {k: v for k, v in value.items() if v is not None} if is_object else value
-
-
-class Point(_Answer):
+class Point(BaseModel):
     title: Line = Field(min_length=1, description="What to do, in under ten words.")
     severity: Annotated[Severity, _AnyCase] = Field(
         description="high: wrong results, lost data, an outage or a breach in ordinary use. "
@@ -59,20 +47,22 @@ class Point(_Answer):
     )
 
 
-class Advice(_Answer):
+class Advice(BaseModel):
     summary: Prose = Field(description="Your view in two sentences, and what you could not check.")
-    findings: Annotated[list[Point], _cut(10)] = Field([], description="The gravest first.")
+    findings: Annotated[list[Point], cut_to(10)] = Field([], description="The gravest first.")
 
 
-class Challenge(_Answer):
+class Challenge(BaseModel):
     about: Names = Field([], description="Findings' ids, such as security-1.")
     argument: Prose = Field(description="What the chair should conclude, and the evidence.")
 
 
-class Examination(_Answer):
+class Examination(BaseModel):
     summary: Prose
-    challenges: Annotated[list[Challenge], _cut(15)] = []
-    findings: Annotated[list[Point], _cut(5)] = Field([], description="Only what all have missed.")
+    challenges: Annotated[list[Challenge], cut_to(15)] = []
+    findings: Annotated[list[Point], cut_to(5)] = Field(
+        [], description="Only what all have missed."
+    )
 
 
 class Action(Point):
@@ -80,29 +70,29 @@ class Action(Point):
     earlier: Number = Field(0, description="Its number in the earlier review, if it was there.")
 
 
-class Dismissal(_Answer):
+class Dismissal(BaseModel):
     source: Line = Field(description="The finding's id.")
     reason: Prose
 
 
-class Dispute(_Answer):
+class Dispute(BaseModel):
     text: Prose = Field(description="The choice in one sentence, then which way you lean.")
     one_side: Names = Field([], description="Members' names, such as security.")
     other_side: Names = []
 
 
-class Followed(_Answer):
+class Followed(BaseModel):
     number: Number
     status: Annotated[Status, _AnyCase]
     evidence: Prose = Field("", description="What in the present code shows it.")
 
 
-class Ruling(_Answer):
+class Ruling(BaseModel):
     verdict: Annotated[Judgement, _AnyCase]
     summary: Prose = Field(description="Why, in two short sentences, for a phone.")
-    actions: Annotated[list[Action], _cut(40)] = Field([], description="The most urgent first.")
-    dismissed: Annotated[list[Dismissal], _cut(80)] = []
-    tensions: Annotated[list[Dispute], _cut(8)] = []
-    earlier: Annotated[list[Followed], _cut(120)] = Field(
+    actions: Annotated[list[Action], cut_to(40)] = Field([], description="The most urgent first.")
+    dismissed: Annotated[list[Dismissal], cut_to(80)] = []
+    tensions: Annotated[list[Dispute], cut_to(8)] = []
+    earlier: Annotated[list[Followed], cut_to(120)] = Field(
         [], description="One for each finding of the earlier review, if you were given one."
     )
