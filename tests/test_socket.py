@@ -124,7 +124,6 @@ async def test_chat_answers_its_own_questions_and_no_others(bot):
         ("/budget $500", True),
         ("/project Share shop", True),
         ("/task 1 grant rm x", True),
-        ("/run “resume”", True),
         ("/budget", False),
         ("/revoke telegram 2002", False),
         ("/task 1 pause", False),

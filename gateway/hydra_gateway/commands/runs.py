@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hydra_channels.protocol import Button, File
 from hydra_channels.quoting import code, escape
-from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
+from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
@@ -15,10 +15,12 @@ from hydra_gateway.store.database import Database
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workflows.control import RunControl, with_grants
+from hydra_gateway.workflows.hooks import Hooks
 from hydra_gateway.workflows.inspecting import Inspecting, as_json_lines, as_replay
 from hydra_gateway.workflows.records import RESUMABLE, UNDER_WAY, RunRecord, RunRecords, RunState
 
 _MOST_LISTED = 15
+_ID = re.compile(r"\s*(?:run\s+)?[\"'“‘`<]?#?(\d{1,15})[\"'”’`>]?[.,:]?(?!\S)", re.IGNORECASE)
 _ACTIONS = ("handoff", "trace", "replay", "resume", "budget", "grant")
 
 
@@ -48,6 +50,7 @@ async def run(
     control: RunControl,
     inspecting: Inspecting,
     outbox: Outbox,
+    hooks: Hooks,
 ) -> Reply | str | None:
     """By itself: its state, with a handoff document. `trace` lists what happened, and `replay`
     adds every prompt and answer; neither calls a model. A budget is `$5`, `40 calls` or `90 min`.
@@ -56,6 +59,8 @@ async def run(
     run_id, action, rest = _split(request)
     states = {"resume": RESUMABLE, "budget": RESUMABLE, "grant": RESUMABLE}.get(action, ())
     found = _one(request, records, run_id, states, f"/run {{}} {action} {rest}")
+    for veto in hooks.vetoes if states else ():
+        veto(found, request.sender)
     match action, bool(rest):
         case "" | "handoff", False:
             progress.tell(Reply(file=_file(found, "handoff.md", inspecting.handoff(found))))
@@ -72,7 +77,7 @@ async def run(
             return f"{found.name}: {len(events)} events, from the store. No model was called."
         case "resume", False:
             if found.state is RunState.RUNNING:
-                return f"{found.name} is running."
+                return f"{found.name} is not stopped. {inspecting.what_next(found)}"
             with database.transaction():
                 control.resume(found, request.sender)
             return None
@@ -83,7 +88,9 @@ async def run(
                     control.resume(found, request.sender)
             return f"{found.name} may use {escape(str(found.limits))}."
         case "grant", True:
-            granted = [] if rest.lower() == "none" else with_grants(list(found.granted), rest)
+            granted = (
+                [] if rest.lower().strip(" .") == "none" else with_grants(list(found.granted), rest)
+            )
             records.change(found, granted=granted)
             return f"{found.name} may run unasked: {', '.join(map(code, granted)) or 'nothing'}."
     raise UsageError
@@ -91,17 +98,24 @@ async def run(
 
 @command("cancel", "[id]", summary="End a run for good, keeping its work", role=Role.OWNER)
 def cancel(request: Request, records: RunRecords, control: RunControl) -> str:
-    run_id = next(iter(request.numbers(1)), None)
+    run_id, rest = _numbered(request.text)
+    if rest:
+        raise UsageError
     states = UNDER_WAY if not run_id and _visible(request, records, UNDER_WAY) else RESUMABLE
     return control.cancel(_one(request, records, run_id, states, "/cancel {}"))
 
 
 def _split(request: Request) -> tuple[int | None, str, str]:
-    numbered = re.match(r"\s*(#?\d+)[.,:]?(?!\S)", request.text)
-    action, rest = replace(request, text=request.text[numbered.end() if numbered else 0 :]).leading(
-        _ACTIONS
-    )
-    return number(numbered[1]) if numbered else None, action or "", rest
+    run_id, rest = _numbered(request.text)
+    action, rest = replace(request, text=rest).leading(_ACTIONS)
+    if run_id is None and action not in ("budget", "grant"):  # As in `/run resume 3`.
+        run_id, rest = _numbered(rest)
+    return run_id, action or "", rest
+
+
+def _numbered(text: str) -> tuple[int | None, str]:
+    found = _ID.match(text)
+    return (int(found[1]), text[found.end() :].strip()) if found else (None, text.strip())
 
 
 def _visible(request: Request, records: RunRecords, states: Sequence[RunState]) -> list[RunRecord]:

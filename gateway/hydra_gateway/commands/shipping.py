@@ -16,6 +16,7 @@ from hydra_gateway.identity import Role
 from hydra_gateway.routing import Route
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.queue import Turns
+from hydra_gateway.workflows.records import RESUMABLE, RunRecords
 from hydra_gateway.workspace import cleanup, merging
 from hydra_gateway.workspace.git import GitError
 
@@ -83,14 +84,20 @@ async def merge(
     private=True,
     as_task=AsTask.ALWAYS,
 )
-async def worktrees(request: Request, workplaces: Workplaces, sessions: Sessions) -> Reply:
+async def worktrees(
+    request: Request, workplaces: Workplaces, sessions: Sessions, runs: RunRecords
+) -> Reply:
     """Only one whose work is all merged or pushed is ever removed."""
     if (words := [word.lower() for word in request.words(most=1)]) not in ([], ["clean"]):
         raise UsageError
     lines, finished = [], False
     for session in sessions.all():
         if (place := workplaces.of(session)).worktree:
-            state = await _tidy(place, workplaces, sessions, remove=bool(words))
+            state: str | None
+            if unended := runs.find(RESUMABLE, session_id=session.id, most=1):
+                state = f"kept for {unended[0].name}, until it ends or `/cancel {unended[0].id}`"
+            else:
+                state = await _tidy(place, workplaces, sessions, remove=bool(words))
             finished = finished or state is None
             lines.append(f"{place.label}: {state or 'finished, and can be removed'}")
     buttons = (Button("Remove finished", "/worktrees clean"),) if finished else ()

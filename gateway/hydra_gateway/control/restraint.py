@@ -12,6 +12,8 @@ from hydra_gateway.decisions import Decision
 from hydra_gateway.identity import TERMINAL, channel_of
 from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.workflows.control import RUN
+from hydra_gateway.workflows.records import RunRecord, RunRecords
 
 _WHY = "While the daemon runs, any program of yours could be typing here."
 
@@ -29,21 +31,33 @@ def refusal_of(line: str) -> str | None:
             refused = words[:1] == ["share"]
         case "task":
             refused = "grant" in words
-        case "run":  # Resuming takes a run away from the gate that it waits at.
-            refused = not {"grant", "budget", "resume"}.isdisjoint(words)
         case _:
             refused = False
     return f"Send that from your chat app. {_WHY}" if refused else None
 
 
-def forbid_foreign_answers(ledger: Ledger, decision: Decision) -> None:
+def forbid_foreign_steering(ledger: Ledger, run: RunRecord, sender: str) -> None:
+    """Resuming counts, since it takes a run away from the gate that it waits at."""
+    if channel_of(sender) == TERMINAL and not _began_here(ledger, run):
+        raise TurnError(f"Send that from your chat app, where {run.name} was started. {_WHY}")
+
+
+def forbid_foreign_answers(ledger: Ledger, runs: RunRecords, decision: Decision) -> None:
     """Hears every answer, by whatever command, and takes its transaction back."""
     if channel_of(decision.answered_by or "") != TERMINAL:
         return
     if turn := ledger.records.get(decision.turn_id or 0):
         is_its_own = channel_of(turn.sender) == TERMINAL
+    elif run := runs.get(decision.details.get(RUN, 0)):
+        is_its_own = _began_here(ledger, run)
     else:  # The cards of the asking notify. Those that /inbox repeats do not.
         cards = (card for card in ledger.outbox.cards_of(decision.id) if card["notify"])
         is_its_own = {channel_of(card["conversation"]) for card in cards} == {TERMINAL}
     if not is_its_own:
         raise TurnError(f"Answer that in your chat app, where it was asked. {_WHY}")
+
+
+def _began_here(ledger: Ledger, run: RunRecord) -> bool:
+    """By its first turn, since a run can change hands."""
+    first = ledger.records.get(run.first_turn or 0)
+    return bool(first and channel_of(first.sender) == TERMINAL)

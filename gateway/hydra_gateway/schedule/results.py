@@ -9,6 +9,7 @@ from hydra_channels.protocol import Button
 from hydra_channels.quoting import escape, shorten
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import channel_of
+from hydra_gateway.redaction import Redactor
 from hydra_gateway.routing import Route
 from hydra_gateway.store.tables.core import turns
 from hydra_gateway.store.tables.workflows import runs as workflow_runs
@@ -32,11 +33,16 @@ class KeepingCards:
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
         card = await self.runner.run(turn, progress)
-        if card and turn.task_id and not progress.over:
-            text = clipped(self.ledger.redactor.clean(card.text), 4000)
-            kept = {"text": text, "buttons": [astuple(each) for each in card.buttons]}
-            progress.note(details={**progress.turn.details, _CARD: kept})
+        if card:
+            keep_card(progress, card, self.ledger.redactor)
         return card
+
+
+def keep_card(progress: Progress, card: Reply, redactor: Redactor) -> None:
+    if progress.turn.task_id and not progress.over:
+        text = clipped(redactor.clean(card.text), 4000)
+        kept = {"text": text, "buttons": [astuple(each) for each in card.buttons]}
+        progress.note(details={**progress.turn.details, _CARD: kept})
 
 
 def latest_runs(ledger: Ledger, looked_at: float, is_theirs: Callable[[Turn], bool]) -> list[Turn]:
@@ -61,7 +67,8 @@ def _as_a_whole(ledger: Ledger, run: Turn) -> Turn:
     if not (row := ledger.database.first(newest.where(workflow_runs.c.turn_id == run.id))):
         return run
     state = next((each for each in _WORDS if each == row["state"]), State.WAITING)
-    return replace(run, state=state, answer="", details={_CARD: {"text": row["outcome"]}})
+    details = {"command": row["workflow"], _CARD: {"text": row["outcome"]}, **run.details}
+    return replace(run, state=state, text=row["request"], answer="", details=details)
 
 
 def summary(run: Turn, conversation: str, now: float) -> Reply:

@@ -1,7 +1,7 @@
 """A run's changes of state. Each stretch between two gates is one turn, beside the queue."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role, channel_of, place_of
 from hydra_gateway.routing import Route
 from hydra_gateway.turns.ledger import Ledger
-from hydra_gateway.turns.queue import Turns
+from hydra_gateway.turns.queue import MOST_OPEN_TURNS, Turns
 from hydra_gateway.turns.records import OPEN, State, Turn
 from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workflows.hooks import Hooks
@@ -28,6 +28,8 @@ from hydra_gateway.workspace.shell import as_meant
 GATE = "gate"
 RUN = "run"
 """The detail that holds a run's id, in its turns and its decisions."""
+BEHIND = "behind"
+"""The detail of a gate that opens by itself when the run with this id has ended."""
 RESTART = Option("restart", "Start again")
 CANCEL = Option(NO, "Cancel")
 _MOST_GRANTED = 4000
@@ -70,15 +72,9 @@ class RunControl:
             self._records.change(earlier[0], skip_told=True)
             news = f"Task {turn.task_id} is skipped until {earlier[0].name} has ended. See /inbox."
             return None if earlier[0].skip_told else news
-        request, granted = turn.text, list(turn.details.get(GRANTED, ()))
-        while terms := _TERMS.search(request, max(0, len(request) - 2 * _MOST_GRANTED)):
-            request = request[: terms.start()]
-            if terms[1].lower() == "grant":
-                granted = with_grants(granted, terms[2])
-            else:
-                limits = limits.changed(terms[2])
+        request, limits, granted = without_terms(turn.text, limits, turn.details.get(GRANTED, ()))
         who, now = (turn.conversation, turn.address, turn.sender), self._ledger.timing.now()
-        run = RunRecord(workflow, *who, request.strip(), turn.quoted, limits, now, options, granted)
+        run = RunRecord(workflow, *who, request, turn.quoted, limits, now, options, granted)
         run = replace(run, task_id=turn.task_id, session_id=turn.session_id)
         run = self._records.add(replace(run, project=turn.details.get(IN_PROJECT)))
         self._trace.add(Event(run.id, "started", text=run.request, details=options))
@@ -99,6 +95,8 @@ class RunControl:
         number = self._ledger.decisions.ask(question, self._ledger.audience(turn, question))
         self._trace.add(Event(run.id, GATE, halt.key, halt.text, {"sha256": halt.subject}))
         self._records.change(run, state=RunState.WAITING, decision_id=number, outcome=halt.text)
+        if (ahead := self._records.get(halt.details.get(BEHIND, 0))) and ahead.ended_at:
+            self._make_way(ahead)
 
     def finish(self, run: RunRecord, result: Reply) -> None:
         self._ledger.outbox.post(run.address, result)
@@ -110,7 +108,7 @@ class RunControl:
     def resume(self, run: RunRecord, sender: str) -> None:
         """A gate that it waits at is asked again, if it still applies."""
         self._ledger.decisions.withdraw(run.decision_id or 0, "No longer needed.")
-        self._go_on(run, sender)
+        self._go_on(self._follow(run, sender))
 
     def waits_for_budget(self, run: RunRecord) -> bool:
         decision = self._ledger.decisions.get(run.decision_id or 0)
@@ -125,18 +123,30 @@ class RunControl:
         kept = f" Its work is kept on {code(session.branch)}." if session and session.branch else ""
         return f"{run.name} is cancelled.{kept if run.base else ''}"
 
-    def _go_on(self, run: RunRecord, sender: str) -> RunRecord:
+    def _follow(self, run: RunRecord, sender: str) -> RunRecord:
         """It follows its owner to the app that they answered in. One in a group stays there."""
-        ledger = self._ledger
-        is_theirs = sender in ledger.links.accounts(run.sender) and not place_of(run.address)
-        is_unreachable = channel_of(run.address) not in ledger.access.channels
-        address = sender if is_theirs or is_unreachable else run.address
-        if ledger.access.role(run.sender) is Role.OWNER:  # Otherwise whoever answers takes it over.
-            sender = run.sender
-        run = self._records.change(run, address=address, sender=sender)
+        access, links, is_direct = (
+            self._ledger.access,
+            self._ledger.links,
+            not place_of(run.address),
+        )
+        if is_orphan := access.role(run.sender) is not Role.OWNER:
+            run = self._records.change(run, sender=sender, granted=[])
+        if (is_orphan and is_direct) or not access.is_enabled(run.address, by_settings=True):
+            # Whoever reads along there may no longer do so.
+            home = links.home(sender)
+            if session := self._sessions.get(run.session_id):
+                self._sessions.change(session, conversation=home)
+            return self._records.change(run, conversation=home, address=sender)
+        is_theirs = is_direct and sender in links.accounts(run.sender)
+        if is_theirs or channel_of(run.address) not in access.channels:
+            return self._records.change(run, address=sender)
+        return run
+
+    def _go_on(self, run: RunRecord) -> RunRecord:
         words = "" if run.project else run.request  # They may name the project.
-        now = ledger.timing.now()
-        return self._submit(run, Turn(run.conversation, address, sender, Role.OWNER, words, now))
+        who = (run.conversation, run.address, run.sender, Role.OWNER)
+        return self._submit(run, Turn(*who, words, self._ledger.timing.now()))
 
     def _submit(self, run: RunRecord, turn: Turn) -> RunRecord:
         details = {**turn.details, RUN: run.id, IN_PROJECT: run.project}
@@ -158,11 +168,24 @@ class RunControl:
         if state is not RunState.STOPPED:
             for listener in self._hooks.endings:
                 listener(run)
+            self._make_way(run)
+
+    def _make_way(self, ended: RunRecord) -> None:
+        if not ended.base:
+            return
+        for run in self._records.find((RunState.WAITING,), session_id=ended.session_id)[::-1]:
+            gate = self._ledger.decisions.get(run.decision_id or 0)
+            has_room = len(self._ledger.records.open_in(run.conversation)) < MOST_OPEN_TURNS
+            may_go = has_room and self._ledger.access.role(run.sender) is Role.OWNER
+            if gate and gate.details.get(BEHIND) == ended.id and may_go:
+                self._ledger.decisions.withdraw(gate.id, f"{ended.name} has ended.")
+                self._go_on(run)
 
     def _answered(self, decision: Decision) -> None:
         run, sender = self._records.get(decision.details[RUN]), decision.answered_by
         if not (run and sender and run.decision_id == decision.id):
             return
+        run = self._follow(run, sender)
         key, verdict = decision.details["key"], [decision.answer, decision.note]
         said = {"choice": decision.answer, "by": sender, "sha256": decision.subject}
         self._trace.add(Event(run.id, "answer", key, decision.note, said))
@@ -179,7 +202,7 @@ class RunControl:
             )
         if limits := decision.details.get("limits"):
             run = self._records.change(run, limits=Limits(*limits))
-        self._go_on(run, sender)
+        self._go_on(run)
 
     def _turn_ended(self, before: Turn, after: Turn) -> None:
         if after.route is not Route.WORKFLOW or after.state in OPEN:
@@ -189,10 +212,26 @@ class RunControl:
             return
         if after.state is State.FAILED:
             self._end(run, RunState.FAILED, run.outcome or "It failed.")
+            if not run.outcome:  # Otherwise its runner has said what to do.
+                news = f"{run.name} could not go on. {run.how_to_retry}"
+                self._ledger.outbox.post(run.address, news, notify=False)
         else:
             self._end(run, RunState.STOPPED, "Stopped.")
             news = f"{run.name} is stopped. `/run {run.id} resume` takes it up where it was."
             self._ledger.outbox.post(run.address, news, notify=False)
+
+
+def without_terms(
+    text: str, limits: Limits, granted: Sequence[str]
+) -> tuple[str, Limits, Sequence[str]]:
+    """Takes the closing `grant:` and `budget:` lines off a request, and applies them."""
+    while terms := _TERMS.search(text, max(0, len(text) - 2 * _MOST_GRANTED)):
+        text = text[: terms.start()]
+        if terms[1].lower() == "grant":
+            granted = with_grants(list(granted), terms[2])
+        else:
+            limits = limits.changed(terms[2])
+    return text.strip(), limits, granted
 
 
 def with_grants(granted: list[str], line: str) -> list[str]:

@@ -11,3 +11,5 @@ class Hooks:
         """Each gives a section for every prompt of a run, or nothing."""
         self.endings: list[Callable[[RunRecord], None]] = []
         """Told when a run is done, has failed or is cancelled: in that transaction."""
+        self.vetoes: list[Callable[[RunRecord, str], None]] = []
+        """Each may raise before this sender resumes a run, or changes its budget or grants."""

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 
 from hydra_channels.quoting import block, code, escape
 from hydra_gateway.coding.sessions import Sessions
+from hydra_gateway.decisions import Decisions
+from hydra_gateway.turns.records import State, TurnRecords
 from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.trace import PROMPT, REPLY, Event, Trace
 
@@ -14,7 +16,6 @@ _NEXT = {
     RunState.RUNNING: "It is running.",
     RunState.WAITING: "It waits for an answer, which /inbox shows.",
     RunState.STOPPED: "`/run {id} resume` takes it up where it was.",
-    RunState.FAILED: "Once the cause is mended, `/run {id} resume` tries again.",
     RunState.DONE: "It is done. Nothing is merged or pushed unless an owner has done so.",
     RunState.CANCELLED: "It was cancelled.",
 }
@@ -30,6 +31,8 @@ class Inspecting:
     records: RunRecords
     trace: Trace
     sessions: Sessions
+    turns: TurnRecords
+    decisions: Decisions
 
     def summary(self, run: RunRecord) -> str:
         lines = [
@@ -40,7 +43,17 @@ class Inspecting:
             lines.append(f"Branch {code(session.branch)}.")
         if run.granted:
             lines.append(f"It may run unasked: {', '.join(map(code, run.granted))}.")
-        return "\n".join((*lines, _NEXT[run.state].format(id=run.id)))
+        return "\n".join((*lines, self.what_next(run)))
+
+    def what_next(self, run: RunRecord) -> str:
+        if run.state is RunState.FAILED:
+            return run.how_to_retry
+        if run.state is RunState.RUNNING and (turn := self.turns.get(run.turn_id or 0)):
+            if any(each.open for each in self.decisions.of_turn(turn.id)):
+                return _NEXT[RunState.WAITING]
+            if turn.state is State.QUEUED and turn.wake_at:
+                return "It is held, most likely by the day's budget. See /budget."
+        return _NEXT[run.state].format(id=run.id)
 
     def handoff(self, run: RunRecord) -> str:
         """Enough for a person or another agent to take the work over."""

@@ -9,6 +9,8 @@ from hydra_gateway.turns.progress import money
 from hydra_gateway.turns.runner import TurnError
 
 _RAISE = 1.5
+_LEAST_ROOM = (4, 10, 0.25)
+"""In calls, minutes and dollars. Half of a small limit would not finish one more step."""
 _COUNT = re.compile(r"(\d{1,6})\s*(?:(calls?)|(min\w*))", re.IGNORECASE)
 
 
@@ -45,8 +47,10 @@ class Limits(NamedTuple):
     def raised(self, used: Used, part: float) -> "Limits":
         """With room to go on in each measure that is nearly spent by this share of them."""
         wanted = (
-            max(most, spent / part) * _RAISE if spent >= 0.8 * most * part else most
-            for spent, most in zip(used, self, strict=False)
+            max(max(most, spent / part) * _RAISE, (spent + room) / part)
+            if spent >= 0.8 * most * part
+            else most
+            for spent, most, room in zip(used, self, _LEAST_ROOM, strict=False)
         )
         calls, minutes, dollars = wanted
         return Limits(math.ceil(calls), math.ceil(minutes), math.ceil(dollars * 100) / 100)

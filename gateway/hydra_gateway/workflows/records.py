@@ -64,6 +64,10 @@ class RunRecord:
         return f"Run {self.id} ({kind})"
 
     @property
+    def how_to_retry(self) -> str:
+        return f"Once the cause is mended, `/run {self.id} resume` tries again."
+
+    @property
     def title(self) -> str:
         words = escape(shorten(self.request or self.quoted, 60))
         return f"{self.name}: {words}" if words else self.name

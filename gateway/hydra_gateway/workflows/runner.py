@@ -3,13 +3,16 @@
 import asyncio
 import importlib
 
+from hydra_gateway.delivery.post import Reply
+from hydra_gateway.redaction import Redactor
+from hydra_gateway.schedule.results import keep_card
 from hydra_gateway.services import Services
 from hydra_gateway.store.database import Database
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import Turn
 from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workflows.control import RUN, Halt, RunControl
-from hydra_gateway.workflows.records import RunRecords, RunState
+from hydra_gateway.workflows.control import RUN, Halt, RunControl, without_terms
+from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
 
 _MOST_CALLS_AT_ONCE = 12
 
@@ -23,25 +26,50 @@ class WorkflowRunner:
         self._slots = asyncio.Semaphore(_MOST_CALLS_AT_ONCE)
 
     async def run(self, turn: Turn, progress: Progress) -> None:
-        record = self._records.get(turn.details[RUN])
-        if not record or record.turn_id != turn.id or record.state is not RunState.RUNNING:
+        if not (record := self._still_running(progress)):
             return  # It had parked or ended, and a crash came before this turn's own end.
-        if turn.id == record.first_turn:  # A voice note or the rest of a paste may have joined it.
-            record = self._records.change(record, request=turn.text)
         progress.status(f"**{record.name}**")
-        module = f"{__package__}.{record.workflow}.flow"
-        flow = await asyncio.to_thread(importlib.import_module, module)
-        from hydra_gateway.workflows.engine.run import running
-
         try:
-            async with running(record, progress, self._services, self._slots) as run:
-                result = await self._services.call(flow.workflow, run)
+            if turn.id == record.first_turn and turn.text != record.request:
+                record = self._completed(record, progress)
+            result = await self._stretch(record, progress)
         except Halt as halt:
             with self._database.transaction():
-                self._control.park(run.record, progress.turn, halt)
+                if latest := self._still_running(progress):
+                    self._control.park(latest, progress.turn, halt)
         except TurnError as error:
             self._records.change(record, outcome=str(error))
-            raise
+            has_work = any(step.kind == "ask" for step in self._records.steps(record.id))
+            way_on = f"\n{record.how_to_retry}" if has_work and "/run " not in str(error) else ""
+            raise TurnError(f"**{record.name}** · {error}{way_on}") from None
         else:
             with self._database.transaction():
-                self._control.finish(run.record, result)
+                if latest := self._still_running(progress):
+                    keep_card(progress, result, self._services[Redactor])
+                    self._control.finish(latest, result)
+
+    async def _stretch(self, record: RunRecord, progress: Progress) -> Reply:
+        module = f"{__package__}.{record.workflow}.flow"
+        flow = await asyncio.to_thread(importlib.import_module, module)
+        from hydra_gateway.workflows.engine.own_work import confirm_intact
+        from hydra_gateway.workflows.engine.run import running
+
+        async with running(record, progress, self._services, self._slots) as run:
+            await confirm_intact(run)
+            result: Reply = await self._services.call(flow.workflow, run)
+            return result
+
+    def _still_running(self, progress: Progress) -> RunRecord | None:
+        record = self._records.get(progress.turn.details[RUN])
+        is_its_turn = record and record.turn_id == progress.turn.id
+        return record if record and is_its_turn and record.state is RunState.RUNNING else None
+
+    def _completed(self, record: RunRecord, progress: Progress) -> RunRecord:
+        """With the voice note, or the rest of a paste, that has joined its first turn."""
+        turn = progress.turn
+        request, limits, granted = turn.text, record.limits, record.granted
+        if not turn.attachments:  # What a recording says grants nothing.
+            request, limits, granted = without_terms(request, limits, granted)
+        with self._database.transaction():
+            progress.note(text=request)
+            return self._records.change(record, request=request, limits=limits, granted=granted)

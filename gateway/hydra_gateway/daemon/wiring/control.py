@@ -7,7 +7,7 @@ from hydra_gateway.control.chatting import chat, refuse_a_second_chat
 from hydra_gateway.control.console import Console
 from hydra_gateway.control.probing import probe_desktop
 from hydra_gateway.control.requests import Handler, Requests
-from hydra_gateway.control.restraint import forbid_foreign_answers
+from hydra_gateway.control.restraint import forbid_foreign_answers, forbid_foreign_steering
 from hydra_gateway.control.sending import Sending
 from hydra_gateway.control.server import Server
 from hydra_gateway.control.status import restart, status
@@ -23,6 +23,8 @@ from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing
 from hydra_gateway.turns.ledger import Ledger
 from hydra_gateway.turns.runner import Runners
+from hydra_gateway.workflows.hooks import Hooks
+from hydra_gateway.workflows.records import RunRecords
 
 
 def wire(parts: Services) -> None:
@@ -48,4 +50,5 @@ def wire_console(parts: Services, console: Console) -> None:
     """For the daemon alone. A terminal that runs Hydra by itself needs no socket to reach it."""
     ledger = parts[Ledger]
     parts[Requests]["chat"] = Handler(partial(chat, console, parts[Admission], ledger))
-    ledger.decisions.on_answer(None, partial(forbid_foreign_answers, ledger))
+    ledger.decisions.on_answer(None, partial(forbid_foreign_answers, ledger, parts[RunRecords]))
+    parts[Hooks].vetoes.append(partial(forbid_foreign_steering, ledger))

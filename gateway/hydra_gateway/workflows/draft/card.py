@@ -89,13 +89,15 @@ def _headline(story: Story) -> str:
     if not story.evidence:
         return "Answered, with no review." if story.facts else "Nothing was changed."
     tiers = " and ".join(dict.fromkeys(each.tier for each in story.drafts))
-    nothing = "" if story.evidence.change.files else "Nothing was changed. "
     if story.redone:
         why = "did not finish" if story.failure else "was turned down"
-        return f"{nothing}The draft {why}. Redone on {story.redone.tier}, with no second review."
-    if story.review and story.review.verdict == "accept":
-        return f"{nothing}Drafted on {tiers}, and accepted by the reviewer."
-    return (
-        f"{nothing}Drafted on {tiers}, and **not accepted**. No tier is stronger, so it is left "
-        "as it is. Say what to change, or take it back with /rollback."
-    )
+        told = f"The draft {why}. Redone on {story.redone.tier}, with no second review."
+    elif story.review and story.review.verdict == "accept":
+        told = f"Drafted on {tiers}, and accepted by the reviewer."
+    else:
+        told = (
+            f"Drafted on {tiers}, and **not accepted**. No tier is stronger, so it is left "
+            "as it is. Say what to change, or take it back with /rollback."
+        )
+    check = story.evidence.check
+    return f"**The check fails.** {told}" if check and check.failure else told

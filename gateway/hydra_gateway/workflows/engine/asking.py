@@ -17,6 +17,7 @@ from hydra_gateway.files.receiving import Files, SavedFile
 from hydra_gateway.memory.notes import Notes
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workflows.engine import outputs
 from hydra_gateway.workflows.engine.allowance import Allowance
 from hydra_gateway.workflows.engine.calling import Call, Calling, Setting, Tools
@@ -26,6 +27,7 @@ from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.seating import Seating
 from hydra_gateway.workflows.engine.stretch import Stretch
 from hydra_gateway.workflows.engine.workbench import Workbench
+from hydra_gateway.workflows.engine.writing import Writers
 from hydra_gateway.workflows.hooks import Hooks
 
 _MOST_TRIES = 4
@@ -63,6 +65,7 @@ class Asking:
     stretch: Stretch
     seating: Seating
     bench: Workbench
+    writers: Writers
     copies: Copies
     calling: Calling
     permissions: Permissions
@@ -81,7 +84,7 @@ class Asking:
             is_low = terms.allowance.admit()
             tier = role.tier.below if is_low and not role.verifies else role.tier
             if not (seat := self.seating.in_working_order(tier)):
-                reason = reason or escape(f"{self.seating.of(tier)} failed twice in a row.")
+                reason = reason or self.seating.trouble(self.seating.of(tier))
                 break
             tree = await self.bench.tree()  # This also settles which project's rules apply.
             text, files = self._prompt(key, role, task, output, terms), await self._attached()
@@ -92,12 +95,12 @@ class Asking:
             except TimeoutError:
                 reason = "It ran out of time."  # The budget now asks for more.
             except Unfit as fault:
-                self.seating.failed(seat)
                 reason = escape(f"{seat} gave no usable answer, even when asked again. {fault}")
+                self.seating.failed(seat)
                 break
             except AgentError as error:
-                self.seating.failed(seat, for_good=isinstance(error, OutOfQuota))
                 reason = explained(error, self.redactor)
+                self.seating.failed(seat, reason, for_good=isinstance(error, OutOfQuota))
                 self.stretch.note("retry", key, reason)
             else:
                 self.seating.worked(seat)
@@ -119,7 +122,7 @@ class Asking:
 
     async def _write(self, call: Call[Output], tree: str) -> Output:
         progress = self.stretch.progress
-        async with self.bench.writing(call.key) as writing:
+        async with self.writers.writing(call.key) as writing:
             place = writing.place
             if writing.is_continued:
                 told = (call.text, _CONTINUED, *verdicts(progress.answers()))
@@ -133,7 +136,8 @@ class Asking:
                 finally:
                     if call.tools.servers:  # The next writer here may be someone else's.
                         await connection.leave(place.directory)
-            after = await self.bench.commit(writing, call.key, str(getattr(answer, "summary", "")))
+            account = str(getattr(answer, "summary", ""))
+            after = await self.writers.commit(writing, call.key, account)
             self._finish(call, answer, model, before=writing.before, after=after)
         return answer
 
@@ -179,4 +183,8 @@ class Asking:
 
     async def _attached(self) -> Sequence[SavedFile]:
         first = self.turns.get(self.stretch.record.first_turn or 0)
-        return (await self.files.receive(first)).files if first else ()
+        try:
+            return (await self.files.receive(first)).files if first else ()
+        except TurnError as error:  # A run can outlast its files, here and on the platform.
+            self.stretch.tell_once("attachments", f"it goes on without its attachments. {error}")
+            return ()

@@ -9,8 +9,11 @@ from hydra_gateway.coding.results import Results, publish_button
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.outputs import Output
+from hydra_gateway.workflows.engine.own_work import own_work
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.engine.verifying import checked_tree
+from hydra_gateway.workspace import diffs
 
 
 async def agree(
@@ -69,17 +72,24 @@ async def result_card(run: Run, text: str, *buttons: Button, warned: bool = Fals
     """
     record, place = run.record, run.bench.present()
     lines = [f"**{record.name}** · {text}"]
-    if place and (change := await run.bench.change()).files:
+    if place and record.base:
         now = await run.bench.snapshot()
-        if record.base and not warned:
-            lines[0] += await run.services[Results].warnings(place, record.base, now.tree)
-        lines.append(f"{place.label}: {change.totals}.")
-        buttons += (
-            place.button("Diff", "diff"),
-            place.button("Review", "review"),
-            publish_button(place, now),
-            place.button("Merge", "merge", now),
-        )
+        if not (own := await own_work(run, now)).files:
+            lines.append("Nothing was changed.")
+        else:
+            if not warned:
+                lines[0] += await run.services[Results].warnings(place, record.base, now.tree)
+            lines.append(f"{place.label}: {diffs.totals(own.files)}.")
+            if own.has_company:
+                lines.append("Other work has changed files there too. The buttons include that.")
+            buttons += (
+                place.button("Diff", "diff"),
+                place.button("Review", "review"),
+                publish_button(place, now),
+                place.button("Merge", "merge", now),
+            )
+        if checked_tree(run) not in (None, now.tree):
+            lines.append("⚠️ Files have changed since the last check, so it may no longer hold.")
     used = run.stretch.trace.used(record.id)
     calls = f"{used.calls} call{'' if used.calls == 1 else 's'}"
     lines.append(f"{calls}, {escape(used.cost)}. {run.stretch.remark}".strip())

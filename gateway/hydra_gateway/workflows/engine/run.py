@@ -16,7 +16,7 @@ from typing import Any, Generic, TypeVar, overload
 from pydantic import TypeAdapter, ValidationError
 
 from hydra_channels.quoting import code
-from hydra_gateway.decisions import Option
+from hydra_gateway.decisions import REVISE, Option
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.services import Services
 from hydra_gateway.settings import Settings
@@ -34,6 +34,7 @@ from hydra_gateway.workflows.engine.roles import AgentRole, Tier, load_role
 from hydra_gateway.workflows.engine.seating import Seating
 from hydra_gateway.workflows.engine.stretch import Stretch
 from hydra_gateway.workflows.engine.workbench import Workbench
+from hydra_gateway.workflows.engine.writing import Writers
 from hydra_gateway.workflows.records import RunRecord, Step
 
 T = TypeVar("T")
@@ -124,8 +125,9 @@ class Run:
         step = stretch.records.step(stretch.id, whole_key)
         if step and step.finished:
             return self._stored(step, GATE, Verdict)
-        if step and step.details.get("sha256") == artifact.sha256:
-            stretch.finish(whole_key, GATE, step.result, 0, sha256=artifact.sha256)
+        # A note asks for another version, so it holds even if this one has changed meanwhile.
+        if step and (step.details["sha256"] == artifact.sha256 or step.result[0] == REVISE):
+            stretch.finish(whole_key, GATE, step.result, 0, **step.details)
             return Verdict(*step.result)
         await self.keep(f"{key}/{artifact.sha256[:12]}", artifact)
         file = artifact.file(stretch.id)
@@ -235,7 +237,7 @@ async def running(
     record: RunRecord, progress: Progress, daemon: Services, slots: asyncio.Semaphore
 ) -> AsyncIterator[Run]:
     parts = daemon.with_also(record, progress, slots)
-    parts.build(Stretch, Seating, Workbench, Copies, Pricing, Calling, Asking)
+    parts.build(Stretch, Seating, Workbench, Writers, Copies, Pricing, Calling, Asking)
     stretch = parts[Stretch]
     try:
         yield Run(parts, stretch, parts[Seating], parts[Workbench], Terms(Allowance(stretch)))

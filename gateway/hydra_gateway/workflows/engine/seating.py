@@ -34,9 +34,10 @@ class Seat:
         if self.model and self.model not in session.models:
             near = get_close_matches(self.model, session.models, 3, 0.4)
             offer = f" It has {', '.join(map(code, near))}." if near else ""
+            restart = "" if self.chosen_by.startswith("/") else "restart Hydra, "
             raise TurnError(
                 f"{escape(self.agent.name)} has no model {code(self.model)}.{offer} "
-                f"Change {code(self.chosen_by)}, and send /run resume."
+                f"Change {code(self.chosen_by)}, {restart}and send /run resume."
             )
         if self.model:
             await connection.set_model(session, self.model)
@@ -61,6 +62,7 @@ class Seating:
                 f"No tiers are set, so every role uses {escape(str(default))} as it is."
             )
         self._failures = Counter[Seat]()
+        self._reasons: dict[Seat, str] = {}
 
     @property
     def has_second(self) -> bool:
@@ -83,7 +85,7 @@ class Seating:
             if is_another and self._failures[seat] < _FAILURES_TO_OPEN:
                 self._stretch.tell_once(
                     f"breaker/{self._stretch.progress.turn.id}/{own}",
-                    escape(f"{own} failed twice in a row, so {seat} takes over its work."),
+                    f"{self.trouble(own)}\n{escape(str(seat))} takes over its work.",
                 )
                 return seat
         return None
@@ -91,7 +93,11 @@ class Seating:
     def worked(self, seat: Seat) -> None:
         self._failures[seat] = 0
 
-    def failed(self, seat: Seat, *, for_good: bool = False) -> None:
+    def trouble(self, seat: Seat) -> str:
+        return f"{escape(str(seat))} failed twice in a row. {self._reasons[seat]}".strip()
+
+    def failed(self, seat: Seat, reason: str = "", *, for_good: bool = False) -> None:
+        self._reasons[seat] = reason
         self._failures[seat] += _FAILURES_TO_OPEN if for_good else 1
 
     async def providers(self) -> dict[Tier, str]:

@@ -13,6 +13,7 @@ from hydra_gateway.workspace.projects import Projects
 from hydra_gateway.workspace.shell import as_meant
 from hydra_gateway.workspace.suggesting import suggested_check
 
+_CHECKED = "check"
 _UNCHECKED = Option("unchecked", "Go on unchecked")
 
 
@@ -78,4 +79,11 @@ async def _check(run: Run, allowed_tree: str | None) -> Verification:
         if not place.session.trusted and now.tree != allowed_tree:
             return Verification("", "", f"Not checked: {code(line)} was not allowed.", now.tree)
         report = await run.services[Checking].run(place, now, run.stretch.progress)
+        run.note(_CHECKED, "check", line, tree=now.tree, passed=not place.session.failure)
         return Verification(line, place.session.failure, report.text, now.tree)
+
+
+def checked_tree(run: Run) -> str | None:
+    """The files that the run's last check saw."""
+    checks = run.stretch.trace.of(run.record.id, _CHECKED)
+    return checks[-1].details["tree"] if checks else None

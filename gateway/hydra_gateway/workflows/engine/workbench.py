@@ -1,21 +1,18 @@
 """Where a run works: its project, its worktree, and the files that its readers see."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from hydra_channels.quoting import code, escape
-from hydra_gateway.coding.checkpoints import Checkpoints
+from hydra_channels.quoting import escape
 from hydra_gateway.coding.choosing import Choosing
 from hydra_gateway.coding.preparing import Preparing
 from hydra_gateway.coding.sessions import Sessions
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.turns.records import clipped
-from hydra_gateway.turns.runner import Parked, TurnError
-from hydra_gateway.workflows.control import Halt
+from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workflows.engine.stretch import Stretch
-from hydra_gateway.workspace import diffs, merging
+from hydra_gateway.workspace import diffs
 from hydra_gateway.workspace.git import Git
 from hydra_gateway.workspace.projects import Project, Projects
 from hydra_gateway.workspace.worktree import Snapshot
@@ -34,13 +31,11 @@ class Change:
         return diffs.totals(self.files)
 
 
-@dataclass
-class Writing:
-    place: Workplace
+class Write(NamedTuple):
+    """The commits from which a step started, and with which it ended."""
+
     before: str
-    """The commit from which the step started."""
-    is_continued: bool
-    """The worktree holds what an earlier try at it left."""
+    after: str
 
 
 @dataclass
@@ -51,7 +46,6 @@ class Workbench:
     workplaces: Workplaces
     sessions: Sessions
     preparing: Preparing
-    checkpoints: Checkpoints
 
     def __post_init__(self) -> None:
         self._looking_at: str | None = None
@@ -97,6 +91,7 @@ class Workbench:
             worktree = place.in_git()
             if not (place.session.prepared and worktree.exists):
                 async with self.workplaces.holding(place):
+                    await self._bring_back(place)
                     await self.preparing.prepare(place, progress)
             return place
 
@@ -121,7 +116,7 @@ class Workbench:
         return await asyncio.to_thread((await self.place()).in_git().snapshot)
 
     async def change(self, old: str | None = None, new: str | None = None) -> Change:
-        """Between two trees or commits. By default, all that the run has written."""
+        """Between two trees or commits. By default, all since the run's first write."""
         if not (old := old or self.stretch.record.base):
             return Change([], "")
         git, new = await self.git(), new or (await self.snapshot()).tree
@@ -129,60 +124,16 @@ class Workbench:
         patch = await asyncio.to_thread(diffs.readable_patch, git, old, new)
         return Change(files, clipped(patch, LONGEST_PATCH))
 
-    @asynccontextmanager
-    async def writing(self, key: str) -> AsyncIterator[Writing]:
-        """One writer at a time. A try that was cut off by a crash or a failure is set aside."""
-        stretch, place = self.stretch, await self.place()
-        worktree, turn_id = place.in_git(), stretch.progress.turn.id
-        async with self.workplaces.holding(place):
-            await self.preparing.prepare(place, stretch.progress)
-            earlier = stretch.records.step(stretch.id, key)
-            # Once anything else has worked here, going back would take that along.
-            newest = [each.turn_id for each in self.checkpoints.of(place)[-1:]]
-            is_continued = bool(earlier and (earlier.details["paused"] or newest != [turn_id]))
-            async with self.checkpoints.recording(place, turn_id) as before_change:
-                await before_change()
-            if not earlier:
-                message = f"{place.session.title}\n\nThe work before {stretch.record.name}."
-                before = await asyncio.to_thread(merging.commit_all, worktree, message)
-            else:
-                before = earlier.details["before"]
-                if not is_continued:
-                    await self._set_aside(place, key, before)
-            self._begin(key, before, paused=False)
-            try:
-                yield Writing(place, before, is_continued)
-            except (asyncio.CancelledError, Parked, Halt):
-                self._begin(key, before, paused=True)
-                raise
-            except Exception:
-                await self._set_aside(place, key, before)
-                raise
+    def writes(self) -> list[Write]:
+        """Its finished write steps, oldest first."""
+        if not self.stretch.record.base:
+            return []
+        steps = (each.details for each in self.stretch.records.steps(self.stretch.id))
+        return [Write(each["before"], each["after"]) for each in steps if "after" in each]
 
-    async def commit(self, writing: Writing, key: str, account: str) -> str:
-        place, record = writing.place, self.stretch.record
-        message = f"{place.session.title}\n\n{account}\n\n{record.name}, step {key}."
-        news = f"{record.name} has worked in this folder, and committed. Read files afresh."
-        if news not in place.session.news:
-            self.sessions.tell_agent(place.session, news)
-        return await asyncio.to_thread(merging.commit_all, place.in_git(), message)
-
-    def _begin(self, key: str, before: str, *, paused: bool) -> None:
-        stretch = self.stretch
-        with stretch.records.database.transaction():
-            if not stretch.record.base:
-                stretch.change(base=before)
-            stretch.records.put_step(
-                stretch.id, key, "ask", finished=False, before=before, paused=paused
-            )
-
-    async def _set_aside(self, place: Workplace, key: str, before: str) -> None:
-        worktree = place.in_git()
-        now = await asyncio.to_thread(worktree.snapshot)
-        tree = await asyncio.to_thread(worktree.checkout(), "rev-parse", f"{before}^{{tree}}")
-        if now.tree != tree:
-            name = f"partial-{self.stretch.id}-{now.tree[:8]}"
-            await self.checkpoints.keep(place, now, name)
-            ref = code(f"refs/{worktree.branch}/{name}")
-            self.stretch.tell_once(name, f"the half-done work of {code(key)} is kept as {ref}.")
-        await asyncio.to_thread(worktree.restore, Snapshot(before, tree))
+    async def _bring_back(self, place: Workplace) -> None:
+        """Each write is a commit, so its branch has all that a deleted folder held of the run's."""
+        if place.session.prepared and not place.in_git().exists:
+            place.session = self.sessions.change(place.session, prepared=False)
+            news = f"its worktree had been deleted, and is made again for {place.label}."
+            self.stretch.tell_once(f"worktree/{self.stretch.progress.turn.id}", news)

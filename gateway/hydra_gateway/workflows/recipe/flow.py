@@ -35,8 +35,8 @@ async def workflow(run: Run) -> Reply:
         followed = await _follow(run, number, task)
         done.append(f"{'Skipped: ' * followed.blocked}{followed.summary}")
     report = f"Followed {brief(record.options['name'])}.{bullets('Steps', done, 8)}"
-    if not (await run.bench.change()).files:
-        return await result_card(run, f"{report}\nNo file changed.")
+    if all(each.before == each.after for each in run.bench.writes()):
+        return await result_card(run, report)
     try:
         judged = await make_it_pass(run, "verify", wanted)
     except DesignConflict as conflict:
