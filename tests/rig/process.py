@@ -45,9 +45,9 @@ class Process:
         except psutil.NoSuchProcess:
             return []
 
-    def rss_mb(self) -> float:
+    def rss_mb(self, *, alone: bool = False) -> float:
         total = 0
-        for process in self.tree():
+        for process in [self._root] if alone else self.tree():
             with contextlib.suppress(psutil.NoSuchProcess):
                 total += process.memory_info().rss
         return total / 2**20
