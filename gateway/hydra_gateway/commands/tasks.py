@@ -158,7 +158,10 @@ def _grant(
             )
         grants = {**task.grants, **dict.fromkeys(commands, request.sender)}
         if sum(map(len, grants)) > _MOST_GRANTED:
-            return f"That is too much for one task. `/task {task.id} grant none` clears its list."
+            return (
+                f"That is too much for one task, whose grants can have {_MOST_GRANTED:,} "
+                f"characters. `/task {task.id} grant none` clears its list."
+            )
         task = schedules.change(task, grants=grants)
     granted = firing.granted(task)
     buttons = [

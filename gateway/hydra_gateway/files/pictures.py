@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 MEDIA_TYPE = "image/jpeg"
 LONGEST_SIDE = 1568
 """Models scale anything larger down themselves."""
-MOST_PIXELS = 64_000_000
+MOST_PIXELS = 64_900_000
+"""A phone's "64 megapixels" are 9248 by 6936, which is a little more."""
 _WIDEST_INPUT = 65_500
 # Named, because Pillow hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "HEIF", "AVIF")

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, tzinfo
 
-from hydra_channels.quoting import code
+from hydra_channels.quoting import code, shorten
 from hydra_gateway.schedule import repeating, single
 from hydra_gateway.schedule.named_zone import take_zone
 from hydra_gateway.schedule.phrase import FULL_DAY, Phrase, Unclear
@@ -83,6 +83,7 @@ def _spoken(phrase: Phrase, zone: tzinfo, now: float) -> Times:
 def _by_cron(line: str, zone: tzinfo, now: float) -> Times:
     from cronsim import CronSimError
 
+    shown = code(shorten(line, 100))
     try:
         first_at = next(cron_times(line, zone, now), None)
     except (CronSimError, ValueError, TypeError, AssertionError) as error:
@@ -90,8 +91,8 @@ def _by_cron(line: str, zone: tzinfo, now: float) -> Times:
         field = str(error).removeprefix("Bad ")
         if field != "day-of-month" or line.split()[2] not in ("30", "31", "30,31", "30-31"):
             wanted = _ALLOWED.get(field, "Check each of its five fields")
-            raise Unclear(f"{code(line)} is not a valid cron line. {wanted}.") from None
+            raise Unclear(f"{shown} is not a valid cron line. {wanted}.") from None
         first_at = None
     if first_at is None:
-        raise Unclear(f"{code(line)} never occurs: there is no such day.")
+        raise Unclear(f"{shown} never occurs: there is no such day.")
     return Times(zone, first_at, line)
