@@ -1,7 +1,9 @@
 """Failures that other gateways' users have met, where no test of one feature covers them."""
 
+import gc
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from hydra_gateway.timing import DAY
@@ -161,3 +163,29 @@ async def test_cleaning_up_says_why_it_keeps_a_worktree(quick_coder, quick_shop,
 
     assert (worktree / "draft.py").exists()
     assert git(quick_shop, "branch", "--list", "hydra/draft")
+
+
+async def test_new_topics_photos_and_strangers_leave_nothing_behind(bot):
+    chats, group, strangers = bot.telegram.chats, -500, iter(range(10_000, 20_000))
+    chats.say(group, "/enable", user_id=1001)
+
+    async def crowd():
+        """What is held afterwards: Hydra's own objects, and the process's descriptors."""
+        for _ in range(20):
+            topic = {"user_id": 1001, "topic": chats.open_topic(group)}
+            chats.say(group, "@hydra_test_bot hello", **topic)
+            chats.send_photo(group, picture(), "@hydra_test_bot what is this?", **topic)
+            chats.say(next(strangers), "let me in")
+        finished = "SELECT count(*) FROM turns WHERE state = 'done' AND conversation LIKE '%#%'"
+        done = bot.query(finished)[0][0]
+        assert await until(lambda: bot.query(finished)[0][0] == done + 40, PATIENCE)
+        await bot.owner.says("ping", expecting="re: ping")
+        await bot.settled()
+        gc.collect()
+        kinds = (str(type(each).__module__) for each in gc.get_objects())
+        return sum(kind.startswith("hydra_") for kind in kinds), psutil.Process().num_fds()
+
+    (objects, descriptors), (later_objects, later_descriptors) = await crowd(), await crowd()
+
+    assert later_objects - objects < 20
+    assert later_descriptors - descriptors < 20
