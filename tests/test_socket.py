@@ -8,10 +8,10 @@ from subprocess import PIPE, STDOUT
 
 import pytest
 
-from hydra_gateway.agents.children import Children
 from hydra_gateway.control.restraint import refusal_of
 from hydra_gateway.decisions import NO, Decisions, Option, Question
 from hydra_gateway.local_socket import DaemonError, ask_daemon, connect, socket_path
+from hydra_gateway.processes.children import Children
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import EXECUTABLE, pairing_code

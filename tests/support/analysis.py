@@ -3,9 +3,9 @@
 import os
 from contextlib import asynccontextmanager
 
-from hydra_gateway.agents.children import Children
 from hydra_gateway.analysis.analyst import Analyst
 from hydra_gateway.analysis.workers import Workers
+from hydra_gateway.processes.children import Children
 from hydra_gateway.settings.loading import load_settings
 from hydra_gateway.timing import Timing
 

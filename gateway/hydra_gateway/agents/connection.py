@@ -13,7 +13,6 @@ from typing import Any, cast
 import acp
 
 from hydra_gateway.agents import opencode
-from hydra_gateway.agents.children import Child
 from hydra_gateway.agents.client import Client
 from hydra_gateway.agents.content import content_blocks
 from hydra_gateway.agents.events import AgentError, Event, Mode, OutOfQuota, Text
@@ -22,6 +21,7 @@ from hydra_gateway.agents.presets import OPENCODE, OPENCODE_MODES, Preset
 from hydra_gateway.agents.prompting import Prompt
 from hydra_gateway.agents.shell_guard import ShellGuard
 from hydra_gateway.files.receiving import SavedFile
+from hydra_gateway.processes.children import Child
 from hydra_gateway.timing import Timing
 
 log = logging.getLogger(__name__)

@@ -12,9 +12,9 @@ from typing import Any
 import httpx
 
 from hydra_channels.tls import tls_context
-from hydra_gateway.agents.children import Child
 from hydra_gateway.agents.events import AgentUnavailable, Mode
 from hydra_gateway.agents.presets import OPENCODE_MODES
+from hydra_gateway.processes.children import Child
 
 log = logging.getLogger(__name__)
 

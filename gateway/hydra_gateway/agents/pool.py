@@ -12,12 +12,12 @@ from subprocess import PIPE
 from typing import TYPE_CHECKING
 
 from hydra_gateway.agents import opencode
-from hydra_gateway.agents.children import Children
-from hydra_gateway.agents.environment import child_environment
 from hydra_gateway.agents.events import AgentError, AgentUnavailable
 from hydra_gateway.agents.presets import OPENCODE, Preset, find_program, presets, program_problem
 from hydra_gateway.agents.shell_guard import ShellGuard
 from hydra_gateway.identity import Role
+from hydra_gateway.processes.children import Children
+from hydra_gateway.processes.environment import child_environment
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Part, Settings
 from hydra_gateway.timing import Timing, wait_for_event

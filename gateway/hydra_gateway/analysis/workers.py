@@ -11,8 +11,8 @@ import sys
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from hydra_gateway.agents.children import Child, Children
-from hydra_gateway.agents.environment import child_environment
+from hydra_gateway.processes.children import Child, Children
+from hydra_gateway.processes.environment import child_environment
 from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing, duration
 from hydra_gateway.turns.runner import TurnError

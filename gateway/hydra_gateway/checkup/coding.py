@@ -9,14 +9,14 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryDirectory
 
-from hydra_gateway.agents.children import Children
-from hydra_gateway.agents.environment import child_environment
 from hydra_gateway.agents.events import AgentError
 from hydra_gateway.agents.opencode import HOSTED_PREFIX
 from hydra_gateway.agents.pool import Agent, Agents, empty_folder
 from hydra_gateway.agents.presets import OPENCODE
 from hydra_gateway.checkup.findings import BAD_SETTING, Check, Finding, Status, fault, note, off, ok
 from hydra_gateway.checkup.models import chat_servers
+from hydra_gateway.processes.children import Children
+from hydra_gateway.processes.environment import child_environment
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Part, Settings
 from hydra_gateway.timing import Timing

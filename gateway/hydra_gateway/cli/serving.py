@@ -14,7 +14,6 @@ import typer
 
 from hydra_channels.protocol import Channel
 from hydra_channels.terminal.choosing import terminal_for
-from hydra_gateway.agents.children import Children
 from hydra_gateway.cli.tuning import end_start_up
 from hydra_gateway.commands.restarting import Restarts
 from hydra_gateway.control.chatting import answered
@@ -22,6 +21,7 @@ from hydra_gateway.daemon.life import CannotRun, CannotRunYet, listen, started
 from hydra_gateway.daemon.process import Process
 from hydra_gateway.identity import TERMINAL
 from hydra_gateway.platforms import configured_channels
+from hydra_gateway.processes.children import Children
 from hydra_gateway.service.running import SUPERVISOR, adopt_proxies
 from hydra_gateway.services import Services
 from hydra_gateway.settings import Settings, SettingsError

@@ -9,9 +9,9 @@ from weakref import WeakValueDictionary
 
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import code, escape
-from hydra_gateway.agents.environment import child_environment
 from hydra_gateway.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.identity import Role
+from hydra_gateway.processes.environment import child_environment
 from hydra_gateway.settings import Settings
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import OPEN, State, TurnRecords

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from hydra_gateway.agents.children import Children
+from hydra_gateway.processes.children import Children
 
 if TYPE_CHECKING:
     import psutil

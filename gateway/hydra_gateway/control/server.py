@@ -8,10 +8,10 @@ import socket
 from collections.abc import Mapping
 from contextlib import suppress
 
-from hydra_gateway.agents.children import Children
 from hydra_gateway.control.peers import is_started_by_hydra, peer_of
 from hydra_gateway.control.requests import Call, Refusal, Requests
 from hydra_gateway.local_socket import LONGEST_LINE, address_of, encoded, socket_path
+from hydra_gateway.processes.children import Children
 from hydra_gateway.settings import Settings
 
 log = logging.getLogger(__name__)

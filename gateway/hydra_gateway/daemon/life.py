@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 
 from hydra_channels.protocol import BadCredentials, Channel
 from hydra_gateway.access.advice import Advice
-from hydra_gateway.agents.children import Children
 from hydra_gateway.commands.restarting import Restarts
 from hydra_gateway.control.console import Console
 from hydra_gateway.daemon.lifetime import Lifetime
@@ -25,6 +24,7 @@ from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.listening import Listening
 from hydra_gateway.last_run import Fate, record
 from hydra_gateway.logs import FILE_ONLY, logging_to_file
+from hydra_gateway.processes.children import Children
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.services import Services
 from hydra_gateway.settings import Settings

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
-from hydra_gateway.agents.children import Children
-from hydra_gateway.agents.environment import child_environment
+from hydra_gateway.processes.children import Children
+from hydra_gateway.processes.environment import child_environment
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing, duration, wait_for_event

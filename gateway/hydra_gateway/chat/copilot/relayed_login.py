@@ -9,8 +9,6 @@ from subprocess import PIPE, STDOUT
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-from hydra_gateway.agents.children import Children
-from hydra_gateway.agents.environment import child_environment
 from hydra_gateway.agents.pool import empty_folder
 from hydra_gateway.chat.copilot.device_flow import CODE_LIFETIME, EXPIRED
 from hydra_gateway.chat.copilot.login import (
@@ -21,6 +19,8 @@ from hydra_gateway.chat.copilot.login import (
     Source,
     site_of,
 )
+from hydra_gateway.processes.children import Children
+from hydra_gateway.processes.environment import child_environment
 from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing
 

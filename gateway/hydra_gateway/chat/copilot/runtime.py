@@ -9,12 +9,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from hydra_gateway.agents.children import Children
 from hydra_gateway.agents.pool import empty_folder
 from hydra_gateway.chat.copilot.login import PUBLIC_SITE, copilot_folder, site_of
 from hydra_gateway.chat.copilot.programs import NO_SDK, find, has_sdk
 from hydra_gateway.chat.copilot.relayed_login import tokenless_environment
 from hydra_gateway.chat.provider import ChatError, Remedy
+from hydra_gateway.processes.children import Children
 from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing
 

@@ -8,7 +8,6 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
-from hydra_gateway.agents.children import Children
 from hydra_gateway.agents.consent import Consent
 from hydra_gateway.agents.events import AgentError
 from hydra_gateway.agents.opencode import COPILOT_PREFIX
@@ -20,6 +19,7 @@ from hydra_gateway.chat.copilot.programs import preset_named
 from hydra_gateway.chat.copilot.relayed_login import tokenless_environment
 from hydra_gateway.chat.provider import ChatError, ChatRequest, Remedy
 from hydra_gateway.chat.through_agent import ThroughAgent
+from hydra_gateway.processes.children import Children
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Settings
 from hydra_gateway.timing import Timing

@@ -9,7 +9,6 @@ from hydra_gateway.access.advice import Advice
 from hydra_gateway.access.links import Links
 from hydra_gateway.access.pairing import Pairing
 from hydra_gateway.access.roles import Access
-from hydra_gateway.agents.children import Children
 from hydra_gateway.commands.interruptions import Interruptions
 from hydra_gateway.commands.revising import Revising
 from hydra_gateway.commands.slow import SlowCommands
@@ -24,6 +23,7 @@ from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
 from hydra_gateway.local_time import LocalTime
+from hydra_gateway.processes.children import Children
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.routing import Route
 from hydra_gateway.services import Services

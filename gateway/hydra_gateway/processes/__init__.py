@@ -1,0 +1,1 @@
+"""Child processes: what they are given, and how none outlives Hydra."""
