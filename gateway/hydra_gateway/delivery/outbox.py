@@ -158,8 +158,13 @@ class Outbox:
     def _cleaned(self, reply: Reply, *, unfinished: bool = False) -> Reply:
         clean = self._redactor.clean
         text = self._redactor.clean_unfinished(reply.text) if unfinished else clean(reply.text)
-        file = reply.file and replace(reply.file, data=self._redactor.clean_bytes(reply.file.data))
-        buttons = tuple(replace(button, label=clean(button.label)) for button in reply.buttons)
+        if file := reply.file:
+            file = replace(file, name=clean(file.name), data=self._redactor.clean_bytes(file.data))
+        buttons = tuple(
+            replace(button, label=clean(button.label))
+            for button in reply.buttons
+            if clean(button.command) == button.command  # Masked, it would do something else.
+        )
         return Reply(well_formed(text), buttons, well_formed(clean(reply.footer)), file)
 
     def _find(self, conversation: str, post_id: int) -> Post | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from dotenv.parser import parse_stream
 
@@ -29,7 +30,7 @@ _GO_TOGETHER = (
     (Part.SLACK, (), ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")),
 )
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/\s]+)@")
 # What a phone or a word processor wraps around a pasted value.
 STRAY = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xa0 “”‘’„"
 
@@ -131,4 +132,12 @@ def _secrets(variables: Mapping[str, str]) -> Iterator[str]:
     for name, text in variables.items():
         if _SECRET_NAME.search(name):
             yield text.strip().strip(STRAY)
-        yield from _URL_PASSWORD.findall(text)
+        encoded = _URL_PASSWORD.findall(text)
+        if name.startswith("OTEL_") and name.endswith("_HEADERS"):
+            encoded += (_credential(header) for header in text.split(","))
+        yield from (*encoded, *map(unquote, encoded))
+
+
+def _credential(header: str) -> str:
+    """Of `name=value`, without a scheme such as Bearer."""
+    return re.split(r"\s|%20", header.partition("=")[2].strip())[-1]

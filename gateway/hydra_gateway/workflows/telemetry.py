@@ -41,8 +41,6 @@ class Telemetry:
         self._service = settings.variables.get("OTEL_SERVICE_NAME", "hydra")
         pairs = (each.partition("=") for each in settings.otel_headers.split(","))
         self._headers = {name.strip(): unquote(value.strip()) for name, _, value in pairs if value}
-        for value in self._headers.values():
-            redactor.add(value.rpartition(" ")[2])
         self._woken = asyncio.Event()
         self._trouble = ""
 
