@@ -7,10 +7,12 @@ from sqlalchemy import RowMapping
 
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import code, shorten
+from hydra_gateway.access.roles import Access
 from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.github.api import GitHubError
 from hydra_gateway.github.pulls import Pulls
+from hydra_gateway.identity import Role, place_of
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.tables.core import watches
 from hydra_gateway.timing import DAY, MINUTE, Timing, wait_for_event
@@ -22,8 +24,11 @@ _LONGEST_GAP = 12  # Times the first gap.
 
 
 class Watches:
-    def __init__(self, database: Database, pulls: Pulls, outbox: Outbox, timing: Timing) -> None:
+    def __init__(
+        self, database: Database, pulls: Pulls, outbox: Outbox, access: Access, timing: Timing
+    ) -> None:
         self._database, self._pulls, self._outbox, self._timing = database, pulls, outbox, timing
+        self._access = access
         self._added = asyncio.Event()
 
     def add(self, conversation: str, repository: str, number: int, commit: str) -> None:
@@ -79,5 +84,11 @@ class Watches:
     def _close(self, watch: RowMapping, notice: Reply, *, notify: bool = True) -> None:
         with self._database.transaction():
             closing = watches.update().where(watches.c.id == watch["id"], watches.c.open)
-            if self._database.run(closing, open=False).rowcount:
-                self._outbox.post(watch["conversation"], notice, notify=notify)
+            where = watch["conversation"]
+            if self._database.run(closing, open=False).rowcount and self._may_hear(where):
+                self._outbox.post(where, notice, notify=notify)
+
+    def _may_hear(self, address: str) -> bool:
+        if place_of(address):
+            return self._access.is_enabled(address, by_settings=True)
+        return self._access.role(address, vouched=True) >= Role.MEMBER
