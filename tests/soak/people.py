@@ -20,6 +20,7 @@ NOTICE = re.compile(
     "|disk was full|did not start|stopped unexpectedly",
     re.IGNORECASE,
 )
+DONE = "Done"
 _TAP_AGAIN = 4  # A tap is lost if Discord or Slack has no connection to send it over.
 
 
@@ -45,9 +46,9 @@ class Job:
         self.answered = sum(any(f"END{m}" in text for text in finished) for m in self.markers)
         plain = (each.text for each in messages if not is_live(each))
         self.notices = [text for text in plain if NOTICE.search(text) and "→" not in text]
-        if self.allowed and self.kind == "code" and any("→ Deny" in text for text in finished):
-            # A refusal ends OpenCode's turn, with no last word from the model.
-            self.answered = self.answered or int(finished[-1].startswith("Done"))
+        if self.kind == "code":  # A refusal ends OpenCode's turn with no last word from the model.
+            has_ended = self.answered or any("→ Deny" in text for text in finished)
+            self.answered = int(has_ended and any(text.startswith(DONE) for text in finished))
 
 
 def is_live(message):
@@ -68,8 +69,9 @@ class Person:
         return bool(self.jobs) and not self.jobs[-1].is_over
 
     @property
-    def had_a_notice(self):
-        return bool(self.jobs and self.jobs[-1].notices)
+    def ended_namelessly(self):
+        """In a notice or a result card, neither of which says what it is for."""
+        return bool(self.jobs and (self.jobs[-1].notices or self.jobs[-1].kind == "code"))
 
     def waits_for_quota(self):
         """True once for each time that they have agreed to."""
@@ -112,7 +114,8 @@ class Person:
         card = cards[-1]
         data = next(iter(card.buttons.values()))
         if "Allow once" in card.buttons:
-            job.allowed = job.allowed or data
+            if f"approved {job.markers[0]}" in card.text:
+                job.allowed = job.allowed or data
             data = data if data == job.allowed else card.buttons["Deny"]
         if time.monotonic() > self._tapped.get(data, 0) + _TAP_AGAIN:
             self._tapped[data] = time.monotonic()

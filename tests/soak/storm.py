@@ -14,7 +14,7 @@ from tests.rig.model import Model
 from tests.soak import judge
 from tests.soak.faults import Faults
 from tests.soak.machine import Clock, Daemon, Disk, end
-from tests.soak.people import NOTICE, Person
+from tests.soak.people import DONE, NOTICE, Person
 from tests.soak.sabotage import sabotage
 from tests.soak.script import FILES, Script
 from tests.soak.witness import Witness
@@ -96,13 +96,13 @@ class Storm:
             for person in self._people:
                 if person.is_waiting:
                     person.attend()
-                elif self._asking and not (person.had_a_notice and self._notice_may_repeat()):
+                elif self._asking and not (person.ended_namelessly and self._may_repeat()):
                     person.ask(self._markers, self._effects)
 
-    def _notice_may_repeat(self):
-        """A notice names no message, so its duplicate would pass for the end of the next job."""
+    def _may_repeat(self):
+        """The duplicate of one job's end would pass for the end of the next."""
         unsent = self.daemon.execute("SELECT text FROM outbox WHERE state = 'pending'", "ro")
-        return unsent is None or any(NOTICE.search(text) for (text,) in unsent)
+        return unsent is None or any(NOTICE.search(t) or t.startswith(DONE) for (t,) in unsent)
 
     async def _live(self, kinds):
         """Most lives are short, and some end while Hydra is still taking up the last one's work."""
