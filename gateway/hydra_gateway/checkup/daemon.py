@@ -10,6 +10,7 @@ from hydra_computer_use.desktop import Unavailable
 from hydra_computer_use.self_test import Finding as Probe
 from hydra_computer_use.self_test import self_test
 from hydra_gateway.checkup.findings import Check, fault, note, off, ok
+from hydra_gateway.health import Connection
 from hydra_gateway.last_run import why_not_running
 from hydra_gateway.local_socket import DaemonError, NotRunning, ask_daemon
 from hydra_gateway.service.installing import supervisor_for
@@ -50,14 +51,13 @@ async def check_daemon(settings: Settings, channels: Collection[str], seconds: f
         yield fault(f"{error} See hydra-bot logs, and restart it.")
         return
     yield ok(f"Hydra is running as process {status['pid']}.")
-    states = dict(line.split(": ", 1) for line in status["lines"] if ": " in line)
     for name in channels:
-        if not (state := states.get(name.capitalize())):
+        if not (state := status["channels"].get(name)):
             yield fault(f"It was started without {name}. Restart it to read the settings again.")
-        elif not state.startswith("connected"):
-            yield (note if state.startswith("connecting") else fault)(
-                f"It is not connected to {name}: {state.rstrip('.')}. If you have changed a "
-                "setting since it started, restart it."
+        elif state["connection"] != Connection.CONNECTED:
+            yield (note if state["connection"] == Connection.CONNECTING else fault)(
+                f"It is not connected to {name}: {state['detail'].rstrip('.')}. If you have "
+                "changed a setting since it started, restart it."
             )
 
 

@@ -1,7 +1,6 @@
 """`hydra-bot service`."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Iterator
@@ -80,6 +79,7 @@ def restart(env_file: EnvFile = None) -> None:
 
 def _see_it_start(supervisor: "Supervisor", home: Path, former: int | None = None) -> None:
     """`former` is a process that may still be on its way out."""
+    from hydra_gateway.health import Connection
     from hydra_gateway.last_run import why_not_running
     from hydra_gateway.local_socket import DaemonError, ask_daemon
 
@@ -89,7 +89,8 @@ def _see_it_start(supervisor: "Supervisor", home: Path, former: int | None = Non
         with suppress(DaemonError):
             status = ask_daemon(home, "status", seconds=5)
             lines = status["lines"] if status["pid"] != former else []
-            if any(re.match(r"\w+: connected", line) for line in lines):  # So a token is good.
+            connections = [each["connection"] for each in status["channels"].values()]
+            if status["pid"] != former and Connection.CONNECTED in connections:  # A token is good.
                 print("Hydra is running.")
                 return
         if supervisor.process() not in (None, former):

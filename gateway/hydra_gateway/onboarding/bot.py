@@ -69,10 +69,10 @@ class BotSetup:
 
     def _is_listened_to(self) -> bool:
         try:
-            lines = ask_daemon(self.draft.settings.home, "status", seconds=5)["lines"]
+            status = ask_daemon(self.draft.settings.home, "status", seconds=5)
         except DaemonError:
             return is_in_use(self.draft.settings.home)
-        return any(line.lower().startswith(f"{self.platform}:") for line in lines)
+        return self.platform in status["channels"]
 
     def _settle_tokens(self) -> Standing:
         guide, dialogue = GUIDES[self.platform], self.dialogue
