@@ -136,6 +136,10 @@ class Button:
     label: str
     command: str
 
+    @property
+    def fits(self) -> bool:
+        return len(self.command.encode()) <= 64
+
 
 @dataclass(frozen=True)
 class File:

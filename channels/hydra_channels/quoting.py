@@ -25,13 +25,13 @@ def shorten(text: str, length: int) -> str:
 
 def code(text: str) -> str:
     line = _reveal(text).replace("\n", " ").strip() or "…"
-    ticks = _longer_fence(line, 1)
+    ticks = longer_fence(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
 def block(text: str, language: str = "") -> str:
     """A code block, with invisible characters spelled out."""
-    fence = _longer_fence(text, 3)
+    fence = longer_fence(text, 3)
     return f"{fence}{language}\n{_reveal(text).rstrip()}\n{fence}"
 
 
@@ -39,5 +39,6 @@ def _reveal(text: str) -> str:
     return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def _longer_fence(text: str, least: int) -> str:
+def longer_fence(text: str, least: int) -> str:
+    """Backticks that nothing in the text can close."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from hydra_channels import markup
 from hydra_channels.protocol import Button, Outgoing
-from hydra_channels.quoting import shorten
+from hydra_channels.quoting import longer_fence, shorten
 from hydra_channels.slack.api import Json
 from hydra_channels.styled import Span, Style, Styled, utf16_length
 
@@ -62,17 +62,13 @@ def _escape(text: str) -> str:
     return _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text).translate(_ENTITIES)
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(text: str) -> str:
-    ticks, pad = _ticks(text, 1), " " if "`" in text or text != text.strip() else ""
+    ticks, pad = longer_fence(text, 1), " " if "`" in text or text != text.strip() else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
 def _block(text: str, language: str) -> str:
-    fence = _ticks(text, 3)
+    fence = longer_fence(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
 
 

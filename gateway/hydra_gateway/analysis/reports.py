@@ -13,10 +13,6 @@ def shown(path: str, line_number: int = 0) -> str:
     return code(f"{name}:{line_number}" if line_number else name)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def listing(lines: Sequence[str], most: int) -> str:
     more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
     return "\n".join(f"- {line}" for line in (*lines[:most], *more))

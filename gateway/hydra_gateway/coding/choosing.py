@@ -120,9 +120,7 @@ class Choosing:
         if not head:
             return self.sessions.begin(record, enter=enter and not turn.task_id)
         await self.origins.note(project)
-        checked_out = await asyncio.to_thread(
-            git.maybe, "symbolic-ref", "--short", "--quiet", "HEAD"
-        )
+        checked_out = await asyncio.to_thread(git.branch)
         branch = None
         # Another conversation may take the name while git is looking.
         while not branch or branch in self.sessions.branches_used(record.project):

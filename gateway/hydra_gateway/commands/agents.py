@@ -22,8 +22,6 @@ from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.records import TurnRecords
 
-_BUTTON_BYTES = 64
-
 
 @command(
     "agent",
@@ -101,9 +99,7 @@ async def model(
     if len(fitting) > len(shown):
         lines.append(f"And {len(fitting) - len(shown)} more. Narrow it: `/model <part of a name>`")
     buttons = (Button(shorten(each, 60), f"/model {each}") for each in shown)
-    return Reply(
-        "\n".join(lines), tuple(b for b in buttons if len(b.command.encode()) <= _BUTTON_BYTES)
-    )
+    return Reply("\n".join(lines), tuple(each for each in buttons if each.fits))
 
 
 @command(

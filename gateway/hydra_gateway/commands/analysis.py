@@ -8,7 +8,7 @@ from pathlib import Path
 from hydra_channels.protocol import File
 from hydra_channels.quoting import escape
 from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.analysis.reports import CodeMap, Entry, Risk, counted, listing, shown
+from hydra_gateway.analysis.reports import CodeMap, Entry, Risk, listing, shown
 from hydra_gateway.coding.choosing import Choosing
 from hydra_gateway.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.commands.declaration import AsTask, Request, command
@@ -16,6 +16,7 @@ from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.wording import counted
 
 _LISTED = 30
 _LANGUAGES = "Python, JavaScript, TypeScript, Go, Java, Kotlin, Ruby and Rust"

@@ -48,7 +48,7 @@ async def merge(
     async with workplaces.between_turns(progress, *request.numbers(2)) as place:
         worktree, message = place.in_git(), publishing.commit_message(place)
         git = worktree.checkout()
-        target = await asyncio.to_thread(git.maybe, "symbolic-ref", "--short", "--quiet", "HEAD")
+        target = await asyncio.to_thread(git.branch)
         if not target:
             return "Your checkout is not on a branch. Check one out, then /merge again."
         if target != place.session.base_branch:

@@ -3,6 +3,7 @@
 from hydra_channels.protocol import Button
 from hydra_channels.quoting import block, code, escape, shorten
 from hydra_gateway.access.roles import Access
+from hydra_gateway.coding.grants import MOST_GRANTED, commands_to_grant, is_too_much
 from hydra_gateway.coding.shell_syntax import simple_commands
 from hydra_gateway.commands.declaration import Answer, AsTask, Request, UsageError, command, number
 from hydra_gateway.commands.schedules import buttons_for, described
@@ -16,12 +17,9 @@ from hydra_gateway.timing import Timing
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.runner import TurnError
 from hydra_gateway.workspace.projects import Projects
-from hydra_gateway.workspace.shell import as_meant
 from hydra_gateway.workspace.suggesting import suggested_check
 
 PAGE = 10
-_MOST_GRANTED = 4000
-_BUTTON_BYTES = 64
 
 
 def _scope(request: Request, access: Access) -> tuple[set[str], set[str] | None]:
@@ -104,7 +102,7 @@ def one_task(
         case "", _:
             return _card(task, request.role, schedules, firing)
         case "grant", _:
-            return services.call(_grant, request, task, as_meant(rest))
+            return services.call(_grant, request, task, rest.strip())
         case "run", "" | "now":
             firing.run_now(task)
             return f"Task {task.id} has been started."
@@ -151,25 +149,20 @@ def _grant(
     if line.lower() == "none":
         task = schedules.change(task, grants={})
     elif line:
-        if not (commands := simple_commands(line)):
+        grants = {**task.grants, **dict.fromkeys(commands_to_grant(line), request.sender)}
+        if is_too_much(grants):
             return (
-                "Only plain commands can be granted, with no redirect, variable or substitution. "
-                "Put those in a script, and grant that."
-            )
-        grants = {**task.grants, **dict.fromkeys(commands, request.sender)}
-        if sum(map(len, grants)) > _MOST_GRANTED:
-            return (
-                f"That is too much for one task, whose grants can have {_MOST_GRANTED:,} "
+                f"That is too much for one task, whose grants can have {MOST_GRANTED:,} "
                 f"characters. `/task {task.id} grant none` clears its list."
             )
         task = schedules.change(task, grants=grants)
     granted = firing.granted(task)
-    buttons = [
-        Button(f"Grant {each}", data)
+    offers = (
+        Button(f"Grant {each}", f"/task {task.id} grant {each}")
         for each in _usual_commands(task, projects)
-        if len((data := f"/task {task.id} grant {each}").encode()) <= _BUTTON_BYTES
-        and set(simple_commands(each) or ()) - set(granted)
-    ]
+        if set(simple_commands(each) or ()) - set(granted)
+    )
+    buttons = [each for each in offers if each.fits]
     state = f"Task {task.id} has no commands granted, so its agent stops to ask."
     if granted:
         listing = block("\n".join(granted), "sh")

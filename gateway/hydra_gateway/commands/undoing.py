@@ -12,6 +12,7 @@ from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.wording import counted
 from hydra_gateway.workspace import diffs
 
 
@@ -93,7 +94,7 @@ def _is_theirs(request: Request, records: TurnRecords, *checkpoints: Checkpoint)
 
 async def _what_else_goes(place: Workplace, later: int, left: str | None, now: str) -> str | None:
     if later:
-        return f"That also undoes the {later} later turn{'s' * (later > 1)} that changed files."
+        return f"That also undoes the {counted(later, 'later turn')} that changed files."
     if left and left != now:
         by_hand = diffs.listing(await _changes(place, left, now))
         return f"That also undoes these changes, which were made after the turn:\n{by_hand}"

@@ -14,6 +14,7 @@ from hydra_gateway.timing import Timing
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import Turn, TurnRecords, clipped
 from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.wording import counted
 
 _LONGEST_TASK = 8000
 _BEGUN = "This task was begun earlier and cut off. See what is done already, and do not repeat it."
@@ -53,7 +54,7 @@ class DesktopTasks:
         for picture in outcome.pictures:
             progress.tell(Reply(file=File("screen.jpg", picture.jpeg, is_picture=True)))
         calls = outcome.vision_calls
-        summary = f"{calls} vision call{'' if calls == 1 else 's'}. {progress.price}".strip()
+        summary = f"{counted(calls, 'vision call')}. {progress.price}".strip()
         if outcome.no_picture:
             summary += f"\nNo screenshot: {escape(outcome.no_picture)}"
         if outcome.result is not Result.DONE:

@@ -20,6 +20,7 @@ from hydra_gateway.timing import BREATH
 from hydra_gateway.turns.conversations import Conversations
 from hydra_gateway.turns.queue import Turns
 from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.wording import counted
 
 _DUE = "forgetting due"
 _UNDER_WAY = "Deleting a long history. It is no longer used, and I will say when it is gone."
@@ -47,7 +48,7 @@ class _Job:
     @property
     def report(self) -> str:
         sentences = (
-            f"Forgotten: {_counted(self.notes, 'note')} and {_counted(self.turns, 'message')}.",
+            f"Forgotten: {counted(self.notes, 'note')} and {counted(self.turns, 'message')}.",
             self.stopped and "What was running or queued is stopped.",
             not self.is_everything and "What others wrote here stays.",
             self.had_sessions
@@ -161,7 +162,3 @@ class Forgetting:
         self._records.withheld = {
             by["conversation"]: job.newest_turn for job in jobs for by, _ in job.left
         }
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -71,6 +71,10 @@ class Git:
     def commit_of(self, name: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
+    def branch(self) -> str | None:
+        """The one that is checked out, if any is."""
+        return self.maybe("symbolic-ref", "--short", "--quiet", "HEAD")
+
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
 

@@ -20,7 +20,7 @@ from hydra_gateway.timing import Timing
 from hydra_gateway.turns.progress import Progress
 
 _CHOICE = "copilot model"
-_MOST_BUTTONS, _BUTTON_BYTES = 20, 64
+_MOST_BUTTONS = 20
 _REFUSED_AGAIN = "GitHub refused the Copilot login, even after renewing it."
 
 
@@ -28,7 +28,7 @@ def offer(text: str, models: Sequence[str]) -> Reply:
     if not models:
         return Reply(f"{text} It lists no models. Check the subscription on GitHub.")
     buttons = (Button(model, f"/copilot-model {model}") for model in models)
-    fitting = [each for each in buttons if len(each.command.encode()) <= _BUTTON_BYTES]
+    fitting = [each for each in buttons if each.fits]
     listed = ", ".join(map(code, models))
     advice = "Choose one, or send `/copilot-model <name>`."
     return Reply(f"{text} It has {listed}. {advice}", tuple(fitting[:_MOST_BUTTONS]))
