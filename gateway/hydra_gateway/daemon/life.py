@@ -17,6 +17,7 @@ from hydra_gateway.control.console import Console
 from hydra_gateway.daemon.lifetime import Lifetime
 from hydra_gateway.daemon.wiring import wire
 from hydra_gateway.daemon.wiring.control import wire_console
+from hydra_gateway.delivery.moves import Moves
 from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.health import ChannelHealth, Health
 from hydra_gateway.identity import TERMINAL
@@ -113,11 +114,7 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
 
     async def attend(name: str) -> str | None:
         try:
-            health = parts[Health].channels.get(name) or ChannelHealth()
-            stores = (parts[TurnRecords], parts[Facts])
-            await Listening(
-                name, channels[name], parts[Admission], health, *stores, parts[Advice]
-            ).run()
+            await _listening(parts, name, channels[name]).run()
         except BadCredentials as error:
             if len(channels) > 1:
                 parts[Advice].give(str(error), except_on=name)
@@ -127,6 +124,21 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
     refusals = await asyncio.gather(*map(attend, channels))
     if all(refusals):
         raise CannotRun(" ".join(filter(None, refusals)))
+
+
+def _listening(parts: Services, name: str, channel: Channel) -> Listening:
+    return Listening(
+        name,
+        channel,
+        parts[Admission],
+        parts[Health].channels.get(name) or ChannelHealth(),
+        parts[TurnRecords],
+        parts[Facts],
+        parts[Advice],
+        parts[Moves],
+        parts[Outbox],
+        parts[Timing],
+    )
 
 
 def _why_no_channel(settings: Settings) -> str:

@@ -6,9 +6,9 @@ from hydra_channels.quoting import escape
 from hydra_gateway.files.receiving import Files
 from hydra_gateway.routing import Route
 from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.queue import verdict_for
 from hydra_gateway.turns.records import RECEIVED, Turn, TurnRecords
 from hydra_gateway.turns.runner import HandOver
+from hydra_gateway.turns.verdicts import verdict_for
 
 SPOKEN = "spoken"
 """How much of the end of a coding turn's text was heard. Its progress shows that at the top."""

@@ -18,11 +18,13 @@ from hydra_channels.protocol import (
 )
 from hydra_gateway.access.advice import Advice
 from hydra_gateway.commands.declaration import commands_for
+from hydra_gateway.delivery.moves import Moves
+from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.health import ChannelHealth
 from hydra_gateway.identity import TERMINAL, Role, qualified
 from hydra_gateway.intake.admission import Admission
 from hydra_gateway.store.facts import Facts
-from hydra_gateway.timing import duration, wait_for_event
+from hydra_gateway.timing import Timing, duration, wait_for_event
 from hydra_gateway.turns.records import TurnRecords
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,9 @@ class Listening:
     records: TurnRecords
     facts: Facts
     advice: Advice
+    moves: Moves
+    outbox: Outbox
+    timing: Timing
     _deadline: asyncio.Timeout | None = None
     _woken: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -47,16 +52,14 @@ class Listening:
         return [MenuEntry(each.name, each.summary) for each in commands_for(Role.OWNER)]
 
     def receive(self, message: Incoming) -> None:
-        self.health.last_message_at = self.admission.timing.now()
+        self.health.last_message_at = self.timing.now()
         self.admission.receive(self.name, message)
 
     def takes_part_in(self, conversation: str) -> bool:
-        return self.records.any_in(
-            self.admission.moves.as_stored(qualified(self.name, conversation))
-        )
+        return self.records.any_in(self.moves.as_stored(qualified(self.name, conversation)))
 
     def moved(self, old: str, new: str) -> None:
-        self.admission.moves.record(qualified(self.name, old), qualified(self.name, new))
+        self.moves.record(qualified(self.name, old), qualified(self.name, new))
 
     def advise(self, advice: str) -> None:
         self.advice.give(advice)
@@ -68,14 +71,13 @@ class Listening:
         self.facts.set(qualified(self.name, name), value)
 
     def connected(self) -> None:
-        timing = self.admission.timing
-        self.health.last_progress_at = timing.now()
+        self.health.last_progress_at = self.timing.now()
         if not self._woken.is_set():
-            self._give_up_in(timing.channel_silence)
+            self._give_up_in(self.timing.channel_silence)
         if self.health.trouble:
             log.info("%s is connected", self.name)
             self.health.trouble = None
-            self.admission.outbox.retry_now(self.name)
+            self.outbox.retry_now(self.name)
 
     def reconnect(self) -> None:
         self._woken.set()
@@ -83,7 +85,7 @@ class Listening:
 
     async def run(self) -> None:
         """Ends when the user leaves, or with BadCredentials."""
-        timing, clock = self.admission.timing, asyncio.get_running_loop().time
+        clock = asyncio.get_running_loop().time
         self.health.reconnect = self.reconnect
         while True:
             self._woken.clear()
@@ -106,7 +108,7 @@ class Listening:
             self.health.failures = 1 if steady else self.health.failures + 1
             self.health.trouble = trouble
             await asyncio.sleep(least)
-            await wait_for_event(self._woken, timing.backoff(self.health.failures) - least)
+            await wait_for_event(self._woken, self.timing.backoff(self.health.failures) - least)
             if self._woken.is_set():  # The network is back within seconds of waking.
                 self.health.failures = 0
 
@@ -114,7 +116,7 @@ class Listening:
         """A connection lives only as long as it makes progress."""
         if self.name == TERMINAL:
             return await self.channel.listen(self)
-        silence = self.admission.timing.channel_silence
+        silence = self.timing.channel_silence
         try:
             async with asyncio.timeout(silence) as self._deadline:
                 return await self.channel.listen(self)

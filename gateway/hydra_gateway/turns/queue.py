@@ -7,14 +7,14 @@ from hydra_channels.protocol import Attachment, Button
 from hydra_channels.quoting import escape, shorten
 from hydra_gateway.decisions import NO, Decision
 from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.routing import Route, Verdict, route
+from hydra_gateway.routing import Route
 from hydra_gateway.turns.endings import RESUME, Ending
 from hydra_gateway.turns.execution import Execution
 from hydra_gateway.turns.joining import continued_by, joined
 from hydra_gateway.turns.ledger import Ledger
-from hydra_gateway.turns.records import State, Turn, TurnRecords
+from hydra_gateway.turns.records import State, Turn
 from hydra_gateway.turns.runner import ROLE_NEEDED, Runners, TurnError
+from hydra_gateway.turns.verdicts import verdict_for
 
 MOST_OPEN_TURNS = 50
 _KEEPS_ITS_PLACE = 5
@@ -201,20 +201,6 @@ class Turns:
                 texts.append(other.text)
                 self._end(other, State.REMOVED)
         self._records.change(turn, text="\n\n".join(filter(None, (*texts, note))))
-
-
-def verdict_for(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
-    if turn.route:
-        return Verdict(turn.route, "already chosen", turn.unsure)
-    if turn.is_packed:
-        return Verdict(Route.UNPACK, "has attachments")
-    previous = None if turn.task_id else records.last_route(turn.conversation)
-    verdict = route(turn.text, previous, has_image=turn.has("image"))
-    if turn.has("binary"):
-        verdict = Verdict(Route.CODE, "has a file that only the agent can open")
-    if role < ROLE_NEEDED[verdict.route]:
-        return Verdict(Route.VISION if turn.has("image") else Route.CHAT, "all this role may use")
-    return verdict
 
 
 def _unread(turn: Turn) -> list[Attachment]:
