@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from hydra_gateway.analysis import guard
+from hydra_gateway.analysis.sources import LINK, MISSING, read_text
 from hydra_gateway.timing import Timing
 from hydra_gateway.turns.runner import TurnError
 from tests.rig.loopback import until
@@ -74,9 +75,8 @@ async def test_only_what_a_change_adds_counts_and_nothing_outside_is_read(tmp_pa
     status = git(shop, "status", "--porcelain")
 
     async with analyst_at(tmp_path / "home") as analyst:
-        change, files, text = await asyncio.gather(
+        change, text = await asyncio.gather(
             analyst.guard_change(shop, "HEAD"),
-            analyst.guard_files(shop, ["link", "../outside", "ignored", "moved.py"]),
             analyst.guard_text("." * 9 * 2**20),
         )
 
@@ -88,8 +88,8 @@ async def test_only_what_a_change_adds_counts_and_nothing_outside_is_read(tmp_pa
         ("moved.py", 2, False),
     ]
     assert [each.path for each in change.skipped] == ["big"]
-    assert [each.path for each in files.secrets] == ["ignored", "moved.py"]
-    assert [each.path for each in files.skipped] == ["link", "../outside"]
+    assert read_text(shop, "ignored") == SECRETS[2]
+    assert (read_text(shop, "link"), read_text(shop, "../outside")) == (LINK, MISSING)
     assert "8 MB" in text.skipped[0].reason
     assert git(shop, "status", "--porcelain") == status
 

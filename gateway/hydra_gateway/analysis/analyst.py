@@ -37,10 +37,6 @@ class Analyst:
         """Looks only at the lines that the change adds."""
         return cast(GuardReport, await self.workers.do("guard_change", folder, base, head))
 
-    async def guard_files(self, folder: Path, paths: Sequence[str]) -> GuardReport:
-        """Whole files, or folders of them, by their paths from `folder`."""
-        return cast(GuardReport, await self.workers.do("guard_files", folder, tuple(paths)))
-
     async def guard_text(self, text: str, name: str = "") -> GuardReport:
         """`name` becomes the findings' path, and its ending says which language this is."""
         return cast(GuardReport, await self.workers.do("guard_text", text, name))

@@ -1,14 +1,13 @@
-"""The guard: secrets and dangerous patterns, in what a change adds or in whole files."""
+"""The guard: secrets and dangerous patterns, in what a change adds or in a text."""
 
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
 
 from hydra_gateway.analysis.credentials import secret_in
 from hydra_gateway.analysis.dangers import danger_in
 from hydra_gateway.analysis.reports import Finding, GuardReport, Skipped
-from hydra_gateway.analysis.sources import LINK, Files, Repository, Unreadable, read_text
+from hydra_gateway.analysis.sources import LINK, Files, Unreadable
 
 _MOST_CHARACTERS = 8 * 2**20
 _MOST_FINDINGS = 500
@@ -33,14 +32,6 @@ def in_change(old: Files, new: Files) -> GuardReport:
             scan.findings.append(Finding(path, 0, "links to outside the repository", False))
         else:
             scan.read(path, text, moved)
-    return scan.report()
-
-
-def in_files(repository: Repository, paths: Sequence[str]) -> GuardReport:
-    """A folder stands for the files in it that are not ignored."""
-    scan = _Scan()
-    for path in dict.fromkeys(_expanded(repository, paths)):
-        scan.read(path, read_text(repository.folder, path), Counter())
     return scan.report()
 
 
@@ -82,13 +73,6 @@ class _Scan:
             verdicts = (check(line[at : at + _PIECE], path) for at in starts)
             if what := next(filter(None, verdicts), None):
                 self.findings.append(Finding(path, number, what, check is secret_in))
-
-
-def _expanded(repository: Repository, paths: Iterable[str]) -> Iterator[str]:
-    listed: list[str] = []
-    for path in map(posixpath.normpath, paths):
-        listed = listed or sorted(repository.at(None).blobs)
-        yield from [each for each in listed if path == "." or each.startswith(f"{path}/")] or [path]
 
 
 def _leads_outside(link: str, target: str) -> bool:

@@ -38,9 +38,6 @@ class Jobs:
         repository = Repository(folder, os.environ)
         return guard.in_change(repository.at(base), repository.at(head))
 
-    def guard_files(self, folder: Path, paths: Sequence[str]) -> GuardReport:
-        return guard.in_files(Repository(folder, os.environ), paths)
-
     def guard_text(self, text: str, name: str) -> GuardReport:
         return guard.in_text(text, name)
 
