@@ -144,7 +144,7 @@ PIECES = [
     *("[a](https://a.example/b_c)", "https://a.example/x_(y)", "<div>", "word", "é", "😀", "7"),
 ]
 SOURCES = st.lists(st.sampled_from(PIECES), max_size=60).map("".join)
-FIELD_CASE = f"```\n{'x' * 9000}\n```\n{'😀' * 3000} a_b < c & d **unclosed {'<&' * 3000}"
+LONG_MIXTURE = f"```\n{'x' * 9000}\n```\n{'😀' * 3000} a_b < c & d **unclosed {'<&' * 3000}"
 
 
 def shown(parts):
@@ -162,7 +162,7 @@ def unspaced(words):
 
 @settings(max_examples=400)
 @given(SOURCES, st.sampled_from([(150, 1), (150, 3), (LIMITS.length, 1), (LIMITS.length, 80)]))
-@example(FIELD_CASE, (LIMITS.length, 1))
+@example(LONG_MIXTURE, (LIMITS.length, 1))
 def test_rendering_and_splitting_lose_nothing_break_no_limit_and_ping_nobody(source, size):
     length, repeats = size
     whole = render(source * repeats)
