@@ -9,8 +9,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import io
-import json
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -18,36 +16,26 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
-from PIL import Image
 
 from tests.rig.chats import BOT, Chats, Json, text_of
 from tests.rig.flood import Flood
 from tests.rig.loopback import LoopbackServer
-from tests.rig.markup import MarkupError, render, utf16_len
+from tests.rig.telegram_rules import (
+    ApiError,
+    Upload,
+    bad_request,
+    check_photo,
+    checked_content,
+    checked_keyboard,
+    read_params,
+)
 
-_INTEGERS = {"chat_id", "message_id", "message_thread_id", "draft_id", "offset", "limit", "timeout"}
-_STRUCTURED = {
-    "entities", "caption_entities", "reply_markup", "reply_parameters", "allowed_updates",
-    "commands", "reaction", "drop_pending_updates", "scope", "link_preview_options",
-}  # fmt: skip
 _ADMIN_RIGHTS = (
     "can_be_edited", "is_anonymous", "can_manage_chat", "can_delete_messages", "can_change_info",
     "can_manage_video_chats", "can_restrict_members", "can_promote_members", "can_invite_users",
     "can_post_stories", "can_edit_stories", "can_delete_stories",
 )  # fmt: skip
 _CONTENT = ("text", "entities", "reply_markup")
-
-
-class ApiError(Exception):
-    def __init__(self, status: int, description: str, **parameters: int) -> None:
-        self.status = status
-        self.body: Json = {"ok": False, "error_code": status, "description": description}
-        if parameters:
-            self.body["parameters"] = parameters
-
-
-def _bad(reason: str) -> ApiError:
-    return ApiError(400, f"Bad Request: {reason}")
 
 
 @dataclass
@@ -59,65 +47,6 @@ class Call:
     params: Json
     status: int = 0
     error: str = ""
-
-
-@dataclass(frozen=True)
-class Upload:
-    name: str
-    data: bytes
-
-
-async def _read_params(request: web.Request) -> Json:
-    params: Json = dict(request.query)
-    if request.content_type == "application/json":
-        params |= json.loads(await request.read() or b"{}")
-    else:
-        for key, part in (await request.post()).items():
-            if isinstance(part, web.FileField):
-                params[key] = Upload(part.filename, part.file.read())
-            else:
-                params[key] = part
-    for key, value in params.items():
-        if isinstance(value, str) and key in _INTEGERS | _STRUCTURED:
-            with contextlib.suppress(ValueError):
-                params[key] = json.loads(value.lower() if value in ("True", "False") else value)
-    return params
-
-
-def _content(params: Json, key: str = "text", limit: int = 4096, required: bool = True) -> Json:
-    """Validate text (or a caption) and keyboard; return them as Message fields."""
-    entities_key = "entities" if key == "text" else "caption_entities"
-    source = str(params.get(key, ""))
-    try:
-        text, entities = render(source, params.get("parse_mode"), params.get(entities_key))
-    except MarkupError as error:
-        raise _bad(f"can't parse entities: {error}") from None
-    if required and not text.strip():
-        raise _bad("message text is empty")
-    if utf16_len(text.strip()) > limit:
-        raise _bad("message is too long" if key == "text" else "message caption is too long")
-    if len(entities) > 100:
-        raise _bad("too many entities")  # Telegram itself drops the rest, silently.
-    fields = {key: text.rstrip() if entities else text.strip(), entities_key: entities}
-    return {name: value for name, value in fields.items() if value} | _keyboard(params)
-
-
-def _keyboard(params: Json) -> Json:
-    rows = (params.get("reply_markup") or {}).get("inline_keyboard") or []
-    if any(len(button.get("callback_data", "").encode()) > 64 for row in rows for button in row):
-        raise _bad("BUTTON_DATA_INVALID")
-    return {"reply_markup": {"inline_keyboard": rows}} if rows else {}
-
-
-def _check_photo(data: bytes) -> None:
-    if len(data) > 10 * 2**20:
-        raise _bad("file is too big for a photo")
-    try:
-        short, long = sorted(Image.open(io.BytesIO(data)).size)
-    except OSError:
-        raise _bad("IMAGE_PROCESS_FAILED") from None
-    if short + long > 10_000 or long > 20 * short:
-        raise _bad("PHOTO_INVALID_DIMENSIONS")
 
 
 class Telegram(LoopbackServer):
@@ -149,12 +78,14 @@ class Telegram(LoopbackServer):
             "deleteWebhook": self._delete_webhook,
             "setMyCommands": self._set_commands,
             "getMyCommands": lambda _: self.commands,
-            "sendMessage": lambda p: self._send(p, _content(p)),
+            "sendMessage": lambda p: self._send(p, checked_content(p)),
             "sendMessageDraft": self._draft,
             "sendDocument": lambda p: self._send_file(p, "document"),
             "sendPhoto": lambda p: self._send_file(p, "photo"),
-            "editMessageText": lambda p: self._edit(p, _content(p), _CONTENT),
-            "editMessageReplyMarkup": lambda p: self._edit(p, _keyboard(p), ("reply_markup",)),
+            "editMessageText": lambda p: self._edit(p, checked_content(p), _CONTENT),
+            "editMessageReplyMarkup": lambda p: self._edit(
+                p, checked_keyboard(p), ("reply_markup",)
+            ),
             "deleteMessage": self._delete,
             "getFile": self._get_file,
         }  # Anything else (sendChatAction, answerCallbackQuery, ...) is recorded and answered true.
@@ -189,7 +120,7 @@ class Telegram(LoopbackServer):
                 connection.transport.abort()
 
     async def _handle(self, request: web.Request) -> web.Response:
-        params = await _read_params(request)
+        params = await read_params(request)
         call = Call(time.monotonic(), request.match_info["method"], params)
         self.calls.append(call)
         if self.proxy_status:
@@ -224,14 +155,14 @@ class Telegram(LoopbackServer):
         if call.method.startswith(("send", "edit")) or call.method == "deleteMessage":
             chat_id = call.params.get("chat_id")
             if not isinstance(chat_id, int):
-                raise _bad("chat not found")
+                raise bad_request("chat not found")
             if new := self.chats.migrated.get(chat_id):
                 upgraded = "Bad Request: group chat was upgraded to a supergroup chat"
                 raise ApiError(400, upgraded, migrate_to_chat_id=new)
             if chat_id in self.blocked:
                 raise ApiError(403, "Forbidden: bot was blocked by the user")
             if self.refuses_entities and call.params.get("entities"):
-                raise _bad("can't parse entities")
+                raise bad_request("can't parse entities")
             if self.flood and (wait := self.flood.retry_after(call.method, chat_id, call.at)):
                 raise ApiError(429, f"Too Many Requests: retry after {wait}", retry_after=wait)
 
@@ -291,16 +222,16 @@ class Telegram(LoopbackServer):
 
     def _set_commands(self, params: Json) -> bool:
         if len(params["commands"]) > 100:
-            raise _bad("BOT_COMMANDS_TOO_MUCH")
+            raise bad_request("BOT_COMMANDS_TOO_MUCH")
         if not all(1 <= len(each["description"]) <= 256 for each in params["commands"]):
-            raise _bad("command description length must not exceed 256")
+            raise bad_request("command description length must not exceed 256")
         self.commands = params["commands"]
         return True
 
     def _send(self, params: Json, fields: Json) -> Json:
         if thread := params.get("message_thread_id"):
             if thread not in self.chats.topics[params["chat_id"]]:
-                raise _bad("message thread not found")
+                raise bad_request("message thread not found")
             fields |= {"message_thread_id": thread, "is_topic_message": True}
         message = self.chats.add(params["chat_id"], BOT, fields)
         message["silent"] = str(params.get("disable_notification")).lower() == "true"
@@ -309,22 +240,22 @@ class Telegram(LoopbackServer):
 
     def _draft(self, params: Json) -> bool:
         if params["chat_id"] < 0 or not params.get("draft_id"):
-            raise _bad("a draft needs a private chat and a non-zero draft_id")
-        text = text_of(_content(params, required=False))
+            raise bad_request("a draft needs a private chat and a non-zero draft_id")
+        text = text_of(checked_content(params, required=False))
         self.chats.show(params["chat_id"], "draft", params["draft_id"], text)
         return True
 
     def _send_file(self, params: Json, kind: str) -> Json:
-        fields = _content(params, "caption", 1024, required=False)
+        fields = checked_content(params, "caption", 1024, required=False)
         upload = params.get(kind)
         if isinstance(upload, str) and upload in self.chats.files:
             upload = Upload(upload, self.chats.files[upload])
         elif isinstance(upload, str):
             upload = params.get(upload.removeprefix("attach://"))
         if not isinstance(upload, Upload) or not upload.data:
-            raise _bad(f"there is no {kind} in the request")
+            raise bad_request(f"there is no {kind} in the request")
         if kind == "photo":
-            _check_photo(upload.data)
+            check_photo(upload.data)
         stored = self.chats.store(upload.data)
         self.file_names[stored["file_id"]] = upload.name
         photo = [stored | {"width": 640, "height": 480}]
@@ -334,11 +265,11 @@ class Telegram(LoopbackServer):
     def _edit(self, params: Json, fields: Json, keys: tuple[str, ...]) -> Json:
         message = self.chats.messages[params["chat_id"]].get(params.get("message_id", 0))
         if message is None:
-            raise _bad("message to edit not found")
+            raise bad_request("message to edit not found")
         if not message["from"]["is_bot"]:
-            raise _bad("message can't be edited")
+            raise bad_request("message can't be edited")
         if all(message.get(key) == fields.get(key) for key in keys):
-            raise _bad(
+            raise bad_request(
                 "message is not modified: specified new message content and reply markup are "
                 "exactly the same as a current content and reply markup of the message"
             )
@@ -350,16 +281,16 @@ class Telegram(LoopbackServer):
 
     def _delete(self, params: Json) -> bool:
         if not self.chats.messages[params["chat_id"]].pop(params.get("message_id", 0), None):
-            raise _bad("message to delete not found")
+            raise bad_request("message to delete not found")
         self.chats.show(params["chat_id"], "delete", params["message_id"], "")
         return True
 
     def _get_file(self, params: Json) -> Json:
         file_id = params.get("file_id", "")
         if file_id not in self.chats.files:
-            raise _bad("invalid file_id")
+            raise bad_request("invalid file_id")
         if (size := len(self.chats.files[file_id])) > 20 * 2**20:
-            raise _bad("file is too big")
+            raise bad_request("file is too big")
         names = {"file_id": file_id, "file_unique_id": file_id, "file_path": f"files/{file_id}"}
         if self.local_folder:
             (self.local_folder / file_id).write_bytes(self.chats.files[file_id])
