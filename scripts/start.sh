@@ -21,13 +21,14 @@ for argument in "$@"; do
         "--env-file "*) asking+=(--env-file "$argument") ;;
         *" --env-file="*) asking+=("$argument") ;;
         # These need nothing more, and some must work while the settings do not.
-        " route" | " status" | " logs" | " send" | "service uninstall" | *" --print" | *" --print="* | \
-            *" --help" | *" --version") exec "${bot[@]}" "$@" ;;
+        " route" | " status" | " logs" | " send" | " backup" | " restore" | "service uninstall" | \
+            *" --print" | *" --print="* | *" --help" | *" --version") exec "${bot[@]}" "$@" ;;
     esac
     previous=$argument
 done
 
-needs=$("${asking[@]}" </dev/null)
+# If the settings cannot be read, the command says so itself, in its own form and with its own status.
+needs=$("${asking[@]}" </dev/null 2>/dev/null) || exec "${bot[@]}" "$@"
 extras=$(sed -n 1p <<<"$needs")
 agent_folder=$(sed -n 2p <<<"$needs")
 copilot_folder=$(sed -n 3p <<<"$needs")

@@ -24,7 +24,7 @@ async def test_a_running_daemon_goes_back_to_a_backup_and_repeats_no_work(unstar
     echo, model.script = model.script, lambda request: Reply("one word", hang_after=1)
     bot.owner.send("hi")
     await bot.owner.card("Stop")
-    status, output = await bot.run("backup")
+    status, output = await bot.run("backup", f"{bot.home}/backups/")  # Which is not there yet.
     file = Path(output.strip())
     assert (status, file.stat().st_mode & 0o777) == (0, 0o600)
     assert list(file.parent.iterdir()) == [file]

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 
+from hydra_gateway.settings import load_settings
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.rig.process import Launch, Process
@@ -44,6 +45,22 @@ async def test_a_rejected_token_stops_the_start_with_one_message(unstarted):
     assert (status, output.count("\n")) == (os.EX_CONFIG, 1)
     assert "TELEGRAM_BOT_TOKEN" in output
     assert "wrong-but-secret" not in output + unstarted.log
+
+
+async def test_a_folder_that_cannot_be_looked_in_is_named(unstarted):
+    hidden = f"/{'x' * 300}/folder"  # Unlike a mode, this stops root too.
+    (problem,) = load_settings(unstarted.env | {"HYDRA_WORKDIR": hidden}).problems
+    assert problem.message.startswith("HYDRA_WORKDIR should be a folder that Hydra can reach")
+
+    unstarted.env["HYDRA_HOME"] = hidden
+    status, output = await unstarted.run()
+    assert (status, output.count("\n")) == (os.EX_CONFIG, 1)
+    assert output.startswith(f"Cannot look in {hidden}")
+
+
+async def test_a_closed_input_is_an_empty_one(unstarted):
+    closing = ("-c", 'exec "$0" route <&-', EXECUTABLE)
+    assert await unstarted.run(*closing, executable="/bin/sh") == (0, "")
 
 
 async def test_under_nohup_a_hang_up_does_not_stop_it(unstarted):

@@ -60,7 +60,7 @@ async def test_the_desktop_is_probed_inside_the_daemon(bot):
 async def test_a_script_sends_text_and_files_that_nothing_acts_on(bot, model):
     (report := bot.root / "report.txt").write_text(f"key {model.api_key}")
     arguments = ("send", "--silent", "--file", report, "-")
-    assert await bot.run(*arguments, typed="/new **now**\n") == (0, "")
+    assert await bot.run(*arguments, typed="\x1b[1;31m/new\x1b[0m **now**\n") == (0, "")
 
     assert await bot.owner.sees("From a script") == "From a script: /new **now**"
     assert bot.owner.files() == {"report.txt": b"key [secret]"}

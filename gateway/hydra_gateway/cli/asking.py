@@ -1,5 +1,6 @@
 """`hydra-bot status` and `send`: one request each to the running daemon."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from hydra_gateway.local_socket import DaemonError, NotRunning, ask_daemon
 
 _LARGEST_FILE = 10 * 2**20
 _MOST_READ = 2**20  # The daemon holds the limit on text; this only stops an endless pipe.
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")  # Many programs colour their output in a pipe too.
 
 
 def status(context: typer.Context, env_file: EnvFile = None) -> None:
@@ -41,6 +43,7 @@ def send(
     home, text = settings_for(context, env_file).home, " ".join(words or ())
     if text == "-" or not (words or file or sys.stdin.isatty()):
         text = standard_input().read(_MOST_READ)
+    text = _COLOURS.sub("", text)
     arguments = {"text": text, "to": to, "silent": silent, **(_attached(file) if file else {})}
     try:
         ask_daemon(home, "send", arguments)

@@ -14,8 +14,8 @@ _SECONDS_TO_RESTART = 60
 
 def backup(
     context: typer.Context,
-    file: Annotated[
-        Path | None, typer.Argument(help="A new file, or a folder. Default: $HYDRA_HOME/backups.")
+    path: Annotated[
+        str | None, typer.Argument(help="A new file, or a folder. Default: $HYDRA_HOME/backups.")
     ] = None,
     env_file: EnvFile = None,
 ) -> None:
@@ -24,14 +24,18 @@ def backup(
 
     home = settings_for(context, env_file).home
     default = copies.stamped(home, "hydra")
-    target = file / default.name if file and file.is_dir() else file or default
+    target = Path(path).absolute() if path else default
     if not (home / copies.DATABASE).exists():
         fail(f"There is no database in {home} yet.")
-    if target.exists():
-        fail(f"{target} exists already. Name a new file.")
     try:
+        if path and (path.endswith("/") or target.is_dir()):
+            target /= default.name
+        if target.exists():
+            fail(f"{target} exists already. Name a new file.")
         copies.copy(home / copies.DATABASE, target)
         copies.check(target)
+    except OSError as error:
+        fail(f"Cannot write {target}: {error.strerror}.")
     except copies.StoreError as error:
         fail(str(error))
     print(target)
@@ -48,9 +52,9 @@ def restore(
     from hydra_gateway.store import backup as copies
 
     home = settings_for(context, env_file).home
-    if not file.is_file():
-        fail(f"{file} is not a file.")
     try:
+        if not file.is_file():
+            fail(f"{file} is not a file. Backups are in {home / 'backups'}, unless you moved them.")
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         copies.stage(file, home)
         try:
@@ -60,7 +64,9 @@ def restore(
             _have_daemon_take(copies.staged(home), home)
         finally:
             copies.staged(home).unlink(missing_ok=True)  # Or some later start would take it.
-    except (copies.StoreError, OSError, DaemonError) as error:
+    except OSError as error:
+        fail(f"Nothing was restored. Cannot use {error.filename or home}: {error.strerror}.")
+    except (copies.StoreError, DaemonError) as error:
         fail(f"Nothing was restored. {error}")
     print(f"Restored {file}. The database that it replaced, if any, is in {home / 'backups'}.")
 

@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs, so that `--help` stays quick."""
 
 import os
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -27,13 +29,23 @@ def main(
     """
     context.obj = env_file
     tune_interpreter()
+    sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115  A script may have closed it.
     if version:
         from importlib.metadata import version as installed
 
         print(f"hydra-bot {installed('hydra-gateway')}")
         raise typer.Exit
     if not context.invoked_subcommand:
-        (run if settings_for(context, None).wants_a_platform else chat)(context)
+        (run if _is_for_daemon(env_file) else chat)(context)
+
+
+def _is_for_daemon(env_file: Path | None) -> bool:
+    from hydra_gateway.settings import SettingsError, load_settings
+
+    try:
+        return load_settings(os.environ, env_file).wants_a_platform
+    except SettingsError:
+        return True  # `run` reports it, with the status that keeps a supervisor from retrying.
 
 
 @app.command()

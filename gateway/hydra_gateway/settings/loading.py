@@ -49,11 +49,11 @@ def load_settings(environment: Mapping[str, str], env_file: Path | None = None) 
     problems: list[Problem] = []
     values = {name: _Value(text) for name, text in environment.items() if text.strip()}
     if env_file:
-        if not env_file.exists():
+        if not _exists(env_file):
             raise SettingsError(f"{env_file} does not exist. Check the path after --env-file.")
         values = _read(env_file, problems) | values
     home = _home(values)
-    if (home / ".env").exists() and not (env_file and env_file.samefile(home / ".env")):
+    if _exists(home / ".env") and not (env_file and env_file.samefile(home / ".env")):
         values = _read(home / ".env", problems) | values
 
     parsed: dict[str, Any] = {}
@@ -73,6 +73,15 @@ def load_settings(environment: Mapping[str, str], env_file: Path | None = None) 
     variables = {name: value.text for name, value in values.items()}
     problems += _conflicts(variables, parsed)
     return Settings(home, variables, tuple(problems), tuple(_secrets(variables)), **parsed)
+
+
+def _exists(file: Path) -> bool:
+    try:
+        return file.exists()
+    except OSError as error:  # As in a folder that a start under sudo made.
+        raise SettingsError(
+            f"Cannot look in {file.parent}: {error.strerror}. Check its owner and its mode."
+        ) from None
 
 
 def _home(values: Mapping[str, _Value]) -> Path:

@@ -81,8 +81,11 @@ def path(value: str) -> Path:
 
 
 def folder(value: str) -> Path:
-    if not path(value).is_dir():
-        raise ValueError("should be a folder that exists")
+    try:
+        if not path(value).is_dir():
+            raise ValueError("should be a folder that exists")
+    except OSError as error:
+        raise ValueError(f"should be a folder that Hydra can reach ({error.strerror})") from None
     return path(value)
 
 
