@@ -125,11 +125,8 @@ class RunControl:
 
     def _follow(self, run: RunRecord, sender: str) -> RunRecord:
         """It follows its owner to the app that they answered in. One in a group stays there."""
-        access, links, is_direct = (
-            self._ledger.access,
-            self._ledger.links,
-            not place_of(run.address),
-        )
+        access, links = self._ledger.access, self._ledger.links
+        is_direct = not place_of(run.address)
         if is_orphan := access.role(run.sender) is not Role.OWNER:
             run = self._records.change(run, sender=sender, granted=[])
         if (is_orphan and is_direct) or not access.is_enabled(run.address, by_settings=True):
@@ -176,7 +173,8 @@ class RunControl:
         for run in self._records.find((RunState.WAITING,), session_id=ended.session_id)[::-1]:
             gate = self._ledger.decisions.get(run.decision_id or 0)
             has_room = len(self._ledger.records.open_in(run.conversation)) < MOST_OPEN_TURNS
-            may_go = has_room and self._ledger.access.role(run.sender) is Role.OWNER
+            is_heard = self._ledger.access.is_enabled(run.address, by_settings=True)
+            may_go = has_room and is_heard and self._ledger.access.role(run.sender) is Role.OWNER
             if gate and gate.details.get(BEHIND) == ended.id and may_go:
                 self._ledger.decisions.withdraw(gate.id, f"{ended.name} has ended.")
                 self._go_on(run)
