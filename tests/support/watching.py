@@ -77,8 +77,10 @@ class Watch:
         taken = "SELECT count(*) FROM inbox"
         wanted = self.value(taken) + count
         yield
-        assert await until(lambda: self.value(taken) >= wanted, PATIENCE, 0.004)
-        assert await until(lambda: not self.value(_BUSY), PATIENCE, 0.004)
+        step = 0.01 if count == 1 else 0.05
+        assert await until(
+            lambda: self.value(taken) >= wanted and not self.value(_BUSY), PATIENCE, step
+        )
 
     @contextlib.asynccontextmanager
     async def refusing(self, count, *but):
