@@ -52,6 +52,21 @@ class Session:
     context_tokens: int = 0
 
 
+class _WholeLines(asyncio.StreamReader):
+    """The library reads on past a stream's limit, so an endless line would fill the memory."""
+
+    def __init__(self, source: asyncio.StreamReader | None) -> None:
+        assert source
+        super().__init__()
+        self._source = source
+
+    async def readuntil(self, separator: Any = b"\n") -> bytes:
+        try:
+            return await self._source.readuntil(separator)
+        except asyncio.LimitOverrunError:
+            raise ConnectionError("the agent sent a line that is too long") from None
+
+
 class Connection:
     def __init__(
         self, preset: Preset, child: Child, guard: ShellGuard, password: str, timing: Timing
@@ -65,7 +80,7 @@ class Connection:
         self._agent = acp.connect_to_agent(
             cast(acp.Client, self._client),
             child.process.stdin,
-            child.process.stdout,
+            _WholeLines(child.process.stdout),
             use_unstable_protocol=True,
             observers=[self._client.observe],
         )

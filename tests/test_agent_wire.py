@@ -1,7 +1,8 @@
-"""OpenCode's permission requests, when they never arrive over ACP."""
+"""What goes wrong on the wire between Hydra and an agent."""
 
 from dataclasses import replace
 
+from tests.rig.loopback import until
 from tests.support.coding import bash, edit, steps, write
 
 
@@ -20,3 +21,10 @@ async def test_a_lost_request_is_found_and_judged_like_any_other(unstarted, shop
     await owner.card("Allow once", showing="touch ran")
     await owner.taps("Allow once", expecting="Done. 2 files")
     assert not outside.exists()
+
+
+async def test_an_endless_line_ends_the_agent(unstarted, quick_shop):
+    unstarted.env["HYDRA_AGENT"] = "cat /dev/zero"
+    owner = (await unstarted.start()).owner
+    await owner.says("/code hello", expecting="did not start")
+    assert await until(lambda: not unstarted.children(), 20)
