@@ -81,7 +81,10 @@ async def test_the_queue_is_bounded_and_new_clears_it(busy, model):
 
 
 async def test_help_is_short_and_the_menu_is_set(bot):
-    short, everything = await bot.owner.says("/Help"), await bot.owner.says("/help all")
+    short = await bot.owner.says("/Help")
+    await bot.owner.says("/help all")
+    await bot.settled()  # It takes more than one message.
+    everything = "\n".join(bot.owner.transcript[1:])
     assert "/stop" in short
     assert "/revoke" not in short
     assert "/revoke <channel> <userId>" in everything
@@ -93,7 +96,7 @@ async def test_help_is_short_and_the_menu_is_set(bot):
 
 async def test_typos_get_hints_and_slashes_in_prose_stay_prose(bot):
     bot.owner.send("/help@other_bot")
-    assert "Did you mean /status?" in await bot.owner.says("/stauts")
+    assert "Did you mean /status?" in await bot.owner.says("/statuss")
     assert len(bot.owner.transcript) == 1
     assert "/steer <text>" in await bot.owner.says("/steer")
     assert await bot.owner.says("/r/aww is nice, thanks") == "re: /r/aww is nice, thanks"
