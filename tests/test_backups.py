@@ -41,6 +41,29 @@ async def test_a_running_daemon_goes_back_to_a_backup_and_repeats_no_work(unstar
     assert b"coffee" in replaced.read_bytes()
 
 
+@pytest.mark.parametrize("is_ruined", [False, True])
+async def test_after_a_restore_no_message_or_number_comes_again(stage, model, is_ruined):
+    live, copy = stage.home / "hydra.db", stage.root / "copy.db"
+    await stage.start()
+    await stage.owner.says("one", expecting="re: one")
+    await stage.settled()
+    backup.copy(live, copy)
+    await stage.owner.says("two", expecting="re: two")
+    await stage.settled()
+    await stage.stop()
+    last_post = "SELECT seq FROM sqlite_sequence WHERE name = 'outbox'"
+    before = stage.query(last_post)
+    if is_ruined:
+        live.write_bytes(b"ruined")
+
+    backup.stage(copy, stage.home)
+    await stage.start()
+
+    await stage.owner.says("three", expecting="re: three")
+    assert len(model.requests) == 3
+    assert stage.query(last_post) > before
+
+
 async def test_a_damaged_database_is_replaced_only_by_a_sound_backup(bot):
     await bot.owner.says("/remember tea")
     await bot.stop()

@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from hydra_gateway.store.continuity import carry_over
 from hydra_gateway.store.tables import REVISION
 from hydra_gateway.store.tables.memory import spaced
 
@@ -81,9 +82,13 @@ def stage(backup: Path, home: Path) -> None:
 
 
 def put_in_place(home: Path) -> None:
-    """With the home's lock held and the database closed. What it replaces is kept, unread."""
+    """With the home's lock held and the database closed. What it replaces is kept."""
     if not staged(home).exists():
         return
+    try:
+        carry_over(home / DATABASE, staged(home))
+    except sqlite3.Error as error:
+        raise StoreError(f"Cannot write {staged(home)}: {error}.") from error
     aside = stamped(home, "before-restore")
     aside.parent.mkdir(mode=0o700, exist_ok=True)
     for suffix in ("", "-wal", "-shm", "-journal"):
