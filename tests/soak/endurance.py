@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import statistics
 import time
+from collections import defaultdict, deque
 from random import Random
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ _TOPICS = 200
 _TURNS_A_STRANGER = 4
 _TURNS_A_PHOTO = 20
 _SAMPLES = 20
-_AT_ONCE = 60
+_AT_ONCE = 8  # On each platform.
 
 
 class Sample(NamedTuple):
@@ -66,7 +67,8 @@ async def run(options, root):
 
 
 def _answer(request):
-    return Reply(f"END{MARKER.findall(content_of(request.body['messages'][-1]))[-1]} " * 20)
+    """In one piece, since Slack allows few edits."""
+    return Reply("END" + MARKER.findall(content_of(request.body["messages"][-1]))[-1])
 
 
 class Crowd:
@@ -75,23 +77,17 @@ class Crowd:
         self._random, self._markers = Random(options.seed), itertools.count()
         self._verdict = Verdict(faults={LOST: [], GROWTH: []})
         self._photo = Upload("photo.jpg", "image/jpeg", picture())
+        self._free = defaultdict(deque)
         self._strangers, self._began = [], time.monotonic()
 
     async def run(self):
-        platforms = itertools.cycle(self._witness.platforms.values())
-        self._free = asyncio.Queue()
-        await asyncio.gather(*(self._open_topic(next(platforms)) for _ in range(_TOPICS)))
-        samples, batch = [], self._options.turns // _SAMPLES
-        print("|", " | ".join(name.replace("_", " ") for name in Sample._fields), "|")
-        print("|--:" * len(Sample._fields) + "|")
-        for done in range(batch, batch * _SAMPLES + 1, batch):
-            numbers = iter(range(done - batch, done))
-            *_, wait = await asyncio.gather(
-                *(self._talk(numbers) for _ in range(_AT_ONCE)), self._ask_status()
-            )
-            samples.append(self._sample(done, wait))
-            print("|", " | ".join(f"{value:,.0f}" for value in samples[-1]), "|", flush=True)
-            self._forget()
+        platforms = list(self._witness.platforms.values())
+        await asyncio.gather(
+            *(self._open_topics(platforms[n], range(n, _TOPICS, 3)) for n in range(3))
+        )
+        numbers = iter(range(self._options.turns))
+        talkers = (self._talk(platform, numbers) for platform in platforms * _AT_ONCE)
+        samples, *_ = await asyncio.gather(self._watch(), *talkers)
         print()
         await until(lambda: all(self._witness.sent[p] for p in self._strangers), 30, 0.5)
         self._verdict.figures["Strangers"] = len(self._strangers)
@@ -100,20 +96,36 @@ class Crowd:
         self._verdict.faults[GROWTH] = growing(samples)
         return self._verdict
 
-    async def _open_topic(self, platform):
-        """Each in a group of its own, since a Telegram group takes 20 messages a minute."""
-        group = platform.new_group()
-        await self._says(platform, group, "/enable", "", mention=True)
-        where = platform.new_topic(group) if platform.name == "telegram" else group
-        self._free.put_nowait((platform, await self._turn(platform, where)))
+    async def _watch(self):
+        samples, batch, figures = [], self._options.turns // _SAMPLES, self._verdict.figures
+        print("|", " | ".join(name.replace("_", " ") for name in Sample._fields), "|")
+        print("|--:" * len(Sample._fields) + "|")
+        for due in range(batch, batch * _SAMPLES + 1, batch):
+            while figures["Turns"] < due:
+                await asyncio.sleep(0.1)
+            samples.append(self._sample(due, await self._ask_status()))
+            print("|", " | ".join(f"{value:,.0f}" for value in samples[-1]), "|", flush=True)
+            self._forget()
+        return samples
 
-    async def _talk(self, numbers):
+    async def _open_topics(self, platform, numbers):
+        """Each in a group of its own, since a Telegram group takes 20 messages a minute."""
+        for _ in numbers:
+            group = platform.new_group()
+            where = await self._says(platform, group, "/enable", "", mention=True)
+            topic = platform.new_topic(group) if platform.name == "telegram" else where
+            self._free[platform.name].append(topic)
+
+    async def _talk(self, platform, numbers):
+        """Each platform takes as many turns as its flood limits let through."""
+        free = self._free[platform.name]
         for number in numbers:
-            platform, where = await self._free.get()
+            where = free.popleft()
             has_photo = self._random.randrange(_TURNS_A_PHOTO) == 0
             await self._turn(platform, where, (self._photo,) if has_photo else ())
             self._verdict.figures.update({"Turns": 1, "… with a photo": int(has_photo)})
-            self._free.put_nowait((platform, where))
+            self._verdict.figures[f"… on {platform.name.capitalize()}"] += 1
+            free.append(where)
             if number % _TURNS_A_STRANGER == 0:
                 direct = platform.direct(stranger := 100_000 + number)
                 self._strangers.append((platform.name, platform.say(stranger, direct, "hello")))
@@ -124,7 +136,6 @@ class Crowd:
         return await self._says(platform, where, text, expected, mention=True, uploads=uploads)
 
     async def _ask_status(self):
-        await asyncio.sleep(1)  # Until the crowd is at it.
         platform, began = self._stage.platform, time.monotonic()
         await self._says(platform, platform.direct(OWNER), "/status", "Up for")
         return 1000 * (time.monotonic() - began)
@@ -137,7 +148,7 @@ class Crowd:
             shown = self._witness.shown(place, start)
             return any(expected in each.text and "Stop" not in each.buttons for each in shown)
 
-        if not await until(is_answered, self._options.patience, 0.1):
+        if not await until(is_answered, self._options.patience, 0.05):
             self._verdict.faults[LOST].append(
                 f"{text} in {place}: {self._witness.shown(place)[-2:]}"
             )
