@@ -33,9 +33,11 @@ async def test_with_no_token_the_default_is_chat_and_run_says_what_is_missing(un
     del unstarted.env["TELEGRAM_BOT_TOKEN"]
     assert await unstarted.run(typed="hi\n") == (0, "re: hi\n")
 
+    unstarted.env["HYDRA_START_SCRIPT"] = "/my code/start.sh"
     status, output = await unstarted.run("run")
     assert (status, output.count("\n")) == (os.EX_CONFIG, 1)
     assert "TELEGRAM_BOT_TOKEN" in output
+    assert "Run '/my code/start.sh' init" in output
 
 
 async def test_a_rejected_token_stops_the_start_with_one_message(unstarted):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
+from hydra_gateway.cli.options import EnvFile, as_typed_here, fail, settings_for, standard_input
 from hydra_gateway.last_run import why_not_running
 from hydra_gateway.local_socket import DaemonError, NotRunning, ask_daemon
 
@@ -22,7 +22,7 @@ def status(context: typer.Context, env_file: EnvFile = None) -> None:
     try:
         answer = ask_daemon(home, "status", seconds=10)
     except NotRunning as error:
-        print(error, why_not_running(home), sep="\n")
+        print(error, as_typed_here(why_not_running(home)), sep="\n")
         raise typer.Exit(1) from None
     except DaemonError as error:
         fail(f"{error} See hydra-bot logs.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hydra_gateway.cli.options import EnvFile
+from hydra_gateway.cli.options import EnvFile, as_typed_here
 
 
 def doctor(
@@ -49,5 +49,5 @@ async def _examine(
             if aloud:
                 label = "FAILED" if status == "fault" else status
                 about = "" if desktop_only else f"{area}: "
-                print(printable(f"{label}: {about}{message}"), flush=True)
+                print(printable(f"{label}: {about}{as_typed_here(message)}"), flush=True)
     return found

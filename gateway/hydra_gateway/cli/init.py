@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hydra_gateway.cli.options import EnvFile, fail
+from hydra_gateway.cli.options import START_SCRIPT, EnvFile, fail
 
 if TYPE_CHECKING:
     from hydra_gateway.settings import Settings
-
-_START_SCRIPT = "HYDRA_START_SCRIPT"
-"""Set by scripts/start.sh, which can install what the answers turn out to need."""
 
 
 def _text(help: str) -> typer.models.OptionInfo:
@@ -77,7 +74,7 @@ def init(
     from hydra_gateway.cli.service import install
     from hydra_gateway.service.installing import is_in_use
 
-    script = os.environ.get(_START_SCRIPT)
+    script = os.environ.get(START_SCRIPT)
     if service and script:
         with_file = ("--env-file", str(env_file)) if env_file else ()
         os.execvp("bash", ("bash", script, "service", "install", *with_file))
@@ -95,7 +92,7 @@ def _install_library(settings: "Settings") -> None:
 
     from hydra_gateway.platforms import extras_needed
 
-    if (script := os.environ.get(_START_SCRIPT)) and (extras := extras_needed(settings)):
+    if (script := os.environ.get(START_SCRIPT)) and (extras := extras_needed(settings)):
         # If this fails, the check that follows names the library that is missing.
         subprocess.run(("bash", script, "--install", ",".join(extras)), stdin=subprocess.DEVNULL)
         importlib.invalidate_caches()

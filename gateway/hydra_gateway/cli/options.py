@@ -2,6 +2,8 @@
 
 import io
 import os
+import re
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -11,6 +13,9 @@ from typer.core import TyperGroup
 
 if TYPE_CHECKING:
     from hydra_gateway.settings import Settings
+
+START_SCRIPT = "HYDRA_START_SCRIPT"
+"""Set by scripts/start.sh, which can install what the settings turn out to need."""
 
 EnvFile = Annotated[
     Path | None,
@@ -52,6 +57,13 @@ def standard_input() -> io.TextIOWrapper:
     return open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)
 
 
+def as_typed_here(advice: str) -> str:
+    """In a checkout `hydra-bot` is not on the PATH, and the start script stands for it."""
+    if not (script := os.environ.get(START_SCRIPT)):
+        return advice
+    return re.sub(r"(?<!\S)hydra-bot(?= [a-z])", lambda _: shlex.quote(script), advice)
+
+
 def fail(message: str) -> NoReturn:
-    print(message, file=sys.stderr)
+    print(as_typed_here(message), file=sys.stderr)
     raise typer.Exit(1)

@@ -14,6 +14,7 @@ import typer
 
 from hydra_channels.protocol import Channel
 from hydra_channels.terminal.choosing import terminal_for
+from hydra_gateway.cli.options import as_typed_here
 from hydra_gateway.cli.tuning import end_start_up
 from hydra_gateway.commands.restarting import Restarts
 from hydra_gateway.control.chatting import answered
@@ -95,5 +96,5 @@ def _run(process: Process, life: Coroutine[Any, Any, None]) -> None:
     try:
         process.run(life)
     except (CannotRun, SettingsError) as error:
-        print(error, file=sys.stderr)
+        print(as_typed_here(str(error)), file=sys.stderr)
         raise typer.Exit(1 if isinstance(error, CannotRunYet) else os.EX_CONFIG) from None
