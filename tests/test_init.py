@@ -186,6 +186,12 @@ async def test_slack_gets_its_manifest_before_its_tokens_are_needed(new):
     assert not new.bot.home.exists()
 
 
+async def test_a_bot_that_hydra_listens_to_cannot_be_claimed(bot):
+    await bot.owner.says("hi")
+    with pytest.raises(SetupError, match="Hydra is running"):
+        await run_script(bot, claim=True, claim_seconds=0.1)
+
+
 async def test_a_script_is_told_what_went_wrong(new):
     bot, tokens = new.bot, (new.bot.telegram.token, None)
 
