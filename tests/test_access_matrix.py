@@ -168,3 +168,12 @@ async def test_a_task_is_no_way_round_the_table(bot):
         async with watch.refusing(len(beyond)):
             for line in beyond:
                 bot.friend.send(f"/schedule in 1 minute {line}")
+
+
+async def test_an_alias_is_a_command_wherever_its_name_is(stage):
+    await stage.start()
+    await stage.admit(stage.friend, "guest")
+    owner = stage.owner.at(stage.platform.new_group())
+    await owner.says("/enable", "Enabled", mention=True)
+    for guest in (stage.friend, stage.friend.at(owner.where)):
+        await guest.says("/push", "/pr is for members")

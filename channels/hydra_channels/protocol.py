@@ -167,6 +167,12 @@ class Outgoing:
 class MenuEntry:
     name: str
     summary: str
+    aliases: tuple[str, ...] = ()
+    """Not listed, but commands all the same."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.aliases)
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ def _is_command(text: str, listener: Listener) -> bool:
     if not (found := _COMMAND.match(text)):
         return False
     name = found[1].lower().replace("_", "-")
-    return any(entry.name.replace("_", "-") == name for entry in listener.menu)
+    return any(each.replace("_", "-") == name for entry in listener.menu for each in entry.names)
 
 
 def _without_mention(message: discord.Message, bot: int) -> str:

@@ -92,7 +92,7 @@ def slash_command(body: Json, listener: Listener) -> Incoming:
 
 
 def _names(listener: Listener) -> list[str]:
-    return [entry.name for entry in listener.menu]
+    return [name for entry in listener.menu for name in entry.names]
 
 
 def _is_a_message(attachment: Json) -> bool:

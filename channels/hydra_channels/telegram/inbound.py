@@ -38,7 +38,8 @@ class Reader:
             return []
         if not (message.text or media.attached(message)):  # Someone joined, or pinned a message.
             return []
-        addressee, text = address(message, bot, {entry.name for entry in listener.menu})
+        names = {name for entry in listener.menu for name in entry.names}
+        addressee, text = address(message, bot, names)
         if addressee is Addressee.ANOTHER_BOT:
             return []
         incoming = _incoming(message, sender, text)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from hydra_channels.protocol import (
@@ -17,7 +17,7 @@ from hydra_channels.protocol import (
     Unavailable,
 )
 from hydra_gateway.access.advice import Advice
-from hydra_gateway.commands.declaration import commands_for
+from hydra_gateway.commands.declaration import COMMANDS, commands_for
 from hydra_gateway.delivery.moves import Moves
 from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.health import ChannelHealth
@@ -49,7 +49,7 @@ class Listening:
 
     @cached_property
     def menu(self) -> Sequence[MenuEntry]:
-        return [MenuEntry(each.name, each.summary) for each in commands_for(Role.OWNER)]
+        return _menu()
 
     def receive(self, message: Incoming) -> None:
         self.health.last_message_at = self.timing.now()
@@ -132,3 +132,11 @@ class Listening:
     def _give_up_in(self, seconds: float) -> None:
         if self._deadline and not self._deadline.expired():
             self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
+
+
+@cache
+def _menu() -> Sequence[MenuEntry]:
+    def aliases(name: str) -> tuple[str, ...]:
+        return tuple(key for key, each in COMMANDS.items() if each.name == name != key)
+
+    return [MenuEntry(c.name, c.summary, aliases(c.name)) for c in commands_for(Role.OWNER)]
