@@ -126,7 +126,7 @@ async def test_a_scheduled_result_is_whole_in_the_inbox_and_a_failing_check_lead
     owner, model.script = quick_coder.owner, cast(parts())
     await owner.says("/schedule 0 2 * * * /draft conservative raise it")
     owner.send("/task 1 run")
-    await owner.taps("Type a command", expecting="next message")
+    await owner.taps("Type a command", expecting="Type a command. Send it")
     await owner.says("false", expecting="The check fails. Drafted")
     owner.send("/inbox")
     assert "Merge" in labels(await owner.card("Diff", "Task 1 (/draft raise it) finished"))
@@ -152,6 +152,13 @@ async def test_a_build_that_changed_nothing_says_so(quick_coder, model):
     await owner.says("/check true")
     owner.send("/build quick raise it")
     assert "Nothing was changed" in await owner.taps("Approve", expecting="Built.")
+
+
+async def test_a_missing_agent_and_a_missing_model_are_both_named(unstarted, quick_shop):
+    unstarted.env |= {"HYDRA_MODEL_FAST": "codex:gpt-5", "HYDRA_MODEL_STANDARD": "fake/nope"}
+    owner = (await unstarted.start()).owner
+    assert "Run 1 (draft)" in await owner.says("/draft raise it", expecting="has no model")
+    assert "not installed" in await owner.sees("takes over")
 
 
 @pytest.mark.parametrize("part", [1, 0.1])

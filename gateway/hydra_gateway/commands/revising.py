@@ -32,7 +32,9 @@ class Revising:
         fresh = {who: each for who, each in self._awaited.items() if each[1] > now}
         self._store(fresh | {_who(request): (decision.id, now + _PATIENCE)})
         how = "Send it as your next message" if request.is_direct else "Reply to this message"
-        return f"What should it be instead? {how}."
+        label = next(each.label for each in decision.options if each.key == REVISE)
+        asked = "What should change?" if label == "Revise" else f"{label}."
+        return f"{asked} {how}."
 
     def takes(self, request: Request) -> bool:
         """Whether this message was such a note, and has been used as one."""
