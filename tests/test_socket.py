@@ -10,7 +10,7 @@ import pytest
 
 from hydra_gateway.control.restraint import refusal_of
 from hydra_gateway.decisions import NO, Decisions, Option, Question
-from hydra_gateway.local_socket import DaemonError, ask_daemon, connect, socket_path
+from hydra_gateway.local_socket import ONLY_CHAT, DaemonError, ask_daemon, connect, socket_path
 from hydra_gateway.processes.children import Children
 from tests.rig.loopback import until
 from tests.rig.model import Reply
@@ -55,6 +55,21 @@ async def test_status_tells_all_from_a_home_too_deep_for_a_socket_address(unstar
 
 async def test_the_desktop_is_probed_inside_the_daemon(bot):
     assert [each["passed"] for each in (await ask(bot, "desktop"))["findings"]] == [False]
+
+
+async def test_a_chat_that_runs_by_itself_is_not_taken_for_the_daemon(unstarted):
+    chat = await asyncio.create_subprocess_exec(
+        EXECUTABLE, "chat", env=unstarted.env, stdin=PIPE, stdout=PIPE
+    )
+    try:
+        assert await until(socket_path(unstarted.home).exists, PATIENCE)
+        status, output = await unstarted.run("status")
+        assert (status, ONLY_CHAT in output) == (1, True)
+        for request in ("send", "restart"):
+            with pytest.raises(DaemonError, match=ONLY_CHAT):
+                await ask(unstarted, request, text="hi")
+    finally:
+        await chat.communicate(b"")
 
 
 async def test_a_script_sends_text_and_files_that_nothing_acts_on(bot, model):

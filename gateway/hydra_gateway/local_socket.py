@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 LONGEST_LINE = 16 * 2**20
+ONLY_CHAT = "The daemon is not running, and cannot start until you leave the chat in your terminal."
 _LONGEST_ADDRESS = 103  # Bytes, on macOS. Linux allows 107.
 
 

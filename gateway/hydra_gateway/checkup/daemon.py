@@ -12,7 +12,7 @@ from hydra_computer_use.self_test import self_test
 from hydra_gateway.checkup.findings import Check, fault, note, off, ok
 from hydra_gateway.health import Connection
 from hydra_gateway.last_run import why_not_running
-from hydra_gateway.local_socket import DaemonError, NotRunning, ask_daemon
+from hydra_gateway.local_socket import ONLY_CHAT, DaemonError, NotRunning, ask_daemon
 from hydra_gateway.service.installing import supervisor_for
 from hydra_gateway.service.planning import plan
 from hydra_gateway.settings import Settings
@@ -49,6 +49,9 @@ async def check_daemon(settings: Settings, channels: Collection[str], seconds: f
         return
     except DaemonError as error:
         yield fault(f"{error} See hydra-bot logs, and restart it.")
+        return
+    if not status["channels"]:
+        yield (fault if channels else note)(ONLY_CHAT)
         return
     yield ok(f"Hydra is running as process {status['pid']}.")
     for name in channels:

@@ -9,7 +9,7 @@ import typer
 
 from hydra_gateway.cli.options import EnvFile, as_typed_here, fail, settings_for, standard_input
 from hydra_gateway.last_run import why_not_running
-from hydra_gateway.local_socket import DaemonError, NotRunning, ask_daemon
+from hydra_gateway.local_socket import ONLY_CHAT, DaemonError, NotRunning, ask_daemon
 
 _LARGEST_FILE = 10 * 2**20
 _MOST_READ = 2**20  # The daemon holds the limit on text; this only stops an endless pipe.
@@ -27,6 +27,8 @@ def status(context: typer.Context, env_file: EnvFile = None) -> None:
     except DaemonError as error:
         fail(f"{error} See hydra-bot logs.")
     print(f"Hydra is running with {home}, as process {answer['pid']}.", *answer["lines"], sep="\n")
+    if not answer["channels"]:
+        fail(ONLY_CHAT)
 
 
 def send(

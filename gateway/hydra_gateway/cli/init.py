@@ -81,7 +81,10 @@ def init(
     elif service:
         install(context, env_file)
     elif is_in_use(draft.settings.home):
-        print("Hydra is running with its old settings. Send it /restart.")
+        print(
+            "Hydra is running with its old settings. Send it /restart, "
+            "or if it is a chat in a terminal, leave that and start it again."
+        )
     else:
         print(f"Start Hydra with: {script or 'hydra-bot run'}")
 

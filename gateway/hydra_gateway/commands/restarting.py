@@ -8,6 +8,7 @@ from hydra_gateway.commands.declaration import Request, command
 from hydra_gateway.delivery.outbox import Outbox
 from hydra_gateway.health import Health
 from hydra_gateway.identity import Role
+from hydra_gateway.local_socket import ONLY_CHAT
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.facts import Facts
 
@@ -19,7 +20,7 @@ class Restarts:
     def __init__(self, database: Database, facts: Facts, outbox: Outbox) -> None:
         self._database, self._facts, self._outbox = database, facts, outbox
         self._asked, self._where = asyncio.Event(), ""
-        self.obstacle: Callable[[], str | None] = lambda: "Only the daemon can restart itself."
+        self.obstacle: Callable[[], str | None] = lambda: ONLY_CHAT
         """Why a new process could not run, in plain text. Whoever can start one replaces this."""
 
     def ask(self, address: str = "") -> None:

@@ -8,6 +8,7 @@ from hydra_channels.quoting import escape
 from hydra_gateway.control.requests import Call, Refusal
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import TERMINAL, Role, channel_of, local_id, place_of
+from hydra_gateway.local_socket import ONLY_CHAT
 from hydra_gateway.turns.ledger import Ledger
 
 _LONGEST = 20_000
@@ -38,9 +39,10 @@ class Sending:
 
     def _conversations(self, to: str) -> list[str]:
         access, channel = self.ledger.access, channel_of(to).lower()
-        if to and (channel == TERMINAL or channel not in access.channels):
-            on = ", ".join(name for name in access.channels if name != TERMINAL) or "none"
-            raise Refusal(f"--to must start with a channel that is on: {on}.")
+        if not (on := [name for name in access.channels if name != TERMINAL]):
+            raise Refusal(f"{ONLY_CHAT} Nothing was sent.")
+        if to and channel not in on:
+            raise Refusal(f"--to must start with a channel that is on: {', '.join(on)}.")
         if not local_id(to):
             owners = access.owner_conversations()
             if not (found := [each for each in owners if channel in ("", channel_of(each))]):
