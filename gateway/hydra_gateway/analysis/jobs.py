@@ -3,17 +3,21 @@
 import gc
 import os
 import pickle
+import re
 import sys
 import traceback
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from hydra_gateway.analysis import guard, mapping, probes, sentinel
 from hydra_gateway.analysis.cache import FactCache
 from hydra_gateway.analysis.graph import Graphs
 from hydra_gateway.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport
-from hydra_gateway.analysis.sources import Repository
+from hydra_gateway.analysis.sources import Files, Repository
 from hydra_gateway.turns.runner import TurnError
+
+_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Jobs:
@@ -25,8 +29,7 @@ class Jobs:
         return mapping.describe(self._graphs.of(files, afresh), paths)
 
     def sentinel(self, folder: Path, base: str, head: str | None) -> SentinelReport:
-        repository = Repository(folder, os.environ)
-        old, new = repository.at(base), repository.at(head)
+        old, new = _both(folder, base, head)
         if not any(map(sentinel.concerns, changed := old.differing(new))):
             return SentinelReport((), tuple(changed), (), ())
         return sentinel.inspect(self._graphs.of(old), self._graphs.of(new))
@@ -35,11 +38,24 @@ class Jobs:
         return probes.probe(self._graphs.of(Repository(folder, os.environ).at(None)))
 
     def guard_change(self, folder: Path, base: str, head: str | None) -> GuardReport:
-        repository = Repository(folder, os.environ)
-        return guard.in_change(repository.at(base), repository.at(head))
+        return guard.in_change(*_both(folder, base, head))
 
     def guard_text(self, text: str, name: str) -> GuardReport:
         return guard.in_text(text, name)
+
+
+def _both(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
+    """The sentinel follows the guard on the same change, and what a hash names stays the same."""
+    is_fixed = all(_HASH.fullmatch(each or "") for each in (base, head))
+    return (_last_listed if is_fixed else _listed)(folder, base, head)
+
+
+def _listed(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
+    repository = Repository(folder, os.environ)
+    return repository.at(base), repository.at(head)
+
+
+_last_listed = lru_cache(1)(_listed)
 
 
 def serve(jobs: Jobs) -> None:

@@ -16,6 +16,7 @@ from hydra_gateway.workspace.worktree import Worktree
 LARGEST = 2**20
 MOST_FILES = 200_000
 _BATCH_BYTES = 16 * 2**20
+_TEXTS_KEPT = 16
 _LINK, _SUBMODULE = "120000", "160000"
 _NOT_THE_PROJECTS = {".git", "node_modules", ".venv", "venv", "__pycache__", ".tox"}
 
@@ -39,6 +40,8 @@ class Files:
     links: set[str] = field(default_factory=set)
     on_disk: set[str] = field(default_factory=set)
     """Those whose contents git may not have."""
+    _read: dict[str, str] = field(default_factory=dict)
+    """The first few texts, since a change's files are asked for several times."""
 
     def text(self, path: str) -> str:
         """Empty if there is none."""
@@ -55,10 +58,14 @@ class Files:
                 yield path, LINK
             elif path in self.on_disk:
                 yield path, read_text(self.folder, path)
+            elif path in self._read:
+                yield path, self._read[path]
             else:
                 stored.append(path)
-        if stored:
-            yield from self._from_git(stored)
+        for path, text in self._from_git(stored) if stored else ():
+            if len(self._read) < _TEXTS_KEPT:
+                self._read[path] = text
+            yield path, text
 
     def target(self, link: str) -> str:
         if link in self.on_disk or not self.git:
