@@ -235,7 +235,7 @@ async def test_only_a_persons_own_words_revise_and_never_become_a_runs_turn(stag
     await owner.says("/schedule in 9 hours say hello", "Scheduled")
     await owner.says("/check true")
     owner.send("/build quick raise the price")
-    await owner.taps("Revise", "What should it be")
+    await owner.taps("Revise", "your next message")
 
     await owner.says("/task 1 run", "Good day")
 
