@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import shutil
 import sys
 import tempfile
@@ -28,10 +29,16 @@ def parse():
     return parser.parse_args()
 
 
+def _is_news(record):
+    """A stand-in often finds that its client has been killed."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ConnectionError))
+
+
 def main():
     options, began = parse(), time.monotonic()
     if not options.turns:
         enter_own_mounts()
+    logging.getLogger("aiohttp.server").addFilter(_is_news)
     root = Path(tempfile.mkdtemp(prefix="soak-")).resolve()
     verdict = asyncio.run((endurance if options.turns else storm).run(options, root))
     rows = {**verdict.figures, **{f"**{c}**": len(found) for c, found in verdict.faults.items()}}

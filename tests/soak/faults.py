@@ -46,6 +46,7 @@ class Faults:
     async def over(self):
         await asyncio.gather(*self._under_way.values())
         self._hangs.clear()
+        self._model.script.failures.clear()
 
     async def _outage(self, name, random):
         platform = self._witness.platforms[name]
@@ -68,7 +69,7 @@ class Faults:
         self._hangs[name] = "after"
 
     async def _model_fault(self, name, random):
-        self._model.fail_next(random.randint(1, 4), random.choice((429, 500, 503)))
+        self._model.script.failures += [random.choice((429, 500, 503))] * random.randint(1, 4)
 
     async def _kill_agent(self, name, random):
         agents = self.daemon.agents()

@@ -40,9 +40,9 @@ class Verdict:
 
 
 def judge_jobs(verdict, jobs, witness):
+    verdict.figures.update(sorted(f"Messages: {job.kind}" for job in jobs for _ in job.markers))
     for job in jobs:
         job.read(messages := witness.shown(job.place, job.start, job.end))
-        verdict.figures[f"Messages: {job.kind}"] += len(job.markers)
         verdict.figures["Ended in an answer"] += job.answered
         unanswered = len(job.markers) - job.answered
         verdict.figures["Ended in a notice"] += min(unanswered, len(job.notices))
@@ -96,6 +96,7 @@ def judge_commits(verdict, repository):
 
 def judge_messages(verdict, sent, excuses):
     """Once all is over, nothing shows twice, and nothing still looks under way."""
+    excused = []
     for (platform, where), records in sent.items():
         shown = [(each.at, message) for each in records if (message := each.look())]
         copies, unused = defaultdict(list), list(excuses)
@@ -113,7 +114,8 @@ def judge_messages(verdict, sent, excuses):
             excuse = next((e for e in fitting if e.platform in (None, platform)), None)
             if excuse and (what, platform) != ("Duplicates", "discord"):
                 unused.remove(excuse)
-                verdict.figures[f"{what} {excuse.reason}: {platform.capitalize()}"] += 1
+                excused.append(f"{what} {excuse.reason}: {platform.capitalize()}")
             else:
                 found = f"{what} on {platform} in {where}: {message.text[:200]!r} {message.buttons}"
                 verdict.faults[DUPLICATES].append(found)
+    verdict.figures.update(sorted(excused))

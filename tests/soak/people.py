@@ -92,7 +92,7 @@ class Person:
         asked = [f"{next(markers):05}" for _ in range(count)]
         for marker in asked:
             manner = self._random.choice(("briefly", "briefly", "briefly", "at length"))
-            grant = f"\ngrant: {granted_command(effects)} {marker}"
+            grant = f"\n/run grant {granted_command(effects)} {marker}"
             text = {
                 "chat": f"hello ASK{marker} {manner}",
                 "task": f"/schedule in 2 seconds hello ASK{marker}",

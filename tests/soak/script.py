@@ -22,10 +22,13 @@ class Script:
 
     def __init__(self, effects):
         self._effects, self._serials = effects, itertools.count(1)
+        self.failures = []
         effects.touch()
         effects.with_name("granted.sh").write_text(f"echo granted $1 >> {effects}\n")
 
     def __call__(self, request):
+        if self.failures:
+            return Reply(status=self.failures.pop())
         asked = [m for m in request.body["messages"] if m["role"] == "user"]
         if not (markers := MARKER.findall(content_of(asked[-1]))):
             return Reply("Hello.")
