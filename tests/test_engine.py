@@ -169,7 +169,7 @@ async def test_a_low_budget_drops_a_tier_and_a_spent_one_asks(unstarted, quick_s
     unstarted.env |= {"HYDRA_MODEL_STRONG": "fake/m3", "HYDRA_MODEL_STANDARD": "custom:fake/m2"}
     owner = (await unstarted.start()).owner
     model.script = lambda _: answer(summary="", cost=0.21)
-    start(long, "do it\nbudget: $1.05")
+    start(long, "do it\n/run budget $1.05")
     await owner.card("Raise and go on", showing="$1.05 (limit $1.05)")
     assert "at 80%" in "".join(owner.transcript)
 
@@ -214,7 +214,7 @@ async def test_the_shell_asks_unless_granted_and_hydra_runs_the_check(quick, mod
 
     owner = quick.owner
     model.script = cast({"writer": [bash("touch a"), bash("touch b"), FINE]})
-    start(checked, "do it\nGrant: touch a")
+    start(checked, "do it\n/run Grant touch a")
     await owner.taps("Type a command", expecting="next message")
     owner.send("test -f a —version || test -f b")
     await owner.card("Allow once", showing="touch b")
@@ -273,3 +273,11 @@ async def test_forgetting_takes_runs_with_it(quick, model, start):
         return b"".join(file.read_bytes() for file in quick.home.glob("hydra.db*"))
 
     assert await until(lambda: b"zebra" not in stored() and b"giraffe" not in stored(), 20)
+
+
+async def test_prose_about_a_budget_sets_no_limit(quick, model, start):
+    model.script = cast({"reader": answer(summary="A")})
+    start(planned, "plan the launch\nGrant: NSF\nBudget: $5,000")
+    await quick.owner.card("Approve")
+    assert "Grant: NSF\nBudget: $5,000" in prompts(model)[0].text
+    assert quick.query("SELECT limits, granted FROM runs") == [("[50, 10, 5]", "[]")]

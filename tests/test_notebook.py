@@ -70,7 +70,9 @@ async def test_a_recipe_runs_its_steps_in_order_with_its_grants(unstarted, owner
             "step/2/2": answer(summary="Noted it"),
         }
     )
-    await owner.says("/recipe save Release:\n1. touch VERSION\n2) note it\ngrant: touch VERSION")
+    await owner.says(
+        "/recipe save Release:\n1. touch VERSION\n2) note it\n/run grant touch VERSION"
+    )
     assert "release" in await owner.says("/recipe")
     assert "no recipe" in await owner.says("/recipe run relase")
     owner.send("/recipe run release 2.0")

@@ -298,7 +298,7 @@ async def test_bad_input_ends_clearly_and_finished_advice_is_kept(quick, quick_s
     owner = quick.owner
     for words, complaint in {
         "/review": "nothing to review",
-        "/review\nbudget: $1": "nothing to review",
+        "/review\n/run budget $1": "nothing to review",
         "/review again": "No review has finished",
         "/fix 1": "No review has finished",
         "/review 99": "For a pull request",

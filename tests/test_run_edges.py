@@ -33,10 +33,10 @@ async def drafted_but_not_reviewed(bot, model):
 async def test_a_paste_in_two_pieces_is_one_request_with_its_closing_terms(quick_coder, model):
     owner, model.script = quick_coder.owner, cast(parts())
     owner.send(f"/draft {'word ' * 817}")
-    owner.send("the end\nbudget: 9 calls")
+    owner.send("the end\n/run budget 9 calls")
     await owner.sees("accepted")
     asked = prompts(model, "draft-classifier")[0].text
-    assert "the end" in asked and "budget:" not in asked
+    assert "the end" in asked and "/run budget" not in asked
     assert "4 of 9 calls" in await owner.says("/run 1", expecting="Done.")
 
 

@@ -15,7 +15,7 @@ from hydra_gateway.workflows.records import RunRecords
 # A deep review is ten calls, and each may need one more to repair its answer.
 _LIMITS = Limits(calls=30, minutes=90, dollars=10)
 _HISTORY = re.compile(r"\W*history(?:\W+(\d{1,15}))?\W*", re.IGNORECASE)
-_ONLY_TERMS = re.compile(r"\s*(?:(?:budget|grant):|$)", re.IGNORECASE)
+_ONLY_TERMS = re.compile(r"\s*(?:[/!]run[ \t]+(?:budget|grant)\b|$)", re.IGNORECASE)
 _FIX = re.compile(
     r"((?:#?\d{1,3}\b(?:[\s,&]|and)*){1,8})(?:(?:of|in|from)\s+(?:review\s+)?#?(\d{1,15}))?",
     re.IGNORECASE,

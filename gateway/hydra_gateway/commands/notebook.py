@@ -105,7 +105,7 @@ def backlog(
 def recipe(
     request: Request, choosing: Choosing, notebook: Notebook, control: RunControl
 ) -> str | None:
-    """Number its steps. A last line `grant: <commands>` lets it run those unasked."""
+    """Number its steps. A last line `/run grant <commands>` lets it run those unasked."""
     project, (action, rest) = _project(request, choosing), request.leading(_RECIPE_ACTIONS)
     saved = {each.name: each for each in notebook.of(project, Kind.RECIPE)}
     if not rest and action in (None, "list"):

@@ -8,9 +8,9 @@ from typing import Any
 from hydra_channels.protocol import File
 from hydra_channels.quoting import code
 from hydra_gateway.coding.choosing import IN_PROJECT
+from hydra_gateway.coding.grants import MOST_GRANTED, commands_to_grant, is_too_much
 from hydra_gateway.coding.permissions import GRANTED
 from hydra_gateway.coding.sessions import Sessions
-from hydra_gateway.coding.shell_syntax import simple_commands
 from hydra_gateway.decisions import NO, Decision, Option, Question
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.identity import Role, channel_of, place_of
@@ -23,7 +23,6 @@ from hydra_gateway.workflows.hooks import Hooks
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.records import UNDER_WAY, RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.trace import Event, Trace
-from hydra_gateway.workspace.shell import as_meant
 
 GATE = "gate"
 RUN = "run"
@@ -32,8 +31,7 @@ BEHIND = "behind"
 """The detail of a gate that opens by itself when the run with this id has ended."""
 RESTART = Option("restart", "Start again")
 CANCEL = Option(NO, "Cancel")
-_MOST_GRANTED = 4000
-_TERMS = re.compile(r"\n[ \t]*(grant|budget):([^\n]*)\s*\Z", re.IGNORECASE)
+_TERMS = re.compile(r"\n[ \t]*[/!]run[ \t]+(grant|budget)\b([^\n]*)\s*\Z", re.IGNORECASE)
 
 
 @dataclass
@@ -222,8 +220,11 @@ class RunControl:
 def without_terms(
     text: str, limits: Limits, granted: Sequence[str]
 ) -> tuple[str, Limits, Sequence[str]]:
-    """Takes the closing `grant:` and `budget:` lines off a request, and applies them."""
-    while terms := _TERMS.search(text, max(0, len(text) - 2 * _MOST_GRANTED)):
+    """Takes closing `/run grant` and `/run budget` lines off a request, and applies them.
+
+    They are spelled as commands because prose can end in "Budget: $5,000".
+    """
+    while terms := _TERMS.search(text, max(0, len(text) - 2 * MOST_GRANTED)):
         text = text[: terms.start()]
         if terms[1].lower() == "grant":
             granted = with_grants(list(granted), terms[2])
@@ -233,11 +234,7 @@ def without_terms(
 
 
 def with_grants(granted: list[str], line: str) -> list[str]:
-    if not (commands := simple_commands(as_meant(line))):
-        raise TurnError(
-            "Only plain commands can be granted, with no redirect, variable or substitution. "
-            "Put those in a script, and grant that."
-        )
-    if sum(map(len, together := list(dict.fromkeys((*granted, *commands))))) > _MOST_GRANTED:
-        raise TurnError(f"Grants can have {_MOST_GRANTED:,} characters in all.")
+    together = list(dict.fromkeys((*granted, *commands_to_grant(line))))
+    if is_too_much(together):
+        raise TurnError(f"Grants can have {MOST_GRANTED:,} characters in all.")
     return together

@@ -64,10 +64,6 @@ class Seating:
         self._failures = Counter[Seat]()
         self._reasons: dict[Seat, str] = {}
 
-    @property
-    def has_second(self) -> bool:
-        return self._seats[Tier.SECOND] != self._seats[Tier.STANDARD]
-
     def keep_to_one_vendor(self) -> None:
         self._seats[Tier.SECOND] = self._seats[Tier.STANDARD]
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from hydra_gateway.agents.environment import child_environment
+from hydra_gateway.processes.environment import child_environment
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.settings import Settings, parsers
 from hydra_gateway.settings.declarations import PLATFORM_TOKENS

@@ -11,10 +11,11 @@ from hydra_gateway.analysis.analyst import Analyst
 from hydra_gateway.analysis.reports import shown
 from hydra_gateway.decisions import Option
 from hydra_gateway.settings import Settings
+from hydra_gateway.wording import counted
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.roles import Tier, load_role
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.review.findings import Subject, counted
+from hydra_gateway.workflows.review.findings import Subject
 from hydra_gateway.workflows.review.material import Material
 from hydra_gateway.workflows.review.order import Order
 

@@ -115,7 +115,3 @@ class Outcome:
     """Each with the reason, in Markdown."""
     masked: int
     """How many secrets were hidden in the project's files."""
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -14,11 +14,12 @@ from hydra_gateway.delivery.post import Reply
 from hydra_gateway.turns.progress import Progress
 from hydra_gateway.turns.records import Turn
 from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.wording import counted
 from hydra_gateway.workflows.control import RunControl
 from hydra_gateway.workflows.draft import DRAFT_LIMITS
 from hydra_gateway.workflows.records import UNDER_WAY, RunRecords, RunState
 from hydra_gateway.workflows.review import trees
-from hydra_gateway.workflows.review.findings import Finding, Subject, counted
+from hydra_gateway.workflows.review.findings import Finding, Subject
 from hydra_gateway.workflows.review.order import Kind
 from hydra_gateway.workflows.review.past import Past, Review
 from hydra_gateway.workspace.git import Git

@@ -15,10 +15,11 @@ from hydra_gateway.files.receiving import Files, SavedFile
 from hydra_gateway.redaction import Redactor
 from hydra_gateway.turns.records import TurnRecords, clipped
 from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.wording import counted
 from hydra_gateway.workflows.engine.stretch import Stretch
 from hydra_gateway.workflows.engine.workbench import LONGEST_PATCH, Workbench
 from hydra_gateway.workflows.review import trees
-from hydra_gateway.workflows.review.findings import Subject, counted
+from hydra_gateway.workflows.review.findings import Subject
 from hydra_gateway.workflows.review.masking import Masking
 from hydra_gateway.workflows.review.order import Kind
 from hydra_gateway.workflows.review.paths import matches

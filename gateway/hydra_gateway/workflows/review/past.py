@@ -7,8 +7,9 @@ from hydra_channels.protocol import File
 from hydra_channels.quoting import escape
 from hydra_gateway.delivery.post import Reply
 from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.wording import counted
 from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
-from hydra_gateway.workflows.review.findings import Outcome, counted
+from hydra_gateway.workflows.review.findings import Outcome
 from hydra_gateway.workflows.review.report import buttons
 
 OUTCOME, REPORT = "outcome", "report"
