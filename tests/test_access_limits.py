@@ -185,7 +185,7 @@ async def test_a_run_leaves_a_former_owner_and_takes_none_of_their_grants(stage,
     give_shop(stage).env["HYDRA_OWNER_IDS"] = "telegram:1001,telegram:2002"
     bot = await stage.start()
     former, model.script = bot.friend, cast(parts())
-    former.send("/build raise the price\ngrant: touch ran")
+    former.send("/build raise the price\n/run grant touch ran")
     gate = await former.card("Approve")
     model.gate.clear()
     calls = len(model.requests)
