@@ -19,8 +19,8 @@ AT_A_KILL = [judge.Excuse(judge.KILL, 0, 1)]
 
 
 def test_a_short_soak():
-    options = ["--seed", "1", "--kills", "4", "--life", "1", "--hang", "1", "--patience", "90"]
-    command = [sys.executable, "-m", "tests.soak", *options]
+    options = "--seed 1 --kills 4 --people 5 --life 1 --hang 0.5 --patience 90"
+    command = [sys.executable, "-m", "tests.soak", *options.split()]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout + done.stderr

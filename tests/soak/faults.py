@@ -52,7 +52,7 @@ class Faults:
         platform = self._witness.platforms[name]
         self._cut(name)
         await platform.unplug()
-        await asyncio.sleep(random.uniform(0.5, 4))
+        await asyncio.sleep(self._a_while(random))
         await platform.listen()
 
     async def _flood(self, name, random):
@@ -84,13 +84,16 @@ class Faults:
         if self.daemon.alive:
             await asyncio.to_thread(self.daemon.execute, "PRAGMA wal_checkpoint(TRUNCATE)")
         self.full_since = time.monotonic()
-        self.full_until = self.full_since + random.uniform(0.5, 4)
+        self.full_until = self.full_since + self._a_while(random)
         try:
             while time.monotonic() < self.full_until:
                 self._disk.fill()
                 await asyncio.sleep(0.02)
         finally:
             self._disk.free()
+
+    def _a_while(self, random):
+        return min(self._hang, random.uniform(0.5, 4))
 
     def _cut(self, name):
         now = time.monotonic()

@@ -136,6 +136,7 @@ class Daemon:
             contextlib.suppress(sqlite3.OperationalError),
             contextlib.closing(sqlite3.connect(uri, isolation_level=None, uri=True)) as opened,
         ):
+            opened.create_function("spaced", 1, str)  # The search index's triggers name it.
             return opened.execute(statement).fetchall()
 
     async def _number(self):

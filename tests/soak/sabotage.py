@@ -18,7 +18,7 @@ SABOTAGE = {
 
 def sabotage(name, daemon, home):
     if statement := SABOTAGE[name][1]:
-        daemon.execute(statement)
+        assert daemon.execute(statement) is not None, f"{statement} failed"
     elif name == "forget-children":
         shutil.rmtree(home / "run" / "children", ignore_errors=True)
     else:

@@ -22,7 +22,7 @@ from tests.support.coding import give_opencode, make_repository
 from tests.support.stage import Stage
 from tests.support.workflows import give_quick_agent
 
-_TRADES = ("talker", "talker", "coder", "builder", "group")
+_TRADES = ("builder", "coder", "talker", "group", "talker")
 _KILLS_A_ROUND = 50
 _DOWNTIME = 300  # By Hydra's clock. It rations its logins to Discord, and would soon stay away.
 _TIME_TO_END = 5  # Git is not reaped, but finishes.
@@ -50,10 +50,10 @@ class Storm:
         self._random, self._markers = Random(options.seed), itertools.count(1)
         self._verdict, self._orphans, self._asking = judge.Verdict(), {}, False
         self._starting = asyncio.Lock()
+        cast = zip(itertools.cycle(witness.platforms), itertools.cycle(_TRADES))
         self._people = [
             Person(witness, name, number, trade, Random(self._random.random()))
-            for name in witness.platforms
-            for number, trade in enumerate(_TRADES, 1001)
+            for number, (name, trade) in enumerate(itertools.islice(cast, options.people), 1001)
         ]
         owners = (f"{p.platform.name}:{p.platform.user_id(p.number)}" for p in self._people)
         stage.env["HYDRA_OWNER_IDS"] = ",".join(owners)
@@ -65,10 +65,10 @@ class Storm:
             chores = [tasks.create_task(each()) for each in (self._attend, self._supervise)]
             for done in range(0, self._options.kills, _KILLS_A_ROUND):
                 self._asking = True
-                for _ in range(min(_KILLS_A_ROUND, self._options.kills - done)):
+                for left in reversed(range(min(_KILLS_A_ROUND, self._options.kills - done))):
                     await self._live(self._random.choices(list(self._faults.kinds), k=1))
                     async with self._starting:
-                        await self._kill()
+                        await self._kill(is_last=not left)
                 await self._last_life()
             await self._fair_weather()
             for chore in chores:
@@ -113,7 +113,7 @@ class Storm:
             self._faults.begin(kind, Random(self._random.random()))
         await asyncio.sleep(began + seconds - time.monotonic())
 
-    async def _kill(self):
+    async def _kill(self, *, is_last):
         faults, figures = self._faults, self._verdict.figures
         with_children = self._random.random() < 0.25
         await self._revive()
@@ -130,6 +130,8 @@ class Storm:
         self._orphans = dict.fromkeys(self.daemon.strays(), began) | self._orphans
         if self._options.sabotage and began > faults.full_until:
             sabotage(self._options.sabotage, self.daemon, self._stage.home)
+        if is_last:
+            self._clock.catch_up()
         self._clock.jump(_DOWNTIME)
         await self.daemon.start()
 
@@ -162,7 +164,6 @@ class Storm:
     async def _last_life(self):
         """A restart or a new message would hide whatever only they get going again."""
         await self._faults.over()
-        self._clock.catch_up()
         await until(self._witness.all_connected, self._options.patience)
         await self._live([kind for kind in self._faults.kinds if kind != "clock jumps"])
         self._asking = False
