@@ -38,7 +38,7 @@ class Faults:
     def begin(self, kind, random):
         """`random` is this fault's own, so that timing cannot change what the others draw."""
         name = random.choice(list(self._witness.platforms))
-        key = (kind, name if kind == "outages" else "")
+        key = name if kind in ("outages", "dropped connections") else kind  # One at a time.
         if key not in self._under_way or self._under_way[key].done():
             self.counts[kind] += 1
             self._under_way[key] = asyncio.create_task(self.kinds[kind](name, random))

@@ -75,7 +75,7 @@ class Storm:
                 chore.cancel()
         await self.daemon.stop()
         await until(lambda: not self.daemon.strays(), _TIME_TO_END, 0.2)
-        self._verdict.faults[judge.STRAYS] += map(_described, self.daemon.strays())
+        self._verdict.faults[judge.STRAYS] += filter(None, map(_described, self.daemon.strays()))
         return self._judge()
 
     async def _introduce(self):
