@@ -13,4 +13,4 @@ install_copilot "$venv/second-agent" ||
 cd "$root"
 unset PYTHONDONTWRITEBYTECODE # The tests start Hydra many times.
 # Most tests spend their time waiting, so there are more workers than a small machine has cores.
-exec "$venv/bin/pytest" --numprocesses 3 --dist worksteal "$@"
+exec "$venv/bin/pytest" --numprocesses 4 --dist worksteal "$@"

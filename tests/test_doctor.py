@@ -111,7 +111,7 @@ async def test_settings_and_owners(unstarted, tmp_path):
     assert matches(await faults(unstarted, HYDRA_CHAT_PROVIDERS="openai,claude"), "Set ANTHROPIC")
     assert matches(await faults(unstarted, HYDRA_VOICE_MODEL=str(tmp_path)), "HYDRA_VOICE_MODEL")
 
-    wrong = {"TELEGRAM_BOT_TOKEN": "x", "HYDRA_CHAT_BASE_URL": "x", "HYDRA_WORKDIR": "/no/such"}
+    wrong = {"TELEGRAM_BOT_TOKEN": "x", "HYDRA_WORKDIR": "/no/such", "HYDRA_CHAT_BASE_URL": "x"}
     assert matches(await faults(unstarted, **wrong), *(f"settings: {name}" for name in wrong))
 
 

@@ -52,6 +52,7 @@ async def test_nothing_is_sent_that_could_not_be_noted_and_then_the_rest_is(bot,
         bot.owner.send("hello")
         assert await eventually(lambda: times_logged(caplog) >= 5)
         assert len(bot.owner.transcript) == 1
+    await bot.owner.gets("ccc")
     await bot.settled()
     assert [each[0] for each in bot.owner.transcript] == ["a", "b", "c"]
 

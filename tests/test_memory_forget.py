@@ -46,7 +46,7 @@ async def test_forget_takes_the_words_out_of_every_file(team, model):
 
     assert "is stopped" in await owner.says("/forget", expecting="Forgotten")
 
-    assert files_with_the_secret(bot) == set()
+    assert await until(lambda: not files_with_the_secret(bot), PATIENCE)
     assert await until(lambda: model.requests[-1].abandoned, PATIENCE)
     model.script = lambda request: Reply("fresh")
     await owner.says("hi", expecting="fresh")

@@ -22,11 +22,12 @@ def export_tree(git: Git | None, tree: str, folder: Path) -> None:
     if not git:
         return
     index = folder.with_suffix(".index")
-    own, plain = {"GIT_INDEX_FILE": str(index)}, ("-c", "core.sparseCheckout=false")
+    own = {"GIT_INDEX_FILE": str(index)}
+    git = git.with_config({"core.sparseCheckout": "false", "core.symlinks": "false"})
     try:
-        git(*plain, "read-tree", tree, **own)
+        git("read-tree", tree, **own)
         config = git.paths("ls-files", "-z", "--", *(f":(icase){n}" for n in AGENT_CONFIG), **own)
         git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(config), **own)
-        git("-c", "core.symlinks=false", "checkout-index", "--all", f"--prefix={folder}/", **own)
+        git("checkout-index", "--all", f"--prefix={folder}/", **own)
     finally:
         index.unlink(missing_ok=True)

@@ -59,6 +59,9 @@ class Git:
             raise GitError(arguments[0], text_of(done.stderr or done.stdout))
         return text_of(done.stdout).removesuffix("\n")
 
+    def with_config(self, config: Mapping[str, str]) -> "Git":
+        return Git(self.folder, self._environment, {**self._config, **config})
+
     def maybe(self, *arguments: str) -> str | None:
         """None if it fails, for questions that git answers with its exit status."""
         done = self.attempt(*arguments)
