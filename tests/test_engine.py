@@ -281,3 +281,21 @@ async def test_prose_about_a_budget_sets_no_limit(quick, model, start):
     await quick.owner.card("Approve")
     assert "Grant: NSF\nBudget: $5,000" in prompts(model)[0].text
     assert quick.query("SELECT limits, granted FROM runs") == [("[50, 10, 5]", "[]")]
+
+
+async def test_a_retried_step_asks_before_it_repeats_a_granted_command(quick, model, start):
+    async def writes(run: Run):
+        await run.ask("work", WRITER, "", Said)
+        return await result_card(run, "Finished.")
+
+    def writer(request):
+        return [bash(command), FINE if len(prompts(model)) > 1 else DIE]
+
+    effect = quick.root / "effect"
+    command = f"mkdir {effect}"
+    model.script = cast({"writer": writer})
+    start(writes, f"do it\n/run grant {command}")
+    await quick.owner.card("Deny", showing="may have run")
+    effect.rmdir()
+    await quick.owner.taps("Deny", expecting="Finished.")
+    assert not effect.exists()

@@ -62,9 +62,10 @@ def test_what_a_conversation_shows_is_judged(check, kind, good, bad, fault):
         assert failed(check, jobs, witness) == expected
 
 
-def test_only_a_granted_command_may_run_again():
+def test_no_command_may_run_again():
     jobs = [Job("build", ["00001"], PLACE, 0, allowed="/ok 1 once")]
-    assert not failed(judge.judge_commands, jobs, "approved 00001\n" + "granted 00001\n" * 2)
+    assert not failed(judge.judge_commands, jobs, "approved 00001\ngranted 00001\n")
+    assert failed(judge.judge_commands, jobs, "granted 00001\n" * 2) == [judge.TWICE]
     assert failed(judge.judge_commands, jobs, "approved 00001\n" * 2) == [judge.TWICE]
     assert failed(judge.judge_commands, jobs, "approved 00002\n") == [judge.TWICE]
 

@@ -74,13 +74,10 @@ def judge_commands(verdict, jobs, effects):
     verdict.figures["Commands approved once"] += len(allowed)
     for line, times in Counter(effects.splitlines()).items():
         kind, marker = line.split()
-        if kind == "granted":
-            verdict.figures["Granted commands that ran"] += 1
-            verdict.figures["… and ran again, in a retried step"] += times > 1
-        else:
-            verdict.figures["… that ran"] += 1
-            if times > (marker in allowed):
-                verdict.faults[TWICE].append(f"the command of {marker} ran {times} times")
+        is_granted = kind == "granted"
+        verdict.figures["Granted commands that ran" if is_granted else "… that ran"] += 1
+        if times > (is_granted or marker in allowed):
+            verdict.faults[TWICE].append(f"the {kind} command of {marker} ran {times} times")
 
 
 def judge_commits(verdict, repository):

@@ -27,7 +27,7 @@ _TURN = Option("turn", "Allow this turn")
 _ALWAYS = Option("always", "Always here")
 _DENY = Option(NO, "Deny")
 _LONGEST_SHOWN = 3000
-_ALLOWED_BEFORE = "You have allowed this once already, so it may have run."
+_ALLOWED_BEFORE = "This was allowed before the work was cut off, so it may have run."
 
 
 class Permissions:
@@ -84,16 +84,27 @@ class Permissions:
         scope = Scope("", progress.turn.role, request.action)
         return await self._ask(describe(request, folder), scope, None, progress)
 
+    async def ask_again(self, request: ToolRequest, folder: Path, progress: Progress) -> bool:
+        """For a command of work that was cut off. No rule or grant covers running it twice."""
+        scope = Scope("", progress.turn.role, request.action)
+        return await self._ask(describe(request, folder), scope, None, progress, again=True)
+
     async def _ask(
-        self, wish: Wish, scope: Scope, lasting: list[str] | None, progress: Progress
+        self,
+        wish: Wish,
+        scope: Scope,
+        lasting: list[str] | None,
+        progress: Progress,
+        *,
+        again: bool = False,
     ) -> bool:
         answers = progress.answers()
-        if any(each.answer == _TURN.key for each in answers):
+        if not again and any(each.answer == _TURN.key for each in answers):
             return True
         wish = replace(wish, exact=self._redactor.clean(wish.exact))  # Before any of it is cut off.
         question = _question(wish, scope, lasting)
         # After a crash, nobody knows how far the earlier one got.
-        if any(each.is_about(question) and each.answer != NO for each in answers):
+        if again or any(each.is_about(question) and each.answer != NO for each in answers):
             question = replace(question, text=f"{question.text}\n{_ALLOWED_BEFORE}")
         return (await progress.ask(question, hold=True)).answer != NO
 
