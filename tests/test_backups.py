@@ -1,4 +1,5 @@
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hydra_gateway.store import backup
 from hydra_gateway.store.database import Database
 from hydra_gateway.store.schema import StoreError, alembic_config
 from hydra_gateway.store.tables import REVISION
+from tests.rig.loopback import until
 from tests.rig.model import Reply
 
 
@@ -55,6 +57,8 @@ async def test_after_a_restore_no_message_or_number_comes_again(stage, model, is
     before = stage.query(last_post)
     if is_ruined:
         live.write_bytes(b"ruined")
+        second = int(time.time())  # Reading then begins at Slack's clock, which gives whole ones.
+        assert await until(lambda: time.time() > second + 1, 5)
 
     backup.stage(copy, stage.home)
     await stage.start()
