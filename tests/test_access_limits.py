@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_gateway.github.watching import Watches
+from hydra_gateway.tools.forges.ci_watch import CiWatches
 from tests.rig.github import GitHub
 from tests.rig.model import Reply
 from tests.support.coding import bash, git, make_repository, steps, write
@@ -283,7 +283,7 @@ async def test_ci_is_not_reported_to_someone_who_has_lost_access(unstarted):
         bot = await unstarted.start()
         await bot.admit(bot.friend)
         for number, address in enumerate(("telegram:2002", "telegram:1001"), 1):
-            bot.parts[Watches].add(address, "acme/shop", number, "a" * 40)
+            bot.parts[CiWatches].add(address, "acme/shop", number, "a" * 40)
         await bot.owner.says("/revoke telegram 2002", "no longer")
         github.check_runs["a" * 40] = [run("tests", "failure")]
         assert await eventually(lambda: not bot.query("SELECT 1 FROM watches WHERE open"))

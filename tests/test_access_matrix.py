@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 
 from hydra_gateway.commands import COMMANDS
-from hydra_gateway.desktop.runner import DesktopTasks
+from hydra_gateway.features.desktop.runner import DesktopRunner
 from tests.support.stage import PLATFORMS
 from tests.support.watching import Watch
 
@@ -127,7 +127,7 @@ async def test_every_command_by_role_and_place(stage):
     # With no agent, project or desktop, what is allowed ends at once in a notice.
     stage.env["HYDRA_AGENT"] = str(stage.root / "no-agent")
     await stage.start()
-    stage.parts[DesktopTasks].platform = "none"
+    stage.parts[DesktopRunner].platform = "none"
     people = dict(zip(ROLES, map(stage.person, (3003, 4004, 2002, 1001)), strict=True))
     await people["stranger"].says("hello", "code is")
     for role in ("guest", "member"):

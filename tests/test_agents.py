@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_gateway.agents.presets import presets
-from hydra_gateway.settings import load_settings
+from hydra_gateway.base.settings import load_settings
+from hydra_gateway.tools.agents.presets import presets
 from tests.rig.model import Reply
 from tests.support.coding import bash, edit, git, give_copilot, last_prompt, steps, write
 from tests.support.people import labels

@@ -10,7 +10,9 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 
 def analysts(bot):
-    return [each for each in bot.children() if "hydra_gateway.analysis.jobs" in each.cmdline()]
+    return [
+        each for each in bot.children() if "hydra_gateway.tools.analysis.jobs" in each.cmdline()
+    ]
 
 
 async def test_the_map_and_the_guard_need_no_session_and_no_model(unstarted, model):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hydra_gateway.agents.pool import Agents
+from hydra_gateway.tools.agents.pool import Agents
 from tests.rig.loopback import until
 from tests.support.coding import bash, make_repository, steps, write
 from tests.support.people import PATIENCE

@@ -7,10 +7,11 @@ import pytest
 from alembic.command import upgrade
 from sqlalchemy import create_engine
 
-from hydra_gateway.store import backup
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.schema import StoreError, alembic_config
-from hydra_gateway.store.tables import REVISION
+from hydra_gateway.base.store import backup
+from hydra_gateway.base.store.backup import StoreError
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.schema import alembic_config
+from hydra_gateway.base.store.tables import REVISION
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from PIL import Image
 
-from hydra_gateway.budgets.gate import MOST_HELD
-from hydra_gateway.identity import Role
-from hydra_gateway.routing import Route
-from hydra_gateway.timing import DAY
-from hydra_gateway.turns.records import State, Turn, TurnRecords
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.timing import DAY
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.records import State, Turn, TurnRecords
+from hydra_gateway.features.budgets.gate import MOST_HELD
 from tests.rig.claude import Claude
 from tests.rig.loopback import until
 from tests.rig.model import Reply

@@ -3,8 +3,8 @@
 import pytest
 
 from hydra_channels.protocol import BadCredentials, Unavailable
-from hydra_gateway.platforms import configured_channels
-from hydra_gateway.settings import load_settings
+from hydra_gateway.base.platforms import configured_channels
+from hydra_gateway.base.settings import load_settings
 from tests.support.discord import DiscordPlatform
 from tests.support.slack import SlackPlatform
 from tests.support.stage import PLATFORMS

@@ -3,7 +3,7 @@ import os
 import signal
 import subprocess
 
-from hydra_gateway.settings import load_settings
+from hydra_gateway.base.settings import load_settings
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.rig.process import Launch, Process

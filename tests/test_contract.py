@@ -7,7 +7,7 @@ from PIL import Image
 
 from hydra_channels.protocol import File, Outgoing
 from hydra_channels.styled import Styled
-from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.core.turns.records import TurnRecords
 from tests.rig.model import Reply
 from tests.rig.scenarios import long_markdown
 from tests.support.bot import pairing_code

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from hydra_gateway.health import Health
+from hydra_gateway.base.health import Health
 from tests.rig.model import Reply
 from tests.support.stage import PLATFORMS, eventually
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hydra_gateway.commands import COMMANDS
-from hydra_gateway.commands.parsing import Invocation, Mistyped, parse
-from hydra_gateway.turns.queue import MOST_OPEN_TURNS
+from hydra_gateway.commands.parser import Invocation, Mistyped, parse
+from hydra_gateway.core.turns.queue import MOST_OPEN_TURNS
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support import command_page

@@ -15,13 +15,13 @@ import pytest
 from aiohttp import web
 from PIL import Image
 
-from hydra_gateway.chat.copilot.credentials import Credentials
-from hydra_gateway.chat.copilot.device_flow import DeviceFlow
-from hydra_gateway.chat.copilot.login import LoginError, site_of
-from hydra_gateway.chat.copilot.signing_in import SigningIn
-from hydra_gateway.chat.provider import ChatError, Remedy
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.settings import load_settings
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import load_settings
+from hydra_gateway.features.chat.copilot.credentials import Credentials
+from hydra_gateway.features.chat.copilot.device_flow import DeviceFlow
+from hydra_gateway.features.chat.copilot.login import LoginError, site_of
+from hydra_gateway.features.chat.copilot.sign_in import SignIn
+from hydra_gateway.features.chat.provider import ChatError, Remedy
 from tests.rig.github_login import GitHubLogin
 from tests.rig.loopback import until
 from tests.rig.model import Reply
@@ -269,7 +269,7 @@ async def test_the_cli_logs_in_when_there_is_no_client_id(unstarted, github):
     bot = await unstarted.start()
     await bot.owner.says("/copilot-login", expecting=github.user_code)
     await bot.owner.taps("Stop")
-    assert await until(lambda: not (bot.children() or bot.parts[SigningIn].waiting), 20)
+    assert await until(lambda: not (bot.children() or bot.parts[SignIn].waiting), 20)
 
     await log_in(bot, github)
     await bot.owner.says("hello", expecting="From Copilot")

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 from hydra_channels.protocol import Pace
 from hydra_channels.telegram.channel import LIMITS
-from hydra_gateway.delivery.outbox import Outbox
-from hydra_gateway.delivery.pacing import edit_gap
+from hydra_gateway.core.delivery.outbox import Outbox
+from hydra_gateway.core.delivery.rate_limits import edit_gap
 from tests.rig.flood import Flood
 from tests.rig.loopback import until
 from tests.rig.markup import utf16_len

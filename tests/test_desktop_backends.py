@@ -11,7 +11,7 @@ from hydra_computer_use.desktop import DesktopError, NoSuchApp, Unavailable
 from hydra_computer_use.keys import chord
 from hydra_computer_use.pictures import Picture
 from hydra_computer_use.screen import Point, Rect, Role
-from hydra_gateway.desktop.runner import DesktopTasks
+from hydra_gateway.features.desktop.runner import DesktopRunner
 from tests.desktop.mac import Node
 from tests.desktop.scripted import LOOK, done, follow, steps, with_pictures
 from tests.support.people import PATIENCE
@@ -30,7 +30,7 @@ async def desktop(request, x11, mac):
 async def on_mac(unstarted, mac):
     unstarted.env |= mac.env
     bot = await unstarted.start()
-    bot.parts[DesktopTasks].platform = "darwin"
+    bot.parts[DesktopRunner].platform = "darwin"
     return bot
 
 

@@ -9,7 +9,7 @@ from hydra_computer_use import actions, safety
 from hydra_computer_use.desktop import DesktopError
 from hydra_computer_use.keys import chord
 from hydra_computer_use.screen import Element, Point, Rect, Role, Tree
-from hydra_computer_use.walking import Allowance, walk
+from hydra_computer_use.tree_walk import WalkLimits, walk
 
 BOX = Rect(0, 0, 100, 20)
 
@@ -79,7 +79,7 @@ def test_text_cannot_smuggle_other_keys(text):
 
 
 def test_a_reading_that_is_out_of_time_stops_and_says_so():
-    allowance = Allowance()
+    allowance = WalkLimits()
 
     class Endless:
         def element(self, node):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from hydra_gateway.timing import DAY
+from hydra_gateway.base.timing import DAY
 from tests.desktop.scripted import LOOK, done, follow, keys, steps, with_pictures
 from tests.desktop.tasks import TASKS, click
 from tests.desktop.x11 import give_desktop

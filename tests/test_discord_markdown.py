@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hydra_channels.discord import dialect
 from hydra_channels.discord.channel import LIMITS
 from hydra_channels.markdown import render
-from hydra_channels.splitting import split
+from hydra_channels.splitter import split
 from hydra_channels.styled import Style, Styled, utf16_length
 from tests.rig import discord_markup
 

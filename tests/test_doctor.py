@@ -9,13 +9,13 @@ from contextlib import closing
 
 import pytest
 
-from hydra_gateway.chat.copilot.login import Login, Source, write_login
-from hydra_gateway.checkup.examination import examine
-from hydra_gateway.desktop.runner import DesktopTasks
-from hydra_gateway.service.installing import supervisor_for
-from hydra_gateway.service.planning import plan
-from hydra_gateway.settings import load_settings
-from hydra_gateway.store.database import Database
+from hydra_gateway.app.doctor.run_all import examine
+from hydra_gateway.app.login_service.installer import supervisor_for
+from hydra_gateway.app.login_service.launch_plan import plan
+from hydra_gateway.base.settings import load_settings
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.features.chat.copilot.login import Login, Source, write_login
+from hydra_gateway.features.desktop.runner import DesktopRunner
 from tests.rig.claude import Claude
 from tests.rig.github import GitHub
 from tests.rig.github_login import GitHubLogin
@@ -195,7 +195,7 @@ async def test_a_service_that_is_installed_has_to_be_running(unstarted):
 
 
 async def test_the_pointer_is_left_to_a_desktop_task(bot):
-    async with bot.parts[DesktopTasks].desktop_in_use:
+    async with bot.parts[DesktopRunner].desktop_in_use:
         assert "note: desktop: A desktop task is running" in (await findings(bot))[-1]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hydra_gateway.workflows.draft.outputs import Job, Work
-from hydra_gateway.workflows.draft.routing import tier_for
+from hydra_gateway.workflows.draft.steps import tier_for
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import git, read, write
@@ -26,7 +26,7 @@ async def drafts(bot, words, expecting="calls, "):
     return await bot.owner.says(f"/draft {words}", expecting=expecting)
 
 
-def seats(model):
+def assigned(model):
     return [(role_of(r).removeprefix("draft-"), r.body["model"]) for r in prompts(model)]
 
 
@@ -52,7 +52,7 @@ async def test_the_real_agent_drafts_is_turned_down_redoes_and_is_counted(unstar
 
     assert "Redone on strong" in card and "Added a tax" in card and "total is gone" in card
     assert "passed" in card and "found nothing" in card and "high risk" in card
-    assert seats(model)[2:] == [("code", "m1"), ("reviewer", "m2"), ("redo", "m2")]
+    assert assigned(model)[2:] == [("code", "m1"), ("reviewer", "m2"), ("redo", "m2")]
     brief = told(model, "code")
     assert "high risk" in brief and "covered by `test_prices.py`" in brief
     assert "imagined" not in brief and "hydra.db" not in brief
@@ -76,7 +76,7 @@ async def test_an_accepted_draft_is_in_the_conversations_worktree_and_can_be_und
     card = await drafts(drafter, "raise the price")
     assert "Drafted on standard and fast, and accepted" in card and "Mode: balanced" in card
     assert "2 files" in card and "Not checked" in card
-    assert seats(model)[2:] == [("code", "m2"), ("docs", "m1"), ("reviewer", "m3")]
+    assert assigned(model)[2:] == [("code", "m2"), ("docs", "m1"), ("reviewer", "m3")]
     assert "+price = 2" in told(model, "reviewer") and "+The price" in told(model, "reviewer")
     assert "Flags raised" not in told(model, "reviewer")
     assert "many others import\n" not in told(model, "reviewer")
@@ -105,7 +105,7 @@ async def test_reads_run_side_by_side_and_nobody_reviews_them(drafter, model):
     drafter.owner.send("/draft tell me five things")
     for asked, roles in waves.items():
         assert await until(lambda asked=asked: len(model.requests) == asked, 20)
-        assert {role for role, _ in seats(model)} >= roles
+        assert {role for role, _ in assigned(model)} >= roles
         model.gate.set()
         if asked == 2:  # With no check set, it asks for one before the reads.
             await drafter.owner.taps("Type a command", expecting="next message")
@@ -114,7 +114,12 @@ async def test_reads_run_side_by_side_and_nobody_reviews_them(drafter, model):
     card = await drafter.owner.gets("Answered, with no review")
 
     assert "analysis says so" in card and "No answer to “part 5”" in card and "3 failed" in card
-    assert dict(seats(model)[2:]) == {"explore": "m1", "analysis": "m2", "git": "m1", "tests": "m1"}
+    assert dict(assigned(model)[2:]) == {
+        "explore": "m1",
+        "analysis": "m2",
+        "git": "m1",
+        "tests": "m1",
+    }
     assert "Test: Change" in told(model, "git") and "3 failed" in told(model, "tests")
     await drafter.settled()
     assert drafter.owner.files()["run-1-draft.md"].count(b"\\*") == 900 > card.count("*")
@@ -143,14 +148,14 @@ async def test_modes_are_typed_loosely_and_the_strong_tier_never_redoes_itself(d
     assert "Use it like this" in await drafter.owner.says("/draft aggressive")
     model.script = cast(parts(classifier=jobs("Code", routine=True)))
     card = await drafts(drafter, "“Aggressive”: Balanced prices, please")
-    assert "Mode: aggressive" in card and ("code", "m1") in seats(model)
+    assert "Mode: aggressive" in card and ("code", "m1") in assigned(model)
     assert "task\n\nBalanced prices, please" in told(model, "code")
 
     risky = {"scout": leads("prices.py"), "code": writes("prices.py", RENAMED)}
     model.script = cast(parts(classifier=jobs("code", routine=True), reviewer=REDO, **risky))
     await drafts(drafter, "—conservative rename total", expecting="has no /check")
     card = await drafter.owner.taps("Go on unchecked", expecting="not accepted")
-    assert seats(model)[2:] == [("code", "m3"), ("reviewer", "m3")] and "total is gone" in card
+    assert assigned(model)[2:] == [("code", "m3"), ("reviewer", "m3")] and "total is gone" in card
 
 
 async def test_what_fails_goes_up_a_tier_and_finished_work_is_kept(drafter, model):
@@ -176,7 +181,7 @@ async def test_what_fails_goes_up_a_tier_and_finished_work_is_kept(drafter, mode
 async def test_no_json_at_all_and_no_change_at_all_are_both_explained(drafter, model):
     model.script = lambda _: Reply("Certainly!")
     failure = await drafts(drafter, "make the price 1", expecting="Finished work is kept")
-    assert failure.count("no complete JSON") == 2 and seats(model)[2:] == [("classifier", "m2")]
+    assert failure.count("no complete JSON") == 2 and assigned(model)[2:] == [("classifier", "m2")]
 
     model.script = cast(parts(code=answer(summary="It is 1 already.")))
     card = await drafter.owner.taps("Try again", expecting="calls, ")

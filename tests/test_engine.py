@@ -8,15 +8,15 @@ from types import ModuleType
 import pytest
 from pydantic import BaseModel
 
-from hydra_gateway.identity import Role
-from hydra_gateway.store.database import Database
-from hydra_gateway.turns.records import Turn
-from hydra_gateway.workflows.control import RunControl
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.check_step import settle_check, verify
 from hydra_gateway.workflows.engine.patterns import agree, result_card
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verifying import settle_check, verify
+from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits
 from tests.rig.loopback import until
 from tests.rig.model import Reply
@@ -45,7 +45,7 @@ def start(unstarted, monkeypatch):
         unstarted.owner.mark_read()
         with parts[Database].transaction():
             turn = Turn(owner, owner, owner, Role.OWNER, request, time.time(), **turn)
-            return parts[RunControl].start("trial", turn, Limits(*limits))
+            return parts[RunLifecycle].start("trial", turn, Limits(*limits))
 
     return start
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from hydra_gateway.timing import DAY
+from hydra_gateway.base.timing import DAY
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.rig.slack_workspace import MENTION

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from hydra_channels.protocol import Attachment
-from hydra_gateway.files.shelf import Bounds
-from hydra_gateway.timing import DAY, HOUR
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.timing import DAY, HOUR
+from hydra_gateway.tools.files.folder import Bounds
 from tests.support.receiver import Receiver
 
 MB = 2**20

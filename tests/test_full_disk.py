@@ -9,8 +9,8 @@ import subprocess
 import pytest
 from sqlalchemy import text
 
-from hydra_gateway.store.database import Database
-from hydra_gateway.workspace import merging
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.tools.workspace import merges
 from tests.rig.model import Reply
 from tests.support.bot import EXECUTABLE
 from tests.support.coding import bash, git, make_repository, require, steps
@@ -122,7 +122,7 @@ def test_what_a_killed_git_leaves_does_not_block_a_worktree(tmp_path):
     for lock in (branch_lock, own / "index.lock", own / "HEAD.lock"):
         lock.touch()
     (worktree.directory / "app.py").write_text("2\n")
-    merging.commit_all(worktree, "Two")
+    merges.commit_all(worktree, "Two")
     assert git(repository, "show", "hydra/work:app.py") == "2"
 
     for made_later in (worktree.state / "created", worktree.directory / "app.py"):

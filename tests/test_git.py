@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workspace import cleanup, diffs, merging
-from hydra_gateway.workspace.git import Git
-from hydra_gateway.workspace.naming import branch_name
-from hydra_gateway.workspace.remote import Remote
-from hydra_gateway.workspace.worktree import Worktree
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.features.coding.session_picker import branch_name
+from hydra_gateway.tools.workspace import cleanup, diffs, merges
+from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.remote import Remote
+from hydra_gateway.tools.workspace.worktree import Worktree
 from tests.support.coding import commit, git, make_repository
 
 HOOKS = (
@@ -43,7 +43,7 @@ def worktree(repository):
 
 
 def merge(worktree):
-    return merging.bring_home(worktree, merging.commit_all(worktree, "--message $(x)"))
+    return merges.bring_home(worktree, merges.commit_all(worktree, "--message $(x)"))
 
 
 def test_no_hook_and_no_configured_program_ever_runs(repository, tmp_path):
@@ -137,7 +137,7 @@ def test_a_file_that_becomes_ignored_is_not_committed(worktree):
     worktree.restore(worktree.snapshot())
     (worktree.directory / ".gitignore").write_text("keys.txt\n")
 
-    tip = merging.commit_all(worktree, "x")
+    tip = merges.commit_all(worktree, "x")
 
     assert "keys.txt" not in git(worktree.directory, "ls-tree", tip)
     assert (worktree.directory / "keys.txt").exists()
@@ -179,7 +179,7 @@ def test_a_file_that_needs_a_filter_is_not_committed_raw(worktree, repository):
     (worktree.directory / ".gitattributes").write_text("secret filter=crypt\n")
     (worktree.directory / "secret").write_text("plain")
     with pytest.raises(TurnError, match="git filter"):
-        merging.commit_all(worktree, "x")
+        merges.commit_all(worktree, "x")
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from hydra_gateway.analysis import guard
-from hydra_gateway.analysis.sources import LINK, MISSING, read_text
-from hydra_gateway.timing import Timing
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.tools.analysis import guard
+from hydra_gateway.tools.analysis.sources import LINK, MISSING, read_text
 from tests.rig.loopback import until
 from tests.support.analysis import analyst_at, put
 from tests.support.coding import git, make_repository

@@ -13,12 +13,11 @@ from filelock import FileLock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hydra_gateway.onboarding.answers import Answers
-from hydra_gateway.onboarding.dialogue import Dialogue, SetupError
-from hydra_gateway.onboarding.draft import Draft
-from hydra_gateway.onboarding.setting_up import set_up
-from hydra_gateway.settings import SettingsError, load_settings
-from hydra_gateway.settings.saving import save_settings
+from hydra_gateway.app.init.dialogue import Answers, Dialogue, SetupError
+from hydra_gateway.app.init.pending_settings import PendingSettings
+from hydra_gateway.app.init.wizard import set_up
+from hydra_gateway.base.settings import SettingsError, load_settings
+from hydra_gateway.base.settings.writer import save_settings
 from tests.rig.loopback import until
 from tests.rig.model import MODEL
 from tests.support.bot import EXECUTABLE
@@ -47,7 +46,7 @@ async def new(unstarted):
 
 def run_script(bot, env_file=None, **flags):
     def run():
-        draft = Draft(bot.env, env_file)
+        draft = PendingSettings(bot.env, env_file)
         set_up(draft, replace(NO_FLAGS, **flags), Dialogue(attended=False), lambda settings: None)
 
     return asyncio.create_task(asyncio.to_thread(run))

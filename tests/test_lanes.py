@@ -1,7 +1,7 @@
 import asyncio
 import itertools
 
-from hydra_channels.lanes import Lanes
+from hydra_channels.http_pool import HttpPool
 
 
 async def test_clients_are_bounded_never_shared_and_all_closed_in_the_end():
@@ -20,7 +20,7 @@ async def test_clients_are_bounded_never_shared_and_all_closed_in_the_end():
             busiest = max(busiest, len(in_use))
             in_use.remove(client)
 
-    lanes = Lanes(lambda: next(made), close, 40)
+    lanes = HttpPool(lambda: next(made), close, 40)
     await asyncio.gather(*(call() for _ in range(200)))
     async with lanes.borrowed():
         await lanes.close()

@@ -83,7 +83,7 @@ async def test_markdown_of_any_depth_or_density_is_laid_out_and_hardly_grows(uns
         import sys
         from hydra_channels.markdown import render
         from hydra_channels.protocol import Limits
-        from hydra_channels.splitting import split
+        from hydra_channels.splitter import split
         for source in sys.stdin.read().split("\\0"):
             shown = "".join(part.text for part in split(render(source + "END"), Limits(4096)))
             assert "END" in shown[-20:] and len(shown) < 3 * len(source), source[:20]

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hydra_channels import quoting
+from hydra_channels import escapes
 from hydra_channels.markdown import Renderer, render
 from hydra_channels.protocol import Limits
-from hydra_channels.splitting import Splitter, split
+from hydra_channels.splitter import Splitter, split
 from hydra_channels.styled import Style, utf16_length
 
 SYNTAX = [
@@ -88,7 +88,7 @@ def test_markup_is_rendered():
 def test_an_escape_beside_code_or_on_another_line_is_still_one():
     assert render("`\\d` a\\_b\nC:\\x\nc\\*").text == "\\d a_b\nC:\\x\nc*"
     for text in (r"\server", "x:_y", r"\\a\b C:\_d", "*x:*", "(\\a"):
-        assert render(f"**Note:** {quoting.escape(text)}").text == f"Note: {text}"
+        assert render(f"**Note:** {escapes.escape(text)}").text == f"Note: {text}"
 
 
 def test_a_narrow_table_is_a_grid_and_a_wide_one_is_records():
@@ -172,5 +172,5 @@ def test_cuts_fall_between_paragraphs_and_before_code():
     st.text(st.sampled_from(list("ab `*_[]()<>#|~\\&!:")), min_size=1).map(str.strip).filter(bool)
 )
 def test_quoted_text_comes_out_as_it_went_in(text):
-    for quote in (quoting.escape, quoting.code, quoting.block):
+    for quote in (escapes.escape, escapes.code, escapes.block):
         assert render(quote(text)).text == text

@@ -1,9 +1,9 @@
 import sqlite3
 from contextlib import closing
 
-from hydra_gateway.coding.sessions import SessionRecord, Sessions
-from hydra_gateway.decisions import NO, Decisions, Option, Question
-from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.core.decisions import NO, Decisions, Option, Question
+from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from tests.benchmarks.big_store import fill
 from tests.rig.loopback import until
 from tests.rig.model import Reply

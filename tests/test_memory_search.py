@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hydra_gateway.memory.search import Search
-from hydra_gateway.store.database import Database
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.features.memory.search import Search
 from tests.rig.model import Reply
 from tests.test_memory import in_group, team
 

@@ -9,15 +9,15 @@ import pytest
 from hydra_channels.protocol import MenuEntry, Outgoing, Refused, Unavailable
 from hydra_channels.styled import Styled
 from hydra_channels.telegram.channel import TelegramChannel
-from hydra_gateway.chat.claude_prices import cost_of
-from hydra_gateway.chat.errors import reason_in, sort_error
-from hydra_gateway.chat.provider import Remedy
-from hydra_gateway.github.api import GitHub as Client
-from hydra_gateway.github.api import GitHubError
-from hydra_gateway.github.pulls import Pulls
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.settings import load_settings
-from hydra_gateway.timing import Timing
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import load_settings
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.features.chat.claude import cost_of
+from hydra_gateway.features.chat.errors import reason_in, sort_error
+from hydra_gateway.features.chat.provider import Remedy
+from hydra_gateway.tools.forges.github import GitHub as Client
+from hydra_gateway.tools.forges.github import GitHubError
+from hydra_gateway.tools.forges.pulls import Pulls
 from tests.rig.claude import Claude
 from tests.rig.discord_rules import ApiError
 from tests.rig.github import REPOSITORY, GitHub

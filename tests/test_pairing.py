@@ -1,9 +1,9 @@
 import re
 
-from hydra_gateway.access import pairing
-from hydra_gateway.access.pairing import Pairing
+from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import commands_for
-from hydra_gateway.identity import Role
+from hydra_gateway.core.access import pairing
+from hydra_gateway.core.access.pairing import Pairing
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import pairing_code

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from hydra_channels.markdown import render
 from hydra_gateway.commands import COMMANDS
-from hydra_gateway.commands.parsing import Invocation, Mistyped, parse
-from hydra_gateway.schedule.phrase import Unclear
-from hydra_gateway.schedule.reading import read
-from hydra_gateway.schedule.times import stamp
+from hydra_gateway.commands.parser import Invocation, Mistyped, parse
+from hydra_gateway.features.schedule.parser import read
+from hydra_gateway.features.schedule.phrase import Unclear
+from hydra_gateway.features.schedule.times import stamp
 from tests.test_markdown import SYNTAX
 
 NEW_YORK = ZoneInfo("America/New_York")

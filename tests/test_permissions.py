@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_gateway.coding.shell_syntax import simple_commands
+from hydra_gateway.features.coding.shell_grants import simple_commands
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import (

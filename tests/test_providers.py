@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from hydra_gateway.chat.lineup import Lineup
-from hydra_gateway.identity import Role
-from hydra_gateway.settings import load_settings
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.settings import load_settings
+from hydra_gateway.features.chat.provider_order import ProviderOrder
 from tests.rig.claude import TOKENS_CACHED, TOKENS_IN, TOKENS_OUT, Claude
 from tests.rig.model import Reply
 from tests.support.pictures import picture, show
@@ -202,7 +202,7 @@ def test_who_answers_whom(tmp_path, variables, logged_in, for_owners, for_guests
 
     def order(role):
         try:
-            choices = Lineup(providers, settings).serving(role)
+            choices = ProviderOrder(providers, settings).serving(role)
         except TurnError:
             return "refused"
         return " ".join(each.label + ("" if each.provider else ":off") for each in choices)

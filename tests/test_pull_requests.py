@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_gateway.github.pulls import Mention, mention_in
+from hydra_gateway.tools.forges.pulls import Mention, mention_in
 from tests.rig.github import GitHub
 from tests.rig.loopback import until
 from tests.support.coding import (

@@ -11,9 +11,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables import REVISION, metadata
-from hydra_gateway.store.tables.memory import is_ordinary
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables import REVISION, metadata
+from hydra_gateway.base.store.tables.memory import is_ordinary
 from tests.fixtures.generate import BUILDING, CODING, COMMAND, FOLDER, ROOT
 from tests.rig.model import Reply
 from tests.support.coding import GIT_ENVIRONMENT, bash, edit, git, steps

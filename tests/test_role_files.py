@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from hydra_gateway import workflows
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
 from hydra_gateway.workflows.engine.outputs import Unfit, parse
 from hydra_gateway.workflows.engine.roles import load_role
 from hydra_gateway.workflows.limits import Limits

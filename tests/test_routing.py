@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hydra_gateway.routing import Route, route
-from hydra_gateway.routing.model import WEIGHTS_FILE
-from hydra_gateway.routing.reading import read
-from hydra_gateway.routing.router import decide
-from hydra_gateway.routing.vocabulary import ENTRIES, Kind
+from hydra_gateway.core.routing import Route, route
+from hydra_gateway.core.routing.clauses import read
+from hydra_gateway.core.routing.model import WEIGHTS_FILE
+from hydra_gateway.core.routing.router import decide
+from hydra_gateway.core.routing.vocabulary import ENTRIES, Kind
 from tests.routing import training
 
 FIRST_MESSAGES = training.load("first_messages.tsv")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_gateway.files.receiving import Files
+from hydra_gateway.tools.files.attachments import Attachments
 from hydra_gateway.workflows.build.answers import Work
 from hydra_gateway.workflows.engine.outputs import parse
 from hydra_gateway.workflows.first_word import opening
@@ -49,7 +49,7 @@ async def test_an_album_reaches_a_run_which_can_outlast_it(quick_coder, model):
     assert all(name in prompts(model, "draft-code")[0].text for name in ("a.log", "b.log"))
 
     chats.files.clear()
-    quick_coder.parts[Files].discard([1])
+    quick_coder.parts[Attachments].discard([1])
     model.script = cast(parts())
     await owner.taps("Try again", expecting="accepted")
     await owner.sees("without its attachments")

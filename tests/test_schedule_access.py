@@ -2,9 +2,9 @@
 
 import pytest
 
-from hydra_gateway.decisions import Decisions, Option, Question
-from hydra_gateway.schedule.tasks import Schedules
-from hydra_gateway.timing import DAY, HOUR, MINUTE
+from hydra_gateway.base.timing import DAY, HOUR, MINUTE
+from hydra_gateway.core.decisions import Decisions, Option, Question
+from hydra_gateway.features.schedule.tasks import Schedules
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import bash, make_repository, steps, write

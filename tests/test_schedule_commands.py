@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from hydra_gateway.timing import HOUR
+from hydra_gateway.base.timing import HOUR
 from tests.support.people import labels
 from tests.support.schedules import Clock
 

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import pytest
 
-from hydra_gateway.schedule.tasks import Schedules
-from hydra_gateway.schedule.waking import MOST_RUNNING
-from hydra_gateway.store.database import Database
-from hydra_gateway.timing import DAY, HOUR, MINUTE
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.timing import DAY, HOUR, MINUTE
+from hydra_gateway.features.schedule.scheduler import MOST_RUNNING
+from hydra_gateway.features.schedule.tasks import Schedules
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.people import PATIENCE

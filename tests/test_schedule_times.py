@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from hydra_gateway.schedule.phrase import Unclear
-from hydra_gateway.schedule.reading import read
-from hydra_gateway.schedule.times import Times, stamp
+from hydra_gateway.features.schedule.parser import read
+from hydra_gateway.features.schedule.phrase import Unclear
+from hydra_gateway.features.schedule.times import Times, stamp
 
 NEW_YORK = ZoneInfo("America/New_York")
 NOW = datetime(2027, 1, 6, 10, 0, tzinfo=NEW_YORK).timestamp()  # A Wednesday.

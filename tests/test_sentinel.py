@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from hydra_gateway.analysis.jobs import Jobs
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.tools.analysis.jobs import Jobs
 from tests.support.analysis import put
 from tests.support.coding import make_repository
 

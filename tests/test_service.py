@@ -11,9 +11,9 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from hydra_gateway.service import installing, planning
-from hydra_gateway.service.running import trim_output
-from hydra_gateway.service.supervisor import ServiceError
+from hydra_gateway.app.login_service import installer, launch_plan
+from hydra_gateway.app.login_service.supervised import trim_output
+from hydra_gateway.app.login_service.supervisor import ServiceError
 from tests.rig.loopback import until
 from tests.support.coding import require
 from tests.support.people import PATIENCE
@@ -53,8 +53,8 @@ async def restarts_in_place(machine):
 
 
 def render(kind, environment, env_file=None):
-    job = planning.plan(environment, env_file).job
-    return installing.supervisor_for(environment, kind).render(job)
+    job = launch_plan.plan(environment, env_file).job
+    return installer.supervisor_for(environment, kind).render(job)
 
 
 async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_crash(mac):
@@ -97,12 +97,12 @@ async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_cras
     assert await until(lambda: mac.has_given_up, PATIENCE)
     assert mac.endings == [-signal.SIGKILL, 0, 0, 0]
 
-    assert installing.uninstall(installing.supervisor_for(bot.env))
+    assert installer.uninstall(installer.supervisor_for(bot.env))
     assert not mac.file.exists()
     assert not (mac.state / "loaded").exists()
     assert (bot.home / "hydra.db").exists()
     assert bot.children() == []
-    assert not installing.uninstall(installing.supervisor_for(bot.env))
+    assert not installer.uninstall(installer.supervisor_for(bot.env))
 
 
 async def test_under_systemd_no_token_is_one_failure_and_a_restart_takes_up_the_fix(
@@ -166,7 +166,7 @@ def test_systemd_itself_accepts_the_unit_whatever_the_paths_hold(tmp_path, monke
     (odd / ".env").write_text("HYDRA_WORKDIR=projects\n")
     monkeypatch.chdir(odd)
     environment = {"HOME": str(tmp_path), "HYDRA_HOME": "state", "PATH": f".:{odd}"}
-    systemd = installing.supervisor_for(environment, "systemd")
+    systemd = installer.supervisor_for(environment, "systemd")
     program(systemd.file, render("systemd", environment, Path(".env"))).chmod(0o644)
 
     def verify(**more):
@@ -185,7 +185,7 @@ def test_systemd_itself_accepts_the_unit_whatever_the_paths_hold(tmp_path, monke
 def test_node_is_still_found_once_a_version_managers_link_has_gone(tmp_path):
     node = program(tmp_path / "v22" / "bin" / "node", "")
     (tmp_path / "shell-123").symlink_to(tmp_path / "v22")
-    plan = planning.plan({"HOME": str(tmp_path), "PATH": f"{tmp_path}/shell-123/bin"}, None)
+    plan = launch_plan.plan({"HOME": str(tmp_path), "PATH": f"{tmp_path}/shell-123/bin"}, None)
 
     assert str(node.parent.resolve()) in plan.job.variables["PATH"].split(":")
 
@@ -195,8 +195,8 @@ async def test_what_cannot_work_is_refused_before_anything_is_written(linux):
 
     def refusal(**changes):
         with pytest.raises(ServiceError) as refused:
-            plan = planning.plan(environment := bot.env | changes, None)
-            installing.install(installing.supervisor_for(environment), plan)
+            plan = launch_plan.plan(environment := bot.env | changes, None)
+            installer.install(installer.supervisor_for(environment), plan)
         assert not linux.file.exists()
         return str(refused.value)
 
@@ -213,14 +213,16 @@ async def test_what_cannot_work_is_refused_before_anything_is_written(linux):
     assert "disagree on HYDRA_CHAT_API_KEY," in refusal()
     assert (bot.home / ".env").read_text() == "HYDRA_CHAT_API_KEY=another-key\n"
     with pytest.raises(ServiceError, match="not installed"):
-        installing.restart(installing.supervisor_for(bot.env))
+        installer.restart(installer.supervisor_for(bot.env))
 
 
 async def test_over_ssh_with_nobody_at_the_mac_it_waits_for_a_login(mac):
     (mac.state / "no-session").touch()
 
     with pytest.raises(ServiceError, match="starts when you log in"):
-        installing.install(installing.supervisor_for(mac.bot.env), planning.plan(mac.bot.env, None))
+        installer.install(
+            installer.supervisor_for(mac.bot.env), launch_plan.plan(mac.bot.env, None)
+        )
 
     assert mac.file.exists()
 

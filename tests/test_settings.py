@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from hydra_gateway.settings import Part, SettingsError, load_settings
-from hydra_gateway.settings.loading import NAMES
+from hydra_gateway.base.settings import Part, SettingsError, load_settings
+from hydra_gateway.base.settings.loader import NAMES
 from tests.support import settings_pages
 
 TOKEN = "123456:ABC-def_ghi"

@@ -19,7 +19,7 @@ from hydra_channels.protocol import (
 )
 from hydra_channels.slack import outbound
 from hydra_channels.slack.channel import LIMITS
-from hydra_channels.splitting import split
+from hydra_channels.splitter import split
 from hydra_channels.styled import Styled
 from tests.rig import slack_blocks
 from tests.support.slack import Adapter, SlackPlatform

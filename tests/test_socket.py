@@ -8,10 +8,16 @@ from subprocess import PIPE, STDOUT
 
 import pytest
 
-from hydra_gateway.control.restraint import refusal_of
-from hydra_gateway.decisions import NO, Decisions, Option, Question
-from hydra_gateway.local_socket import ONLY_CHAT, DaemonError, ask_daemon, connect, socket_path
-from hydra_gateway.processes.children import Children
+from hydra_gateway.app.control_socket.socket_policy import refusal_of
+from hydra_gateway.base.processes import Children
+from hydra_gateway.base.socket_client import (
+    ONLY_CHAT,
+    DaemonError,
+    ask_daemon,
+    connect,
+    socket_path,
+)
+from hydra_gateway.core.decisions import NO, Decisions, Option, Question
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import EXECUTABLE, pairing_code
@@ -48,7 +54,7 @@ async def test_status_tells_all_from_a_home_too_deep_for_a_socket_address(unstar
     ):
         assert words in output
     assert "typer" in output.split()
-    heavy = {"sqlalchemy", "httpx", "asyncio", "pydantic", "hydra_gateway.daemon"}
+    heavy = {"sqlalchemy", "httpx", "asyncio", "pydantic", "hydra_gateway.app.daemon"}
     assert not heavy & set(output.split())
     assert socket_path(bot.home).stat().st_mode & 0o777 == 0o600
 

@@ -4,9 +4,9 @@ import io
 
 from PIL import Image
 
-from hydra_gateway.settings import Settings
-from hydra_gateway.store.facts import Facts
-from hydra_gateway.timing import DAY
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.store.facts import Facts
+from hydra_gateway.base.timing import DAY
 from hydra_gateway.workflows.draft import ACCEPTED, DRAFT_LIMITS, REJECTED
 from hydra_gateway.workflows.records import RunRecord, RunRecords
 from hydra_gateway.workflows.stats.prices import Price, keep_strong_price

@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 from hydra_channels.telegram.channel import TelegramChannel
-from hydra_gateway.daemon.life import CannotRun
-from hydra_gateway.health import Health
-from hydra_gateway.last_run import why_not_running
+from hydra_gateway.app.daemon import CannotRun
+from hydra_gateway.base.health import Health
+from hydra_gateway.base.last_run import why_not_running
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import EXECUTABLE
@@ -147,7 +147,7 @@ async def test_restart_rereads_the_settings_once_and_sigterm_leaves_no_child(uns
 async def test_a_stop_that_overruns_still_ends_the_children_and_the_process(unstarted):
     program = """if True:
         import asyncio, os, threading
-        from hydra_gateway.daemon.process import Process
+        from hydra_gateway.app.process import Process
 
         async def life():
             asyncio.get_running_loop().call_soon(os.kill, os.getpid(), 15)

@@ -7,14 +7,14 @@ from alembic.command import upgrade
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
-from hydra_gateway.daemon.life import CannotRun
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.schema import alembic_config
-from hydra_gateway.store.tables import REVISION, metadata
-from hydra_gateway.store.tables.core import inbox, outbox
-from hydra_gateway.store.tables.memory import is_ordinary
-from hydra_gateway.store.upkeep import prune
-from hydra_gateway.timing import DAY
+from hydra_gateway.app.daemon import CannotRun
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.retention import prune
+from hydra_gateway.base.store.schema import alembic_config
+from hydra_gateway.base.store.tables import REVISION, metadata
+from hydra_gateway.base.store.tables.core import inbox, outbox
+from hydra_gateway.base.store.tables.memory import is_ordinary
+from hydra_gateway.base.timing import DAY
 from tests.rig.loopback import until
 
 

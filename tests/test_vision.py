@@ -7,16 +7,16 @@ from zoneinfo import ZoneInfo
 import pytest
 from PIL import Image
 
-from hydra_gateway.chat.asking import Asking
-from hydra_gateway.chat.follow_ups import picture_in_question
-from hydra_gateway.chat.provider import Message, Picture
-from hydra_gateway.delivery.post import Reply as Card
-from hydra_gateway.files.pictures import BadPicture, prepared
-from hydra_gateway.identity import Role
-from hydra_gateway.routing import Route
-from hydra_gateway.timing import MINUTE
-from hydra_gateway.turns.records import Exchange, Turn
-from hydra_gateway.turns.runner import Runners
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.timing import MINUTE
+from hydra_gateway.core.delivery.post import Reply as Card
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.records import Exchange, Turn
+from hydra_gateway.core.turns.runner import Runners
+from hydra_gateway.features.chat.attachments import picture_in_question
+from hydra_gateway.features.chat.model_caller import ModelCaller
+from hydra_gateway.features.chat.provider import Message, Picture
+from hydra_gateway.tools.files.pictures import BadPicture, prepared
 from tests.rig.claude import Claude
 from tests.rig.loopback import until
 from tests.rig.model import Reply, content_of
@@ -220,7 +220,7 @@ async def test_a_turn_that_asks_many_times_pays_for_each_and_falls_back_once(uns
     class Looks:
         async def run(self, turn, progress):
             seen = [Message("user", "next?", (Picture("image/jpeg", picture()),))]
-            answers = [await bot.parts[Asking].ask("Look.", seen, progress) for _ in range(6)]
+            answers = [await bot.parts[ModelCaller].ask("Look.", seen, progress) for _ in range(6)]
             return Card(f"{answers.count('Claude here')} answers")
 
     async with Claude() as claude:

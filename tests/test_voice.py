@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
 from tests.support.receiver import Receiver
 from tests.support.transcription import Transcription
 

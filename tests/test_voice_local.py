@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
 from tests.rig.loopback import until
 from tests.support.receiver import Receiver
 

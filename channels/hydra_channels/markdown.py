@@ -12,9 +12,9 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
-from hydra_channels.quoting import NO_PATH, WINDOWS_PATH
+from hydra_channels.escapes import NO_PATH, WINDOWS_PATH
+from hydra_channels.layout import Writer
 from hydra_channels.styled import Styled
-from hydra_channels.writing import Writer
 
 _MAX_NESTING = 20
 _STRIDE = 8000
@@ -27,9 +27,9 @@ _KEPT = re.compile(r"\\(?:_+|\*+|\S)?")  # With all of a mark, lest its remainde
 def _literal_backslashes(source: str) -> frozenset[int]:
     """Whoever leaves one backslash before a letter, or writes a path, is escaping nothing."""
     found: set[int] = set()
-    for stretch in _STRETCH.finditer(source):
-        pairs = list(_ESCAPE.finditer(source, *stretch.span()))
-        if any(pair[1].isalnum() for pair in pairs) or WINDOWS_PATH.search(source, *stretch.span()):
+    for segment in _STRETCH.finditer(source):
+        pairs = list(_ESCAPE.finditer(source, *segment.span()))
+        if any(pair[1].isalnum() for pair in pairs) or WINDOWS_PATH.search(source, *segment.span()):
             found.update(pair.start() for pair in pairs)
     return frozenset(found)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from hydra_computer_use.desktop import Desktop, NoSuchApp
-from hydra_computer_use.host import Host, Outcome, Result
+from hydra_computer_use.host import Host, Result, TaskResult
 from hydra_computer_use.screen import same_name
 from hydra_computer_use.self_test import self_test
 
@@ -38,18 +38,18 @@ def wants_screenshot(task: str) -> bool:
     return bool(_SCREENSHOT.fullmatch(_bare(task).lower()))
 
 
-async def answer_directly(task: str, desktop: Desktop, host: Host) -> Outcome | None:
+async def answer_directly(task: str, desktop: Desktop, host: Host) -> TaskResult | None:
     """None unless the whole task is one such request."""
     words = _bare(task).lower()
     if _FRONT.fullmatch(words):
         front = await desktop.front_app()
-        return Outcome(Result.DONE, f"{front} is in front." if front else "No app is in front.")
+        return TaskResult(Result.DONE, f"{front} is in front." if front else "No app is in front.")
     if _RUNNING.fullmatch(words):
-        return Outcome(Result.DONE, f"Running: {', '.join(await desktop.apps()) or 'nothing'}.")
+        return TaskResult(Result.DONE, f"Running: {', '.join(await desktop.apps()) or 'nothing'}.")
     if re.fullmatch("self.?test", words):
         findings = await self_test(desktop)
         result = Result.DONE if all(each.passed for each in findings) else Result.FAILED
-        return Outcome(result, "\n".join(("Self-test", *map(str, findings))))
+        return TaskResult(result, "\n".join(("Self-test", *map(str, findings))))
     if (asked := _APP.fullmatch(_bare(task))) and not re.search(" (and|then) ", words):
         try:
             return await (_open if asked["open"] else _quit)(asked["name"], desktop, host)
@@ -58,25 +58,25 @@ async def answer_directly(task: str, desktop: Desktop, host: Host) -> Outcome | 
     return None
 
 
-async def _open(name: str, desktop: Desktop, host: Host) -> Outcome:
+async def _open(name: str, desktop: Desktop, host: Host) -> TaskResult:
     before = set(await desktop.apps())
     host.begin()
     await desktop.open_app(name)
     # An app may run under another name than the one it is opened by.
     if await _soon(desktop, lambda apps: _has(apps, name) or bool(set(apps) - before)):
-        return Outcome(Result.DONE, f"Opened {name}.")
-    return Outcome(Result.UNCONFIRMED, f"I started {name}, but have seen no window of it.")
+        return TaskResult(Result.DONE, f"Opened {name}.")
+    return TaskResult(Result.UNCONFIRMED, f"I started {name}, but have seen no window of it.")
 
 
-async def _quit(name: str, desktop: Desktop, host: Host) -> Outcome:
+async def _quit(name: str, desktop: Desktop, host: Host) -> TaskResult:
     running = next((each for each in await desktop.apps() if same_name(each, name)), None)
     if not running:
         raise NoSuchApp
     host.begin()
     await desktop.quit_app(running)
     if await _soon(desktop, lambda apps: running not in apps):
-        return Outcome(Result.DONE, f"{running} has quit.")
-    return Outcome(Result.FAILED, f"{running} is still open. It may be asking whether to save.")
+        return TaskResult(Result.DONE, f"{running} has quit.")
+    return TaskResult(Result.FAILED, f"{running} is still open. It may be asking whether to save.")
 
 
 def _has(apps: list[str], name: str) -> bool:

@@ -38,7 +38,7 @@ class Result(Enum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskResult:
     result: Result
     message: str
     """Plain text, which may come from the screen."""

@@ -8,7 +8,7 @@ from hydra_computer_use import actions, pictures, prompt
 from hydra_computer_use.actions import Choice, Deed, Unreadable
 from hydra_computer_use.desktop import Desktop, DesktopError, Unavailable
 from hydra_computer_use.direct import answer_directly, wants_screenshot
-from hydra_computer_use.host import Host, Outcome, OutOfVision, Result
+from hydra_computer_use.host import Host, OutOfVision, Result, TaskResult
 from hydra_computer_use.pictures import Picture
 from hydra_computer_use.screen import Rect, Tree
 from hydra_computer_use.steps import CHANGED, Planner, require_unlocked
@@ -37,7 +37,7 @@ class Loop:
         """Why the latest step cannot be taken to have worked."""
         self._fruitless: list[Deed] = []
 
-    async def run(self, *, with_picture: bool = True) -> Outcome:
+    async def run(self, *, with_picture: bool = True) -> TaskResult:
         """Every failure of the desktop or of the model's replies is an outcome."""
         try:
             await require_unlocked(self._desktop)
@@ -46,21 +46,21 @@ class Loop:
             outcome = await answer_directly(self._task, self._desktop, self._host)
             outcome = outcome or await self._work()
         except (_Stop, OutOfVision, DesktopError, Unavailable) as error:
-            outcome = Outcome(Result.FAILED, str(error))
+            outcome = TaskResult(Result.FAILED, str(error))
         outcome = replace(outcome, vision_calls=self._vision_calls)
         try:
             return replace(outcome, pictures=(await self._picture(),)) if with_picture else outcome
         except (DesktopError, Unavailable) as error:
             return replace(outcome, no_picture="" if str(error) in outcome.message else str(error))
 
-    async def _screenshot(self, allowed: bool) -> Outcome:
+    async def _screenshot(self, allowed: bool) -> TaskResult:
         if not allowed:
             raise _Stop("A screenshot may not be shown here.")
         displays = await self._desktop.displays()
         taken = [await pictures.take(self._desktop, each) for each in displays]
-        return Outcome(Result.DONE, "Here is the screen.", pictures=tuple(taken))
+        return TaskResult(Result.DONE, "Here is the screen.", pictures=tuple(taken))
 
-    async def _work(self) -> Outcome:
+    async def _work(self) -> TaskResult:
         self._tree = await self._desktop.read()
         picture, correction = None, ""
         while len(self._history) < MOST_STEPS:
@@ -74,9 +74,11 @@ class Loop:
             shown, picture, correction = picture, None, ""
             match choice.action:
                 case actions.Done(message) if self._doubt:
-                    return Outcome(Result.UNCONFIRMED, f"{self._doubt} The model says: {message}")
+                    return TaskResult(
+                        Result.UNCONFIRMED, f"{self._doubt} The model says: {message}"
+                    )
                 case actions.Done(message):
-                    return Outcome(Result.DONE, message)
+                    return TaskResult(Result.DONE, message)
                 case actions.Fail(message):
                     raise _Stop(message)
                 case actions.Look(display):

@@ -17,9 +17,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables.memory import spaced
-from hydra_gateway.timing import DAY
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.memory import spaced
+from hydra_gateway.base.timing import DAY
 from tests.rig.loopback import until
 from tests.rig.model import Model, Reply
 from tests.rig.telegram import Telegram

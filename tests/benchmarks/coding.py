@@ -13,8 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from hydra_gateway.agents import opencode
-from hydra_gateway.workspace.worktree import Worktree
+from hydra_gateway.tools.agents import opencode
+from hydra_gateway.tools.workspace.worktree import Worktree
 from tests.rig.loopback import until
 from tests.rig.model import Model
 from tests.rig.telegram import Telegram

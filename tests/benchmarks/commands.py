@@ -9,7 +9,7 @@ import statistics
 import time
 from functools import partial
 
-from hydra_channels.quoting import escape, shorten
+from hydra_channels.escapes import escape, shorten
 from hydra_gateway.commands import COMMANDS
 from tests.benchmarks.harness import ANSWER, Terminal, milliseconds, timed, watched
 from tests.rig.goals import markdown_table

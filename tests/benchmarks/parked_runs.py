@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from hydra_gateway.store.tables.memory import spaced
+from hydra_gateway.base.store.tables.memory import spaced
 from tests.benchmarks.big_store import answer_time, start_up
 from tests.rig.model import Model, Reply
 from tests.rig.telegram import Telegram

@@ -7,7 +7,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from hydra_gateway.checkup.examination import examine
+from hydra_gateway.app.doctor.run_all import examine
 from tests.rig.loopback import until
 from tests.support.pictures import picture, show
 

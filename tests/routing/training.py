@@ -11,11 +11,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from hydra_gateway.routing import Route, desktop
-from hydra_gateway.routing.features import features
-from hydra_gateway.routing.model import WEIGHTS_FILE, Chances, Weights, chances
-from hydra_gateway.routing.reading import read
-from hydra_gateway.routing.router import decide
+from hydra_gateway.core.routing import Route, desktop
+from hydra_gateway.core.routing.clauses import read
+from hydra_gateway.core.routing.model import WEIGHTS_FILE, Chances, Weights, chances, features
+from hydra_gateway.core.routing.router import decide
 
 _FOLDS = 5
 _PASSES = 10

@@ -18,7 +18,10 @@ from pathlib import Path
 
 PRELOADED = (
     *(f"hydra_channels.{name}" for name in ("telegram", "discord", "slack")),
-    *(f"hydra_gateway.{name}" for name in ("cli", "agents", "schedule", "workflows")),
+    *(
+        f"hydra_gateway.{name}"
+        for name in ("cli", "tools.agents", "features.schedule", "workflows")
+    ),
 )
 
 

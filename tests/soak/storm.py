@@ -8,7 +8,7 @@ from random import Random
 
 import psutil
 
-from hydra_gateway.timing import Timing
+from hydra_gateway.base.timing import Timing
 from tests.rig.loopback import until
 from tests.rig.model import Model
 from tests.soak import judge

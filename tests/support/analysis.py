@@ -3,11 +3,11 @@
 import os
 from contextlib import asynccontextmanager
 
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.analysis.workers import Workers
-from hydra_gateway.processes.children import Children
-from hydra_gateway.settings.loading import load_settings
-from hydra_gateway.timing import Timing
+from hydra_gateway.base.processes import Children
+from hydra_gateway.base.settings.loader import load_settings
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.workers import Workers
 
 
 @asynccontextmanager

@@ -12,9 +12,9 @@ from pathlib import Path
 import psutil
 
 from hydra_channels.telegram.channel import TelegramChannel
-from hydra_gateway.daemon.life import listen, started
-from hydra_gateway.settings import load_settings
-from hydra_gateway.timing import Timing
+from hydra_gateway.app.daemon import listen, started
+from hydra_gateway.base.settings import load_settings
+from hydra_gateway.base.timing import Timing
 from tests.rig.loopback import until
 from tests.rig.model import MODEL
 from tests.rig.process import Launch, Process

@@ -3,8 +3,8 @@
 import inspect
 from pathlib import Path
 
+from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, commands_for
-from hydra_gateway.identity import Role
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 _HEAD = """# Commands

@@ -6,13 +6,13 @@ from functools import cached_property
 
 from hydra_channels.protocol import Attachment
 from hydra_channels.telegram.channel import TelegramChannel
-from hydra_gateway.files.receiving import Files
-from hydra_gateway.files.shelf import Bounds
-from hydra_gateway.identity import Role
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.settings import load_settings
-from hydra_gateway.timing import Timing
-from hydra_gateway.turns.records import Turn
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import load_settings
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.turns.records import Turn
+from hydra_gateway.tools.files.attachments import Attachments
+from hydra_gateway.tools.files.folder import Bounds
 
 
 class Receiver:
@@ -41,7 +41,7 @@ class Receiver:
     @cached_property
     def files(self):
         settings, channels = load_settings(self.env), {"telegram": self._channel}
-        return Files(
+        return Attachments(
             channels, settings, Redactor(settings.secrets), self.timing, bounds=self.bounds
         )
 

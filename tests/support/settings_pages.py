@@ -5,8 +5,8 @@ import inspect
 import itertools
 from pathlib import Path
 
-from hydra_gateway.settings.declarations import Settings
-from hydra_gateway.settings.loading import DECLARATIONS
+from hydra_gateway.base.settings.declarations import Settings
+from hydra_gateway.base.settings.loader import DECLARATIONS
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE, PAGE = ROOT / ".env.example", ROOT / "docs" / "settings.md"

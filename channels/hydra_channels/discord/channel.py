@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from discord.http import Route
 
-from hydra_channels.discord import checking, dialect, outbound
+from hydra_channels.discord import dialect, outbound, setup_check
 from hydra_channels.discord.connection import Connection, IntentRefused
 from hydra_channels.discord.cursors import Cursors
 from hydra_channels.discord.logins import Logins
-from hydra_channels.discord.posting import Posting
-from hydra_channels.discord.receiving import Receiving
+from hydra_channels.discord.poster import Poster
+from hydra_channels.discord.receiver import Receiver
 from hydra_channels.discord.rest import Rest
 from hydra_channels.discord.roles import Roles
-from hydra_channels.downloading import download
+from hydra_channels.downloads import download
 from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace, Refused, Standing
 
 API_URL = "https://discord.com/api/v10"
@@ -47,12 +47,12 @@ class DiscordChannel:
         self._token, self._login_gap = token, login_gap
         self._rest, self._cursors = Rest(token), Cursors()
         self._roles = Roles(guild_id, allowed_roles)
-        self._posting = Posting(self._rest, self._cursors, self._advise)
+        self._posting = Poster(self._rest, self._cursors, self._advise)
         self._listener: Listener | None = None
         self._early_advice: set[str] = set()
 
     async def check(self) -> Standing:
-        return await checking.check(self._rest, self._roles)
+        return await setup_check.check(self._rest, self._roles)
 
     async def listen(self, listener: Listener) -> None:
         self._listener = listener
@@ -62,7 +62,7 @@ class DiscordChannel:
         try:
             await self._connect(listener, content=True)
         except IntentRefused:
-            listener.advise(checking.INTENT_OFF)
+            listener.advise(setup_check.INTENT_OFF)
             await self._connect(listener, content=False)
         finally:
             self._cursors.flush()
@@ -89,7 +89,7 @@ class DiscordChannel:
 
     async def _connect(self, listener: Listener, *, content: bool) -> None:
         Logins(listener).check()
-        receiving = Receiving(listener, self._cursors, self._roles, self._posting)
+        receiving = Receiver(listener, self._cursors, self._roles, self._posting)
         connection = Connection(receiving, self._rest, content=content, login_gap=self._login_gap)
         await connection.serve(self._token)
 

@@ -13,11 +13,11 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
 from hydra_channels.discord import menu
-from hydra_channels.discord.checking import ENDPOINT_SET, SPARE_LOGINS, may_read_content
 from hydra_channels.discord.errors import translated
 from hydra_channels.discord.logins import Logins, TooManyLogins
-from hydra_channels.discord.receiving import Receiving
+from hydra_channels.discord.receiver import Receiver
 from hydra_channels.discord.rest import LONGEST_WAIT, Rest, connector
+from hydra_channels.discord.setup_check import ENDPOINT_SET, SPARE_LOGINS, may_read_content
 from hydra_channels.protocol import Unavailable
 
 _CLOSED_FOR_INTENT = 4014
@@ -32,9 +32,7 @@ class IntentRefused(Unavailable):
 
 
 class Connection(discord.Client):
-    def __init__(
-        self, receiving: Receiving, rest: Rest, *, content: bool, login_gap: float
-    ) -> None:
+    def __init__(self, receiving: Receiver, rest: Rest, *, content: bool, login_gap: float) -> None:
         # These warn that voice calls will not work, which reads as if voice messages would not.
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         super().__init__(

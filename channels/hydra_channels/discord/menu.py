@@ -7,8 +7,8 @@ from typing import Any
 from discord.http import Route
 
 from hydra_channels.discord.rest import Rest
+from hydra_channels.escapes import shorten
 from hydra_channels.protocol import ChannelError, Listener, MenuEntry
-from hydra_channels.quoting import shorten
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from discord.http import MultipartParameters, handle_message_parameters
 from discord.utils import MISSING
 
 from hydra_channels.discord import dialect
+from hydra_channels.escapes import shorten
 from hydra_channels.protocol import Outgoing, Refused
-from hydra_channels.quoting import shorten
 
 MOST_BUTTONS = 25
 _NONCE_LENGTH = 25

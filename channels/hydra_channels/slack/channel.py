@@ -10,7 +10,7 @@ import httpx
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from hydra_channels.downloading import download
+from hydra_channels.downloads import download
 from hydra_channels.protocol import (
     Attachment,
     Limits,
@@ -22,7 +22,7 @@ from hydra_channels.protocol import (
     Standing,
     group_parts,
 )
-from hydra_channels.slack import checking, connection, outbound
+from hydra_channels.slack import connection, outbound, setup_check
 from hydra_channels.slack.api import Api, Json
 from hydra_channels.slack.errors import BlocksRefused
 
@@ -63,7 +63,7 @@ class SlackChannel:
         self._api = Api(bot_token, self._url)
 
     async def check(self) -> Standing:
-        return await checking.check(self._api, self._app_token)
+        return await setup_check.check(self._api, self._app_token)
 
     async def listen(self, listener: Listener) -> None:
         self._api.advise = listener.advise

@@ -21,7 +21,7 @@ from hydra_channels.slack import inbound
 from hydra_channels.slack.api import Api, Identity, Json, library_log
 from hydra_channels.slack.bookmark import Bookmark
 from hydra_channels.slack.errors import scope_advice
-from hydra_channels.slack.reception import Reception
+from hydra_channels.slack.receiver import Receiver
 
 _ROUTINE = ("warning", "refresh_requested")  # Slack renews every socket after some hours.
 _ANYTHING = re.compile("")
@@ -52,7 +52,7 @@ async def serve(api: Api, app_token: str, listener: Listener, ping_seconds: floa
         socket = _Socket(app_token, client, ping_seconds)
     try:
         async with _opened(socket, address, api), asyncio.TaskGroup() as tasks:
-            reception = Reception(api, me, listener, bookmark, tasks)
+            reception = Receiver(api, me, listener, bookmark, tasks)
             await _Dispatch(socket, api, me, listener, reception).run(tasks)
     except ExceptionGroup as group:
         if not isinstance(first := group.exceptions[0], _Renewal):
@@ -94,7 +94,7 @@ class _Dispatch:
     """Hands envelopes to Bolt, and acknowledges each only once it has been dealt with."""
 
     def __init__(
-        self, socket: _Socket, api: Api, me: Identity, listener: Listener, reception: Reception
+        self, socket: _Socket, api: Api, me: Identity, listener: Listener, reception: Receiver
     ) -> None:
         self._socket, self._api = socket, api
         self._listener, self._reception = listener, reception

@@ -1,13 +1,69 @@
 """Slack's messages, presses and slash commands, as Incoming messages."""
 
+import re
 import time
+from collections.abc import Collection
+from difflib import get_close_matches
 
 from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation
-from hydra_channels.slack import wording
+from hydra_channels.slack import inbound
 from hydra_channels.slack.api import Json
 
+_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
+# One pass over both, so that nothing is decoded twice.
+_ENCODED = re.compile(r"&(?:amp|lt|gt);|<([@#!][^<>|]+|[a-zA-Z][\w+.-]*:[^<>|]+)(?:\|([^<>]*))?>")
+_FIRST_WORD = re.compile(r"([!/]?)([a-z][\w–—-]{0,31})[.,:!?]?(?:\s+|$)", re.IGNORECASE)
+_NEAR = 0.75
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
 _SLACKBOT = "USLACKBOT"
+
+
+def decode(text: str) -> str:
+    return _ENCODED.sub(_decoded, text)
+
+
+def _decoded(found: re.Match[str]) -> str:
+    if not found[1]:
+        return _ENTITIES[found[0]]
+    target, label = decode(found[1]), decode(found[2] or "")
+    if target[0] in "@#":
+        return target[0] + (label or target[1:])
+    if target[0] == "!":
+        return label or f"@{target[1:]}"
+    # Slack links whatever looks like an address, even setup.py, and even in code.
+    if label in (target, target.partition(":")[2].removeprefix("//")) or target.startswith("tel:"):
+        return label or target
+    return f"{label} ({target})" if label else target
+
+
+def without_mention(text: str, user: str) -> tuple[str, bool]:
+    """Takes text that is still encoded. Also says whether the user was mentioned."""
+    mention = rf"<@{user}(?:\|[^<>]*)?>"
+    rest, count = re.subn(rf"\A\s*{mention}[:,]?|[ \xa0]?{mention}", "", text)
+    return rest, count > 0
+
+
+def as_command(text: str, names: Collection[str], *, forgiving: bool) -> str | None:
+    """`!name` or `/name` as `/name`. A near miss counts if `forgiving`; "!important" never does."""
+    found = _FIRST_WORD.match(text)
+    if found and found[1] and _is_known(found[2], names, forgiving):
+        return "/" + text[1:]
+    return None
+
+
+def after_slash_command(text: str, names: Collection[str]) -> str:
+    """What follows `/hydra`: a command with or without its mark, or else prose."""
+    if not text:
+        return "/help"
+    found = _FIRST_WORD.match(text)
+    if found and not found[1] and _is_known(found[2], names, found.end() == len(text)):
+        return "/" + text
+    return as_command(text, names, forgiving=True) or text
+
+
+def _is_known(word: str, names: Collection[str], forgiving: bool) -> bool:
+    name = re.sub("[_–—]", "-", word.lower())
+    return name in names or (forgiving and bool(get_close_matches(name, names, 1, _NEAR)))
 
 
 def is_direct(channel: str) -> bool:
@@ -25,7 +81,7 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
         return None
     if event.get("subtype") not in _WRITTEN_BY_PEOPLE:
         return None
-    encoded, mentioned = wording.without_mention(event.get("text") or "", bot_user)
+    encoded, mentioned = inbound.without_mention(event.get("text") or "", bot_user)
     if is_direct(channel):
         conversation, addressed = sender, True
     else:
@@ -36,10 +92,10 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
             or bot_user in (event.get("parent_user_id"), event.get("root", {}).get("user"))
             or ("thread_ts" in event and listener.takes_part_in(conversation))
         )
-    text = wording.decode(encoded).strip()
+    text = inbound.decode(encoded).strip()
     if text.startswith(("!", "/")):
         # Among other people's talk, a near miss may well be meant for another bot.
-        command = wording.as_command(text, _names(listener), forgiving=addressed)
+        command = inbound.as_command(text, _names(listener), forgiving=addressed)
         text, addressed = command or text, addressed or bool(command)
     if not addressed:
         return None
@@ -80,13 +136,13 @@ def press(body: Json) -> Incoming:
 
 def slash_command(body: Json, listener: Listener) -> Incoming:
     user, channel = body["user_id"], body["channel_id"]
-    text = wording.decode(body.get("text") or "").strip()
+    text = inbound.decode(body.get("text") or "").strip()
     return Incoming(
         f"slash:{body['trigger_id']}",
         user if is_direct(channel) else group_conversation(channel),
         user,
         body.get("user_name") or user,
-        wording.after_slash_command(text, _names(listener)),
+        inbound.after_slash_command(text, _names(listener)),
         time.time(),
     )
 
@@ -101,7 +157,7 @@ def _is_a_message(attachment: Json) -> bool:
 
 
 def _quotation(shared: Json) -> str:
-    text, author = wording.decode(shared.get("text") or ""), shared.get("author_name")
+    text, author = inbound.decode(shared.get("text") or ""), shared.get("author_name")
     return f"{author}: {text}" if author and text else text
 
 

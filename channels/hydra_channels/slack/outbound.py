@@ -6,8 +6,8 @@ from itertools import pairwise
 from urllib.parse import quote
 
 from hydra_channels import markup
+from hydra_channels.escapes import longer_fence, shorten
 from hydra_channels.protocol import Button, Outgoing
-from hydra_channels.quoting import longer_fence, shorten
 from hydra_channels.slack.api import Json
 from hydra_channels.styled import Span, Style, Styled, utf16_length
 

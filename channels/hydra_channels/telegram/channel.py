@@ -24,7 +24,7 @@ from hydra_channels.protocol import (
     group_parts,
 )
 from hydra_channels.styled import Styled
-from hydra_channels.telegram import checking, files, inbound, outbound, polling
+from hydra_channels.telegram import files, inbound, long_poll, outbound, setup_check
 from hydra_channels.telegram.errors import translated
 from hydra_channels.telegram.pieces import SPLIT_PASTE
 from hydra_channels.telegram.privacy import Privacy
@@ -76,7 +76,7 @@ class TelegramChannel:
 
     async def check(self) -> Standing:
         with translated():
-            return await checking.check(self._bot)
+            return await setup_check.check(self._bot)
 
     async def listen(self, listener: Listener) -> None:
         with translated():
@@ -85,7 +85,7 @@ class TelegramChannel:
             self._errand(self._bot.set_my_commands(outbound.menu(listener.menu)))
             offset, wait = None, 0  # The first poll returns at once, to prove the connection.
             while True:
-                updates = await polling.fetch(self._bot, offset, wait, listener)
+                updates = await long_poll.fetch(self._bot, offset, wait, listener)
                 for update in updates:
                     self._reader.read(update, me, listener)
                     if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):

@@ -8,7 +8,7 @@ from typing import Any
 from telegram import Bot, Message
 from telegram.error import BadRequest
 
-from hydra_channels.downloading import download
+from hydra_channels.downloads import download
 from hydra_channels.protocol import File, Refused
 
 log = logging.getLogger(__name__)

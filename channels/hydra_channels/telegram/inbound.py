@@ -1,15 +1,67 @@
 """Telegram updates, as what the listener is told."""
 
+import re
 import time
 
-from telegram import CallbackQuery, Chat, MaybeInaccessibleMessage, Message, Update, User
+from telegram import (
+    CallbackQuery,
+    Chat,
+    ExternalReplyInfo,
+    MaybeInaccessibleMessage,
+    Message,
+    Update,
+    User,
+)
 
-from hydra_channels.protocol import Incoming, Listener, group_conversation, unprompted_in
-from hydra_channels.telegram import media
-from hydra_channels.telegram.addressing import Addressee, address, replied_to
+from hydra_channels.protocol import (
+    Attachment,
+    Incoming,
+    Listener,
+    group_conversation,
+    unprompted_in,
+)
+from hydra_channels.telegram import inbound
+from hydra_channels.telegram.mentions import Addressee, address, replied_to
 from hydra_channels.telegram.pieces import Pieces
 
+# With the name and type to assume. An animation is also a document, so it has to come before.
+_FILES = (
+    ("voice", "voice.ogg", "audio/ogg"),
+    ("audio", "audio.mp3", "audio/mpeg"),
+    ("video", "video.mp4", "video/mp4"),
+    ("video_note", "video-note.mp4", "video/mp4"),
+    ("animation", "animation.mp4", "video/mp4"),
+    ("document", "document", "application/octet-stream"),
+)
 UPDATE_KINDS = (Update.MESSAGE, Update.CALLBACK_QUERY)
+
+
+def attached(message: Message) -> tuple[Attachment, ...]:
+    if files := _files(message):
+        return files
+    if other := message.effective_attachment or message.checklist:  # A sticker, a poll, a place.
+        kind = re.sub("(?<=.)(?=[A-Z])", " ", type(other).__name__).lower()
+        return (Attachment("", kind, ""),)
+    return ()
+
+
+def pointed_at(original: Message | ExternalReplyInfo | None) -> tuple[Attachment, ...]:
+    """Only what can be read, so that a reply to a sticker is not refused because of it."""
+    if original and (original.photo or original.document) and not original.animation:
+        return _files(original)
+    return ()
+
+
+def _files(message: Message | ExternalReplyInfo) -> tuple[Attachment, ...]:
+    if message.photo:
+        photo = message.photo[-1]
+        return (Attachment(photo.file_id, "photo.jpg", "image/jpeg", photo.file_size or 0),)
+    for kind, usual_name, usual_type in _FILES:
+        if file := getattr(message, kind):
+            name = getattr(file, "file_name", None) or usual_name
+            media_type = getattr(file, "mime_type", None) or usual_type
+            return (Attachment(file.file_id, name, media_type, file.file_size or 0),)
+    return ()
 
 
 class Reader:
@@ -36,7 +88,7 @@ class Reader:
         # Anonymous admins and channels write as a chat, under an id that they all share.
         if not sender or sender.is_bot or message.sender_chat:
             return []
-        if not (message.text or media.attached(message)):  # Someone joined, or pinned a message.
+        if not (message.text or inbound.attached(message)):  # Someone joined, or pinned a message.
             return []
         names = {name for entry in listener.menu for name in entry.names}
         addressee, text = address(message, bot, names)
@@ -75,7 +127,7 @@ def _incoming(message: Message, sender: User, text: str) -> Incoming:
         sender.full_name,
         text,
         sent_at,
-        attachments=media.attached(message) + media.pointed_at(original),
+        attachments=inbound.attached(message) + inbound.pointed_at(original),
         album=message.media_group_id,
         quoted=_quoted(message),
     )

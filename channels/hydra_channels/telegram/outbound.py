@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from telegram import BotCommand, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
 
+from hydra_channels.escapes import shorten
 from hydra_channels.protocol import Button, MenuEntry, group_parts
-from hydra_channels.quoting import shorten
 from hydra_channels.styled import Span, Style, Styled, utf16_length
 
 _ENTITY_TYPES = {

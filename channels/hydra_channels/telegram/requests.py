@@ -4,14 +4,14 @@ from typing import Any
 
 from telegram.request import BaseRequest, HTTPXRequest
 
-from hydra_channels.lanes import Lanes
+from hydra_channels.http_pool import HttpPool
 from hydra_channels.tls import tls_context
 
 
 class Requests(BaseRequest):
     def __init__(self, connections: int, *, read_timeout: float) -> None:
         self._read_timeout = read_timeout
-        self._lanes = Lanes(self._new_lane, HTTPXRequest.shutdown, connections)
+        self._lanes = HttpPool(self._new_lane, HTTPXRequest.shutdown, connections)
 
     @property
     def read_timeout(self) -> float:

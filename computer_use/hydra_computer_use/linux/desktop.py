@@ -13,8 +13,8 @@ import psutil
 from hydra_computer_use.desktop import DesktopError, NoSuchApp, Unavailable
 from hydra_computer_use.keys import Chord
 from hydra_computer_use.linux import bus
+from hydra_computer_use.linux.apps import launch
 from hydra_computer_use.linux.input import Xdotool
-from hydra_computer_use.linux.launching import launch
 from hydra_computer_use.linux.tree import Reader, Window, titles
 from hydra_computer_use.programs import Programs
 from hydra_computer_use.screen import Element, Rect, Role, Tree, same_name

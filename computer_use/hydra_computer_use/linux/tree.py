@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from hydra_computer_use.linux.bus import Bus, Call
 from hydra_computer_use.screen import LONGEST_VALUE, TAKES_TEXT, Element, Rect, Role, Tree
-from hydra_computer_use.walking import MOST_CHILDREN, Allowance, walk
+from hydra_computer_use.tree_walk import MOST_CHILDREN, WalkLimits, walk
 
 Node = tuple[str, str]
 """A bus name and a path."""
@@ -88,7 +88,7 @@ class Reader:
     """For one reading."""
 
     def __init__(self, bus: Bus) -> None:
-        self._bus, self._allowance = bus, Allowance()
+        self._bus, self._allowance = bus, WalkLimits()
         self._counts: dict[Node, int] = {}
 
     def windows(self) -> list[Window]:

@@ -9,7 +9,7 @@ import Quartz
 
 from hydra_computer_use.desktop import DesktopError
 from hydra_computer_use.screen import LONGEST_VALUE, Element, Rect, Role, Tree, same_name
-from hydra_computer_use.walking import MOST_CHILDREN, Allowance, walk
+from hydra_computer_use.tree_walk import MOST_CHILDREN, WalkLimits, walk
 
 _NAMES_OF = {
     Role.BUTTON: ("AXButton", "AXMenuButton", "AXDisclosureTriangle", "AXDockItem"),
@@ -41,7 +41,7 @@ class Reader:
     """For one reading."""
 
     def __init__(self) -> None:
-        self._allowance = Allowance()
+        self._allowance = WalkLimits()
         self._focus = None
         self._has_sheet = False
         options = Quartz.kCGWindowListOptionOnScreenOnly

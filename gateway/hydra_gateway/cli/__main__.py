@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from hydra_gateway.service.running import SUPERVISOR, exit_status, trim_output
+from hydra_gateway.app.login_service.supervised import SUPERVISOR, exit_status, trim_output
 
 if __name__ == "__main__":
     if SUPERVISOR in os.environ and "HYDRA_HOME" in os.environ:

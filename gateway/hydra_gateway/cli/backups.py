@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from hydra_gateway.base.socket_client import DaemonError, ask_daemon
 from hydra_gateway.cli.options import EnvFile, fail, settings_for
-from hydra_gateway.local_socket import DaemonError, ask_daemon
 
 _SECONDS_TO_RESTART = 60
 
@@ -20,7 +20,7 @@ def backup(
     env_file: EnvFile = None,
 ) -> None:
     """Copy the database, also while Hydra runs."""
-    from hydra_gateway.store import backup as copies
+    from hydra_gateway.base.store import backup as copies
 
     home = settings_for(context, env_file).home
     default = copies.stamped(home, "hydra")
@@ -49,7 +49,7 @@ def restore(
     """Go back to a backup. A running daemon restarts with it."""
     from filelock import FileLock, Timeout
 
-    from hydra_gateway.store import backup as copies
+    from hydra_gateway.base.store import backup as copies
 
     home = settings_for(context, env_file).home
     try:

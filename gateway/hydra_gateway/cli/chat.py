@@ -10,10 +10,10 @@ from typing import Any
 
 from hydra_channels.protocol import Channel, Incoming, MenuEntry
 from hydra_channels.terminal.channel import PERSON
-from hydra_channels.terminal.choosing import terminal_for
+from hydra_channels.terminal.selector import terminal_for
 from hydra_channels.terminal.wire import from_wire
-from hydra_gateway.cli.options import fail
-from hydra_gateway.local_socket import (
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.socket_client import (
     LONGEST_LINE,
     DaemonError,
     NotRunning,
@@ -21,7 +21,7 @@ from hydra_gateway.local_socket import (
     encoded,
     result_of,
 )
-from hydra_gateway.settings import Settings
+from hydra_gateway.cli.options import fail
 
 _SECONDS_TO_ANSWER = 30
 _GONE = "Hydra has stopped or is restarting. Whatever it still has to say shows in the next chat."
@@ -36,7 +36,7 @@ def talk(settings: Settings, lines: io.TextIOWrapper) -> None:
         pass
     except DaemonError as error:
         fail(str(error))
-    from hydra_gateway.cli.serving import serve_terminal
+    from hydra_gateway.cli.serve import serve_terminal
 
     serve_terminal(settings, lines)
 

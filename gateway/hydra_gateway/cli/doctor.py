@@ -40,7 +40,7 @@ async def _examine(
     from contextlib import aclosing
 
     from hydra_channels.terminal.channel import printable
-    from hydra_gateway.checkup.examination import examine
+    from hydra_gateway.app.doctor.run_all import examine
 
     found = []
     async with aclosing(examine(os.environ, env_file, seconds, desktop_only)) as findings:

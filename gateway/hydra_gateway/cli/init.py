@@ -9,7 +9,7 @@ import typer
 from hydra_gateway.cli.options import START_SCRIPT, EnvFile, fail
 
 if TYPE_CHECKING:
-    from hydra_gateway.settings import Settings
+    from hydra_gateway.base.settings import Settings
 
 
 def _text(help: str) -> typer.models.OptionInfo:
@@ -40,11 +40,10 @@ def init(
     ] = False,
 ) -> None:
     """Set Hydra up: a bot, its owner, an agent and your projects."""
-    from hydra_gateway.onboarding.answers import Answers
-    from hydra_gateway.onboarding.dialogue import Dialogue, SetupError
-    from hydra_gateway.onboarding.draft import Draft
-    from hydra_gateway.onboarding.setting_up import set_up
-    from hydra_gateway.settings import SettingsError
+    from hydra_gateway.app.init.dialogue import Answers, Dialogue, SetupError
+    from hydra_gateway.app.init.pending_settings import PendingSettings
+    from hydra_gateway.app.init.wizard import set_up
+    from hydra_gateway.base.settings import SettingsError
 
     env_file = env_file or context.obj
     answers = Answers(
@@ -62,7 +61,7 @@ def init(
     )
     dialogue = Dialogue(attended=sys.stdin.isatty() and not yes)
     try:
-        set_up(draft := Draft(os.environ, env_file), answers, dialogue, _install_library)
+        set_up(draft := PendingSettings(os.environ, env_file), answers, dialogue, _install_library)
         if service is None:
             question = "\nKeep Hydra running, from each login and after a crash?"
             service = dialogue.attended and dialogue.confirm(question, default=True)
@@ -71,8 +70,8 @@ def init(
     except (KeyboardInterrupt, EOFError):
         fail("\nStopped. Run init again to go on.")
 
+    from hydra_gateway.app.login_service.installer import is_in_use
     from hydra_gateway.cli.service import install
-    from hydra_gateway.service.installing import is_in_use
 
     script = os.environ.get(START_SCRIPT)
     if service and script:
@@ -93,7 +92,7 @@ def _install_library(settings: "Settings") -> None:
     import importlib
     import subprocess
 
-    from hydra_gateway.platforms import extras_needed
+    from hydra_gateway.base.platforms import extras_needed
 
     if (script := os.environ.get(START_SCRIPT)) and (extras := extras_needed(settings)):
         # If this fails, the check that follows names the library that is missing.

@@ -23,7 +23,7 @@ def logs(
 ) -> None:
     """Print the end of the daemon's log."""
     from hydra_channels.terminal.channel import printable
-    from hydra_gateway.logs import log_file
+    from hydra_gateway.base.logs import log_file
 
     file = log_file(settings_for(context, env_file).home)
     if not follow and not os.path.lexists(file):

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from hydra_gateway.cli import asking, backups, init, logs, service
+from hydra_gateway.cli import backups, init, logs, requests, service
 from hydra_gateway.cli.doctor import doctor
+from hydra_gateway.cli.interpreter import tune_interpreter
 from hydra_gateway.cli.options import EnvFile, QuickGroup, settings_for, standard_input
-from hydra_gateway.cli.tuning import tune_interpreter
 
 app = typer.Typer(
     cls=QuickGroup, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -40,7 +40,7 @@ def main(
 
 
 def _is_for_daemon(env_file: Path | None) -> bool:
-    from hydra_gateway.settings import SettingsError, load_settings
+    from hydra_gateway.base.settings import SettingsError, load_settings
 
     try:
         return load_settings(os.environ, env_file).wants_a_platform
@@ -51,8 +51,8 @@ def _is_for_daemon(env_file: Path | None) -> bool:
 @app.command()
 def run(context: typer.Context, env_file: EnvFile = None) -> None:
     """Run the daemon in the foreground."""
-    from hydra_gateway.cli.serving import serve_platforms
-    from hydra_gateway.settings import load_settings
+    from hydra_gateway.base.settings import load_settings
+    from hydra_gateway.cli.serve import serve_platforms
 
     serve_platforms(lambda: load_settings(os.environ, env_file or context.obj))
 
@@ -65,7 +65,7 @@ def chat(context: typer.Context, env_file: EnvFile = None) -> None:
     talk(settings_for(context, env_file), standard_input())
 
 
-for command in (asking.status, logs.logs, asking.send, backups.backup, backups.restore):
+for command in (requests.status, logs.logs, requests.send, backups.backup, backups.restore):
     app.command()(command)
 app.command()(init.init)
 app.add_typer(service.app, name="service")
@@ -74,7 +74,7 @@ app.add_typer(service.app, name="service")
 @app.command()
 def route() -> None:
     """Print the route and the reason for each line of standard input."""
-    from hydra_gateway import routing
+    from hydra_gateway.core import routing
 
     for line in standard_input():
         verdict = routing.route(line.strip())
@@ -87,9 +87,9 @@ app.command()(doctor)
 @app.command(hidden=True)
 def needs(context: typer.Context, env_file: EnvFile = None) -> None:
     """For the start script: extras to install, then folders for a missing OpenCode and Copilot."""
-    from hydra_gateway.agents.presets import find_program, presets
-    from hydra_gateway.chat.copilot.programs import find, needs_sdk
-    from hydra_gateway.platforms import extras_needed
+    from hydra_gateway.base.platforms import extras_needed
+    from hydra_gateway.features.chat.copilot.programs import find, needs_sdk
+    from hydra_gateway.tools.agents.presets import find_program, presets
 
     settings = settings_for(context, env_file)
     proxies = (os.environ.get(name, "") for name in os.environ if name.lower().endswith("_proxy"))

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 if TYPE_CHECKING:
-    from hydra_gateway.settings import Settings
+    from hydra_gateway.base.settings import Settings
 
 START_SCRIPT = "HYDRA_START_SCRIPT"
 """Set by scripts/start.sh, which can install what the settings turn out to need."""
@@ -44,7 +44,7 @@ def _as_path(context: object, value: object) -> Path | None:
 
 
 def settings_for(context: typer.Context, env_file: Path | None) -> "Settings":
-    from hydra_gateway.settings import SettingsError, load_settings
+    from hydra_gateway.base.settings import SettingsError, load_settings
 
     try:
         return load_settings(os.environ, env_file or context.obj)

@@ -14,7 +14,7 @@ import typer
 from hydra_gateway.cli.options import EnvFile, fail
 
 if TYPE_CHECKING:
-    from hydra_gateway.service.supervisor import Supervisor
+    from hydra_gateway.app.login_service.supervisor import Supervisor
 
 app = typer.Typer(help="Run Hydra from each login, and again after a crash.", no_args_is_help=True)
 
@@ -36,18 +36,18 @@ def install(
     ] = None,
 ) -> None:
     """Install the service with the settings in use here, and start it."""
-    from hydra_gateway.service import installing, planning
+    from hydra_gateway.app.login_service import installer, launch_plan
 
     with _failing_clearly():
-        plan = planning.plan(os.environ, env_file or context.obj)
-        supervisor = installing.supervisor_for(os.environ, shown)
+        plan = launch_plan.plan(os.environ, env_file or context.obj)
+        supervisor = installer.supervisor_for(os.environ, shown)
         file, unsaved = plan.job.home / ".env", ", ".join(plan.unsaved)
         if shown:
             print(supervisor.render(plan.job), end="")
             if lost := ", ".join((*plan.unsaved, *plan.overridden)):
                 print(f"The service will not see this shell's {lost}. Use {file}.", file=sys.stderr)
             return
-        installing.install(supervisor, plan)
+        installer.install(supervisor, plan)
         if unsaved:
             print(f"Copied from this shell to {file}, for the service: {unsaved}.")
         print(f"Installed {supervisor.file}", flush=True)
@@ -59,29 +59,29 @@ def install(
 @app.command()
 def uninstall(env_file: EnvFile = None) -> None:
     """Stop the service and remove it. Settings, history and worktrees stay."""
-    from hydra_gateway.service import installing
+    from hydra_gateway.app.login_service import installer
 
     with _failing_clearly():
-        removed = installing.uninstall(installing.supervisor_for(os.environ))
+        removed = installer.uninstall(installer.supervisor_for(os.environ))
     print("The service is stopped and removed." if removed else "The service is not installed.")
 
 
 @app.command()
 def restart(env_file: EnvFile = None) -> None:
     """Start the service again, which reads the settings afresh."""
-    from hydra_gateway.service import installing
+    from hydra_gateway.app.login_service import installer
 
     with _failing_clearly():
-        supervisor = installing.supervisor_for(os.environ)
+        supervisor = installer.supervisor_for(os.environ)
         former = supervisor.process()
-        _see_it_start(supervisor, installing.restart(supervisor), former)
+        _see_it_start(supervisor, installer.restart(supervisor), former)
 
 
 def _see_it_start(supervisor: "Supervisor", home: Path, former: int | None = None) -> None:
     """`former` is a process that may still be on its way out."""
-    from hydra_gateway.health import Connection
-    from hydra_gateway.last_run import why_not_running
-    from hydra_gateway.local_socket import DaemonError, ask_daemon
+    from hydra_gateway.base.health import Connection
+    from hydra_gateway.base.last_run import why_not_running
+    from hydra_gateway.base.socket_client import DaemonError, ask_daemon
 
     began, had_process = time.monotonic(), False
     lines: list[str] = []
@@ -111,8 +111,8 @@ def _see_it_start(supervisor: "Supervisor", home: Path, former: int | None = Non
 
 @contextmanager
 def _failing_clearly() -> Iterator[None]:
-    from hydra_gateway.service.supervisor import ServiceError
-    from hydra_gateway.settings import SettingsError
+    from hydra_gateway.app.login_service.supervisor import ServiceError
+    from hydra_gateway.base.settings import SettingsError
 
     try:
         yield

@@ -2,25 +2,25 @@
 
 from dataclasses import replace
 
+from hydra_channels.escapes import code, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import code, escape, shorten
-from hydra_gateway.agents.events import AgentError
-from hydra_gateway.agents.pool import Agents, empty_folder
-from hydra_gateway.agents.relaying import explained
-from hydra_gateway.coding.choosing import MOST_BUTTONS
-from hydra_gateway.coding.permissions import WITH_SHELL
-from hydra_gateway.coding.switching import Switching
-from hydra_gateway.coding.workplaces import Workplaces
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Settings
 from hydra_gateway.commands.declaration import AsTask, Request, command
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.routing import Route
-from hydra_gateway.settings import Settings
-from hydra_gateway.turns.conversations import Conversations
-from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.queue import Turns
-from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.features.coding.agent_choice import AgentChoice
+from hydra_gateway.features.coding.permissions import WITH_SHELL
+from hydra_gateway.features.coding.session_picker import MOST_BUTTONS
+from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.tools.agents.events import AgentError
+from hydra_gateway.tools.agents.pool import Agents, empty_folder
+from hydra_gateway.tools.agents.relay import explained
 
 
 @command(
@@ -33,7 +33,7 @@ from hydra_gateway.turns.records import TurnRecords
 def agent(
     request: Request,
     agents: Agents,
-    switching: Switching,
+    agent_choice: AgentChoice,
     conversations: Conversations,
     records: TurnRecords,
 ) -> Reply | str:
@@ -56,7 +56,7 @@ def agent(
     if problem := chosen.problem():
         return escape(problem)
     request.must_outrank(records)
-    switching.switch(request.conversation, chosen)
+    agent_choice.switch(request.conversation, chosen)
     return f"{escape(chosen.name)} takes the next coding turn here."
 
 
@@ -70,13 +70,13 @@ def agent(
 async def model(
     request: Request,
     progress: Progress,
-    switching: Switching,
+    agent_choice: AgentChoice,
     conversations: Conversations,
     settings: Settings,
     redactor: Redactor,
 ) -> Reply | str:
     """Part of a name narrows the list."""
-    chosen, name = switching.agent_for(progress.turn), " ".join(request.words(most=3))
+    chosen, name = agent_choice.agent_for(progress.turn), " ".join(request.words(most=3))
     try:
         async with chosen.lease() as link, link.passing_session(empty_folder(settings)) as session:
             models, default = session.models, session.model

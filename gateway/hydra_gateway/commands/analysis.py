@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from hydra_channels.escapes import escape
 from hydra_channels.protocol import File
-from hydra_channels.quoting import escape
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.analysis.reports import CodeMap, Entry, Risk, listing, shown
-from hydra_gateway.coding.choosing import Choosing
-from hydra_gateway.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.text import counted
 from hydra_gateway.commands.declaration import AsTask, Request, command
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.wording import counted
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.reports import CodeMap, Entry, Risk, listing, shown
 
 _LISTED = 30
 _LANGUAGES = "Python, JavaScript, TypeScript, Go, Java, Kotlin, Ruby and Rust"
@@ -33,12 +33,12 @@ async def show_map(
     request: Request,
     progress: Progress,
     workplaces: Workplaces,
-    choosing: Choosing,
+    session_picker: SessionPicker,
     analyst: Analyst,
 ) -> Reply | str:
     """With a file: its importers, imports, variables and tests. `rebuild` ignores the cache."""
     asked = request.text.strip().strip("\"'“”‘’`")
-    folder, label, _ = await _subject(request, progress, workplaces, choosing)
+    folder, label, _ = await _subject(request, progress, workplaces, session_picker)
     if not asked or asked.lower() == "rebuild":
         return _overview(label, await analyst.map(folder, rebuild=bool(asked)))
     found = await analyst.map(folder, [asked.removeprefix(f"{folder}/")[:1000]])
@@ -72,12 +72,12 @@ async def guard(
     request: Request,
     progress: Progress,
     workplaces: Workplaces,
-    choosing: Choosing,
+    session_picker: SessionPicker,
     analyst: Analyst,
 ) -> Reply | str:
     """All that this session has changed, or with no session, what the project has uncommitted."""
     request.words()
-    folder, label, place = await _subject(request, progress, workplaces, choosing)
+    folder, label, place = await _subject(request, progress, workplaces, session_picker)
     base, head = "HEAD", None
     if place and place.worktree:
         now = await asyncio.to_thread(place.worktree.snapshot)
@@ -110,13 +110,13 @@ async def guard(
 
 
 async def _subject(
-    request: Request, progress: Progress, workplaces: Workplaces, choosing: Choosing
+    request: Request, progress: Progress, workplaces: Workplaces, session_picker: SessionPicker
 ) -> tuple[Path, str, Workplace | None]:
     """The session's folder if there is a session, or else the project's own."""
     with suppress(TurnError):
         place = workplaces.current(request.conversation, request.role)
         return place.directory, place.label, place
-    project = await choosing.project(progress)
+    project = await session_picker.project(progress)
     return project.path, escape(project.name), None
 
 

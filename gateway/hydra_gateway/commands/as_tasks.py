@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from hydra_gateway.access.links import Links
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role, place_of
 from hydra_gateway.commands.declaration import COMMANDS, Answer, AsTask, Request
-from hydra_gateway.commands.parsing import Invocation, Mistyped, parse
-from hydra_gateway.identity import Role, place_of
-from hydra_gateway.schedule.tasks import Task
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.commands.parser import Invocation, Mistyped, parse
+from hydra_gateway.core.access.links import Links
+from hydra_gateway.features.schedule.tasks import Task
 
 
 def check_as_task(request: Request) -> None:

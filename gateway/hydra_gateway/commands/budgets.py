@@ -2,21 +2,22 @@
 
 from dataclasses import replace
 
-from hydra_channels.quoting import code
-from hydra_gateway.access.links import Links
-from hydra_gateway.access.roles import Access
-from hydra_gateway.budgets.gate import Gate
-from hydra_gateway.budgets.gauges import Gauges
-from hydra_gateway.budgets.limits import UNLIMITED, Budget, Budgets
-from hydra_gateway.budgets.reports import Reports
-from hydra_gateway.budgets.scopes import GUESTS, OVERALL, Scope
-from hydra_gateway.budgets.spending import turns
+from hydra_channels.escapes import code, escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role, qualified
+from hydra_gateway.base.settings import parsers
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role, qualified
-from hydra_gateway.schedule.tasks import Schedules
-from hydra_gateway.settings import parsers
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.core.access.links import Links
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.features.budgets.balances import Balances
+from hydra_gateway.features.budgets.gate import BudgetGate
+from hydra_gateway.features.budgets.limits import UNLIMITED, Budget, Budgets
+from hydra_gateway.features.budgets.reports import SpendingReports
+from hydra_gateway.features.budgets.scopes import GUESTS, OVERALL, Scope
+from hydra_gateway.features.budgets.spending import turns
+from hydra_gateway.features.chat.vision_budget import VisionBudget
+from hydra_gateway.features.schedule.tasks import Schedules
 
 
 @command(
@@ -29,9 +30,9 @@ from hydra_gateway.turns.runner import TurnError
 def budget(
     request: Request,
     budgets: Budgets,
-    gauges: Gauges,
-    gate: Gate,
-    reports: Reports,
+    balances: Balances,
+    gate: BudgetGate,
+    reports: SpendingReports,
     access: Access,
     links: Links,
     tasks: Schedules,
@@ -52,11 +53,11 @@ def budget(
     changed = _changed(budgets.of(scope, is_guest=is_guest), amount)
     gate.change(scope, changed)
     if not changed:
-        return f"The budget {gauges.name(scope)} is back to its default. /budget shows it."
+        return f"The budget {balances.name(scope)} is back to its default. /budget shows it."
     unknown = ""
     if changed.dollars and changed.unpriced:
         unknown = f" Where the cost is unknown, the cap is {turns(changed.unpriced)}."
-    return f"The budget {gauges.name(scope)} is now: {changed}.{unknown}"
+    return f"The budget {balances.name(scope)} is now: {changed}.{unknown}"
 
 
 @command(
@@ -65,7 +66,7 @@ def budget(
     role=Role.GUEST,
     as_task=AsTask.ALWAYS,
 )
-async def usage(request: Request, reports: Reports, links: Links) -> Reply:
+async def usage(request: Request, reports: SpendingReports, links: Links) -> Reply:
     """An owner sees everyone's; others see their own."""
     is_owner = request.role is Role.OWNER
     return await reports.usage(
@@ -109,3 +110,14 @@ def _changed(budget: Budget, amount: list[str]) -> Budget | None:
         return replace(budget, dollars=parsers.dollars(" ".join(amount).removesuffix(" dollars")))
     except ValueError:
         raise UsageError from None
+
+
+@command(
+    "vision-usage",
+    summary="Show how much of today's vision budget is used",
+    role=Role.GUEST,
+    as_task=AsTask.ALWAYS,
+)
+def vision_usage(budget: VisionBudget) -> str:
+    """Every request with a picture counts: from anyone, follow-ups and screenshots included."""
+    return escape(budget.report()) + (" It starts again at midnight." if budget.limit else "")

@@ -2,22 +2,22 @@
 
 from datetime import datetime
 
-from hydra_channels.quoting import code, escape
-from hydra_gateway.agents.relaying import explained
-from hydra_gateway.chat.copilot.credentials import LOG_IN, Credentials
-from hydra_gateway.chat.copilot.login import DeviceCode, Login, LoginError, Source
-from hydra_gateway.chat.copilot.provider import Copilot, lacking, offer
-from hydra_gateway.chat.copilot.signing_in import SigningIn
-from hydra_gateway.chat.provider import ChatError
+from hydra_channels.escapes import code, escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.local_time import LocalTime
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Part, Settings
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import Request, command
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.local_time import LocalTime
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.settings import Part, Settings
-from hydra_gateway.timing import Timing
-from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.chat.copilot.credentials import LOG_IN, Credentials
+from hydra_gateway.features.chat.copilot.login import DeviceCode, Login, LoginError, Source
+from hydra_gateway.features.chat.copilot.provider import Copilot, lacking, offer
+from hydra_gateway.features.chat.copilot.sign_in import SignIn
+from hydra_gateway.features.chat.provider import ChatError
+from hydra_gateway.tools.agents.relay import explained
 
 _NOT_LOGGED_IN = f"Copilot is not logged in. {LOG_IN}"
 
@@ -26,14 +26,14 @@ _NOT_LOGGED_IN = f"Copilot is not logged in. {LOG_IN}"
 async def copilot_login(
     request: Request,
     progress: Progress,
-    signing_in: SigningIn,
+    sign_in_flow: SignIn,
     copilot: Copilot,
     settings: Settings,
     redactor: Redactor,
 ) -> Reply | str:
     """Shows a code to enter on GitHub. Copilot then answers owners' chat."""
     request.words()
-    if signing_in.waiting:
+    if sign_in_flow.waiting:
         return "A login is already waiting for its code. Enter that, or press Stop under it."
 
     def show(source: Source, device: DeviceCode) -> None:
@@ -44,7 +44,7 @@ async def copilot_login(
         progress.status("Waiting for you to enter the code on GitHub.")
 
     try:
-        login = await signing_in.log_in(show)
+        login = await sign_in_flow.log_in(show)
     except LoginError as error:
         raise TurnError(f"{explained(error, redactor)}\nTo try again: /copilot-login") from None
     done = "Logged in to Copilot" + (f" as {code(login.account)}." if login.account else ".")
@@ -91,12 +91,10 @@ async def copilot_model(request: Request, copilot: Copilot, redactor: Redactor) 
 
 
 @command("copilot-logout", summary="Forget the Copilot login", role=Role.OWNER)
-async def copilot_logout(
-    signing_in: SigningIn, credentials: Credentials, settings: Settings
-) -> str:
+async def copilot_logout(sign_in_flow: SignIn, credentials: Credentials, settings: Settings) -> str:
     """Deletes the stored token. Only GitHub's own settings can revoke it."""
     login = credentials.stored
-    await signing_in.log_out()
+    await sign_in_flow.log_out()
     text = "There is no Copilot login to forget."
     if login:
         text = f"Logged out. To revoke the token too, open <{login.site}/settings/applications>."

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, TypeVar
 
+from hydra_channels.escapes import code
 from hydra_channels.protocol import Attachment
-from hydra_channels.quoting import code
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role, place_of
-from hydra_gateway.routing import Route
-from hydra_gateway.turns.records import Turn, TurnRecords
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role, place_of
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.records import Turn, TurnRecords
 
 Answer = Reply | str | None
 Handler = TypeVar("Handler", bound=Callable[..., Answer | Awaitable[Answer]])

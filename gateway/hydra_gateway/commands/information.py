@@ -2,10 +2,11 @@
 
 import inspect
 
-from hydra_channels.quoting import code, escape, shorten
-from hydra_gateway.agents.pool import Agent, Agents
-from hydra_gateway.coding.sessions import Sessions
-from hydra_gateway.coding.workplaces import Workplaces
+from hydra_channels.escapes import code, escape, shorten
+from hydra_gateway.base.health import Health
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.services import Services
+from hydra_gateway.base.settings import Settings
 from hydra_gateway.commands.declaration import (
     COMMANDS,
     AsTask,
@@ -14,15 +15,14 @@ from hydra_gateway.commands.declaration import (
     command,
     commands_for,
 )
-from hydra_gateway.commands.parsing import canonical
-from hydra_gateway.decisions import Decisions
-from hydra_gateway.delivery.outbox import Outbox
-from hydra_gateway.health import Health
-from hydra_gateway.identity import Role
-from hydra_gateway.services import Services
-from hydra_gateway.settings import Settings
-from hydra_gateway.turns.conversations import Conversations
-from hydra_gateway.turns.records import State, Turn, TurnRecords
+from hydra_gateway.commands.parser import canonical
+from hydra_gateway.core.decisions import Decisions
+from hydra_gateway.core.delivery.outbox import Outbox
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.records import State, Turn, TurnRecords
+from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.tools.agents.pool import Agent, Agents
 
 
 @command(

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from hydra_gateway.commands.declaration import COMMANDS, Request
-from hydra_gateway.commands.slow import as_slow_turn
-from hydra_gateway.decisions import NO, Decision, Decisions
-from hydra_gateway.turns.endings import CHECKPOINT, DIFF, DISCARD, LEAVE
-from hydra_gateway.turns.queue import Turns
-from hydra_gateway.turns.records import Turn, TurnRecords
+from hydra_gateway.commands.runner import as_command_turn
+from hydra_gateway.core.decisions import NO, Decision, Decisions
+from hydra_gateway.core.turns.endings import CHECKPOINT, DIFF, DISCARD, LEAVE
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.records import Turn, TurnRecords
 
 
 @dataclass(frozen=True)
@@ -39,4 +39,4 @@ class Interruptions:
 def _command(name: str, arguments: str, cut: Turn, request: Request) -> Turn:
     """In the turn's own conversation, since /inbox shows its card in others."""
     there = replace(request, conversation=cut.conversation, text=arguments)
-    return as_slow_turn(COMMANDS[name], there)
+    return as_command_turn(COMMANDS[name], there)

@@ -2,18 +2,18 @@
 
 from datetime import datetime
 
+from hydra_channels.escapes import escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import escape, shorten
-from hydra_gateway.access.roles import Access
+from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.memory.authority import Authority
-from hydra_gateway.memory.forgetting import Forgetting
-from hydra_gateway.memory.notes import Note, Notes
-from hydra_gateway.memory.scrubbing import Scrubbing
-from hydra_gateway.memory.search import Hit, Search
-from hydra_gateway.schedule.zones import Zones
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.features.memory.authority import Authority
+from hydra_gateway.features.memory.forget import HistoryDeleter
+from hydra_gateway.features.memory.notes import Note, Notes
+from hydra_gateway.features.memory.scrubber import DatabaseScrubber
+from hydra_gateway.features.memory.search import Hit, Search
+from hydra_gateway.features.schedule.zones import Zones
 
 _MOST_BUTTONS = 20
 _MOST_HITS = 8
@@ -44,13 +44,15 @@ def remember(request: Request, notes: Notes) -> str:
     role=Role.GUEST,
     as_task=AsTask.BARE,
 )
-def memory(request: Request, notes: Notes, access: Access, scrubbing: Scrubbing) -> Reply | str:
+def memory(
+    request: Request, notes: Notes, access: Access, scrubber: DatabaseScrubber
+) -> Reply | str:
     """Only an owner can drop someone else's."""
     match [word.lower() for word in request.words(most=2)]:
         case ["drop", which]:
             if not notes.drop(_authority(request), number(which)):
                 return "You have no such note here. /memory lists them."
-            scrubbing.ask()
+            scrubber.ask()
             return f"Dropped note {number(which)}."
         case [_, *_]:
             raise UsageError
@@ -69,12 +71,12 @@ def memory(request: Request, notes: Notes, access: Access, scrubbing: Scrubbing)
 
 
 @command("forget", summary="Delete the notes and history here, for good", role=Role.GUEST)
-def forget(request: Request, forgetting: Forgetting) -> str:
+def forget(request: Request, history_deleter: HistoryDeleter) -> str:
     """It also stops what is running. Anyone but an owner deletes only their own. Worktrees and
     scheduled tasks stay."""
     if request.text.strip():
         return "Nothing was deleted. /forget by itself deletes everything; /memory drops one note."
-    return forgetting.forget(_authority(request), request.address)
+    return history_deleter.forget(_authority(request), request.address)
 
 
 @command(

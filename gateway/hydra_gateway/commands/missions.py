@@ -6,13 +6,13 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from hydra_channels.escapes import code, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.services import Services
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.services import Services
-from hydra_gateway.workflows.control import RunControl
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.mission.campaigns import LONGEST_NOTE, Campaigns, campaign_name
 from hydra_gateway.workflows.records import RunRecords
@@ -33,7 +33,7 @@ _IN_A_CAMPAIGN = re.compile(r"\s*campaign[ \xa0]+([^\s:：]+)[ \xa0]*[:：](?!//
     role=Role.OWNER,
     as_task=AsTask.ALWAYS,
 )
-def mission(request: Request, control: RunControl) -> str | None:
+def mission(request: Request, control: RunLifecycle) -> str | None:
     """You approve the plan first. The missions of one campaign share notes."""
     campaign = ""
     if named := _IN_A_CAMPAIGN.match(request.text):

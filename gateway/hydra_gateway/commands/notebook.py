@@ -4,17 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import block, code, escape, shorten
-from hydra_gateway.coding.choosing import IN_PROJECT, Choosing
-from hydra_gateway.commands.building import BUILD_LIMITS, LANES
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.commands.build import BUILD_LIMITS, LANES
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.memory.notebook import Entry, Kind, Notebook
-from hydra_gateway.turns.records import Turn
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workflows.control import RunControl
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.records import Turn
+from hydra_gateway.features.coding.session_picker import IN_PROJECT, SessionPicker
+from hydra_gateway.features.memory.notebook import Entry, Kind, Notebook
+from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.records import UNDER_WAY, RunRecords
 
@@ -33,10 +33,10 @@ _RUNS_LOOKED_AT = 5
     role=Role.OWNER,
     as_task=AsTask.BARE,
 )
-def notes(request: Request, choosing: Choosing, notebook: Notebook) -> str:
+def notes(request: Request, session_picker: SessionPicker, notebook: Notebook) -> str:
     """A rule goes into every prompt for this project. A lesson goes into a run's prompts when it
     shares words with the request. Runs write lessons too."""
-    project = _project(request, choosing)
+    project = _project(request, session_picker)
     match request.leading(("add", "rule", "drop", "list")):
         case "add" | "rule" as action, text:
             kind = Kind.RULE if action == "rule" else Kind.LESSON
@@ -65,7 +65,7 @@ def notes(request: Request, choosing: Choosing, notebook: Notebook) -> str:
     as_task=AsTask.BARE,
 )
 def backlog(
-    request: Request, choosing: Choosing, notebook: Notebook, control: RunControl
+    request: Request, session_picker: SessionPicker, notebook: Notebook, control: RunLifecycle
 ) -> Reply | str | None:
     """`promote` hands an item to /build."""
     action, rest = request.leading(("add", "promote", "drop", "list"))
@@ -74,14 +74,14 @@ def backlog(
         if (lane := "".join(more).lower() or None) not in (None, *LANES):
             raise UsageError
         # A button goes by its item's own project, whichever the conversation has moved to since.
-        project = None if request.pressed else _project(request, choosing)
+        project = None if request.pressed else _project(request, session_picker)
         notebook.drop(item := _numbered(notebook, project, which, Kind.ITEM))
         if action == "drop":
             return f"Dropped item {item.id}: {escape(shorten(item.text, 500))}"
         return control.start(
             "build", _turn(request, item.project, item.text), BUILD_LIMITS, word=lane
         )
-    project = _project(request, choosing)
+    project = _project(request, session_picker)
     if action == "add":
         return f"Added as item {notebook.add(project, Kind.ITEM, _words(request, rest))}."
     if rest:
@@ -103,10 +103,10 @@ def backlog(
     aliases=("recipes",),
 )
 def recipe(
-    request: Request, choosing: Choosing, notebook: Notebook, control: RunControl
+    request: Request, session_picker: SessionPicker, notebook: Notebook, control: RunLifecycle
 ) -> str | None:
     """Number its steps. A last line `/run grant <commands>` lets it run those unasked."""
-    project, (action, rest) = _project(request, choosing), request.leading(_RECIPE_ACTIONS)
+    project, (action, rest) = _project(request, session_picker), request.leading(_RECIPE_ACTIONS)
     saved = {each.name: each for each in notebook.of(project, Kind.RECIPE)}
     if not rest and action in (None, "list"):
         lines = (f"{code(name)} {escape(shorten(each.text, 80))}" for name, each in saved.items())
@@ -138,13 +138,13 @@ def recipe(
     as_task=AsTask.ALWAYS,
 )
 def retro(
-    request: Request, choosing: Choosing, records: RunRecords, control: RunControl
+    request: Request, session_picker: SessionPicker, records: RunRecords, control: RunLifecycle
 ) -> str | None:
     """By default, the project's last five. You see each lesson before it is kept."""
     if chosen := request.numbers(1):
         candidates = list(filter(None, map(records.get, chosen)))
     else:
-        candidates = records.find(project=_project(request, choosing), most=50)
+        candidates = records.find(project=_project(request, session_picker), most=50)
     past = [
         run
         for run in candidates
@@ -157,9 +157,9 @@ def retro(
     return control.start("retro", turn, _RETRO_LIMITS, runs=[run.id for run in past])
 
 
-def _project(request: Request, choosing: Choosing) -> str:
+def _project(request: Request, session_picker: SessionPicker) -> str:
     details = request.marks.get("details", {})
-    fitting = choosing.fitting(request.conversation, request.role, details.get(IN_PROJECT))
+    fitting = session_picker.fitting(request.conversation, request.role, details.get(IN_PROJECT))
     if len(fitting) != 1:
         raise TurnError("Choose a project first, with /project, and then send that again.")
     return str(fitting[0].path)

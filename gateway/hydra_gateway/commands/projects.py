@@ -1,21 +1,20 @@
 """Commands that choose a project and set it up."""
 
+from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import block, code, escape, shorten
-from hydra_gateway.coding.anticipating import Anticipating
-from hydra_gateway.coding.choosing import MOST_BUTTONS, NONE_OPEN, WHICH_PROJECT
-from hydra_gateway.coding.sessions import Sessions
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, Request, command
-from hydra_gateway.decisions import Decisions, Option
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.turns.conversations import Conversations
-from hydra_gateway.turns.queue import Turns
-from hydra_gateway.turns.records import TurnRecords
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workspace.projects import Project, Projects
-from hydra_gateway.workspace.shell import as_meant
-from hydra_gateway.workspace.suggesting import suggested_check
+from hydra_gateway.core.decisions import Decisions, Option
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.features.coding.prewarm import AgentPrewarmer
+from hydra_gateway.features.coding.session_picker import MOST_BUTTONS, NONE_OPEN, WHICH_PROJECT
+from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.tools.workspace.projects import Project, Projects, suggested_check
+from hydra_gateway.tools.workspace.shell import as_meant
 
 
 @command(
@@ -34,7 +33,7 @@ def project(
     decisions: Decisions,
     records: TurnRecords,
     turns: Turns,
-    anticipating: Anticipating,
+    prewarmer: AgentPrewarmer,
 ) -> Reply | str | None:
     """`setup` sets the command that prepares each new worktree (`setup off` ends that), and `share`
     opens the project to members. Both are for owners."""
@@ -66,7 +65,7 @@ def project(
         for asked in decisions.of_turn(turn.id):
             if asked.open and asked.kind == WHICH_PROJECT:
                 decisions.answer(asked, Option(chosen.key, chosen.name), request.sender)
-    anticipating.expect_work(request.conversation, request.role)
+    prewarmer.expect_work(request.conversation, request.role)
     return f"This conversation works on {escape(chosen.name)}."
 
 

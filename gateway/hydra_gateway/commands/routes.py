@@ -1,9 +1,12 @@
 """Commands that force a route."""
 
+from dataclasses import replace
+
 from hydra_gateway.commands.declaration import AsTask, Request, command
-from hydra_gateway.routing import Route
-from hydra_gateway.turns.queue import Turns
-from hydra_gateway.turns.runner import ROLE_NEEDED
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.runner import ROLE_NEEDED
+from hydra_gateway.features.desktop.consent import COMMANDED
 
 
 @command(
@@ -29,3 +32,18 @@ def fast(request: Request, turns: Turns) -> None:
 )
 def code(request: Request, turns: Turns) -> None:
     turns.submit(request.as_turn(Route.CODE))
+
+
+@command(
+    "computer",
+    "<task>",
+    summary="Send a task to the desktop",
+    role=ROLE_NEEDED[Route.COMPUTER],
+    as_task=AsTask.ALWAYS,
+)
+def computer(request: Request, turns: Turns) -> None:
+    """`screenshot`, `front app`, `running apps`, `open <app>`, `quit <app>` and `self-test` need
+    no model. A step that deletes, sends, buys or types into a terminal asks first.
+    """
+    turn = request.as_turn(Route.COMPUTER)
+    turns.submit(replace(turn, details={**turn.details, COMMANDED: True}))

@@ -5,19 +5,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hydra_channels.escapes import code, escape
 from hydra_channels.protocol import Button, File
-from hydra_channels.quoting import code, escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.store.database import Database
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
-from hydra_gateway.delivery.outbox import Outbox
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.store.database import Database
-from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workflows.control import RunControl, with_grants
+from hydra_gateway.core.delivery.outbox import Outbox
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.workflows.hooks import Hooks
-from hydra_gateway.workflows.inspecting import Inspecting, as_json_lines, as_replay
+from hydra_gateway.workflows.lifecycle import RunLifecycle, with_grants
 from hydra_gateway.workflows.records import RESUMABLE, UNDER_WAY, RunRecord, RunRecords, RunState
+from hydra_gateway.workflows.run_reports import RunReports, as_json_lines, as_replay
 
 _MOST_LISTED = 15
 _ID = re.compile(r"\s*(?:run\s+)?[\"'“‘`<]?#?(\d{1,15})[\"'”’`>]?[.,:]?(?!\S)", re.IGNORECASE)
@@ -47,8 +47,8 @@ async def run(
     progress: Progress,
     database: Database,
     records: RunRecords,
-    control: RunControl,
-    inspecting: Inspecting,
+    control: RunLifecycle,
+    run_reports: RunReports,
     outbox: Outbox,
     hooks: Hooks,
 ) -> Reply | str | None:
@@ -63,10 +63,10 @@ async def run(
         veto(found, request.sender)
     match action, bool(rest):
         case "" | "handoff", False:
-            progress.tell(Reply(file=_file(found, "handoff.md", inspecting.handoff(found))))
-            return Reply(inspecting.summary(found), _buttons(found))
+            progress.tell(Reply(file=_file(found, "handoff.md", run_reports.handoff(found))))
+            return Reply(run_reports.summary(found), _buttons(found))
         case "trace" | "replay", False:
-            events = inspecting.trace.of(found.id)
+            events = run_reports.trace.of(found.id)
             if action == "trace":
                 file = _file(found, "trace.jsonl", await asyncio.to_thread(as_json_lines, events))
             else:
@@ -77,7 +77,7 @@ async def run(
             return f"{found.name}: {len(events)} events, from the store. No model was called."
         case "resume", False:
             if found.state is RunState.RUNNING:
-                return f"{found.name} is not stopped. {inspecting.what_next(found)}"
+                return f"{found.name} is not stopped. {run_reports.what_next(found)}"
             with database.transaction():
                 control.resume(found, request.sender)
             return None
@@ -97,7 +97,7 @@ async def run(
 
 
 @command("cancel", "[id]", summary="End a run for good, keeping its work", role=Role.OWNER)
-def cancel(request: Request, records: RunRecords, control: RunControl) -> str:
+def cancel(request: Request, records: RunRecords, control: RunLifecycle) -> str:
     run_id, rest = _numbered(request.text)
     if rest:
         raise UsageError

@@ -4,19 +4,19 @@ import re
 from dataclasses import replace
 from itertools import islice
 
+from hydra_channels.escapes import code, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import code, escape, shorten
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.settings import parsers
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.as_tasks import check_as_task
 from hydra_gateway.commands.declaration import AsTask, Request, command
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.schedule.reading import EXAMPLES, read
-from hydra_gateway.schedule.tasks import Schedules, Task
-from hydra_gateway.schedule.times import full_stamp
-from hydra_gateway.schedule.zones import Zones
-from hydra_gateway.settings import parsers
-from hydra_gateway.timing import Timing
-from hydra_gateway.turns.conversations import Conversations
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.features.schedule.parser import EXAMPLES, read
+from hydra_gateway.features.schedule.tasks import Schedules, Task
+from hydra_gateway.features.schedule.times import full_stamp
+from hydra_gateway.features.schedule.zones import Zones
 
 MOST_TASKS = {Role.MEMBER: 20, Role.OWNER: 10_000}
 LONGEST_PROMPT = 8000

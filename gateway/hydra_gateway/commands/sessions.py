@@ -2,20 +2,20 @@
 
 import shlex
 
+from hydra_channels.escapes import block, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import block, escape, shorten
-from hydra_gateway.agents.pool import Agents
-from hydra_gateway.agents.presets import find_program
-from hydra_gateway.coding.adopting import Adopting
-from hydra_gateway.coding.sessions import Sessions
-from hydra_gateway.coding.switching import Switching
-from hydra_gateway.coding.workplaces import Workplaces
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.settings import Settings
 from hydra_gateway.commands.declaration import AsTask, Request, command, number
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.settings import Settings
-from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.records import TurnRecords
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.features.coding.agent_choice import AgentChoice
+from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
+from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.tools.agents.pool import Agents
+from hydra_gateway.tools.agents.presets import find_program
 
 _MOST_LISTED = 8
 
@@ -26,9 +26,9 @@ async def list_sessions(
     progress: Progress,
     sessions: Sessions,
     workplaces: Workplaces,
-    switching: Switching,
+    agent_choice: AgentChoice,
     agents: Agents,
-    adopting: Adopting,
+    terminal_sessions: TerminalSessions,
     turns: TurnRecords,
 ) -> Reply | str:
     """In a direct message, owners also see those of other conversations, and those begun in a
@@ -38,7 +38,7 @@ async def list_sessions(
     places = [p for p in map(workplaces.of, records) if p.project.is_open_to(request.role)]
     match request.words(most=2):
         case ["terminal", agent_session] if is_owner:
-            place = await adopting.adopt(agent_session, progress)
+            place = await terminal_sessions.adopt(agent_session, progress)
             return f"Going on from the terminal session, in {place.label}."
         case [which]:
             if not (found := next((p for p in places if p.session.id == number(which)), None)):
@@ -46,12 +46,12 @@ async def list_sessions(
             request.must_outrank(turns)
             sessions.enter(found.session, request.conversation)
             if not (agent := agents.named(found.session.agent)).problem():
-                switching.switch(request.conversation, agent)
+                agent_choice.switch(request.conversation, agent)
             return f"Back in {found.label}: {escape(found.session.title)}"
     places.sort(key=lambda place: place.session.conversation != request.conversation)
     entries = [(str(p.session.id), p.session.title, p.label) for p in places[:_MOST_LISTED]]
     if is_owner:
-        elsewhere = (await adopting.begun_in_a_terminal(progress))[:_MOST_LISTED]
+        elsewhere = (await terminal_sessions.begun_in_a_terminal(progress))[:_MOST_LISTED]
         entries += ((f"terminal {key}", title, "begun in a terminal") for key, title in elsewhere)
     lines = (f"{escape(shorten(title, 60))} ({where})" for _, title, where in entries)
     buttons = (

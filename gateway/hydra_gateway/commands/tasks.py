@@ -1,23 +1,26 @@
 """Commands that list and change scheduled tasks."""
 
+from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import block, code, escape, shorten
-from hydra_gateway.access.roles import Access
-from hydra_gateway.coding.grants import MOST_GRANTED, commands_to_grant, is_too_much
-from hydra_gateway.coding.shell_syntax import simple_commands
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.services import Services
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import Answer, AsTask, Request, UsageError, command, number
 from hydra_gateway.commands.schedules import buttons_for, described
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.identity import Role
-from hydra_gateway.schedule.firing import Firing
-from hydra_gateway.schedule.tasks import Schedules, Task
-from hydra_gateway.schedule.times import full_stamp, stamp
-from hydra_gateway.services import Services
-from hydra_gateway.timing import Timing
-from hydra_gateway.turns.queue import Turns
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workspace.projects import Projects
-from hydra_gateway.workspace.suggesting import suggested_check
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.features.coding.shell_grants import (
+    MOST_GRANTED,
+    commands_to_grant,
+    is_too_much,
+    simple_commands,
+)
+from hydra_gateway.features.schedule.launcher import TaskLauncher
+from hydra_gateway.features.schedule.tasks import Schedules, Task
+from hydra_gateway.features.schedule.times import full_stamp, stamp
+from hydra_gateway.tools.workspace.projects import Projects, suggested_check
 
 PAGE = 10
 
@@ -71,12 +74,12 @@ def _next_run(task: Task) -> str:
 
 @command("unschedule", "<id>", summary="Remove a scheduled task", role=Role.GUEST)
 def unschedule(
-    request: Request, schedules: Schedules, access: Access, firing: Firing, turns: Turns
+    request: Request, schedules: Schedules, access: Access, launcher: TaskLauncher, turns: Turns
 ) -> str:
     """A run that is under way stops too."""
     task = _find(request, schedules, access, request.words(1)[0])
     schedules.remove(task)
-    if run := firing.open_run(task):
+    if run := launcher.open_run(task):
         turns.stop(run)
     return f"Removed task {task.id}" + (", and stopped its run." if run else ".")
 
@@ -91,7 +94,7 @@ def one_task(
     request: Request,
     schedules: Schedules,
     access: Access,
-    firing: Firing,
+    launcher: TaskLauncher,
     timing: Timing,
     services: Services,
 ) -> Answer:
@@ -100,11 +103,11 @@ def one_task(
     task = _find(request, schedules, access, which)
     match action.lower(), rest.lower().strip():
         case "", _:
-            return _card(task, request.role, schedules, firing)
+            return _card(task, request.role, schedules, launcher)
         case "grant", _:
             return services.call(_grant, request, task, rest.strip())
         case "run", "" | "now":
-            firing.run_now(task)
+            launcher.run_now(task)
             return f"Task {task.id} has been started."
         case "pause", "":
             if not task.due_at:
@@ -123,12 +126,12 @@ def one_task(
     raise UsageError
 
 
-def _card(task: Task, role: Role, schedules: Schedules, firing: Firing) -> Reply:
+def _card(task: Task, role: Role, schedules: Schedules, launcher: TaskLauncher) -> Reply:
     lines = [f"Task {task.id}{' (paused)' * task.paused}: {described(task)}"]
     if slots := schedules.slots_of(task)[:5]:
         lines.append("\nLatest:")
         lines += (f"{stamp(due_at, task.times.zone)}: {outcome}" for due_at, outcome in slots)
-    if granted := firing.granted(task):
+    if granted := launcher.granted(task):
         lines += ("\nIt may run unasked:", block("\n".join(granted), "sh"))
     return Reply("\n".join(lines), buttons_for(task, role))
 
@@ -139,7 +142,7 @@ def _grant(
     line: str,
     schedules: Schedules,
     access: Access,
-    firing: Firing,
+    launcher: TaskLauncher,
     projects: Projects,
 ) -> Reply | str:
     if request.role < Role.OWNER:
@@ -156,7 +159,7 @@ def _grant(
                 f"characters. `/task {task.id} grant none` clears its list."
             )
         task = schedules.change(task, grants=grants)
-    granted = firing.granted(task)
+    granted = launcher.granted(task)
     offers = (
         Button(f"Grant {each}", f"/task {task.id} grant {each}")
         for each in _usual_commands(task, projects)

@@ -7,23 +7,22 @@ from sqlalchemy import bindparam, select
 
 from hydra_channels.protocol import Incoming
 from hydra_channels.styled import utf16_length
-from hydra_gateway.access.links import Links
-from hydra_gateway.access.pairing import Pairing
-from hydra_gateway.access.roles import Access
+from hydra_gateway.base.errors import TurnError, is_disk_full
+from hydra_gateway.base.identity import Role, place_of, qualified
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.core import inbox
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import Answer, Request
-from hydra_gateway.delivery.moves import Moves
-from hydra_gateway.delivery.outbox import Outbox, well_formed
-from hydra_gateway.delivery.post import Priority
-from hydra_gateway.identity import Role, place_of, qualified
+from hydra_gateway.core.access.links import Links
+from hydra_gateway.core.access.pairing import Pairing
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.delivery.moved_groups import MovedGroups
+from hydra_gateway.core.delivery.outbox import Outbox, well_formed
+from hydra_gateway.core.delivery.post import Priority
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.split_messages import Piece
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.disk import is_disk_full
-from hydra_gateway.store.tables.core import inbox
-from hydra_gateway.timing import Timing
-from hydra_gateway.turns.joining import Piece
-from hydra_gateway.turns.queue import Turns
-from hydra_gateway.turns.runner import TurnError
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ class Admission:
     database: Database
     access: Access
     links: Links
-    moves: Moves
+    moves: MovedGroups
     pairing: Pairing
     closed_places: ClosedPlaces
     dispatch: Dispatch

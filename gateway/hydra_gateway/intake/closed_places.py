@@ -3,16 +3,16 @@
 from dataclasses import asdict, replace
 
 from hydra_channels.protocol import Attachment
-from hydra_gateway.access.roles import Access
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role, place_of
+from hydra_gateway.base.timing import DAY, Timing
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.commands.declaration import Answer, Request
-from hydra_gateway.commands.parsing import Invocation, parse
-from hydra_gateway.decisions import NO, Decision, Decisions, Option, Question
-from hydra_gateway.delivery.outbox import Outbox
-from hydra_gateway.identity import Role, place_of
+from hydra_gateway.commands.parser import Invocation, parse
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.decisions import NO, Decision, Decisions, Option, Question
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.intake.dispatch import Dispatch
-from hydra_gateway.timing import DAY, Timing
-from hydra_gateway.turns.runner import TurnError
 
 _KIND = "enable"
 _MOST_KEPT = 20

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from typing import cast
 
+from hydra_gateway.base.services import Services
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.commands.declaration import Answer, Command, Request, UsageError
-from hydra_gateway.commands.parsing import Invocation, Mistyped, parse
-from hydra_gateway.commands.revising import Revising
-from hydra_gateway.commands.slow import as_slow_turn
-from hydra_gateway.services import Services
-from hydra_gateway.turns.queue import Turns
+from hydra_gateway.commands.parser import Invocation, Mistyped, parse
+from hydra_gateway.commands.revision_notes import RevisionNotes
+from hydra_gateway.commands.runner import as_command_turn
+from hydra_gateway.core.turns.queue import Turns
 
 LONGEST_MESSAGE = 200_000
 
@@ -18,7 +18,7 @@ LONGEST_MESSAGE = 200_000
 @dataclass(frozen=True)
 class Dispatch:
     turns: Turns
-    revising: Revising
+    revision_notes: RevisionNotes
     services: Services
 
     def handle(self, request: Request) -> Answer:
@@ -31,7 +31,7 @@ class Dispatch:
                 return mistyped.advice
         if request.is_empty:
             return "Yes? Write what you need, or see /help."
-        if not request.pressed and not self.revising.takes(request):
+        if not request.pressed and not self.revision_notes.takes(request):
             self.turns.submit(request.as_turn())
         return None
 
@@ -39,7 +39,7 @@ class Dispatch:
         if refusal := command.refusal(request):
             return refusal
         if iscoroutinefunction(command.handler):
-            self.turns.submit(as_slow_turn(command, request))
+            self.turns.submit(as_command_turn(command, request))
             return None
         try:
             return cast(Answer, self.services.call(command.handler, request))

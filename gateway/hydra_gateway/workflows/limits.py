@@ -4,9 +4,9 @@ import math
 import re
 from typing import NamedTuple
 
-from hydra_gateway.settings import parsers
-from hydra_gateway.turns.progress import money
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.settings import parsers
+from hydra_gateway.base.text import money
 
 _RAISE = 1.5
 _LEAST_ROOM = (4, 10, 0.25)

@@ -7,10 +7,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, RowMapping, func, select
 
-from hydra_channels.quoting import escape, shorten
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables.workflows import runs, steps
-from hydra_gateway.timing import Timing
+from hydra_channels.escapes import escape, shorten
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.workflows import runs, steps
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.workflows.limits import Limits
 
 

@@ -3,15 +3,15 @@
 import asyncio
 import importlib
 
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.schedule.results import keep_card
-from hydra_gateway.services import Services
-from hydra_gateway.store.database import Database
-from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.records import Turn
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workflows.control import RUN, Halt, RunControl, without_terms
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.services import Services
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.records import Turn
+from hydra_gateway.features.schedule.results import keep_card
+from hydra_gateway.workflows.lifecycle import RUN, Halt, RunLifecycle, without_terms
 from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
 
 _MOST_CALLS_AT_ONCE = 12
@@ -19,7 +19,7 @@ _MOST_CALLS_AT_ONCE = 12
 
 class WorkflowRunner:
     def __init__(
-        self, services: Services, database: Database, records: RunRecords, control: RunControl
+        self, services: Services, database: Database, records: RunRecords, control: RunLifecycle
     ) -> None:
         self._services, self._database = services, database
         self._records, self._control = records, control
@@ -32,7 +32,7 @@ class WorkflowRunner:
         try:
             if turn.id == record.first_turn and turn.text != record.request:
                 record = self._completed(record, progress)
-            result = await self._stretch(record, progress)
+            result = await self._segment(record, progress)
         except Halt as halt:
             with self._database.transaction():
                 if latest := self._still_running(progress):
@@ -48,7 +48,7 @@ class WorkflowRunner:
                     keep_card(progress, result, self._services[Redactor])
                     self._control.finish(latest, result)
 
-    async def _stretch(self, record: RunRecord, progress: Progress) -> Reply:
+    async def _segment(self, record: RunRecord, progress: Progress) -> Reply:
         module = f"{__package__}.{record.workflow}.flow"
         flow = await asyncio.to_thread(importlib.import_module, module)
         from hydra_gateway.workflows.engine.own_work import confirm_intact

@@ -12,8 +12,8 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.workflows.control import GATE
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.workflows.lifecycle import GATE
 from hydra_gateway.workflows.records import RunRecord, RunState
 from hydra_gateway.workflows.trace import PROMPT, REPLY, Event
 

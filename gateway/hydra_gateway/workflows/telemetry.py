@@ -7,12 +7,12 @@ from urllib.parse import unquote
 
 from sqlalchemy import func, select
 
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.settings import Settings
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.facts import Facts
-from hydra_gateway.store.tables.workflows import events
-from hydra_gateway.timing import Timing, wait_for_event
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.facts import Facts
+from hydra_gateway.base.store.tables.workflows import events
+from hydra_gateway.base.timing import Timing, wait_for_event
 from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.trace import Event
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from hydra_gateway.delivery.outbox import well_formed
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables.workflows import events, runs
-from hydra_gateway.timing import MINUTE, Timing
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.workflows import events, runs
+from hydra_gateway.base.timing import MINUTE, Timing
+from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.workflows.limits import Used
 
 PROMPT = "prompt"

@@ -8,7 +8,7 @@ import sys
 
 import grimp
 
-from hydra_gateway.analysis.jobs import Jobs
+from hydra_gateway.tools.analysis.jobs import Jobs
 from tests.benchmarks.analysis.packages import CACHE, chosen, node_tools, repository, run
 from tests.support.coding import git
 

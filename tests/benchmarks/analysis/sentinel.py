@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
-from hydra_gateway.analysis.jobs import Jobs
+from hydra_gateway.tools.analysis.jobs import Jobs
 from tests.benchmarks.analysis.packages import CACHE, chosen, node_tools, repository, run
 from tests.benchmarks.analysis.python_edits import PythonEdits
 from tests.support.analysis import put

@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass
 from functools import partial
 
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.workflows.build import showing
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.workflows.build import answers
 from hydra_gateway.workflows.build.answers import (
     ExecutionPlan,
     Intake,
@@ -16,14 +16,14 @@ from hydra_gateway.workflows.build.answers import (
     TechnicalPlan,
     Work,
 )
-from hydra_gateway.workflows.build.mending import DesignConflict, carry_out, make_it_pass
+from hydra_gateway.workflows.build.repair import DesignConflict, carry_out, make_it_pass
 from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.check_step import settle_check, verify
 from hydra_gateway.workflows.engine.documents import brief, document
-from hydra_gateway.workflows.engine.judging import Judged
-from hydra_gateway.workflows.engine.learning import learn
+from hydra_gateway.workflows.engine.lessons import learn
 from hydra_gateway.workflows.engine.patterns import agree, owners_notes, result_card
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verifying import settle_check, verify
+from hydra_gateway.workflows.engine.verdict_step import Judged
 
 
 @dataclass(frozen=True)
@@ -49,21 +49,21 @@ async def build(run: Run, request: str, lane: Lane | None = None) -> Built:
     task = asked + (f"\n\nThe user chose the {lane} lane." if lane else "")
     intake = await run.ask("intake/1", "build-intake", task, Intake)
     if (lane or intake.lane) is Lane.RESEARCH:
-        intake = await agree(run, "intake", "build-intake", task, Intake, showing.intake)
+        intake = await agree(run, "intake", "build-intake", task, Intake, answers.intake)
     lane, wanted = lane or intake.lane, f"{asked}\n\n{document('Intake', intake)}"
     if lane is Lane.RESEARCH:
         return await _research(run, wanted)
 
     await run.bench.require_git()
     if has_spec := lane is Lane.FEATURE and not intake.is_bug_fix:
-        spec = await agree(run, "spec", "build-spec", wanted, Spec, partial(showing.spec, intake))
+        spec = await agree(run, "spec", "build-spec", wanted, Spec, partial(answers.spec, intake))
         wanted += f"\n{document('Spec', spec)}"
 
     conflict = ""
     for attempt in itertools.count(1):
         part = run.part(f"design/{attempt}")
         task = f"{wanted}\n{owners_notes(run)}\n\n{conflict and _REPLAN + conflict}"
-        show = partial(showing.plan, None if has_spec else intake, conflict)
+        show = partial(answers.plan, None if has_spec else intake, conflict)
         plan = await agree(part, "plan", "build-planner", task, TechnicalPlan, show)
         await settle_check(run)
         agreed = f"{wanted}\n{document('Technical plan', plan)}\n{owners_notes(run)}"
@@ -84,7 +84,7 @@ _REPLAN = (
 async def _research(run: Run, wanted: str) -> Built:
     task = f"{wanted}\n{owners_notes(run)}"
     found = await run.ask("research", "build-researcher", task, Research)
-    await run.keep("findings", report := showing.research(found), send=True)
+    await run.keep("findings", report := answers.research(found), send=True)
     return Built(report.summary + await learn(run, found.lessons), report.document, False)
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hydra_channels.quoting import escape, shorten
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.workflows.draft.story import Evidence, Story
-from hydra_gateway.workflows.draft.surveying import named
+from hydra_channels.escapes import escape, shorten
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.workflows.draft.state import DraftState, Evidence
+from hydra_gateway.workflows.draft.survey import named
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.patterns import result_card
 from hydra_gateway.workflows.engine.run import Run
@@ -19,7 +19,7 @@ _MOST_LISTED = 4
 class _Page:
     """Writes a story out, and remembers whether it had to leave anything off."""
 
-    def __init__(self, story: Story, *, whole: bool) -> None:
+    def __init__(self, story: DraftState, *, whole: bool) -> None:
         self._story, self._whole, self.is_cut = story, whole, False
         self.text = "\n".join(filter(None, self._lines()))
 
@@ -71,7 +71,7 @@ class _Page:
         return [*lines[:_MOST_LISTED], f"And {len(lines) - _MOST_LISTED} more in the file."]
 
 
-async def card(run: Run, story: Story) -> Reply:
+async def card(run: Run, story: DraftState) -> Reply:
     page, check = (
         _Page(story, whole=False),
         (story.evidence and story.evidence.check) or story.tests,
@@ -85,7 +85,7 @@ async def card(run: Run, story: Story) -> Reply:
     return replace(reply, file=whole.file(run.record.id))
 
 
-def _headline(story: Story) -> str:
+def _headline(story: DraftState) -> str:
     if not story.evidence:
         return "Answered, with no review." if story.facts else "Nothing was changed."
     tiers = " and ".join(dict.fromkeys(each.tier for each in story.drafts))

@@ -2,26 +2,26 @@
 
 from functools import partial
 
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.delivery.post import Reply
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.workflows.draft import BALANCED, CONSERVATIVE, steps
 from hydra_gateway.workflows.draft.card import card
 from hydra_gateway.workflows.draft.outputs import Kind
-from hydra_gateway.workflows.draft.story import Story
-from hydra_gateway.workflows.draft.surveying import Survey, survey
+from hydra_gateway.workflows.draft.state import DraftState
+from hydra_gateway.workflows.draft.survey import Survey, survey
+from hydra_gateway.workflows.engine.check_step import settle_check, verify
 from hydra_gateway.workflows.engine.roles import Tier
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verifying import settle_check, verify
 
 
 async def workflow(run: Run, analyst: Analyst) -> Reply:
     mode = run.record.options.get("mode", BALANCED)
-    run.stretch.remark = f"Mode: {mode}. {run.stretch.remark}".strip()
+    run.segment.remark = f"Mode: {mode}. {run.segment.remark}".strip()
     place = await steps.worktree(run)
 
     triage, leads = await steps.classify_and_scout(run)
     files = await run.do("map", partial(survey, analyst, place.directory, leads), Survey)
-    story = Story(run.request, mode, files)
+    story = DraftState(run.request, mode, files)
 
     wants_tests = any(job.kind is Kind.TESTS for job in triage.jobs)
     if wants_tests or (triage.writes and mode == CONSERVATIVE):

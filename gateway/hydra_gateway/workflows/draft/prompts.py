@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from hydra_channels.quoting import block
+from hydra_channels.escapes import block
 from hydra_gateway.workflows.draft.outputs import Job
-from hydra_gateway.workflows.draft.story import Evidence, Story
-from hydra_gateway.workflows.draft.surveying import named
+from hydra_gateway.workflows.draft.state import DraftState, Evidence
+from hydra_gateway.workflows.draft.survey import named
 
 _MOST_FINDINGS = 40
 
 
-def for_reader(story: Story, job: Job, material: str) -> str:
+def for_reader(story: DraftState, job: Job, material: str) -> str:
     return _joined(
         _ground(story),
         _section("What Hydra gathered for you", material and block(material)),
@@ -18,7 +18,7 @@ def for_reader(story: Story, job: Job, material: str) -> str:
     )
 
 
-def for_drafter(story: Story, job: Job) -> str:
+def for_drafter(story: DraftState, job: Job) -> str:
     return _joined(
         _ground(story),
         _findings(story),
@@ -27,7 +27,7 @@ def for_drafter(story: Story, job: Job) -> str:
     )
 
 
-def for_reviewer(story: Story) -> str:
+def for_reviewer(story: DraftState) -> str:
     assert story.evidence
     return _joined(
         _section("The user's task", story.request),
@@ -37,7 +37,7 @@ def for_reviewer(story: Story) -> str:
     )
 
 
-def for_redo(story: Story) -> str:
+def for_redo(story: DraftState) -> str:
     problems = story.review.problems if story.review else ()
     failed = "It was set aside, so none of its edits are in your folder. Do what is left."
     return _joined(
@@ -50,7 +50,7 @@ def for_redo(story: Story) -> str:
     )
 
 
-def _ground(story: Story) -> str:
+def _ground(story: DraftState) -> str:
     return _joined(
         _section("The user's task", story.request),
         _section(
@@ -59,18 +59,18 @@ def _ground(story: Story) -> str:
     )
 
 
-def _findings(story: Story) -> str:
+def _findings(story: DraftState) -> str:
     return _joined(
         _section("What others have found out", "\n\n".join(_facts(story))),
         _section("The check, before any change", story.tests.evidence if story.tests else ""),
     )
 
 
-def _facts(story: Story) -> Iterable[str]:
+def _facts(story: DraftState) -> Iterable[str]:
     return (f"{each.question}\n{each.text}" for each in story.facts)
 
 
-def _answered(story: Story) -> str:
+def _answered(story: DraftState) -> str:
     return _listed(each.question for each in story.facts)
 
 

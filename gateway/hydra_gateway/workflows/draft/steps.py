@@ -5,12 +5,19 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from hydra_channels.quoting import escape, shorten
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.coding.workplaces import Workplace
-from hydra_gateway.settings import Settings
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workflows.draft import ACCEPTED, REJECTED, prompts
+from hydra_channels.escapes import escape, shorten
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.workflows.draft import (
+    ACCEPTED,
+    AGGRESSIVE,
+    BALANCED,
+    CONSERVATIVE,
+    REJECTED,
+    prompts,
+)
 from hydra_gateway.workflows.draft.outputs import (
     Fact,
     Job,
@@ -21,15 +28,29 @@ from hydra_gateway.workflows.draft.outputs import (
     Triage,
     Work,
 )
-from hydra_gateway.workflows.draft.routing import tier_for
-from hydra_gateway.workflows.draft.story import Done, Evidence, Story
-from hydra_gateway.workflows.draft.surveying import Inspection, history, inspect
-from hydra_gateway.workflows.engine.asking import StepFailed
+from hydra_gateway.workflows.draft.state import Done, DraftState, Evidence
+from hydra_gateway.workflows.draft.survey import Inspection, history, inspect
+from hydra_gateway.workflows.engine.ask_step import StepFailed
+from hydra_gateway.workflows.engine.check_step import verify
 from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.roles import Tier, load_role
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verifying import verify
 from hydra_gateway.workflows.trace import Event
+
+_FOR_CODE_AND_ANALYSIS = {
+    # For a routine job among files of low risk, and for any other.
+    CONSERVATIVE: (Tier.STANDARD, Tier.STRONG),
+    BALANCED: (None, None),
+    AGGRESSIVE: (Tier.FAST, None),
+}
+
+
+def tier_for(job: Job, mode: str, *, high_risk: bool) -> Tier | None:
+    """None leaves it to the role's file, which its user may have changed."""
+    if job.kind in (Kind.CODE, Kind.ANALYSIS):
+        easy, other = _FOR_CODE_AND_ANALYSIS[mode]
+        return easy if job.routine and not high_risk else other
+    return Tier.STANDARD if job.kind is Kind.DOCS and mode == CONSERVATIVE else None
 
 
 async def worktree(run: Run) -> Workplace:
@@ -62,7 +83,7 @@ async def classify_and_scout(run: Run) -> tuple[Triage, list[Lead]]:
     return triage, scouting.files if isinstance(scouting, Scouting) else []
 
 
-async def find_out(run: Run, story: Story, triage: Triage) -> None:
+async def find_out(run: Run, story: DraftState, triage: Triage) -> None:
     """All at once. What they say is accepted as it is."""
 
     async def read(part: Run, job: Job) -> Done:
@@ -88,7 +109,7 @@ async def find_out(run: Run, story: Story, triage: Triage) -> None:
         )
 
 
-async def draft(run: Run, story: Story, jobs: Sequence[Job]) -> None:
+async def draft(run: Run, story: DraftState, jobs: Sequence[Job]) -> None:
     """One after another, up to the first that fails."""
 
     async def write(part: Run, job: Job) -> Done:
@@ -117,18 +138,18 @@ async def examine(run: Run, analyst: Analyst, head: str) -> Evidence:
     return Evidence(change, check, found)
 
 
-async def review(run: Run, story: Story) -> Review:
+async def review(run: Run, story: DraftState) -> Review:
     return await run.ask("review", "draft-reviewer", prompts.for_reviewer(story), Review)
 
 
-def count(run: Run, story: Story, is_accepted: bool) -> None:
+def count(run: Run, story: DraftState, is_accepted: bool) -> None:
     """For /stats: once a run, under the tier of its main draft."""
     tier = story.failed_on or story.drafts[0].tier
     kind = ACCEPTED if is_accepted else REJECTED
-    run.stretch.trace.add(Event(run.record.id, kind, "outcome", tier=tier))
+    run.segment.trace.add(Event(run.record.id, kind, "outcome", tier=tier))
 
 
-async def redo(run: Run, story: Story) -> Done:
+async def redo(run: Run, story: DraftState) -> Done:
     asked = ("redo", "draft-redo", prompts.for_redo(story), Work)
     work = await _escalate(run, *asked, None, after=story.failure)
     return _done(run, "redo", work.summary)
@@ -144,7 +165,7 @@ async def _escalate(
         raise StepFailed(f"{after}\n{failure}".strip()) from None
 
 
-def _tier(story: Story, job: Job) -> Tier | None:
+def _tier(story: DraftState, job: Job) -> Tier | None:
     return tier_for(job, story.mode, high_risk=story.survey.high_risk)
 
 

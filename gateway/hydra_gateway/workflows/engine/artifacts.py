@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hydra_channels.protocol import File
-from hydra_gateway.decisions import REVISE, Option
+from hydra_gateway.core.decisions import REVISE, Option
 
 APPROVE = Option("approve", "Approve")
 APPROVE_OR_REVISE = (APPROVE, Option(REVISE, "Revise"))

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hydra_gateway.settings import Settings
-from hydra_gateway.workflows.engine.workbench import Workbench
-from hydra_gateway.workspace.copying import export_tree, new_copy_folder
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
+from hydra_gateway.workflows.engine.workspace import RunWorkspace
 
 if TYPE_CHECKING:
-    from hydra_gateway.agents.connection import Connection
+    from hydra_gateway.tools.agents.connection import Connection
 
 
 @dataclass
@@ -28,7 +28,7 @@ class _Copy:
 class Copies:
     """Each new folder costs OpenCode a second and much memory, so they are used again."""
 
-    def __init__(self, settings: Settings, bench: Workbench) -> None:
+    def __init__(self, settings: Settings, bench: RunWorkspace) -> None:
         self._settings, self._bench = settings, bench
         self._copies: list[_Copy] = []
         self._filling = asyncio.Lock()

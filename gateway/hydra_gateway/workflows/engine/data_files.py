@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from hydra_channels.quoting import code, escape
-from hydra_gateway.turns.runner import TurnError
+from hydra_channels.escapes import code, escape
+from hydra_gateway.base.errors import TurnError
 from hydra_gateway.workflows.engine.outputs import complaints
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from hydra_channels.quoting import escape, shorten
+from hydra_channels.escapes import escape, shorten
 
 
 def document(title: str, answer: BaseModel) -> str:

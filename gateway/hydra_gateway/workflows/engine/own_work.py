@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hydra_gateway.decisions import Option
-from hydra_gateway.workflows.control import RESTART
+from hydra_gateway.core.decisions import Option
+from hydra_gateway.tools.workspace import diffs
+from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.worktree import Snapshot
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.workbench import Write
-from hydra_gateway.workspace import diffs
-from hydra_gateway.workspace.git import Git
-from hydra_gateway.workspace.worktree import Snapshot
+from hydra_gateway.workflows.engine.workspace import Write
+from hydra_gateway.workflows.lifecycle import RESTART
 
 _UNDONE = (
     "What it had written is no longer in its worktree as it left it. After a /rollback, /redo "

@@ -3,17 +3,17 @@
 import itertools
 from collections.abc import Awaitable, Callable
 
+from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import escape
-from hydra_gateway.coding.results import Results, publish_button
-from hydra_gateway.delivery.post import Reply
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.features.coding.result_cards import ResultCards, publish_button
+from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
+from hydra_gateway.workflows.engine.check_step import checked_tree
 from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.own_work import own_work
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verifying import checked_tree
-from hydra_gateway.workspace import diffs
 
 
 async def agree(
@@ -50,7 +50,7 @@ async def until_approved(
 
 def owners_notes(run: Run) -> str:
     """For later prompts: an earlier artifact may still say what a note has overruled."""
-    answers = run.stretch.trace.of(run.record.id, "answer")
+    answers = run.segment.trace.of(run.record.id, "answer")
     said = (e for e in answers if e.text and e.key.startswith(run.prefix))
     listed = "\n".join(f"- {each.text}" for each in said if not each.key.endswith("check/gate"))
     return listed and f"## What the user has said since\n\nIt overrules the above.\n{listed}"
@@ -78,7 +78,7 @@ async def result_card(run: Run, text: str, *buttons: Button, warned: bool = Fals
             lines.append("Nothing was changed.")
         else:
             if not warned:
-                lines[0] += await run.services[Results].warnings(place, record.base, now.tree)
+                lines[0] += await run.services[ResultCards].warnings(place, record.base, now.tree)
             lines.append(f"{place.label}: {diffs.totals(own.files)}.")
             if own.has_company:
                 lines.append("Other work has changed files there too. The buttons include that.")
@@ -90,7 +90,7 @@ async def result_card(run: Run, text: str, *buttons: Button, warned: bool = Fals
             )
         if checked_tree(run) not in (None, now.tree):
             lines.append("⚠️ Files have changed since the last check, so it may no longer hold.")
-    used = run.stretch.trace.used(record.id)
+    used = run.segment.trace.used(record.id)
     calls = f"{used.calls} call{'' if used.calls == 1 else 's'}"
-    lines.append(f"{calls}, {escape(used.cost)}. {run.stretch.remark}".strip())
+    lines.append(f"{calls}, {escape(used.cost)}. {run.segment.remark}".strip())
     return Reply("\n".join(lines), buttons)

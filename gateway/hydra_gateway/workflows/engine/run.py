@@ -15,26 +15,26 @@ from typing import Any, Generic, TypeVar, overload
 
 from pydantic import TypeAdapter, ValidationError
 
-from hydra_channels.quoting import code
-from hydra_gateway.decisions import REVISE, Option
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.services import Services
-from hydra_gateway.settings import Settings
-from hydra_gateway.turns.progress import Progress
-from hydra_gateway.turns.records import with_quote
-from hydra_gateway.workflows.control import GATE, RESTART, Halt
-from hydra_gateway.workflows.engine.allowance import Allowance
+from hydra_channels.escapes import code
+from hydra_gateway.base.services import Services
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.core.decisions import REVISE, Option
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.records import with_quote
 from hydra_gateway.workflows.engine.artifacts import APPROVE_OR_REVISE, Artifact, Verdict
-from hydra_gateway.workflows.engine.asking import Asking, StepFailed, Terms
-from hydra_gateway.workflows.engine.calling import Calling, Tools
+from hydra_gateway.workflows.engine.ask_step import AskStep, StepFailed, Terms
+from hydra_gateway.workflows.engine.attempt import StepAttempt, Tools
+from hydra_gateway.workflows.engine.budget import RunBudget
 from hydra_gateway.workflows.engine.copies import Copies
+from hydra_gateway.workflows.engine.model_assignments import ModelAssignments
 from hydra_gateway.workflows.engine.outputs import Output
-from hydra_gateway.workflows.engine.pricing import Pricing
+from hydra_gateway.workflows.engine.price_recorder import PriceRecorder
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier, load_role
-from hydra_gateway.workflows.engine.seating import Seating
-from hydra_gateway.workflows.engine.stretch import Stretch
-from hydra_gateway.workflows.engine.workbench import Workbench
-from hydra_gateway.workflows.engine.writing import Writers
+from hydra_gateway.workflows.engine.segment import RunSegment
+from hydra_gateway.workflows.engine.workspace import RunWorkspace
+from hydra_gateway.workflows.engine.writers import Writers
+from hydra_gateway.workflows.lifecycle import GATE, RESTART, Halt
 from hydra_gateway.workflows.records import RunRecord, Step
 
 T = TypeVar("T")
@@ -54,16 +54,16 @@ class Gathered(Generic[T]):
 class Run:
     services: Services
     """The daemon's parts, with this stretch's own."""
-    stretch: Stretch
-    seating: Seating
-    bench: Workbench
+    segment: RunSegment
+    assignments: ModelAssignments
+    bench: RunWorkspace
     terms: Terms
     prefix: str = ""
     tripwires: tuple[Callable[[], Awaitable[None]], ...] = ()
 
     @property
     def record(self) -> RunRecord:
-        return self.stretch.record
+        return self.segment.record
 
     @property
     def request(self) -> str:
@@ -87,8 +87,8 @@ class Run:
             await tripwire()
         role = load_role(role, self.services[Settings].home) if isinstance(role, str) else role
         role, key = role.model_copy(update={"tier": tier or role.tier}), self.prefix + key
-        with self.stretch.working(key):
-            return await self.services[Asking].ask(key, role, prompt, output, self.terms)
+        with self.segment.working(key):
+            return await self.services[AskStep].ask(key, role, prompt, output, self.terms)
 
     @overload
     async def do(self, key: str, work: Callable[[], object]) -> None: ...
@@ -108,29 +108,29 @@ class Run:
 
         def keep(result: object, seconds: float) -> Any:
             kept = None if output is NoneType else adapter.dump_python(result, mode="json")
-            self.stretch.finish(key, "do", kept, seconds)
+            self.segment.finish(key, "do", kept, seconds)
             return adapter.validate_python(kept)
 
-        with self.stretch.records.database.transaction():
+        with self.segment.records.database.transaction():
             if not inspect.isawaitable(result := work()):
                 return keep(result, 0)
-        with self.stretch.working(key) as began:
+        with self.segment.working(key) as began:
             return keep(await result, time.monotonic() - began)
 
     async def gate(
         self, key: str, artifact: Artifact, options: tuple[Option, ...] = APPROVE_OR_REVISE
     ) -> Verdict:
         """Parks the run until an owner answers. [Cancel] is always offered too."""
-        stretch, whole_key = self.stretch, self.prefix + key
-        step = stretch.records.step(stretch.id, whole_key)
+        segment, whole_key = self.segment, self.prefix + key
+        step = segment.records.step(segment.id, whole_key)
         if step and step.finished:
             return self._stored(step, GATE, Verdict)
         # A note asks for another version, so it holds even if this one has changed meanwhile.
         if step and (step.details["sha256"] == artifact.sha256 or step.result[0] == REVISE):
-            stretch.finish(whole_key, GATE, step.result, 0, **step.details)
+            segment.finish(whole_key, GATE, step.result, 0, **step.details)
             return Verdict(*step.result)
         await self.keep(f"{key}/{artifact.sha256[:12]}", artifact)
-        file = artifact.file(stretch.id)
+        file = artifact.file(segment.id)
         raise Halt(artifact.summary, options, whole_key, artifact.sha256, file)
 
     async def each(
@@ -166,7 +166,7 @@ class Run:
             count = f"{code(key)} needs {need} of {len(items)} to answer, and {len(results)} did."
             raise StepFailed("\n".join((count, *failures.values())))
         if not step:  # So that those which failed stay failed, and later steps keep their ground.
-            self.stretch.finish(self.prefix + key, "each", failures)
+            self.segment.finish(self.prefix + key, "each", failures)
         return Gathered(results, failures)
 
     def part(
@@ -189,7 +189,7 @@ class Run:
         prefix, terms = f"{self.prefix}{name}/" if name else self.prefix, self.terms
         allowance = terms.allowance
         if share is not None:
-            allowance = Allowance(self.stretch, prefix, share * allowance.share, allowance)
+            allowance = RunBudget(self.segment, prefix, share * allowance.share, allowance)
         screened = screened or terms.screened
         return replace(
             self,
@@ -206,17 +206,17 @@ class Run:
                 about = {"name": artifact.name, "sha256": artifact.sha256}
                 self.note("artifact", key, artifact.document, **about)
             if send:
-                self.stretch.progress.tell(Reply(file=artifact.file(self.stretch.id)))
+                self.segment.progress.tell(Reply(file=artifact.file(self.segment.id)))
 
         await self.do(key, keep)
 
     def note(self, kind: str, key: str, text: str = "", **details: object) -> None:
         """Add to the trace. Call it inside `do`, or it is added again after every gate."""
-        self.stretch.note(kind, self.prefix + key, text, **details)
+        self.segment.note(kind, self.prefix + key, text, **details)
 
     def step(self, key: str) -> Step | None:
         """A finished one. An ask's details are its role, tier, model, and commits if it wrote."""
-        step = self.stretch.records.step(self.stretch.id, self.prefix + key)
+        step = self.segment.records.step(self.segment.id, self.prefix + key)
         return step if step and step.finished else None
 
     def _stored(self, step: Step, kind: str, output: type[T]) -> T:
@@ -237,10 +237,21 @@ async def running(
     record: RunRecord, progress: Progress, daemon: Services, slots: asyncio.Semaphore
 ) -> AsyncIterator[Run]:
     parts = daemon.with_also(record, progress, slots)
-    parts.build(Stretch, Seating, Workbench, Writers, Copies, Pricing, Calling, Asking)
-    stretch = parts[Stretch]
+    parts.build(
+        RunSegment,
+        ModelAssignments,
+        RunWorkspace,
+        Writers,
+        Copies,
+        PriceRecorder,
+        StepAttempt,
+        AskStep,
+    )
+    segment = parts[RunSegment]
     try:
-        yield Run(parts, stretch, parts[Seating], parts[Workbench], Terms(Allowance(stretch)))
+        yield Run(
+            parts, segment, parts[ModelAssignments], parts[RunWorkspace], Terms(RunBudget(segment))
+        )
     except StepFailed as failure:
         raise Halt(f"{failure}\nFinished work is kept.", (Option("retry", "Try again"),)) from None
     finally:

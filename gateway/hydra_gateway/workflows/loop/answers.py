@@ -70,7 +70,7 @@ class Move(BaseModel):
     stakes: Stakes = []
 
 
-class Outcome(BaseModel):
+class CycleResult(BaseModel):
     summary: str = Field(description="What you did, in one or two sentences.")
     evidence: str = Field(min_length=1, description="What you saw, with paths, lines or output.")
 

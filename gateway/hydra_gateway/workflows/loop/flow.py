@@ -2,16 +2,16 @@
 
 import itertools
 
-from hydra_gateway.delivery.post import Reply
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.workflows.engine.check_step import settle_check
 from hydra_gateway.workflows.engine.documents import brief, document
-from hydra_gateway.workflows.engine.judging import Judged
-from hydra_gateway.workflows.engine.learning import learn
+from hydra_gateway.workflows.engine.lessons import learn
 from hydra_gateway.workflows.engine.patterns import owners_notes, result_card
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verifying import settle_check
+from hydra_gateway.workflows.engine.verdict_step import Judged
 from hydra_gateway.workflows.loop.answers import Plan, Stake
-from hydra_gateway.workflows.loop.cycling import Cycling, Journal, Reframed, Stopped
-from hydra_gateway.workflows.loop.planning import agree_plan
+from hydra_gateway.workflows.loop.cycles import Journal, PartCycles, Reframed, Stopped
+from hydra_gateway.workflows.loop.plans import agree_plan
 
 
 async def workflow(run: Run) -> Reply:
@@ -56,6 +56,6 @@ async def _close_parts(run: Run, frame: Run, asked: str, plan: Plan, journal: Jo
         wanted = f"{agreed}\nAll of this plan must hold now."
         if number < len(plan.parts):
             wanted = f"{agreed}\n{document('Judge only this part. Later ones are not due', part)}"
-        cycling = Cycling(run, frame.part(f"part/{number}"), part, agreed, wanted, journal)
+        cycling = PartCycles(run, frame.part(f"part/{number}"), part, agreed, wanted, journal)
         judged = await cycling.close()
     return judged

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from hydra_channels.quoting import code, escape
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.delivery.outbox import well_formed
-from hydra_gateway.redaction import MASK, Redactor
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workflows.engine.asking import StepFailed
+from hydra_channels.escapes import code, escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.redaction import MASK, Redactor
+from hydra_gateway.core.delivery.outbox import well_formed
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.workflows.engine.ask_step import StepFailed
 from hydra_gateway.workflows.engine.outputs import complaints
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission.messages import TYPES, Envelope, Message

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables.missions import campaign_notes as notes
-from hydra_gateway.turns.runner import TurnError
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.workflows import campaign_notes as notes
 
 LONGEST_NOTE = 1000
 _MOST_BY_MISSIONS, _MOST_BY_OWNERS = 100, 20

@@ -6,12 +6,12 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
-from hydra_channels.quoting import block
-from hydra_gateway.decisions import Option
-from hydra_gateway.workflows.control import Halt
+from hydra_channels.escapes import block
+from hydra_gateway.core.decisions import Option
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.data_files import BadFile
 from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.lifecycle import Halt
 
 FILE = "CONSTITUTION.md"
 _LONGEST = 32_000

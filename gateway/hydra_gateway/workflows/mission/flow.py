@@ -3,22 +3,22 @@
 import itertools
 from functools import partial
 
-from hydra_channels.quoting import code
-from hydra_gateway.decisions import REVISE, Option
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.turns.runner import TurnError
+from hydra_channels.escapes import code
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.core.decisions import REVISE, Option
+from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.documents import bullets
 from hydra_gateway.workflows.engine.patterns import agree, result_card
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.mission import planning
+from hydra_gateway.workflows.mission import plans
 from hydra_gateway.workflows.mission.boundary import Boundary
 from hydra_gateway.workflows.mission.campaigns import Campaigns
-from hydra_gateway.workflows.mission.concluding import dossier, postcheck, synthesise
 from hydra_gateway.workflows.mission.constitution import Constitution, hold_to, pin
-from hydra_gateway.workflows.mission.dispatching import Dispatching
-from hydra_gateway.workflows.mission.record import Outcome, write_up
+from hydra_gateway.workflows.mission.dispatcher import Dispatcher
+from hydra_gateway.workflows.mission.record import MissionResult, write_up
 from hydra_gateway.workflows.mission.roster import Roster, Squads
+from hydra_gateway.workflows.mission.synthesis import dossier, postcheck, synthesise
 
 LOOP_CEILING = 3
 _RECORD = Option("record", "Record as it is")
@@ -35,22 +35,22 @@ async def workflow(run: Run, campaigns: Campaigns) -> Reply:
     roster = await run.do("squads", partial(_muster, run, squads), Roster)
 
     await _enter(run, "intake")
-    intake = await planning.take_in(run)
+    intake = await plans.take_in(run)
 
     await _enter(run, "planning")
-    task = planning.planning_task(intake, roster, run.request, limits)
+    task = plans.planning_task(intake, roster, run.request, limits)
     terms = f"Rounds: {LOOP_CEILING} at most. {pinned.label}."
     terms += f" Campaign {code(campaign)}{'' if notes else ', which is new'}." if campaign else ""
-    show = partial(planning.plan_artifact, roster=roster, limits=limits, terms=terms)
-    plan = await agree(run, "plan", "mission-planner", task, planning.plan_for(roster), show)
+    show = partial(plans.plan_artifact, roster=roster, limits=limits, terms=terms)
+    plan = await agree(run, "plan", "mission-planner", task, plans.plan_for(roster), show)
     await _enter(run, "approval")
 
-    dispatching = Dispatching(run, plan, roster, squads, boundary)
+    dispatching = Dispatcher(run, plan, roster, squads, boundary)
     outcome = await _rounds(run, dispatching, pinned)
     return await result_card(run, await write_up(run, outcome, pinned, boundary))
 
 
-async def _rounds(run: Run, work: Dispatching, pinned: Constitution) -> Outcome:
+async def _rounds(run: Run, work: Dispatcher, pinned: Constitution) -> MissionResult:
     """Until the postcheck passes, or an owner accepts that it does not."""
     plan, faults, corrections = work.plan, list[str](), dict[str, list[str]]()
     for number in itertools.count(1):
@@ -80,7 +80,7 @@ async def _rounds(run: Run, work: Dispatching, pinned: Constitution) -> Outcome:
                 hint = f"The user says: {verdict.note}"
                 at_fault = corrections or work.delivered
                 corrections = {name: [*corrections.get(name, ()), hint] for name in at_fault}
-    return Outcome(plan, work.delivered, result, check, number)
+    return MissionResult(plan, work.delivered, result, check, number)
 
 
 async def _muster(run: Run, squads: Squads) -> Roster:

@@ -3,22 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from hydra_channels.quoting import escape
+from hydra_channels.escapes import escape
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission.boundary import Boundary
 from hydra_gateway.workflows.mission.campaigns import LONGEST_NOTE, Campaigns
-from hydra_gateway.workflows.mission.concluding import Postcheck, Synthesis
 from hydra_gateway.workflows.mission.constitution import Constitution
-from hydra_gateway.workflows.mission.planning import Plan
+from hydra_gateway.workflows.mission.plans import Plan
 from hydra_gateway.workflows.mission.squad_work import Delivery
+from hydra_gateway.workflows.mission.synthesis import Postcheck, Synthesis
 
 _MOST_NOTES = 3
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MissionResult:
     plan: Plan
     delivered: Mapping[str, Delivery]
     result: Synthesis
@@ -33,7 +33,9 @@ class Outcome:
         return f"The postcheck {word}: {met} of {len(self.plan.criteria)} criteria met{rules}."
 
 
-async def write_up(run: Run, outcome: Outcome, pinned: Constitution, boundary: Boundary) -> str:
+async def write_up(
+    run: Run, outcome: MissionResult, pinned: Constitution, boundary: Boundary
+) -> str:
     """Sends the record, leaves the campaign its notes, and returns the text of the result card."""
     campaign, result = run.record.options.get("campaign"), outcome.result
     notes = [f"{outcome.plan.goal} Outcome: {result.decision} {outcome.verdict}"]
@@ -58,7 +60,7 @@ async def write_up(run: Run, outcome: Outcome, pinned: Constitution, boundary: B
     return card + bullets(heading, shared, len(shared), LONGEST_NOTE)
 
 
-def _card(outcome: Outcome) -> str:
+def _card(outcome: MissionResult) -> str:
     lines = [brief(outcome.result.decision, 400), outcome.verdict]
     for name, delivery in outcome.delivered.items():
         if built := delivery.built:
@@ -68,7 +70,7 @@ def _card(outcome: Outcome) -> str:
     return "\n".join(lines) + faults + bullets("Next", outcome.result.next_steps, 3)
 
 
-def _document(run: Run, outcome: Outcome, pinned: Constitution) -> str:
+def _document(run: Run, outcome: MissionResult, pinned: Constitution) -> str:
     record, plan, check = run.record, outcome.plan, outcome.check
     campaign = record.options.get("campaign")
     facts = (
@@ -86,7 +88,7 @@ def _document(run: Run, outcome: Outcome, pinned: Constitution) -> str:
     rows = ["| Squad | Sent | Redactions | Share | Used |", "|---|---|---|---|---|"]
     for order in plan.orders:
         sent, share = outcome.delivered[order.squad].envelope, plan.share(order)
-        used = run.stretch.trace.used(record.id, f"squad/{order.squad}/")
+        used = run.segment.trace.used(record.id, f"squad/{order.squad}/")
         cells = (
             sent.type,
             sent.redactions,

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from hydra_channels.quoting import code, escape
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.settings import Settings
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workflows.engine.calling import Tools
+from hydra_channels.escapes import code, escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.workflows.engine.attempt import Tools
 from hydra_gateway.workflows.engine.data_files import BadFile
 from hydra_gateway.workflows.mission.fields import slug
 from hydra_gateway.workflows.mission.messages import SUPERVISOR

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from hydra_gateway.processes.environment import child_environment
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.settings import Settings, parsers
-from hydra_gateway.settings.declarations import PLATFORM_TOKENS
+from hydra_gateway.base.processes import child_environment
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Settings, parsers
+from hydra_gateway.base.settings.declarations import PLATFORM_TOKENS
 
 _REFERENCE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
 _NEVER_PASSED = (*PLATFORM_TOKENS, "GITHUB_TOKEN")

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from hydra_channels.quoting import code, escape
-from hydra_gateway.turns.records import clipped
+from hydra_channels.escapes import code, escape
+from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.workflows.build.flow import build
 from hydra_gateway.workflows.engine.artifacts import APPROVE, Artifact
-from hydra_gateway.workflows.engine.asking import StepFailed
+from hydra_gateway.workflows.engine.ask_step import StepFailed
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission import constitution

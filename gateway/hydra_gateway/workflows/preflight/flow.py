@@ -1,18 +1,83 @@
 """/preflight, from top to bottom."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Annotated, Literal
 
-from hydra_channels.quoting import escape
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.analysis.reports import Probe
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.turns.runner import TurnError
+from pydantic import BaseModel, Field
+
+from hydra_channels.escapes import escape, shorten
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.reports import Probe
 from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.asking import StepFailed
+from hydra_gateway.workflows.engine.ask_step import StepFailed
+from hydra_gateway.workflows.engine.outputs import ANY_CASE
 from hydra_gateway.workflows.engine.patterns import result_card
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.preflight.marks import Reading, doubtful_first, for_model, report
+
+MOST_READ = 150
+_MOST_SHOWN = 8
+# The worst first. A probe that no model has marked goes by what Hydra itself saw.
+_SIGNS = {
+    "broken": "❌",
+    "missing": "❌",
+    "risky": "⚠️",
+    "not probed": "❔",
+    "found": "•",
+    "compatible": "✅",
+}
+_UNMARKED = {False: "missing", None: "not probed", True: "found"}
+
+
+class Mark(BaseModel):
+    number: int = Field(description="The probe's.")
+    status: Annotated[Literal["compatible", "risky", "broken"], ANY_CASE]
+    reason: str = Field(default="", description="Why, and what to do. Empty if compatible.")
+
+
+class Reading(BaseModel):
+    marks: list[Mark] = Field(min_length=1, max_length=2 * MOST_READ, description="One a probe.")
+
+
+def doubtful_first(probes: Sequence[Probe]) -> list[Probe]:
+    """So that those past the limit of what a model reads are the least likely to matter."""
+    return sorted(probes, key=lambda probe: list(_UNMARKED).index(probe.present))
+
+
+def for_model(probes: Sequence[Probe], request: str) -> str:
+    lines = "\n".join(f"{n}. {probe.line}" for n, probe in enumerate(probes[:MOST_READ], 1))
+    asked = f"\n\n## What the user added\n\n{request}" if request else ""
+    return (
+        f"## The probes\n\nEach is: kind, name, (what is wanted), what was found.\n\n{lines}{asked}"
+    )
+
+
+def report(probes: Sequence[Probe], marks: Sequence[Mark]) -> tuple[str, str]:
+    """A few lines for the chat, and a document with every probe unless those lines have them."""
+    by_number = {mark.number: mark for mark in marks if mark.number <= MOST_READ}
+    rows = [_row(probe, by_number.get(number)) for number, probe in enumerate(probes, 1)]
+    rows.sort(key=lambda row: list(_SIGNS).index(row[0]))
+    counts = Counter(status for status, _ in rows)
+    heading = ", ".join(f"{count} {status}" for status, count in counts.items()) + "."
+    lines = [f"{_SIGNS[status]} {status}: {line}" for status, line in rows]
+    if len(lines) <= _MOST_SHOWN:
+        return "\n".join((heading, *lines)), ""
+    more = f"And {len(lines) - _MOST_SHOWN} more in the file."
+    whole = "\n".join((f"# Preflight\n\n{heading}\n", *(f"- {line}" for line in lines)))
+    return "\n".join((heading, *lines[:_MOST_SHOWN], more)), whole
+
+
+def _row(probe: Probe, mark: Mark | None) -> tuple[str, str]:
+    if not mark:
+        return _UNMARKED[probe.present], probe.line
+    # A model's word does not clear what Hydra did not find.
+    status = "risky" if mark.status == "compatible" and not probe.present else mark.status
+    reason = escape(shorten(mark.reason, 200))
+    return status, f"{probe.line.rstrip('.')}. {reason}".strip()
 
 
 async def workflow(run: Run, analyst: Analyst) -> Reply:

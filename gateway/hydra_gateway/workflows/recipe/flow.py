@@ -4,12 +4,12 @@ import re
 
 from pydantic import BaseModel, Field
 
-from hydra_gateway.decisions import REVISE, Option
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.workflows.build.mending import DesignConflict, make_it_pass
+from hydra_gateway.core.decisions import REVISE, Option
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.workflows.build.repair import DesignConflict, make_it_pass
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.documents import brief, bullets
-from hydra_gateway.workflows.engine.learning import learn
+from hydra_gateway.workflows.engine.lessons import learn
 from hydra_gateway.workflows.engine.patterns import result_card, until_approved
 from hydra_gateway.workflows.engine.run import Run
 

@@ -4,17 +4,17 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from hydra_gateway.decisions import REVISE, Option
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.memory.notebook import LONGEST, Kind, Notebook
-from hydra_gateway.turns.records import clipped
+from hydra_gateway.core.decisions import REVISE, Option
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.records import clipped
+from hydra_gateway.features.memory.notebook import LONGEST, Kind, Notebook
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
-from hydra_gateway.workflows.engine.learning import learn
+from hydra_gateway.workflows.engine.lessons import learn
 from hydra_gateway.workflows.engine.outputs import cut_to
 from hydra_gateway.workflows.engine.patterns import result_card, until_approved
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.inspecting import Inspecting
+from hydra_gateway.workflows.run_reports import RunReports
 
 _LONGEST_ACCOUNTS = 100_000
 _Few = Annotated[list[str], cut_to(3)]
@@ -30,11 +30,11 @@ class Retro(BaseModel):
     follow_ups: _Few = Field([], description="Up to three pieces of work that were left undone.")
 
 
-async def workflow(run: Run, inspecting: Inspecting, notebook: Notebook) -> Reply:
+async def workflow(run: Run, run_reports: RunReports, notebook: Notebook) -> Reply:
     def gather() -> str:
-        past = list(filter(None, map(inspecting.records.get, run.record.options["runs"])))
+        past = list(filter(None, map(run_reports.records.get, run.record.options["runs"])))
         share = _LONGEST_ACCOUNTS // max(1, len(past))
-        return "\n\n".join(clipped(inspecting.handoff(each), share) for each in past)
+        return "\n\n".join(clipped(run_reports.handoff(each), share) for each in past)
 
     async def attempt(key: str, task: str) -> tuple[Retro, Verdict]:
         retro = await run.ask(key, "retro-reviewer", task, Retro)

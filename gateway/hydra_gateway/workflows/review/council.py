@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hydra_channels.quoting import escape, shorten
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.analysis.reports import shown
-from hydra_gateway.decisions import Option
-from hydra_gateway.settings import Settings
-from hydra_gateway.wording import counted
+from hydra_channels.escapes import escape, shorten
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.text import counted
+from hydra_gateway.core.decisions import Option
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.reports import shown
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.roles import Tier, load_role
 from hydra_gateway.workflows.engine.run import Run
@@ -72,8 +72,8 @@ async def convene(run: Run, subject: Subject, material: Material, reasons: list[
     """Ask an owner. The answer holds for these providers, so other settings ask again."""
     order, home = subject.order, run.services[Settings].home
     if order.one_vendor:
-        run.seating.keep_to_one_vendor()
-    providers = await run.seating.providers()
+        run.assignments.keep_to_one_vendor()
+    providers = await run.assignments.providers()
     modes, advice = ["deep" if order.is_deep else "standard"], ""
     if order.mode == "auto" and not order.is_deep:
         modes = ["deep", "standard"] if reasons else ["standard", "deep"]
@@ -81,7 +81,7 @@ async def convene(run: Run, subject: Subject, material: Material, reasons: list[
         advice = f"Recommended: **{modes[0]}**, since {why}."
     councils = [Council.of(mode, order) for mode in modes]
     members = max((each.members for each in councils), key=len)
-    seats = {name: providers[load_role(role_of(name), home).tier] for name in members}
+    assigned = {name: providers[load_role(role_of(name), home).tier] for name in members}
     said = material.texts.get("message")
     lines = (
         f"Review {subject.label}{f' ({material.size})' if material.size else ''}?",
@@ -92,12 +92,12 @@ async def convene(run: Run, subject: Subject, material: Material, reasons: list[
             f"{each.mode.capitalize()}: {len(each.members)} calls, and any retries."
             for each in councils
         ),
-        *_who_sees(seats, providers, material),
+        *_who_sees(assigned, providers, material),
         *_secrets(material),
         *caveats(material),
     )
     options = [Option(mode, f"Start {mode}" if advice else "Start") for mode in modes]
-    seen_by = hashlib.sha256(repr((seats, providers)).encode()).hexdigest()[:8]
+    seen_by = hashlib.sha256(repr((assigned, providers)).encode()).hexdigest()[:8]
     artifact = Artifact("\n".join(filter(None, lines)))
     verdict = await run.gate(f"disclosure/{seen_by}", artifact, tuple(options))
     is_another = providers[Tier.SECOND] != providers[Tier.STANDARD]
@@ -132,14 +132,16 @@ def _terms(subject: Subject) -> str:
 
 
 def _who_sees(
-    seats: Mapping[str, str], providers: Mapping[Tier, str], material: Material
+    assigned: Mapping[str, str], providers: Mapping[Tier, str], material: Material
 ) -> list[str]:
     what = "It goes, with the project's files to read," if material.tree else "It goes"
     lines = [f"{what} to:"]
-    for provider in dict.fromkeys(seats.values()):
-        names = ", ".join(name for name, seat in seats.items() if seat == provider)
+    for provider in dict.fromkeys(assigned.values()):
+        names = ", ".join(name for name, assignment in assigned.items() if assignment == provider)
         lines.append(f"- {escape(provider)}: {names}")
-    if spare := [each for each in dict.fromkeys(providers.values()) if each not in seats.values()]:
+    if spare := [
+        each for each in dict.fromkeys(providers.values()) if each not in assigned.values()
+    ]:
         lines.append(f"- {escape(', '.join(spare))}: only if another fails or the budget runs low")
     return [*lines[:-1], f"{lines[-1]}\n"]
 

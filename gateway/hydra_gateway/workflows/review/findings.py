@@ -98,7 +98,7 @@ class Revisited:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReviewResult:
     subject: Subject
     mode: str
     verdict: Judgement

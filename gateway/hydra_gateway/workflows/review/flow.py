@@ -3,10 +3,10 @@
 import asyncio
 from functools import partial
 
-from hydra_channels.quoting import escape
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.turns.runner import TurnError
+from hydra_channels.escapes import escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.run import Gathered, Run
@@ -19,8 +19,8 @@ from hydra_gateway.workflows.review.council import (
     reasons_to_go_deep,
     role_of,
 )
-from hydra_gateway.workflows.review.findings import Outcome, Subject
-from hydra_gateway.workflows.review.material import Gathering, Material
+from hydra_gateway.workflows.review.findings import ReviewResult, Subject
+from hydra_gateway.workflows.review.material import Material, MaterialCollector
 from hydra_gateway.workflows.review.past import OUTCOME, REPORT, Past
 from hydra_gateway.workflows.review.subjects import Subjects
 from hydra_gateway.workflows.review.tally import Tally
@@ -31,7 +31,9 @@ _QUORUM = 2
 async def workflow(run: Run, analyst: Analyst) -> Reply:
     record, parts = run.record, run.services
     subject = await run.do("subject", parts.call(Subjects).find, Subject)
-    material = await run.do("scan", partial(parts.call(Gathering).material, subject), Material)
+    material = await run.do(
+        "scan", partial(parts.call(MaterialCollector).material, subject), Material
+    )
     reasons: list[str] = []
     if subject.order.mode == "auto":
         weigh = partial(reasons_to_go_deep, subject, material, analyst)
@@ -48,7 +50,7 @@ async def workflow(run: Run, analyst: Analyst) -> Reply:
     task = prompts.for_examiner(subject, material, advice.results)
     examined = await _hear(room, "examiners", council.examiners, task, Examination, need=0)
 
-    past = Past(run.stretch.records, record.conversation)
+    past = Past(run.segment.records, record.conversation)
     earlier = past.get(subject.earlier).outcome.findings if subject.earlier else ()
     absent = advice.failures | examined.failures
     task = prompts.for_chair(subject, material, advice.results, examined.results, absent, earlier)
@@ -56,7 +58,7 @@ async def workflow(run: Run, analyst: Analyst) -> Reply:
 
     tally = Tally(council, advice.results, examined.results, ruling, _models(run), absent, earlier)
     count = partial(asyncio.to_thread, tally.outcome, git, subject, material)
-    outcome = await run.do(OUTCOME, count, Outcome)
+    outcome = await run.do(OUTCOME, count, ReviewResult)
     if subject.order.transcript:
         said = {**advice.results, **examined.results, CHAIR: ruling}
         text = report.transcript(record.id, {k: v.model_dump(mode="json") for k, v in said.items()})
@@ -73,11 +75,11 @@ async def _hear(
 
 
 def _models(run: Run) -> dict[str, str]:
-    asked = (step for step in run.stretch.records.steps(run.record.id) if step.kind == "ask")
+    asked = (step for step in run.segment.records.steps(run.record.id) if step.kind == "ask")
     return {step.details["role"].removeprefix(role_of("")): step.details["model"] for step in asked}
 
 
-async def _result(run: Run, outcome: Outcome, material: Material) -> Reply:
+async def _result(run: Run, outcome: ReviewResult, material: Material) -> Reply:
     run_id = run.record.id
     scan = {
         "Possible secrets, masked before any model saw them": material.secrets,
@@ -87,12 +89,12 @@ async def _result(run: Run, outcome: Outcome, material: Material) -> Reply:
     whole = Artifact("", "review", report.document(run_id, outcome, scan))
     await run.keep("keep", whole)
     await run.do(REPORT, lambda: whole.document, str)
-    used, secrets = run.stretch.trace.used(run_id), material.secrets
+    used, secrets = run.segment.trace.used(run_id), material.secrets
     more = f" And {len(secrets) - 1} more." if len(secrets) > 1 else ""
     notes = [
         f"**Masked, and so not reviewed:** {secrets[0]}{more}" if secrets else "",
         *caveats(material, most=1),
-        f"{used.calls} calls, {escape(used.cost)}. {run.stretch.remark}".strip(),
+        f"{used.calls} calls, {escape(used.cost)}. {run.segment.remark}".strip(),
     ]
     text = report.card(run_id, outcome, notes)
     return Reply(text, report.buttons(run_id, outcome), file=whole.file(run_id))

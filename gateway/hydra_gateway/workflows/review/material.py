@@ -7,25 +7,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from hydra_channels.quoting import code
-from hydra_gateway.analysis.analyst import Analyst
-from hydra_gateway.analysis.reports import Finding, shown
-from hydra_gateway.coding.briefing import project_rules
-from hydra_gateway.files.receiving import Files, SavedFile
-from hydra_gateway.redaction import Redactor
-from hydra_gateway.turns.records import TurnRecords, clipped
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.wording import counted
-from hydra_gateway.workflows.engine.stretch import Stretch
-from hydra_gateway.workflows.engine.workbench import LONGEST_PATCH, Workbench
+from hydra_channels.escapes import code
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.text import counted
+from hydra_gateway.core.turns.records import TurnRecords, clipped
+from hydra_gateway.features.coding.prompt_builder import project_rules
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.reports import Finding, shown
+from hydra_gateway.tools.files.attachments import Attachments, SavedFile
+from hydra_gateway.tools.workspace import diffs
+from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.workflows.engine.segment import RunSegment
+from hydra_gateway.workflows.engine.workspace import LONGEST_PATCH, RunWorkspace
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import Subject
-from hydra_gateway.workflows.review.masking import Masking
 from hydra_gateway.workflows.review.order import Kind
 from hydra_gateway.workflows.review.paths import matches
+from hydra_gateway.workflows.review.secret_mask import SecretMask
 from hydra_gateway.workflows.review.trees import Entry
-from hydra_gateway.workspace import diffs
-from hydra_gateway.workspace.git import Git
 
 MOST_FILES, MOST_LINES = 400, 40_000
 _MOST_LISTED = 100
@@ -59,25 +59,27 @@ class Material:
 
 
 @dataclass(frozen=True)
-class Gathering:
-    stretch: Stretch
-    bench: Workbench
+class MaterialCollector:
+    segment: RunSegment
+    bench: RunWorkspace
     analyst: Analyst
-    files: Files
+    files: Attachments
     turns: TurnRecords
     redactor: Redactor
 
     async def material(self, subject: Subject) -> Material:
-        material, masking = Material(), Masking(self.analyst)
-        await self._texts(subject, material, masking)
+        material, secret_mask = Material(), SecretMask(self.analyst)
+        await self._texts(subject, material, secret_mask)
         if subject.tree:
-            await self._code(subject, material, masking)
-        material.texts = {name: masking.elsewhere(text) for name, text in material.texts.items()}
+            await self._code(subject, material, secret_mask)
+        material.texts = {
+            name: secret_mask.elsewhere(text) for name, text in material.texts.items()
+        }
         if not (material.code or material.pictures or material.texts.keys() - {"instructions"}):
             raise TurnError("There is no text in that to review. Send text, a picture or a path.")
         return material
 
-    async def _texts(self, subject: Subject, material: Material, masking: Masking) -> None:
+    async def _texts(self, subject: Subject, material: Material, secret_mask: SecretMask) -> None:
         texts = {
             "message": subject.words,
             "quoted": subject.quoted,
@@ -98,7 +100,7 @@ class Gathering:
                 "Send the part that matters."
             )
         for name, text in texts.items():
-            masked, found = await masking.text(text.strip(), name.removeprefix("attached "))
+            masked, found = await secret_mask.text(text.strip(), name.removeprefix("attached "))
             if masked:
                 material.texts[name] = masked
             if name != "instructions":  # Those are counted with the project's files.
@@ -106,17 +108,17 @@ class Gathering:
 
     async def _attached(self, subject: Subject | None) -> Sequence[SavedFile]:
         """This run's own, and with `subject` also those of the review that it repeats."""
-        ids = {self.stretch.record.first_turn, subject.material_of if subject else None}
+        ids = {self.segment.record.first_turn, subject.material_of if subject else None}
         turns = filter(None, (self.turns.get(each) for each in sorted(filter(None, ids))))
         return [each for turn in turns for each in (await self.files.receive(turn)).files]
 
-    async def _code(self, subject: Subject, material: Material, masking: Masking) -> None:
+    async def _code(self, subject: Subject, material: Material, secret_mask: SecretMask) -> None:
         git = await self.bench.git()
         new, old, ours = await asyncio.to_thread(_chosen, git, subject)
         # The subject is scanned by itself, so that a large project cannot use up its scan.
-        after, report = await masking.files(git, {p: new[p] for p in ours if p in new})
-        before, removed = await masking.files(git, {p: old[p] for p in ours if p in old})
-        others, around = await masking.files(git, {p: new[p] for p in new.keys() - set(ours)})
+        after, report = await secret_mask.files(git, {p: new[p] for p in ours if p in new})
+        before, removed = await secret_mask.files(git, {p: old[p] for p in ours if p in old})
+        others, around = await secret_mask.files(git, {p: new[p] for p in new.keys() - set(ours)})
         material.secrets += (each.line for each in report.secrets[:_MOST_LISTED])
         material.other_secrets += len(around.secrets) + _only_in(removed.secrets, report.secrets)
         material.masked_in_files = len(report.secrets) + len(around.secrets)
@@ -139,9 +141,9 @@ class Gathering:
         material.dangers = list(dangers)[:_MOST_LISTED]
 
         def lay_out() -> None:
-            was, now = masking.elsewhere_in(git, before), masking.elsewhere_in(git, after)
+            was, now = secret_mask.elsewhere_in(git, before), secret_mask.elsewhere_in(git, after)
             _show(git, subject, material, was, now)
-            copy = masking.elsewhere_in(git, others) | now
+            copy = secret_mask.elsewhere_in(git, others) | now
             if not subject.trusted:  # Agents obey such files by themselves. The patch shows them.
                 copy = {p: copy[p] for p in copy if _name(p) not in _INSTRUCTIONS}
             material.tree = trees.tree_of(git, copy)

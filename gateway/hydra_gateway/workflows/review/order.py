@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from hydra_channels.quoting import code, shorten
-from hydra_gateway.github.pulls import mention_in
-from hydra_gateway.turns.runner import TurnError
+from hydra_channels.escapes import code, shorten
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.tools.forges.pulls import mention_in
 
 
 class Kind(StrEnum):

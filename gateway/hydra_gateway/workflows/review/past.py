@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from hydra_channels.escapes import escape
 from hydra_channels.protocol import File
-from hydra_channels.quoting import escape
-from hydra_gateway.delivery.post import Reply
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.wording import counted
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.text import counted
+from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
-from hydra_gateway.workflows.review.findings import Outcome
+from hydra_gateway.workflows.review.findings import ReviewResult
 from hydra_gateway.workflows.review.report import buttons
 
 OUTCOME, REPORT = "outcome", "report"
@@ -20,7 +20,7 @@ _MOST_LISTED = 10
 @dataclass(frozen=True)
 class Review:
     run: RunRecord
-    outcome: Outcome
+    outcome: ReviewResult
     session_id: int | None
     """Where its code is worked on: the session that was reviewed, or the one made for its fixes."""
 
@@ -43,7 +43,7 @@ class Past:
         if not (run and step) or (run.workflow, run.conversation, run.state) != wanted:
             raise TurnError(f"There is no finished review {run_id} here. See `/review history`.")
         try:
-            outcome = TypeAdapter(Outcome).validate_python(step.result)
+            outcome = TypeAdapter(ReviewResult).validate_python(step.result)
         except ValidationError:
             raise TurnError(f"Review {run_id} is from an older Hydra. Send /review anew.") from None
         fixing = self.records.step(run_id, _FIXING)

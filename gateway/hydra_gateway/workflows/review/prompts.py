@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hydra_gateway.workflows.review.answers import Advice, Examination, Point
 from hydra_gateway.workflows.review.findings import Finding, Subject
-from hydra_gateway.workflows.review.masking import MASK
 from hydra_gateway.workflows.review.material import Material
 from hydra_gateway.workflows.review.order import Kind
+from hydra_gateway.workflows.review.secret_mask import MASK
 
 _CHANGE = (
     "Review the change below. Your folder has the project as it is after the change: read the "

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from hydra_channels.escapes import code, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_channels.quoting import code, escape, shorten
-from hydra_gateway.workflows.review.findings import Finding, Outcome, Status, Tension
+from hydra_gateway.workflows.review.findings import Finding, ReviewResult, Status, Tension
 
 _ACTIONS, _TENSIONS = 3, 2
 
 
-def card(run_id: int, outcome: Outcome, notes: list[str]) -> str:
+def card(run_id: int, outcome: ReviewResult, notes: list[str]) -> str:
     top, tensions = outcome.findings[:_ACTIONS], outcome.tensions
     more = len(outcome.findings) - len(top)
     heading = (
@@ -32,7 +32,7 @@ def card(run_id: int, outcome: Outcome, notes: list[str]) -> str:
     return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in blocks)))
 
 
-def buttons(run_id: int, outcome: Outcome) -> tuple[Button, ...]:
+def buttons(run_id: int, outcome: ReviewResult) -> tuple[Button, ...]:
     """Each names its review, so that it means the same after later ones."""
     if not (outcome.subject.tree and outcome.findings):
         return ()
@@ -46,7 +46,7 @@ def buttons(run_id: int, outcome: Outcome) -> tuple[Button, ...]:
     )
 
 
-def document(run_id: int, outcome: Outcome, scan: Mapping[str, list[str]]) -> str:
+def document(run_id: int, outcome: ReviewResult, scan: Mapping[str, list[str]]) -> str:
     sections = {
         "Findings": [_in_full(each, outcome) for each in outcome.findings] or ["None."],
         f"Since review {outcome.subject.earlier}": [
@@ -97,7 +97,7 @@ def _outline(said: Mapping[str, object], indent: str) -> Iterator[str]:
                 yield f"{indent}- {name}: {escape(shorten(str(item), 2000))}"
 
 
-def _in_full(finding: Finding, outcome: Outcome) -> str:
+def _in_full(finding: Finding, outcome: ReviewResult) -> str:
     parts = (
         f"### {finding.number}. {escape(shorten(finding.title, 300))}",
         _about(finding, outcome, 300),
@@ -108,7 +108,7 @@ def _in_full(finding: Finding, outcome: Outcome) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _about(finding: Finding, outcome: Outcome, width: int) -> str:
+def _about(finding: Finding, outcome: ReviewResult, width: int) -> str:
     place = finding.place if len(finding.place) <= width else f"…{finding.place[-width:]}"
     is_new = outcome.subject.earlier and not finding.earlier
     facts = (
@@ -122,7 +122,7 @@ def _about(finding: Finding, outcome: Outcome, width: int) -> str:
     return " · ".join(map(str, filter(None, facts)))
 
 
-def _support(finding: Finding, outcome: Outcome) -> str:
+def _support(finding: Finding, outcome: ReviewResult) -> str:
     count, present = len(set(finding.raised_by) & set(outcome.advisors)), len(outcome.advisors)
     if count > 1:
         return f"{count} of {present} agree{', across vendors' if finding.across_vendors else ''}"
@@ -133,7 +133,7 @@ def _support(finding: Finding, outcome: Outcome) -> str:
     return "" if finding.earlier else "from the chair alone"
 
 
-def _progress(outcome: Outcome) -> str:
+def _progress(outcome: ReviewResult) -> str:
     if not (earlier := outcome.subject.earlier):
         return ""
     counts = Counter(each.status for each in outcome.revisited)

@@ -3,17 +3,19 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from hydra_channels.quoting import code, escape, shorten
-from hydra_gateway.coding.choosing import Choosing
-from hydra_gateway.coding.origins import Origins
-from hydra_gateway.coding.sessions import SessionRecord, Sessions
-from hydra_gateway.coding.workplaces import Workplaces
-from hydra_gateway.github.pulls import Pulls
-from hydra_gateway.identity import Role
-from hydra_gateway.turns.conversations import Conversations
-from hydra_gateway.turns.runner import TurnError
-from hydra_gateway.workflows.engine.stretch import Stretch
-from hydra_gateway.workflows.engine.workbench import Workbench
+from hydra_channels.escapes import code, escape, shorten
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.features.coding.origins import Origins
+from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.tools.forges.pulls import Pulls
+from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.projects import Project, Projects, named_in
+from hydra_gateway.workflows.engine.segment import RunSegment
+from hydra_gateway.workflows.engine.workspace import RunWorkspace
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import Subject
 from hydra_gateway.workflows.review.order import (
@@ -25,17 +27,15 @@ from hydra_gateway.workflows.review.order import (
 )
 from hydra_gateway.workflows.review.past import Past, Review
 from hydra_gateway.workflows.review.paths import LIKE_A_PATH, leading_paths
-from hydra_gateway.workspace.git import Git
-from hydra_gateway.workspace.projects import Project, Projects, named_in
 
 _LONGEST_DESCRIPTION = 8000
 
 
 @dataclass(frozen=True)
 class Subjects:
-    stretch: Stretch
-    bench: Workbench
-    choosing: Choosing
+    segment: RunSegment
+    bench: RunWorkspace
+    session_picker: SessionPicker
     projects: Projects
     conversations: Conversations
     sessions: Sessions
@@ -44,15 +44,15 @@ class Subjects:
     pulls: Pulls
 
     async def find(self) -> Subject:
-        record = self.stretch.record
+        record = self.segment.record
         order = read_order(record.request)
         if not order.again:
             return replace(await self._named(order), material_of=record.first_turn)
-        earlier = Past(self.stretch.records, record.conversation).get(
+        earlier = Past(self.segment.records, record.conversation).get(
             order.earlier, or_last_fixed=True
         )
         was = earlier.outcome.subject
-        self.stretch.change(project=was.project)
+        self.segment.change(project=was.project)
         order = order.after(was.order)
         if order.kind:
             subject = replace(await self._named(order), material_of=record.first_turn)
@@ -66,7 +66,7 @@ class Subjects:
         return replace(subject, earlier=earlier.run.id)
 
     async def _named(self, order: Order) -> Subject:
-        record = self.stretch.record
+        record = self.segment.record
         is_pasted = order.rest or record.quoted or record.options.get("attached")
         if order.kind is Kind.PULL:
             subject = await self._pull(order)
@@ -88,7 +88,7 @@ class Subjects:
 
     def _words(self, order: Order) -> str:
         """All of the request if it has prose, since a word taken for syntax may be part of that."""
-        return self.stretch.record.request if order.rest else ""
+        return self.segment.record.request if order.rest else ""
 
     async def _same_as(self, earlier: Review, order: Order) -> Subject:
         """The same subject as it is now: in the worktree where it is being fixed, if any."""
@@ -115,7 +115,7 @@ class Subjects:
             else label,
             order=order,
             words="\n\n".join(filter(None, (was.words, order.rest))),
-            quoted="\n\n".join(filter(None, (was.quoted, self.stretch.record.quoted))),
+            quoted="\n\n".join(filter(None, (was.quoted, self.segment.record.quoted))),
             tree=now.tree,
             head=now.head,
             base=was.base if keeps_base else now.base,
@@ -129,8 +129,8 @@ class Subjects:
         return await (self._session(session, order) if session else self._checkout(order))
 
     async def _session(self, session: SessionRecord, order: Order) -> Subject:
-        place = self.workplaces.current(self.stretch.record.conversation, Role.OWNER, session.id)
-        self.stretch.change(project=session.project)
+        place = self.workplaces.current(self.segment.record.conversation, Role.OWNER, session.id)
+        self.segment.change(project=session.project)
         now = await asyncio.to_thread(place.in_git().snapshot)
         base = await asyncio.to_thread(place.base_of, now)
         subject = Subject(Kind.CHANGES, place.label, order, project=session.project, base=base)
@@ -155,7 +155,7 @@ class Subjects:
             name = current.branch or name
         if not name:
             raise TurnError("No branch is checked out. Name one: `/review branch <name>`.")
-        ours = self.sessions.of(self.stretch.record.conversation)
+        ours = self.sessions.of(self.segment.record.conversation)
         where = (str(project.path), name)
         if session := next((each for each in ours if (each.project, each.branch) == where), None):
             subject = await self._session(session, order)
@@ -173,12 +173,14 @@ class Subjects:
         )
 
     async def _pull(self, order: Order) -> Subject:
-        progress, number = self.stretch.progress, order.number or 0
+        progress, number = self.segment.progress, order.number or 0
         if order.name:
             everything = self.projects.open_to(Role.OWNER)
             if not (clones := await self.origins.clones_of(order.name, everything)):
                 raise TurnError(f"No project here is a clone of {code(order.name)}.")
-            self.stretch.change(project=str((await self.choosing.project(progress, clones)).path))
+            self.segment.change(
+                project=str((await self.session_picker.project(progress, clones)).path)
+            )
         project, git, _ = await self._repository()
         origin = await self.origins.of(project, progress)
         pull, remote = await self.pulls.get(origin.repository, number), origin.remote()
@@ -231,13 +233,13 @@ class Subjects:
         return replace(subject, order=after, words=after.rest)
 
     def _current(self) -> SessionRecord | None:
-        record = self.stretch.record
+        record = self.segment.record
         session = self.sessions.current(record.conversation)
         return session if session and record.project in (None, session.project) else None
 
     def _has_clear_project(self) -> bool:
         """A question is not held up by asking which project it is about."""
-        record = self.stretch.record
+        record = self.segment.record
         if session := self._current():
             return bool(session.branch)
         bound = record.project or self.conversations.get(record.conversation).project

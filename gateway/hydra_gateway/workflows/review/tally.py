@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.answers import Advice, Examination, Point, Ruling
 from hydra_gateway.workflows.review.council import Council
 from hydra_gateway.workflows.review.findings import (
     Finding,
     Judgement,
-    Outcome,
+    ReviewResult,
     Revisited,
     Severity,
     Status,
@@ -21,7 +22,6 @@ from hydra_gateway.workflows.review.findings import (
 )
 from hydra_gateway.workflows.review.material import Material
 from hydra_gateway.workflows.review.prompts import labelled
-from hydra_gateway.workspace.git import Git
 
 _IN_A_COPY = re.compile(r".*/run/copies/[^/]+/")
 _WITH_A_LINE = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-:]L?\d+)?")
@@ -73,7 +73,7 @@ class Tally:
     absent: dict[str, str]
     earlier: Sequence[Finding]
 
-    def outcome(self, git: Git | None, subject: Subject, material: Material) -> Outcome:
+    def outcome(self, git: Git | None, subject: Subject, material: Material) -> ReviewResult:
         """Blocks."""
         ruling, citations = self.ruling, Citations(git, subject, material)
         ranked = sorted(
@@ -84,7 +84,7 @@ class Tally:
         is_grave = any(each.severity is Severity.HIGH and not each.miscited for each in findings)
         is_overruled = is_grave and ruling.verdict is Judgement.APPROVE
         overruled = "The chair approved, but a finding of high severity stands. "
-        return Outcome(
+        return ReviewResult(
             subject,
             self.council.mode,
             Judgement.FIX_FIRST if is_overruled else ruling.verdict,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hydra_gateway.workspace.git import Git, GitError, text_of
+from hydra_gateway.tools.workspace.git import Git, GitError, text_of
 
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop")
 

@@ -6,9 +6,9 @@ from dataclasses import astuple, dataclass
 
 from sqlalchemy import ColumnElement, func, select
 
-from hydra_gateway.store.database import Database
-from hydra_gateway.store.tables.workflows import events
-from hydra_gateway.timing import DAY
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.workflows import events
+from hydra_gateway.base.timing import DAY
 from hydra_gateway.workflows.draft import ACCEPTED, REJECTED
 from hydra_gateway.workflows.trace import PROMPT, REPLY
 

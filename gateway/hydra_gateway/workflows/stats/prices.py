@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from hydra_gateway.settings import Settings
-from hydra_gateway.store.facts import Facts
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.store.facts import Facts
 
 _FACT = "strong tier's price"
 

@@ -1,0 +1,102 @@
+"""Handing messages and interactions to the listener."""
+
+import logging
+from dataclasses import dataclass, field, replace
+
+import discord
+
+from hydra_channels.discord import catch_up, dialect, inbound
+from hydra_channels.discord.cursors import Cursors
+from hydra_channels.discord.errors import translated
+from hydra_channels.discord.poster import Poster
+from hydra_channels.discord.roles import Roles
+from hydra_channels.escapes import shorten
+from hydra_channels.protocol import ChannelError, Incoming, Listener, group_conversation
+
+log = logging.getLogger(__name__)
+
+_LOOK_UP_SECONDS = 45
+_HURRIED_SECONDS = 1.5  # Discord fails an interaction that is not acknowledged in 3 s.
+
+
+@dataclass(frozen=True)
+class Receiver:
+    listener: Listener
+    cursors: Cursors
+    roles: Roles
+    posting: Poster
+    _from_history: set[int] = field(default_factory=set, init=False)
+
+    def expect(self, message: discord.Message) -> None:
+        """Called before a message waits its turn, so that a crash cannot hide a new DM."""
+        if not message.guild and not message.author.bot:
+            self.cursors.watch(message.channel.id, inbound.home_of(message), message.id - 1)
+
+    async def catch_up(self, client: discord.Client) -> None:
+        for advice in self.roles.advice(client):
+            self.listener.advise(advice)
+        messages = await catch_up.missed(client, self.cursors, self.listener)
+        for message in messages:
+            await self._pass_on(client, message)
+        self._from_history.clear()
+        self._from_history.update(message.id for message in messages)
+        if messages:
+            self.cursors.advance_elsewhere(messages[-1].id)
+
+    async def message(self, client: discord.Client, message: discord.Message) -> None:
+        """If this raises, no cursor has moved, and the next catching up finds the message."""
+        # Judged again, talk from before Hydra joined a thread would count as meant for it.
+        if message.id not in self._from_history:
+            await self._pass_on(client, message)
+        self.cursors.advance_elsewhere(message.id)
+
+    async def interaction(self, client: discord.Client, interaction: discord.Interaction) -> None:
+        if not (incoming := inbound.translate_interaction(interaction)):
+            return
+        if not interaction.guild_id and interaction.channel_id:
+            self.cursors.watch(interaction.channel_id, incoming.conversation, interaction.id)
+        # A slash command leaves no message behind, and Discord demands a response to it.
+        response = None if incoming.pressed else dialect.code(shorten(incoming.text, 300))
+        try:
+            await self._receive(
+                client, incoming, interaction.user, interaction.guild_id, _HURRIED_SECONDS
+            )
+        except Exception:
+            log.exception("An interaction could not be taken in")
+            response = "Hydra could not take that in. Try it again."
+        try:
+            async with translated(10):
+                if response is None:
+                    await interaction.response.defer()
+                else:  # For the sender's eyes only, since a command may hold a code.
+                    await interaction.response.send_message(
+                        response,
+                        ephemeral=True,
+                        suppress_embeds=True,
+                        allowed_mentions=discord.AllowedMentions.none(),
+                    )
+        except ChannelError as error:
+            log.warning("An interaction was not acknowledged: %s", error)
+
+    async def _pass_on(self, client: discord.Client, message: discord.Message) -> None:
+        assert client.user
+        channel = message.channel.id
+        if incoming := inbound.translate(message, client.user.id, self.listener):
+            self.cursors.watch(channel, inbound.home_of(message), message.id - 1)
+            if incoming.conversation == group_conversation(channel, message.id):
+                self.posting.expect_thread(message.id, incoming.text)
+            guild = message.guild.id if message.guild else None
+            await self._receive(client, incoming, message.author, guild, _LOOK_UP_SECONDS)
+        self.cursors.advance(channel, message.id)
+
+    async def _receive(
+        self,
+        client: discord.Client,
+        incoming: Incoming,
+        sender: discord.User | discord.Member,
+        guild: int | None,
+        seconds: float,
+    ) -> None:
+        vouched = await self.roles.vouch(client, sender, guild, seconds)
+        is_open = guild is not None and guild == self.roles.guild_id
+        self.listener.receive(replace(incoming, vouched=vouched, open_place=is_open))

@@ -1,0 +1,43 @@
+"""HTTP clients of one connection each, lent to one call at a time.
+
+httpx's own pool looks over all its connections whenever a call starts or ends, and over all of
+them again for each idle one. With many calls at once, that costs more than making them.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Generic, TypeVar
+
+Client = TypeVar("Client")
+
+_MOST_IDLE = 16
+
+
+class HttpPool(Generic[Client]):
+    def __init__(
+        self, make: Callable[[], Client], close: Callable[[Client], Awaitable[None]], most: int
+    ) -> None:
+        self._make, self._close = make, close
+        self._slots = asyncio.Semaphore(most)
+        self._idle: list[Client] = []
+        self._closed = False
+
+    @asynccontextmanager
+    async def borrowed(self) -> AsyncIterator[Client]:
+        """The one used last, whose connection is the likeliest to be open still."""
+        async with self._slots:
+            client = self._idle.pop() if self._idle else self._make()
+            try:
+                yield client
+            finally:
+                if self._closed or len(self._idle) >= _MOST_IDLE:
+                    await self._close(client)
+                else:
+                    self._idle.append(client)
+
+    async def close(self) -> None:
+        """One that is lent is closed when it comes back."""
+        self._closed = True
+        while self._idle:
+            await self._close(self._idle.pop())

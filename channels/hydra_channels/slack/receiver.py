@@ -1,0 +1,102 @@
+"""Passing messages on in the order they were written, whether they come live or from history."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from weakref import WeakValueDictionary
+
+from hydra_channels.protocol import Listener, Unavailable, group_parts
+from hydra_channels.slack import history, inbound
+from hydra_channels.slack.api import Api, Identity, Json
+from hydra_channels.slack.bookmark import Bookmark
+
+log = logging.getLogger(__name__)
+
+_SAVE_SECONDS = 5
+_ORDER_SECONDS = 10  # The longest that a live message waits for those missed before it.
+_LONGEST_PAUSE = 300
+
+
+class Receiver:
+    """Lasts for one connection. Its tasks belong to `tasks`."""
+
+    def __init__(
+        self,
+        api: Api,
+        me: Identity,
+        listener: Listener,
+        bookmark: Bookmark,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        self._api, self._me, self._listener, self._tasks = api, me, listener, tasks
+        self._bookmark = bookmark
+        self._readings: dict[str, asyncio.Task[bool]] = {}
+        self._turnstiles: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._changed = asyncio.Event()
+
+    async def live(self, event: Json) -> None:
+        channel = event["channel"]
+        async with self._turnstiles.setdefault(channel, asyncio.Lock()):
+            if not self._bookmark.caught_up:  # Its channel goes first; no other holds it up.
+                await asyncio.wait([self._reading(channel)], timeout=_ORDER_SECONDS)
+            await self._pass_on(event)
+
+    async def run(self) -> None:
+        """Catch up, and then keep the bookmark stored. Start it once the socket is open."""
+        pause = 1
+        while not await self._read_all():
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        self._bookmark.caught_up = True
+        while True:
+            self._changed.clear()
+            self._bookmark.save()
+            await self._changed.wait()
+            await asyncio.sleep(_SAVE_SECONDS)
+
+    async def _read_all(self) -> bool:
+        try:
+            channels = await history.channels(self._api)
+        except Unavailable as outage:
+            log.warning("Slack's conversations could not be listed: %s", outage)
+            return False
+        followed = (channel for channel, _ in self._threads())
+        for channel in dict.fromkeys([*channels, *followed, *self._readings]):
+            await self._reading(channel)
+        return all([await reading for reading in list(self._readings.values())])
+
+    def _reading(self, channel: str) -> asyncio.Task[bool]:
+        task = self._readings.get(channel)
+        if not task or (task.done() and not task.result()):
+            task = self._readings[channel] = self._tasks.create_task(self._read(channel))
+        return task
+
+    async def _read(self, channel: str) -> bool:
+        threads = [thread for place, thread in self._threads() if place == channel and thread]
+        try:
+            events = await history.missed(self._api, channel, self._bookmark.since, threads)
+        except Unavailable as outage:
+            log.warning("Missed messages in %s could not be read: %s", channel, outage)
+            return False
+        for event in events:
+            await self._pass_on(event)
+            await asyncio.sleep(0)
+        return True
+
+    def _threads(self) -> list[tuple[str, str | None]]:
+        return list(filter(None, map(group_parts, self._bookmark.threads)))
+
+    async def _pass_on(self, event: Json) -> None:
+        key = inbound.message_id(event)
+        if self._bookmark.has(key):
+            return
+        if message := inbound.message(event, self._me.user, self._listener):
+            name = await self._api.name_of(message.sender)
+            direct = inbound.is_direct(event["channel"])
+            if direct:
+                self._api.note_direct(message.sender, event["channel"])
+            self._listener.receive(replace(message, sender_name=name))
+            if not direct and self._listener.takes_part_in(message.conversation):
+                self._bookmark.follow(message.conversation)
+        self._bookmark.add(key, float(event["ts"]))
+        self._changed.set()

@@ -1,0 +1,45 @@
+"""`hydra-bot status`, and the restart that `hydra-bot restore` asks for."""
+
+import os
+import sys
+
+from hydra_gateway.app.control_socket.server import Call, Refusal
+from hydra_gateway.base.health import Health
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.services import Services
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.commands.information import overview
+from hydra_gateway.commands.restart import Restarts
+from hydra_gateway.features.desktop.runner import DesktopRunner
+from hydra_gateway.tools.agents.pool import Agents
+
+
+async def probe_desktop(settings: Settings, tasks: DesktopRunner, call: Call) -> dict[str, object]:
+    """`findings` holds the fields of each `Finding`. `program` is what needs the permissions."""
+    from hydra_gateway.app.doctor.daemon import probe_here
+
+    if tasks.desktop_in_use.locked():  # The probe moves the pointer.
+        raise Refusal("A desktop task is running. Try again when it has ended.")
+    async with tasks.desktop_in_use:
+        findings = await probe_here(settings)
+    return {"findings": [each._asdict() for each in findings], "program": sys.executable}
+
+
+async def status(parts: Services, call: Call) -> dict[str, object]:
+    """`lines` and each `detail` are worded for people. Programs go by a channel's `connection`."""
+    health, clean = parts[Health], parts[Redactor].clean
+    return {
+        "pid": os.getpid(),
+        "lines": [clean(line) for line in parts.call(overview, parts[Agents].default)],
+        "channels": {
+            name: {"connection": each.connection, "detail": clean(health.describe(name))}
+            for name, each in health.channels.items()
+        },
+    }
+
+
+async def restart(restarts: Restarts, call: Call) -> dict[str, object]:
+    if obstacle := restarts.obstacle():
+        raise Refusal(obstacle)
+    restarts.ask()
+    return {}

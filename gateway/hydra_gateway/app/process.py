@@ -1,0 +1,80 @@
+"""The process around one life: its signals, its deadline for stopping, and starting anew."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, NoReturn
+
+log = logging.getLogger(__name__)
+
+SECONDS_TO_STOP = 10
+"""Well within what the service's files allow between SIGTERM and SIGKILL."""
+
+
+class Process:
+    def __init__(self, seconds_to_stop: float = SECONDS_TO_STOP) -> None:
+        self.on_forced_exit: Callable[[], None] = lambda: None
+        """Ends the children if stopping overruns. It is called from another thread."""
+        self._deadline = threading.Timer(seconds_to_stop, self._overrun)
+        self._deadline.daemon = True
+        self._life: asyncio.Task[None] | None = None
+        self._again = False
+
+    def run(self, life: Coroutine[Any, Any, None]) -> None:
+        """Until it ends or is stopped. After `restart` this never returns."""
+        with suppress(asyncio.CancelledError):
+            asyncio.run(self._main(life))
+        if self._again:
+            _start_anew()
+
+    def stop(self) -> None:
+        self._again = False
+        self._wind_down()
+
+    def restart(self) -> None:
+        if self._life and not self._life.cancelling():
+            self._again = True
+            self._wind_down()
+
+    async def _main(self, life: Coroutine[Any, Any, None]) -> None:
+        self._life = asyncio.create_task(life)
+        for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if each is not signal.SIGHUP or signal.getsignal(each) is not signal.SIG_IGN:  # nohup
+                asyncio.get_running_loop().add_signal_handler(each, self.stop)
+        await self._life
+
+    def _wind_down(self) -> None:
+        if self._life and not self._deadline.ident:  # A second signal must not cut clean-up short.
+            self._deadline.start()
+            self._life.cancel()
+
+    def _overrun(self) -> None:
+        """A thread that waits for git, say, would hold up the exit for minutes."""
+        try:
+            log.warning("Stopping took too long. The next start takes up what is left.")
+            self.on_forced_exit()
+            _kill_git()
+        finally:
+            if self._again:
+                _start_anew()
+            os._exit(0)
+
+
+def _start_anew() -> NoReturn:
+    """In place, so that a terminal keeps its job and a supervisor its process."""
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+def _kill_git() -> None:
+    """It carries no mark. Other children without one are apps that were opened for the user."""
+    import psutil
+
+    for child in psutil.Process().children():
+        with suppress(psutil.Error, OSError):
+            if child.name() == "git":
+                os.killpg(child.pid, signal.SIGTERM)  # On SIGKILL it would leave its lock files.

@@ -1,0 +1,152 @@
+"""Reading settings: the environment first, then --env-file, then $HYDRA_HOME/.env."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from dotenv.parser import parse_stream
+
+from hydra_gateway.base.settings import parsers
+from hydra_gateway.base.settings.declarations import (
+    PLATFORM_TOKENS,
+    Declaration,
+    Part,
+    Problem,
+    Settings,
+)
+
+DECLARATIONS: dict[str, Declaration] = {
+    field.name: field.metadata["declaration"] for field in fields(Settings) if field.metadata
+}
+NAMES = ("HYDRA_HOME", *(declaration.name for declaration in DECLARATIONS.values()))
+_NEVER_FOR_AGENTS = (*PLATFORM_TOKENS, "GITHUB_TOKEN")
+_GO_TOGETHER = (
+    (Part.CHAT, ("HYDRA_CHAT_API_KEY",), ("HYDRA_CHAT_BASE_URL", "HYDRA_CHAT_MODEL")),
+    (Part.SLACK, (), ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")),
+)
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/\s]+)@")
+# What a phone or a word processor wraps around a pasted value.
+STRAY = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xa0 “”‘’„"
+
+
+class SettingsError(Exception):
+    """Nothing can run until this is fixed."""
+
+
+@dataclass(frozen=True)
+class _Value:
+    text: str
+    origin: str = ""
+
+
+def load_settings(environment: Mapping[str, str], env_file: Path | None = None) -> Settings:
+    problems: list[Problem] = []
+    values = {name: _Value(text) for name, text in environment.items() if text.strip()}
+    if env_file:
+        if not _exists(env_file):
+            raise SettingsError(f"{env_file} does not exist. Check the path after --env-file.")
+        values = _read(env_file, problems) | values
+    home = _home(values)
+    if _exists(home / ".env") and not (env_file and env_file.samefile(home / ".env")):
+        values = _read(home / ".env", problems) | values
+
+    parsed: dict[str, Any] = {}
+    for attribute, declared in DECLARATIONS.items():
+        if (value := values.get(declared.name)) and (text := value.text.strip().strip(STRAY)):
+            named = f"{declared.name}{value.origin}"
+            try:
+                parsed[attribute] = declared.parse(text)
+            except ValueError as error:
+                problems.append(Problem(declared.part, f"{named} {error}."))
+                if isinstance(error, parsers.PartlyWrong):
+                    parsed[attribute] = error.rest
+            else:
+                if text != value.text.strip():
+                    cleaned = "had curly quotes or invisible characters around it, now ignored."
+                    problems.append(Problem(Part.NOTHING, f"{named} {cleaned}"))
+    variables = {name: value.text for name, value in values.items()}
+    problems += _conflicts(variables, parsed)
+    return Settings(home, variables, tuple(problems), tuple(_secrets(variables)), **parsed)
+
+
+def _exists(file: Path) -> bool:
+    try:
+        return file.exists()
+    except OSError as error:  # As in a folder that a start under sudo made.
+        raise SettingsError(
+            f"Cannot look in {file.parent}: {error.strerror}. Check its owner and its mode."
+        ) from None
+
+
+def _home(values: Mapping[str, _Value]) -> Path:
+    default = Path(values["HOME"].text if "HOME" in values else "~") / ".hydra"
+    try:
+        return parsers.path(values.get("HYDRA_HOME", _Value(str(default))).text.strip(STRAY))
+    except ValueError as error:
+        raise SettingsError(f"HYDRA_HOME {error}.") from None
+
+
+def _read(file: Path, problems: list[Problem]) -> dict[str, _Value]:
+    not_utf8 = f"{file} is not in the UTF-8 encoding (UTF-16, perhaps). Save it as UTF-8."
+    try:
+        source = file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SettingsError(not_utf8) from None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {file}: {error.strerror}.") from None
+    if "\0" in source:
+        raise SettingsError(not_utf8)
+    values = {}
+    for binding in parse_stream(io.StringIO(source)):
+        text = binding.original.string
+        line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+        origin = f" (line {line} of {file})"
+        if binding.error or (binding.key and binding.value is None):
+            problems.append(_unreadable(text, origin))
+        elif binding.key and binding.value and binding.value.strip():
+            name = binding.key.strip(STRAY)
+            values[name] = _Value(binding.value, origin)
+            if name not in NAMES and (meant := get_close_matches(name.upper(), NAMES, 1, 0.87)):
+                hint = f"{name}{origin} is not a setting. Did you mean {meant[0]}?"
+                problems.append(Problem(Part.NOTHING, hint))
+    return values
+
+
+def _unreadable(line: str, origin: str) -> Problem:
+    named = next((each for each in DECLARATIONS.values() if each.name in line), None)
+    message = f"{origin} cannot be read. Write it as NAME=value, and close any quote."
+    if named:
+        return Problem(named.part, named.name + message)
+    return Problem(Part.NOTHING, "A setting" + message)
+
+
+def _conflicts(variables: Mapping[str, str], parsed: Mapping[str, Any]) -> Iterator[Problem]:
+    for part, given, needed in _GO_TOGETHER:
+        missing = [name for name in needed if name not in variables]
+        if missing and (present := [name for name in (*given, *needed) if name in variables]):
+            yield Problem(part, f"{present[0]} also needs {' and '.join(missing)} to be set.")
+    for name in _NEVER_FOR_AGENTS:
+        if name in parsed.get("agent_variables", ()):
+            refusal = f"HYDRA_AGENT_ENV names {name}, which no agent may have. Take it out."
+            yield Problem(Part.CODING, refusal)
+
+
+def _secrets(variables: Mapping[str, str]) -> Iterator[str]:
+    for name, text in variables.items():
+        if _SECRET_NAME.search(name):
+            yield text.strip().strip(STRAY)
+        encoded = _URL_PASSWORD.findall(text)
+        if name.startswith("OTEL_") and name.endswith("_HEADERS"):
+            encoded += (_credential(header) for header in text.split(","))
+        yield from (*encoded, *map(unquote, encoded))
+
+
+def _credential(header: str) -> str:
+    """Of `name=value`, without a scheme such as Bearer."""
+    return re.split(r"\s|%20", header.partition("=")[2].strip())[-1]

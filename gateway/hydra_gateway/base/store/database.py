@@ -1,0 +1,144 @@
+"""The connection, and transactions over it.
+
+Calls are synchronous and made on the event loop. A commit takes about a millisecond, and in return
+no other task can run in the middle of a transaction.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    CursorResult,
+    Executable,
+    RowMapping,
+    Table,
+    bindparam,
+    create_engine,
+)
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.pool import NullPool
+
+from hydra_gateway.base.store.backup import StoreError
+from hydra_gateway.base.store.schema import bring_up_to_date
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._after_commit: list[Callable[[], object]] | None = None
+        self._on_rollback: list[Callable[[], object]] = []
+        # Without hide_parameters, a failed statement would put people's messages in the log.
+        engine = create_engine(
+            URL.create("sqlite", database=str(path)), poolclass=NullPool, hide_parameters=True
+        )
+        try:
+            if not path.exists():
+                path.touch(mode=0o600)
+            self._connection = engine.connect()
+            try:
+                bring_up_to_date(self._connection, path)
+                self._connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                # A platform forgets a message once it is acknowledged, so commits reach the disk.
+                self._connection.exec_driver_sql("PRAGMA synchronous=FULL")
+                # Always, not only for /forget: every edit of a row frees an earlier copy of it.
+                self._connection.exec_driver_sql("PRAGMA secure_delete=ON")
+            except BaseException:
+                self.close()
+                raise
+        except (DatabaseError, sqlite3.DatabaseError, OSError) as error:
+            reason = getattr(error, "orig", error)
+            raise StoreError(
+                f"Cannot open {path}: {reason}. It has been left as it is. "
+                "Restore a copy, or move it away to start afresh."
+            ) from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Joins the one that is open, if any. Never await inside it."""
+        if self._after_commit is not None:
+            yield
+            return
+        effects = self._after_commit = list[Callable[[], object]]()
+        try:
+            yield
+            self._connection.commit()
+        except BaseException:
+            self._connection.rollback()
+            for undo in reversed(self._on_rollback):
+                undo()
+            raise
+        finally:
+            self._after_commit = None
+            self._on_rollback.clear()
+        for effect in effects:
+            effect()
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        """For changes in memory, which a rollback could not take back."""
+        if self._after_commit is None:
+            effect()
+        else:
+            self._after_commit.append(effect)
+
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        """For a change in memory that the rest of the transaction has to see."""
+        if self._after_commit is not None:
+            self._on_rollback.append(undo)
+
+    def run(self, statement: Executable, **values: object) -> CursorResult[Any]:
+        with self.transaction():
+            return self._connection.execute(statement, values)
+
+    def insert(self, table: Table, values: Mapping[str, object]) -> int:
+        return self.run(_insert(table), **values).lastrowid
+
+    def update(self, table: Table, key: object, **values: object) -> bool:
+        """Change the row with this primary key; False if there is none."""
+        return bool(self.run(_update(table), _key=key, **values).rowcount)
+
+    def put(self, table: Table, key: object, **values: object) -> None:
+        (column,) = table.primary_key
+        with self.transaction():
+            if not self.update(table, key, **values):
+                self.insert(table, {column.name: key, **values})
+
+    def get(self, table: Table, key: object) -> RowMapping | None:
+        return self.first(_select(table), _key=key)
+
+    def all(self, query: Executable, **values: object) -> Sequence[RowMapping]:
+        return self._connection.execute(query, values).mappings().all()
+
+    def first(self, query: Executable, **values: object) -> RowMapping | None:
+        return self._connection.execute(query, values).mappings().first()
+
+    def value(self, query: Executable, **values: object) -> Any:
+        return self._connection.execute(query, values).scalar()
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+# Building a statement costs more than running it, so the commonest are built once.
+@cache
+def _insert(table: Table) -> Executable:
+    return table.insert()
+
+
+@cache
+def _update(table: Table) -> Executable:
+    return table.update().where(_has_key(table))
+
+
+@cache
+def _select(table: Table) -> Executable:
+    return table.select().where(_has_key(table))
+
+
+def _has_key(table: Table) -> ColumnElement[bool]:
+    (column,) = table.primary_key
+    return column == bindparam("_key")

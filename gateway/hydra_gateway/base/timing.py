@@ -1,0 +1,65 @@
+"""The clock, the deadlines and the one rule for backing off."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+BREATH = 0.002
+"""A rest in long work. Answering a message takes many turns of the loop, so one is too few."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """In seconds."""
+
+    now: Callable[[], float] = time.time
+    first_retry: float = 0.5
+    longest_retry: float = 20
+    model_silence: float = 2 * MINUTE
+    agent_start: float = 90
+    agent_silence: float = 5 * MINUTE
+    agent_tool: float = HOUR
+    agent_idle: float = 15 * MINUTE
+    agent_unclaimed: float = 3 * MINUTE
+    """How long an agent that was started ahead of need waits for its first use."""
+    agent_probe: float = 3
+    """How often a silent agent is asked whether it is retrying."""
+    agent_lost: float = 5
+    """How long a permission request may wait unseen inside OpenCode."""
+    decision_hold: float = 10 * MINUTE
+    """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
+    long_work: float = 10
+    check: float = 20 * MINUTE
+    analysis: float = 3 * MINUTE
+    analysis_idle: float = 5 * MINUTE
+    analysis_for_card: float = 5
+    """How long a result card waits for the sentinel and the guard."""
+    telemetry_retry: float = 5 * MINUTE
+    ci_poll: float = 5
+    quota_wait: float = 30 * MINUTE
+    """When the provider has not said how long."""
+    task_wake: float = 30
+    """How often due times are compared with the clock, which may jump. Timers stop in sleep."""
+    task_run: float = 2 * HOUR
+    channel_silence: float = 3 * MINUTE
+    """With no answer to a poll or a heartbeat. A channel's own deadlines should come first."""
+    vigil: float = 3
+    """How often Hydra looks whether the machine has slept, or has to be kept awake."""
+    wall_clock: Callable[[], float] = time.time
+    """For noticing sleep alone."""
+
+    def backoff(self, failures: int) -> float:
+        longest = min(self.longest_retry, self.first_retry * 2.0 ** min(failures - 1, 20))
+        return longest * random.uniform(0.75, 1)
+
+
+async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

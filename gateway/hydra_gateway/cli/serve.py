@@ -1,0 +1,102 @@
+"""Running the gateway in this process, on the chat platforms or in the terminal."""
+
+import asyncio
+import io
+import os
+import sys
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import typer
+
+from hydra_channels.protocol import Channel
+from hydra_channels.terminal.selector import terminal_for
+from hydra_gateway.app.control_socket.terminal_chat import answered
+from hydra_gateway.app.daemon import CannotRun, CannotRunYet, listen, started
+from hydra_gateway.app.login_service.supervised import SUPERVISOR, adopt_proxies
+from hydra_gateway.app.process import Process
+from hydra_gateway.base.identity import TERMINAL
+from hydra_gateway.base.platforms import configured_channels
+from hydra_gateway.base.processes import Children
+from hydra_gateway.base.services import Services
+from hydra_gateway.base.settings import Settings, SettingsError
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.cli.interpreter import end_start_up
+from hydra_gateway.cli.options import as_typed_here
+from hydra_gateway.commands.restart import Restarts
+from hydra_gateway.core.turns.ledger import Ledger
+
+
+def serve_platforms(read_settings: Callable[[], Settings]) -> None:
+    process = Process()
+
+    async def restart_when_due(restarts: Restarts) -> None:
+        await restarts.due()
+        process.restart()
+
+    async def serve() -> None:
+        adopt_proxies((given := read_settings()).variables)
+        channels, missing = configured_channels(given)
+        settings = replace(given, problems=(*given.problems, *missing))
+        echo = os.environ.get(SUPERVISOR) != "launchd"  # It never rotates what it is given.
+        async with _alive(process, settings, channels, echo_log=echo) as parts:
+            parts[Restarts].obstacle = partial(_obstacle, read_settings, channels)
+            restarting = asyncio.create_task(restart_when_due(parts[Restarts]))
+            end_start_up()
+            try:
+                await listen(parts, channels)
+            finally:
+                restarting.cancel()
+
+    _run(process, serve())
+
+
+def serve_terminal(settings: Settings, lines: io.TextIOWrapper) -> None:
+    process = Process()
+
+    async def serve() -> None:
+        channels = {TERMINAL: terminal_for(lines, lambda: answered(parts[Ledger]))}
+        parts: Services
+        async with _alive(process, settings, channels, echo_log=False) as parts:
+            for problem in settings.problems:
+                print(problem.message, file=sys.stderr)
+            await listen(parts, channels)
+
+    _run(process, serve())
+
+
+@asynccontextmanager
+async def _alive(
+    process: Process, settings: Settings, channels: Mapping[str, Channel], *, echo_log: bool
+) -> AsyncIterator[Services]:
+    try:
+        async with started(settings, channels, Timing(), echo_log=echo_log) as parts:
+            process.on_forced_exit = parts[Children].reap
+            yield parts
+    finally:
+        process.on_forced_exit = lambda: (
+            None
+        )  # Without the lock, the children may be a successor's.
+
+
+def _obstacle(read_settings: Callable[[], Settings], channels: Collection[str]) -> str | None:
+    """Nobody can put a setting right through a bot that it has turned off."""
+    try:
+        settings = read_settings()
+    except SettingsError as error:
+        return str(error)
+    if not settings.wants_a_platform:
+        return "No bot token is set any more."
+    return " ".join(each.message for each in settings.problems if each.part in channels) or None
+
+
+def _run(process: Process, life: Coroutine[Any, Any, None]) -> None:
+    """The status tells a supervisor whether trying again can help."""
+    try:
+        process.run(life)
+    except (CannotRun, SettingsError) as error:
+        print(as_typed_here(str(error)), file=sys.stderr)
+        raise typer.Exit(1 if isinstance(error, CannotRunYet) else os.EX_CONFIG) from None

@@ -1,0 +1,61 @@
+"""Telling a command from a mistyped one, and both from prose that starts with a slash."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from hydra_channels.escapes import code
+
+_COMMAND = re.compile(r"[\s\u200b\ufeff]*/([a-z][\w–—-]{0,31})[.,:!?]?(?:\s+|$)", re.IGNORECASE)
+
+_ALSO_ADDRESSES = (
+    "status",
+    "help",
+    "inbox",
+    "sessions",
+    "terminal",
+    "verify",
+    "usage",
+    "tasks",
+    "stats",
+)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Mistyped:
+    name: str
+    meant: str | None
+
+    @property
+    def advice(self) -> str:
+        hint = f"Did you mean /{self.meant}?" if self.meant else "/help lists the commands."
+        return f"There is no command {code('/' + self.name)}. {hint}"
+
+
+def canonical(name: str) -> str:
+    return re.sub("[_–—]", "-", name.lower().removeprefix("/"))
+
+
+def parse(text: str, names: Collection[str]) -> Invocation | Mistyped | None:
+    """None for prose."""
+    if not (found := _COMMAND.match(text)):
+        return None
+    name, arguments = canonical(found[1]), text[found.end() :]
+    # "/status returns 500, fix it" and "/projects page is slow" are about someone's web site.
+    is_sentence = len(arguments.split(maxsplit=3)) >= 3
+    if name in names:
+        return None if is_sentence and name in _ALSO_ADDRESSES else Invocation(name, arguments)
+    if not arguments:
+        return Mistyped(name, next(iter(get_close_matches(name, names, 1, 0.6)), None))
+    # With words after it, only a near miss is a typo: "/tmp is full" is a sentence.
+    for near in get_close_matches(name, names, 1, 0.75):
+        if not (is_sentence and (name.startswith(near) or near == f"{name}s")):
+            return Mistyped(name, near)
+    return None

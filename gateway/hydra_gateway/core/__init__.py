@@ -1,0 +1,1 @@
+"""The path of a turn: access, routing, the queue, decisions and delivery."""

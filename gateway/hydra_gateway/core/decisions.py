@@ -1,0 +1,175 @@
+"""Decisions: stored questions with buttons, each of which acts once and outlives a restart."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, RowMapping, func, select, true
+
+from hydra_channels.escapes import escape
+from hydra_channels.protocol import Button, File
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.core import decisions
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.delivery.outbox import Outbox, well_formed
+from hydra_gateway.core.delivery.post import PostState, Reply
+
+NO = "no"
+"""The key of the option that `/no` picks. A bare `/ok` picks the first."""
+
+REVISE = "revise"
+"""The key of an option that needs words with it."""
+_WITHOUT_FILES = select(*(each for each in decisions.c if each is not decisions.c.file_data))
+
+
+class Option(NamedTuple):
+    key: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Question:
+    kind: str
+    text: str
+    options: tuple[Option, ...]
+    subject: str = ""
+    """What exactly is asked for. An answer holds for this and nothing else."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    role: Role = Role.OWNER
+    sender: str | None = None
+    """If set, nobody else below owner may answer."""
+    by_number_only: bool = False
+    """For questions that arrive unasked, which a bare `/ok` must not land on."""
+    expires_at: float | None = None
+    file: File | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    id: int
+    kind: str
+    subject: str
+    text: str
+    options: tuple[Option, ...]
+    details: Mapping[str, Any]
+    role: Role
+    sender: str | None
+    turn_id: int | None
+    by_number_only: bool
+    file_name: str | None
+    asked_at: float
+    expires_at: float | None
+    open: bool
+    answer: str | None
+    note: str
+    answered_by: str | None
+    used: bool
+
+    @property
+    def takes_note(self) -> bool:
+        return any(option.key == REVISE for option in self.options)
+
+    def is_about(self, question: Question) -> bool:
+        return (self.kind, self.subject) == (question.kind, question.subject)
+
+    def is_for(self, accounts: Collection[str], role: Role) -> bool:
+        """`accounts` are one person's, and `role` is that of the one they are using."""
+        return role is Role.OWNER or (role >= self.role and self.sender in (None, *accounts))
+
+
+class Decisions:
+    def __init__(self, database: Database, outbox: Outbox, timing: Timing) -> None:
+        self._database, self._outbox, self._timing = database, outbox, timing
+        self._listeners: dict[str | None, list[Callable[[Decision], None]]] = defaultdict(list)
+
+    def on_answer(self, kind: str | None, listener: Callable[[Decision], None]) -> None:
+        """The listener runs in the answer's transaction. With no kind it hears all, and last."""
+        self._listeners[kind].append(listener)
+
+    def ask(self, question: Question, where: Iterable[str], turn_id: int | None = None) -> int:
+        values = {name: value for name, value in vars(question).items() if name != "file"}
+        values |= {"text": well_formed(question.text), "subject": well_formed(question.subject)}
+        if question.file:
+            values |= {"file_name": question.file.name, "file_data": question.file.data}
+        with self._database.transaction():
+            number = self._database.insert(
+                decisions, values | {"turn_id": turn_id, "asked_at": self._timing.now()}
+            )
+            decision = self.get(number)
+            assert decision
+            for conversation in where:
+                self.show(decision, conversation, notify=True)
+        return number
+
+    def show(self, decision: Decision, conversation: str, *, notify: bool = False) -> None:
+        attached = select(decisions.c.file_data).where(decisions.c.id == decision.id)
+        if decision.file_name and (data := self._database.value(attached)):
+            file = File(decision.file_name, data)
+            self._outbox.post(conversation, Reply(file=file), notify=False)
+        card = Reply(decision.text, _buttons(decision.id, decision.options))
+        self._outbox.post(conversation, card, notify=notify, decision_id=decision.id)
+
+    def get(self, number: int) -> Decision | None:
+        return next(iter(self._where(decisions.c.id == number)), None)
+
+    def waiting(self, kind: str | None = None) -> list[Decision]:
+        found = self._where(decisions.c.open & (decisions.c.kind == kind if kind else true()))
+        return [each for each in found if not self.has_expired(each)]
+
+    def count_waiting(self) -> int:
+        is_live = decisions.c.expires_at.is_(None) | (decisions.c.expires_at > self._timing.now())
+        return int(self._database.value(select(func.count()).where(decisions.c.open, is_live)))
+
+    def of_turn(self, turn_id: int) -> list[Decision]:
+        return self._where(decisions.c.turn_id == turn_id)
+
+    def has_expired(self, decision: Decision) -> bool:
+        return decision.expires_at is not None and decision.expires_at <= self._timing.now()
+
+    def was_shown(self, decision: Decision, conversation: str) -> bool:
+        return any(
+            card["conversation"] == conversation and card["state"] == PostState.DELIVERED
+            for card in self._outbox.cards_of(decision.id)
+        )
+
+    def answer(self, decision: Decision, option: Option, sender: str, note: str = "") -> None:
+        """The caller has checked that the decision is open and `is_for` the sender."""
+        with self._database.transaction():
+            outcome = f"→ {escape(option.label)}" + (f": {escape(note)}" if note else "")
+            self._settle(decision, outcome, answer=option.key, answered_by=sender, note=note)
+            answered = self.get(decision.id)
+            assert answered
+            for listener in (*self._listeners[decision.kind], *self._listeners[None]):
+                listener(answered)
+
+    def withdraw(self, number: int, reason: str) -> None:
+        if (decision := self.get(number)) and decision.open:
+            self._settle(decision, reason)
+
+    def use(self, decision: Decision) -> None:
+        self._database.update(decisions, decision.id, used=True)
+
+    def _settle(self, decision: Decision, outcome: str, **values: object) -> None:
+        with self._database.transaction():
+            self._database.update(decisions, decision.id, open=False, file_data=None, **values)
+            for card in self._outbox.cards_of(decision.id):
+                settled = Reply(decision.text, footer=outcome)
+                self._outbox.rewrite(card["conversation"], card["id"], settled)
+
+    def _where(self, condition: ColumnElement[bool]) -> list[Decision]:
+        query = _WITHOUT_FILES.where(condition).order_by(decisions.c.id)
+        return [_decision(row) for row in self._database.all(query)]
+
+
+def _buttons(number: int, options: Iterable[Option]) -> tuple[Button, ...]:
+    return tuple(
+        Button(label, f"/no {number}" if key == NO else f"/ok {number} {key}")
+        for key, label in options
+    )
+
+
+def _decision(row: RowMapping) -> Decision:
+    options = tuple(Option(*option) for option in row["options"])
+    return Decision(**{**row, "options": options, "role": Role(row["role"])})

@@ -1,0 +1,245 @@
+"""The outbox. A post is stored with the change that caused it, and sent after the commit."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, replace
+
+from sqlalchemy import RowMapping, func, select
+
+from hydra_channels.escapes import escape
+from hydra_channels.protocol import Button, Channel, File, Limits
+from hydra_gateway.base.identity import channel_of
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.core import outbox
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.delivery.moved_groups import MovedGroups
+from hydra_gateway.core.delivery.post import Post, PostState, Priority, Reply, SentPart
+from hydra_gateway.core.delivery.rate_limits import ChannelRateLimiters, first_text_delay
+from hydra_gateway.core.delivery.reconciler import Reconciler
+
+log = logging.getLogger(__name__)
+
+_UNDELIVERABLE = "A reply could not be delivered in full"
+
+
+class Outbox:
+    def __init__(
+        self,
+        database: Database,
+        channels: Mapping[str, Channel],
+        moves: MovedGroups,
+        redactor: Redactor,
+        timing: Timing,
+    ) -> None:
+        self._database, self._channels = database, channels
+        self._redactor, self._timing = redactor, timing
+        self._moves = moves
+        self._allowances = {
+            name: ChannelRateLimiters(each.limits) for name, each in channels.items()
+        }
+        self._reconcilers: dict[str, tuple[Reconciler, asyncio.Task[None]]] = {}
+        self._closed = False
+
+    def post(
+        self,
+        conversation: str,
+        reply: Reply | str,
+        *,
+        notify: bool = True,
+        priority: Priority = Priority.NORMAL,
+        delay: float = 0,
+        decision_id: int | None = None,
+    ) -> int:
+        """A post that is withdrawn within `delay` seconds is never seen."""
+        reply = self._cleaned(Reply(reply) if isinstance(reply, str) else reply)
+        post_id = self._insert(
+            conversation, reply, notify, priority, PostState.PENDING, decision_id
+        )
+        post = Post(post_id, conversation, reply, notify, priority, due=time.monotonic() + delay)
+        self._database.after_commit(lambda: self._dispatch(post))
+        return post_id
+
+    def reserve(self, conversation: str, *, notify: bool) -> int:
+        """An empty post, to `stream` into and then `rewrite` with its finished text."""
+        return self._insert(conversation, Reply(), notify, Priority.NORMAL, PostState.GROWING)
+
+    def stream(
+        self, conversation: str, post_id: int, source: Callable[[], Reply]
+    ) -> Callable[[], None]:
+        """Mirror `source` into a reserved post. Call the result whenever the source changes."""
+        post = self._find(conversation, post_id)
+        assert post, "a reserved post is never pruned"
+        post.source = lambda: self._cleaned(source(), unfinished=True)
+        if channel := self._channels.get(channel_of(conversation)):
+            post.due = time.monotonic() + first_text_delay(channel.limits, len(self._reconcilers))
+        reconciler = self._dispatch(post)
+        if reconciler:
+            reconciler.expect_text()
+
+        def changed() -> None:
+            if reconciler and post.source and not post.stale:
+                reconciler.take(post)
+
+        return changed
+
+    def rewrite(self, conversation: str, post_id: int, reply: Reply) -> None:
+        """Replace what a post shows, sent or not. An empty reply withdraws it."""
+        reply = self._cleaned(reply)
+        self._database.update(outbox, post_id, state=PostState.PENDING, **_columns(reply))
+
+        def show() -> None:
+            if post := self._find(conversation, post_id):
+                post.reply, post.source, post.due = reply, None, 0.0
+                self._dispatch(post)
+
+        self._database.after_commit(show)
+
+    def limits(self, conversation: str) -> Limits:
+        return self._channels[channel_of(conversation)].limits
+
+    def text_shown(self, post_id: int) -> str:
+        """How far a post had grown when the last process ended."""
+        row = self._database.get(outbox, post_id)
+        return str(row["text"]) if row else ""
+
+    def cards_of(self, decision_id: int) -> list[RowMapping]:
+        return list(self._database.all(outbox.select().where(outbox.c.decision_id == decision_id)))
+
+    def backlog(self) -> int:
+        pending = select(func.count()).where(outbox.c.state == PostState.PENDING)
+        return int(self._database.value(pending))
+
+    def has_unsent(self, conversation: str) -> bool:
+        pair = self._reconcilers.get(conversation)
+        return any(not post.source for post in pair[0].posts.values()) if pair else False
+
+    def resume(self) -> None:
+        """Take up what the last process left unsent."""
+        pending = outbox.select().where(outbox.c.state == PostState.PENDING).order_by(outbox.c.id)
+        for row in self._database.all(pending):
+            self._dispatch(_post(row))
+
+    def retry_now(self, channel: str) -> None:
+        for conversation, (reconciler, _) in self._reconcilers.items():
+            if channel_of(conversation) == channel:
+                reconciler.retry_now()
+
+    async def close(self, grace: float) -> None:
+        """Let calls under way finish: one that is cut off might be sent again at the next start."""
+        self._closed = True
+
+        async def dismiss(reconciler: Reconciler, task: asyncio.Task[None]) -> None:
+            try:
+                async with asyncio.timeout(grace):
+                    await reconciler.writing.acquire()
+            finally:
+                task.cancel()
+                await asyncio.wait([task])
+
+        await asyncio.gather(
+            *(dismiss(*pair) for pair in self._reconcilers.values()), return_exceptions=True
+        )
+
+    def _insert(
+        self,
+        conversation: str,
+        reply: Reply,
+        notify: bool,
+        priority: Priority,
+        state: PostState,
+        decision_id: int | None = None,
+    ) -> int:
+        values = {"conversation": conversation, "notify": notify, "priority": priority}
+        rest: dict[str, object] = {"state": state, "parts": [], "decision_id": decision_id}
+        created = {"created_at": self._timing.now()}
+        return self._database.insert(outbox, values | rest | created | _columns(reply))
+
+    def _cleaned(self, reply: Reply, *, unfinished: bool = False) -> Reply:
+        clean = self._redactor.clean
+        text = self._redactor.clean_unfinished(reply.text) if unfinished else clean(reply.text)
+        if file := reply.file:
+            file = replace(file, name=clean(file.name), data=self._redactor.clean_bytes(file.data))
+        buttons = tuple(
+            replace(button, label=clean(button.label))
+            for button in reply.buttons
+            if clean(button.command) == button.command  # Masked, it would do something else.
+        )
+        return Reply(well_formed(text), buttons, well_formed(clean(reply.footer)), file)
+
+    def _find(self, conversation: str, post_id: int) -> Post | None:
+        if (pair := self._reconcilers.get(conversation)) and post_id in pair[0].posts:
+            return pair[0].posts[post_id]
+        row = self._database.get(outbox, post_id)
+        return _post(row) if row else None
+
+    def _dispatch(self, post: Post) -> Reconciler | None:
+        """A post for a channel that is off stays stored until it is on again."""
+        conversation, name = post.conversation, channel_of(post.conversation)
+        if name not in self._channels or self._closed:
+            return None
+        if conversation not in self._reconcilers:
+            channel, shared = self._channels[name], self._allowances[name].shared_by(conversation)
+            reconciler = Reconciler(
+                conversation, channel, shared, self._moves, self._timing, self._record
+            )
+            task = asyncio.create_task(self._employ(conversation, reconciler))
+            self._reconcilers[conversation] = (reconciler, task)
+        reconciler = self._reconcilers[conversation][0]
+        reconciler.take(post)
+        return reconciler
+
+    async def _employ(self, conversation: str, reconciler: Reconciler) -> None:
+        try:
+            await reconciler.run()
+        except Exception:
+            log.exception("Delivery to %s stopped; the next start takes it up", conversation)
+        finally:
+            del self._reconcilers[conversation]
+
+    def _record(self, post: Post, state: PostState | None, refusal: str) -> None:
+        values: dict[str, object] = {"parts": post.parts, "sends": post.sends}
+        if state:
+            values |= {"state": state, "text": "", "file_data": None}
+        elif post.source:
+            values["text"] = post.reply.text
+        with self._database.transaction():
+            self._database.update(outbox, post.id, **values)
+            if refusal and not post.reply.text.startswith(_UNDELIVERABLE):
+                self.post(post.conversation, f"{_UNDELIVERABLE}: {escape(refusal)}")
+
+
+def well_formed(text: str) -> str:
+    """A stream can cut an emoji in half. This rejoins the halves, and replaces a lone one."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _columns(reply: Reply) -> dict[str, object]:
+    return {
+        "text": reply.text,
+        "footer": reply.footer,
+        "buttons": [astuple(button) for button in reply.buttons],
+        "file_name": reply.file.name if reply.file else None,
+        "file_data": reply.file.data if reply.file else None,
+        "file_is_picture": bool(reply.file and reply.file.is_picture),
+    }
+
+
+def _post(row: RowMapping) -> Post:
+    file = None
+    if row["file_name"]:
+        file = File(row["file_name"], row["file_data"] or b"", row["file_is_picture"])
+    buttons = tuple(Button(*button) for button in row["buttons"])
+    return Post(
+        row["id"],
+        row["conversation"],
+        Reply(row["text"], buttons, row["footer"], file),
+        row["notify"],
+        Priority(row["priority"]),
+        [SentPart(*part) for part in row["parts"]],
+        row["sends"],
+    )

@@ -1,0 +1,85 @@
+"""Staying under a platform's flood limits."""
+
+import asyncio
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+from hydra_channels.protocol import Limits, Pace
+from hydra_gateway.base.identity import place_of
+from hydra_gateway.core.delivery.post import Priority
+
+_TYPING_PACE = Pace(0.2, burst=10)  # In a crowd, the connections are needed for the answers.
+
+
+class RateLimiter:
+    """A token bucket. `spare` is how many writes must remain for something more important."""
+
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+        self._full_at = 0.0
+        self._lines = {priority: asyncio.Lock() for priority in Priority}
+
+    @property
+    def half(self) -> int:
+        return self._pace.burst // 2
+
+    def wait(self, spare: int = 0) -> float:
+        usable = max(0, self._pace.burst - 1 - spare)
+        return self.until_full() - usable * self._pace.interval
+
+    def until_full(self) -> float:
+        return self._full_at - time.monotonic()
+
+    def take(self) -> None:
+        self._full_at = max(self._full_at, time.monotonic()) + self._pace.interval
+
+    async def queue(self, priority: Priority) -> None:
+        """Wait in line for one write. Commands go first, and strangers leave half of a burst."""
+        spare = self.half if priority is Priority.STRANGER else 0
+        commands = None if priority is Priority.COMMAND else self._lines[Priority.COMMAND]
+        async with self._lines[priority]:
+            while (wait := self.wait(spare)) > 0 or (commands and commands.locked()):
+                await asyncio.sleep(wait if wait > 0 else self._pace.interval)
+            self.take()
+
+
+@dataclass(frozen=True)
+class SharedRateLimiter:
+    """The allowances that a conversation has in common with others."""
+
+    writes: tuple[RateLimiter, ...]
+    edits: RateLimiter
+    typing: RateLimiter
+
+    def may_show_typing(self) -> bool:
+        if allowed := self.typing.wait() <= 0:
+            self.typing.take()
+        return allowed
+
+    def needed(self, *, edit: bool) -> tuple[RateLimiter, ...]:
+        return (self.edits, *self.writes) if edit else self.writes
+
+
+class ChannelRateLimiters:
+    """One channel's."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._overall, self._edits = RateLimiter(limits.overall_pace), RateLimiter(limits.edit_pace)
+        self._typing = RateLimiter(_TYPING_PACE)
+        self._places: dict[str, RateLimiter] = defaultdict(lambda: RateLimiter(limits.place_pace))
+
+    def shared_by(self, conversation: str) -> SharedRateLimiter:
+        place = place_of(conversation)
+        writes = (self._places[place], self._overall) if place else (self._overall,)
+        return SharedRateLimiter(writes, self._edits, self._typing)
+
+
+def first_text_delay(limits: Limits, busy_conversations: int) -> float:
+    """In a crowd, an answer that is finished soon costs one write instead of two."""
+    return min(3, max(0, busy_conversations - 1) * limits.overall_pace.interval)
+
+
+def edit_gap(first_gap: float, edits: int) -> float:
+    """Platforms punish hundreds of edits to one reply, however evenly they are spaced."""
+    return first_gap * min(1 + edits / 10, 15)

@@ -1,0 +1,224 @@
+"""Brings one conversation up to date with its posts, one platform call at a time."""
+
+import asyncio
+import itertools
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from hydra_channels.protocol import (
+    Channel,
+    ChannelError,
+    MessageGone,
+    Moved,
+    Refused,
+    SlowDown,
+)
+from hydra_gateway.base.errors import is_disk_full
+from hydra_gateway.base.identity import channel_of, local_id, place_of, qualified
+from hydra_gateway.base.timing import Timing, wait_for_event
+from hydra_gateway.core.delivery.moved_groups import MovedGroups
+from hydra_gateway.core.delivery.post import Post, PostState, SentPart, Wanted
+from hydra_gateway.core.delivery.rate_limits import RateLimiter, SharedRateLimiter, edit_gap
+
+log = logging.getLogger(__name__)
+
+_TYPING_AFTER = 0.3  # An answer that comes sooner needs no announcing.
+_MOST_FAULTS = 5
+
+
+class Reconciler:
+    def __init__(
+        self,
+        conversation: str,
+        channel: Channel,
+        shared: SharedRateLimiter,
+        moves: MovedGroups,
+        timing: Timing,
+        record: Callable[[Post, PostState | None, str], None],
+    ) -> None:
+        """`record` stores a post's sent parts, its new state if any, and a refusal's reason."""
+        self.posts: dict[int, Post] = {}
+        self.writing = asyncio.Lock()
+        self._conversation, self._moves = conversation, moves
+        self._channel, self._limits = channel, channel.limits
+        self._shared, self._own = shared, RateLimiter(channel.limits.conversation_pace)
+        self._timing, self._record = timing, record
+        self._wake = asyncio.Event()
+        self._paused_until = 0.0
+        self._failures = 0
+        self._typing_due = math.inf
+
+    @property
+    def _target(self) -> str:
+        return local_id(self._moves.as_it_is_now(self._conversation))
+
+    def take(self, post: Post) -> None:
+        self.posts[post.id] = post
+        post.stale = True
+        self._wake.set()
+
+    def expect_text(self) -> None:
+        if self._limits.typing_interval:
+            self._typing_due = time.monotonic() + _TYPING_AFTER
+
+    def retry_now(self) -> None:
+        if self._failures:
+            self._paused_until = 0.0
+            self._wake.set()
+
+    async def run(self) -> None:
+        """Ends once nothing is left and the allowance is full, so that no limit is forgotten."""
+        while self.posts or self._own.until_full() > 0:
+            self._wake.clear()
+            if (wait := await self._step()) > 0:
+                wait = wait if self.posts else self._own.until_full()
+                await wait_for_event(self._wake, None if wait == math.inf else wait)
+
+    async def _step(self) -> float:
+        """Make the most pressing call, or return how long none is due."""
+        now = time.monotonic()
+        if now < self._paused_until:
+            return self._paused_until - now
+        if (soonest := self._own.wait()) <= 0:  # Until then, a backlog need not be looked through.
+            soonest = math.inf
+            for post in sorted(self.posts.values(), key=_urgency):
+                if (wait := self._wait_for(post, now)) <= 0:
+                    await self._attempt(post)
+                    return 0
+                soonest = min(soonest, wait)
+        if not any(post.source and not post.parts for post in reversed(self.posts.values())):
+            self._typing_due = math.inf
+        elif now >= self._typing_due:
+            self._typing_due = now + (self._limits.typing_interval or math.inf)
+            if self._shared.may_show_typing():
+                with suppress(ChannelError):
+                    await self._channel.show_typing(self._target)
+            return 0
+        return min(soonest, self._typing_due - now)
+
+    def _wait_for(self, post: Post, now: float) -> float:
+        if not post.source:
+            return post.due - now
+        if not post.stale or self._limits.edit_interval is None:
+            return math.inf
+        # An unfinished text never spends the write that the finished one will need.
+        shared = (each.wait(each.half) for each in self._shared.needed(edit=bool(post.parts)))
+        return max(post.due - now, self._own.wait(spare=1), *shared)
+
+    async def _attempt(self, post: Post) -> None:
+        try:
+            await self._advance(post)
+            self._failures = 0
+        except SlowDown as flood:
+            log.warning("%s: %s", self._conversation, flood)
+            self._failures, self._paused_until = 0, time.monotonic() + flood.seconds
+            post.stale = True
+        except Moved as move:
+            old = place_of(self._moves.as_it_is_now(self._conversation)) or self._conversation
+            self._moves.record(old, qualified(channel_of(old), move.place))
+            self._back_off(post)
+        except Refused as refusal:
+            log.warning("%s refused post %d: %s", self._conversation, post.id, refusal)
+            post.due = math.inf
+            if not post.source:
+                await self._store(post, PostState.REFUSED, str(refusal))
+        except ChannelError as outage:
+            log.log(logging.DEBUG if self._failures else logging.WARNING, "Not sent: %s", outage)
+            self._back_off(post)
+        except Exception:
+            log.exception("Post %d could not be delivered", post.id)
+            self._back_off(post)
+            post.faults += 1
+            if post.faults >= _MOST_FAULTS:  # It stays stored, and the next start tries again.
+                self.posts.pop(post.id, None)
+
+    def _back_off(self, post: Post) -> None:
+        post.stale = True
+        self._failures += 1
+        self._paused_until = time.monotonic() + self._timing.backoff(self._failures)
+
+    async def _advance(self, post: Post) -> None:
+        post.stale = False
+        wanted = await post.messages(self._limits)
+        # After a move, an old message's id could be that of a different message.
+        post.parts = [part for part in post.parts if part.conversation == self._target]
+        differing = _differences(post.parts, wanted)
+        if post.source and not wanted:  # What a restart left on screen stays until there is more.
+            return
+        if differing:
+            for allowance in self._shared.needed(edit=differing[0] < len(post.parts)):
+                await allowance.queue(post.priority)
+            if post.stale and not post.source:  # Rewritten while it stood in line.
+                return
+            async with self.writing:
+                await self._write(post, differing[0], wanted)
+            differing = _differences(post.parts, wanted)
+        elif post.source:
+            return
+        post.stale = post.stale or bool(differing)
+        finished = not post.source and not post.stale
+        await self._store(post, PostState.DELIVERED if finished else None)
+        if post.source and not differing:
+            post.due = time.monotonic() + edit_gap(self._limits.edit_interval or 0, post.edits)
+            post.edits += 1
+
+    async def _store(self, post: Post, state: PostState | None, refusal: str = "") -> None:
+        """With a `state` the post is over. On a full disk nothing more is sent until this works,
+        since whatever is not stored would be sent again after a kill.
+        """
+        reply = post.reply
+        for failures in itertools.count(1):
+            try:
+                self._record(post, state, refusal)
+                break
+            except Exception as error:
+                if not is_disk_full(error):
+                    raise
+                log.warning("The disk is full, so sending to %s waits", self._conversation)
+            await asyncio.sleep(self._timing.backoff(failures))
+            if post.reply is not reply:  # It was rewritten meanwhile.
+                state, refusal = None, ""
+        if state:
+            del self.posts[post.id]
+
+    async def _write(self, post: Post, index: int, wanted: list[Wanted]) -> None:
+        try:
+            if index >= len(wanted):
+                with suppress(Refused):
+                    await self._channel.delete(self._target, post.parts[index].message_id)
+                del post.parts[index]
+            elif index == len(post.parts):
+                post.parts.append(await self._send(post, wanted[index]))
+            else:
+                message_id = post.parts[index].message_id
+                try:
+                    await self._channel.edit(self._target, message_id, wanted[index].message)
+                    post.parts[index] = post.parts[index]._replace(digest=wanted[index].digest)
+                except MessageGone:
+                    self._own.take()
+                    post.parts[index] = await self._send(post, wanted[index])
+        finally:
+            self._own.take()  # Counted from the end of the call, when the platform has seen it.
+
+    async def _send(self, post: Post, wanted: Wanted) -> SentPart:
+        keyed, target = replace(wanted.message, key=f"{post.id}-{post.sends}"), self._target
+        message_id = await self._channel.send(target, keyed)
+        post.sends += 1
+        return SentPart(target, message_id, wanted.digest)
+
+
+def _urgency(post: Post) -> tuple[bool, int, int]:
+    return bool(post.source), post.priority, post.id
+
+
+def _differences(parts: list[SentPart], wanted: list[Wanted]) -> list[int]:
+    """Positions that need a call. Surplus parts come last, so text is never missing meanwhile."""
+    return [
+        index
+        for index in range(max(len(parts), len(wanted)))
+        if index >= min(len(parts), len(wanted)) or parts[index].digest != wanted[index].digest
+    ]

@@ -1,0 +1,136 @@
+"""A linear model of which route a message wants. tests/routing/training.py fits it."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from hydra_gateway.core.routing.clauses import ParsedMessage, is_a
+from hydra_gateway.core.routing.vocabulary import Kind, Term
+
+CLEAR_THINGS: tuple[Kind, ...] = ("screenshot", "machine", "app", "control", "device")
+DESKTOP_THINGS: tuple[Kind, ...] = (*CLEAR_THINGS, "surface", "media", "plain_app")
+DESKTOP_VERBS: tuple[Kind, ...] = ("input_verb", "app_verb", "control_verb")
+
+_TOPICS: tuple[Kind, ...] = ("repository", "technology", "technical", "everyday", "software")
+_SIGNS: tuple[Kind, ...] = (
+    *("symptom", "requirement", "general", "snippet", "team", "personal", "on_show", "frozen"),
+)
+_OPENINGS: tuple[Kind, ...] = (
+    *("general", "dev_verb", "talk_verb", *DESKTOP_VERBS, "edit_verb", "ui_verb"),
+    *("question", "definite", "personal"),
+)
+_DESKTOP_TALK: tuple[Kind, ...] = (
+    *(*DESKTOP_THINGS, *DESKTOP_VERBS, "ui_verb", "ui", "key", "on_show", "frozen"),
+    *("glue", "filler", "definite", "reference", "question", "personal"),
+)
+# Words of these kinds stand for their kind, so what is learnt of one holds for the rest.
+_STAND_INS: tuple[Kind, ...] = (*DESKTOP_THINGS, *_TOPICS, *DESKTOP_VERBS, "edit_verb")
+WEIGHTS_FILE = Path(__file__).with_name("weights.tsv")
+
+Weights = Mapping[str, Sequence[float]]
+"""For each feature, what it adds to code and to computer. Chat is the zero they are set against."""
+
+
+def features(message: ParsedMessage) -> list[str]:
+    """Sorted and distinct, so that sums come out the same on every run."""
+    return sorted({"bias", *_cues(message), *_shape(message), *_wording(message)})
+
+
+def foreign_words(message: ParsedMessage) -> int:
+    """How many words have no place in talk about the desktop."""
+    return sum(not (is_a(term, *_DESKTOP_TALK) or term.text.isdigit()) for term in message.terms)
+
+
+def _cues(message: ParsedMessage) -> Iterator[str]:
+    yield from (f"has:{kind}" for kind in message.kinds if not kind.endswith("_verb"))
+    for kind in _TOPICS:
+        if message.count(kind) > 1:
+            yield f"many:{kind}"
+        if message.has(kind) and message.points_at(kind):
+            yield f"the:{kind}"
+    subject = _subject(message)
+    yield f"about:{subject}"
+    yield from (f"has:{kind}+about:{subject}" for kind in _SIGNS if message.has(kind))
+    if sum(map(message.has, DESKTOP_THINGS)) > 1:
+        yield "many:desktop"
+    yield f"foreign:{min(foreign_words(message), 3)}+about:{subject}"
+    if message.names_project:
+        yield "names:project"
+    if message.has_trace:
+        yield "names:trace"
+    if message.has_identifier:
+        yield "names:identifier"
+
+
+def _shape(message: ParsedMessage) -> Iterator[str]:
+    """How each clause opens, crossed with the subject. A request may follow a long lead-in."""
+    subject = _subject(message)
+    for at, clause in enumerate(message.clauses):
+        opening = next((kind for kind in _OPENINGS if kind in clause[0].kinds), "other")
+        yield from (f"clause:{opening}", f"clause:{opening}+about:{subject}")
+        # The verb's own object tells "close the tab" from "close stale links in a tab".
+        target = next((t for t in clause[1:] if not is_a(t, "glue", "definite", "reference")), None)
+        yield f"clause:{opening}+object:{_stand_in(target) if target else 'none'}"
+        if at == 0:
+            yield f"opens:{opening}"
+            for kind in (*_TOPICS, *DESKTOP_THINGS):
+                if message.count(kind):
+                    yield f"opens:{opening}+{kind}"
+
+
+def _wording(message: ParsedMessage) -> Iterator[str]:
+    subject = _subject(message)
+    for clause in message.clauses:
+        verb = clause[0].text
+        yield from (f"first:{verb}", f"first:{verb}+about:{subject}")
+        if len(clause) > 1:
+            yield f"first:{verb}+{_stand_in(clause[1])}"
+        yield f"last:{_stand_in(clause[-1])}"
+    yield from (f"word:{term.text}" for term in message.terms)
+    # A word's first letters survive most endings and typos, and often a change of language.
+    yield from (f"stem:{term.text[:4]}" for term in message.terms if len(term.text) > 3)
+    yield from (f"pair:{a}+{b}" for a, b in pairwise(map(_stand_in, message.terms)))
+    yield from (f"pair:{a.text}+{b.text}" for a, b in pairwise(message.terms))
+
+
+def _subject(message: ParsedMessage) -> str:
+    if message.has("repository", "technical"):
+        return "code"
+    if message.has(*CLEAR_THINGS):
+        return "desktop"
+    if message.has("surface", "media", "plain_app", "key"):
+        return "screen"
+    return next((kind for kind in _TOPICS if message.has(kind)), "nothing")
+
+
+def _stand_in(term: Term) -> str:
+    if not term.kinds:
+        return "<unknown>"
+    return next((f"<{kind}>" for kind in _STAND_INS if kind in term.kinds), term.text)
+
+
+class Chances(NamedTuple):
+    code: float
+    computer: float
+    chat: float
+
+
+def chances(features: Iterable[str], weights: Weights) -> Chances:
+    code = computer = 0.0
+    for feature in features:
+        if weight := weights.get(feature):
+            code += weight[0]
+            computer += weight[1]
+    top = max(code, computer, 0.0)
+    code, computer, chat = math.exp(code - top), math.exp(computer - top), math.exp(-top)
+    total = code + computer + chat
+    return Chances(code / total, computer / total, chat / total)
+
+
+@cache
+def shipped_weights() -> Weights:
+    rows = map(str.split, WEIGHTS_FILE.read_text(encoding="utf-8").splitlines())
+    return {feature: (float(code), float(computer)) for feature, code, computer in rows}

@@ -1,0 +1,61 @@
+"""What a running turn has said and done, as the reply that shows it."""
+
+from hydra_channels.protocol import Button
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.conversations import Verbosity
+
+LONGEST_ANSWER = 1_000_000
+
+
+class ProgressText:
+    def __init__(self) -> None:
+        self.verbosity = Verbosity.NORMAL
+        self.status = ""
+        self.size = 0
+        self._shown: list[str] = []
+        self._said: list[str] = []
+        self._steps: dict[str, str] = {}
+        self._new_paragraph = False
+
+    @property
+    def answer(self) -> str:
+        """All the words, with no tool activity."""
+        return "".join(self._said).strip()
+
+    def say(self, text: str) -> None:
+        if self._new_paragraph:
+            text, self._new_paragraph = f"\n\n{text}", False
+        self._shown.append(text)
+        self._said.append(text)
+        self.size += len(text)
+
+    def preface(self, line: str) -> None:
+        """Shown above the answer, and no part of it."""
+        self._shown.insert(0, f"{line}\n\n")
+
+    def step(self, key: str, line: str) -> None:
+        if self.verbosity is Verbosity.VERBOSE and key not in self._steps:
+            self._shown.append(("\n" if self._new_paragraph else "\n\n") + f"› {line}")
+        self._steps[key] = line
+        self._new_paragraph = True
+
+    def growing(self, stop: Button) -> Reply:
+        footer = "\n".join(filter(None, (self._activity(), self.status)))
+        return Reply(self._text(), (stop,), footer)
+
+    def finished(self, note: str = "") -> Reply:
+        return Reply(self._text(), footer="\n".join(filter(None, (self._activity(), note))))
+
+    def turn_page(self) -> None:
+        """Go on in an empty reply."""
+        self._shown, self._steps = [], {}
+
+    def _text(self) -> str:
+        self._shown = ["".join(self._shown)]
+        return self._shown[0]
+
+    def _activity(self) -> str:
+        if not self._steps or self.verbosity is not Verbosity.NORMAL:
+            return ""
+        latest, earlier = next(reversed(self._steps.values())), len(self._steps) - 1
+        return f"› {latest}" + (f" (+{earlier} earlier)" if earlier else "")

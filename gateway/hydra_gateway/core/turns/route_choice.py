@@ -1,0 +1,20 @@
+"""A stored turn's route: the router's verdict, within what its files and its sender allow."""
+
+from hydra_gateway.base.identity import Role
+from hydra_gateway.core.routing import Route, Verdict, route
+from hydra_gateway.core.turns.records import Turn, TurnRecords
+from hydra_gateway.core.turns.runner import ROLE_NEEDED
+
+
+def verdict_for(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
+    if turn.route:
+        return Verdict(turn.route, "already chosen", turn.unsure)
+    if turn.is_packed:
+        return Verdict(Route.UNPACK, "has attachments")
+    previous = None if turn.task_id else records.last_route(turn.conversation)
+    verdict = route(turn.text, previous, has_image=turn.has("image"))
+    if turn.has("binary"):
+        verdict = Verdict(Route.CODE, "has a file that only the agent can open")
+    if role < ROLE_NEEDED[verdict.route]:
+        return Verdict(Route.VISION if turn.has("image") else Route.CHAT, "all this role may use")
+    return verdict

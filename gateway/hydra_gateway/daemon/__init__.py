@@ -1,1 +1,0 @@
-"""Wiring the parts together, and their life from start to stop."""

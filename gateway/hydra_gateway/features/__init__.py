@@ -1,0 +1,1 @@
+"""What a user gets: chat, coding, the desktop, schedules, memory and budgets."""

@@ -1,0 +1,133 @@
+"""Claude's own API: Messages, streamed."""
+
+import math
+import re
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from typing import Any
+
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.chat import hand_over
+from hydra_gateway.features.chat.http import (
+    FINISHED,
+    HUNG_UP,
+    OUT_OF_ROOM,
+    SHORTEST_REQUEST,
+    Endpoint,
+    amount,
+)
+from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Remedy
+
+# Dollars for a million tokens, in and out: https://platform.claude.com/docs/en/about-claude/pricing
+_PRICES = {
+    **dict.fromkeys(("fable-5", "fable-5-1"), (10, 50)),
+    **dict.fromkeys(("opus-4-5", "opus-4-6", "opus-4-7", "opus-4-8", "opus-5"), (5, 25)),
+    **dict.fromkeys(("sonnet-4-5", "sonnet-4-6"), (3, 15)),
+    "haiku-4-5": (1, 5),
+}
+_MODEL = re.compile(r"claude-(.+?)(?:-\d{8})?")
+INPUT_RATES = {
+    "input_tokens": 1,
+    "cache_creation_input_tokens": 1.25,
+    "cache_read_input_tokens": 0.1,
+}
+_LONGEST_ANSWER_TOKENS = 8192
+_CHARACTERS_A_TOKEN = 4
+_CUT_SHORT = {
+    "max_tokens": OUT_OF_ROOM,
+    "model_context_window_exceeded": OUT_OF_ROOM,
+    "refusal": "\n\n*The model declined to go on.*",
+}
+
+
+def cost_of(model: str, tokens: Mapping[str, int]) -> float | None:
+    """None for a model that is not listed: a sibling's price would be a guess."""
+    if not (tokens and (named := _MODEL.fullmatch(model)) and named[1] in _PRICES):
+        return None
+    price_in, price_out = _PRICES[named[1]]
+    read = sum(rate * tokens.get(kind, 0) for kind, rate in INPUT_RATES.items())
+    return (read * price_in + tokens.get("output_tokens", 0) * price_out) / 1e6
+
+
+class Claude:
+    has_tools = True
+    role = Role.GUEST
+    available = True
+
+    def __init__(self, url: str, key: str, model: str, timing: Timing) -> None:
+        self.name = model
+        self._endpoint = Endpoint(
+            f"{url.removesuffix('/v1')}/v1/messages",
+            {"x-api-key": key, "anthropic-version": "2023-06-01"},
+            timing,
+            key="ANTHROPIC_API_KEY",
+            address="HYDRA_CLAUDE_MODEL and ANTHROPIC_BASE_URL",
+        )
+
+    async def stream(
+        self, request: ChatRequest, progress: Progress
+    ) -> AsyncGenerator[str | Route, None]:
+        request.before_sending()
+        arguments, stop, written = "", "", 0
+        tokens: dict[str, int] = {}
+        with self._endpoint.sorting_errors():
+            try:
+                async with aclosing(self._endpoint.events(self._body(request))) as events:
+                    async for event in events:
+                        if event.get(FINISHED) and not stop:
+                            raise ValueError("not a stream of Messages events")
+                        tokens |= _running_totals(event)
+                        delta = event.get("delta") or {}
+                        if delta.get("type") == "text_delta":
+                            written += len(delta["text"])
+                            yield str(delta["text"])
+                        arguments += delta.get("partial_json") or ""
+                        stop = str(delta.get("stop_reason") or stop)
+            finally:
+                if written and not stop:  # The count comes only at the end, but it is billed.
+                    tokens["output_tokens"] = math.ceil(written / _CHARACTERS_A_TOKEN)
+                read = sum(tokens.get(kind, 0) for kind in INPUT_RATES)
+                cost = cost_of(request.model or self.name, tokens)
+                progress.spend(cost, read, tokens.get("output_tokens", 0))
+        if not stop:
+            raise ChatError(Remedy.WAIT, HUNG_UP)
+        if stop == "tool_use" and request.hand_over_to:
+            yield hand_over.chosen(arguments, request.hand_over_to)
+        elif stop in _CUT_SHORT:
+            yield _CUT_SHORT[stop]
+
+    async def check(self) -> None:
+        await self._endpoint.check(self._body(SHORTEST_REQUEST) | {"max_tokens": 1})
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+    def _body(self, request: ChatRequest) -> dict[str, object]:
+        body: dict[str, object] = {
+            "model": request.model or self.name,
+            "max_tokens": _LONGEST_ANSWER_TOKENS,
+            "system": request.system,
+            "messages": [_message(each) for each in request.messages],
+            "stream": True,
+        }
+        if routes := request.hand_over_to:
+            body["tools"] = [{**hand_over.TOOL, "input_schema": hand_over.parameters(routes)}]
+        return body
+
+
+def _message(message: Message) -> dict[str, object]:
+    blocks: list[object] = []
+    for picture in message.images:
+        source = {"type": "base64", "media_type": picture.media_type, "data": picture.base64}
+        blocks.append({"type": "image", "source": source})
+    # The API refuses blank text.
+    blocks.append({"type": "text", "text": message.text if message.text.strip() else "…"})
+    return {"role": message.speaker, "content": blocks}
+
+
+def _running_totals(event: Any) -> dict[str, int]:
+    usage = (event.get("message") or event).get("usage") or {}
+    return {kind: int(count) for kind, value in usage.items() if (count := amount(value))}

@@ -1,0 +1,163 @@
+"""Posting to a model server and reading its stream of events."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
+from functools import partial
+from typing import Any
+
+import httpx
+from httpx_sse import EventSource
+
+from hydra_channels.http_pool import HttpPool
+from hydra_channels.tls import tls_context
+from hydra_gateway.base.text import duration
+from hydra_gateway.base.timing import BREATH, Timing
+from hydra_gateway.features.chat.errors import Refusal, reason_in
+from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Remedy
+
+# In seconds.
+_LONG_ANSWER, _GATHERING = 1.0, 0.05
+_NO_WAIT, _LONGEST_STINT = 0.001, 0.004
+FINISHED = "finished"
+"""A key that is set in the last event, when the server marks the end or does not stream."""
+OUT_OF_ROOM = "\n\n*The model ran out of room. Say “continue” for more.*"
+SHORTEST_REQUEST = ChatRequest("Be brief.", (Message("user", "Say OK."),))
+HUNG_UP = "The chat server hung up before the end."
+MOST_AT_ONCE = 128
+"""Requests to one server. More wait their turn."""
+
+
+class LoopYielder:
+    """Shared by streams, so that neither a backlog nor a crowd of them holds up the event loop."""
+
+    def __init__(self) -> None:
+        self._line = asyncio.Lock()
+        self._busy_since: float | None = None
+
+    async def pass_through(self) -> None:
+        if self._busy_since is None:
+            self._busy_since = time.monotonic()
+            asyncio.get_running_loop().call_soon(self._loop_has_turned)
+        elif time.monotonic() - self._busy_since > _LONGEST_STINT:
+            async with self._line:
+                await asyncio.sleep(BREATH)
+
+    def _loop_has_turned(self) -> None:
+        self._busy_since = None
+
+
+class ReadBatcher:
+    """Waking for each token costs more than reading it, so those of a long, fast answer gather."""
+
+    def __init__(self) -> None:
+        self._began = self._asked_at = time.monotonic()
+        self._is_due = False
+
+    async def before_reading(self) -> None:
+        if self._is_due:
+            await asyncio.sleep(_GATHERING)
+        self._asked_at = time.monotonic()
+
+    def has_read(self) -> None:
+        now = time.monotonic()
+        is_fast = _NO_WAIT < now - self._asked_at < _GATHERING / 3
+        self._is_due = is_fast and now - self._began > _LONG_ANSWER
+
+
+class Endpoint:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], timing: Timing, *, key: str, address: str
+    ) -> None:
+        """`key` and `address` name the settings to check when one of them seems wrong."""
+        self._url, self._silence = httpx.URL(url), timing.model_silence
+        self._check_key, self._check_address = f"Check {key}.", f"Check {address}."
+        timeout = httpx.Timeout(timing.model_silence, connect=10)
+        client = partial(httpx.AsyncClient, headers=headers, timeout=timeout, verify=tls_context())
+        self._lanes = HttpPool(client, httpx.AsyncClient.aclose, MOST_AT_ONCE)
+        self._yielder = LoopYielder()
+
+    async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Any, None]:
+        """Read them inside `sorting_errors`."""
+        async with (
+            self._lanes.borrowed() as client,
+            client.stream("POST", self._url, json=body) as response,
+        ):
+            await self._yielder.pass_through()
+            if not response.is_success:
+                raise await _refusal(response)
+            if "text/event-stream" not in response.headers.get("content-type", ""):
+                yield _checked(json.loads(await response.aread())) | {FINISHED: True}
+                return
+            async for data in self._within_deadline(EventSource(response)):
+                yield {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
+
+    async def check(self, body: Mapping[str, object]) -> None:
+        """Raises ChatError unless an answer begins. Hangs up on it, so that it costs little."""
+        with self.sorting_errors():
+            async with aclosing(self.events(body)) as events:
+                await anext(events, None)
+
+    @contextmanager
+    def sorting_errors(self) -> Iterator[None]:
+        """Whatever the network or a misshapen event raises becomes a ChatError."""
+        try:
+            yield
+        except Refusal as refusal:
+            error = refusal.sorted()
+            if error.remedy is Remedy.REFRESH:
+                error.advice = self._check_key
+            elif refusal.status < 400 or refusal.status == 404:
+                error.advice = error.advice or self._check_address
+            raise error from None
+        except (TimeoutError, httpx.ReadTimeout):
+            reason = f"The chat model was silent for {duration(self._silence)}."
+            raise ChatError(Remedy.STOP, reason, advice="Try again.") from None
+        except httpx.HTTPError as failure:
+            reason = f"The chat server cannot be reached ({failure or type(failure).__name__})."
+            raise ChatError(Remedy.WAIT, reason) from None
+        except (ValueError, AttributeError, TypeError, KeyError):
+            reason = "The chat server's answer makes no sense."
+            raise ChatError(Remedy.STOP, reason, advice=self._check_address) from None
+
+    async def close(self) -> None:
+        await self._lanes.close()
+
+    async def _within_deadline(self, source: EventSource) -> AsyncIterator[str]:
+        """Keep-alives reset the socket's timeout, but are not progress."""
+        events, gathering = source.aiter_sse(), ReadBatcher()
+        while True:
+            await gathering.before_reading()
+            async with asyncio.timeout(self._silence):
+                while (event := await anext(events, None)) and (
+                    event.event == "ping" or not event.data.strip()
+                ):
+                    pass
+            if not event:
+                return
+            gathering.has_read()
+            await self._yielder.pass_through()
+            yield event.data.strip()
+
+
+def amount(value: object) -> float | None:
+    """A count or a price that a server reported, if it is one that budgets can add up."""
+    return value if isinstance(value, int | float) and 0 <= value < 2**31 else None
+
+
+async def _refusal(response: httpx.Response) -> Refusal:
+    await response.aread()
+    try:
+        reason = reason_in(response.json())
+    except ValueError:
+        reason = response.reason_phrase
+    return Refusal(response.status_code, reason, response.headers.get("retry-after", ""))
+
+
+def _checked(event: Any) -> Any:
+    """Some servers report a failure inside a stream that began well."""
+    if error := event.get("error"):
+        raise Refusal.within_stream(error)
+    return event

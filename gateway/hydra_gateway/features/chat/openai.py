@@ -1,0 +1,151 @@
+"""Any server that speaks OpenAI's chat completions."""
+
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.chat import hand_over
+from hydra_gateway.features.chat.errors import Refusal
+from hydra_gateway.features.chat.http import (
+    FINISHED,
+    HUNG_UP,
+    OUT_OF_ROOM,
+    SHORTEST_REQUEST,
+    Endpoint,
+    amount,
+)
+from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Remedy
+
+# The fields that some servers reject, with the words in which they do.
+_OPTIONAL = {
+    "stream_options": re.compile(r"stream.?options|include.?usage", re.IGNORECASE),
+    "tools": re.compile(r"tool|function", re.IGNORECASE),
+}
+
+
+class OpenAICompatible:
+    role = Role.GUEST
+    available = True
+
+    def __init__(self, url: str, key: str, model: str, timing: Timing) -> None:
+        self.name = model
+        self._fields = _OptionalFields()
+        self._endpoint = Endpoint(
+            f"{url}/chat/completions",
+            {"Authorization": f"Bearer {key}"} if key else {},
+            timing,
+            key="HYDRA_CHAT_API_KEY",
+            address="HYDRA_CHAT_BASE_URL and HYDRA_CHAT_MODEL (for pictures, HYDRA_VISION_MODEL)",
+        )
+
+    @property
+    def has_tools(self) -> bool:
+        return self._fields.allows("tools")
+
+    async def stream(
+        self, request: ChatRequest, progress: Progress
+    ) -> AsyncGenerator[str | Route, None]:
+        request.before_sending()
+        called, finish = "", None
+        usage: dict[str, Any] = {}
+        with self._endpoint.sorting_errors():
+            try:
+                async with aclosing(self._chunks(self._body(request))) as chunks:
+                    async for chunk in chunks:
+                        usage |= chunk.get("usage") or {}  # Some send a running total each time.
+                        for choice in chunk.get("choices") or ():
+                            delta = choice.get("delta") or choice.get("message") or {}
+                            if text := _text_of(delta.get("content") or delta.get("refusal") or ""):
+                                yield text
+                            for call in delta.get("tool_calls") or ():
+                                called += str((call.get("function") or {}).get("arguments") or " ")
+                            finish = choice.get("finish_reason") or finish
+                        finish = finish or chunk.get(FINISHED)
+            finally:
+                counts = (amount(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion"))
+                progress.spend(amount(usage.get("cost")), *(int(each or 0) for each in counts))
+        if not finish:
+            raise ChatError(Remedy.WAIT, HUNG_UP)
+        if called and request.hand_over_to:
+            yield hand_over.chosen(called, request.hand_over_to)
+        elif finish == "length":
+            yield OUT_OF_ROOM
+
+    async def check(self) -> None:
+        body = self._body(SHORTEST_REQUEST)
+        await self._endpoint.check({name: body[name] for name in body if name not in _OPTIONAL})
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+    async def _chunks(self, body: dict[str, object]) -> AsyncGenerator[Any, None]:
+        sent = [name for name in _OPTIONAL if name in body]
+        try:
+            async with aclosing(self._endpoint.events(body)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except Refusal as refusal:
+            if self._fields.give_up_one(sent, refusal):
+                raise ChatError(Remedy.WAIT, str(refusal.sorted()), wait=0) from None
+            raise
+        self._fields.worked(sent)
+
+    def _body(self, request: ChatRequest) -> dict[str, object]:
+        messages = [{"role": "system", "content": request.system}, *map(_message, request.messages)]
+        model = request.model or self.name
+        body: dict[str, object] = {"model": model, "messages": messages, "stream": True}
+        if self._fields.allows("stream_options"):
+            body["stream_options"] = {"include_usage": True}
+        if routes := request.hand_over_to:
+            function = {**hand_over.TOOL, "parameters": hand_over.parameters(routes)}
+            body["tools"] = [{"type": "function", "function": function}]
+        return body
+
+
+class _OptionalFields:
+    """Learns which of them this server takes."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._rejected: set[str] = set()
+        self._suspected: set[str] = set()
+
+    def allows(self, name: str) -> bool:
+        return name not in self._rejected and name not in self._suspected
+
+    def worked(self, sent: list[str]) -> None:
+        self._taken.update(sent)
+        self._rejected |= self._suspected
+        self._suspected.clear()
+
+    def give_up_one(self, sent: list[str], refusal: Refusal) -> bool:
+        """Whether the request is worth repeating without it."""
+        named = [name for name in sent if _OPTIONAL[name].search(refusal.reason)]
+        if named and refusal.sorted().remedy is not Remedy.SHRINK:
+            self._rejected.add(named[0])
+            return True
+        untried = [name for name in sent if name not in self._taken]
+        if untried and refusal.is_unexplained:
+            self._suspected.add(untried[-1])
+            return True
+        self._suspected.clear()  # Leaving them out did not help.
+        return False
+
+
+def _message(message: Message) -> dict[str, object]:
+    if not message.images:
+        return {"role": message.speaker, "content": message.text}
+    parts: list[object] = [{"type": "text", "text": message.text}] if message.text else []
+    for picture in message.images:
+        url = f"data:{picture.media_type};base64,{picture.base64}"
+        parts.append({"type": "image_url", "image_url": {"url": url}})
+    return {"role": message.speaker, "content": parts}
+
+
+def _text_of(content: Any) -> str:
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)

@@ -1,0 +1,65 @@
+"""Which agent a conversation uses, and what is offered when its quota runs out."""
+
+from hydra_channels.escapes import escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.text import duration
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.decisions import NO, Decision, Decisions, Option
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.endings import RESUME
+from hydra_gateway.core.turns.records import Turn, TurnRecords
+from hydra_gateway.core.turns.runner import Interrupted
+from hydra_gateway.tools.agents.pool import Agent, Agents
+
+_WAIT = "wait"
+
+
+class AgentChoice:
+    def __init__(
+        self,
+        agents: Agents,
+        conversations: Conversations,
+        records: TurnRecords,
+        decisions: Decisions,
+        timing: Timing,
+    ) -> None:
+        self._agents, self._conversations = agents, conversations
+        self._records, self._timing = records, timing
+        decisions.on_answer(RESUME, self._answered)
+
+    def agent_for(self, turn: Turn) -> Agent:
+        agent = self._agents.named(self._conversations.get(turn.conversation).agent)
+        if problem := agent.problem():
+            raise TurnError(escape(problem))
+        if not agent.preset.serves(turn.role):
+            raise TurnError(
+                f"{escape(agent.name)} cannot be held to a member's limits. "
+                "/agent lists those that can."
+            )
+        return agent
+
+    def switch(self, conversation: str, agent: Agent) -> None:
+        if self._agents.named(self._conversations.get(conversation).agent) is not agent:
+            self._conversations.change(conversation, agent=agent.preset.name, model=None)
+
+    def out_of_quota(
+        self, turn: Turn, agent: Agent, reason: str, until: float | None
+    ) -> Interrupted:
+        until = until or self._timing.now() + self._timing.quota_wait
+        others = [each for each in self._agents.offered_to(turn.role) if each is not agent]
+        options = (
+            Option(_WAIT, "Wait"),  # First, so that a bare /ok switches nothing.
+            *(Option(each.preset.name, f"Continue with {each.name}") for each in others),
+            Option(NO, "Stop"),
+        )
+        wait = duration(max(0, until - self._timing.now()))
+        text = f"{reason}\nThe work so far is kept. If you wait, I try again in {wait}."
+        return Interrupted(text, options, until=until)
+
+    def _answered(self, decision: Decision) -> None:
+        turn = self._records.get(decision.turn_id or 0)
+        if turn and "until" in decision.details and decision.answer != NO:
+            if decision.answer == _WAIT:
+                self._records.change(turn, wake_at=decision.details["until"])
+            else:
+                self.switch(turn.conversation, self._agents.named(decision.answer))

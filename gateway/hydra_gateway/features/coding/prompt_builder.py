@@ -1,0 +1,116 @@
+"""The text of a prompt: the sender's words, after whatever the agent has not been told yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra_gateway.base.identity import Role
+from hydra_gateway.core.decisions import NO, Decision
+from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, clipped, with_quote
+from hydra_gateway.features.coding.permissions import PERMISSION
+from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.memory.notebook import Notebook
+from hydra_gateway.features.memory.notes import Notes
+
+_RECENT_CHARACTERS = 16_000
+_REQUEST_CHARACTERS = 100_000
+_LONGEST_INSTRUCTIONS = 64_000
+_MANNER = (
+    "The user is reading this in a chat app, probably on a phone. "
+    "End with a short account of what you did."
+)
+_IN_A_WORKTREE = (
+    " You work in a git worktree of your own. The user commits, merges, pushes and opens pull "
+    "requests with buttons under your answer, so leave those to them unless they insist."
+)
+# An agent keeps what it was told, so leaving a dropped note out would not be enough.
+_ONLY_THESE_NOTES = "Any saved notes and standing rules that you were given before are withdrawn."
+
+
+@dataclass(frozen=True)
+class PromptBuilder:
+    records: TurnRecords
+    notes: Notes
+    notebook: Notebook
+
+    def instructions(self, turn: Turn, place: Workplace) -> str:
+        """OpenCode drops AGENTS.md with the project's configuration, so Hydra passes it on."""
+        # Untrusted code does not get to write its own instructions.
+        folder = place.directory if place.session.trusted else place.project.path
+        manner = _MANNER + (_IN_A_WORKTREE if place.worktree else "")
+        notes = self.standing(turn, place) or "There are none now."
+        return f"{manner}{project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
+
+    def standing(self, turn: Turn, place: Workplace) -> str:
+        rules = self.notebook.rules_for_prompt(place.session.project)
+        return f"{self.notes.for_turn(turn)}\n{rules}".strip()
+
+    def catch_up(self, turn: Turn, place: Workplace, briefed_to: int) -> tuple[str, int]:
+        """What an agent has missed since that turn, and the newest turn which that covers."""
+        recent = self.records.history(turn, _RECENT_CHARACTERS)
+        # The words of a lower role must not steer an agent that acts with a higher one's rights.
+        unseen = [past for past in recent if past.id > briefed_to and past.role >= turn.role]
+        unseen = [past for past in unseen if past.session_id in (None, place.session.id)]
+        sections: list[str] = []
+        if not briefed_to:
+            sections += (place.session.background, self._requests(turn, place, unseen))
+        if unseen:
+            told = "\n".join(f"User: {past.text}\nAssistant: {past.answer}" for past in unseen)
+            sections.append(f"Earlier in this conversation:\n{told}")
+        newest = max([turn.id, briefed_to, *(past.id for past in recent)])
+        return "\n\n".join(filter(None, sections)), newest
+
+    def _requests(self, turn: Turn, place: Workplace, quoted: list[Exchange]) -> str:
+        """All that was asked in the session, since any of it may be a rule that still holds."""
+        whole = {(past.id, past.text) for past in quoted}
+        # The last agent heard a member's words here, and the session is untrusted for that.
+        least = turn.role if place.session.trusted else Role.MEMBER
+        asked = [
+            past.text if past.role >= turn.role else f"(a {past.role.word}'s words) {past.text}"
+            for past in self.records.of_session(place.session.id)
+            if past.id != turn.id and past.role >= least and (past.id, past.text) not in whole
+        ]
+        if not asked:
+            return ""
+        share = max(500, _REQUEST_CHARACTERS // len(asked))
+        listed = clipped("\n".join(f"- {clipped(t, share)}" for t in asked), _REQUEST_CHARACTERS)
+        return (
+            "You are taking over work that is under way in this folder. The user has asked for "
+            f"these things so far, and any constraint among them still holds:\n{listed}"
+        )
+
+
+def prompt_text(turn: Turn, preamble: Sequence[str], answers: Sequence[Decision]) -> str:
+    sections = list(preamble)
+    if turn.begun:
+        sections.append(
+            "The work on the message below was interrupted. See what is already done before you "
+            "go on, and do not repeat it."
+        )
+        sections += verdicts(answers)
+    # Never first: an agent takes a prompt that starts with a slash for a command.
+    words = with_quote(turn.text, turn.quoted) or "(no words, only what is attached)"
+    sections.append(f"The user's message:\n{words}")
+    return "\n\n".join(filter(None, sections))
+
+
+def project_rules(folder: Path) -> str:
+    for name in ("AGENTS.md", "CLAUDE.md"):
+        file = (folder / name).resolve()
+        if file.is_file() and file.is_relative_to(folder):
+            with file.open(encoding="utf-8-sig", errors="replace") as source:
+                text = source.read(_LONGEST_INSTRUCTIONS)
+            return f"\n\nThe project's instructions, from {name}:\n{text}"
+    return ""
+
+
+def verdicts(answers: Sequence[Decision]) -> list[str]:
+    """What was answered while the agent was away."""
+    return [_verdict(each) for each in answers if each.kind == PERMISSION and not each.used]
+
+
+def _verdict(decision: Decision) -> str:
+    asked = f"Your last tool call did not run, because the user had to be asked:\n{decision.text}\n"
+    if decision.answer == NO:
+        return f"{asked}They refused. Do not try it again."
+    return f"{asked}They allowed it. Make exactly that call again now."

@@ -1,0 +1,95 @@
+"""The card that ends a turn which changed files. It says what Hydra saw, not what it was told."""
+
+import asyncio
+from dataclasses import dataclass
+
+from hydra_channels.escapes import escape
+from hydra_channels.protocol import Button
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.checks import CheckRunner
+from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.agents.events import Mode
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.reports import listing
+from hydra_gateway.tools.workspace import diffs
+from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
+
+EDITED = "edited"
+"""The detail that marks a turn which edited a folder that has no git to tell by."""
+_WARNINGS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class ResultCards:
+    checkpoints: Checkpoints
+    check_runner: CheckRunner
+    analyst: Analyst
+    timing: Timing
+
+    async def card(self, place: Workplace, mode: Mode, progress: Progress) -> Reply | None:
+        shell = (Button("Ask for shell", "/shell"),) if mode is Mode.EDIT else ()
+        price = escape(progress.price or "Cost unknown") + "."
+        checkpoint = self.checkpoints.of_turn(place, progress.turn.id)
+        if checkpoint and (worktree := place.worktree):
+            if not place.project.check:
+                progress.finish_text()
+            now, changed = await asyncio.to_thread(_since, worktree, checkpoint.before.tree)
+            if changed:
+                self.checkpoints.finish(checkpoint, now.tree)
+                trees = checkpoint.before.tree, now.tree
+                looking = asyncio.create_task(self.warnings(place, *trees))
+                try:
+                    check = await self.check_runner.after_turn(place, now, progress)
+                    if place.project.check and not looking.done():
+                        progress.finish_text()
+                    warnings = await looking
+                finally:
+                    looking.cancel()
+                return Reply(
+                    f"Done. {diffs.totals(changed)}. {price}\n{check.text}{warnings}",
+                    (*check.buttons, *_actions(place, checkpoint.id, now), *shell),
+                )
+        elif progress.turn.details.get(EDITED) and place.project.check:
+            check = await self.check_runner.after_turn(place, None, progress)
+            return Reply(f"Done. {price}\n{check.text}", check.buttons)
+        return (
+            Reply("Done, with no file changed. The agent had no shell.", shell) if shell else None
+        )
+
+    async def warnings(self, place: Workplace, before: str, after: str) -> str:
+        """The guard's and the sentinel's. They read git's trees, so a check can run meanwhile."""
+        lines, shortfall = [], ""
+        try:
+            async with asyncio.timeout(self.timing.analysis_for_card):
+                found = await self.analyst.guard_change(place.directory, before, after)
+                lines += [each.line for each in found.findings]
+                watched = await self.analyst.sentinel(place.directory, before, after)
+                # Secrets first, and a breakage before code that only looks dangerous.
+                lines[len(found.secrets) : len(found.secrets)] = (f.line for f in watched.flags)
+        except (TimeoutError, TurnError):
+            shortfall = "\n\nThe look for secrets and breakages did not finish. /guard repeats it."
+        if len(lines) > _WARNINGS_SHOWN:
+            shortfall = shortfall or "\n\n/guard lists them all."
+        listed = f"\n\n**Worth a look**\n{listing(lines, _WARNINGS_SHOWN)}" if lines else ""
+        return listed + shortfall
+
+
+def publish_button(place: Workplace, seen: Snapshot) -> Button:
+    label = f"Push to #{place.session.pull}" if place.session.pull else "Open PR"
+    return place.button(label, "pr", seen)
+
+
+def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:
+    undo = Button("Undo", f"/rollback {place.session.id} {checkpoint_id}")
+    review = place.button("Review", "review")
+    return place.button("Diff", "diff"), review, undo, publish_button(place, now)
+
+
+def _since(worktree: Worktree, before: str) -> tuple[Snapshot, list[diffs.FileChange]]:
+    with worktree.git() as git:
+        now = worktree.snapshot()
+        return now, diffs.changes(git, before, now.tree) if now.tree != before else []

@@ -1,0 +1,36 @@
+"""What an owner has allowed for good, in one project and for one role."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import RowMapping, select
+
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.core import rules
+
+
+@dataclass(frozen=True)
+class RuleScope:
+    project: str
+    role: Role
+    kind: str
+
+
+class PermissionRules:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def missing(self, scope: RuleScope, subjects: Iterable[str]) -> set[str]:
+        query = select(rules.c.subject).filter_by(**vars(scope))
+        return set(subjects) - {row["subject"] for row in self._database.all(query)}
+
+    def all(self) -> Sequence[RowMapping]:
+        return self._database.all(rules.select().order_by(rules.c.project, rules.c.id))
+
+    def remove(self, number: int) -> bool:
+        return bool(self._database.run(rules.delete().where(rules.c.id == number)).rowcount)
+
+    def add(self, scope: RuleScope, subjects: Iterable[str], owner: str) -> None:
+        for subject in sorted(self.missing(scope, subjects)):
+            self._database.insert(rules, vars(scope) | {"subject": subject, "granted_by": owner})

@@ -1,0 +1,166 @@
+"""A coding turn."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.records import Turn
+from hydra_gateway.core.turns.runner import Interrupted
+from hydra_gateway.features.coding.agent_choice import AgentChoice
+from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.permission_request import reads_attachment
+from hydra_gateway.features.coding.permissions import GRANTED, Permissions
+from hydra_gateway.features.coding.prompt_builder import PromptBuilder, prompt_text
+from hydra_gateway.features.coding.result_cards import EDITED, ResultCards
+from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
+from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
+from hydra_gateway.tools.agents.model_consent import ModelConsent
+from hydra_gateway.tools.agents.pool import Agent
+from hydra_gateway.tools.agents.relay import explained, relay
+from hydra_gateway.tools.files.attachments import Attachments, SavedFile
+from hydra_gateway.tools.files.runner import SPOKEN, as_heard
+
+if TYPE_CHECKING:
+    from hydra_gateway.tools.agents.connection import Connection, Session
+
+
+@dataclass(frozen=True)
+class CodingRunner:
+    database: Database
+    conversations: Conversations
+    files: Attachments
+    agent_choice: AgentChoice
+    session_picker: SessionPicker
+    workplaces: Workplaces
+    sessions: Sessions
+    workplace_setup: WorkplaceSetup
+    consent: ModelConsent
+    briefing: PromptBuilder
+    permissions: Permissions
+    checkpoints: Checkpoints
+    results: ResultCards
+    redactor: Redactor
+
+    async def run(self, turn: Turn, progress: Progress) -> Reply | None:
+        if (spoken := turn.details.get(SPOKEN)) and not turn.begun:
+            progress.shown_text.preface(as_heard(turn.text[-spoken:]))
+        agent = self.agent_choice.agent_for(turn)
+        progress.shown_text.verbosity = self.conversations.get(turn.conversation).verbosity
+        files = (await self.files.receive(turn)).files
+        place = await self.session_picker.workplace(progress)
+        progress.status(f"{place.label}. Working…")
+        async with self.workplaces.holding(place):
+            mode = await self.permissions.mode(place, progress)
+            await self.workplace_setup.prepare(place, progress)
+            progress.status(f"{place.label}. Working…")
+            try:
+                async with (
+                    agent.lease() as connection,
+                    self.checkpoints.recording(place, turn.id) as before_change,
+                ):
+                    session = await self._session(agent, connection, place, progress)
+                    if not connection.asks_before_every_change:
+                        await before_change()
+                        _note_edit(place, progress)
+                    decide = partial(self._decide, before_change, mode, place, files, progress)
+                    await self._work(connection, session, mode, place, files, decide, progress)
+            except OutOfQuota as error:
+                reason = explained(error, self.redactor)
+                raise self.agent_choice.out_of_quota(turn, agent, reason, error.until) from None
+            except AgentError as error:
+                ending = Interrupted if progress.turn.begun else TurnError
+                raise ending(explained(error, self.redactor)) from None
+            return await self.results.card(place, mode, progress)
+
+    async def _session(
+        self, agent: Agent, connection: "Connection", place: Workplace, progress: Progress
+    ) -> "Session":
+        record, session = place.session, None
+        # One that was never prompted is not worth keeping, and may be set to an outdated model.
+        if record.agent == agent.preset.name and record.agent_session and record.briefed_to:
+            session = await connection.resume_session(record.agent_session, place.directory)
+            if not session:
+                progress.tell(
+                    "The agent no longer has the earlier session, so this is a fresh one."
+                )
+        if not session:
+            session = await connection.new_session(place.directory)
+            place.session = self.sessions.change(
+                record, agent=agent.preset.name, agent_session=session.id, briefed_to=0, cost=0
+            )
+        if model := self.conversations.get(progress.turn.conversation).model:
+            await connection.set_model(session, model)
+        await self.consent.confirm(connection, session, progress, picked=bool(model))
+        return session
+
+    async def _work(
+        self,
+        connection: "Connection",
+        session: "Session",
+        mode: Mode,
+        place: Workplace,
+        files: tuple[SavedFile, ...],
+        decide: Callable[[ToolRequest], Awaitable[bool]],
+        progress: Progress,
+    ) -> None:
+        turn, record = progress.turn, place.session
+        instructions = self.briefing.instructions(turn, place)
+        missed, newest = self.briefing.catch_up(turn, place, record.briefed_to)
+        preamble = (
+            "" if instructions == session.instructions else instructions,
+            missed,
+            record.news,
+        )
+        text = prompt_text(turn, preamble, progress.answers())
+        with self.database.transaction():
+            progress.begin()
+            # A member's words stay in the agent's memory, and could shape any later edit.
+            trusted = record.trusted and turn.role is Role.OWNER
+            place.session = self.sessions.change(
+                record, briefed_to=newest, news="", trusted=trusted
+            )
+        session.instructions = instructions
+        events, cost = connection.prompt(session, mode, text, files), progress.usage.cost or 0
+        words = relay(events, progress, self.redactor, place.directory, decide, record.cost)
+        try:
+            async with aclosing(words):
+                async for piece in words:
+                    progress.say(piece)
+        finally:
+            if spent := (progress.usage.cost or 0) - cost:
+                place.session = self.sessions.change(place.session, cost=record.cost + spent)
+
+    async def _decide(
+        self,
+        before_change: Callable[[], Awaitable[None]],
+        mode: Mode,
+        place: Workplace,
+        files: tuple[SavedFile, ...],
+        progress: Progress,
+        request: ToolRequest,
+    ) -> bool:
+        if reads_attachment(request, files):
+            return True
+        granted = progress.turn.details.get(GRANTED, ())
+        allowed = await self.permissions.decide(request, mode, place, progress, granted)
+        if allowed and request.action is not Action.READ:
+            await before_change()
+            _note_edit(place, progress)
+        return allowed
+
+
+def _note_edit(place: Workplace, progress: Progress) -> None:
+    if not place.worktree and not progress.turn.details.get(EDITED):
+        progress.note(details={**progress.turn.details, EDITED: True})

@@ -1,0 +1,207 @@
+"""A readable branch name, from the words that began the work."""
+
+import asyncio
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import count
+
+from hydra_channels.escapes import code, escape, shorten
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.decisions import NO, Option, Question
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.records import Turn
+from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.origins import Origins
+from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.tools.forges.pulls import Mention, Pulls, mention_in
+from hydra_gateway.tools.workspace import merges
+from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.projects import Project, Projects, named_in
+
+WHICH_PROJECT = "project"
+IN_PROJECT = "project"
+"""The detail that holds a project's path, for a turn that must not follow its conversation."""
+MOST_BUTTONS = 20
+NONE_OPEN = "No project is open to members. An owner opens one with `/project share`."
+_FILLER = re.compile(
+    "a|an|and|are|at|be|by|can|could|do|does|for|from|how|i|in|into|is|it|its|me|my|of|on|or|our"
+    "|please|pls|so|that|the|this|to|we|what|when|why|with|would|you"
+)
+
+
+@dataclass(frozen=True)
+class SessionPicker:
+    settings: Settings
+    projects: Projects
+    sessions: Sessions
+    conversations: Conversations
+    workplaces: Workplaces
+    checkpoints: Checkpoints
+    origins: Origins
+    pulls: Pulls
+    redactor: Redactor
+    timing: Timing
+
+    async def workplace(self, progress: Progress) -> Workplace:
+        turn = progress.turn
+        if not (session := self.sessions.get(turn.session_id)):
+            mention = mention_in(turn.text)
+            clones = await self._clones(mention, turn)
+            if mention and mention.repository and not clones:  # Some other project's.
+                mention = None
+            project = await self.project(progress, clones)
+            if mention and project.is_repository:
+                session = await self.for_pull(project, mention.number, progress)
+            else:
+                session = (
+                    None if turn.task_id else self._current(turn.conversation, project, progress)
+                )
+                session = session or await self.new_session(turn, project, turn.text)
+            progress.note(session_id=session.id)
+        place = self.workplaces.of(session)
+        if not place.project.is_open_to(turn.role):
+            raise TurnError(NONE_OPEN)
+        return place
+
+    def fitting(
+        self, conversation: str, role: Role, wanted: str | None, among: list[Project] | None = None
+    ) -> list[Project]:
+        """The one that is wanted, or that the conversation works on. Otherwise all there are."""
+        if not (candidates := among or self.projects.open_to(role)):
+            raise TurnError(NONE_OPEN)
+        bound = wanted or self.conversations.get(conversation).project
+        if bound and not self.projects.at(bound).is_open_to(role):
+            raise TurnError("This conversation works on a project that is closed to members.")
+        return [each for each in candidates if str(each.path) == bound] or candidates
+
+    async def project(self, progress: Progress, among: list[Project] | None = None) -> Project:
+        turn = progress.turn
+        fitting = self.fitting(turn.conversation, turn.role, turn.details.get(IN_PROJECT), among)
+        if turn.task_id and turn.details.get(IN_PROJECT) not in (None, "", str(fitting[0].path)):
+            raise TurnError("This task's project is not available for that. Schedule it again.")
+        fitting = named_in(turn.text, fitting) or fitting
+        if len(fitting) == 1:
+            return fitting[0]
+        recent = sorted(fitting, key=lambda each: -each.path.stat().st_mtime)[:MOST_BUTTONS]
+        options = (Option(p.key, shorten(p.name, 40)) for p in sorted(recent, key=lambda p: p.name))
+        question = Question(
+            WHICH_PROJECT,
+            "Which project is this for? Tap one, or send `/project <name>`.",
+            (*options, Option(NO, "Cancel")),
+            role=turn.role,
+            sender=turn.sender,
+            by_number_only=True,
+        )
+        key = (await progress.confirm(question, "Cancelled.")).answer
+        if not (chosen := next((each for each in fitting if each.key == key), None)):
+            raise TurnError("That project is no longer there. /project lists them.")
+        return chosen
+
+    async def new_session(
+        self,
+        turn: Turn,
+        project: Project,
+        words: str,
+        pull_head: str | None = None,
+        *,
+        enter: bool = True,
+    ) -> SessionRecord:
+        """It starts from the commit that the user has checked out, or from a pull request's."""
+        title = shorten(self.redactor.clean(words), 70) or "Work from a picture"
+        record = SessionRecord(
+            turn.conversation, str(project.path), title, str(project.path), self.timing.now()
+        )
+        git = Git(project.path, self.workplaces.git_environment)
+        head = None
+        if project.is_repository:
+            await asyncio.to_thread(git, "rev-parse", "--git-dir")  # A broken one is an error.
+            head = await asyncio.to_thread(git.commit_of, "HEAD")
+        if not head:
+            return self.sessions.begin(record, enter=enter and not turn.task_id)
+        await self.origins.note(project)
+        checked_out = await asyncio.to_thread(git.branch)
+        branch = None
+        # Another conversation may take the name while git is looking.
+        while not branch or branch in self.sessions.branches_used(record.project):
+            used = self.sessions.branches_used(record.project)
+            branch = await asyncio.to_thread(branch_name, git, title, used)
+        name = f"{project.name[:40]}-{project.key[:4]}-{branch[len('hydra/') :]}"
+        record = replace(
+            record,
+            directory=str(self.settings.home / "worktrees" / name),
+            branch=branch,
+            base=pull_head or head,
+            base_branch=None if pull_head else checked_out,
+            trusted=not pull_head,
+        )
+        return self.sessions.begin(record, enter=enter and not turn.task_id)
+
+    async def _clones(self, mention: Mention | None, turn: Turn) -> list[Project]:
+        if not mention or not mention.repository:
+            return []
+        return await self.origins.clones_of(mention.repository, self.projects.open_to(turn.role))
+
+    def _current(
+        self, conversation: str, project: Project, progress: Progress
+    ) -> SessionRecord | None:
+        session = self.sessions.current(conversation)
+        if not session or session.project != str(project.path):
+            return None
+        worktree = self.workplaces.of(session).worktree
+        if worktree and session.prepared and not worktree.exists:
+            progress.tell(f"The worktree of {code(worktree.branch)} is gone, so this starts anew.")
+            return None
+        return session
+
+    async def for_pull(self, project: Project, number: int, progress: Progress) -> SessionRecord:
+        conversation = progress.turn.conversation
+        progress.status(f"Fetching #{number} of {escape(project.name)}…")
+        origin = await self.origins.of(project, progress)
+        pull = await self.pulls.get(origin.repository, number)
+        background, commented = await self.pulls.context(origin.repository, pull)
+        head = await asyncio.to_thread(origin.remote().fetch, f"refs/pull/{number}/head")
+        for session in filter(
+            None, (self.sessions.current(conversation), *self.sessions.of(conversation))
+        ):
+            place = self.workplaces.of(session)
+            same = (session.project, session.pull) == (str(project.path), number)
+            if same and place.worktree and place.worktree.exists:
+                if not progress.turn.task_id:
+                    self.sessions.enter(session, conversation)
+                if commented:  # Anyone may comment, and the agent reads it.
+                    self.sessions.change(session, trusted=False)
+                await self._catch_up(place, head, background)
+                return self.sessions.change(place.session, background=background)
+        session = await self.new_session(progress.turn, project, f"PR {number} {pull.title}", head)
+        return self.sessions.change(session, pull=number, pushed=head, background=background)
+
+    async def _catch_up(self, place: Workplace, head: str, background: str) -> None:
+        async with self.workplaces.holding(place):
+            session, worktree = place.session, place.in_git()
+            if background != session.background and session.briefed_to:
+                self.sessions.tell_agent(session, background)
+            if head != session.pushed:
+                self.sessions.change(session, trusted=False)
+                self.checkpoints.forget(place)
+                conflicts = await asyncio.to_thread(merges.bring_in, worktree, head, session.title)
+                self.sessions.change(session, pushed=head)
+                left = f" Resolve the conflicts in {', '.join(conflicts)}." if conflicts else ""
+                self.sessions.tell_agent(session, f"New commits were merged in.{left}")
+
+
+def branch_name(git: Git, text: str, used: Collection[str]) -> str:
+    plain = unicodedata.normalize("NFKD", text[:500]).encode("ascii", "ignore").decode().lower()
+    words = [word[:16] for word in re.findall("[a-z0-9]+", plain) if not _FILLER.fullmatch(word)]
+    refs = git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").splitlines()
+    # Git cannot have both a branch called hydra and branches under hydra/.
+    stem = ("hydra-" if "refs/heads/hydra" in refs else "hydra/") + ("-".join(words[:4]) or "work")
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(n for n in names if n not in used and not any(r.endswith(f"/{n}") for r in refs))

@@ -1,0 +1,67 @@
+"""Making a workplace safe and ready for an agent to open."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra_channels.escapes import block, code
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.store.facts import Facts
+from hydra_gateway.core.decisions import NO, Option, Question
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.workspace.agent_config import fingerprint, plugin_files
+from hydra_gateway.tools.workspace.shell import Shell
+
+
+@dataclass(frozen=True)
+class WorkplaceSetup:
+    sessions: Sessions
+    shell: Shell
+    facts: Facts
+
+    async def prepare(self, place: Workplace, progress: Progress) -> None:
+        if not (worktree := place.worktree):
+            if progress.turn.role < Role.OWNER:
+                raise TurnError("Members work in a worktree, and this project has no commit yet.")
+            await self.confirm_plugins(place.directory, progress)
+            return
+        if not place.session.prepared:
+            assert place.session.base
+            await asyncio.to_thread(worktree.create, place.session.base)
+            if place.project.setup:
+                await self._set_up(place, progress)
+            place.session = self.sessions.change(place.session, prepared=True)
+        if not worktree.exists:
+            raise TurnError("This session's worktree has been deleted. /new starts another.")
+        if worktree.shows_agent_config:
+            await asyncio.to_thread(worktree.snapshot)
+
+    async def confirm_plugins(self, directory: Path, progress: Progress) -> None:
+        """For a folder of the user's own, where Hydra may not move anything out of the way."""
+        fact, found = f"plugins in {directory}", plugin_files(directory)
+        if found and self.facts.get(fact) != (contents := fingerprint(found)):
+            listed = "\n".join(f"- {code(str(file))}" for file in found[:10])
+            text = f"This project has OpenCode plugins, which run as soon as it opens:\n{listed}"
+            options = (Option("yes", "Trust them"), Option(NO, "Don't start"))
+            refusal = "The agent was not started. Remove those files to work here without them."
+            await progress.confirm(Question("plugins", text, options, contents), refusal)
+            self.facts.set(fact, contents)
+
+    async def _set_up(self, place: Workplace, progress: Progress) -> None:
+        line = place.project.setup
+        if not place.session.trusted:
+            text = (
+                f"Run the setup in {place.label}? It would run code from a pull request.\n"
+                f"{block(line, 'sh')}"
+            )
+            options = (Option("yes", "Run setup"), Option(NO, "Skip it"))
+            if (await progress.ask(Question("setup", text, options, line))).answer == NO:
+                return
+        progress.status(f"Setting up {place.label}…")
+        outcome = await self.shell.run(line, place.directory)
+        if outcome.failure:
+            output = block(outcome.tail(15, 1200)) if outcome.output else ""
+            progress.tell(f"The setup, {code(line)}, {outcome.failure}. Going on anyway.\n{output}")

@@ -1,0 +1,130 @@
+"""Where a conversation's work happens, and who has it at the moment."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from hydra_channels.escapes import code, escape
+from hydra_channels.protocol import Button
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.processes import child_environment
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.records import OPEN, State, TurnRecords
+from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.tools.workspace.projects import Project, Projects
+from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
+
+
+@dataclass
+class Workplace:
+    project: Project
+    session: SessionRecord
+    worktree: Worktree | None
+
+    @property
+    def directory(self) -> Path:
+        return Path(self.session.directory)
+
+    @property
+    def label(self) -> str:
+        branch = f", branch {code(self.session.branch)}" if self.session.branch else ""
+        return escape(self.project.name) + branch
+
+    def button(self, label: str, command: str, seen: Snapshot | None = None) -> Button:
+        """With `seen`, it works on untrusted code only while that is what its card described."""
+        return Button(label, f"/{command} {self.session.id} {_stamp(seen) if seen else ''}".strip())
+
+    def in_git(self) -> Worktree:
+        if not self.worktree:
+            raise TurnError(
+                f"{escape(self.project.name)} is not a git repository with a commit, "
+                "so Hydra keeps no record of its changes."
+            )
+        return self.worktree
+
+    def base_of(self, now: Snapshot) -> str:
+        """Where the session's own change starts, leaving out what it has merged in. Blocks."""
+        session, git = self.session, self.in_git().checkout()
+        assert session.base
+        if session.base_branch:
+            ours = filter(None, (now.head, now.merging))
+            common = git.maybe("merge-base", f"refs/heads/{session.base_branch}", *ours)
+            if common and git.contains(common, session.base):
+                return common
+        return session.base
+
+
+class Workplaces:
+    def __init__(
+        self, settings: Settings, projects: Projects, sessions: Sessions, records: TurnRecords
+    ) -> None:
+        self._projects, self._sessions, self._records = projects, sessions, records
+        self.git_environment = child_environment(settings)
+        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    def of(self, session: SessionRecord) -> Workplace:
+        project, worktree = self._projects.at(session.project), None
+        if session.branch:
+            directory = Path(session.directory)
+            worktree = Worktree(project.path, directory, session.branch, self.git_environment)
+        return Workplace(project, session, worktree)
+
+    def current(self, conversation: str, role: Role, session_id: int | None = None) -> Workplace:
+        """A button names its session, which may be an earlier one of this conversation."""
+        session = self._sessions.current(conversation)
+        if session_id and (not session or session.id != session_id):
+            session = self._sessions.get(session_id)
+            if not session or session.conversation != conversation:
+                raise TurnError("That session is gone, or belongs to another conversation.")
+        if not session or not (place := self.of(session)).project.is_open_to(role):
+            raise TurnError("There is no coding session here yet. Start one with /code.")
+        if place.worktree and not place.worktree.exists:
+            raise TurnError("This session's worktree is not there yet, or has been deleted.")
+        return place
+
+    def is_in_use(self, session: SessionRecord, *states: State) -> bool:
+        return any(
+            turn.session_id == session.id and turn.state in (states or OPEN)
+            for turn in self._records.all_open()
+        )
+
+    def is_held(self, session: SessionRecord) -> bool:
+        return session.id in self._locks
+
+    @asynccontextmanager
+    async def holding(self, place: Workplace) -> AsyncIterator[None]:
+        """One thing at a time changes a worktree. The session is read again once it is ours."""
+        async with self._locks.setdefault(place.session.id, asyncio.Lock()):
+            if not (session := self._sessions.get(place.session.id)):
+                raise TurnError("That session has just been cleaned up. Send your message again.")
+            place.session = session
+            yield
+
+    @asynccontextmanager
+    async def between_turns(
+        self, progress: Progress, session_id: int | None = None, seen: int | None = None
+    ) -> AsyncIterator[Workplace]:
+        """For a command that changes the worktree. It refuses rather than wait for the agent."""
+        turn = progress.turn
+        # After a question the command runs again, and must not land on another session.
+        place = self.current(turn.conversation, turn.role, turn.details.get("session", session_id))
+        progress.note(details={**turn.details, "session": place.session.id})
+        if self.is_in_use(place.session, State.RUNNING, State.WAITING):
+            raise TurnError("The agent is still at work here. Wait for it, or /stop it first.")
+        async with self.holding(place):
+            if seen is not None and place.worktree and not place.session.trusted:
+                now = await asyncio.to_thread(place.worktree.snapshot)
+                if _stamp(now) != seen:
+                    raise TurnError(
+                        "The code has changed since that card. /diff shows it as it is."
+                    )
+            yield place
+
+
+def _stamp(snapshot: Snapshot) -> int:
+    return int(snapshot.tree[:12], 16)

@@ -1,0 +1,58 @@
+"""The desktop loop's models, questions and steps, as those of a turn."""
+
+import hashlib
+
+from hydra_channels.escapes import block, code, escape, shorten
+from hydra_channels.markdown import render
+from hydra_channels.protocol import File
+from hydra_computer_use.host import OutOfVision
+from hydra_computer_use.safety import Concern
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.core.decisions import NO, Option, Question
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.chat.model_caller import ModelCaller, VisionBudget, VisionBudgetSpent
+from hydra_gateway.features.chat.provider import Message, Picture
+from hydra_gateway.features.desktop.consent import STEP
+
+_LONGEST_SHOWN = 1200
+
+
+class ChatHost:
+    def __init__(
+        self, progress: Progress, asking: ModelCaller, budget: VisionBudget, redactor: Redactor
+    ) -> None:
+        self._progress, self._asking = progress, asking
+        self._budget, self._redactor = budget, redactor
+
+    @property
+    def can_look(self) -> bool:
+        return self._budget.left() > 0
+
+    async def ask(self, rules: str, question: str, jpeg: bytes | None) -> str:
+        images = (Picture("image/jpeg", jpeg),) if jpeg else ()
+        message = Message("user", self._redactor.clean(question), images)
+        try:
+            return await self._asking.ask(rules, [message], self._progress)
+        except VisionBudgetSpent as spent:
+            raise OutOfVision(f"This needs a screenshot. {render(str(spent)).text}") from None
+
+    async def allows(self, concern: Concern) -> bool:
+        lines = [code(concern.what), block(concern.exactly) if concern.exactly else ""]
+        showing, file = self._redactor.clean(concern.showing), None
+        if len(showing) > _LONGEST_SHOWN:
+            file = File("window.txt", showing.encode(errors="replace"))
+            lines.append("What the window holds is in the file above.")
+        elif showing:
+            lines += ("The window holds:", block(showing))
+        text = "\n".join(filter(None, ("Allow this step?", *lines, escape(concern.why))))
+        subject = hashlib.sha256(repr(concern).encode()).hexdigest()
+        options = (Option("once", "Allow"), Option(NO, "Refuse"))
+        question = Question(STEP, text, options, subject, file=file)
+        return (await self._progress.ask(question, hold=True)).answer != NO
+
+    def begin(self) -> None:
+        self._progress.begin()
+
+    def report(self, number: int, line: str) -> None:
+        self._progress.status("")
+        self._progress.step(str(number), escape(shorten(line, 150)))

@@ -1,0 +1,27 @@
+"""Whose words someone may delete."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, and_, or_
+
+from hydra_gateway.base.identity import Role, place_of
+
+
+@dataclass(frozen=True)
+class Authority:
+    conversation: str
+    sender: str
+    role: Role
+    accounts: Collection[str]
+
+    def over(self, table: Table, author: ColumnElement[Any]) -> ColumnElement[bool]:
+        """Their own rows here, or all for an owner. A link gives no say over a higher role's."""
+        here = table.c.conversation == self.conversation
+        if self.role is Role.OWNER:
+            return here
+        theirs = table.c.role <= self.role
+        if place_of(self.conversation):
+            theirs = and_(theirs, author.in_(self.accounts))
+        return and_(here, or_(author == self.sender, theirs))

@@ -1,0 +1,164 @@
+"""Forgetting a conversation: a short history at once, and a long one in the background."""
+
+import asyncio
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import func, select
+
+from hydra_gateway.base.identity import Role, place_of
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.facts import Facts
+from hydra_gateway.base.store.tables.core import outbox, sessions, turns
+from hydra_gateway.base.text import counted
+from hydra_gateway.base.timing import BREATH
+from hydra_gateway.core.delivery.outbox import Outbox
+from hydra_gateway.core.delivery.post import Priority
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.features.memory.authority import Authority
+from hydra_gateway.features.memory.eraser import TurnEraser
+from hydra_gateway.features.memory.notes import Notes
+from hydra_gateway.features.memory.scrubber import DatabaseScrubber
+
+_DUE = "forgetting due"
+_UNDER_WAY = "Deleting a long history. It is no longer used, and I will say when it is gone."
+
+
+@dataclass
+class _Job:
+    """Stored with each slice, so that a restart carries on."""
+
+    address: str
+    newest_turn: int
+    next_post: int
+    addresses: list[str] = field(default_factory=list)
+    left: list[tuple[dict[str, Any], int]] = field(default_factory=list)
+    """For each conversation, the authority over it and the highest id that may be left."""
+    with_files: list[int] = field(default_factory=list)
+    runs: list[int] = field(default_factory=list)
+    """Those whose traces are still to go."""
+    notes: int = 0
+    turns: int = 0
+    stopped: int = 0
+    is_everything: bool = True
+    had_sessions: bool = False
+
+    @property
+    def report(self) -> str:
+        sentences = (
+            f"Forgotten: {counted(self.notes, 'note')} and {counted(self.turns, 'message')}.",
+            self.stopped and "What was running or queued is stopped.",
+            not self.is_everything and "What others wrote here stays.",
+            self.had_sessions
+            and "The agent starts afresh, though its own files keep the old session. "
+            "Your edits are intact: see /sessions.",
+        )
+        return " ".join(each for each in sentences if isinstance(each, str))
+
+
+class HistoryDeleter:
+    def __init__(
+        self,
+        database: Database,
+        facts: Facts,
+        notes: Notes,
+        records: TurnRecords,
+        queue: Turns,
+        conversations: Conversations,
+        posts: Outbox,
+        eraser: TurnEraser,
+        scrubber: DatabaseScrubber,
+    ) -> None:
+        self._database, self._facts, self._notes = database, facts, notes
+        self._records, self._queue, self._conversations = records, queue, conversations
+        self._outbox, self._eraser, self._scrubber = posts, eraser, scrubber
+        self._asked = asyncio.Event()
+        self._withhold(self._jobs())
+
+    def forget(self, by: Authority, address: str) -> str:
+        """Also what each linked account said before it was linked. Use in a transaction."""
+        accounts = [] if place_of(by.conversation) else sorted({*by.accounts} - {by.conversation})
+        earlier = (a for a in accounts if self._records.any_in(a) or self._notes.of(a))
+        newest_post = self._database.value(select(func.max(outbox.c.id))) or 0
+        job = _Job(address, self._records.newest_id(), newest_post, [by.conversation, *accounts])
+        for each in [*(replace(by, conversation=a, accounts=()) for a in earlier), by]:
+            self._begin(job, each)
+        if self._advance(job):
+            return job.report
+        self._store([*self._jobs(), job])
+        self._database.after_commit(self._asked.set)
+        return _UNDER_WAY
+
+    async def run(self) -> None:
+        while True:
+            self._asked.clear()
+            while jobs := self._jobs():
+                with self._database.transaction():
+                    if self._advance(jobs[0]):
+                        done = jobs.pop(0)
+                        self._outbox.post(done.address, done.report, priority=Priority.COMMAND)
+                    self._store(jobs)
+                await asyncio.sleep(10 * BREATH)
+            await self._asked.wait()
+
+    def _begin(self, job: _Job, by: Authority) -> None:
+        """What must not wait: running turns, unsent replies and notes."""
+        database, theirs = self._database, by.over(turns, turns.c.sender)
+        others = select(turns.c.id).where(turns.c.conversation == by.conversation, ~theirs)
+        is_alone = by.role is Role.OWNER or not database.value(others.limit(1))
+        stopped = [
+            turn
+            for turn in self._records.open_in(by.conversation)
+            if database.value(select(turns.c.id).where(turns.c.id == turn.id, theirs))
+        ]
+        if by.role is Role.OWNER:
+            job.runs += self._eraser.drop_runs(by.conversation)
+        self._queue.stop(*stopped)
+        unwanted = outbox.c.id.in_([turn.post_id for turn in stopped if turn.post_id])
+        self._eraser.withdraw_unsent(unwanted)
+        # In a group, sessions and unsent replies may be those of someone who has no turns.
+        if is_alone and (by.role is Role.OWNER or not place_of(by.conversation)):
+            addresses = [by.conversation, *(() if place_of(by.conversation) else by.accounts)]
+            here = outbox.c.conversation.in_(addresses)
+            self._eraser.withdraw_unsent(here & outbox.c.decision_id.is_(None))
+            self._conversations.change(by.conversation, session_id=None)
+            own = sessions.c.conversation == by.conversation
+            job.had_sessions |= self._eraser.clear_sessions(own, own)
+        job.notes += self._notes.drop(by)
+        job.stopped += len(stopped)
+        job.is_everything &= is_alone and not self._notes.of(by.conversation)
+        job.left.append((asdict(replace(by, accounts=list(by.accounts))), job.newest_turn))
+
+    def _advance(self, job: _Job) -> bool:
+        """Erase one slice of each conversation and of the posts. True at the end."""
+        before, job.left = job.left, []
+        for stored, newest in before:
+            by = replace(Authority(**stored), role=Role(stored["role"]))
+            erased = self._eraser.turns_from(newest, by)
+            job.turns += erased.turns
+            job.with_files += erased.with_files
+            job.had_sessions |= erased.had_sessions
+            if erased.next_id:
+                job.left.append((stored, erased.next_id))
+        if job.next_post:
+            job.next_post = self._eraser.trimmings_from(job.next_post, job.addresses)
+        job.runs = self._eraser.traces_of(job.runs)
+        if job.left or job.next_post or job.runs:
+            return False
+        if job.turns or job.notes or job.had_sessions:
+            self._scrubber.ask(job.with_files)
+        return True
+
+    def _jobs(self) -> list[_Job]:
+        return [_Job(**each) for each in self._facts.get(_DUE) or ()]
+
+    def _store(self, jobs: list[_Job]) -> None:
+        self._facts.set(_DUE, [vars(job) for job in jobs])
+        self._database.after_commit(lambda: self._withhold(jobs))
+
+    def _withhold(self, jobs: list[_Job]) -> None:
+        self._records.withheld = {
+            by["conversation"]: job.newest_turn for job in jobs for by, _ in job.left
+        }

@@ -1,0 +1,107 @@
+"""Taking the parts of a time off the front of a message, and leaving the rest as it was typed."""
+
+import re
+from datetime import time
+
+from hydra_channels.escapes import code
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.timing import DAY, HOUR, MINUTE
+
+# One character for one, so that a position means the same in the original.
+_AS_SYNTAX = str.maketrans(
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZ‐‑‒–—−“”„‘’`'\xa0\u202f∗×",
+    'abcdefghijklmnopqrstuvwxyz------"""""""  **',
+)
+DAY_NAMES = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+FULL_DAY = f"(?:{'|'.join(DAY_NAMES)})"
+ANY_DAY = f"(?:{FULL_DAY}|sun|mon|tues?|wed|thu(?:rs?)?|fri|sat)"
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july", "august"),
+    *("september", "october", "november", "december"),
+)
+MONTH = f"(?:{'|'.join(MONTH_NAMES)}|sept|{'|'.join(name[:3] for name in MONTH_NAMES)})"
+PART_OF_DAY = "morning|afternoon|evening|night"
+_UNIT = r"(?:seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|w)"
+_AMOUNT = rf"(\d{{1,9}}(?:\.\d{{1,3}})?\s*|half an? |an? |one )({_UNIT})(?![a-z])"
+_SECONDS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_CLOCK = r"(\d{1,2})(?:[:.](\d\d))?"
+_HALF = r"\s*(?:([ap])\.?m\.?|in the (morning|afternoon|evening))"
+
+
+class Unclear(TurnError):
+    """The time is impossible, or could mean two things."""
+
+
+class Phrase:
+    def __init__(self, text: str) -> None:
+        self._text, self._syntax, self._at = text, text.translate(_AS_SYNTAX), 0
+
+    def peek(self, pattern: str) -> re.Match[str] | None:
+        """Whole words only. A space in the pattern stands for any run of them."""
+        words = pattern.replace(" ", r"\s+")
+        whole = rf'[\s,]*(?:{words})(?=[,:."]?(?:\s|$))'
+        return re.compile(whole, re.ASCII).match(self._syntax, self._at)
+
+    def take(self, pattern: str) -> re.Match[str] | None:
+        if found := self.peek(pattern):
+            self._at = found.end()
+        return found
+
+    def typed(self, found: re.Match[str], group: int) -> str:
+        return self._text[found.start(group) : found.end(group)]
+
+    def said(self, word: str) -> bool:
+        return word in self._syntax[: self._at]
+
+    @property
+    def rest(self) -> str:
+        """Without the mark that someone may have put between the time and the prompt."""
+        mark = re.compile(r'[,:."]?\s*(?:-\s+)?').match(self._syntax, self._at)
+        assert mark
+        return self._text[mark.end() :].strip()
+
+    def duration(self, lead: str) -> int | None:
+        """In seconds: `20 minutes`, `an hour and a half`, `1h30m`."""
+        more = rf"(?:(?:\s*|,? and |, (?=\d+\s*[a-z]++(?! of\b))){_AMOUNT}){{0,3}}"
+        if not (found := self.take(rf"{lead} {_AMOUNT}{more}(?P<half> and a half)?")):
+            return None
+        total = unit = 0.0
+        for amount, name in re.findall(_AMOUNT.replace(" ", r"\s+"), found[0]):
+            unit = _SECONDS[name[0]]
+            total += unit * _number(amount)
+        return round(total + (unit / 2 if found["half"] else 0))
+
+    def clock(self, part_of_day: str | None = None) -> time | None:
+        if found := self.take(r"(?:at )?(?:12 )?(noon|midday|midnight)"):
+            return time(0 if found[1] == "midnight" else 12)
+        found = (
+            self.take(rf"(?:at )?{_CLOCK}(?: o\"clock)?{_HALF}")
+            or self.take(rf"at {_CLOCK}(?: o\"clock)?()()")
+            or self.take(r"(\d{1,2}):(\d\d)()()")
+        )
+        if not found:
+            return None
+        hour, minute, said = int(found[1]), int(found[2] or 0), code(found[0].strip(", "))
+        half = found[3] or {"morning": "a", None: None}.get(found[4] or part_of_day, "p")
+        if hour > 23 or minute > 59 or (found[3] and not 1 <= hour <= 12):
+            raise Unclear(f"{said} is not a time of day.")
+        if part_of_day == "night" and not found[3] and (hour < 6 or hour == 12):
+            raise Unclear(f"{said} at night is on the next day. Name that day, with am or pm.")
+        if half and 1 <= hour <= 12:
+            hour = hour % 12 + (12 if half == "p" else 0)
+        elif 1 <= hour <= 6 and not found[2] and len(found[1]) == 1:
+            raise Unclear(f"Is {said} {hour}am or {hour}pm? Say which.")
+        return time(hour, minute)
+
+
+def _number(amount: str) -> float:
+    return float(amount) if amount[0].isdigit() else 0.5 if amount.startswith("half") else 1
+
+
+def day_number(name: str) -> int:
+    """As cron counts, from Sunday."""
+    return [each[:3] for each in DAY_NAMES].index(name[:3])
+
+
+def month_number(name: str) -> int:
+    return [each[:3] for each in MONTH_NAMES].index(name[:3]) + 1

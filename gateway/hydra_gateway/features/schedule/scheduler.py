@@ -1,0 +1,99 @@
+"""The loop that fires what is due, and stops what has run for too long."""
+
+import asyncio
+from importlib import import_module
+
+from sqlalchemy import select
+
+from hydra_channels.escapes import shorten
+from hydra_gateway.base.store.tables.core import turns
+from hydra_gateway.base.text import duration
+from hydra_gateway.base.timing import wait_for_event
+from hydra_gateway.core.turns.ledger import Ledger
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.records import State
+from hydra_gateway.features.schedule.launcher import TaskLauncher
+from hydra_gateway.features.schedule.runs import TaskRuns, title
+from hydra_gateway.features.schedule.tasks import Schedules, SlotResult
+from hydra_gateway.features.schedule.times import stamp
+
+MOST_RUNNING = 24
+"""Above what one member may have, and well below what one conversation takes."""
+_BETWEEN_RUNS = 0.025  # No platform takes answers faster, and it leaves time for everyone else.
+_RUNNING = select(turns.c.id).where(turns.c.state == State.RUNNING, turns.c.task_id.is_not(None))
+
+
+class Scheduler:
+    def __init__(
+        self,
+        schedules: Schedules,
+        launcher: TaskLauncher,
+        runs: TaskRuns,
+        turns: Turns,
+        ledger: Ledger,
+    ) -> None:
+        self._schedules, self._launcher, self._runs = schedules, launcher, runs
+        self._turns, self._ledger, self._timing = turns, ledger, ledger.timing
+        self._bell = asyncio.Event()
+        self._wake_at: float | None = None
+        schedules.watchers.append(self._bell.set)
+
+    async def run(self) -> None:
+        while self._schedules.is_empty():
+            await self._bell.wait()
+            self._bell.clear()
+        await asyncio.to_thread(
+            import_module, "hydra_gateway.features.schedule.alarm"
+        )  # It takes a while.
+        from hydra_gateway.features.schedule.alarm import alarm
+
+        with alarm(self._bell, self._seconds_to_wait) as reset:
+            while True:
+                self._bell.clear()
+                self._stop_overdue()
+                await self._fire_due()
+                reset()
+                # APScheduler waits by the wall clock: set back, it would sit out the difference.
+                await wait_for_event(self._bell, 2 * self._timing.task_wake)
+
+    def report(self) -> str | None:
+        if not (task := self._schedules.soonest()) or not task.due_at:
+            return None
+        when = f"{stamp(task.due_at, task.times.zone)} {task.times.zone}"
+        # /status is an owner's, and what others ask in their own conversations is not.
+        is_shown = task.sender in self._ledger.access.owner_conversations()
+        return f"Next task: {task.id}, {when}" + (f", {shorten(task.prompt, 40)}" * is_shown)
+
+    async def _fire_due(self) -> None:
+        self._wake_at = None
+        while (task := self._schedules.soonest()) and task.due_at:
+            if task.due_at > self._timing.now():
+                self._wake_at = task.due_at
+                return
+            if len(self._running()) >= MOST_RUNNING:
+                return  # The next run to end rings the bell.
+            self._launcher.fire(task)
+            await asyncio.sleep(_BETWEEN_RUNS)
+
+    def _seconds_to_wait(self) -> float:
+        longest = self._timing.task_wake
+        return min(longest, self._wake_at - self._timing.now()) if self._wake_at else longest
+
+    def _running(self) -> list[Progress]:
+        ids = (row["id"] for row in self._ledger.database.all(_RUNNING))
+        return list(filter(None, map(self._turns.executor.progress_of, ids)))
+
+    def _stop_overdue(self) -> None:
+        deadline, ledger = self._timing.task_run, self._ledger
+        for run in (each.turn for each in self._running() if each.seconds >= deadline):
+            if any(decision.open for decision in ledger.decisions.of_turn(run.id)):
+                continue
+            with ledger.database.transaction():
+                task = self._schedules.get(run.task_id or 0)
+                name = title(task) if task else f"Task {run.task_id}"
+                news = f"{name} was still running after {duration(deadline)}, so I stopped it."
+                ledger.outbox.post(run.address, news)
+                if task:
+                    self._runs.end(task, SlotResult.TIMED_OUT)
+                self._turns.stop(run)

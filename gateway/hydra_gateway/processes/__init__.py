@@ -1,1 +1,0 @@
-"""Child processes: what they are given, and how none outlives Hydra."""

@@ -1,6 +1,0 @@
-"""Deciding, with no model call, which kind of turn a message needs."""
-
-from hydra_gateway.routing.router import route
-from hydra_gateway.routing.verdict import Route, Verdict
-
-__all__ = ["Route", "Verdict", "route"]

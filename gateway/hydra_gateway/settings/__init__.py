@@ -1,6 +1,0 @@
-"""Settings: where they come from, what they are, and what is wrong with them."""
-
-from hydra_gateway.settings.declarations import Part, Problem, Settings
-from hydra_gateway.settings.loading import SettingsError, load_settings
-
-__all__ = ["Part", "Problem", "Settings", "SettingsError", "load_settings"]

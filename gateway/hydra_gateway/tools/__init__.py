@@ -1,0 +1,1 @@
+"""What features work with: agents, git, forges, code analysis and attachments."""

@@ -1,0 +1,277 @@
+"""One running agent and its sessions. Importing this takes a second, so the pool defers it."""
+
+import asyncio
+import itertools
+import logging
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+
+from hydra_gateway.base.processes import Child
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.tools.agents import opencode
+from hydra_gateway.tools.agents.client import Client, content_blocks
+from hydra_gateway.tools.agents.events import AgentError, Event, Mode, OutOfQuota, Text
+from hydra_gateway.tools.agents.lost_requests import LostRequests
+from hydra_gateway.tools.agents.presets import OPENCODE, OPENCODE_MODES, Preset
+from hydra_gateway.tools.agents.prompt import Prompt
+from hydra_gateway.tools.agents.shell_guard import ShellGuard
+from hydra_gateway.tools.files.attachments import SavedFile
+
+log = logging.getLogger(__name__)
+
+_CANCEL_SECONDS = 5
+_OUT_OF_QUOTA = re.compile(
+    r"quota|usage limit|rate.?limit|limit reached|hit your limit|credit|too many requests",
+    re.IGNORECASE,
+)
+_CUT_SHORT = {
+    "max_tokens": "The model ran out of room for its answer.",
+    "max_turn_requests": "The agent reached its limit of steps.",
+    "refusal": "The model declined to go on.",
+}
+
+
+@dataclass
+class Session:
+    id: str
+    directory: Path
+    model: str = ""
+    models: tuple[str, ...] = ()
+    model_option: str = ""
+    """The id of the setting that chooses among them."""
+    mode: str = ""
+    instructions: str = ""
+    """The project instructions that it is known to hold."""
+    context_tokens: int = 0
+
+
+class _WholeLines(asyncio.StreamReader):
+    """The library reads on past a stream's limit, so an endless line would fill the memory."""
+
+    def __init__(self, source: asyncio.StreamReader | None) -> None:
+        assert source
+        super().__init__()
+        self._source = source
+
+    async def readuntil(self, separator: Any = b"\n") -> bytes:
+        try:
+            return await self._source.readuntil(separator)
+        except asyncio.LimitOverrunError:
+            raise ConnectionError("the agent sent a line that is too long") from None
+
+
+class Connection:
+    def __init__(
+        self, preset: Preset, child: Child, guard: ShellGuard, password: str, timing: Timing
+    ) -> None:
+        self.name, self._modes = preset.label, preset.modes
+        self.http_api: opencode.OpenCodeHttpApi | None = None
+        self._child, self._guard, self._password, self._timing = child, guard, password, timing
+        self._sessions: dict[str, Session] = {}
+        self._client = Client()
+        self._broken = False
+        self._agent = acp.connect_to_agent(
+            cast(acp.Client, self._client),
+            child.process.stdin,
+            _WholeLines(child.process.stdout),
+            use_unstable_protocol=True,
+            observers=[self._client.observe],
+        )
+
+    @property
+    def alive(self) -> bool:
+        return not self._broken and self._child.process.returncode is None
+
+    async def initialize(self) -> None:
+        async with self._calling():
+            hello = await self._agent.initialize(acp.PROTOCOL_VERSION)
+        self._can = hello.agent_capabilities or acp.schema.AgentCapabilities()
+        if hello.agent_info and hello.agent_info.name == OPENCODE:
+            self.name, self._modes = OPENCODE, OPENCODE_MODES
+            self.http_api = opencode.OpenCodeHttpApi(self._child, self._password)
+
+    async def new_session(self, directory: Path, servers: Sequence[Any] = ()) -> Session:
+        async with self._calling():
+            opened = await self._agent.new_session(str(directory), mcp_servers=list(servers))
+        return self._remember(opened.session_id, directory, opened)
+
+    async def resume_session(self, session_id: str, directory: Path) -> Session | None:
+        """None if the agent no longer knows it."""
+        if session_id in self._sessions:
+            return self._sessions[session_id]
+        where: dict[str, Any] = {"session_id": session_id, "cwd": str(directory), "mcp_servers": []}
+        resumes = self._can.session_capabilities and self._can.session_capabilities.resume
+        async with self._calling():
+            try:
+                # What a load replays is dropped, since no prompt is listening.
+                reopen = self._agent.resume_session if resumes else self._agent.load_session
+                opened = await reopen(**where)
+            except acp.RequestError as error:
+                log.warning("%s cannot resume session %s: %s", self.name, session_id, error)
+                return None
+        return self._remember(session_id, directory, opened)
+
+    async def sessions_in(self, directory: Path) -> list[tuple[str, str]]:
+        """Ids and titles, newest first."""
+        if not (self._can.session_capabilities and self._can.session_capabilities.list):
+            return []
+        async with self._calling():
+            found = (await self._agent.list_sessions(cwd=str(directory))).sessions
+        return [
+            (each.session_id, each.title or "") for each in found if Path(each.cwd) == directory
+        ]
+
+    async def transcript(self, session_id: str, directory: Path) -> str:
+        """What was said in a session, without its tool calls."""
+        replay = self._client.replays[session_id] = []
+        try:
+            async with self._calling():
+                await self._agent.load_session(str(directory), session_id, mcp_servers=[])
+                await asyncio.sleep(0)  # The last updates are handled in tasks of their own.
+        finally:
+            del self._client.replays[session_id]
+        turns = itertools.groupby(replay, key=lambda piece: piece[0])
+        return "\n".join(f"{who}: {''.join(text for _, text in said)}" for who, said in turns)
+
+    async def set_model(self, session: Session, model: str) -> None:
+        if model not in session.models:
+            raise AgentError(f"{self.name} no longer offers {model}. Choose another with /model.")
+        if model != session.model:
+            async with self._calling():
+                await self._agent.set_config_option(session.model_option, session.id, model)
+            session.model = model
+
+    @asynccontextmanager
+    async def passing_session(
+        self, directory: Path, servers: Sequence[Any] = ()
+    ) -> AsyncIterator[Session]:
+        """One that leaves no trace in the agent's own list."""
+        session = await self.new_session(directory, servers)
+        try:
+            yield session
+        finally:
+            del self._sessions[session.id]
+            with suppress(AgentError):
+                async with self._calling():
+                    await self._agent.close_session(session.id)
+            if self.http_api:
+                await self.http_api.delete(directory, session.id)
+
+    async def leave(self, directory: Path) -> None:
+        """Free what the agent keeps for a folder, such as its MCP servers."""
+        if self.http_api and self.alive:
+            await self.http_api.dispose(directory)
+
+    @property
+    def asks_before_every_change(self) -> bool:
+        """Others obey their user's own allow-lists, so they may act with no request."""
+        return self.name == OPENCODE
+
+    def offers(self, mode: Mode) -> bool:
+        return mode in self._modes
+
+    async def prompt(
+        self, session: Session, mode: Mode, text: str, files: Sequence[SavedFile] = ()
+    ) -> AsyncGenerator[Event, None]:
+        """Closing the generator cancels the work. `text` must not start with a slash."""
+        sees = self._can.prompt_capabilities and self._can.prompt_capabilities.image
+        if not sees and any(file.is_image for file in files):
+            raise AgentError(f"{self.name} cannot look at pictures.")
+        await self._set_mode(session, mode)
+        blocks = (
+            await asyncio.to_thread(content_blocks, text, files)
+            if files
+            else content_blocks(text, ())
+        )
+
+        async def probe() -> tuple[str, float] | None:
+            if not self.alive:  # A child of its own may still be holding the pipe open.
+                raise AgentError(f"{self.name} stopped unexpectedly.")
+            return (
+                await self.http_api.retry(session.directory, session.id) if self.http_api else None
+            )
+
+        where = (session.directory, session.id, self._timing.agent_lost)
+        lost = LostRequests(self.http_api, *where) if self.http_api else None
+        prompt = self._client.prompts[session.id] = Prompt(
+            session.id, self._guard, probe, lost, self._timing
+        )
+        call = asyncio.create_task(self._agent.prompt(session_id=session.id, prompt=blocks))
+        call.add_done_callback(lambda _: prompt.finish())
+        try:
+            while event := await prompt.next_event():
+                yield event
+            async with self._calling():
+                reason = (await call).stop_reason
+            if counted := self._client.counted.pop(session.id, None):
+                yield counted
+            if reason in _CUT_SHORT:
+                yield Text(f"\n\n*{_CUT_SHORT[reason]}*")
+        finally:
+            prompt.abandon()
+            await self._cancel(session, call)
+            del self._client.prompts[session.id]
+            if prompt.context_tokens is not None:
+                if prompt.context_tokens < session.context_tokens:  # It has summarised its past.
+                    session.instructions = ""
+                session.context_tokens = prompt.context_tokens
+
+    async def close(self) -> None:
+        self._broken = True
+        with suppress(OSError):
+            await self._agent.close()
+        if self.http_api:
+            await self.http_api.close()
+
+    async def _set_mode(self, session: Session, mode: Mode) -> None:
+        if (wanted := self._modes[mode]) and session.mode != wanted:
+            async with self._calling():
+                await self._agent.set_session_mode(session_id=session.id, mode_id=wanted)
+            session.mode = wanted
+
+    async def _cancel(self, session: Session, call: asyncio.Task[Any]) -> None:
+        # A cancel that overtakes its prompt inside the agent is lost, so it is repeated.
+        for _ in range(2 * _CANCEL_SECONDS):
+            if call.done() or not self.alive:
+                break
+            with suppress(OSError):
+                await self._agent.cancel(session.id)
+            await asyncio.wait([call], timeout=0.5)
+        if not call.done():
+            log.warning("%s did not stop when told to, and is being ended", self.name)
+            self._broken = True
+            call.cancel()
+            await self._child.stop()
+        await asyncio.gather(call, return_exceptions=True)
+
+    def _remember(self, session_id: str, directory: Path, opened: Any) -> Session:
+        session = self._sessions[session_id] = Session(session_id, directory)
+        for option in opened.config_options or ():
+            if "model" in (option.id, option.category):
+                groups = (getattr(each, "options", [each]) for each in option.options)
+                session.models = tuple(choice.value for group in groups for choice in group)
+                session.model, session.model_option = str(option.current_value), option.id
+            elif option.id == "mode":
+                session.mode = str(option.current_value)
+        return session
+
+    @asynccontextmanager
+    async def _calling(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self._timing.agent_start):
+                yield
+        except acp.RequestError as error:
+            details = error.data.get("details", "") if isinstance(error.data, dict) else ""
+            reason = f"{str(error).removeprefix('Internal error: ')} {details}".strip()
+            kind = OutOfQuota if _OUT_OF_QUOTA.search(reason) else AgentError
+            raise kind(f"{self.name} reports: {reason}") from None
+        except OSError as error:
+            self._broken = True
+            what = "did not answer" if isinstance(error, TimeoutError) else "stopped unexpectedly"
+            raise AgentError(f"{self.name} {what}.") from None

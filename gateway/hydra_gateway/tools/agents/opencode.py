@@ -1,0 +1,194 @@
+"""What is particular to OpenCode: the rules laid over the user's own, and its HTTP side door."""
+
+import asyncio
+import json
+import logging
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from hydra_channels.tls import tls_context
+from hydra_gateway.base.processes import Child
+from hydra_gateway.tools.agents.events import AgentUnavailable, Mode
+from hydra_gateway.tools.agents.presets import OPENCODE_MODES
+
+log = logging.getLogger(__name__)
+
+COPILOT_PREFIX = "github-copilot/"
+HOSTED_PREFIX = "opencode/"
+
+
+def _reading(secret_files: str) -> dict[str, object]:
+    read = {"*": "allow", "*.env": secret_files, "*.env.*": secret_files, "*.env.example": "allow"}
+    return {"read": read, "grep": "allow", "glob": "allow"}
+
+
+_ASKS_TO_READ = dict.fromkeys(("read", "grep", "glob"), "ask")
+_NOT_FOR_CONSULTING = ("edit", "bash", "task", "question", "skill", "todowrite")
+# The last rule that matches wins, so the order of these keys matters.
+_AGENTS = {
+    "title": {"disable": True},
+    OPENCODE_MODES[Mode.WORK]: {
+        "mode": "primary",
+        "permission": {
+            "*": "ask",
+            **_reading("ask"),
+            "todowrite": "allow",
+            "task": {"*": "deny", "hydra-explore": "allow"},
+            "question": "deny",
+        },
+    },
+    OPENCODE_MODES[Mode.WARY]: {
+        "mode": "primary",
+        "permission": {"*": "ask", "todowrite": "allow", "task": "deny", "question": "deny"},
+    },
+    OPENCODE_MODES[Mode.EDIT]: {
+        "mode": "primary",
+        "permission": {"*": "deny", **_ASKS_TO_READ, "edit": "ask", "todowrite": "allow"},
+    },
+    OPENCODE_MODES[Mode.READ]: {"mode": "primary", "permission": {"*": "deny", **_ASKS_TO_READ}},
+    OPENCODE_MODES[Mode.CONSULT]: {
+        "mode": "primary",
+        "permission": {"*": "ask", **dict.fromkeys(_NOT_FOR_CONSULTING, "deny")},
+    },
+    OPENCODE_MODES[Mode.CHAT]: {
+        "mode": "primary",
+        "prompt": "You are Hydra, a helpful assistant.",
+        "permission": {"*": "deny"},
+    },
+    # A sub-agent's questions never reach the client, so it gets no rule that asks.
+    "hydra-explore": {
+        "mode": "subagent",
+        "description": "Searches and reads the project to answer a question. Changes nothing.",
+        "permission": {"*": "deny", **_reading("deny")},
+    },
+}
+
+
+def arguments(wanted_port: int) -> tuple[str, ...]:
+    return ("acp", "--hostname", "127.0.0.1", "--port", str(_free_port(wanted_port)), "--no-mdns")
+
+
+def environment(passed: Mapping[str, str], shell: Path, password: str) -> dict[str, str]:
+    try:
+        theirs = dict(json.loads(passed.get("OPENCODE_CONFIG_CONTENT", "{}")))
+    except (ValueError, TypeError):
+        raise AgentUnavailable("OPENCODE_CONFIG_CONTENT is not a JSON object.") from None
+    ours = {
+        "autoupdate": False,
+        "share": "disabled",
+        "snapshot": False,
+        # Language servers and formatters run a project's own code without asking.
+        "lsp": False,
+        "formatter": False,
+        "shell": str(shell),
+        "experimental": {"continue_loop_on_deny": True},
+        "default_agent": OPENCODE_MODES[Mode.WORK],
+        "agent": _AGENTS,
+    }
+    return {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(theirs | ours),
+        "OPENCODE_SERVER_PASSWORD": password,
+        "OPENCODE_DISABLE_PROJECT_CONFIG": "1",  # A repository's config could switch off asking.
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+        "OPENCODE_DISABLE_EMBEDDED_WEB_UI": "1",
+    }
+
+
+def _free_port(wanted: int) -> int:
+    with socket.socket() as probe:
+        try:
+            probe.bind(("127.0.0.1", wanted))
+        except OSError:
+            log.warning("OPENCODE_PORT %d is taken; using a free port instead", wanted)
+            probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class OpenCodeHttpApi:
+    """OpenCode's HTTP API, which reports what ACP does not. Every call may give None."""
+
+    def __init__(self, child: Child, password: str) -> None:
+        self._child = child
+        self._port: int | None = None
+        self._client = httpx.AsyncClient(
+            auth=("opencode", password), trust_env=False, timeout=5, verify=tls_context()
+        )
+
+    async def retry(self, directory: Path, session: str) -> tuple[str, float] | None:
+        """Why the session's model call is being tried again, and the epoch of the next try."""
+        status = (await self._call("GET", "/session/status", directory) or {}).get(session, {})
+        if status.get("type") != "retry":
+            return None
+        return str(status.get("message", "")), status.get("next", 0) / 1000
+
+    async def unanswered(self, directory: Path, session: str) -> list[dict[str, Any]]:
+        """The session's permission requests that wait for an answer."""
+        pending = await self._call("GET", "/permission", directory) or ()
+        return [each for each in pending if each["sessionID"] == session]
+
+    async def answer(self, directory: Path, request: str, *, allowed: bool) -> None:
+        reply = {"reply": "once" if allowed else "reject"}
+        await self._call("POST", f"/permission/{request}/reply", directory, reply)
+
+    async def chosen_model(self, directory: Path) -> str | None:
+        model = (await self._call("GET", "/config", directory) or {}).get("model")
+        return str(model) if model else None
+
+    async def tokens(self, directory: Path, session: str) -> tuple[int, int] | None:
+        """Read and written by all of a session's model calls."""
+        messages = await self._call("GET", f"/session/{session}/message", directory) or ()
+        if not (counts := [used for each in messages if (used := each["info"].get("tokens"))]):
+            return None
+        return (
+            sum(each["input"] + sum(each["cache"].values()) for each in counts),
+            sum(each["output"] + each["reasoning"] for each in counts),
+        )
+
+    async def price(self, directory: Path, model: str) -> tuple[float, float] | None:
+        """As listed: dollars for a million tokens read, and written. Free counts as unlisted."""
+        provider, _, name = model.partition("/")
+        listed = (await self._call("GET", "/config/providers", directory) or {}).get("providers")
+        models = {each["id"]: each["models"] for each in listed or ()}.get(provider, {})
+        cost = models.get(name, {}).get("cost") or {}
+        price = (float(cost.get("input") or 0), float(cost.get("output") or 0))
+        return price if any(price) else None
+
+    async def dispose(self, directory: Path) -> None:
+        await self._call("POST", "/instance/dispose", directory)
+
+    async def delete(self, directory: Path, session: str) -> None:
+        await self._call("DELETE", f"/session/{session}", directory)
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _call(self, method: str, path: str, directory: Path, body: object = None) -> Any:
+        self._port = self._port or await asyncio.to_thread(self._own_port)
+        if not self._port:
+            return None
+        address = f"http://127.0.0.1:{self._port}{path}"
+        try:
+            answer = await self._client.request(
+                method, address, params={"directory": str(directory)}, json=body
+            )
+            return answer.raise_for_status().json()
+        except (httpx.HTTPError, ValueError) as error:
+            log.debug("OpenCode did not answer %s %s: %s", method, path, error)
+            return None
+
+    def _own_port(self) -> int | None:
+        """Read from the process itself, so that the password cannot go to anyone else."""
+        import psutil
+
+        for process in sorted(self._child.family(), key=lambda each: each.create_time()):
+            with suppress(psutil.Error):
+                for connection in process.net_connections("tcp"):
+                    if connection.status == psutil.CONN_LISTEN and connection.laddr:
+                        return connection.laddr.port
+        return None

@@ -1,0 +1,199 @@
+"""Each agent's process: started when needed or just before, kept warm, and stopped when idle."""
+
+import asyncio
+import importlib
+import logging
+import secrets
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from subprocess import PIPE
+from typing import TYPE_CHECKING
+
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.processes import Children, child_environment
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Part, Settings
+from hydra_gateway.base.timing import Timing, wait_for_event
+from hydra_gateway.tools.agents import opencode
+from hydra_gateway.tools.agents.events import AgentError, AgentUnavailable
+from hydra_gateway.tools.agents.presets import (
+    OPENCODE,
+    Preset,
+    find_program,
+    presets,
+    program_problem,
+)
+from hydra_gateway.tools.agents.shell_guard import ShellGuard
+
+if TYPE_CHECKING:
+    from hydra_gateway.tools.agents.connection import Connection
+
+log = logging.getLogger(__name__)
+
+_LONGEST_LINE = 64 * 2**20
+
+
+class Agent:
+    def __init__(
+        self, preset: Preset, settings: Settings, children: Children, password: str, timing: Timing
+    ) -> None:
+        self.preset, self._password = preset, password
+        self._settings, self._children, self._timing = settings, children, timing
+        self._life: asyncio.Task[None] | None = None
+        self._ready: asyncio.Future[Connection] | None = None
+        self._users = 0
+        self._used = asyncio.Event()
+
+    @property
+    def name(self) -> str:
+        return self.preset.label
+
+    @property
+    def running(self) -> bool:
+        return self._ready is not None
+
+    def problem(self) -> str | None:
+        settings = self._settings
+        return settings.problem_with(Part.CODING) or program_problem(self.preset, settings)
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator["Connection"]:
+        self._users += 1
+        try:
+            yield await self._connect()
+        finally:
+            self._users -= 1
+            self._used.set()
+
+    def start_ahead(self) -> None:
+        """Returns at once. If the start fails, the next lease tries again and says why."""
+        if not self._ready and not self.problem():
+            self._begin_life()
+
+    async def close(self) -> None:
+        if self._life:
+            self._life.cancel()
+            await asyncio.wait([self._life])
+
+    async def _connect(self) -> "Connection":
+        if self._ready and self._ready.done() and not self._ready.result().alive:
+            self._ready = None
+            self._used.set()
+        if not self._ready and (problem := self.problem()):
+            raise AgentUnavailable(problem)
+        # One turn's /stop must not fail another's start.
+        return await asyncio.shield(self._ready or self._begin_life())
+
+    def _begin_life(self) -> "asyncio.Future[Connection]":
+        self._ready = asyncio.Future()
+        self._ready.add_done_callback(asyncio.Future.exception)  # Nobody may be waiting for it.
+        self._life = asyncio.create_task(self._live(self._ready, self._life))
+        return self._ready
+
+    async def _live(
+        self, ready: "asyncio.Future[Connection]", previous: asyncio.Task[None] | None
+    ) -> None:
+        complaints: deque[str] = deque(maxlen=5)
+        async with AsyncExitStack() as cleanup:
+            try:
+                if previous:
+                    await asyncio.wait([previous])
+                connection = await self._start(cleanup, complaints)
+                if connection.http_api and not self._users:
+                    # OpenCode reads its providers for its first session, whichever that is.
+                    with suppress(AgentError):
+                        async with connection.passing_session(empty_folder(self._settings)):
+                            pass
+                ready.set_result(connection)
+                await self._until_idle(connection)
+            except Exception as error:
+                log.warning("%s failed", self.name, exc_info=not isinstance(error, AgentError))
+                said = " ".join(complaints)[-400:] or error
+                ready.set_exception(AgentUnavailable(f"{self.name} did not start: {said}"))
+            finally:
+                if self._ready is ready:
+                    self._ready = None
+
+    async def _until_idle(self, connection: "Connection") -> None:
+        patience = min(self._timing.agent_unclaimed, self._timing.agent_idle)
+        while connection.alive:
+            self._used.clear()
+            await wait_for_event(self._used, patience)
+            if not self._used.is_set() and not self._users:
+                return
+            patience = self._timing.agent_idle
+
+    async def _start(self, cleanup: AsyncExitStack, complaints: deque[str]) -> "Connection":
+        settings = self._settings
+        guard = ShellGuard(settings.home / "run" / "shell" / self.preset.name)
+        guard.install()
+        passed = child_environment(settings)
+        # Any command may turn out to be a wrapper around OpenCode, so all get its settings.
+        environment = passed | opencode.environment(passed, guard.shell, self._password)
+        arguments = self.preset.command[1:]
+        if self.preset.label == OPENCODE:
+            arguments = opencode.arguments(settings.opencode_port)
+        child = await self._children.start(
+            (str(find_program(self.preset, settings)), *arguments),
+            environment,
+            empty_folder(settings),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            limit=_LONGEST_LINE,
+        )
+        assert child.process.stderr
+        listening = asyncio.create_task(_drain(child.process.stderr, complaints))
+        cleanup.callback(listening.cancel)
+        cleanup.push_async_callback(child.stop)
+        # The import and the agent's own start each take a second or more, so they overlap.
+        await asyncio.to_thread(importlib.import_module, "hydra_gateway.tools.agents.connection")
+        from hydra_gateway.tools.agents.connection import Connection
+
+        connection = Connection(self.preset, child, guard, self._password, self._timing)
+        cleanup.push_async_callback(connection.close)
+        await connection.initialize()
+        log.info("%s is running as process %d", connection.name, child.process.pid)
+        return connection
+
+
+class Agents:
+    def __init__(
+        self, settings: Settings, children: Children, redactor: Redactor, timing: Timing
+    ) -> None:
+        # A streamed text is held back where it could be the start of a secret, so few should.
+        password = "^" + secrets.token_urlsafe(24)
+        redactor.add(password)
+        self._all = {
+            p.name: Agent(p, settings, children, password, timing) for p in presets(settings)
+        }
+        self.default = next(iter(self._all.values()))
+
+    def named(self, name: str | None) -> Agent:
+        return self._all.get(name or "", self.default)
+
+    def known(self) -> list[Agent]:
+        return list(self._all.values())
+
+    def offered_to(self, role: Role) -> list[Agent]:
+        return [each for each in self.known() if each.preset.serves(role) and not each.problem()]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(agent.close() for agent in self.known()))
+
+
+def empty_folder(settings: Settings) -> Path:
+    """A working folder with nothing in it to read or to load."""
+    folder = settings.home / "run" / "empty"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+async def _drain(stream: asyncio.StreamReader, last_lines: deque[str]) -> None:
+    with suppress(ValueError):
+        async for raw in stream:
+            if line := raw.decode(errors="replace").strip():
+                log.debug("agent: %s", line[:1000])
+                last_lines.append(line)

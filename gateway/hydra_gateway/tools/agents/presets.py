@@ -1,0 +1,123 @@
+"""The agents that Hydra knows how to start, and how to put each in its asking mode."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.tools.agents.events import Mode
+
+OPENCODE = "OpenCode"
+OPENCODE_MODES = {mode: f"hydra-{mode}" for mode in Mode}
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    label: str
+    command: tuple[str, ...]
+    modes: Mapping[Mode, str]
+    """The agent's own id for each mode that it can be held to; empty for the one it starts in."""
+    package: str = ""
+    resume: tuple[str, ...] = ()
+    """Followed by a session's id, this continues it in a terminal."""
+
+    @property
+    def how_to_get(self) -> str:
+        return (
+            f"Get it with: npm install -g {self.package}" if self.package else "Check HYDRA_AGENT."
+        )
+
+    def serves(self, role: Role) -> bool:
+        """A member needs an agent whose shell can be switched off, and whose reading is checked."""
+        return role is Role.OWNER or Mode.EDIT in self.modes
+
+
+def _asking(mode_id: str) -> dict[Mode, str]:
+    return dict.fromkeys((Mode.WORK, Mode.WARY, Mode.READ, Mode.CONSULT), mode_id)
+
+
+_KNOWN = (
+    Preset(
+        "opencode",
+        OPENCODE,
+        ("opencode",),
+        OPENCODE_MODES,
+        "opencode-ai",
+        ("opencode", "--session"),
+    ),
+    Preset(
+        "claude",
+        "Claude Code",
+        ("claude-agent-acp",),
+        _asking("default"),
+        "@agentclientprotocol/claude-agent-acp",
+        ("claude", "--resume"),
+    ),
+    Preset(
+        "codex",
+        "Codex",
+        ("codex-acp",),
+        _asking("read-only"),
+        "@agentclientprotocol/codex-acp",
+        ("codex", "resume"),
+    ),
+    Preset(
+        "copilot",
+        "Copilot CLI",
+        ("copilot", "--acp", "--no-auto-update"),
+        _asking("https://agentclientprotocol.com/protocol/session-modes#agent"),
+        "@github/copilot",
+        ("copilot", "--resume"),
+    ),
+    Preset(
+        "gemini",
+        "Gemini CLI",
+        ("gemini", "--acp"),
+        _asking("default"),
+        "@google/gemini-cli",
+        ("gemini", "--resume"),
+    ),
+)
+
+
+def presets(settings: Settings) -> list[Preset]:
+    """The one that HYDRA_AGENT names comes first."""
+    command, program = settings.agent, Path(settings.agent[0]).stem.lower()
+    chosen = Preset("custom", Path(command[0]).name, command, _asking(""))
+    for preset in _KNOWN:
+        if [word.lower() for word in command] == [preset.name]:
+            chosen = preset
+        elif program == preset.command[0]:
+            chosen = replace(preset, command=(command[0], *(command[1:] or preset.command[1:])))
+    return [chosen, *(preset for preset in _KNOWN if preset.name != chosen.name)]
+
+
+def find_program(preset: Preset, settings: Settings) -> Path | None:
+    """On PATH, or else where the start script installs it."""
+    installed = settings.home / "agent" / "node_modules" / ".bin"
+    places = os.pathsep.join((settings.variables.get("PATH", os.defpath), str(installed)))
+    found = shutil.which(Path(preset.command[0]).expanduser(), path=places)
+    return Path(found).absolute() if found else None
+
+
+def program_problem(preset: Preset, settings: Settings) -> str | None:
+    """Most agents are scripts, which are of no use without their interpreter."""
+    if not (program := find_program(preset, settings)):
+        return f"{preset.label} is not installed. {preset.how_to_get}"
+    try:
+        with program.open("rb") as file:
+            shebang = re.match(rb"#! ?(?:/usr/bin/env +(?:-S +)?)?([\w/][^\s=]*)\s", file.read(256))
+    except OSError:
+        return None
+    needed = os.fsdecode(shebang[1]) if shebang else None
+    if needed and not shutil.which(needed, path=settings.variables.get("PATH", os.defpath)):
+        return (
+            f"{preset.label} needs {needed}, which is not on PATH. Install it; "
+            "if Hydra is a service, then run hydra-bot service install again."
+        )
+    return None

@@ -1,0 +1,139 @@
+"""One prompt to an agent: its events in order, under a watchdog."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from acp.schema import (
+    AgentMessageChunk,
+    TextContentBlock,
+    ToolCallProgress,
+    ToolCallStart,
+    ToolCallUpdate,
+    UsageUpdate,
+)
+
+from hydra_gateway.base.text import duration
+from hydra_gateway.base.timing import MINUTE, Timing
+from hydra_gateway.tools.agents.events import (
+    Action,
+    AgentError,
+    Event,
+    OutOfQuota,
+    Retrying,
+    Spent,
+    Text,
+    ToolRequest,
+)
+from hydra_gateway.tools.agents.lost_requests import LostRequests
+from hydra_gateway.tools.agents.shell_guard import ShellGuard
+from hydra_gateway.tools.agents.tool_calls import ToolCall
+
+_LONGEST_RETRY_WAIT = MINUTE
+RetryProbe = Callable[[], Awaitable[tuple[str, float] | None]]
+
+
+class Prompt:
+    def __init__(
+        self,
+        session: str,
+        guard: ShellGuard,
+        probe: RetryProbe,
+        lost: LostRequests | None,
+        timing: Timing,
+    ) -> None:
+        self.context_tokens: int | None = None
+        self._session, self._guard, self._probe, self._timing = session, guard, probe, timing
+        self._lost = lost
+        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._calls: dict[str, ToolCall] = {}
+        self._requests: list[ToolRequest] = []
+        self._granted: dict[str, str] = {}
+        self._heard_at = time.monotonic()
+        self._retrying = self._over = False
+
+    def update(self, update: Any) -> None:
+        self._heard_at = time.monotonic()
+        if self._retrying:
+            self._retrying = False
+            self._events.put_nowait(Retrying(""))
+        match update:
+            case AgentMessageChunk(content=TextContentBlock(text=text)):
+                self._events.put_nowait(Text(text))
+            case ToolCallStart() | ToolCallProgress():
+                call = self._call(update.tool_call_id)
+                before = call.step()
+                call.absorb(update)
+                if (step := call.step()) and not before:
+                    self._events.put_nowait(step)
+                if call.finished:
+                    self._withdraw(call.id)
+            case UsageUpdate():
+                self.context_tokens = update.used
+                if update.cost and update.cost.currency == "USD":
+                    self._events.put_nowait(Spent(update.cost.amount))
+
+    async def permit(self, asked: ToolCallUpdate) -> bool | None:
+        """Wait for the consumer of the events to decide. None if the prompt ends first."""
+        request = self._call(asked.tool_call_id).request(asked)
+        if self._over:
+            return None
+        if request.action is Action.SHELL and self._granted.get(request.call_id) == request.command:
+            return True  # Its second question about a command that was shown in full.
+        self._requests.append(request)
+        self._events.put_nowait(request)
+        await asyncio.wait([request.allowed])
+        self._requests.remove(request)
+        self._heard_at = time.monotonic()
+        if self._over:
+            return None
+        if request.allowed.result() and request.action is Action.SHELL:
+            self._granted[request.call_id] = request.command
+            self._guard.grant(self._session + request.call_id, request.command)
+        return request.allowed.result()
+
+    def finish(self) -> None:
+        self._events.put_nowait(None)
+
+    def abandon(self) -> None:
+        """A request left open would block the session's later ones."""
+        self._over = True
+        if self._lost:
+            self._lost.close()
+        for request in self._requests:
+            request.allowed.cancel()
+        for call_id in list(self._granted):
+            self._withdraw(call_id)
+
+    async def next_event(self) -> Event | None:
+        while self._events.empty():
+            try:
+                async with asyncio.timeout(self._timing.agent_probe):
+                    return await self._events.get()
+            except TimeoutError:
+                await self._check_on_agent()
+        return self._events.get_nowait()
+
+    async def _check_on_agent(self) -> None:
+        silence = time.monotonic() - self._heard_at
+        if silence < self._timing.agent_probe:
+            return
+        working = any(call.arguments and not call.finished for call in self._calls.values())
+        if silence > (self._timing.agent_tool if working else self._timing.agent_silence):
+            raise AgentError(f"The agent was silent for {duration(silence)}, so I stopped it.")
+        if working and self._lost and not self._requests:
+            await self._lost.look(self.permit)
+        if not working and (retry := await self._probe()):
+            reason, wait = retry[0], retry[1] - time.time()
+            if wait > _LONGEST_RETRY_WAIT:
+                raise OutOfQuota(f"The model asks to wait {duration(wait)}: {reason}", retry[1])
+            self._retrying = True
+            self._events.put_nowait(Retrying(reason))
+
+    def _call(self, call_id: str) -> ToolCall:
+        return self._calls.setdefault(call_id, ToolCall(call_id))
+
+    def _withdraw(self, call_id: str) -> None:
+        if self._granted.pop(call_id, None) is not None:
+            self._guard.withdraw(self._session + call_id)

@@ -1,0 +1,96 @@
+"""ACP's tool calls, which arrive in pieces, as steps and requests."""
+
+import difflib
+import json
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+
+from acp.schema import FileEditToolCallContent, ToolCallProgress, ToolCallStart, ToolCallUpdate
+
+from hydra_gateway.tools.agents.events import Action, Step, ToolRequest
+
+_VERBS = {
+    "read": "Read",
+    "edit": "Edit",
+    "delete": "Delete",
+    "move": "Move",
+    "search": "Search",
+    "execute": "Run",
+    "fetch": "Fetch",
+}
+_PATH_KEYS = ("fileName", "filePath", "filepath", "file_path", "path")
+
+
+@dataclass
+class ToolCall:
+    id: str
+    kind: str = "other"
+    title: str = ""
+    tool: str = ""
+    """Its first title, which is given before the model has chosen any argument."""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    paths: tuple[str, ...] = ()
+    finished: bool = False
+
+    def absorb(self, update: ToolCallStart | ToolCallProgress) -> None:
+        self.kind = update.kind or self.kind
+        self.title = update.title or self.title
+        self.tool = self.tool or self.title
+        self.arguments = _arguments(update) or self.arguments
+        self.paths = tuple(place.path for place in update.locations or ()) or self.paths
+        self.finished = update.status in ("completed", "failed")
+
+    def step(self) -> Step | None:
+        """None until it is known what the call works on."""
+        if not self.arguments and not self.finished:
+            return None
+        named = (self.arguments.get(key) for key in ("pattern", "url", *_PATH_KEYS))
+        target = _command(self.arguments) or next(filter(None, named), None) or self.title
+        return Step(self.id, _VERBS.get(self.kind, "Use"), str(target))
+
+    def request(self, asked: ToolCallUpdate) -> ToolRequest:
+        arguments = self.arguments | _arguments(asked)
+        kind, title = asked.kind or self.kind, asked.title or self.title
+        diffs = [each for each in asked.content or () if isinstance(each, FileEditToolCallContent)]
+        paths = [place.path for place in asked.locations or ()] + [diff.path for diff in diffs]
+        paths += [str(arguments[key]) for key in _PATH_KEYS if arguments.get(key)]
+        unique = tuple(dict.fromkeys(paths or self.paths))
+        # OpenCode first asks about a command's outside folders, under another kind.
+        if "execute" in (kind, self.kind) or {"command", "directories"} <= _arguments(asked).keys():
+            folder = str(arguments.get("workdir") or arguments.get("cwd") or "")
+            outside = tuple(map(str, arguments.get("directories") or ()))
+            command = _command(arguments) or title
+            return ToolRequest(self.id, Action.SHELL, title, command, folder, outside)
+        if kind in ("edit", "delete", "move"):
+            patch = "".join(map(_unified, diffs)) or str(arguments.get("diff", ""))
+            verb = _VERBS[kind].lower()
+            return ToolRequest(self.id, Action.EDIT, verb, paths=unique, diff=patch)
+        if "parentDir" in arguments or (kind == "read" and unique):
+            return ToolRequest(self.id, Action.READ, "open", paths=unique)
+        if kind == "search" and "pattern" in arguments:
+            include = str(arguments.get("include") or "")
+            return ToolRequest(
+                self.id, Action.READ, "search", paths=unique or (".",), include=include
+            )
+        shown = json.dumps(arguments, ensure_ascii=False, indent=1) if arguments else ""
+        return ToolRequest(
+            self.id, Action.OTHER, self.title or title, shown, paths=unique, tool=self.tool
+        )
+
+
+def _arguments(update: ToolCallStart | ToolCallProgress | ToolCallUpdate) -> dict[str, Any]:
+    given = update.raw_input if isinstance(update.raw_input, dict) else {}
+    return {} if given.keys() == {"cwd"} else given
+
+
+def _command(arguments: dict[str, Any]) -> str:
+    command = arguments.get("command") or ""
+    return shlex.join(map(str, command)) if isinstance(command, list) else str(command)
+
+
+def _unified(diff: FileEditToolCallContent) -> str:
+    lines = difflib.unified_diff(
+        (diff.old_text or "").splitlines(), diff.new_text.splitlines(), diff.path, diff.path, n=2
+    )
+    return "".join(line.removesuffix("\n") + "\n" for line in lines)

@@ -1,0 +1,42 @@
+"""The way in to the map, the sentinel, the guard and the probes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from hydra_gateway.tools.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport
+from hydra_gateway.tools.analysis.workers import Workers
+
+
+@dataclass(frozen=True)
+class Analyst:
+    """Nothing here calls a model, writes to the folder or runs its code. Failures are `TurnError`.
+
+    A change runs from `base`, a commit or tree, to `head`. By default that is the folder's present
+    state: all that is not ignored, committed or not. Anything else works without git too.
+    """
+
+    workers: Workers
+
+    async def map(
+        self, folder: Path, paths: Sequence[str] | None = None, *, rebuild: bool = False
+    ) -> CodeMap:
+        """With entries for `paths`, or by default for the ten most imported files."""
+        asked = None if paths is None else tuple(paths)
+        return cast(CodeMap, await self.workers.do("map", folder, asked, rebuild))
+
+    async def sentinel(self, folder: Path, base: str, head: str | None = None) -> SentinelReport:
+        return cast(SentinelReport, await self.workers.do("sentinel", folder, base, head))
+
+    async def probes(self, folder: Path) -> tuple[Probe, ...]:
+        """Give it the folder that has the ignored files: `.env`, `.venv` and `node_modules`."""
+        return cast(tuple[Probe, ...], await self.workers.do("probes", folder))
+
+    async def guard_change(self, folder: Path, base: str, head: str | None = None) -> GuardReport:
+        """Looks only at the lines that the change adds."""
+        return cast(GuardReport, await self.workers.do("guard_change", folder, base, head))
+
+    async def guard_text(self, text: str, name: str = "") -> GuardReport:
+        """`name` becomes the findings' path, and its ending says which language this is."""
+        return cast(GuardReport, await self.workers.do("guard_text", text, name))

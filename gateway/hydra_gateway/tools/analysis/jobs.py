@@ -1,0 +1,81 @@
+"""The child process: it reads one job at a time from its input, and ends when that is closed."""
+
+import gc
+import os
+import pickle
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.tools.analysis import code_map, guard, probes, sentinel
+from hydra_gateway.tools.analysis.cache import FactCache
+from hydra_gateway.tools.analysis.graph import Graphs
+from hydra_gateway.tools.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport
+from hydra_gateway.tools.analysis.sources import Files, Repository
+
+_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class Jobs:
+    def __init__(self, cache: Path) -> None:
+        self._graphs = Graphs(FactCache(cache))
+
+    def map(self, folder: Path, paths: Sequence[str] | None, afresh: bool) -> CodeMap:
+        files = Repository(folder, os.environ).at(None)
+        return code_map.describe(self._graphs.of(files, afresh), paths)
+
+    def sentinel(self, folder: Path, base: str, head: str | None) -> SentinelReport:
+        old, new = _both(folder, base, head)
+        if not any(map(sentinel.concerns, changed := old.differing(new))):
+            return SentinelReport((), tuple(changed), (), ())
+        return sentinel.inspect(self._graphs.of(old), self._graphs.of(new))
+
+    def probes(self, folder: Path) -> tuple[Probe, ...]:
+        return probes.probe(self._graphs.of(Repository(folder, os.environ).at(None)))
+
+    def guard_change(self, folder: Path, base: str, head: str | None) -> GuardReport:
+        return guard.in_change(*_both(folder, base, head))
+
+    def guard_text(self, text: str, name: str) -> GuardReport:
+        return guard.in_text(text, name)
+
+
+def _both(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
+    """The sentinel follows the guard on the same change, and what a hash names stays the same."""
+    is_fixed = all(_HASH.fullmatch(each or "") for each in (base, head))
+    return (_last_listed if is_fixed else _listed)(folder, base, head)
+
+
+def _listed(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
+    repository = Repository(folder, os.environ)
+    return repository.at(base), repository.at(head)
+
+
+_last_listed = lru_cache(1)(_listed)
+
+
+def serve(jobs: Jobs) -> None:
+    while True:
+        try:
+            name, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        try:
+            outcome = getattr(jobs, name)(*arguments)
+        except TurnError as error:
+            outcome = TurnError(str(error))
+        except Exception as error:  # Its message could quote a secret, so only its place is told.
+            where = "".join(traceback.format_tb(error.__traceback__))
+            outcome = RuntimeError(f"{type(error).__name__} in the analysis process:\n{where}")
+        answer = pickle.dumps(outcome)
+        sys.stdout.buffer.write(len(answer).to_bytes(8) + answer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    gc.set_threshold(100_000)  # A map is many small tuples, and none of them is garbage.
+    serve(Jobs(Path("cache", "map.db").absolute()))

@@ -1,0 +1,182 @@
+"""Speech to text, by whichever means the settings give."""
+
+import asyncio
+import json
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol
+
+import httpx
+
+from hydra_channels.escapes import escape, shorten
+from hydra_channels.tls import tls_context
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Part, Settings
+from hydra_gateway.base.text import duration
+from hydra_gateway.base.timing import MINUTE, Timing
+
+LONGEST_SECONDS = 10 * MINUTE
+_DEADLINE = 20 * MINUTE  # The first use of a named model also downloads it.
+_PROGRAM = (sys.executable, "-P", "-m", "hydra_gateway.tools.files.whisper")
+_PASSED_ON = ("HOME", "PATH", "LANG", "TMPDIR", "XDG_CACHE_HOME", "REQUESTS_CA_BUNDLE")
+_TRIES = 3
+_USUAL_MODEL = "whisper-1"
+_HINTS = {
+    401: "; check HYDRA_VOICE_API_KEY",
+    403: "; check HYDRA_VOICE_API_KEY",
+    404: "; check HYDRA_VOICE_BASE_URL and HYDRA_VOICE_MODEL",
+}
+
+
+class NotTranscribed(Exception):
+    """The text is the reason, as a plain clause."""
+
+
+class Transcriber(Protocol):
+    async def transcribe(self, audio: Path, audio_format: str) -> str:
+        """Ends within a deadline. `audio_format` is a file name's ending, such as ogg."""
+
+    async def close(self) -> None: ...
+
+
+class LocalVoice:
+    def __init__(self, settings: Settings) -> None:
+        self._model = settings.voice_model
+        self._environment = {
+            name: value
+            for name, value in settings.variables.items()
+            if name in _PASSED_ON
+            or name.startswith(("HF_", "SSL_CERT_"))
+            or name.upper().endswith("_PROXY")
+        }
+        self._one_at_a_time = asyncio.Lock()
+
+    async def transcribe(self, audio: Path, audio_format: str) -> str:
+        try:
+            async with self._one_at_a_time, asyncio.timeout(_DEADLINE):
+                answer = json.loads(await self._run(self._model, str(audio), str(LONGEST_SECONDS)))
+        except TimeoutError:
+            raise NotTranscribed(f"it took over {duration(_DEADLINE)}") from None
+        except (OSError, ValueError):
+            raise NotTranscribed("the voice model crashed, perhaps for lack of memory") from None
+        if "error" in answer:
+            raise NotTranscribed(answer["error"])
+        return str(answer["text"])
+
+    async def close(self) -> None:
+        """A process ends with the turn that started it, so nothing is left."""
+
+    async def _run(self, *arguments: str) -> bytes:
+        child = await asyncio.create_subprocess_exec(
+            *_PROGRAM, *arguments, env=self._environment, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+        )
+        assert child.stdin
+        assert child.stdout
+        try:
+            return await child.stdout.read()
+        finally:
+            with suppress(ProcessLookupError):
+                child.kill()
+            child.stdin.close()
+            await child.wait()
+
+
+class _Passing(NotTranscribed):
+    """Trying again may help."""
+
+
+class RemoteVoice:
+    def __init__(self, settings: Settings, timing: Timing) -> None:
+        self._url = f"{settings.voice_url}/audio/transcriptions"
+        self._model, self._timing = settings.voice_model or _USUAL_MODEL, timing
+        self._client = httpx.AsyncClient(
+            headers={"Authorization": f"Bearer {settings.voice_key}"} if settings.voice_key else {},
+            timeout=httpx.Timeout(None, connect=10),
+            verify=tls_context(),
+        )
+
+    async def transcribe(self, audio: Path, audio_format: str) -> str:
+        upload = (f"speech.{audio_format}", await asyncio.to_thread(audio.read_bytes))
+        for failures in range(1, _TRIES):
+            try:
+                return await self._ask(upload)
+            except _Passing:
+                await asyncio.sleep(self._timing.backoff(failures))
+        return await self._ask(upload)
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _ask(self, upload: tuple[str, bytes]) -> str:
+        form, seconds = (
+            {"model": self._model, "response_format": "json"},
+            self._timing.model_silence,
+        )
+        try:
+            async with asyncio.timeout(seconds):
+                response = await self._client.post(self._url, data=form, files={"file": upload})
+        except TimeoutError:
+            raise NotTranscribed(f"the server was silent for {duration(seconds)}") from None
+        except httpx.HTTPError as error:
+            raise _Passing(f"the server cannot be reached ({type(error).__name__})") from None
+        try:
+            body = response.json()
+        except ValueError:
+            body = None
+        if not response.is_success:
+            status = response.status_code
+            reason = _reason(body) or response.reason_phrase
+            failure = _Passing if status == 429 or status >= 500 else NotTranscribed
+            raise failure(f"the server said {status} ({reason}){_HINTS.get(status, '')}")
+        if not isinstance(body, dict) or not isinstance(body.get("text"), str):
+            raise NotTranscribed("the server's answer makes no sense; check HYDRA_VOICE_BASE_URL")
+        return str(body["text"])
+
+
+def _reason(body: object) -> str:
+    while isinstance(body, dict):
+        body = body.get("error") or body.get("message") or body.get("detail")
+    return str(body or "")
+
+
+class Voice:
+    def __init__(self, settings: Settings, redactor: Redactor, timing: Timing) -> None:
+        self._settings, self._redactor = settings, redactor
+        self._transcriber: Transcriber = (
+            RemoteVoice(settings, timing) if settings.voice_url else LocalVoice(settings)
+        )
+
+    def check(self) -> None:
+        """Refuses before anything is downloaded in vain."""
+        if obstacle := obstacle_to_voice(self._settings):
+            raise TurnError(f"Voice is not available here. {escape(obstacle)} Please send text.")
+
+    async def transcribe(self, audio: Path, audio_format: str) -> str:
+        clean = self._redactor.clean
+        try:
+            words = await self._transcriber.transcribe(audio, audio_format)
+        except NotTranscribed as failure:
+            reason = escape(shorten(clean(str(failure)), 300).rstrip("."))
+            raise TurnError(f"That could not be transcribed: {reason}. Please send text.") from None
+        if not any(map(str.isalnum, words)):
+            raise TurnError("I heard no words in that. Record it again, or send text.")
+        return clean(words.strip())
+
+    async def close(self) -> None:
+        await self._transcriber.close()
+
+
+def obstacle_to_voice(settings: Settings) -> str | None:
+    if problem := settings.problem_with(Part.VOICE):
+        return problem
+    if settings.voice_url:
+        return None
+    if not settings.voice_model:
+        return "An owner can turn it on with HYDRA_VOICE_MODEL or HYDRA_VOICE_BASE_URL."
+    if not find_spec("faster_whisper"):
+        return "HYDRA_VOICE_MODEL needs the extra hydra-gateway[voice], which is not installed."
+    return None

@@ -1,0 +1,52 @@
+"""Removing a worktree, once everything in it is proven to be somewhere else."""
+
+import shutil
+from pathlib import PurePath
+
+from hydra_gateway.tools.workspace.git import GitError
+from hydra_gateway.tools.workspace.merges import named
+from hydra_gateway.tools.workspace.worktree import Worktree
+
+# Ignored files are in no commit, so only those that tools make again count as expendable.
+_REBUILT = frozenset((
+    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".venv",
+    "venv", "node_modules", ".next", ".gradle", ".coverage", ".DS_Store",
+))  # fmt: skip
+
+
+def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
+    """`pushed` is a commit that a remote is known to have."""
+    try:
+        with worktree.git() as git:
+            now = worktree.snapshot()
+            everything = ("--ignored", "--untracked-files=normal", "--ignore-submodules=none")
+            status = git.paths("status", "--porcelain", "-z", "--no-renames", *everything)
+            ignored = [entry[3:] for entry in status if entry.startswith("!!")]
+            committed = git("rev-parse", "HEAD^{tree}")
+            if len(ignored) < len(status) or now.tree != committed or now.merging:
+                return "it has uncommitted changes"
+            elsewhere = ("--exclude=hydra[/-]*", "--branches", "--remotes", *filter(None, [pushed]))
+            if git(
+                "rev-list", "-1", now.head, f"refs/heads/{worktree.branch}", "--not", *elsewhere
+            ):
+                return "it has commits that are neither merged nor pushed"
+            if precious := [name for name in ignored if _REBUILT.isdisjoint(PurePath(name).parts)]:
+                return f"it has ignored files, which no commit holds: {named(precious)}"
+            entries = git.paths("ls-files", "-z", "--stage")
+            nested = (entry.partition("\t")[2] for entry in entries if entry.startswith("160000"))
+            if any((worktree.directory / name / ".git").exists() for name in nested):
+                return "it has a repository inside it"
+    except (GitError, OSError):
+        return "its state could not be read"
+    return None
+
+
+def remove(worktree: Worktree) -> None:
+    """Only after `reason_to_keep` has given none."""
+    git = worktree.checkout()
+    git("worktree", "remove", "--force", str(worktree.directory))
+    git("branch", "--delete", "--force", worktree.branch)
+    for name in ("created", "index", "index-source", "tree"):
+        (worktree.state / name).unlink(missing_ok=True)
+    if not (worktree.state / "aside").exists():
+        shutil.rmtree(worktree.state)

@@ -1,0 +1,33 @@
+"""Copies of a tree that an agent may read, and that are thrown away afterwards."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
+from hydra_gateway.tools.workspace.git import Git
+
+
+def new_copy_folder(home: Path) -> Path:
+    """Whatever a crash leaves in here is removed at the next start."""
+    copies = home / "run" / "copies"
+    copies.mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(dir=copies))
+
+
+def export_tree(git: Git | None, tree: str, folder: Path) -> None:
+    """Replace the folder's contents: with no agent configuration, and links as plain files."""
+    for entry in folder.iterdir():
+        shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+    if not git:
+        return
+    index = folder.with_suffix(".index")
+    own = {"GIT_INDEX_FILE": str(index)}
+    git = git.with_config({"core.sparseCheckout": "false", "core.symlinks": "false"})
+    try:
+        git("read-tree", tree, **own)
+        config = git.paths("ls-files", "-z", "--", *(f":(icase){n}" for n in AGENT_CONFIG), **own)
+        git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(config), **own)
+        git("checkout-index", "--all", f"--prefix={folder}/", **own)
+    finally:
+        index.unlink(missing_ok=True)

@@ -1,0 +1,132 @@
+"""Running git without running anything that a repository's hooks or configuration name."""
+
+import subprocess
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from hydra_channels.escapes import block
+from hydra_gateway.base.errors import TurnError
+
+_SECONDS = 600
+_SAFE = {
+    "core.hooksPath": "/dev/null",
+    "core.fsmonitor": "false",
+    "core.alternateRefsCommand": "true",
+    "core.splitIndex": "false",
+    "core.quotePath": "false",
+    "commit.gpgSign": "false",
+    "log.showSignature": "false",
+    "submodule.recurse": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+# Drivers are named by whoever defines them, so each one that is found gets these instead.
+_DISARMED = {
+    "filter": {"clean": "", "smudge": "", "process": "", "required": "false"},
+    "merge": {"driver": "git merge-file %A %O %B"},
+    "hook": {"enabled": "false"},
+}
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+}
+
+
+class GitError(TurnError):
+    def __init__(self, command: str, complaint: str) -> None:
+        super().__init__(f"`git {command}` failed:\n{block(complaint.strip()[-1500:] or '?')}")
+        self.complaint = complaint
+
+
+class Git:
+    """Make one for each piece of work: it looks at the configuration only once."""
+
+    def __init__(
+        self,
+        folder: Path,
+        environment: Mapping[str, str],
+        config: Mapping[str, str] | None = None,
+    ) -> None:
+        self.folder = folder
+        self._environment, self._config = _ENVIRONMENT | dict(environment), config or {}
+
+    def __call__(self, *arguments: str, stdin: str = "", **environment: str) -> str:
+        done = self.attempt(*arguments, stdin=stdin, **environment)
+        if done.returncode:
+            raise GitError(arguments[0], text_of(done.stderr or done.stdout))
+        return text_of(done.stdout).removesuffix("\n")
+
+    def with_config(self, config: Mapping[str, str]) -> "Git":
+        return Git(self.folder, self._environment, {**self._config, **config})
+
+    def maybe(self, *arguments: str) -> str | None:
+        """None if it fails, for questions that git answers with its exit status."""
+        done = self.attempt(*arguments)
+        return None if done.returncode else text_of(done.stdout).removesuffix("\n")
+
+    def paths(self, *arguments: str, stdin: str = "", **environment: str) -> list[str]:
+        """The output of a command that was given -z."""
+        return self(*arguments, stdin=stdin, **environment).split("\0")[:-1]
+
+    def commit_of(self, name: str) -> str | None:
+        return self.maybe("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+
+    def branch(self) -> str | None:
+        """The one that is checked out, if any is."""
+        return self.maybe("symbolic-ref", "--short", "--quiet", "HEAD")
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def ignored(self, paths: Iterable[str], *options: str) -> list[str]:
+        asked = "\0".join(f"./{path}" for path in paths)  # A leading colon would be read as magic.
+        found = self.attempt("check-ignore", "-z", "--stdin", *options, stdin=asked).stdout
+        return [name.removeprefix("./") for name in text_of(found).split("\0")[:-1]]
+
+    def attempt(
+        self, *arguments: str, stdin: str = "", **environment: str
+    ) -> subprocess.CompletedProcess[bytes]:
+        return self._run(arguments, stdin, self._overrides | environment)
+
+    @cached_property
+    def drivers(self) -> set[str]:
+        """Those that are configured, such as `filter.lfs`."""
+        search = ("config", "-z", "--name-only", "--get-regexp", rf"^({'|'.join(_DISARMED)})\..*\.")
+        names = text_of(self._run(search, "", {}).stdout).split("\0")[:-1]
+        return {name.rpartition(".")[0] for name in names}
+
+    @cached_property
+    def _overrides(self) -> dict[str, str]:
+        config = _SAFE | dict(self._config)
+        for driver in self.drivers:
+            harmless = _DISARMED[driver.partition(".")[0]]
+            config |= {f"{driver}.{key}": value for key, value in harmless.items()}
+        overrides = {"GIT_CONFIG_COUNT": str(len(config))}
+        for index, (key, value) in enumerate(config.items()):
+            overrides |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return overrides
+
+    def _run(
+        self, arguments: tuple[str, ...], stdin: str, environment: Mapping[str, str]
+    ) -> subprocess.CompletedProcess[bytes]:
+        try:
+            return subprocess.run(
+                ("git", *arguments),
+                cwd=self.folder,
+                env=self._environment | dict(environment),
+                input=stdin.encode(errors="surrogateescape"),
+                capture_output=True,
+                timeout=_SECONDS,
+                start_new_session=True,  # With no terminal, ssh cannot stop to ask for anything.
+            )
+        except subprocess.TimeoutExpired:
+            raise GitError(arguments[0], f"It took more than {_SECONDS // 60} minutes.") from None
+        except OSError as error:
+            raise GitError(arguments[0], f"{error.strerror}: {error.filename}") from None
+
+
+def text_of(output: bytes) -> str:
+    return output.decode(errors="surrogateescape")

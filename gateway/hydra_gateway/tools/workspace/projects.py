@@ -1,0 +1,106 @@
+"""The projects under HYDRA_WORKDIR, and what owners have set for each."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra_channels.escapes import code, escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.settings import Part, Settings
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.core import projects
+
+# A file, words that it must hold, and the command. The first that fits wins.
+_SIGNS = (
+    ("Makefile", "\ntest:", "make test"),
+    ("Makefile", "\ncheck:", "make check"),
+    ("pnpm-lock.yaml", "", "pnpm test"),
+    ("yarn.lock", "", "yarn test"),
+    ("package.json", '"test"', "npm test"),
+    ("Cargo.toml", "", "cargo test"),
+    ("go.mod", "", "go test ./..."),
+    ("uv.lock", "", "uv run pytest"),
+    ("poetry.lock", "", "poetry run pytest"),
+    *((name, "", "pytest") for name in ("pyproject.toml", "pytest.ini", "setup.py", "conftest.py")),
+    ("gradlew", "", "./gradlew test"),
+    ("pom.xml", "", "mvn test"),
+    ("Package.swift", "", "swift test"),
+    ("mix.exs", "", "mix test"),
+    (".rspec", "", "bundle exec rspec"),
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    path: Path
+    setup: str = ""
+    check: str = ""
+    shared: bool = False
+    remote: str = ""
+    """The address of `origin` as an owner last knew it."""
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def key(self) -> str:
+        """Stands for the name in a button, where there is little room."""
+        return hashlib.sha256(bytes(self.path)).hexdigest()[:10]
+
+    @property
+    def is_repository(self) -> bool:
+        return (self.path / ".git").exists()
+
+    def is_open_to(self, role: Role) -> bool:
+        return role is Role.OWNER or (role is Role.MEMBER and self.shared and self.is_repository)
+
+
+class Projects:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._database = settings, database
+
+    def open_to(self, role: Role) -> list[Project]:
+        stored = {row["path"]: row for row in self._database.all(projects.select())}
+        found = (Project(**{**stored.get(str(path), {}), "path": path}) for path in self._folders())
+        return [project for project in found if project.is_open_to(role)]
+
+    def at(self, path: str) -> Project:
+        return Project(**{**(self._database.get(projects, path) or {}), "path": Path(path)})
+
+    def change(self, project: Project, **values: object) -> None:
+        self._database.put(projects, str(project.path), **values)
+
+    def _folders(self) -> list[Path]:
+        if problem := self._settings.problem_with(Part.CODING):
+            raise TurnError(escape(problem))
+        if not (root := self._settings.workdir):
+            root = self._settings.home / "scratch"
+            root.mkdir(exist_ok=True)
+        if (root / ".git").exists():
+            return [root]
+        try:
+            inside = sorted(f for f in root.iterdir() if f.is_dir() and not f.name.startswith("."))
+        except OSError:
+            raise TurnError(
+                f"{code(str(root))} cannot be read. Restore it, or change HYDRA_WORKDIR."
+            ) from None
+        if any((folder / ".git").exists() for folder in inside):
+            return [folder.resolve() for folder in inside]
+        return [root]
+
+
+def named_in(text: str, candidates: list[Project]) -> list[Project]:
+    words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", text.casefold())}
+    return [project for project in candidates if project.name.casefold() in words]
+
+
+def suggested_check(project: Path) -> str | None:
+    for name, words, command in _SIGNS:
+        file = project / name
+        if file.is_file() and (not words or words.encode() in b"\n" + file.read_bytes()):
+            return command
+    has_tests = any(project.glob("test_*.py")) or any(project.glob("tests/test_*.py"))
+    return "pytest" if has_tests else None

@@ -1,0 +1,61 @@
+"""Fetching and pushing, from a bare repository of Hydra's own that shares the project's objects.
+
+The project's configuration is never read here, so nothing in it can redirect or watch a transfer.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from hydra_gateway.tools.workspace.git import Git, GitError, text_of
+
+
+class Diverged(Exception):
+    """The remote branch has commits that this one lacks."""
+
+
+class Remote:
+    def __init__(
+        self, repository: Path, url: str, environment: Mapping[str, str], config: Mapping[str, str]
+    ) -> None:
+        """`config` travels in the environment, so it may hold a credential."""
+        self._repository, self._url = repository, url
+        self._environment, self._config = environment, config
+
+    def fetch(self, ref: str) -> str:
+        with self._go_between() as git:
+            git("fetch", "--quiet", "--no-tags", "--", self._url, f"{ref}:refs/fetched")
+            return git("rev-parse", "refs/fetched")
+
+    def push(self, commit: str, branch: str) -> None:
+        """Never with force."""
+        with self._go_between() as git:
+            done = git.attempt(
+                "push", "--porcelain", "--", self._url, f"{commit}:refs/heads/{branch}"
+            )
+        if b"[rejected]" in done.stdout:
+            raise Diverged
+        if done.returncode:
+            raise GitError("push", text_of(done.stderr + done.stdout))
+
+    @contextmanager
+    def _go_between(self) -> Iterator[Git]:
+        project = Git(self._repository, self._environment)
+        common = Path(project("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        with tempfile.TemporaryDirectory(prefix="hydra-git-") as folder:
+            Git(Path(folder), self._environment)("init", "--quiet", "--bare", "--template=")
+            if (common / "shallow").exists():
+                shutil.copy(common / "shallow", folder)
+            # Without a ref to start from, a fetch would download the whole history again.
+            (Path(folder) / "refs" / "heads" / "known").write_text(
+                project("rev-parse", "HEAD") + "\n"
+            )
+            shared = {
+                "GIT_DIR": folder,
+                "GIT_OBJECT_DIRECTORY": str(common / "objects"),
+                "GIT_ALLOW_PROTOCOL": "https:http:ssh:file",
+            }
+            # A relative address is relative to the project.
+            yield Git(self._repository, {**self._environment, **shared}, self._config)

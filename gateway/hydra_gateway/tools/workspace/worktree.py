@@ -1,0 +1,241 @@
+"""One session's worktree: making it, taking its picture, and putting it back."""
+
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
+from hydra_gateway.tools.workspace.git import Git, GitError, text_of
+
+HYDRA_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "Hydra"), ("EMAIL", "hydra@localhost"))
+}
+_CONFIG_PATTERNS = tuple(f":(icase){name}" for name in AGENT_CONFIG)
+_locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
+
+
+class Snapshot(NamedTuple):
+    """Everything that is not ignored, committed or not."""
+
+    head: str
+    tree: str
+    merging: str | None = None
+
+    @property
+    def parents(self) -> list[str]:
+        return ["-p", self.head, *(("-p", self.merging) if self.merging else ())]
+
+
+class Worktree:
+    def __init__(
+        self, repository: Path, directory: Path, branch: str, environment: Mapping[str, str]
+    ) -> None:
+        self.repository, self.directory, self.branch = repository, directory, branch
+        self.state = directory.parent / ".state" / directory.name
+        self.environment = environment
+        self._lock = _locks.setdefault(directory, threading.RLock())
+        self._open: Git | None = None
+
+    @property
+    def exists(self) -> bool:
+        return (self.state / "created").exists() and self.directory.is_dir()
+
+    @property
+    def git_directory(self) -> Path:
+        """As noted at creation: the `.git` file in the worktree is the agent's to rewrite."""
+        return Path((self.state / "created").read_text())
+
+    def checkout(self) -> Git:
+        """For the user's own checkout."""
+        return Git(self.repository, {**self.environment, "GIT_WORK_TREE": str(self.repository)})
+
+    @contextmanager
+    def git(self, git_directory: Path | None = None) -> Iterator[Git]:
+        """A cancelled turn cannot stop its thread, so the lock is held here."""
+        with self._lock:
+            if self._open:  # Within one piece of work, the configuration is looked at once.
+                yield self._open
+                return
+            home = git_directory or self.git_directory
+            places = {"GIT_DIR": str(home), "GIT_WORK_TREE": str(self.directory)}
+            whole = {"core.sparseCheckout": "false"}
+            self._open = Git(self.directory, {**self.environment, **places}, whole)
+            try:
+                yield self._open
+            finally:
+                self._open = None
+
+    def create(self, base: str) -> None:
+        """Safe to run again after a crash half way."""
+        with self._lock:
+            if self.exists:
+                return
+            home = Git(self.repository, self.environment)
+            if self.state.exists():
+                self._unlock(self.repository / home("rev-parse", "--git-common-dir"))
+            self.state.mkdir(parents=True, exist_ok=True)
+            if list(self.directory.glob("*")) == [self.directory / ".git"]:
+                (self.directory / ".git").unlink()  # What it names may be half made.
+            if not home.commit_of(f"refs/heads/{self.branch}"):
+                home("branch", "--no-track", self.branch, base)
+            if not (self.directory / ".git").exists():
+                home("worktree", "add", "-ff", "--no-checkout", str(self.directory), self.branch)
+            found = Git(self.directory, self.environment)("rev-parse", "--absolute-git-dir")
+            (Path(found) / "index.lock").unlink(missing_ok=True)
+            with self.git(Path(found)) as git:
+                git("read-tree", "--reset", "-u", "HEAD")
+                self._conceal(git)
+            (unfinished := self.state / "creating").write_text(found)
+            unfinished.replace(self.state / "created")
+
+    @property
+    def shows_agent_config(self) -> bool:
+        return bool(self._agent_config())
+
+    def snapshot(self) -> Snapshot:
+        """Uses an index of its own, so that what the agent has staged stays as it is."""
+        with self.git() as git:
+            if self.shows_agent_config:
+                self._conceal(git)
+            index = self._own_index()
+            if b".gitignore'" in _add_all(git, index):
+                # An earlier snapshot may have taken in what is ignored now, such as a `.env`.
+                (self.state / "index-source").unlink()
+                _add_all(git, self._own_index())
+            merge_head = self.git_directory / "MERGE_HEAD"
+            merging = git.commit_of("MERGE_HEAD") if merge_head.exists() else None
+            return Snapshot(self._head(git), self._tree(git, Path(index)), merging)
+
+    def copy_uncommitted(self) -> None:
+        """Make the files like those in the user's checkout, which is only read."""
+        git, index = self.checkout(), str(self.state / "checkout-index")
+        git("read-tree", "HEAD", GIT_INDEX_FILE=index)
+        git("add", "--all", GIT_INDEX_FILE=index)
+        self.restore(Snapshot(git("rev-parse", "HEAD"), git("write-tree", GIT_INDEX_FILE=index)))
+        Path(index).unlink()
+
+    def keep(self, snapshot: Snapshot, ref: str) -> None:
+        with self.git() as git:
+            commit = git(
+                "commit-tree", snapshot.tree, *snapshot.parents, "-m", ref, **HYDRA_IDENTITY
+            )
+            git("update-ref", ref, commit)
+
+    def restore(self, wanted: Snapshot) -> None:
+        """The caller has kept the present state, if it wants it."""
+        with self.git() as git:
+            self._unlock(self.git_directory.parents[1], self.git_directory)
+            if (tree := self.snapshot().tree) != wanted.tree:
+                git("read-tree", "--reset", "-u", wanted.tree, GIT_INDEX_FILE=self._own_index())
+                self._bring_back_ignored(git, tree, wanted.tree)
+            shutil.copy2(self._own_index(), self.git_directory / "index.hydra")
+            (self.git_directory / "index.hydra").replace(self.git_directory / "index")
+            # Never through HEAD: the agent may have checked out one of the user's branches.
+            git("update-ref", f"refs/heads/{self.branch}", wanted.head)
+            git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
+            merge_head = self.git_directory / "MERGE_HEAD"
+            merge_head.unlink(missing_ok=True)
+            if wanted.merging:
+                merge_head.write_text(f"{wanted.merging}\n")
+            else:  # New files go back to being untracked, so that they can still be ignored.
+                spared = (f":(exclude,icase){name}" for name in AGENT_CONFIG)
+                git("reset", "--quiet", "--", ".", *spared)
+            self._conceal(git)
+
+    def _unlock(self, common: Path, own: Path | None = None) -> None:
+        """A git that was killed leaves its locks behind. These are this worktree's alone."""
+        for lock in (
+            common / f"refs/heads/{self.branch}.lock",
+            *(own.glob("*.lock") if own else ()),
+        ):
+            lock.unlink(missing_ok=True)
+
+    def _head(self, git: Git) -> str:
+        """Starting git is most of what a snapshot costs, and usually two small files will do."""
+        home, ref = self.git_directory, f"refs/heads/{self.branch}"
+        loose = home.parents[1] / ref
+        is_plain = (home / "HEAD").read_text() == f"ref: {ref}\n" and loose.is_file()
+        commit = loose.read_text().strip() if is_plain else ""
+        return commit if commit.isalnum() else git("rev-parse", "HEAD")
+
+    def _tree(self, git: Git, index: Path) -> str:
+        """An index that has not been written since its last tree still gives that tree."""
+        known = self.state / "tree"
+        signature, _, tree = (known.read_text() if known.exists() else "").partition("\n")
+        if signature != _signature(index) or not tree:
+            tree = git("write-tree", GIT_INDEX_FILE=str(index))
+            known.write_text(f"{_signature(index)}\n{tree}")
+        return tree
+
+    def _bring_back_ignored(self, git: Git, old: str, new: str) -> None:
+        """A file that is missing from the new tree because it is ignored there was not added."""
+        gone = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", old, new)
+        if kept := git.ignored(gone, "--no-index"):
+            index, names = self.state / "spare-index", "\0".join(kept)
+            git("read-tree", old, GIT_INDEX_FILE=str(index))
+            git("checkout-index", "-z", "--stdin", stdin=names, GIT_INDEX_FILE=str(index))
+            index.unlink()
+
+    def _own_index(self) -> str:
+        own, theirs = self.state / "index", self.git_directory / "index"
+        seen, signature = self.state / "index-source", _signature(theirs)
+        if not seen.exists() or seen.read_text() != signature:
+            shutil.copy2(theirs, own)
+            seen.write_text(signature)
+        own.with_suffix(".lock").unlink(missing_ok=True)
+        return str(own)
+
+    def _agent_config(self) -> list[Path]:
+        found = []
+        for path in (self.directory / name for name in AGENT_CONFIG):
+            if os.path.lexists(path):
+                linked = path.parent != self.directory and path.parent.is_symlink()
+                found.append(path.parent if linked else path)
+        return list(dict.fromkeys(found))
+
+    def _conceal(self, git: Git) -> None:
+        """Take agents' configuration off the disk. It stays in the index, diffs and commits."""
+        present = self._agent_config()
+        patterns = [f":(icase){path.relative_to(self.directory)}" for path in present]
+
+        def tracked() -> list[str]:
+            return git.paths("ls-files", "-z", "--", *_CONFIG_PATTERNS, *patterns)
+
+        def mark(flag: str, names: list[str]) -> None:
+            if names:
+                git("update-index", flag, "-z", "--stdin", stdin="\0".join(names) + "\0")
+
+        if present:
+            mark(
+                "--no-skip-worktree", [n for n in tracked() if os.path.lexists(self.directory / n)]
+            )
+            for pattern in patterns:
+                git.attempt("add", "--ignore-removal", "--", pattern)  # Fails on what is ignored.
+        mark("--skip-worktree", tracked())
+        aside = self.state / "aside" / str(time.time_ns())
+        for path in present:
+            aside.mkdir(parents=True, exist_ok=True)
+            path.rename(aside / path.name)
+
+
+def _signature(index: Path) -> str:
+    """An index ends with a hash of its contents."""
+    with index.open("rb") as file:
+        now = os.fstat(file.fileno())
+        file.seek(-20, os.SEEK_END)
+        return f"{now.st_ino} {now.st_mtime_ns} {now.st_size} {file.read().hex()}"
+
+
+def _add_all(git: Git, index: str) -> bytes:
+    added = git.attempt("add", "--all", "--verbose", "--ignore-errors", GIT_INDEX_FILE=index)
+    if added.returncode > 1:  # 1 means that a path was unfit, such as an empty repository.
+        raise GitError("add", text_of(added.stderr))
+    return added.stdout

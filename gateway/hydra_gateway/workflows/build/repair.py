@@ -1,0 +1,52 @@
+"""Verifying a change, and mending it a few times before asking what to do."""
+
+import itertools
+
+from hydra_gateway.core.decisions import REVISE, Option
+from hydra_gateway.workflows.build.answers import Work
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.documents import brief
+from hydra_gateway.workflows.engine.patterns import owners_notes
+from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.engine.verdict_step import Judged, judge
+
+MOST_REPAIRS = 3
+_STOP = Option("stop", "Stop here")
+_WAYS_ON = (Option("more", "Keep trying"), Option(REVISE, "Give a hint"), _STOP)
+
+
+class DesignConflict(Exception):
+    """The approved plan cannot work. The text is the evidence."""
+
+
+async def make_it_pass(run: Run, key: str, wanted: str) -> Judged:
+    """The result has not passed only if an owner said to stop there."""
+    tried: list[str] = []
+    for number in itertools.count(1):
+        judged = await judge(run, f"{key}/{number}", f"{wanted}\n\n{owners_notes(run)}")
+        if judged.passed:
+            break
+        if judged.judgement.outcome == "design_conflict":
+            raise DesignConflict(f"{judged.judgement.summary}\n\n{judged.evidence}")
+        if tried and len(tried) % MOST_REPAIRS == 0:
+            summary = (
+                f"It still fails after {len(tried)} repairs.\n"
+                f"{brief(judged.judgement.summary)}\n{judged.check.report}"
+            )
+            stuck = Artifact(summary, "verification", judged.evidence)
+            if (await run.gate(f"{key}/{number}/stuck", stuck, _WAYS_ON)).choice == _STOP.key:
+                break
+        earlier = "".join(f"\n- {each}" for each in tried) or " None."
+        task = (
+            f"{wanted}\n\n{owners_notes(run)}\n\n## What is wrong\n\n{judged.evidence}\n\n"
+            f"## Repairs that were tried already\n{earlier}"
+        )
+        tried.append(await carry_out(run, f"{key}/{number}/repair", "build-repairer", task))
+    return judged
+
+
+async def carry_out(run: Run, key: str, role: str, task: str) -> str:
+    work = await run.ask(key, role, task, Work)
+    if work.design_conflict.strip(" .").lower() not in ("", "none", "no", "n/a", "null"):
+        raise DesignConflict(work.design_conflict)
+    return work.summary

@@ -1,0 +1,191 @@
+"""One try at a step: a fresh session, a prompt, and at most one repair of its answer."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.core.delivery.outbox import well_formed
+from hydra_gateway.core.turns.progress_text import LONGEST_ANSWER
+from hydra_gateway.features.budgets.meter import UsageMeter
+from hydra_gateway.tools.agents.connection import Connection, Session
+from hydra_gateway.tools.agents.events import (
+    Counted,
+    Mode,
+    Retrying,
+    Spent,
+    Step,
+    Text,
+    ToolRequest,
+)
+from hydra_gateway.tools.agents.model_consent import ModelConsent
+from hydra_gateway.tools.files.attachments import SavedFile
+from hydra_gateway.workflows.engine import outputs
+from hydra_gateway.workflows.engine.budget import RunBudget
+from hydra_gateway.workflows.engine.model_assignments import ModelAssignment
+from hydra_gateway.workflows.engine.outputs import Output, Unfit
+from hydra_gateway.workflows.engine.price_recorder import PriceRecorder
+from hydra_gateway.workflows.engine.roles import AgentRole, Tier
+from hydra_gateway.workflows.engine.segment import RunSegment
+from hydra_gateway.workflows.trace import PROMPT, REPLY, Event
+
+Decide = Callable[[ToolRequest], Awaitable[bool]]
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What a role may use beyond the project's files. Other tools ask an owner each time."""
+
+    audience: str = ""
+    """Whose they are. Roles with none get no tools but those for files."""
+    servers: Sequence[Any] = ()
+    """MCP servers, as ACP describes them."""
+    unasked: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Call(Generic[Output]):
+    key: str
+    role: AgentRole
+    tier: Tier
+    assignment: ModelAssignment
+    text: str
+    output: type[Output]
+    files: Sequence[SavedFile]
+    tools: Tools
+    allowance: RunBudget
+
+
+@dataclass(frozen=True)
+class Setting:
+    connection: Connection
+    directory: Path
+    mode: Mode
+    decide: Decide
+
+
+@dataclass(frozen=True)
+class StepAttempt:
+    segment: RunSegment
+    consent: ModelConsent
+    metering: UsageMeter
+    price_recorder: PriceRecorder
+    redactor: Redactor
+
+    async def answer(self, call: Call[Output], setting: Setting) -> tuple[Output, str]:
+        """With the name of the agent and the model that gave it."""
+        connection = setting.connection
+        async with connection.passing_session(setting.directory, call.tools.servers) as session:
+            await self.price_recorder.note(call.assignment, connection, session)
+            await call.assignment.take(connection, session)
+            picked = bool(call.assignment.model)
+            await self.consent.confirm(connection, session, self.segment.progress, picked=picked)
+            meter = _Meter(str(ModelAssignment(call.assignment.agent, session.model)))
+            call.allowance.admit()  # Again, since its siblings may have started meanwhile.
+            said = await self._prompt(call, setting, session, meter, call.text, call.files)
+            try:
+                return outputs.parse(said, call.output), meter.model
+            except Unfit as fault:
+                call.allowance.admit()
+                repair = outputs.repair_for(fault)
+                said = await self._prompt(call, setting, session, meter, repair, ())
+                return outputs.parse(said, call.output), meter.model
+
+    async def _prompt(
+        self,
+        call: Call[Output],
+        setting: Setting,
+        session: Session,
+        meter: "_Meter",
+        text: str,
+        files: Sequence[SavedFile],
+    ) -> str:
+        segment, connection, text = self.segment, setting.connection, self.redactor.clean(text)
+        about = (call.key, text, {"role": call.role.name}, call.tier, meter.model)
+        segment.trace.add(Event(segment.id, PROMPT, *about))
+        segment.recount()
+        meter.begin()
+        try:
+            async with (
+                asyncio.timeout(call.allowance.seconds_left()) as deadline,
+                aclosing(connection.prompt(session, setting.mode, text, files)) as events,
+            ):
+                async for event in events:
+                    if isinstance(event, ToolRequest):
+                        event.allowed.set_result(
+                            await meter.untimed(deadline, setting.decide(event))
+                        )
+                    else:
+                        self._hear(call.key, event, setting.directory, meter)
+            if connection.http_api:  # ACP counts only the last of a prompt's model calls.
+                meter.recount(await connection.http_api.tokens(session.directory, session.id))
+        finally:
+            said = well_formed(self.redactor.clean("".join(meter.words)))
+            self._record(call, meter, said)
+        return said
+
+    def _hear(self, key: str, event: object, directory: Path, meter: "_Meter") -> None:
+        match event:
+            case Text(words):
+                meter.hear(words)
+            case Step(_, verb, target):
+                meter.hear("\n")
+                target = self.redactor.clean(target).replace(f"{directory}/", "")
+                self.segment.activity(key, f"{verb} {target}")
+            case Retrying(reason):
+                self.segment.activity(key, reason and f"retrying: {self.redactor.clean(reason)}")
+            case Spent(total):
+                meter.cost = max(0, total - meter.earlier_cost)
+            case Counted(tokens_in, tokens_out):
+                meter.tokens = (tokens_in, tokens_out)
+
+    def _record(self, call: Call[Output], meter: "_Meter", said: str) -> None:
+        segment, seconds = self.segment, time.monotonic() - meter.began
+        cost = meter.cost or None  # Agents report a model with no listed price as free.
+        about = (call.key, said, {"role": call.role.name}, call.tier, meter.model)
+        with segment.records.database.transaction():
+            segment.trace.add(Event(segment.id, REPLY, *about, seconds, cost, *meter.tokens))
+            if not segment.progress.over:
+                segment.progress.spend(cost, *meter.tokens)
+                self.metering.bank(segment.progress)
+
+
+class _Meter:
+    """What one session's present prompt has said and used."""
+
+    def __init__(self, model: str) -> None:
+        self.model = model
+        self.cost = self.earlier_cost = 0.0
+        self.tokens = self._earlier_tokens = (0, 0)
+
+    def begin(self) -> None:
+        self.earlier_cost += self.cost
+        self._earlier_tokens = self.tokens  # There is one earlier prompt at most.
+        self.cost, self.tokens, self.began = 0.0, (0, 0), time.monotonic()
+        self.words: list[str] = []
+        self._size = 0
+
+    def hear(self, words: str) -> None:
+        self._size += len(words)
+        if self._size > LONGEST_ANSWER:
+            raise Unfit(f"It passed {LONGEST_ANSWER:,} characters.")
+        self.words.append(words)
+
+    def recount(self, totals: tuple[int, int] | None) -> None:
+        if totals:
+            self.tokens = (totals[0] - self._earlier_tokens[0], totals[1] - self._earlier_tokens[1])
+
+    async def untimed(self, deadline: asyncio.Timeout, deciding: Awaitable[bool]) -> bool:
+        """Time spent waiting for a person is not the run's."""
+        since, due = time.monotonic(), deadline.when() or 0
+        deadline.reschedule(None)
+        try:
+            return await deciding
+        finally:
+            waited = time.monotonic() - since
+            self.began += waited
+            deadline.reschedule(due + waited)

@@ -1,0 +1,88 @@
+"""The verify step that workflows share: Hydra runs the project's check itself."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from hydra_channels.escapes import block, code, escape
+from hydra_gateway.core.decisions import REVISE, Option
+from hydra_gateway.features.coding.checks import CheckRunner
+from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.tools.workspace.projects import Projects, suggested_check
+from hydra_gateway.tools.workspace.shell import as_meant
+from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.run import Run
+
+_CHECKED = "check"
+_UNCHECKED = Option("unchecked", "Go on unchecked")
+
+
+@dataclass(frozen=True)
+class Verification:
+    command: str
+    """Empty if nothing was run."""
+    failure: str
+    """For a model: the command, how it failed, and the end of its output."""
+    report: str
+    """For a person, in Markdown."""
+    tree: str
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.command) and not self.failure
+
+    @property
+    def evidence(self) -> str:
+        if not self.command:
+            return "Hydra ran no check, so nothing shows that the code works."
+        return self.failure or f"Hydra ran `{self.command}`, and it passed."
+
+
+async def settle_check(run: Run, *, optional: bool = True) -> None:
+    """Ask for the project's check, if none is set. Best called early, while the owner is there."""
+    project = await run.bench.project()
+    if project.check or run.step("check/chosen"):
+        return
+    guess = await run.do("check/guess", lambda: suggested_check(project.path) or "", str)
+    text = f"{escape(project.name)} has no /check, which is how I tell that work is done."
+    text += f" It looks like:\n{block(guess, 'sh')}" if guess else ""
+    options = (
+        *([Option("use", "Use it")] if guess else []),
+        Option(REVISE, "Type a command"),
+        *([_UNCHECKED] if optional else []),
+    )
+    verdict = await run.gate("check/gate", Artifact(text), options)
+    line = {"use": guess, REVISE: as_meant(verdict.note).strip("`")}.get(verdict.choice, "")
+    await run.do("check/chosen", partial(run.services[Projects].change, project, check=line))
+
+
+async def verify(run: Run, key: str) -> Verification:
+    """Untrusted code is run only after an owner's tap, and only as it was when they tapped."""
+    if not run.step(key):
+        place = await run.bench.place()
+        if (line := place.project.check) and not place.session.trusted:
+            tree = (await run.bench.snapshot()).tree
+            text = f"Run the check in {place.label}? Its code is untrusted.\n{block(line, 'sh')}"
+            options = (Option("run", "Run check"), _UNCHECKED)
+            verdict = await run.gate(f"{key}/consent/{tree[:12]}", Artifact(text), options)
+            allowed = tree if verdict.choice == "run" else ""
+            return await run.do(key, partial(_check, run, allowed), Verification)
+    return await run.do(key, partial(_check, run, None), Verification)
+
+
+async def _check(run: Run, allowed_tree: str | None) -> Verification:
+    place = await run.bench.place()
+    async with run.services[Workplaces].holding(place):
+        now = await run.bench.snapshot()
+        if not (line := place.project.check):
+            return Verification("", "", "Not checked: no /check is set.", now.tree)
+        if not place.session.trusted and now.tree != allowed_tree:
+            return Verification("", "", f"Not checked: {code(line)} was not allowed.", now.tree)
+        report = await run.services[CheckRunner].run(place, now, run.segment.progress)
+        run.note(_CHECKED, "check", line, tree=now.tree, passed=not place.session.failure)
+        return Verification(line, place.session.failure, report.text, now.tree)
+
+
+def checked_tree(run: Run) -> str | None:
+    """The files that the run's last check saw."""
+    checks = run.segment.trace.of(run.record.id, _CHECKED)
+    return checks[-1].details["tree"] if checks else None

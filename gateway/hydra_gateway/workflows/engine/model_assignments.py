@@ -1,0 +1,131 @@
+"""Which agent and model serve each tier, and what takes over from one that keeps failing."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+from hydra_channels.escapes import code, escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.tools.agents.events import AgentError
+from hydra_gateway.tools.agents.pool import Agent, Agents, empty_folder
+from hydra_gateway.workflows.engine.roles import Tier
+from hydra_gateway.workflows.engine.segment import RunSegment
+
+if TYPE_CHECKING:
+    from hydra_gateway.tools.agents.connection import Connection, Session
+
+_FAILURES_TO_OPEN = 2
+
+
+@dataclass(frozen=True)
+class ModelAssignment:
+    agent: Agent
+    model: str
+    """Empty for the agent's own default."""
+    chosen_by: str = field(default="/model", compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.agent.name} ({self.model})" if self.model else self.agent.name
+
+    async def take(self, connection: "Connection", session: "Session") -> None:
+        if self.model and self.model not in session.models:
+            near = get_close_matches(self.model, session.models, 3, 0.4)
+            offer = f" It has {', '.join(map(code, near))}." if near else ""
+            restart = "" if self.chosen_by.startswith("/") else "restart Hydra, "
+            raise TurnError(
+                f"{escape(self.agent.name)} has no model {code(self.model)}.{offer} "
+                f"Change {code(self.chosen_by)}, {restart}and send /run resume."
+            )
+        if self.model:
+            await connection.set_model(session, self.model)
+
+
+class ModelAssignments:
+    def __init__(
+        self, segment: RunSegment, settings: Settings, agents: Agents, conversations: Conversations
+    ) -> None:
+        self._segment, self._settings = segment, settings
+        chosen = conversations.get(segment.record.conversation)
+        default = ModelAssignment(agents.named(chosen.agent), chosen.model or "")
+        named = {tier: getattr(settings, f"model_{tier}") for tier in Tier}
+        self._assigned = {
+            tier: _assignment(name, tier, agents, default.agent) if name else default
+            for tier, name in named.items()
+        }
+        if not named[Tier.SECOND]:
+            self.keep_to_one_vendor()
+        if not any(named.values()):
+            segment.remark = (
+                f"No tiers are set, so every role uses {escape(str(default))} as it is."
+            )
+        self._failures = Counter[ModelAssignment]()
+        self._reasons: dict[ModelAssignment, str] = {}
+
+    def keep_to_one_vendor(self) -> None:
+        self._assigned[Tier.SECOND] = self._assigned[Tier.STANDARD]
+
+    def of(self, tier: Tier) -> ModelAssignment:
+        return self._assigned[tier]
+
+    def in_working_order(self, tier: Tier) -> ModelAssignment | None:
+        """The tier's own, unless its breaker is open and another vendor is set up."""
+        own = self._assigned[tier]
+        if self._failures[own] < _FAILURES_TO_OPEN:
+            return own
+        for other in (Tier.SECOND, Tier.STANDARD, Tier.STRONG, Tier.FAST):
+            assignment = self._assigned[other]
+            is_another = assignment.agent is not own.agent or Tier.SECOND in (tier, other)
+            if is_another and self._failures[assignment] < _FAILURES_TO_OPEN:
+                self._segment.tell_once(
+                    f"breaker/{self._segment.progress.turn.id}/{own}",
+                    f"{self.trouble(own)}\n{escape(str(assignment))} takes over its work.",
+                )
+                return assignment
+        return None
+
+    def worked(self, assignment: ModelAssignment) -> None:
+        self._failures[assignment] = 0
+
+    def trouble(self, assignment: ModelAssignment) -> str:
+        return (
+            f"{escape(str(assignment))} failed twice in a row. {self._reasons[assignment]}".strip()
+        )
+
+    def failed(
+        self, assignment: ModelAssignment, reason: str = "", *, for_good: bool = False
+    ) -> None:
+        self._reasons[assignment] = reason
+        self._failures[assignment] += _FAILURES_TO_OPEN if for_good else 1
+
+    async def providers(self) -> dict[Tier, str]:
+        """Everyone who may be sent a prompt, with each agent's default model named. Plain text."""
+        names = {
+            assignment: await self._name(assignment)
+            for assignment in dict.fromkeys(self._assigned.values())
+        }
+        return {tier: names[assignment] for tier, assignment in self._assigned.items()}
+
+    async def _name(self, assignment: ModelAssignment) -> str:
+        if assignment.model:
+            return str(assignment)
+        try:
+            async with (
+                assignment.agent.lease() as connection,
+                connection.passing_session(empty_folder(self._settings)) as session,
+            ):
+                return str(ModelAssignment(assignment.agent, session.model))
+        except AgentError:
+            return str(assignment)  # Its first step will say what is wrong.
+
+
+def _assignment(name: str, tier: Tier, agents: Agents, default: Agent) -> ModelAssignment:
+    """A model's own name may have a colon in it, so only an agent's name counts before one."""
+    first, _, rest = name.partition(":")
+    setting = f"HYDRA_MODEL_{tier.upper()}"
+    for agent in agents.known():
+        if agent.preset.name == first.strip().lower():
+            return ModelAssignment(agent, rest.strip(), setting)
+    return ModelAssignment(default, name, setting)

@@ -1,0 +1,81 @@
+"""What all the steps between two gates share: the run's row, its progress message, its trace."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hydra_channels.escapes import escape, shorten
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.workflows.records import RunRecord, RunRecords
+from hydra_gateway.workflows.trace import Event, Trace
+
+_STEPS_SHOWN = 4
+
+
+class RunSegment:
+    def __init__(
+        self, record: RunRecord, progress: Progress, records: RunRecords, trace: Trace
+    ) -> None:
+        self.progress, self.records, self.trace = progress, records, trace
+        self.id, self._started_as = record.id, record
+        self.remark = ""
+        """A line of Markdown that stays in the progress message."""
+        self._working: dict[str, str] = {}
+        self._ended: deque[str] = deque(maxlen=_STEPS_SHOWN)
+        self._heading = ""
+
+    @property
+    def record(self) -> RunRecord:
+        """Read each time, since /run can change its budget and grants meanwhile."""
+        return self.records.get(self.id) or self._started_as
+
+    def change(self, **changes: Any) -> None:
+        self.records.change(self._started_as, **changes)
+
+    def note(self, kind: str, key: str = "", text: str = "", **details: object) -> None:
+        self.trace.add(Event(self.id, kind, key, text, details))
+
+    def tell_once(self, key: str, news: str) -> None:
+        if not self.records.step(self.id, key):
+            with self.records.database.transaction():
+                self.records.put_step(self.id, key, "notice")
+                self.note("notice", key, news)
+                self.progress.tell(f"{self._started_as.name}: {news}")
+
+    def finish(
+        self, key: str, kind: str, result: object, seconds: float = 0, **details: object
+    ) -> None:
+        with self.records.database.transaction():
+            self.records.put_step(self.id, key, kind, result, finished=True, **details)
+            self.trace.add(Event(self.id, "step", key, details={"kind": kind}, seconds=seconds))
+            if self.progress.turn.restarts:  # It is getting on, so it is not what ends Hydra.
+                self.progress.note(restarts=0)
+
+    @contextmanager
+    def working(self, key: str) -> Iterator[float]:
+        """Gives the time at which it began."""
+        self._working[key], mark = "", "✗"
+        self.recount()
+        try:
+            yield time.monotonic()
+            mark = "✓"
+        finally:
+            del self._working[key]
+            self._ended.append(f"{mark} {escape(key)}")
+            self.recount()
+
+    def activity(self, key: str, line: str) -> None:
+        self._working[key] = f": {escape(shorten(line, 60))}" if line else ""
+        self._show()
+
+    def recount(self) -> None:
+        record = self.record
+        self._heading = f"**{record.title}**\n{record.limits.against(self.trace.used(self.id))}"
+        self._show()
+
+    def _show(self) -> None:
+        working = (f"› {escape(key)}{doing}" for key, doing in self._working.items())
+        lines = (self._heading, self.remark, *self._ended, *working)
+        self.progress.status("\n".join(filter(None, lines)))

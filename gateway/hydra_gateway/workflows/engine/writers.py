@@ -1,0 +1,114 @@
+"""A writer's time in the worktree: one at a time, and each try undone only to where it began."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from hydra_channels.escapes import code
+from hydra_gateway.core.decisions import Option
+from hydra_gateway.core.turns.runner import Parked
+from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
+from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.tools.workspace import merges
+from hydra_gateway.tools.workspace.worktree import Snapshot
+from hydra_gateway.workflows.engine.segment import RunSegment
+from hydra_gateway.workflows.engine.workspace import RunWorkspace
+from hydra_gateway.workflows.lifecycle import BEHIND, Halt
+from hydra_gateway.workflows.records import UNDER_WAY
+
+
+@dataclass(frozen=True)
+class WriteAccess:
+    place: Workplace
+    before: str
+    """The commit from which the step started."""
+    is_continued: bool
+    """The worktree holds what an earlier try at it left."""
+
+
+@dataclass(frozen=True)
+class Writers:
+    segment: RunSegment
+    bench: RunWorkspace
+    workplaces: Workplaces
+    sessions: Sessions
+    workplace_setup: WorkplaceSetup
+    checkpoints: Checkpoints
+
+    @asynccontextmanager
+    async def writing(self, key: str) -> AsyncIterator[WriteAccess]:
+        """A try that was cut off by a crash or a failure is set aside. One that waits is kept."""
+        place = await self.bench.place()
+        async with self.workplaces.holding(place):
+            self._give_way(place)
+            await self.workplace_setup.prepare(place, self.segment.progress)
+            writing = await self._take_up(place, key)
+            start = await asyncio.to_thread(place.in_git().snapshot)
+            self._note(key, writing, left=writing.is_continued, start=start)
+            try:
+                yield writing
+            except (asyncio.CancelledError, Parked, Halt, TimeoutError):
+                self._note(key, writing, left=True)
+                raise
+            except Exception:
+                await self._set_aside(place, key, start)
+                self._note(key, writing, left=writing.is_continued)
+                raise
+
+    async def commit(self, writing: WriteAccess, key: str, account: str) -> str:
+        place, record = writing.place, self.segment.record
+        message = f"{place.session.title}\n\n{account}\n\n{record.name}, step {key}."
+        news = f"{record.name} has worked in this folder, and committed. Read files afresh."
+        if news not in place.session.news:
+            self.sessions.tell_agent(place.session, news)
+        return await asyncio.to_thread(merges.commit_all, place.in_git(), message)
+
+    def _give_way(self, place: Workplace) -> None:
+        """Two runs in one worktree would each check, and might redo, the other's work."""
+        segment = self.segment
+        if segment.record.base:
+            return
+        for other in segment.records.find(UNDER_WAY, session_id=place.session.id):
+            if other.base and not segment.records.step(segment.id, key := f"behind/{other.id}"):
+                news = f"{other.name} is at work in this worktree. This goes on when it has ended."
+                raise Halt(news, (Option("now", "Don't wait"),), key, details={BEHIND: other.id})
+
+    async def _take_up(self, place: Workplace, key: str) -> WriteAccess:
+        segment, turn_id = self.segment, self.segment.progress.turn.id
+        earlier = segment.records.step(segment.id, key)
+        tried = earlier.details if earlier else {}
+        newest = [each.turn_id for each in self.checkpoints.of(place)[-1:]]
+        async with self.checkpoints.recording(place, turn_id) as before_change:
+            await before_change()
+        cut_off = tried.get("start")
+        # Once anything else has worked here, going back would take that along.
+        if cut_off and newest == [turn_id]:
+            await self._set_aside(place, key, Snapshot(*cut_off))
+            cut_off = None
+        if cut_off or tried.get("left"):
+            return WriteAccess(place, tried["before"], is_continued=True)
+        message = f"{place.session.title}\n\nThe work before {segment.record.name}."
+        before = await asyncio.to_thread(merges.commit_all, place.in_git(), message)
+        if not self.bench.writes():
+            segment.change(base=before)
+        return WriteAccess(place, before, is_continued=False)
+
+    def _note(
+        self, key: str, writing: WriteAccess, *, left: bool, start: Snapshot | None = None
+    ) -> None:
+        """`start` is there while a try is under way, and so after a crash."""
+        about = {"before": writing.before, "left": left, "start": start}
+        self.segment.records.put_step(self.segment.id, key, "ask", finished=False, **about)
+
+    async def _set_aside(self, place: Workplace, key: str, start: Snapshot) -> None:
+        worktree = place.in_git()
+        now = await asyncio.to_thread(worktree.snapshot)
+        if now.tree != start.tree:
+            name = f"partial-{self.segment.id}-{now.tree[:8]}"
+            await self.checkpoints.keep(place, now, name)
+            ref = code(f"refs/{worktree.branch}/{name}")
+            self.segment.tell_once(name, f"the half-done work of {code(key)} is kept as {ref}.")
+        await asyncio.to_thread(worktree.restore, start)
