@@ -34,6 +34,6 @@ else
 fi
 
 TEST_EXECUTABLE=$place/venv/bin/hydra-bot CI=true "$root/scripts/test.sh" --quiet --numprocesses 0 \
-    tests/test_main_job.py \
-    tests/test_service.py::test_either_file_can_be_printed_and_nothing_changes \
-    tests/test_init.py::test_slack_gets_its_manifest_before_its_tokens_are_needed
+    tests/stories/test_main_job.py \
+    tests/gateway/app/test_login_service.py::test_either_file_can_be_printed_and_nothing_changes \
+    tests/gateway/app/test_init.py::test_slack_gets_its_manifest_before_its_tokens_are_needed

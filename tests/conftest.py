@@ -11,7 +11,7 @@ from tests.support.bot import Bot
 from tests.support.coding import give_opencode, make_repository
 from tests.support.workflows import give_quick_agent
 
-pytest_plugins = ["tests.support.stage", "tests.desktop.x11", "tests.desktop.mac"]
+pytest_plugins = ["tests.support.stage", "tests.support.desktop.x11", "tests.support.desktop.mac"]
 
 settings.register_profile(
     "seeded",

@@ -6,12 +6,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.desktop.scripted import follow, with_pictures
-from tests.desktop.tasks import TASKS, carry_out
-from tests.desktop.x11 import X11, give_desktop
 from tests.rig.model import Model
 from tests.rig.telegram import Telegram
 from tests.support.bot import Bot
+from tests.support.desktop.scripted import follow, with_pictures
+from tests.support.desktop.tasks import TASKS, carry_out
+from tests.support.desktop.x11 import X11, give_desktop
 
 
 async def all_tasks(x11, always_look):

@@ -20,9 +20,9 @@ from tests.benchmarks.big_store import answer_time, start_up
 from tests.rig.model import Model, Reply
 from tests.rig.telegram import Telegram
 from tests.support.bot import Bot
+from tests.support.builds import build_parts
 from tests.support.coding import make_repository
 from tests.support.workflows import cast, give_quick_agent
-from tests.test_build import parts
 
 RENUMBERED = {
     "runs": {"id": "id + n", "decision_id": "decision_id + n"},
@@ -61,7 +61,7 @@ async def compare(count, repeats):
             bot, none = Bot(Path(root), telegram, model), Path(root) / "none"
             bot.env["HYDRA_WORKDIR"] = str(make_repository(bot.root / "shop", {"app.py": "1\n"}))
             give_quick_agent(bot)
-            model.script = cast(parts())
+            model.script = cast(build_parts())
             try:
                 await start_up(bot)
                 await bot.stop()

@@ -161,3 +161,13 @@ class GitHub(LoopbackServer):
         return web.Response(
             status=int(headers.pop("Status", "200")[:3]), headers=headers, body=body
         )
+
+
+def check_run(name, conclusion, summary=""):
+    status = "completed" if conclusion else "in_progress"
+    return {
+        "name": name,
+        "status": status,
+        "conclusion": conclusion,
+        "output": {"summary": summary},
+    }

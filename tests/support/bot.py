@@ -14,6 +14,7 @@ import psutil
 from hydra_channels.telegram.channel import TelegramChannel
 from hydra_gateway.app.daemon import listen, started
 from hydra_gateway.base.settings import load_settings
+from hydra_gateway.base.socket_client import ask_daemon
 from hydra_gateway.base.timing import Timing
 from tests.rig.loopback import until
 from tests.rig.model import MODEL
@@ -147,3 +148,7 @@ class Bot:
 
 def pairing_code(greeting):
     return greeting.split("code is ")[1][:8]
+
+
+async def ask(bot, name, **arguments):
+    return await asyncio.to_thread(ask_daemon, bot.home, name, arguments)

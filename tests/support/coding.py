@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from hydra_gateway.tools.workspace.worktree import Worktree
 from tests.rig.model import Reply, content_of
 
 AGENTS = Path(sys.prefix) / "agents" / "node_modules" / ".bin"
@@ -157,3 +158,12 @@ def tool_results(model):
 def last_prompt(model):
     users = [m for m in model.requests[-1].body["messages"] if m["role"] == "user"]
     return content_of(users[-1])
+
+
+def worktree_of(repository, name="work"):
+    environment = {"PATH": os.environ["PATH"], "HOME": str(repository.parent)}
+    worktree = Worktree(
+        repository, repository.parent / "trees" / name, f"hydra/{name}", environment
+    )
+    worktree.create("HEAD")
+    return worktree

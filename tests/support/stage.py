@@ -186,3 +186,16 @@ async def everywhere(tmp_path, telegram, model):
     """Not yet started: one Hydra on all the platforms at once."""
     async with _staged(tmp_path, telegram, model, PLATFORMS) as stage:
         yield stage
+
+
+async def link(first, second):
+    code = pairing_code(await first.says("/link", "link code"))
+    await second.says(
+        f"/link {code.lower()}", "Linked with", mention=second.platform.name == "slack"
+    )
+    await first.sees("Linked with")
+    return code
+
+
+# Access does not depend on the platform, which the matrix shows.
+on_telegram = pytest.mark.parametrize("stage", ["telegram"], indirect=True)

@@ -9,8 +9,14 @@ from collections import Counter
 
 from tests.rig import acp_agent
 from tests.rig.model import Reply, content_of
-from tests.support.coding import require, steps
+from tests.support.coding import make_repository, require, steps
 
+CHECK = f"{sys.executable} -B -m unittest -q"
+TEST = """import unittest, app
+class Price(unittest.TestCase):
+    def test_is_positive(self):
+        self.assertGreater(app.price, 0)
+"""
 _HEADING = re.compile(r"Your role: (\S+)\. This step: (\S+)\.\n")
 
 
@@ -59,3 +65,10 @@ def prompts(model, name=None):
 
 def times_asked(model):
     return Counter(map(key_of, prompts(model)))
+
+
+def give_shop(bot):
+    bot.shop = make_repository(bot.root / "shop", {"app.py": "price = 1\n"})
+    bot.env["HYDRA_WORKDIR"] = str(bot.shop)
+    give_quick_agent(bot)
+    return bot

@@ -1,0 +1,21 @@
+"""/help, the menu and the page of commands."""
+
+from tests.support import command_page
+
+
+async def test_help_is_short_and_the_menu_is_set(bot):
+    short = await bot.owner.says("/Help")
+    await bot.owner.says("/help all")
+    await bot.settled()  # It takes more than one message.
+    everything = "\n".join(bot.owner.transcript[1:])
+    assert "/stop" in short
+    assert "/revoke" not in short
+    assert "/revoke <channel> <userId>" in everything
+    assert "Queued messages" in await bot.owner.says("/help /STOP")
+    assert await bot.owner.says("/help@Hydra_Test_Bot") == short
+    assert await bot.owner.says("/start") == short
+    assert {"help", "stop", "approve"} <= {entry["command"] for entry in bot.telegram.commands}
+
+
+def test_the_commands_page_is_up_to_date():
+    assert command_page.PAGE.read_text() == command_page.render()
