@@ -7,7 +7,7 @@ _Value = TypeVar("_Value")
 
 
 def keep(entries: dict[_Key, _Value], key: _Key, value: _Value, most: int) -> None:
-    """The entry that was written longest ago gives way."""
+    """Store a value, dropping the entry written longest ago once there are over `most`."""
     entries.pop(key, None)
     entries[key] = value
     if len(entries) > most:

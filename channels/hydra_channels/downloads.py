@@ -14,7 +14,10 @@ _SECONDS = 180
 async def download(
     address: str, most_bytes: int, headers: Mapping[str, str] | None = None
 ) -> bytes:
-    """Follows no redirect. Errors leave out the address, which may itself be a secret."""
+    """Fetch a file, following no redirect.
+
+    Errors leave out the address, which may itself be a secret.
+    """
     data = bytearray()
     try:
         async with (

@@ -25,7 +25,7 @@ class HttpPool(Generic[Client]):
 
     @asynccontextmanager
     async def borrowed(self) -> AsyncIterator[Client]:
-        """The one used last, whose connection is the likeliest to be open still."""
+        """Lend the client used last, whose connection is the likeliest to be open still."""
         async with self._slots:
             client = self._idle.pop() if self._idle else self._make()
             try:
@@ -37,7 +37,7 @@ class HttpPool(Generic[Client]):
                     self._idle.append(client)
 
     async def close(self) -> None:
-        """One that is lent is closed when it comes back."""
+        """Close the idle clients. One that is lent is closed when it comes back."""
         self._closed = True
         while self._idle:
             await self._close(self._idle.pop())

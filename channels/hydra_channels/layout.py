@@ -170,7 +170,10 @@ class Writer:
         before: Sequence[SyntaxTreeNode],
         after: Sequence[SyntaxTreeNode],
     ) -> None:
-        """Its neighbours are passed in, since a node finds its own by searching all of them."""
+        """Write bold, italic or struck text.
+
+        The node's neighbours are passed in, since it finds its own by searching all of them.
+        """
         neighbours = "".join(each.content[-1:] for each in before if each.type == "text")
         neighbours += "".join(each.content[:1] for each in after if each.type == "text")
         # Models write bold with stars; two underscores are a name, such as __init__.py.

@@ -25,7 +25,10 @@ _KEPT = re.compile(r"\\(?:_+|\*+|\S)?")  # With all of a mark, lest its remainde
 
 @lru_cache(maxsize=4)
 def _literal_backslashes(source: str) -> frozenset[int]:
-    """Whoever leaves one backslash before a letter, or writes a path, is escaping nothing."""
+    """The positions of backslashes that are text.
+
+    Whoever leaves one backslash before a letter, or writes a path, is escaping nothing.
+    """
     found: set[int] = set()
     for segment in _STRETCH.finditer(source):
         pairs = list(_ESCAPE.finditer(source, *segment.span()))
@@ -35,7 +38,10 @@ def _literal_backslashes(source: str) -> frozenset[int]:
 
 
 def _kept_backslash(state: StateInline, silent: bool) -> bool:
-    """A parsing rule. One at the end of a line ends a path or continues a command."""
+    """A parsing rule that keeps literal backslashes.
+
+    One at the end of a line ends a path or continues a command.
+    """
     if not (kept := _KEPT.match(state.src, state.pos, state.posMax)):
         return False
     if kept[0] != "\\" and state.pos not in _literal_backslashes(state.src):
@@ -110,7 +116,10 @@ class _Cut(NamedTuple):
 
 
 def _settled_part(blocks: list[SyntaxTreeNode], lines: Sequence[str]) -> _Cut | None:
-    """The last block, or a list's last item, may yet turn out to continue the one before it."""
+    """The blocks that more text cannot change.
+
+    The last block, or a list's last item, may yet turn out to continue the one before it.
+    """
     items = blocks[-1].children if blocks and blocks[-1].type.endswith("_list") else []
     # With a bar in its first line, what is left of a list could be read as a table.
     if len(items) > 2 and (at := items[-2].map) and "|" not in lines[at[0]]:
@@ -127,7 +136,7 @@ def _with_plain_newlines(source: str) -> str:
 
 
 def _too_deep(tokens: Sequence[Token]) -> bool:
-    """The parser drops what lies past its nesting limit."""
+    """Whether the text reaches the parser's nesting limit, past which it is dropped."""
     return any(
         token.level >= _MAX_NESTING - 1 or _too_deep(token.children or ()) for token in tokens
     )

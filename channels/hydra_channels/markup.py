@@ -14,7 +14,7 @@ class Dialect:
     escape: Callable[[str], str]
     code: Callable[[str], str]
     block: Callable[[str, str], str]
-    """Takes the text and its language."""
+    """Writes a code block, from its text and its language."""
 
 
 def write(body: Styled, dialect: Dialect) -> str:
@@ -54,7 +54,7 @@ def _on_its_own_line(span: Span, text: str) -> str:
 
 
 def _hugging(text: str, opening: str, closing: str) -> str:
-    """A mark that touches a space does not count as one."""
+    """Put marks around the text, inside its outer spaces: a mark beside a space does not count."""
     core = text.strip()
     lead = len(text) - len(text.lstrip())
     return f"{text[:lead]}{opening}{core}{closing}{text[lead + len(core) :]}"

@@ -12,11 +12,11 @@ from hydra_channels.styled import Styled, utf16_length
 
 
 class ChannelError(Exception):
-    """The text is fit to show to the owner."""
+    """A call to a platform failed. The text is fit to show to the owner."""
 
 
 class Unavailable(ChannelError):
-    """Trying again later may help."""
+    """The platform cannot be used now. Trying again later may help."""
 
 
 class SlowDown(Unavailable):
@@ -26,7 +26,7 @@ class SlowDown(Unavailable):
 
 
 class BadCredentials(ChannelError):
-    """Nothing works until the owner changes a setting."""
+    """The platform rejects the token. Nothing works until the owner changes a setting."""
 
 
 class Refused(ChannelError):
@@ -50,7 +50,7 @@ def group_conversation(place: object, thread: object = None) -> str:
 
 
 def unprompted_in(place: str) -> str:
-    """What to `recall` for the conversations in `#place` where an owner has waived the mention."""
+    """The name to `recall` for the conversations in `#place` that need no mention of the bot."""
     return f"unprompted in {place}"
 
 
@@ -78,10 +78,10 @@ class Limits:
     spans: int = 1_000_000
     conversation_pace: Pace = Pace()
     place_pace: Pace = Pace()
-    """Shared by all the conversations of one group."""
+    """The pace that all the conversations of one group share."""
     overall_pace: Pace = Pace()
     edit_pace: Pace = Pace()
-    """Shared by all edits, on top of the others."""
+    """The pace that all edits share, on top of the others."""
     edit_interval: float | None = 1.0
     """Seconds between the first edits of a growing message; None shows finished ones only."""
     typing_interval: float | None = None
@@ -131,7 +131,10 @@ class Incoming:
 
 @dataclass(frozen=True)
 class Button:
-    """Pressing it is the same as typing `command`, which must fit 64 bytes."""
+    """A button under a message.
+
+    Pressing it is the same as typing `command`, which must fit 64 bytes.
+    """
 
     label: str
     command: str
@@ -168,7 +171,7 @@ class MenuEntry:
     name: str
     summary: str
     aliases: tuple[str, ...] = ()
-    """Not listed, but commands all the same."""
+    """Other names for the command, which the menu does not list."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -181,11 +184,11 @@ class Standing:
 
     name: str
     link: str = ""
-    """Opens a conversation with the bot, or invites it where that has to come first."""
+    """A link that opens a conversation with the bot, or invites it where that has to come first."""
     faults: tuple[str, ...] = ()
     """What keeps some of Hydra from working, each with its fix."""
     notes: tuple[str, ...] = ()
-    """What may be meant, or matters only to some."""
+    """Things that may be deliberate, or matter only to some."""
 
 
 class Listener(Protocol):
@@ -206,7 +209,7 @@ class Listener(Protocol):
         """A group has a new id. Both are given as `#place`."""
 
     def advise(self, advice: str) -> None:
-        """Tell the owners, once, of a switch that they need to flip."""
+        """Tell the owners, once, of something that they need to change on the platform."""
 
     def recall(self, name: str) -> Any:
         """What `remember` last stored for this channel under that name, or None."""
@@ -222,7 +225,10 @@ class Listener(Protocol):
 
 
 class Channel(Protocol):
-    """Calls raise only `ChannelError`, end within a deadline, and leave retrying to the caller."""
+    """A connection to one chat platform.
+
+    Calls raise only `ChannelError`, end within a deadline, and leave retrying to the caller.
+    """
 
     @property
     def limits(self) -> Limits: ...
@@ -244,6 +250,6 @@ class Channel(Protocol):
     async def show_typing(self, conversation: str) -> None: ...
 
     async def download(self, attachment: Attachment) -> bytes:
-        """Refuses what turns out to be larger than `limits.download_bytes`."""
+        """Fetch an attachment, refusing one that proves larger than `limits.download_bytes`."""
 
     async def close(self) -> None: ...

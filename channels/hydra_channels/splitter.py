@@ -29,7 +29,10 @@ class Splitter:
         self._pages: dict[int, tuple[Styled, _Page]] = {}
 
     def split(self, whole: Styled, limits: Limits) -> list[Styled]:
-        """Each cut depends only on the text near it, so parts stay put while the text grows."""
+        """Cut the text into messages.
+
+        Each cut depends only on the text near it, so parts stay put while the text grows.
+        """
         known, self._pages = self._pages, {}
         carried: tuple[Span, ...] = ()
         start = taken = 0

@@ -26,7 +26,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Styled:
-    """Spans nest properly and are ordered by start, outermost first."""
+    """Text with its spans, which nest properly and are ordered by start, outermost first."""
 
     text: str = ""
     spans: tuple[Span, ...] = ()

@@ -99,7 +99,7 @@ class Choice(NamedTuple):
 
 
 class Unreadable(ValueError):
-    """The text tells the model what to correct."""
+    """The model's reply is not a valid action. The text tells the model what to correct."""
 
 
 def parse(reply: str) -> Choice:
@@ -110,7 +110,10 @@ def parse(reply: str) -> Choice:
 
 
 def _only_object(reply: str) -> Mapping[str, object]:
-    """Prose and fences around it are forgiven. Two are not: one may be quoted from the screen."""
+    """The one JSON object in a reply, ignoring prose and fences around it.
+
+    Two are refused: one may be quoted from the screen.
+    """
     text, found, end = _THINKING.sub("", reply)[:20_000], [], 0
     while (start := text.find("{", end)) >= 0:
         end = start + 1

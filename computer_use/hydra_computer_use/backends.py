@@ -6,7 +6,7 @@ from hydra_computer_use.desktop import Desktop, Unavailable
 
 
 def desktop_for(platform: str, variables: Mapping[str, str]) -> Desktop:
-    """`platform` is as in `sys.platform`. Raises Unavailable, saying what is missing."""
+    """The back end for a `sys.platform`. Raises Unavailable, saying what is missing."""
     try:
         if platform == "darwin":
             from hydra_computer_use.macos.desktop import MacDesktop

@@ -24,7 +24,10 @@ class Unavailable(Exception):
 
 
 class Desktop(Protocol):
-    """Any method may raise either error. A cancelled one leaves no key or button held."""
+    """A desktop that can be read and operated.
+
+    Any method may raise DesktopError or Unavailable. A cancelled one leaves no key or button held.
+    """
 
     @property
     def system(self) -> str: ...
@@ -45,10 +48,10 @@ class Desktop(Protocol):
         """Ask it to quit, as a person would. It may put up a question instead."""
 
     async def read(self) -> Tree:
-        """Bounded in nodes and in time."""
+        """Read the front window's tree, within limits of nodes and time."""
 
     async def displays(self) -> list[Rect]:
-        """The main one first."""
+        """The bounds of each display, the main one first."""
 
     async def capture(self, display: Rect, file: Path) -> None:
         """Write a PNG of any pixel density. Raises Unavailable rather than show only wallpaper."""
@@ -64,7 +67,7 @@ class Desktop(Protocol):
     async def scroll(self, at: Point, direction: Direction, notches: int) -> None: ...
 
     async def type(self, text: str) -> None:
-        """Every character arrives, or it raises."""
+        """Type the text. Every character arrives, or it raises."""
 
     async def press(self, chord: Chord) -> None: ...
 

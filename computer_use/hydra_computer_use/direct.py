@@ -39,7 +39,7 @@ def wants_screenshot(task: str) -> bool:
 
 
 async def answer_directly(task: str, desktop: Desktop, host: Host) -> TaskResult | None:
-    """None unless the whole task is one such request."""
+    """Do a task that needs no model. None unless the whole task is one such request."""
     words = _bare(task).lower()
     if _FRONT.fullmatch(words):
         front = await desktop.front_app()

@@ -9,11 +9,14 @@ from hydra_computer_use.safety import Concern
 
 
 class OutOfVision(Exception):
-    """The text is plain."""
+    """No more pictures can be sent to the model. The text is plain."""
 
 
 class Host(Protocol):
-    """Any other exception from these passes through the loop, and ends it."""
+    """What the loop needs from its caller.
+
+    An exception that is not named here passes through the loop, and ends it.
+    """
 
     @property
     def can_look(self) -> bool: ...
@@ -27,7 +30,7 @@ class Host(Protocol):
         """Called before each step that changes something."""
 
     def report(self, number: int, line: str) -> None:
-        """Plain text. A later line with the same number replaces it."""
+        """Show a line of progress, in plain text. A later one with the same number replaces it."""
 
 
 class Result(Enum):
@@ -45,4 +48,4 @@ class TaskResult:
     vision_calls: int = 0
     pictures: tuple[Picture, ...] = ()
     no_picture: str = ""
-    """Why there is none."""
+    """Why there is no picture."""

@@ -25,7 +25,7 @@ class Chord(NamedTuple):
 
 
 def chord(text: str) -> Chord:
-    """Raises ValueError."""
+    """Parse a key combination. Raises ValueError."""
     bare = text.lower().replace(" ", "").replace("_", "").replace("++", "+plus")
     *held, key = (_ALIASES.get(word, word) for word in bare.split("+"))
     is_key = key in NAMED or (len(key) == 1 and "!" <= key <= "~")

@@ -26,7 +26,7 @@ class _Stop(Exception):
 
 
 class Loop:
-    """Runs once. `background` is what the model should know beside the task."""
+    """Carries out one task, once. `background` is what the model should know beside the task."""
 
     def __init__(self, desktop: Desktop, host: Host, task: str, background: str = "") -> None:
         self._desktop, self._host, self._task, self._background = desktop, host, task, background
@@ -38,7 +38,10 @@ class Loop:
         self._fruitless: list[Deed] = []
 
     async def run(self, *, with_picture: bool = True) -> TaskResult:
-        """Every failure of the desktop or of the model's replies is an outcome."""
+        """Do the task.
+
+        A failure of the desktop or of the model's replies is returned, not raised.
+        """
         try:
             await require_unlocked(self._desktop)
             if wants_screenshot(self._task):
@@ -165,7 +168,10 @@ class Loop:
             raise _Stop(f"The same step got nowhere {_MOST_REPEATS} times. {self._doubt}")
 
     async def _planner(self, picture: Picture | None) -> Planner:
-        """Models and people take their time, so every step is checked against a new reading."""
+        """A planner over a fresh reading of the screen.
+
+        Models and people take their time, so every step is checked against one.
+        """
         await require_unlocked(self._desktop)
         return Planner(self._desktop, self._tree, picture, await self._desktop.read())
 

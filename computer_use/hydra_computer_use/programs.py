@@ -39,7 +39,10 @@ class Programs:
     async def run(
         self, program: str, *arguments: str, given: str = "", seconds: float = 15, grace: float = 0
     ) -> Ran:
-        """When cancelled, it has `grace` seconds to finish, so as not to die with a key down."""
+        """Run a program.
+
+        When cancelled, it has `grace` seconds to finish, so as not to die with a key down.
+        """
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
             self.find(program),

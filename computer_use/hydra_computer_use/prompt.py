@@ -61,7 +61,7 @@ def listing(tree: Tree) -> str:
 
 
 def quoted(text: str, longest: int = 300) -> str:
-    """On one line, so that text on screen cannot pose as an element or as the task."""
+    """Quote text on one line, so that text on screen cannot pose as an element or as the task."""
     cut = text if len(text) <= longest else text[:longest] + "…"
     return json.dumps(cut.encode(errors="replace").decode(), ensure_ascii=False)
 

@@ -37,7 +37,7 @@ _NO_PASSWORDS = "That is a password field, and Hydra never types into one."
 
 
 class Concern(NamedTuple):
-    """All plain text, much of it from the screen."""
+    """Why a step needs a person's approval. It is all plain text, much of it from the screen."""
 
     what: str
     why: str
@@ -114,7 +114,7 @@ def refuse_password(element: Element | None) -> None:
 
 
 def context(tree: Tree) -> str:
-    """A yes is for the window in this state: this selection, these fields, this question."""
+    """The state of the window that an approval holds for: its selection, fields and question."""
     lines = []
     for each in tree.elements:
         if each.role in (*TAKES_TEXT, Role.CHOICE) and each.value:

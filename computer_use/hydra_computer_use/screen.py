@@ -70,7 +70,7 @@ class Element:
     selected: bool = False
     disabled: bool = False
     handle: object = field(default=None, compare=False)
-    """The back end's own, equal between two readings of the same element."""
+    """The back end's own reference, equal between two readings of the same element."""
 
     def __str__(self) -> str:
         return f"{self.role} “{self.name[:80]}”" if self.name else str(self.role)
@@ -96,7 +96,7 @@ class Tree:
         return min(focused, key=_focus_rank, default=None)
 
     def under(self, point: Point) -> list[Element]:
-        """The smallest first. An open menu can lie over other elements."""
+        """The elements at a point, the smallest first. An open menu can lie over other elements."""
         return sorted((each for each in self.elements if each.bounds.holds(point)), key=_area)
 
     def again(self, earlier: Element) -> Element | None:
@@ -113,5 +113,5 @@ def _focus_rank(element: Element) -> tuple[bool, int]:
 
 
 def same_name(one: str, other: str) -> bool:
-    """Menus write "Save…" and people write "save"."""
+    """Whether two names match loosely. Menus write "Save…" and people write "save"."""
     return one.casefold().strip(" .…") == other.casefold().strip(" .…")

@@ -30,7 +30,7 @@ async def require_unlocked(desktop: Desktop) -> None:
 class Step(NamedTuple):
     what: str
     do: Callable[[], Awaitable[str | None]]
-    """Returns any output."""
+    """Carries out the step, and returns any output."""
     why_ask: str | None = None
     exactly: str = ""
 
@@ -43,7 +43,10 @@ class Planner:
     now: Tree
 
     def plan(self, deed: Deed, choice: Choice) -> tuple[Step, Concern | None]:
-        """Raises DesktopError for a step that is refused or no longer possible."""
+        """The step for an action, with any reason to ask first.
+
+        Raises DesktopError for one that is refused or no longer possible.
+        """
         now, on_screen = self.now, not isinstance(deed, actions.Open | actions.AppleScript)
         if on_screen and (self.shown.app, self.shown.is_dialog) != (now.app, now.is_dialog):
             raise DesktopError(CHANGED)

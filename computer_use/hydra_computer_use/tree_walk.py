@@ -41,14 +41,14 @@ class WalkLimits:
 
 class Source(Protocol[Node]):
     def element(self, node: Node) -> Element | None:
-        """None for one that is hidden or gone."""
+        """The node as an element; None if it is hidden or gone."""
 
     def children(self, node: Node, in_view: Rect) -> Sequence[Node]:
-        """Of a long list, only those in view, and at most MOST_CHILDREN."""
+        """A node's children. Of a long list, only those in view, and at most MOST_CHILDREN."""
 
 
 def walk(source: Source[Node], roots: Iterable[Node], tree: Tree, allowance: WalkLimits) -> Tree:
-    """Breadth first, so that a long list cannot use up the allowance before the buttons do."""
+    """Flatten breadth first, so that a long list cannot use up the limits before the buttons do."""
     found: list[Element] = []
     waiting = deque((root, _EVERYWHERE, 0) for root in roots)
     while waiting and allowance.take():
@@ -86,7 +86,7 @@ def _is_caption(element: Element, others: list[Element]) -> bool:
 
 
 def _labelled(element: Element, others: list[Element]) -> Element:
-    """Many fields have no name, only some text to their left."""
+    """Name a field after the text to its left, since many have no name of their own."""
     if element.name or element.role not in _LABELLED:
         return element
     box = element.bounds

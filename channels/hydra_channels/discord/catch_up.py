@@ -22,7 +22,7 @@ _SECONDS = 120
 async def missed(
     client: discord.Client, cursors: Cursors, listener: Listener
 ) -> list[discord.Message]:
-    """Oldest first, across every channel."""
+    """The messages that were missed in every channel, oldest first."""
     known = cursors.known()
     visible = [
         channel.id

@@ -1,4 +1,4 @@
-"""One life of the gateway socket. The library resumes it; anything worse ends it."""
+"""One connection to Discord's gateway. The library resumes it; anything worse ends it."""
 
 import asyncio
 import math
@@ -52,7 +52,7 @@ class Connection(discord.Client):
         self._errands: set[asyncio.Task[Any]] = set()
 
     async def serve(self, token: str) -> None:
-        """Ends only by raising."""
+        """Log in and pass events on. Ends only by raising."""
         try:
             await self._prepare(token)
             assert self.application_id
@@ -85,7 +85,7 @@ class Connection(discord.Client):
         self._receiving.listener.connected()
 
     async def on_disconnect(self) -> None:
-        """The library resumes at once, however often it is dropped."""
+        """Give up after too many drops. The library would resume at once, however often."""
         self._drops.append(time.monotonic())
         if len(self._drops) == _MOST_DROPS_A_MINUTE and self._drops[-1] - self._drops[0] < 60:
             self._give_up("Discord keeps dropping the connection")
@@ -100,7 +100,7 @@ class Connection(discord.Client):
             self._give_up("messages are arriving faster than they can be read")
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
-        """These skip the queue, since they expire."""
+        """Handle an interaction at once. It skips the queue, since it expires."""
         if not self._trouble.done():
             task = asyncio.create_task(self._receiving.interaction(self, interaction))
             self._errands.add(task)
@@ -142,7 +142,10 @@ class Connection(discord.Client):
                 await self._receiving.catch_up(self)
 
     async def _report_heartbeats(self) -> None:
-        """The library has no event for an answered heartbeat, but each gives a new latency."""
+        """Tell the listener of each answered heartbeat.
+
+        The library has no event for one, but each gives a new latency.
+        """
         await self.wait_for("connect")
         while True:
             before = self.latency

@@ -53,7 +53,10 @@ class Cursors:
         return self._known[channel].read if channel in self._known else self._elsewhere
 
     def watch(self, channel: int, conversation: str, read: int) -> None:
-        """Stored at once, because Discord has no list of a bot's direct conversations."""
+        """Start tracking a channel.
+
+        It is stored at once, because Discord has no list of a bot's direct conversations.
+        """
         if channel in self._known:
             return
         if len(self._known) >= MOST_CHANNELS:
@@ -97,7 +100,10 @@ class Cursors:
             self._saving = asyncio.get_running_loop().call_later(_SAVE_AFTER, self.save)
 
     def _least_missed(self) -> int:
-        """A crowd of strangers must not push out the people whom Hydra works for."""
+        """The channel to forget first: one in which Hydra takes no part, if there is any.
+
+        A crowd of strangers must not push out the people whom Hydra works for.
+        """
         for channel, cursor in self._known.items():
             if not (self._listener and self._listener.takes_part_in(cursor.conversation)):
                 return channel

@@ -50,7 +50,10 @@ def _block(text: str, language: str) -> str:
 
 
 def _escape(text: str) -> str:
-    """A backslash would become part of an address, so those go in angle brackets instead."""
+    """Escape Markdown.
+
+    A backslash would become part of an address, so those go in angle brackets instead.
+    """
     pieces, done = [], 0
     for found in _ADDRESS.finditer(text):
         address = found[0]
@@ -74,7 +77,10 @@ def _write(body: Styled) -> str:
 
 
 def _with_awkward_links_spelled_out(body: Styled) -> Styled:
-    """In a link's label Discord shows backslashes, and refuses an address."""
+    """Write out as text the links that Discord would garble.
+
+    In a link's label it shows backslashes, and refuses an address.
+    """
     text, spans = body.text, list(body.spans)
     for index in reversed(range(len(spans))):
         link = spans[index]

@@ -19,7 +19,7 @@ def home_of(message: discord.Message) -> str:
 
 
 def translate(message: discord.Message, bot: int, listener: Listener) -> Incoming | None:
-    """None for what is not meant for Hydra."""
+    """The message as an Incoming; None if it is not meant for Hydra."""
     if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
         return None
     answered = message.reference.resolved if message.reference else None
@@ -94,12 +94,18 @@ def _conversation(
 
 
 def _continuing(channel: int, ours: discord.Message | None) -> str:
-    """Where no thread could be opened, Hydra's messages are replies to the mention."""
+    """The conversation that a reply to one of Hydra's messages continues.
+
+    Where no thread could be opened, Hydra's messages are replies to the mention.
+    """
     return group_conversation(channel, ours and ours.reference and ours.reference.message_id)
 
 
 def _is_command(text: str, listener: Listener) -> bool:
-    """Any other word after a slash may be a path, or meant for another bot."""
+    """Whether the text starts with one of Hydra's commands.
+
+    Any other word after a slash may be a path, or meant for another bot.
+    """
     if not (found := _COMMAND.match(text)):
         return False
     name = found[1].lower().replace("_", "-")
@@ -113,7 +119,10 @@ def _without_mention(message: discord.Message, bot: int) -> str:
 
 
 def _pointed_at(answered: discord.Message | None) -> tuple[Attachment, ...]:
-    """Only what can be read, so that a reply to a video is not refused because of it."""
+    """The readable attachments of the message that is replied to.
+
+    Others are left out, so that a reply to a video is not refused because of it.
+    """
     files = _attachments(answered) if answered and answered.attachments else ()
     return tuple(file for file in files if not file.media_type.startswith(("video/", "audio/")))
 

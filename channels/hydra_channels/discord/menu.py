@@ -18,7 +18,10 @@ _SERVERS_AND_DIRECT_MESSAGES = [0, 1]
 
 
 async def register(rest: Rest, application: int, listener: Listener) -> None:
-    """Only when the menu has changed: registering is rationed, and outdates open clients."""
+    """Register the commands if the menu has changed.
+
+    Registering is rate limited, and outdates open clients.
+    """
     commands = [_command(entry) for entry in listener.menu[:_MOST_COMMANDS]]
     digest = hashlib.blake2b(repr((application, commands)).encode(), digest_size=8).hexdigest()
     if listener.recall("menu") == digest:

@@ -51,12 +51,15 @@ def _parameters(message: Outgoing, **more: Any) -> MultipartParameters:
 
 
 def _labels(message: Outgoing) -> dict[str, str]:
-    """By command, since Discord refuses two buttons with one id."""
+    """The buttons' labels by command, since Discord refuses two buttons with one id."""
     return {button.command: shorten(button.label, _LABEL_LENGTH) for button in message.buttons}
 
 
 def _buttons(message: Outgoing) -> discord.ui.View | None:
-    """Used only for its layout. A press carries its command, so nothing waits in memory."""
+    """The buttons as a view, which is used only for its layout.
+
+    A press carries its command, so nothing waits in memory.
+    """
     if not (labels := _labels(message)):
         return None
     if len(labels) > MOST_BUTTONS:

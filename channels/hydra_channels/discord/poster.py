@@ -22,16 +22,19 @@ _GONE = (Code.UNKNOWN_MESSAGE, Code.UNKNOWN_CHANNEL, Code.NOT_THE_AUTHOR, Code.T
 
 @dataclass
 class _Mention:
-    """One that has no thread."""
+    """A mention of the bot that has no thread."""
 
     title: str = ""
     seen: bool = False
-    """Known to have been written in the open channel."""
+    """Whether it is known to have been written in the open channel."""
     threadless: bool = False
 
 
 class Poster:
-    """A message's id is `message`, or `channel/message` if it is outside its conversation."""
+    """Sends, edits and deletes messages.
+
+    A message's id is `message`, or `channel/message` if it is outside its conversation.
+    """
 
     def __init__(self, rest: Rest, cursors: Cursors, advise: Callable[[str], None]) -> None:
         self._rest, self._cursors, self._advise = rest, cursors, advise
@@ -158,7 +161,10 @@ class Poster:
         await self._change(channel, edit)
 
     async def _change(self, channel: int, call: Callable[[HTTPClient], Awaitable[None]]) -> None:
-        """Sending reopens an archived thread, but changing a message in it does not."""
+        """Edit or delete, reopening the thread if it is archived.
+
+        Only sending reopens one by itself.
+        """
         for reopened in (False, True):
             try:
                 async with self._rest.calling() as http:

@@ -28,7 +28,7 @@ class Receiver:
     _from_history: set[int] = field(default_factory=set, init=False)
 
     def expect(self, message: discord.Message) -> None:
-        """Called before a message waits its turn, so that a crash cannot hide a new DM."""
+        """Note a message's channel before it is queued, so that a crash cannot hide a new DM."""
         if not message.guild and not message.author.bot:
             self.cursors.watch(message.channel.id, inbound.home_of(message), message.id - 1)
 
@@ -44,7 +44,10 @@ class Receiver:
             self.cursors.advance_elsewhere(messages[-1].id)
 
     async def message(self, client: discord.Client, message: discord.Message) -> None:
-        """If this raises, no cursor has moved, and the next catching up finds the message."""
+        """Pass on one message.
+
+        If this raises, no cursor has moved, and the next catch-up finds the message.
+        """
         # Judged again, talk from before Hydra joined a thread would count as meant for it.
         if message.id not in self._from_history:
             await self._pass_on(client, message)

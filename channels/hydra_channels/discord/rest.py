@@ -59,7 +59,10 @@ class Rest:
 async def _leave_retrying_to_the_caller(
     _session: object, _context: object, call: aiohttp.TraceRequestEndParams
 ) -> None:
-    """The library would sleep and repeat the call, with text that is out of date by then."""
+    """Keep the library from retrying a call.
+
+    It would sleep and repeat it, with text that is out of date by then.
+    """
     response = call.response
     if response.status != 429 and response.status < 500:
         return

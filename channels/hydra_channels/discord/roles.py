@@ -29,7 +29,10 @@ class Roles:
         written_in: int | None,
         seconds: float,
     ) -> bool | None:
-        """`written_in` is a guild's id, or None for a direct message. None if it is not known."""
+        """Whether the sender holds an allowed role; None if that is not known.
+
+        `written_in` is a guild's id, or None for a direct message.
+        """
         if not self._allowed or not self.guild_id or written_in not in (None, self.guild_id):
             return False
         if not (guild := client.get_guild(self.guild_id)):
@@ -54,7 +57,10 @@ class Roles:
             yield from self.mistakes(_by_id(guild.roles) if guild else None)
 
     def mistakes(self, roles: Mapping[int, str] | None) -> Iterator[str]:
-        """`roles` are those of the configured server; None if the bot is not in it."""
+        """What is wrong with the settings for roles.
+
+        `roles` are those of the configured server; None if the bot is not in it.
+        """
         if not self.guild_id:
             if self._allowed:
                 yield "DISCORD_ALLOWED_ROLES admits nobody until DISCORD_GUILD_ID names its server."
@@ -74,7 +80,7 @@ class Roles:
     async def _ask_in_outage(
         self, client: discord.Client, user: int, seconds: float
     ) -> bool | None:
-        """The socket has not said what the roles are called, but HTTP may still answer."""
+        """Look up a user's roles over HTTP, when the socket has not said what they are called."""
         assert self.guild_id
         try:
             async with translated(min(seconds, _OUTAGE_SECONDS)):
@@ -100,5 +106,8 @@ def _by_id(roles: Sequence[discord.Role]) -> dict[int, str]:
 
 
 def _is_among(entry: str, roles: Mapping[int, str]) -> bool:
-    """An id never matches a name, or a role could be named after an allowed one's id."""
+    """Whether an allowed id or name is among the roles.
+
+    An id never matches a name, or a role could be named after an allowed one's id.
+    """
     return int(entry) in roles if _ID.fullmatch(entry) else entry in roles.values()

@@ -82,7 +82,10 @@ def _switches(application: dict[str, Any]) -> Iterator[str]:
 
 
 def _withheld(servers: list[dict[str, Any]], link: str) -> Iterator[str]:
-    """No fault, since a single channel may grant what the server does not."""
+    """A note for each server where the bot lacks permissions.
+
+    It is no fault, since a single channel may grant what the server does not.
+    """
     for server in servers:
         held = discord.Permissions(int(server["permissions"]))
         lacking = [name for name, needed in _PERMISSIONS.items() if not needed <= held]

@@ -36,7 +36,7 @@ class Identity:
     user: str
     bot: str
     now: float
-    """By Slack's clock, which stamps the messages; this machine's may be off."""
+    """The time by Slack's clock, which stamps the messages; this machine's may be off."""
     name: str
     team: str
     missing_scopes: set[str]
@@ -85,7 +85,10 @@ class Api:
             return str((await client.apps_connections_open(app_token=app_token))["url"])
 
     async def name_of(self, user: str) -> str:
-        """The id, if Slack will not say: no message is held up twice for a name."""
+        """A user's name, or the id if Slack will not say.
+
+        No message is held up twice for a name.
+        """
         if user not in self._names:
             name = user
             with suppress(ChannelError):

@@ -11,7 +11,7 @@ _MOST_THREADS = 50
 
 
 class Bookmark:
-    """All up to `since` has been dealt with, and so have the few later messages it names."""
+    """A read position: all up to `since` is handled, as are the few later messages it names."""
 
     def __init__(self, listener: Listener, now: float) -> None:
         self._listener = listener
@@ -34,7 +34,7 @@ class Bookmark:
         self.threads = [*(each for each in self.threads if each != thread), thread][-_MOST_THREADS:]
 
     def save(self) -> None:
-        """Commits only if something has changed."""
+        """Store the bookmark, if it has changed."""
         if self.caught_up and self._seen:
             self.since = max(self.since, max(self._seen.values()) - _DISORDER_SECONDS)
         seen = {key: stamp for key, stamp in self._seen.items() if stamp > self.since}

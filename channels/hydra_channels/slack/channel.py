@@ -113,7 +113,7 @@ class SlackChannel:
                 await client.chat_delete(channel=channel, ts=target)
 
     async def show_typing(self, conversation: str) -> None:
-        """Slack has no such signal for an ordinary bot."""
+        """Do nothing: Slack has no typing signal for an ordinary bot."""
 
     async def download(self, attachment: Attachment) -> bytes:
         if not self._may_see_token(attachment.reference):

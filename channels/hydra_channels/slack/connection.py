@@ -41,7 +41,7 @@ class _Socket(SocketModeClient):
 
 
 async def serve(api: Api, app_token: str, listener: Listener, ping_seconds: float) -> None:
-    """Returns when Slack asks for a new connection."""
+    """Pass events on over one socket. Returns when Slack asks for a new connection."""
     me = await api.identify()
     if me.missing_scopes:
         listener.advise(scope_advice(me.missing_scopes))

@@ -49,11 +49,11 @@ _SWITCHES = {
 
 
 class Misconfigured(Refused):
-    """The text names the switch that an owner has to flip."""
+    """The Slack app is set up wrongly. The text names what an owner has to change."""
 
 
 class BlocksRefused(Refused):
-    """The same words may pass in a plainer form."""
+    """Slack refused a message's blocks. The same words may pass in a plainer form."""
 
 
 def scope_advice(scopes: Iterable[str]) -> str:

@@ -23,7 +23,10 @@ async def channels(api: Api) -> list[str]:
 
 
 async def missed(api: Api, channel: str, since: float, threads: Iterable[str]) -> list[Json]:
-    """Oldest first, shaped like events. `threads` are read even if they began long ago."""
+    """A channel's messages after `since`, oldest first and shaped like events.
+
+    `threads` are read even if they began long ago.
+    """
     recent: list[Json] = []
     with suppress(Refused):
         # History leaves out replies, but with no lower bound it shows old threads that have grown.

@@ -37,7 +37,7 @@ def _decoded(found: re.Match[str]) -> str:
 
 
 def without_mention(text: str, user: str) -> tuple[str, bool]:
-    """Takes text that is still encoded. Also says whether the user was mentioned."""
+    """Still-encoded text without its mentions of the user, and whether it had any."""
     mention = rf"<@{user}(?:\|[^<>]*)?>"
     rest, count = re.subn(rf"\A\s*{mention}[:,]?|[ \xa0]?{mention}", "", text)
     return rest, count > 0
@@ -75,7 +75,10 @@ def message_id(event: Json) -> str:
 
 
 def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
-    """None for what is not meant for Hydra. The sender's name is left blank."""
+    """The event as an Incoming, with the sender's name left blank.
+
+    None if it is not meant for Hydra.
+    """
     sender, channel, ts = event.get("user"), event["channel"], event["ts"]
     if not sender or sender in (bot_user, _SLACKBOT) or event.get("bot_id"):
         return None
@@ -152,7 +155,7 @@ def _names(listener: Listener) -> list[str]:
 
 
 def _is_a_message(attachment: Json) -> bool:
-    """Rather than the preview of a web page."""
+    """Whether an attachment is a shared message, rather than the preview of a web page."""
     return bool(attachment.get("is_share") or attachment.get("is_msg_unfurl"))
 
 

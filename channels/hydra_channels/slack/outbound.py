@@ -52,7 +52,7 @@ def content(message: Outgoing, *, plain: bool = False) -> Json:
 
 
 def _defused(text: str) -> str:
-    """Code cannot be escaped, so an invisible joiner breaks up what is shaped like a mention."""
+    """Break up what is shaped like a mention with an invisible joiner: code cannot be escaped."""
     return _PING.sub("\\g<0>\u2060", text)
 
 
@@ -76,7 +76,7 @@ _DIALECT = markup.Dialect(_escape, _code, _block)
 
 
 def _with_links(body: Styled) -> Styled:
-    """Bare addresses become links too, since escaping one would change where it leads."""
+    """Make bare addresses into links, since escaping one would change where it leads."""
     spans = list(body.spans)
     if "://" in body.text:
         closed = [span for span in spans if span.style in (Style.CODE, Style.BLOCK, Style.LINK)]

@@ -18,7 +18,7 @@ _LONGEST_PAUSE = 300
 
 
 class Receiver:
-    """Lasts for one connection. Its tasks belong to `tasks`."""
+    """Passes on the messages of one connection. Its tasks belong to `tasks`."""
 
     def __init__(
         self,

@@ -57,5 +57,8 @@ def _translate(fault: error.TelegramError) -> ChannelError:
 
 
 def _is_from_elsewhere(fault: error.TelegramError) -> bool:
-    """The library goes by the status even for a proxy's page, which it could not parse."""
+    """Whether the error came from something other than Telegram.
+
+    The library goes by the status even for a proxy's page, which it could not parse.
+    """
     return isinstance(fault.__cause__, error.TelegramError)

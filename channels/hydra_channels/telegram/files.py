@@ -26,7 +26,10 @@ async def send(bot: Bot, file: File, options: dict[str, Any]) -> Message:
 
 
 async def fetch(bot: Bot, file_id: str, most_bytes: int, *, self_hosted: bool) -> bytes:
-    """The library's own download holds whatever it is sent, of any size."""
+    """Download a file of up to `most_bytes`.
+
+    The library's own download holds whatever it is sent, of any size.
+    """
     too_big = Refused(f"it is over {most_bytes // 2**20} MB")
     try:
         location = (await bot.get_file(file_id)).file_path or ""

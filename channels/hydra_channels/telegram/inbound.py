@@ -46,7 +46,10 @@ def attached(message: Message) -> tuple[Attachment, ...]:
 
 
 def pointed_at(original: Message | ExternalReplyInfo | None) -> tuple[Attachment, ...]:
-    """Only what can be read, so that a reply to a sticker is not refused because of it."""
+    """The readable attachments of the message that is replied to.
+
+    Others are left out, so that a reply to a sticker is not refused because of it.
+    """
     if original and (original.photo or original.document) and not original.animation:
         return _files(original)
     return ()
@@ -65,7 +68,10 @@ def _files(message: Message | ExternalReplyInfo) -> tuple[Attachment, ...]:
 
 
 class Reader:
-    """Lives as long as its channel, since a connection can drop in the middle of an album."""
+    """Passes updates to the listener.
+
+    It lives as long as its channel, since a connection can drop in the middle of an album.
+    """
 
     def __init__(self) -> None:
         self._pieces = Pieces()
@@ -102,7 +108,10 @@ class Reader:
 
 
 def _needs_no_mention(message: Message, text: str, listener: Listener) -> bool:
-    """A reply to someone else, or another bot's command, is still not for Hydra."""
+    """Whether a group's message is for Hydra though it has no mention.
+
+    A reply to someone else, or another bot's command, never is.
+    """
     if not message.is_topic_message or replied_to(message) or text.startswith("/"):
         return False
     waived = listener.recall(unprompted_in(group_conversation(message.chat_id)))

@@ -17,7 +17,10 @@ class Addressee(Enum):
 
 
 def address(message: Message, bot: User, commands: Collection[str]) -> tuple[Addressee, str]:
-    """Also gives the sender's own words, without the bot's name. A forward has none."""
+    """Whom the message is for, and the sender's own words without the bot's name.
+
+    A forward has no such words.
+    """
     direct = message.chat.type == Chat.PRIVATE
     text, mentioned = ("", False) if message.forward_origin else _unmentioned(message, bot, direct)
     commanded = False
@@ -35,7 +38,10 @@ def address(message: Message, bot: User, commands: Collection[str]) -> tuple[Add
 
 
 def replied_to(message: Message) -> Message | None:
-    """Telegram presents every message in a topic as a reply to the topic's opening."""
+    """The message that this one really replies to.
+
+    Telegram presents every message in a topic as a reply to the topic's opening.
+    """
     original = message.reply_to_message
     return None if not original or original.forum_topic_created else original
 

@@ -31,7 +31,10 @@ def destination(conversation: str) -> tuple[str, int | None]:
 
 
 def menu(entries: Sequence[MenuEntry]) -> list[BotCommand]:
-    """Telegram refuses the whole menu for one entry too many, or too long."""
+    """The command menu, cut to fit.
+
+    Telegram refuses the whole menu for one entry too many, or too long.
+    """
     return [
         BotCommand(
             each.name.replace("-", "_"), shorten(each.summary, _LONGEST_SUMMARY) or each.name
@@ -41,7 +44,10 @@ def menu(entries: Sequence[MenuEntry]) -> list[BotCommand]:
 
 
 def without_pings(body: Styled) -> Styled:
-    """Telegram notifies a group's member whose @name appears anywhere but in code or a link."""
+    """The text with each @name made harmless.
+
+    Telegram notifies a group's member whose @name appears anywhere but in code or a link.
+    """
     inert = [span for span in body.spans if span.style in (Style.CODE, Style.BLOCK, Style.LINK)]
     names = [
         Span(*found.span(), Style.CODE)

@@ -1,4 +1,7 @@
-"""An album or a split paste is several messages, and in a group only one of them calls the bot."""
+"""Keeping the pieces of an album or a split paste together.
+
+They are several messages, and in a group only one of them mentions the bot.
+"""
 
 from dataclasses import dataclass, field
 

@@ -18,7 +18,7 @@ class Privacy:
         self._advised = False
 
     def needs_check(self, chat: Chat, me: User) -> bool:
-        """True once for each group, until the advice has been given."""
+        """Whether to check this chat. True once for each group, until the owners have been told."""
         is_new = chat.type in (Chat.GROUP, Chat.SUPERGROUP) and chat.id not in self._checked
         if not is_new or me.can_read_all_group_messages or self._advised:
             return False

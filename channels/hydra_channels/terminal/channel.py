@@ -33,7 +33,10 @@ def body_of(message: Outgoing) -> Styled:
 
 
 class TerminalChannel:
-    """Printed text cannot be taken back, so of an edit only what it adds is shown."""
+    """The base of both terminals.
+
+    Printed text cannot be taken back, so of an edit only what it adds is shown.
+    """
 
     def __init__(self) -> None:
         self._printed: dict[str, str] = {}

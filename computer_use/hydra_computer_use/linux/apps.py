@@ -14,7 +14,7 @@ from hydra_computer_use.screen import same_name
 
 
 def launch(name: str, environment: Mapping[str, str]) -> None:
-    """The app is the user's, and outlives the task."""
+    """Start an app. It is the user's, and outlives the task."""
     command = next(_commands(name, environment), None)
     if not command:
         raise NoSuchApp(f"No app called {name} is installed.")

@@ -17,7 +17,7 @@ class Call(NamedTuple):
     service: str
     path: str
     method: str
-    """With its interface."""
+    """The method's name, with its interface."""
     signature: str = ""
     arguments: tuple[object, ...] = ()
 

@@ -88,7 +88,7 @@ class LinuxDesktop(Xdotool):
         return Tree(_process_name(pid) or title, title, behind=behind)
 
     async def displays(self) -> list[Rect]:
-        """X joins all monitors into one picture."""
+        """One display, since X joins all monitors into one picture."""
         width, height = (await self.xdotool("search", *_ROOT_WINDOW)).split()[-1].split("x")
         return [Rect(0, 0, int(width), int(height))]
 
@@ -99,7 +99,10 @@ class LinuxDesktop(Xdotool):
             raise Unavailable(f"The screen cannot be captured: {ran.errors.splitlines()[-1:]}")
 
     async def choose_menu(self, path: Sequence[str]) -> None:
-        """With the pointer: an item activated over the bus blocks the bus if it opens a dialog."""
+        """Choose a menu item with the pointer.
+
+        One that is activated over the bus blocks the bus if it opens a dialog.
+        """
         seen: list[object] = []
         for depth, name in enumerate(path):
             try:
@@ -155,7 +158,10 @@ def _process_name(pid: int) -> str:
 
 
 def _locker() -> bool:
-    """The small lockers have no D-Bus service. They run for as long as the screen is locked."""
+    """Whether a small screen locker is running.
+
+    Those have no D-Bus service, and run for as long as the screen is locked.
+    """
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.name() in _LOCKERS and process.uids().real == os.getuid():

@@ -85,14 +85,17 @@ def _inside(variant: Any, default: Any = "") -> Any:
 
 
 class Reader:
-    """For one reading."""
+    """Reads the accessibility tree. Make one for each reading."""
 
     def __init__(self, bus: Bus) -> None:
         self._bus, self._allowance = bus, WalkLimits()
         self._counts: dict[Node, int] = {}
 
     def windows(self) -> list[Window]:
-        """Every app is asked at once, so that those which hang cost one wait between them."""
+        """The windows of every app.
+
+        All are asked at once, so that those which hang cost one wait between them.
+        """
         [apps] = self._bus.call(_method(_ROOT, "Accessible.GetChildren"), may_start=True)
         apps = (apps or [])[:MOST_CHILDREN]
         tops = self._call(*(_method(app, "Accessible.GetChildren") for app in apps))

@@ -66,7 +66,10 @@ class Input:
             await self._cliclick(key)
 
     async def _holding(self, *commands: str, otherwise: str) -> None:
-        """cliclick stops at a bad command, with whatever the earlier ones pressed still down."""
+        """Release held keys and buttons on failure.
+
+        cliclick stops at a bad command, with whatever the earlier ones pressed still down.
+        """
         try:
             await self._cliclick(*commands)
         except BaseException:
@@ -86,7 +89,10 @@ class Input:
 
 
 def _at(command: str, point: Point) -> str:
-    """Without `=`, a negative number would be a distance from the pointer."""
+    """A cliclick command at a point.
+
+    Without `=`, a negative number would be a distance from the pointer.
+    """
     return f"{command}:={point.x},={point.y}"
 
 

@@ -38,7 +38,7 @@ _CANNOT_COMPLETE = -25204
 
 
 class Reader:
-    """For one reading."""
+    """Reads the accessibility tree. Make one for each reading."""
 
     def __init__(self) -> None:
         self._allowance = WalkLimits()
@@ -142,7 +142,10 @@ def _children(node: Any, name: str = "AXChildren") -> list[Any]:
 
 
 def _text(value: object) -> str:
-    """A batch has an error object in the place of each attribute that is missing."""
+    """An attribute as text.
+
+    A batch has an error object in the place of each one that is missing.
+    """
     return str(value)[:LONGEST_VALUE] if isinstance(value, str) else ""
 
 

@@ -1,4 +1,4 @@
-"""The process around one life: its signals, its deadline for stopping, and starting anew."""
+"""The daemon's process: its signals, its deadline for stopping, and restarting in place."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 log = logging.getLogger(__name__)
 
 SECONDS_TO_STOP = 10
-"""Well within what the service's files allow between SIGTERM and SIGKILL."""
+"""The deadline for stopping: well within what the service's files allow before SIGKILL."""
 
 
 class Process:
@@ -26,7 +26,7 @@ class Process:
         self._again = False
 
     def run(self, life: Coroutine[Any, Any, None]) -> None:
-        """Until it ends or is stopped. After `restart` this never returns."""
+        """Run `main` until it ends or is stopped. After `restart` this never returns."""
         with suppress(asyncio.CancelledError):
             asyncio.run(self._main(life))
         if self._again:
@@ -54,7 +54,10 @@ class Process:
             self._life.cancel()
 
     def _overrun(self) -> None:
-        """A thread that waits for git, say, would hold up the exit for minutes."""
+        """Exit at the deadline.
+
+        A thread that waits for git, say, would hold up the exit for minutes.
+        """
         try:
             log.warning("Stopping took too long. The next start takes up what is left.")
             self.on_forced_exit()
@@ -66,12 +69,15 @@ class Process:
 
 
 def _start_anew() -> NoReturn:
-    """In place, so that a terminal keeps its job and a supervisor its process."""
+    """Restart in place, so that a terminal keeps its job and a supervisor its process."""
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def _kill_git() -> None:
-    """It carries no mark. Other children without one are apps that were opened for the user."""
+    """End any git child, which `Children` has not marked.
+
+    Other unmarked children are apps that were opened for the user.
+    """
     import psutil
 
     for child in psutil.Process().children():

@@ -27,7 +27,10 @@ _RUNNING = select(stored_turns.c.id).where(stored_turns.c.state == State.RUNNING
 
 
 async def notice_waking(health: Health, timing: Timing) -> None:
-    """Timers stand still in sleep, so a connection that died in it would seem to have time left."""
+    """Reconnect every channel after the machine has slept.
+
+    Timers stand still in sleep, so a connection that died in it would seem to have time left.
+    """
     while True:
         before = timing.wall_clock()
         await asyncio.sleep(timing.vigil)
@@ -38,7 +41,10 @@ async def notice_waking(health: Health, timing: Timing) -> None:
 
 
 class SleepInhibitor:
-    """Looks now and then, so that a turn pays nothing for it and a short one starts no process."""
+    """Keeps the machine awake while a turn runs.
+
+    It polls, so that a turn pays nothing for it and a short one starts no process.
+    """
 
     def __init__(
         self, settings: Settings, database: Database, turns: Turns, timing: Timing
@@ -54,7 +60,7 @@ class SleepInhibitor:
         log.info("The machine cannot be kept awake: no caffeinate or systemd-inhibit would do it")
 
     async def _until_busy(self) -> None:
-        """Until one turn is running at two looks in a row."""
+        """Wait until one turn is running at two polls in a row."""
         while True:
             before = self._running()
             await asyncio.sleep(self._timing.vigil)
@@ -62,7 +68,7 @@ class SleepInhibitor:
                 return
 
     async def _hold(self, command: list[str]) -> bool:
-        """Until no turn runs. False if the program gave up first."""
+        """Run an inhibitor until no turn runs. False if the program gave up first."""
         given = self._settings.variables
         environment = {name: given[name] for name in ("PATH", _BUS) if name in given}
         process = await asyncio.create_subprocess_exec(
@@ -84,7 +90,10 @@ class SleepInhibitor:
         return set(filter(self._executor.is_alive, numbers))
 
     def _inhibitors(self) -> list[list[str]]:
-        """Each ends by itself if Hydra is killed: one watches its id, the other its pipe."""
+        """The commands that can prevent sleep here, the best first.
+
+        Each ends by itself if Hydra is killed: one watches its id, the other its pipe.
+        """
         given = self._settings.variables
         path = given.get("PATH", os.defpath)
         if caffeinate := shutil.which("caffeinate", path=path):

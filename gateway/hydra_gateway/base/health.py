@@ -11,7 +11,7 @@ from hydra_gateway.base.timing import Timing
 
 class Connection(StrEnum):
     CONNECTING = "connecting"
-    """For the first time since the start."""
+    """Making the first connection since the start."""
     CONNECTED = "connected"
     FAILING = "failing"
 

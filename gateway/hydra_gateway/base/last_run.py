@@ -1,4 +1,4 @@
-"""What became of the daemon, kept in its home for `hydra-bot status` to tell."""
+"""How the daemon's last run went, kept in its home for `hydra-bot status`."""
 
 import json
 import os
@@ -16,7 +16,7 @@ class Fate(StrEnum):
 
 
 def record(home: Path, fate: Fate, reason: str = "") -> None:
-    """With the home's lock held. `reason` has no secret in it."""
+    """Store the daemon's state. Hold the home's lock, and keep secrets out of `reason`."""
     entry = {"fate": fate, "reason": reason, "at": time.time(), "pid": os.getpid()}
     with suppress(OSError):  # A full disk must not hide the error that is being recorded.
         (unfinished := home / "last-run.new").write_text(json.dumps(entry))
@@ -46,7 +46,10 @@ def why_not_running(home: Path) -> str:
 
 
 def _was_running_at(pid: int, moment: float) -> bool:
-    """And still is. After a reboot the id may be another program's."""
+    """Whether the process ran at `moment` and still does.
+
+    After a reboot the id may be another program's.
+    """
     import psutil
 
     try:

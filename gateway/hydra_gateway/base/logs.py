@@ -14,7 +14,7 @@ _OLD_FILES = 3
 _LONGEST_ENTRY = 20_000
 _OURS = ("hydra_gateway", "hydra_channels", "hydra_computer_use")
 FILE_ONLY = {"file_only": True}
-"""As `extra`, for what the command line prints in its own way."""
+"""Pass as `extra` to keep an entry off the terminal, where the command line prints its own."""
 
 
 def log_file(home: Path) -> Path:
@@ -32,10 +32,10 @@ class _RedactingFormatter(logging.Formatter):
 
 
 class _LogFile(RotatingFileHandler):
-    """On a full disk, entries are dropped."""
+    """The rotating log file. On a full disk, entries are dropped."""
 
     def handleError(self, record: logging.LogRecord) -> None:
-        """The library would print the entry, with its secrets unmasked."""
+        """Drop the entry. The library would print it, with its secrets unmasked."""
 
     def close(self) -> None:
         with suppress(OSError):
@@ -44,7 +44,10 @@ class _LogFile(RotatingFileHandler):
 
 @contextmanager
 def logging_to_file(settings: Settings, redactor: Redactor, *, echo: bool) -> Iterator[None]:
-    """Libraries stay at warnings whatever the level: below that they log addresses and bodies."""
+    """Send the log to its file.
+
+    Libraries stay at warnings whatever the level: below that they log addresses and bodies.
+    """
     file = log_file(settings.home)
     file.parent.mkdir(mode=0o700, exist_ok=True)
     handlers: list[logging.Handler] = [

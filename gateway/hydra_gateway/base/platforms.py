@@ -13,12 +13,12 @@ class Guide:
     """How someone gets a bot on a platform, for `hydra-bot init`."""
 
     tokens: dict[str, str]
-    """Each setting, and what the platform calls it."""
+    """The name of each token's setting, with what the platform calls that token."""
     steps: str
     handout: tuple[str, str] | None = None
     """The package and name of a file that the steps need."""
     claim_link: str = ""
-    """Sends the bot a code in one tap."""
+    """A link that sends the bot a code in one tap."""
 
 
 GUIDES = {
@@ -45,7 +45,7 @@ GUIDES = {
 
 
 def configured_channels(settings: Settings) -> tuple[dict[str, Channel], list[Problem]]:
-    """Those that can run, and what keeps others from it."""
+    """The channels that can run, and the problems that keep the others from running."""
     missing: list[Problem] = []
     channels: dict[str, Channel] = {}
     if settings.telegram_token and not settings.problem_with(Part.TELEGRAM):

@@ -84,7 +84,10 @@ class Children:
 
     @asynccontextmanager
     async def marking(self) -> AsyncIterator[dict[str, str]]:
-        """Variables for a child that a library starts. Whatever has them is ended on leaving."""
+        """Yield the variables that mark a child which a library starts.
+
+        Every process that has them is ended on leaving.
+        """
         record = self._new_record()
         try:
             yield {_MARK: record.name}

@@ -40,7 +40,7 @@ class Redactor:
         return data
 
     def clean_unfinished(self, text: str) -> str:
-        """Also holds back an ending that the next chunk could complete into a secret."""
+        """Mask secrets in streamed text, and hold back an ending that may be the start of one."""
         text = self.clean(text)
         end = len(text)
         for secret in self._secrets:

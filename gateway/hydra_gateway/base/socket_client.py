@@ -17,7 +17,7 @@ _LONGEST_ADDRESS = 103  # Bytes, on macOS. Linux allows 107.
 
 
 class DaemonError(Exception):
-    """The text is fit to print."""
+    """A request to the daemon failed. The text is fit to print."""
 
 
 class NotRunning(DaemonError):
@@ -30,7 +30,10 @@ def socket_path(home: Path) -> Path:
 
 @contextmanager
 def address_of(home: Path) -> Iterator[str]:
-    """For `bind` or `connect`. A path that is too long for them is reached through a link."""
+    """The socket's address, for `bind` or `connect`.
+
+    A path that is too long for them is reached through a link.
+    """
     path = socket_path(home)
     if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
         yield str(path)
@@ -72,7 +75,10 @@ def result_of(line: bytes) -> dict[str, Any]:
 def ask_daemon(
     home: Path, name: str, arguments: Mapping[str, object] | None = None, *, seconds: float = 60
 ) -> dict[str, Any]:
-    """Blocks. Raises NotRunning, or DaemonError if Hydra refuses or does not answer in time."""
+    """Send a request and block until its result comes.
+
+    Raises NotRunning, or DaemonError if Hydra refuses or does not answer in time.
+    """
     with connect(home, seconds) as connection, connection.makefile("rb") as lines:
         try:
             connection.sendall(encoded({"name": name, "arguments": dict(arguments or {})}))

@@ -11,12 +11,15 @@ MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 BREATH = 0.002
-"""A rest in long work. Answering a message takes many turns of the loop, so one is too few."""
+"""Seconds that long work sleeps to let other tasks run.
+
+Answering a message takes many passes of the event loop, so `sleep(0)` is too little.
+"""
 
 
 @dataclass(frozen=True)
 class Timing:
-    """In seconds."""
+    """The clock, and the timeouts and intervals in seconds."""
 
     now: Callable[[], float] = time.time
     first_retry: float = 0.5
@@ -43,16 +46,19 @@ class Timing:
     telemetry_retry: float = 5 * MINUTE
     ci_poll: float = 5
     quota_wait: float = 30 * MINUTE
-    """When the provider has not said how long."""
+    """How long to wait for a used-up quota, when the provider has not said."""
     task_wake: float = 30
     """How often due times are compared with the clock, which may jump. Timers stop in sleep."""
     task_run: float = 2 * HOUR
     channel_silence: float = 3 * MINUTE
-    """With no answer to a poll or a heartbeat. A channel's own deadlines should come first."""
+    """How long a channel may go with no answer to a poll or a heartbeat.
+
+    Its own deadlines should come first.
+    """
     vigil: float = 3
-    """How often Hydra looks whether the machine has slept, or has to be kept awake."""
+    """How often Hydra checks whether the machine has slept, or has to be kept awake."""
     wall_clock: Callable[[], float] = time.time
-    """For noticing sleep alone."""
+    """A clock that is used only to notice that the machine has slept."""
 
     def backoff(self, failures: int) -> float:
         longest = min(self.longest_retry, self.first_retry * 2.0 ** min(failures - 1, 20))

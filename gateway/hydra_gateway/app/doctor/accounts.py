@@ -1,4 +1,4 @@
-"""The logins at GitHub: one for pull requests, and one for Copilot."""
+"""Checks of the accounts: the owners, each platform's bot, GitHub and Copilot."""
 
 from collections.abc import Collection
 from dataclasses import replace

@@ -100,7 +100,7 @@ async def check_agents(settings: Settings, redactor: Redactor, timing: Timing) -
 
 
 async def _try(agent: Agent, folder: Path) -> Finding:
-    """Opening a session is where an agent asks for a login. No model is called."""
+    """Open a session, which is where an agent asks for a login. No model is called."""
     try:
         async with agent.lease() as link, link.passing_session(folder) as session:
             door = link.http_api if session.model.startswith(HOSTED_PREFIX) else None
@@ -121,7 +121,7 @@ async def _try(agent: Agent, folder: Path) -> Finding:
 
 
 def _no_fault(finding: Finding) -> Finding:
-    """For an agent that nothing depends on."""
+    """Play down a fault, for an agent that nothing depends on."""
     return note(finding.message) if finding.status is Status.FAULT else finding
 
 

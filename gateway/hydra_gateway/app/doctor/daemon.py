@@ -65,7 +65,7 @@ async def check_daemon(settings: Settings, channels: Collection[str], seconds: f
 
 
 async def check_desktop(settings: Settings, seconds: float, *, wanted: bool) -> Check:
-    """Unless it is `wanted`, a desktop that does not work is no fault."""
+    """Check desktop control. Unless it is `wanted`, a desktop that does not work is no fault."""
     failed = fault if wanted else note
     try:
         answer = await asyncio.to_thread(ask_daemon, settings.home, "desktop", seconds=seconds)

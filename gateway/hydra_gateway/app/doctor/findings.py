@@ -10,7 +10,7 @@ class Status(StrEnum):
     OFF = "off"
     """Not set up, and not needed."""
     NOTE = "note"
-    """It may be meant, or matters only to some."""
+    """It may be deliberate, or matters only to some."""
     FAULT = "fault"
 
 

@@ -29,7 +29,10 @@ _SAMPLE_RATE = 16_000
 
 
 def chat_servers(settings: Settings) -> list[str]:
-    """Those that a turn can reach. Another key may be in the environment for some other program."""
+    """The chat servers that a turn can reach.
+
+    Another key may be in the environment for some other program.
+    """
     if settings.chat_providers:
         return [name for name in settings.chat_providers if name in _SERVERS]
     return [name for name, (_, needed, _) in _SERVERS.items() if needed in settings.variables][:1]

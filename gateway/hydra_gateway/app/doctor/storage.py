@@ -1,4 +1,4 @@
-"""The database, read without migrating it or writing to it."""
+"""Checks of Hydra's files and its database, which is read without migrating or writing to it."""
 
 import asyncio
 import os
@@ -38,7 +38,7 @@ async def check_files(settings: Settings, env_file: Path | None) -> Check:
 
 
 def _is_there(path: Path) -> bool:
-    """`Path.exists` raises behind a folder that may not be entered."""
+    """Whether the path exists. `Path.exists` raises behind a folder that may not be entered."""
     return os.access(path, os.F_OK)
 
 

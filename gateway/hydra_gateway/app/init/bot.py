@@ -155,7 +155,7 @@ class BotSetup:
                 await channel.close()
 
     def _named_owners(self) -> list[str]:
-        """A bare id is one on this platform."""
+        """The owners that the options name. A bare id is one on this platform."""
         given = parsers.names(self.answers.owner or "")
         owners = [each if ":" in each else qualified(self.platform, each) for each in given]
         if owners:

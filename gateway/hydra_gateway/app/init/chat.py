@@ -54,7 +54,7 @@ def _order(settings: Settings) -> tuple[str, ...]:
 
 
 def _in_use(settings: Settings) -> str:
-    """The one that the daemon would ask first."""
+    """The chat provider that the daemon would ask first."""
     logged_in = read_login(settings) and not settings.copilot_token
     ranked = (
         *((name, True) for name in settings.chat_providers),
@@ -123,7 +123,7 @@ def _settle(
 
 
 def _ollama(settings: Settings) -> str:
-    """Its address, if it is installed and has a model."""
+    """Ollama's address, if it is installed and has a model."""
     if not shutil.which("ollama", path=settings.variables.get("PATH")):
         return ""
     host = settings.variables.get("OLLAMA_HOST", "127.0.0.1").rstrip("/")

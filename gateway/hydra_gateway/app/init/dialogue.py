@@ -1,4 +1,7 @@
-"""Asking the person at the terminal. With nobody there, each question takes its default."""
+"""The answers given as options, and asking the person at the terminal for the rest.
+
+With nobody there, each question takes its default.
+"""
 
 import getpass
 import sys
@@ -22,7 +25,7 @@ class Answers:
 
 
 class SetupError(Exception):
-    """The text says what to do."""
+    """The set-up cannot go on. The text says what to do."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Dialogue:
         print("".join(c if c.isprintable() or c == "\n" else " " for c in text), flush=True)
 
     def reject(self, mistake: str) -> None:
-        """Returns only if there is someone to ask again."""
+        """Report a bad answer. Returns only if there is someone to ask again."""
         if not self.attended:
             raise SetupError(mistake)
         self.say(mistake)
@@ -48,7 +51,10 @@ class Dialogue:
         return getpass.getpass(f"{question} (hidden): ").strip() if self.attended else ""
 
     def given_secret(self, flag: str) -> str:
-        """A dash reads a line instead, since other users can see a process's arguments."""
+        """A secret that was given as an option.
+
+        A dash reads a line instead, since other users can see a process's arguments.
+        """
         if flag != "-":
             return flag.strip()
         return (getpass.getpass("Secret: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()
@@ -61,7 +67,10 @@ class Dialogue:
             self.say("Answer y or n.")
 
     def choose(self, question: str, options: Mapping[str, str], default: str) -> str:
-        """`options` are descriptions by name. A name, or its number, picks one."""
+        """Ask for one of `options`, which are descriptions by name.
+
+        A name, or its number, picks one.
+        """
         if not self.attended or len(options) == 1:
             return default
         numbered = {str(number): name for number, name in enumerate(options, start=1)}

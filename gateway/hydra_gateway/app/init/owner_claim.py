@@ -39,7 +39,10 @@ class Claim:
         self._memory: dict[str, object] = {}
 
     async def wait(self, seconds: float, ready: Callable[[], None]) -> Incoming | None:
-        """`ready` is called once messages can arrive. Returns None if the code never does."""
+        """Wait for the message with the code; None if it never comes.
+
+        `ready` is called once messages can arrive.
+        """
 
         async def announce() -> None:
             await self._connected.wait()

@@ -22,7 +22,10 @@ class PendingSettings:
         return self.settings.variables.get(name, "")
 
     def trying(self, values: Mapping[str, str]) -> Settings:
-        """Raises SetupError for a value that its setting cannot have."""
+        """The settings as they would be with these values.
+
+        Raises SetupError for a value that its setting cannot have.
+        """
         wanted = {**self._environment, **self._chosen, **checked(values)}
         return load_settings(wanted, self._env_file)
 

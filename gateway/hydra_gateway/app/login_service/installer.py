@@ -17,7 +17,7 @@ from hydra_gateway.base.settings.writer import save_settings
 
 
 def supervisor_for(environment: Mapping[str, str], name: str | None = None) -> Supervisor:
-    """This system's, unless one is named."""
+    """The supervisor that is named, or else this system's."""
     has_launchd = shutil.which("launchctl", path=environment.get("PATH"))
     name = name or ("launchd" if has_launchd or sys.platform == "darwin" else "systemd")
     return Launchd(environment) if name == "launchd" else Systemd(environment)
@@ -51,7 +51,7 @@ def install(supervisor: Supervisor, plan: Plan) -> None:
 
 
 def restart(supervisor: Supervisor) -> Path:
-    """Returns the service's HYDRA_HOME."""
+    """Restart the service, and return its HYDRA_HOME."""
     if not (home := supervisor.installed_home()):
         raise ServiceError("The service is not installed. Run: hydra-bot service install")
     supervisor.require_session()
@@ -66,7 +66,7 @@ def restart(supervisor: Supervisor) -> Path:
 
 
 def uninstall(supervisor: Supervisor) -> bool:
-    """Returns whether there was anything to remove. Hydra's state is left."""
+    """Remove the service, and return whether there was one. Hydra's state is left."""
     installed = supervisor.file.exists()
     try:
         supervisor.require_session()
@@ -111,6 +111,6 @@ def _require_unused(home: Path) -> None:
 
 
 def _make_folders(home: Path) -> None:
-    """launchd starts nothing if it cannot open the file for the output."""
+    """Create the folders first: launchd starts nothing if it cannot open its output file."""
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     (home / OUTPUT).parent.mkdir(mode=0o700, exist_ok=True)

@@ -86,7 +86,11 @@ def _path(settings: Settings) -> Iterator[str]:
 
 
 def _working_folder(settings: Settings) -> Path:
-    """The root, which cannot be deleted, unless a setting is a path relative to this folder."""
+    """The service's working folder.
+
+    It is the root, which cannot be deleted, unless a setting is a path relative to the current
+    folder.
+    """
     paths = [settings.variables.get("HYDRA_WORKDIR", "").strip(), settings.voice_model]
     paths += [word for word in settings.agent if "/" in word or "." in word]
     relative = (path for path in paths if path and not path.startswith(("/", "~")))

@@ -18,7 +18,10 @@ _MOST_OUTPUT = 128 * 2**10
 
 
 def trim_output(home: Path) -> None:
-    """launchd never rotates the file. It holds it open to append, so it is cut in place."""
+    """Shorten launchd's output file, which it never rotates.
+
+    It holds the file open to append, so it is cut in place.
+    """
     with suppress(OSError), (home / OUTPUT).open("r+b") as output:
         if output.seek(0, os.SEEK_END) > _MOST_OUTPUT:
             output.seek(-_MOST_OUTPUT // 4, os.SEEK_END)
@@ -29,7 +32,10 @@ def trim_output(home: Path) -> None:
 
 
 def adopt_proxies(variables: Mapping[str, str]) -> None:
-    """One with a password is kept in .env, but libraries look only at the environment."""
+    """Copy proxy settings into the environment.
+
+    One with a password is kept in .env, but libraries look only at the environment.
+    """
     if SUPERVISOR in os.environ:
         os.environ.update(
             {name: variables[name] for name in PROXIES if "@" in variables.get(name, "")}
@@ -37,5 +43,8 @@ def adopt_proxies(variables: Mapping[str, str]) -> None:
 
 
 def exit_status(status: str | int | None, environment: Mapping[str, str]) -> str | int | None:
-    """launchd tells only success from failure, and retries every failure for ever."""
+    """The status to exit with under this supervisor.
+
+    launchd tells only success from failure, and retries every failure for ever.
+    """
     return 0 if status == os.EX_CONFIG and environment.get(SUPERVISOR) == "launchd" else status

@@ -12,7 +12,7 @@ _COMMAND_SECONDS = 60  # Stopping a job can take the 30 that Hydra is given to f
 
 
 class ServiceError(Exception):
-    """The text says what to do."""
+    """The service could not be managed. The text says what to do."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Supervisor(Protocol):
         """Read the file afresh, and run it now and at each login. It must be stopped."""
 
     def stop(self) -> None:
-        """Returns once the process has gone. Having none is not an error."""
+        """Stop the process, and return once it has gone. Having none is not an error."""
 
     def restart(self) -> None:
-        """In one request, so that it comes back even if this command is cut off."""
+        """Restart in one request, so that it comes back even if this command is cut off."""
 
     def remove(self) -> None:
         """Delete the file, and all trace of it. It must be stopped."""

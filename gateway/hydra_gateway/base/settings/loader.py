@@ -36,7 +36,7 @@ STRAY = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xa0 “”‘’„"
 
 
 class SettingsError(Exception):
-    """Nothing can run until this is fixed."""
+    """An error in the settings that keeps Hydra from running at all."""
 
 
 @dataclass(frozen=True)
@@ -148,5 +148,5 @@ def _secrets(variables: Mapping[str, str]) -> Iterator[str]:
 
 
 def _credential(header: str) -> str:
-    """Of `name=value`, without a scheme such as Bearer."""
+    """The secret in a `name=value` header, without a scheme such as Bearer."""
     return re.split(r"\s|%20", header.partition("=")[2].strip())[-1]

@@ -1,4 +1,7 @@
-"""Each parser returns a typed value, or raises ValueError with the fix and without the value."""
+"""Parsers of settings' values.
+
+Each returns a typed value, or raises ValueError with the fix and without the value.
+"""
 
 import re
 import shlex
@@ -13,7 +16,7 @@ SENDER_IDS = {"telegram": r"\d+", "discord": r"\d+", "slack": r"[UW][A-Z0-9]+"}
 
 
 class PartlyWrong(ValueError):
-    """What is right in a list still counts."""
+    """A list has some bad items. The good ones still count."""
 
     def __init__(self, fix: str, rest: object) -> None:
         super().__init__(fix)

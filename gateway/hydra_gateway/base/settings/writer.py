@@ -18,7 +18,7 @@ _VALUE = re.compile(f"=(?:({_QUOTED})|{_UP_TO_COMMENT})", re.DOTALL)
 
 
 def save_settings(file: Path, values: Mapping[str, str]) -> None:
-    """The file must be one that `load_settings` can read. Only its user can read it afterwards."""
+    """Write values into a file that `load_settings` can read, and make it private to its user."""
     file = file.resolve()  # A link into someone's dotfiles stays a link.
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

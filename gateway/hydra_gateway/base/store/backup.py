@@ -23,7 +23,11 @@ _ENDING = {
 
 
 def carry_over(replaced: Path, restored: Path) -> None:
-    """`replaced` is only read, and may be missing or damaged."""
+    """Copy the seen message ids and the id counters into a restored database.
+
+    No message is then handled twice, and no id reused. `replaced` is only read, and may be missing
+    or damaged.
+    """
     with closing(sqlite3.connect(restored)) as database, database:
         numbers = dict(database.execute("SELECT name, seq FROM sqlite_sequence"))
         try:
@@ -73,7 +77,10 @@ def staged(home: Path) -> Path:
 
 
 def copy(source: Path, target: Path, *, ending_work: bool = False) -> None:
-    """One moment of `source`, which may be in use. `target` appears whole or not at all."""
+    """Copy a consistent snapshot of `source`, which may be in use.
+
+    `target` appears whole or not at all.
+    """
     try:
         target.parent.mkdir(mode=0o700, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".copying-", dir=target.parent) as folder:
@@ -114,7 +121,10 @@ def stage(backup: Path, home: Path) -> None:
 
 
 def put_in_place(home: Path) -> None:
-    """With the home's lock held and the database closed. What it replaces is kept."""
+    """Swap in the staged backup, if there is one, and keep what it replaces.
+
+    Call with the home's lock held and the database closed.
+    """
     if not staged(home).exists():
         return
     try:

@@ -59,7 +59,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Joins the one that is open, if any. Never await inside it."""
+        """Open a transaction, or join the one that is open. Never await inside it."""
         if self._after_commit is not None:
             yield
             return
@@ -79,14 +79,20 @@ class Database:
             effect()
 
     def after_commit(self, effect: Callable[[], object]) -> None:
-        """For changes in memory, which a rollback could not take back."""
+        """Run `effect` after the commit.
+
+        It is for changes in memory, which a rollback could not take back.
+        """
         if self._after_commit is None:
             effect()
         else:
             self._after_commit.append(effect)
 
     def on_rollback(self, undo: Callable[[], object]) -> None:
-        """For a change in memory that the rest of the transaction has to see."""
+        """Run `undo` if the transaction rolls back.
+
+        It is for a change in memory that the rest of the transaction has to see.
+        """
         if self._after_commit is not None:
             self._on_rollback.append(undo)
 

@@ -17,7 +17,10 @@ class Links:
         self._database, self._timing = database, timing
 
     def home(self, sender: str) -> str:
-        """The conversation that holds this person's history: that of the account that offered."""
+        """The conversation that holds this person's history.
+
+        It is that of the account that offered the link.
+        """
         return str(self._database.value(_HOME, sender=sender) or sender)
 
     def accounts(self, sender: str) -> set[str]:
@@ -32,7 +35,7 @@ class Links:
         return code
 
     def redeem(self, code: str) -> str | None:
-        """Who offered this code. It cannot be used again."""
+        """Use up a link code, and return who offered it. None if it is unknown or has expired."""
         row = self._database.first(link_codes.select().where(link_codes.c.code == code.upper()))
         if not row:
             return None
@@ -45,7 +48,10 @@ class Links:
             self._database.put(links, account, home=home)
 
     def leave(self, sender: str) -> None:
-        """The history stays with the home account, so its leaving ends all of its links."""
+        """Unlink an account.
+
+        The history stays with the home account, so if that one leaves, all of its links end.
+        """
         self._database.run(
             links.delete().where((links.c.sender == sender) | (links.c.home == sender))
         )

@@ -23,7 +23,7 @@ class OwnerNotices:
         self._database, self._timing = database, timing
 
     def give(self, advice: str, *, except_on: str = "") -> None:
-        """Plain text. Owners hear it once a week at most, however often Hydra restarts."""
+        """Send plain text to the owners, once a week at most however often Hydra restarts."""
         log.warning("%s", advice)
         now = self._timing.now()
         stored: dict[str, float] = self._facts.get("advice given") or {}

@@ -52,7 +52,10 @@ class Pairing:
         decisions.on_answer("pairing", self._answered)
 
     def greet(self, sender: str, name: str) -> None:
-        """Whatever a stranger writes, they get one code an hour and nothing else."""
+        """Answer a stranger with a pairing code.
+
+        Whatever they write, they get one an hour and nothing else.
+        """
         now = self._timing.now()
         if self._where(pairings.c.sender == sender, pairings.c.expires_at > now):
             return
@@ -65,7 +68,7 @@ class Pairing:
         self._database.insert(pairings, row | {"post_id": post_id, "decision_id": decision_id})
 
     def pending(self) -> list[Applicant]:
-        """Newest first."""
+        """The applicants who are waiting for an owner, newest first."""
         return self._where(pairings.c.expires_at > self._timing.now(), ~pairings.c.denied)
 
     def approve(self, sender: str, role: Role, owner: str) -> None:
@@ -118,7 +121,7 @@ class Pairing:
         return self._decisions.ask(question, owners)
 
     def _make_room(self, now: float) -> None:
-        """When the list is full the oldest gives way, so a flood never shuts the door."""
+        """Drop expired requests, and the oldest if the list is full, so a flood blocks nobody."""
         for applicant in self._where(pairings.c.expires_at <= now):
             self._drop(applicant, "Expired.")
         if self._database.value(select(func.count()).select_from(pairings)) >= MOST_PENDING:

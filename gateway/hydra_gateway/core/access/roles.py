@@ -20,9 +20,10 @@ class Access:
         self.channels = channels
 
     def role(self, sender: str, *, vouched: bool = False) -> Role:
-        """Looked up every time, so that a revocation holds from the next action on.
+        """The sender's role, looked up every time so that a revocation holds at once.
 
-        `vouched` is what the platform said where the sender spoke. An owner's word overrides it.
+        `vouched` is whether the platform's own roles admit the sender where they spoke. An owner's
+        grant or revocation overrides it.
         """
         if sender in self._owners or channel_of(sender) == TERMINAL:
             return Role.OWNER
@@ -64,7 +65,10 @@ class Access:
         )
 
     def revoke(self, sender: str, owner: str) -> bool:
-        """Kept as a record, so that a role on the platform does not let them back in."""
+        """Take away a sender's access, and return whether they had any.
+
+        The revocation is stored, so that a role on the platform does not let them back in.
+        """
         had_access = self.role(sender, vouched=True) > Role.STRANGER
         if had_access:
             self.grant(sender, self.name(sender), Role.STRANGER, owner)

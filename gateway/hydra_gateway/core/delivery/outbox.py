@@ -53,7 +53,10 @@ class Outbox:
         delay: float = 0,
         decision_id: int | None = None,
     ) -> int:
-        """A post that is withdrawn within `delay` seconds is never seen."""
+        """Queue a reply and return its post's id.
+
+        If withdrawn within `delay` seconds, it is never seen.
+        """
         reply = self._cleaned(Reply(reply) if isinstance(reply, str) else reply)
         post_id = self._insert(
             conversation, reply, notify, priority, PostState.PENDING, decision_id
@@ -63,7 +66,7 @@ class Outbox:
         return post_id
 
     def reserve(self, conversation: str, *, notify: bool) -> int:
-        """An empty post, to `stream` into and then `rewrite` with its finished text."""
+        """Store an empty post, to `stream` into and then `rewrite` with its finished text."""
         return self._insert(conversation, Reply(), notify, Priority.NORMAL, PostState.GROWING)
 
     def stream(
@@ -101,7 +104,7 @@ class Outbox:
         return self._channels[channel_of(conversation)].limits
 
     def text_shown(self, post_id: int) -> str:
-        """How far a post had grown when the last process ended."""
+        """The text that a streamed post had reached when the last process ended."""
         row = self._database.get(outbox, post_id)
         return str(row["text"]) if row else ""
 
@@ -117,7 +120,7 @@ class Outbox:
         return any(not post.source for post in pair[0].posts.values()) if pair else False
 
     def resume(self) -> None:
-        """Take up what the last process left unsent."""
+        """Send what the last process left unsent."""
         pending = outbox.select().where(outbox.c.state == PostState.PENDING).order_by(outbox.c.id)
         for row in self._database.all(pending):
             self._dispatch(_post(row))
@@ -128,7 +131,10 @@ class Outbox:
                 reconciler.retry_now()
 
     async def close(self, grace: float) -> None:
-        """Let calls under way finish: one that is cut off might be sent again at the next start."""
+        """Stop sending, giving calls under way `grace` seconds to finish.
+
+        One that is cut off might be sent again at the next start.
+        """
         self._closed = True
 
         async def dismiss(reconciler: Reconciler, task: asyncio.Task[None]) -> None:
@@ -176,7 +182,10 @@ class Outbox:
         return _post(row) if row else None
 
     def _dispatch(self, post: Post) -> Reconciler | None:
-        """A post for a channel that is off stays stored until it is on again."""
+        """Hand a post to its conversation's reconciler.
+
+        If the channel is off, the post stays stored until it is on again.
+        """
         conversation, name = post.conversation, channel_of(post.conversation)
         if name not in self._channels or self._closed:
             return None
@@ -212,7 +221,10 @@ class Outbox:
 
 
 def well_formed(text: str) -> str:
-    """A stream can cut an emoji in half. This rejoins the halves, and replaces a lone one."""
+    """The text with split surrogate pairs rejoined and lone halves replaced.
+
+    A stream can cut an emoji in half.
+    """
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -18,7 +18,10 @@ _INLINE_CHARACTERS = 6000  # Parsing and measuring more than this would hold up 
 
 @dataclass(frozen=True)
 class Reply:
-    """Markdown. The footer is rendered by itself, so an unclosed fence cannot swallow it."""
+    """What Hydra says, in Markdown.
+
+    The footer is rendered by itself, so an unclosed fence cannot swallow it.
+    """
 
     text: str = ""
     buttons: tuple[Button, ...] = ()
@@ -60,7 +63,7 @@ class Post:
     parts: list[SentPart] = field(default_factory=list)
     sends: int = 0
     source: Callable[[], Reply] | None = None
-    """Set while the post grows. It is read only when an edit is due."""
+    """Gives the latest text while the post is streamed. It is read only when an edit is due."""
     stale: bool = True
     """Whether the conversation may show something other than the newest content."""
     due: float = 0.0

@@ -46,7 +46,7 @@ class RateLimiter:
 
 @dataclass(frozen=True)
 class SharedRateLimiter:
-    """The allowances that a conversation has in common with others."""
+    """The rate limiters that a conversation shares with others."""
 
     writes: tuple[RateLimiter, ...]
     edits: RateLimiter
@@ -62,7 +62,7 @@ class SharedRateLimiter:
 
 
 class ChannelRateLimiters:
-    """One channel's."""
+    """Rate limiters for one channel."""
 
     def __init__(self, limits: Limits) -> None:
         self._overall, self._edits = RateLimiter(limits.overall_pace), RateLimiter(limits.edit_pace)
@@ -76,10 +76,17 @@ class ChannelRateLimiters:
 
 
 def first_text_delay(limits: Limits, busy_conversations: int) -> float:
-    """In a crowd, an answer that is finished soon costs one write instead of two."""
+    """Seconds to hold back a stream's first text.
+
+    When many conversations are busy, an answer that finishes meanwhile costs one write instead of
+    two.
+    """
     return min(3, max(0, busy_conversations - 1) * limits.overall_pace.interval)
 
 
 def edit_gap(first_gap: float, edits: int) -> float:
-    """Platforms punish hundreds of edits to one reply, however evenly they are spaced."""
+    """Seconds until a streamed reply's next edit, which grow with each one.
+
+    Platforms punish hundreds of edits to one reply, however evenly they are spaced.
+    """
     return first_gap * min(1 + edits / 10, 15)

@@ -71,7 +71,7 @@ class Reconciler:
             self._wake.set()
 
     async def run(self) -> None:
-        """Ends once nothing is left and the allowance is full, so that no limit is forgotten."""
+        """Deliver until no post is left and the rate limiter is full, so no limit is forgotten."""
         while self.posts or self._own.until_full() > 0:
             self._wake.clear()
             if (wait := await self._step()) > 0:
@@ -167,8 +167,10 @@ class Reconciler:
             post.edits += 1
 
     async def _store(self, post: Post, state: PostState | None, refusal: str = "") -> None:
-        """With a `state` the post is over. On a full disk nothing more is sent until this works,
-        since whatever is not stored would be sent again after a kill.
+        """Record the post's progress; with a `state` the post is finished.
+
+        On a full disk nothing more is sent until this works, since whatever is not stored would be
+        sent again after a kill.
         """
         reply = post.reply
         for failures in itertools.count(1):

@@ -39,7 +39,7 @@ Clause = tuple[Term, ...]
 class ParsedMessage(NamedTuple):
     terms: Clause
     clauses: tuple[Clause, ...]
-    """Each without its polite opening, and never empty."""
+    """The clauses without their polite openings. None of them is empty."""
     kinds: frozenset[Kind]
     has_file: bool
     has_identifier: bool
@@ -115,7 +115,10 @@ def _split(prose: str) -> list[list[str]]:
 
 
 def _clauses(sentence: Clause) -> Iterator[Clause]:
-    """People leave out the comma in "im in bed can you mute it"."""
+    """Split a sentence before each request.
+
+    People leave out the comma in "im in bed can you mute it".
+    """
     cuts = [at for at, term in enumerate(sentence) if "request" in term.kinds]
     for start, end in pairwise([0, *cuts, len(sentence)]):
         if clause := _without_opening(sentence[start:end]):

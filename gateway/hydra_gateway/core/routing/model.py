@@ -35,7 +35,7 @@ Weights = Mapping[str, Sequence[float]]
 
 
 def features(message: ParsedMessage) -> list[str]:
-    """Sorted and distinct, so that sums come out the same on every run."""
+    """The message's features, sorted and distinct so that sums come out the same on every run."""
     return sorted({"bias", *_cues(message), *_shape(message), *_wording(message)})
 
 

@@ -26,7 +26,7 @@ _PULL_REQUEST = re.compile(
 
 
 def route(text: str, previous: Route | None = None, *, has_image: bool = False) -> Verdict:
-    """`previous` is the route of the conversation's last turn."""
+    """Choose a message's route. `previous` is that of the conversation's last turn."""
     if _PULL_REQUEST.search(text.lower()):
         return Verdict(Route.CODE, "names a pull request")
     message = read(text)
@@ -75,7 +75,10 @@ def _code_chance_needed(message: ParsedMessage, previous: Route | None, has_imag
 
 
 def _reworks_an_answer(message: ParsedMessage, previous: Route | None) -> bool:
-    """After chat, "add tests to it" most likely means the code that the chat model wrote."""
+    """Whether the message asks to change the chat model's last answer.
+
+    After chat, "add tests to it" most likely means the code that the chat model wrote.
+    """
     return (
         previous in (Route.CHAT, Route.VISION)
         and any(term.text in ("it", "that") for term in message.terms[:5])

@@ -24,7 +24,7 @@ def is_plain_chat(message: ParsedMessage) -> bool:
 
 
 def changes_topic(message: ParsedMessage) -> bool:
-    """Whether it stands on its own, owing nothing to the work in hand."""
+    """Whether the message is unrelated to the work in hand."""
     if message.has("team", "repository", "dev_verb") or message.has_file or message.has_identifier:
         return False
     about_software = message.has("technical", "technology", "software")

@@ -21,4 +21,4 @@ class Verdict:
     route: Route
     reason: str
     unsure: bool = False
-    """Only with chat: the chat model is then offered a way to hand the message over."""
+    """Whether a chat verdict may be wrong. The chat model may then hand the message over."""

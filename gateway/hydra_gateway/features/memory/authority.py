@@ -17,7 +17,10 @@ class Authority:
     accounts: Collection[str]
 
     def over(self, table: Table, author: ColumnElement[Any]) -> ColumnElement[bool]:
-        """Their own rows here, or all for an owner. A link gives no say over a higher role's."""
+        """The condition for the rows that they may delete: their own here, or all for an owner.
+
+        A linked account gives no say over a higher role's rows.
+        """
         here = table.c.conversation == self.conversation
         if self.role is Role.OWNER:
             return here

@@ -35,13 +35,16 @@ class Erased:
 
 @dataclass(frozen=True)
 class TurnEraser:
-    """Use in a transaction."""
+    """Deletes turns and what refers to them. Use in a transaction."""
 
     database: Database
     outbox: Outbox
 
     def turns_from(self, newest: int, by: Authority) -> Erased:
-        """Newest first, so that a session's first turn is still there to tell who began it."""
+        """Delete one slice of turns, from `newest` down.
+
+        In that order, a session's first turn is still there to tell who began it.
+        """
         size = func.length(turns.c.text) + func.length(turns.c.quoted) + func.length(turns.c.answer)
         theirs = by.over(turns, turns.c.sender).label("theirs")
         rows = self.database.all(
@@ -62,7 +65,10 @@ class TurnEraser:
         )
 
     def trimmings_from(self, newest: int, addresses: Sequence[str]) -> int:
-        """All that a delivered post keeps. Returns the highest id that is left, or 0."""
+        """Clear the footers, buttons and file names of one slice of posts.
+
+        They are all that a delivered post keeps. Returns the highest id that is left, or 0.
+        """
         last = select(func.max(outbox.c.id))
         newest = self.database.value(last.where(outbox.c.id <= newest)) or 0
         oldest = max(0, newest - _SLICE_POSTS)
@@ -80,7 +86,7 @@ class TurnEraser:
         return ids
 
     def traces_of(self, run_ids: list[int]) -> list[int]:
-        """Returns the runs that still have some left."""
+        """Delete one slice of the runs' events and steps. Returns the runs that still have some."""
         if not run_ids:
             return []
         some = select(events.c.id).where(events.c.run_id == run_ids[0]).limit(_SLICE_EVENTS)
@@ -98,13 +104,13 @@ class TurnEraser:
             self.outbox.rewrite(post["conversation"], post["id"], Reply())
 
     def clear_sessions(self, heard: ColumnElement[bool], begun: ColumnElement[bool]) -> bool:
-        """Every agent that heard the turns starts afresh. The worktrees stay."""
+        """Make every agent that heard the turns start afresh. The worktrees stay."""
         self.database.run(sessions.update().where(begun).values(title=_UNTITLED, background=""))
         fresh = {"agent_session": None, "briefed_to": 0, "news": "", "failure": ""}
         return bool(self.database.run(sessions.update().where(heard).values(fresh)).rowcount)
 
     def _delete(self, rows: Sequence[RowMapping]) -> bool:
-        """Whether any session had heard them."""
+        """Delete these turns, and return whether any session had heard them."""
         ids, had_sessions = [row["id"] for row in rows], False
         if session_ids := {row["session_id"] for row in rows} - {None}:
             heard = sessions.c.id.in_(session_ids)

@@ -28,7 +28,7 @@ _UNDER_WAY = "Deleting a long history. It is no longer used, and I will say when
 
 @dataclass
 class _Job:
-    """Stored with each slice, so that a restart carries on."""
+    """One deletion's progress. It is stored with each slice, so that a restart carries on."""
 
     address: str
     newest_turn: int
@@ -38,7 +38,7 @@ class _Job:
     """For each conversation, the authority over it and the highest id that may be left."""
     with_files: list[int] = field(default_factory=list)
     runs: list[int] = field(default_factory=list)
-    """Those whose traces are still to go."""
+    """The runs whose traces are still to be deleted."""
     notes: int = 0
     turns: int = 0
     stopped: int = 0
@@ -78,7 +78,10 @@ class HistoryDeleter:
         self._withhold(self._jobs())
 
     def forget(self, by: Authority, address: str) -> str:
-        """Also what each linked account said before it was linked. Use in a transaction."""
+        """Delete what `by` may delete, and return the reply. Use in a transaction.
+
+        That includes what each linked account said before it was linked.
+        """
         accounts = [] if place_of(by.conversation) else sorted({*by.accounts} - {by.conversation})
         earlier = (a for a in accounts if self._records.any_in(a) or self._notes.of(a))
         newest_post = self._database.value(select(func.max(outbox.c.id))) or 0
@@ -104,7 +107,7 @@ class HistoryDeleter:
             await self._asked.wait()
 
     def _begin(self, job: _Job, by: Authority) -> None:
-        """What must not wait: running turns, unsent replies and notes."""
+        """Deal with what must not wait: running turns, unsent replies and notes."""
         database, theirs = self._database, by.over(turns, turns.c.sender)
         others = select(turns.c.id).where(turns.c.conversation == by.conversation, ~theirs)
         is_alone = by.role is Role.OWNER or not database.value(others.limit(1))

@@ -49,7 +49,7 @@ class Notebook:
     timing: Timing
 
     def of(self, project: str, kind: Kind) -> list[Entry]:
-        """Oldest first."""
+        """A project's entries of one kind, oldest first."""
         query = entries.select().filter_by(project=project, kind=kind).order_by(entries.c.id)
         return [_entry(row) for row in self.database.all(query)]
 
@@ -60,7 +60,10 @@ class Notebook:
     def add(
         self, project: str, kind: Kind, words: str, *, name: str = "", run_id: int | None = None
     ) -> int:
-        """The same words are kept once. When it is full, only a run's oldest lesson makes room."""
+        """Add an entry and return its number; the same words are kept once.
+
+        When the notebook is full, only a run's oldest lesson makes room.
+        """
         if len(words) > LONGEST[kind]:
             raise TurnError(f"A {kind} can have {LONGEST[kind]:,} characters. Send a shorter one.")
         others = self.of(project, kind)
@@ -81,7 +84,7 @@ class Notebook:
         self.database.run(entries.delete().where(entries.c.id == entry.id))
 
     def lessons_about(self, project: str, words: str, most: int = _RECALLED) -> list[Entry]:
-        """Those that share a word with these, the closest first."""
+        """The lessons that share a word with `words`, the closest first."""
         found = dict.fromkeys(re.findall(r"[^\W_]+", spaced(words[:5000]).lower()))
         terms = [w for w in found if w not in _COMMON and (len(w) > 2 or not w.isascii())]
         if not (sought := " OR ".join(f'"{term}"' for term in terms[:_MOST_TERMS])):

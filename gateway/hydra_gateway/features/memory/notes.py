@@ -33,9 +33,10 @@ class Notes:
         self._database, self._access, self._timing = database, access, timing
 
     def for_turn(self, turn: Turn) -> str:
-        """The text for a prompt; empty if there are no notes.
+        """The notes as text for a prompt; empty if there are none.
 
-        Someone else's of a lower role are left out of chat too, since the agent hears of it.
+        Notes by someone else of a lower role are left out, even in chat, since the agent is told
+        what was said there.
         """
         here = self.of(turn.conversation)
         roles = {a: self._access.role(a, vouched=True) for a in {note.author for note in here}}
@@ -52,7 +53,7 @@ class Notes:
         return [Note(row["id"], row["author"], Role(row["role"]), row["text"]) for row in rows]
 
     def add(self, conversation: str, author: str, role: Role, text: str) -> None:
-        """The same note twice is kept once."""
+        """Store a note. The same note twice is kept once."""
         if len(text) > LONGEST_NOTE:
             raise TurnError(f"A note can have {LONGEST_NOTE:,} characters. Send a shorter one.")
         peers = [note for note in self.of(conversation) if note.role is role]
@@ -72,7 +73,7 @@ class Notes:
         return {row["id"] for row in self._database.all(query)}
 
     def drop(self, by: Authority, note_id: int | None = None) -> int:
-        """That one, or all that they may drop. Returns how many."""
+        """Delete one note, or all that `by` may delete. Returns how many."""
         chosen = notes.delete().where(by.over(notes, notes.c.author))
         if note_id is not None:
             chosen = chosen.where(notes.c.id == note_id)

@@ -25,7 +25,10 @@ class DatabaseScrubber:
         self._asked = asyncio.Event()
 
     def ask(self, turns_with_files: Iterable[int] = ()) -> None:
-        """In the transaction that deletes, so that a crash only puts the scrubbing off."""
+        """Request a scrub.
+
+        Call in the transaction that deletes, so that a crash only puts it off.
+        """
         self._facts.set(_DUE, [*(self._facts.get(_DUE) or ()), *turns_with_files])
         self._database.after_commit(self._asked.set)
 
@@ -41,13 +44,13 @@ class DatabaseScrubber:
             await self._asked.wait()
 
     async def _merge_index(self) -> None:
-        """The index only marks words as deleted, until all of its segments are merged."""
+        """Merge all the search index's segments. Until then, it only marks words as deleted."""
         self._merge(-_PAGES_A_STEP)  # A negative number begins a merge of everything.
         while self._merge(_PAGES_A_STEP):
             await asyncio.sleep(0.01)
 
     def _merge(self, pages: int) -> bool:
-        """Whether there was anything to do, told in the way that SQLite documents."""
+        """Do one step of the merge, and return whether there was any, as SQLite says to tell."""
         with self._database.transaction():
             before = self._database.value(_CHANGES)
             self._database.run(_MERGE, pages=pages)

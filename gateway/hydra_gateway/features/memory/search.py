@@ -65,7 +65,7 @@ def _terms(words: str) -> list[str]:
 
 
 def _excerpt(whole: str, terms: list[str]) -> str:
-    """Around the longest term, or else around its start, since the index ignores endings."""
+    """The text around the longest term, or around that term's start: the index ignores endings."""
     words = sorted(re.findall(r"\w+", " ".join(terms)), key=len, reverse=True)
     sought = (re.escape(word[:length]) for length in (None, 4) for word in words)
     found = next(filter(None, (re.search(each, whole, re.IGNORECASE) for each in sought)), None)

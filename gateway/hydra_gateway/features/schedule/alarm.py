@@ -1,4 +1,4 @@
-"""APScheduler, with one job that only rings. Importing this imports APScheduler."""
+"""An APScheduler job that sets an event when a task is due. Importing this imports APScheduler."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -12,7 +12,10 @@ _SHORTEST_WAIT = 0.005
 
 
 class _StoredTimes(BaseTrigger):  # type: ignore[misc]
-    """The stored times are cronsim's. APScheduler's own reading of cron is not cron's."""
+    """A trigger that follows the stored due times.
+
+    Those are cronsim's, since APScheduler's own reading of cron is not cron's.
+    """
 
     def __init__(self, seconds_to_wait: Callable[[], float]) -> None:
         self._seconds_to_wait = seconds_to_wait
@@ -25,7 +28,10 @@ class _StoredTimes(BaseTrigger):  # type: ignore[misc]
 def alarm(
     bell: asyncio.Event, seconds_to_wait: Callable[[], float]
 ) -> Iterator[Callable[[], None]]:
-    """Yields the function to call when the wait has changed."""
+    """Set `due` whenever the wait is over.
+
+    Yields the function to call when the wait has changed.
+    """
 
     async def ring() -> None:
         bell.set()

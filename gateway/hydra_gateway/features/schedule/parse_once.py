@@ -42,7 +42,7 @@ def after_a_while(phrase: Phrase, now: datetime) -> float | None:
 
 
 def on_a_day(phrase: Phrase, now: datetime, at: time | None) -> float | None:
-    """`at` is a time of day that came before the day."""
+    """Read a day with its time. `at` is a time of day that came before the day."""
     part = "night" if phrase.peek("tonight") else None
     days = _days(phrase, now.date(), after_clock=bool(at))
     # After `9am tomorrow`, `morning` may as well begin the prompt, so it is left there.
@@ -63,7 +63,7 @@ def on_a_day(phrase: Phrase, now: datetime, at: time | None) -> float | None:
 
 
 def _days(phrase: Phrase, today: date, *, after_clock: bool) -> list[date]:
-    """Those that the words could mean. The first on which the time is still ahead is meant."""
+    """The days that the words could mean. The first on which the time is still ahead is meant."""
     if found := phrase.take(rf"today|tonight|this(?= (?:{PART_OF_DAY})\b)|(tomorrow|tmrw)"):
         return [today + timedelta(days=bool(found[1]))]
     if found := phrase.peek(f"next {ANY_DAY}"):

@@ -33,7 +33,7 @@ _DAYS = rf"{ANY_DAY}s?(?:(?:,? and |\s*[,/&]\s*|{_RANGE}){ANY_DAY}s?){{0,6}}"
 
 
 def cron_line(phrase: Phrase) -> str | None:
-    """As cron itself writes it."""
+    """Read a schedule that is written in cron's own syntax."""
     if found := phrase.take(r"@(\w+)"):
         if found[1] not in _SHORTHANDS:
             known = ", ".join(code(f"@{name}") for name in _SHORTHANDS)
@@ -55,7 +55,7 @@ def cron_line(phrase: Phrase) -> str | None:
 
 
 def spoken_line(phrase: Phrase) -> str | None:
-    """`every weekday at 9`, `mondays at noon`, `every month on the 1st at 8am`."""
+    """Read `every weekday at 9`, `mondays at noon` or `every month on the 1st at 8am`."""
     if phrase.take("every minute"):
         return "* * * * *"
     if phrase.take("every hour|hourly"):
@@ -72,7 +72,7 @@ def spoken_line(phrase: Phrase) -> str | None:
 
 
 def line_after_clock(phrase: Phrase, at: time) -> str | None:
-    """`9am every day`."""
+    """Read the days that follow a time, as in `9am every day`."""
     if not (days := _days(phrase)):
         return None
     if days[1]:
@@ -81,7 +81,7 @@ def line_after_clock(phrase: Phrase, at: time) -> str | None:
 
 
 def _days(phrase: Phrase) -> tuple[str, str | None] | None:
-    """The last three fields, and the part of the day if that is how they were named."""
+    """Cron's last three fields, and the part of the day if that is how the days were named."""
     every = "(?:every|each) "
     if found := phrase.take(f"{every}(?:day|({PART_OF_DAY}))|daily"):
         return "* * *", found[1]

@@ -1,4 +1,4 @@
-"""Parting what follows /schedule into its times and its prompt."""
+"""Splitting what follows /schedule into its times, its time zone and its prompt."""
 
 import unicodedata
 from datetime import UTC, datetime, tzinfo
@@ -45,7 +45,10 @@ _MORE_TIMING = (
 
 
 def take_zone(phrase: Phrase, own: tzinfo) -> tzinfo | None:
-    """Raises Unclear for words that seem to name a zone, but none that is certain."""
+    """Read a time zone, if one comes next.
+
+    Raises Unclear for words that seem to name a zone, but none that is certain.
+    """
     if phrase.take(r"\(?(?:in )?(?:my|our|local) time\)?"):
         return own
     if found := phrase.take(rf"\(?(?:in )?({_PATH})(?: time)?\)?"):
@@ -89,7 +92,7 @@ def _refuse(words: str) -> NoReturn:
 
 
 def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
-    """The prompt is exactly as it was typed. Raises Unclear."""
+    """Split the text into its times and its prompt, exactly as typed. Raises Unclear."""
     # The zone comes after the time, so a first reading finds its end. UTC skips no hour.
     _times(phrase := Phrase(text), UTC, now)
     zone = take_zone(phrase, zone) or zone

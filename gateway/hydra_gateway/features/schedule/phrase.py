@@ -37,7 +37,10 @@ class Phrase:
         self._text, self._syntax, self._at = text, text.translate(_AS_SYNTAX), 0
 
     def peek(self, pattern: str) -> re.Match[str] | None:
-        """Whole words only. A space in the pattern stands for any run of them."""
+        """Match the next whole words without taking them.
+
+        A space in the pattern stands for any run of spaces.
+        """
         words = pattern.replace(" ", r"\s+")
         whole = rf'[\s,]*(?:{words})(?=[,:."]?(?:\s|$))'
         return re.compile(whole, re.ASCII).match(self._syntax, self._at)
@@ -55,13 +58,13 @@ class Phrase:
 
     @property
     def rest(self) -> str:
-        """Without the mark that someone may have put between the time and the prompt."""
+        """The text that is left, without any punctuation between the time and the prompt."""
         mark = re.compile(r'[,:."]?\s*(?:-\s+)?').match(self._syntax, self._at)
         assert mark
         return self._text[mark.end() :].strip()
 
     def duration(self, lead: str) -> int | None:
-        """In seconds: `20 minutes`, `an hour and a half`, `1h30m`."""
+        """Read a duration, in seconds: `20 minutes`, `an hour and a half`, `1h30m`."""
         more = rf"(?:(?:\s*|,? and |, (?=\d+\s*[a-z]++(?! of\b))){_AMOUNT}){{0,3}}"
         if not (found := self.take(rf"{lead} {_AMOUNT}{more}(?P<half> and a half)?")):
             return None
@@ -99,7 +102,7 @@ def _number(amount: str) -> float:
 
 
 def day_number(name: str) -> int:
-    """As cron counts, from Sunday."""
+    """A weekday's number as cron counts, from Sunday."""
     return [each[:3] for each in DAY_NAMES].index(name[:3])
 
 

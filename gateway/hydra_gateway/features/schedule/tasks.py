@@ -50,7 +50,7 @@ class Task:
     prompt: str
     times: Times
     due_at: float | None
-    """None while it is paused, and once a one-off's time has come."""
+    """The next run's time. None while it is paused, and once a one-off's time has come."""
     project: str | None = None
     id: int = 0
     paused: bool = False
@@ -58,9 +58,9 @@ class Task:
     """Each shell command that it may run unasked, and the owner who said so."""
     failures: int = 0
     turn_id: int | None = None
-    """Its latest run."""
+    """The turn of its latest run."""
     post_id: int | None = None
-    """Its latest answer."""
+    """The post of its latest answer."""
 
 
 class Schedules:
@@ -89,7 +89,7 @@ class Schedules:
         return self.change(task, paused=True, due_at=None)
 
     def resume(self, task: Task, now: float) -> Task:
-        """Slots that passed during the pause are not made up for."""
+        """Unpause a task. Slots that passed during the pause are not made up for."""
         task = self.change(task, paused=False, failures=0, due_at=task.times.next_after(now))
         self.look_again()
         return task
@@ -105,7 +105,7 @@ class Schedules:
             self._database.after_commit(watcher)
 
     def soonest(self) -> Task | None:
-        """Tasks of a channel that is off wait until it is on again."""
+        """The task that is due first. Those of a channel that is off wait until it is on again."""
         rows = filter(
             None, (self._database.first(_SOONEST, channel=name) for name in self._access.channels)
         )
@@ -124,7 +124,7 @@ class Schedules:
     def listed(
         self, addresses: Collection[str], authors: Collection[str] | None, skip: int, most: int
     ) -> list[Task]:
-        """Those with no next run, which need someone's attention, and then the soonest."""
+        """A page of tasks: first those with no next run, which need attention, then the soonest."""
         order = (tasks.c.due_at.nulls_first(), tasks.c.id)
         query = tasks.select().where(*_within(addresses, authors)).order_by(*order)
         return [self._task(row) for row in self._database.all(query.offset(skip).limit(most))]
@@ -134,11 +134,11 @@ class Schedules:
         self._database.run(_DROP_OLD_SLOTS, task=task.id)
 
     def close_slot(self, task: Task, outcome: SlotResult) -> bool:
-        """False if none was open."""
+        """Record how the task's open slot ended. False if none was open."""
         return bool(self._database.run(_CHANGE_OPEN_SLOT, task=task.id, outcome=outcome).rowcount)
 
     def slots_of(self, task: Task) -> list[tuple[float, SlotResult]]:
-        """Newest first."""
+        """The due time and result of the task's latest slots, newest first."""
         query = slots.select().filter_by(task_id=task.id).order_by(slots.c.id.desc())
         return [(row["due_at"], SlotResult(row["outcome"])) for row in self._database.all(query)]
 

@@ -48,7 +48,10 @@ class Times:
 
 
 def cron_times(line: str, zone: tzinfo, moment: float) -> Iterator[float]:
-    """As in cron, a job at a fixed time runs once across a clock change, and others follow it."""
+    """The times after `moment` at which a cron line fires.
+
+    As in cron, a job at a fixed time runs once across a clock change, and others follow it.
+    """
     from cronsim import CronSim
 
     local = datetime.fromtimestamp(moment, zone)
@@ -74,7 +77,7 @@ def _whenever_shown(wall_times: Iterator[datetime], zone: tzinfo) -> Iterator[fl
 
 
 def exists(local: datetime) -> bool:
-    """False for a time that the clocks skip."""
+    """Whether a local time exists: False for one that the clocks skip."""
     return datetime.fromtimestamp(local.timestamp(), local.tzinfo) == local
 
 

@@ -19,7 +19,10 @@ class Zones:
         return self.named(row["name"]) if row else self._local_time.zone
 
     def choose(self, sender: str, zone: ZoneInfo | None) -> None:
-        """Stored for each account, so that it outlasts /link and /unlink."""
+        """Set a person's zone.
+
+        It is stored for each account, so that it outlasts /link and /unlink.
+        """
         for account in self._links.accounts(sender):
             if zone:
                 self._database.put(zones, account, name=zone.key)

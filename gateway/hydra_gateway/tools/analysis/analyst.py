@@ -22,7 +22,7 @@ class Analyst:
     async def map(
         self, folder: Path, paths: Sequence[str] | None = None, *, rebuild: bool = False
     ) -> CodeMap:
-        """With entries for `paths`, or by default for the ten most imported files."""
+        """The code map, with entries for `paths` or by default for the ten most imported files."""
         asked = None if paths is None else tuple(paths)
         return cast(CodeMap, await self.workers.do("map", folder, asked, rebuild))
 
@@ -30,13 +30,19 @@ class Analyst:
         return cast(SentinelReport, await self.workers.do("sentinel", folder, base, head))
 
     async def probes(self, folder: Path) -> tuple[Probe, ...]:
-        """Give it the folder that has the ignored files: `.env`, `.venv` and `node_modules`."""
+        """Run preflight's probes.
+
+        Give it the folder that has the ignored files: `.env`, `.venv` and `node_modules`.
+        """
         return cast(tuple[Probe, ...], await self.workers.do("probes", folder))
 
     async def guard_change(self, folder: Path, base: str, head: str | None = None) -> GuardReport:
-        """Looks only at the lines that the change adds."""
+        """Scan the lines that a change adds for secrets and dangerous patterns."""
         return cast(GuardReport, await self.workers.do("guard_change", folder, base, head))
 
     async def guard_text(self, text: str, name: str = "") -> GuardReport:
-        """`name` becomes the findings' path, and its ending says which language this is."""
+        """Scan a text likewise.
+
+        `name` becomes the findings' path, and its ending says which language this is.
+        """
         return cast(GuardReport, await self.workers.do("guard_text", text, name))

@@ -22,7 +22,10 @@ _WORTH_SHARING, _BATCH = 300, 1500
 
 
 class FactCache:
-    """The file on disk is only a convenience: when it is damaged or locked, files are parsed."""
+    """Parsed facts, in memory and on disk.
+
+    The file on disk is only a convenience: when it is damaged or locked, files are parsed.
+    """
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -34,7 +37,7 @@ class FactCache:
     def facts(
         self, files: Files, code: Mapping[str, Language], afresh: bool
     ) -> tuple[dict[str, Facts | Unreadable], int]:
-        """For each path, with the number of files that had to be parsed."""
+        """The facts for each path, and the number of files that had to be parsed."""
         if len(self._memory) > _MOST_IN_MEMORY:
             self._memory.clear()
         keys = {p: f"{self._version} {each.grammar} {files.blobs[p]}" for p, each in code.items()}

@@ -211,7 +211,7 @@ class Callers:
 
 
 def _in_order(old: Signature, new: Signature, call: Call) -> bool:
-    """False if an argument would now land on another of the same parameters."""
+    """Whether a call's arguments still land on the same parameters after a change of order."""
     pairs = zip(old.positional[: call.positional], new.positional, strict=False)
     return not any(was != now and was in new.positional for was, now in pairs)
 
@@ -227,7 +227,7 @@ def _resigned(name: str, before: Sequence[Definition], after: Sequence[Definitio
 
 
 def _spelled(name: str, definition: Definition) -> str:
-    """Without default values, which could be secrets."""
+    """A signature as text, without default values, which could be secrets."""
     if not (signature := definition.signature):
         return code(name)
     names = (*signature.positional, *sorted(signature.keywords - set(signature.positional)))

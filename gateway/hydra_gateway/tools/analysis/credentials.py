@@ -64,7 +64,10 @@ def secret_in(line: str, path: str) -> str | None:
 
 
 def _looks_real(value: str) -> bool:
-    """`password_field = "user_password"` is far commoner than a password of letters only."""
+    """Whether a value looks like a real secret.
+
+    `password_field = "user_password"` is far commoner than a password of letters only.
+    """
     is_words = _WORDS.fullmatch(value) and len(re.findall("[a-z][A-Z]", value)) * 5 < len(value)
     return len(value) >= 6 and not is_words and not _PLACEHOLDER.search(value)
 

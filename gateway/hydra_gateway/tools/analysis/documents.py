@@ -11,7 +11,7 @@ _LAST_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 
 
 def json_in(text: str) -> dict[str, Any]:
-    """Comments and trailing commas are allowed, as in a tsconfig."""
+    """Parse JSON, allowing comments and trailing commas as a tsconfig does."""
     try:
         return table(json.loads(_LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))))
     except (ValueError, RecursionError):

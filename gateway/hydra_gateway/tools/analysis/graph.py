@@ -44,7 +44,10 @@ class Graph:
         return found
 
     def resolve(self, path: str, wanted: Import) -> Found:
-        """`path` need not be in this graph, so one can ask what an import used to mean."""
+        """Where an import leads.
+
+        `path` need not be in this graph, so one can ask what an import used to mean.
+        """
         return self._resolver(path).resolve(path, wanted)
 
     def _resolver(self, path: str) -> Resolver:
@@ -70,7 +73,10 @@ class Graph:
         )
 
     def _differences_within_layout(self, other: "Graph") -> list[str] | None:
-        """None if an import in an unchanged file could lead somewhere else now."""
+        """The files that differ from another graph's.
+
+        None if an import in an unchanged file could lead somewhere else now.
+        """
         if self.files.blobs.keys() != other.files.blobs.keys():
             return None
         changed = self.files.differing(other.files)

@@ -45,7 +45,10 @@ class Jobs:
 
 
 def _both(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
-    """The sentinel follows the guard on the same change, and what a hash names stays the same."""
+    """The files before and after a change, cached for hashes.
+
+    The sentinel follows the guard on the same change, and what a hash names stays the same.
+    """
     is_fixed = all(_HASH.fullmatch(each or "") for each in (base, head))
     return (_last_listed if is_fixed else _listed)(folder, base, head)
 

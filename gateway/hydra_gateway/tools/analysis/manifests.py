@@ -30,7 +30,10 @@ class Dependency(NamedTuple):
     manifest: str
 
     def provides(self, package: str) -> bool:
-        """Generous wherever a package's name does not say what it is imported as."""
+        """Whether this dependency supplies an imported package.
+
+        It is generous wherever a package's name does not say what it is imported as.
+        """
         name = self.name.lower()
         if self.family == "node":
             return self.name in (package, "@types/" + package.lstrip("@").replace("/", "__"))
@@ -60,7 +63,10 @@ class Manifests:
             self.dependencies += [Dependency(family, n, _version(v), path) for n, v in read(text)]
 
     def declare(self, family: str, package: str, importer: str) -> bool:
-        """A package.json speaks only for its own folder. The others are pooled."""
+        """Whether a manifest lists the package.
+
+        A package.json speaks only for its own folder; the others are pooled.
+        """
         return any(
             each.family == family
             and (family != "node" or importer.startswith(folder_of(each.manifest)))
@@ -78,7 +84,7 @@ def is_example(path: str) -> bool:
 
 
 def assignments(text: str, commented: bool = False) -> dict[str, str]:
-    """Of a file such as `.env`."""
+    """The variables that a file such as `.env` sets."""
     return {
         name: value.strip().strip("\"'")
         for hashed, name, value in _ASSIGNMENT.findall(text)

@@ -73,7 +73,7 @@ class Outlines:
         self._known: dict[str, Outline] = {}
 
     def load(self, paths: Iterable[str]) -> None:
-        """Many at once, since each call starts git."""
+        """Read many files at once, since each call starts git."""
         wanted = {path for path in paths if path in self.graph.facts} - self._known.keys()
         keys = {path: (path, self.graph.files.blobs[path]) for path in wanted}
         for path, text in self.graph.files.texts(p for p in keys if keys[p] not in self._by_blob):
@@ -87,7 +87,10 @@ class Outlines:
         return self._known[path]
 
     def follow(self, path: str, use: Use, seen: set[object] | None = None) -> Origin | None:
-        """Through re-exports. None if it leads out of the project, or cannot be told."""
+        """Follow a use through re-exports.
+
+        None if it leads out of the project, or cannot be told.
+        """
         seen = set() if seen is None else seen
         self.load(self.graph.links[path].imports)
         module = self._module(path, use.target)
@@ -103,7 +106,10 @@ class Outlines:
         return found
 
     def _lost(self, module: str, name: str) -> bool:
-        """Even a module with exports that cannot be read does not make one that it never names."""
+        """Whether a module no longer has a name.
+
+        Even one with exports that cannot be read does not make a name that it never mentions.
+        """
         if not self._earlier or module not in self._earlier.graph.facts:
             return False
         was = self._earlier[module].interface

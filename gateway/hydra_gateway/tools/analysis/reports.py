@@ -8,7 +8,7 @@ from hydra_channels.escapes import code, escape, shorten
 
 
 def shown(path: str, line_number: int = 0) -> str:
-    """A file's name may hold anything, including bytes that are not text."""
+    """A path as Markdown. A file's name may hold anything, including bytes that are not text."""
     name = path.encode(errors="backslashreplace").decode().replace("\n", "\\n")
     return code(f"{name}:{line_number}" if line_number else name)
 
@@ -116,7 +116,10 @@ class SentinelReport:
 
 @dataclass(frozen=True)
 class Finding:
-    """It holds no part of the line that it is about, so it is safe to show and to store."""
+    """A secret or a dangerous pattern.
+
+    It holds no part of the line that it is about, so it is safe to show and to store.
+    """
 
     path: str
     line_number: int
@@ -151,7 +154,10 @@ class Subject(StrEnum):
 
 @dataclass(frozen=True)
 class Probe:
-    """Plain text, with no variable's value in it. `wanted` is the project's words: untrusted."""
+    """One thing that a project needs, beside what was found.
+
+    It is plain text, with no variable's value in it. `wanted` is the project's words: untrusted.
+    """
 
     subject: Subject
     name: str

@@ -146,7 +146,10 @@ def _dependencies(old: Graph, new: Graph, paths: list[str], redeclared: bool) ->
 
 
 def _cycles(old: Graph, new: Graph, paths: list[str]) -> Iterator[Break]:
-    """Within Java, Kotlin, Rust or one Go package, cycles are ordinary."""
+    """The import cycles that a change adds.
+
+    Within Java, Kotlin, Rust or one Go package, cycles are ordinary.
+    """
     told: set[frozenset[str]] = set()
     steps_then, steps_now = _steps(old), _steps(new)
     # When code that was in a cycle moves to a new file, the cycle is not new.

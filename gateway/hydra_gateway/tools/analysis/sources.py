@@ -44,7 +44,7 @@ class Files:
     """The first few texts, since a change's files are asked for several times."""
 
     def text(self, path: str) -> str:
-        """Empty if there is none."""
+        """A file's text; empty if there is none."""
         text = next(self.texts([path]))[1]
         return "" if isinstance(text, Unreadable) else text
 
@@ -136,7 +136,7 @@ class Repository:
             self.git = Git(self.folder, {**environment, "GIT_WORK_TREE": str(self.folder)})
 
     def at(self, revision: str | None) -> Files:
-        """A commit or a tree. None is whatever is on disk and not ignored."""
+        """The files in a commit or a tree. None is whatever is on disk and not ignored."""
         files = Files(self.folder, self.git)
         if revision is not None:
             self._list_tree(files, revision)
@@ -164,7 +164,7 @@ class Repository:
 
 
 def read_text(folder: Path, path: str) -> str:
-    """Of a file on disk, ignored or not, provided that it really is inside the folder."""
+    """The text of a file on disk, ignored or not, provided that it really is inside the folder."""
     try:
         file = (folder / path).resolve()
         if not file.is_relative_to(folder) or not file.is_file():

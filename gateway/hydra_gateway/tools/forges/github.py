@@ -61,7 +61,10 @@ class GitHub:
         return str(response.json()["login"]), held
 
     async def pages(self, path: str, key: str | None = None, **query: str) -> list[Any]:
-        """Up to a thousand items. `key` names the list, where the answer is an object."""
+        """A paged list, up to a thousand items.
+
+        `key` names the list, where the answer is an object.
+        """
         items: list[Any] = []
         url = self._url(path, {"per_page": "100", **query})
         for _ in range(_MOST_PAGES):
@@ -132,14 +135,20 @@ def _complaint(response: httpx.Response) -> str:
 
 
 def _detail(error: Any) -> str:
-    """Only one with the code `custom` is sure to have a message."""
+    """One of GitHub's errors in words.
+
+    Only one with the code `custom` is sure to have a message.
+    """
     if isinstance(error, str):
         return error
     return str(error.get("message") or f"({error.get('field')}: {error.get('code')})")
 
 
 def _wait_asked_for(response: httpx.Response, said: str) -> float:
-    """0 unless a rate limit was hit. A secondary one may show in nothing but its message."""
+    """Seconds to wait for a rate limit; 0 if none was hit.
+
+    A secondary one may show in nothing but its message.
+    """
     if response.status_code not in (403, 429):
         return 0
     headers = response.headers

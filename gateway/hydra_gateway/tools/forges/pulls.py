@@ -63,7 +63,7 @@ def mention_in(text: str) -> Mention | None:
 
 
 def repository_of(remote_url: str) -> str | None:
-    """`owner/name`."""
+    """The `owner/name` in a remote's address."""
     found = _SLUG.search(remote_url)
     return f"{found[1]}/{found[2]}" if found else None
 
@@ -76,7 +76,7 @@ class Pulls:
         return _pull(await self._github.get(f"/repos/{repository}/pulls/{number}"), repository)
 
     async def open(self, repository: str, branch: str, base: str, title: str, body: str) -> Pull:
-        """Finds the one that exists already, if an earlier try got that far."""
+        """Open a pull request, or find the one that an earlier try opened."""
         path = f"/repos/{repository}/pulls"
         title, body = shorten(title, _LONGEST_TITLE), body[:_LONGEST_DESCRIPTION]
         wanted = {"title": title, "body": body, "head": branch, "base": base}
@@ -89,7 +89,7 @@ class Pulls:
             raise
 
     async def checks(self, repository: str, commit: str) -> list[Check]:
-        """Both kinds: check runs, and the older commit statuses."""
+        """A commit's checks of both kinds: check runs, and the older commit statuses."""
         found = []
         for run in await self._runs(repository, commit):
             output = run.get("output") or {}
@@ -124,7 +124,10 @@ class Pulls:
         return "<pull-request>\n" + "\n\n".join(sections) + "\n</pull-request>", bool(said)
 
     async def _runs(self, repository: str, commit: str) -> list[Any]:
-        """A fine-grained token cannot be allowed check runs, but it can be allowed Actions."""
+        """A commit's check runs, or failing that its Actions runs.
+
+        A fine-grained token cannot be allowed check runs, but it can be allowed Actions.
+        """
         base = f"/repos/{repository}"
         runs = await self._optional(f"{base}/commits/{commit}/check-runs", "check_runs")
         if runs is None:
@@ -132,7 +135,7 @@ class Pulls:
         return runs or []
 
     async def _optional(self, path: str, key: str | None = None, **query: str) -> list[Any] | None:
-        """None if refused: a token may be allowed one kind of thing and not another."""
+        """A paged list, or None if refused: a token may be allowed one thing and not another."""
         try:
             return await self._github.pages(path, key, **query)
         except GitHubError as error:

@@ -15,7 +15,10 @@ _REBUILT = frozenset((
 
 
 def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
-    """`pushed` is a commit that a remote is known to have."""
+    """Why removing the worktree would lose work; None if it would not.
+
+    `pushed` is a commit that a remote is known to have.
+    """
     try:
         with worktree.git() as git:
             now = worktree.snapshot()
@@ -42,7 +45,7 @@ def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
 
 
 def remove(worktree: Worktree) -> None:
-    """Only after `reason_to_keep` has given none."""
+    """Remove the worktree. Call only after `reason_to_keep` has given none."""
     git = worktree.checkout()
     git("worktree", "remove", "--force", str(worktree.directory))
     git("branch", "--delete", "--force", worktree.branch)

@@ -9,7 +9,7 @@ from hydra_gateway.tools.workspace.git import Git
 
 
 def new_copy_folder(home: Path) -> Path:
-    """Whatever a crash leaves in here is removed at the next start."""
+    """A new folder for a copy. Whatever a crash leaves in it is removed at the next start."""
     copies = home / "run" / "copies"
     copies.mkdir(parents=True, exist_ok=True)
     return Path(tempfile.mkdtemp(dir=copies))

@@ -34,7 +34,7 @@ class _Row(NamedTuple):
 
 
 def draw_patch(patch: str) -> bytes:
-    """A PNG. Redact the patch first: a picture cannot be."""
+    """Draw a patch as a PNG. Redact the patch first: a picture cannot be."""
     rows = list(itertools.islice(_rows(patch), _ROWS + 1))
     if len(rows) > _ROWS:
         rows[-1] = _Row(_HEADING, [(letter, _INK) for letter in "… the rest is in the patch file"])
@@ -105,7 +105,7 @@ def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 @lru_cache(maxsize=512)
 def _glyph(letter: str, width: int) -> Image.Image:
-    """Drawn once and stamped, which is many times quicker than drawing each line."""
+    """One character's image. Stamping it is many times quicker than drawing each line."""
     mask = Image.new("L", (width, _ROW_HEIGHT))
     ImageDraw.Draw(mask).text((width / 2, _TYPE_SIZE), letter, 255, _font(), anchor="ms")
     return mask

@@ -12,7 +12,7 @@ _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
 class FileChange:
     path: str
     added: int | None
-    """None for a binary file."""
+    """The number of lines added; None for a binary file."""
     removed: int | None
 
     @property
@@ -37,13 +37,13 @@ def deleted(git: Git, old: str, new: str) -> list[str]:
 
 
 def patch(git: Git, old: str, new: str) -> bytes:
-    """In the form that `git apply` takes."""
+    """The diff, in the form that `git apply` takes."""
     text = git(*_DIFF, "--patch", "--binary", old, new)
     return f"{text}\n".encode(errors="surrogateescape")
 
 
 def readable_patch(git: Git, old: str, new: str) -> str:
-    """For a model. Binary files are only named."""
+    """The diff as text for a model. Binary files are only named."""
     return git(*_DIFF, "--patch", old, new).encode(errors="replace").decode()
 
 

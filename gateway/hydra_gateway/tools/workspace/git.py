@@ -42,7 +42,10 @@ class GitError(TurnError):
 
 
 class Git:
-    """Make one for each piece of work: it looks at the configuration only once."""
+    """Runs git in one folder.
+
+    Make one for each piece of work: it looks at the configuration only once.
+    """
 
     def __init__(
         self,
@@ -63,19 +66,19 @@ class Git:
         return Git(self.folder, self._environment, {**self._config, **config})
 
     def maybe(self, *arguments: str) -> str | None:
-        """None if it fails, for questions that git answers with its exit status."""
+        """Git's output, or None if it fails: for questions that it answers with its exit status."""
         done = self.attempt(*arguments)
         return None if done.returncode else text_of(done.stdout).removesuffix("\n")
 
     def paths(self, *arguments: str, stdin: str = "", **environment: str) -> list[str]:
-        """The output of a command that was given -z."""
+        """The paths printed by a command that was given -z."""
         return self(*arguments, stdin=stdin, **environment).split("\0")[:-1]
 
     def commit_of(self, name: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
     def branch(self) -> str | None:
-        """The one that is checked out, if any is."""
+        """The branch that is checked out, if any is."""
         return self.maybe("symbolic-ref", "--short", "--quiet", "HEAD")
 
     def contains(self, commit: str, ancestor: str) -> bool:
@@ -93,7 +96,7 @@ class Git:
 
     @cached_property
     def drivers(self) -> set[str]:
-        """Those that are configured, such as `filter.lfs`."""
+        """The drivers that are configured, such as `filter.lfs`."""
         search = ("config", "-z", "--name-only", "--get-regexp", rf"^({'|'.join(_DISARMED)})\..*\.")
         names = text_of(self._run(search, "", {}).stdout).split("\0")[:-1]
         return {name.rpartition(".")[0] for name in names}

@@ -110,7 +110,10 @@ def _changed(git: Git, old: str, new: str, *filters: str) -> list[str]:
 
 
 def _refuse_filtered(git: Git, files: list[str]) -> None:
-    """Hydra runs no filter, so it would store or check out these files in the wrong form."""
+    """Raise if the files need a git filter.
+
+    Hydra runs none, so it would store or check them out in the wrong form.
+    """
     if files and any(driver.startswith("filter.") for driver in git.drivers):
         answers = git.paths("check-attr", "-z", "--stdin", "filter", stdin="\0".join(files))
         pairs = zip(answers[::3], answers[2::3], strict=True)
@@ -122,7 +125,10 @@ def _refuse_filtered(git: Git, files: list[str]) -> None:
 
 
 def _refuse_overwriting_ignored(git: Git, files: list[str]) -> None:
-    """Git treats ignored files as expendable, though a `.env` is one."""
+    """Raise if the merge would overwrite ignored files.
+
+    Git treats them as expendable, though a `.env` is one.
+    """
     if names := git.ignored(name for name in files if os.path.lexists(git.folder / name)):
         raise TurnError(
             f"Nothing was merged, because it would overwrite local work: {named(names)}, "

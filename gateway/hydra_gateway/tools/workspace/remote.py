@@ -30,7 +30,7 @@ class Remote:
             return git("rev-parse", "refs/fetched")
 
     def push(self, commit: str, branch: str) -> None:
-        """Never with force."""
+        """Push a commit to a branch, never with force."""
         with self._go_between() as git:
             done = git.attempt(
                 "push", "--porcelain", "--", self._url, f"{commit}:refs/heads/{branch}"

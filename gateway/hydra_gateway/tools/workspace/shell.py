@@ -21,7 +21,7 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 @dataclass(frozen=True)
 class ShellResult:
     failure: str | None
-    """In a few words; None if it passed."""
+    """How it failed, in a few words; None if it passed."""
     output: str
 
     def tail(self, lines: int, characters: int) -> str:

@@ -1,4 +1,4 @@
-"""One session's worktree: making it, taking its picture, and putting it back."""
+"""One session's worktree: creating it, taking snapshots, and restoring them."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ _locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
 
 
 class Snapshot(NamedTuple):
-    """Everything that is not ignored, committed or not."""
+    """A worktree's state: everything that is not ignored, committed or not."""
 
     head: str
     tree: str
@@ -50,16 +50,22 @@ class Worktree:
 
     @property
     def git_directory(self) -> Path:
-        """As noted at creation: the `.git` file in the worktree is the agent's to rewrite."""
+        """The worktree's git directory, as noted at creation.
+
+        The `.git` file in the worktree is not trusted, since the agent can rewrite it.
+        """
         return Path((self.state / "created").read_text())
 
     def checkout(self) -> Git:
-        """For the user's own checkout."""
+        """Git in the user's own checkout."""
         return Git(self.repository, {**self.environment, "GIT_WORK_TREE": str(self.repository)})
 
     @contextmanager
     def git(self, git_directory: Path | None = None) -> Iterator[Git]:
-        """A cancelled turn cannot stop its thread, so the lock is held here."""
+        """Git in this worktree, under its lock.
+
+        A cancelled turn cannot stop its thread, so the lock is held here.
+        """
         with self._lock:
             if self._open:  # Within one piece of work, the configuration is looked at once.
                 yield self._open
@@ -74,7 +80,7 @@ class Worktree:
                 self._open = None
 
     def create(self, base: str) -> None:
-        """Safe to run again after a crash half way."""
+        """Create the worktree. Safe to run again after a crash half way."""
         with self._lock:
             if self.exists:
                 return
@@ -101,7 +107,10 @@ class Worktree:
         return bool(self._agent_config())
 
     def snapshot(self) -> Snapshot:
-        """Uses an index of its own, so that what the agent has staged stays as it is."""
+        """Record the present state.
+
+        It uses an index of its own, so that what the agent has staged stays as it is.
+        """
         with self.git() as git:
             if self.shows_agent_config:
                 self._conceal(git)
@@ -130,7 +139,10 @@ class Worktree:
             git("update-ref", ref, commit)
 
     def restore(self, wanted: Snapshot) -> None:
-        """The caller has kept the present state, if it wants it."""
+        """Put the worktree back to a snapshot.
+
+        The caller has kept the present state, if it wants it.
+        """
         with self.git() as git:
             self._unlock(self.git_directory.parents[1], self.git_directory)
             if (tree := self.snapshot().tree) != wanted.tree:
@@ -151,7 +163,7 @@ class Worktree:
             self._conceal(git)
 
     def _unlock(self, common: Path, own: Path | None = None) -> None:
-        """A git that was killed leaves its locks behind. These are this worktree's alone."""
+        """Remove the locks that a killed git left behind, which are this worktree's alone."""
         for lock in (
             common / f"refs/heads/{self.branch}.lock",
             *(own.glob("*.lock") if own else ()),
@@ -159,7 +171,10 @@ class Worktree:
             lock.unlink(missing_ok=True)
 
     def _head(self, git: Git) -> str:
-        """Starting git is most of what a snapshot costs, and usually two small files will do."""
+        """The commit at HEAD, read from two small files where that will do.
+
+        Starting git is most of what a snapshot costs.
+        """
         home, ref = self.git_directory, f"refs/heads/{self.branch}"
         loose = home.parents[1] / ref
         is_plain = (home / "HEAD").read_text() == f"ref: {ref}\n" and loose.is_file()
@@ -167,7 +182,10 @@ class Worktree:
         return commit if commit.isalnum() else git("rev-parse", "HEAD")
 
     def _tree(self, git: Git, index: Path) -> str:
-        """An index that has not been written since its last tree still gives that tree."""
+        """The index's tree.
+
+        One that has not been written since its last tree still gives that tree.
+        """
         known = self.state / "tree"
         signature, _, tree = (known.read_text() if known.exists() else "").partition("\n")
         if signature != _signature(index) or not tree:
@@ -176,7 +194,7 @@ class Worktree:
         return tree
 
     def _bring_back_ignored(self, git: Git, old: str, new: str) -> None:
-        """A file that is missing from the new tree because it is ignored there was not added."""
+        """Restore the files that the new tree lacks only because it ignores them."""
         gone = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", old, new)
         if kept := git.ignored(gone, "--no-index"):
             index, names = self.state / "spare-index", "\0".join(kept)
@@ -227,7 +245,7 @@ class Worktree:
 
 
 def _signature(index: Path) -> str:
-    """An index ends with a hash of its contents."""
+    """The hash of its contents with which an index ends."""
     with index.open("rb") as file:
         now = os.fstat(file.fileno())
         file.seek(-20, os.SEEK_END)

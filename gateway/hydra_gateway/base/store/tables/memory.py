@@ -29,17 +29,23 @@ _UNSPACED = re.compile(
 
 
 def spaced(text: str) -> str:
-    """Makes each such character a word, so that a run of them is found as a phrase."""
+    """Put spaces around the characters of scripts that have none.
+
+    Each is then a word, so that a run of them is found as a phrase.
+    """
     return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
 
 
 def scope_word(table: str, conversation: str) -> str:
-    """Indexed with each row, so that a search skips other conversations without reading them."""
+    """A word that stands for one conversation's rows in a table.
+
+    It is indexed with each row, so that a search skips other conversations without reading them.
+    """
     return f"{table}{conversation.encode().hex()}0"  # The digit keeps the stemmer off it.
 
 
 def is_ordinary(name: str | None, kind: str, parents: object) -> bool:
-    """For Alembic's `include_name`: it cannot compare the index's tables."""
+    """False for the search index's tables, which Alembic cannot compare. For `include_name`."""
     return not (kind == "table" and name and name.startswith("search_index"))
 
 
@@ -98,7 +104,10 @@ SEARCH_INDEX = [
     *(source.filling() for source in _SOURCES),
     *(trigger for source in _SOURCES for trigger in source.triggers()),
 ]
-"""A migration that rebuilds `turns` or `notes` loses their triggers, and must make them again."""
+"""The statements that create the index.
+
+A migration that rebuilds `turns` or `notes` loses their triggers, and must make them again.
+"""
 
 for _statement in SEARCH_INDEX:
     event.listen(metadata, "after_create", DDL(_statement))  # type: ignore[no-untyped-call]

@@ -107,7 +107,7 @@ class Language:
     family: str
     """Languages of one family import each other, and share manifests."""
     facts: Callable[[str, str], Facts]
-    """From a file's text and the grammar."""
+    """Reads the facts from a file's text and the grammar."""
     resolver: Callable[[Files, Mapping[str, Facts]], Resolver]
     definitions: Callable[[SgNode], Iterable[Definition]]
     interface: Callable[[SgNode], Interface] | None = None

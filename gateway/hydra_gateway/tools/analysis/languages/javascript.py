@@ -56,7 +56,7 @@ def facts(text: str, grammar: str) -> Facts:
 
 
 def _last_in_code(text: str, pattern: re.Pattern[str]) -> int:
-    """Type comments are full of `import(...)`."""
+    """Where the pattern last matches outside comments. Type comments are full of `import(...)`."""
     for at in reversed([found.start() for found in pattern.finditer(text)]):
         if not _IN_A_COMMENT.match(text, max(at - 300, text.rfind("\n", 0, at) + 1), at):
             return at

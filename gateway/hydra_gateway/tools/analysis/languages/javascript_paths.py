@@ -82,7 +82,7 @@ class JavaScriptResolver:
         return first_in(self._files, (each + end for each in starts for end in ("", *endings)))
 
     def _aliased(self, folder: str, target: str) -> Iterator[str]:
-        """By the nearest tsconfig's `paths` and `baseUrl`."""
+        """Where an import may lead, by the nearest tsconfig's `paths` and `baseUrl`."""
         nearest = (join(up, name) for up in upwards(folder) for name in _CONFIGS)
         base, aliases, home = None, None, ""
         for config in self._lineage(first_in(self._documents, nearest) or "", set()):
@@ -106,7 +106,7 @@ class JavaScriptResolver:
                 yield from self._lineage(place.removesuffix(".json") + ".json", seen)
 
     def _elsewhere(self, folder: str, target: str, package: str) -> Iterator[str]:
-        """By a package.json's `imports`, or as another package of this repository."""
+        """Where an import may lead, by a package.json's `imports` or as another local package."""
         nearest = (join(up, "package.json") for up in upwards(folder))
         if target.startswith("#") and (own := first_in(self._documents, nearest)):
             places = _mapped(table(self._documents[own], "imports"), target)

@@ -48,7 +48,10 @@ def parse(text: str, grammar: str) -> SgNode:
 
 
 def parse_abridged(text: str, abridged: str, grammar: str) -> SgNode:
-    """Most of a file holds nothing for the map, and parsing is the main cost."""
+    """Parse a shortened form of the text where that works.
+
+    Most of a file holds nothing for the map, and parsing is the main cost.
+    """
     root = parse(abridged, grammar)
     # An error may mean that a cut fell within a string or a bracket.
     return parse(text, grammar) if abridged != text and root.find(kind="ERROR") else root
@@ -85,7 +88,7 @@ def enclosing(node: SgNode, kinds: Collection[str]) -> SgNode | None:
 
 
 def code_of(text: str) -> str:
-    """Without comments and strings, for the languages that write them as C does."""
+    """The text without comments and strings, for the languages that write them as C does."""
     return _NOT_CODE.sub(" ", text)
 
 
@@ -99,7 +102,7 @@ def variables(root: SgNode, pattern: re.Pattern[str], *kinds: str) -> tuple[str,
 
 
 def by_position(names: Iterable[str], variadic: bool = False) -> Signature:
-    """For parameters that are all required. Unnamed ones are told apart by their place."""
+    """A signature whose parameters are all required. Unnamed ones are told apart by their place."""
     listed = tuple(name if name.strip("_") else f"_{at}" for at, name in enumerate(names))
     return Signature(listed, frozenset(listed), any_positional=variadic)
 
@@ -145,7 +148,7 @@ def chain_from(node: SgNode) -> tuple[tuple[str, ...], Call | None]:
 
 
 def call_of(node: SgNode) -> Call | None:
-    """None if it is not called, or if the arguments cannot be counted."""
+    """The call made on a node. None if it is not called, or the arguments cannot be counted."""
     after = node.next()
     while not after or after.kind() == "type_arguments":
         if after:

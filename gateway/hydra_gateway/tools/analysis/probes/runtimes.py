@@ -88,7 +88,10 @@ def runtimes(files: Files, families: Collection[str]) -> Iterator[Probe]:
 
 
 def output_of(project: Path, program: str, *arguments: str) -> str:
-    """Run outside the project, where a version manager cannot be pointed at the project's files."""
+    """A program's output.
+
+    It is run outside the project, where a version manager cannot be pointed at the project's files.
+    """
     if not (found := _installed(program, project)):
         return ""
     try:
