@@ -18,7 +18,7 @@ from hydra_channels.styled import Styled
 
 _MAX_NESTING = 20
 _STRIDE = 8000
-_STRETCH = re.compile(r"(?:\\.|[^\n`\\])++")  # Of a line, between pieces of code.
+_PROSE_RUN = re.compile(r"(?:\\.|[^\n`\\])++")  # Of a line, between pieces of code.
 _ESCAPE = re.compile(r"\\(.)")
 _KEPT = re.compile(r"\\(?:_+|\*+|\S)?")  # With all of a mark, lest its remainder open a style.
 
@@ -30,7 +30,7 @@ def _literal_backslashes(source: str) -> frozenset[int]:
     Whoever leaves one backslash before a letter, or writes a path, is escaping nothing.
     """
     found: set[int] = set()
-    for segment in _STRETCH.finditer(source):
+    for segment in _PROSE_RUN.finditer(source):
         pairs = list(_ESCAPE.finditer(source, *segment.span()))
         if any(pair[1].isalnum() for pair in pairs) or WINDOWS_PATH.search(source, *segment.span()):
             found.update(pair.start() for pair in pairs)

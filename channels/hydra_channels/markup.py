@@ -43,8 +43,8 @@ def write(body: Styled, dialect: Dialect) -> str:
                 return _on_its_own_line(span, body.text) + "> " + inner.replace("\n", "\n> ")
             case Style.LINK:
                 address = span.detail.replace("(", "%28").replace(")", "%29")
-                return _hugging(inner, "[", f"]({address})")
-        return _hugging(inner, _MARKS[span.style], _MARKS[span.style])
+                return _wrap(inner, "[", f"]({address})")
+        return _wrap(inner, _MARKS[span.style], _MARKS[span.style])
 
     return between(0, len(body.text), frozenset())
 
@@ -53,7 +53,7 @@ def _on_its_own_line(span: Span, text: str) -> str:
     return "\n" if span.start and text[span.start - 1] != "\n" else ""
 
 
-def _hugging(text: str, opening: str, closing: str) -> str:
+def _wrap(text: str, opening: str, closing: str) -> str:
     """Put marks around the text, inside its outer spaces: a mark beside a space does not count."""
     core = text.strip()
     lead = len(text) - len(text.lstrip())

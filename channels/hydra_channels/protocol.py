@@ -179,7 +179,7 @@ class MenuEntry:
 
 
 @dataclass(frozen=True)
-class Standing:
+class SetupReport:
     """How a bot is set up, as its platform tells it. All of it is plain text, free of secrets."""
 
     name: str
@@ -233,7 +233,7 @@ class Channel(Protocol):
     @property
     def limits(self) -> Limits: ...
 
-    async def check(self) -> Standing:
+    async def check(self) -> SetupReport:
         """Try the credentials. Changes nothing, and disturbs no other process that is listening."""
 
     async def listen(self, listener: Listener) -> None:

@@ -87,8 +87,8 @@ class Fail:
     message: str
 
 
-Deed = Click | Drag | Scroll | Type | Keys | Open | Menu | AppleScript
-Action = Deed | Wait | Look | Done | Fail
+InputAction = Click | Drag | Scroll | Type | Keys | Open | Menu | AppleScript
+Action = InputAction | Wait | Look | Done | Fail
 
 
 class Choice(NamedTuple):

@@ -27,7 +27,7 @@ _APP = re.compile(
     r"(?P<name>\w[\w .+-]{0,50}?)(?: app)?",
     re.IGNORECASE,
 )
-_PATIENCE = 8
+_WAIT_SECONDS = 8
 
 
 def _bare(task: str) -> str:
@@ -84,7 +84,7 @@ def _has(apps: list[str], name: str) -> bool:
 
 
 async def _soon(desktop: Desktop, holds: Callable[[list[str]], bool]) -> bool:
-    deadline = asyncio.get_running_loop().time() + _PATIENCE
+    deadline = asyncio.get_running_loop().time() + _WAIT_SECONDS
     while not holds(await desktop.apps()):
         if asyncio.get_running_loop().time() > deadline:
             return False

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from hydra_computer_use import actions, pictures, prompt
-from hydra_computer_use.actions import Choice, Deed, Unreadable
+from hydra_computer_use.actions import Choice, InputAction, Unreadable
 from hydra_computer_use.desktop import Desktop, DesktopError, Unavailable
 from hydra_computer_use.direct import answer_directly, wants_screenshot
 from hydra_computer_use.host import Host, OutOfVision, Result, TaskResult
@@ -35,7 +35,7 @@ class Loop:
         self._tree = Tree()
         self._doubt = ""
         """Why the latest step cannot be taken to have worked."""
-        self._fruitless: list[Deed] = []
+        self._without_effect: list[InputAction] = []
 
     async def run(self, *, with_picture: bool = True) -> TaskResult:
         """Do the task.
@@ -88,8 +88,8 @@ class Loop:
                     picture = await self._look(display, choice)
                 case actions.Wait(seconds):
                     await self._wait(seconds, choice)
-                case deed:
-                    await self._act(deed, choice, shown)
+                case action:
+                    await self._act(action, choice, shown)
         raise _Stop(f"The task was not finished in {MOST_STEPS} steps.")
 
     async def _ask(self, picture: Picture | None, correction: str) -> str:
@@ -115,7 +115,7 @@ class Loop:
         picture = await self._picture(display)
         self._record("Look at the screen", choice, f"Displays: {count}." if count > 1 else "")
         if self._doubt == _NO_TRACE:  # The model now sees for itself.
-            self._doubt, self._fruitless = "", []
+            self._doubt, self._without_effect = "", []
         return picture
 
     async def _picture(self, number: int | None = None) -> Picture:
@@ -133,25 +133,25 @@ class Loop:
         if self._tree != before and self._doubt == _NO_TRACE:
             self._doubt = ""
 
-    async def _act(self, deed: Deed, choice: Choice, picture: Picture | None) -> None:
-        what = type(deed).__name__
+    async def _act(self, action: InputAction, choice: Choice, picture: Picture | None) -> None:
+        what = type(action).__name__
         try:
             planner = await self._planner(picture)
-            step, concern = planner.plan(deed, choice)
+            step, concern = planner.plan(action, choice)
             what = step.what
             if concern:
                 if not await self._host.allows(concern):
                     raise _Stop(f"You said no to: {what}.")
                 planner = await self._planner(picture)
-                step, concern_now = planner.plan(deed, choice)
+                step, concern_now = planner.plan(action, choice)
                 if concern_now != concern:
                     raise DesktopError(CHANGED)
             self._host.begin()
             self._host.report(len(self._history) + 1, what)
             output = await step.do()
             if output is None:
-                patience = _LAUNCHING if isinstance(deed, actions.Open) else _SETTLING
-                is_there = deed == actions.Open(planner.now.app)
+                patience = _LAUNCHING if isinstance(action, actions.Open) else _SETTLING
+                is_there = action == actions.Open(planner.now.app)
                 self._tree = await self._settled(planner.now, 0 if is_there else patience)
                 self._doubt = "" if is_there or self._tree != planner.now else _NO_TRACE
                 result = "No element changed." if self._doubt else "The window changed."
@@ -163,8 +163,8 @@ class Loop:
         except DesktopError as error:
             self._tree, self._doubt = await self._desktop.read(), f"The last step failed: {error}"
             self._record(f"{what} (failed)", choice, str(error))
-        self._fruitless = [*self._fruitless, deed] if self._doubt else []
-        if self._fruitless.count(deed) >= _MOST_REPEATS:
+        self._without_effect = [*self._without_effect, action] if self._doubt else []
+        if self._without_effect.count(action) >= _MOST_REPEATS:
             raise _Stop(f"The same step got nowhere {_MOST_REPEATS} times. {self._doubt}")
 
     async def _planner(self, picture: Picture | None) -> Planner:

@@ -18,7 +18,7 @@ _PASSED_ON = (
 _MOST_OUTPUT = 64_000
 
 
-class Ran(NamedTuple):
+class ProgramResult(NamedTuple):
     status: int
     output: str
     errors: str
@@ -38,7 +38,7 @@ class Programs:
 
     async def run(
         self, program: str, *arguments: str, given: str = "", seconds: float = 15, grace: float = 0
-    ) -> Ran:
+    ) -> ProgramResult:
         """Run a program.
 
         When cancelled, it has `grace` seconds to finish, so as not to die with a key down.
@@ -59,7 +59,7 @@ class Programs:
                 process.stdin.write(given.encode())
                 process.stdin.close()
                 output, errors = await asyncio.gather(_head(process.stdout), _head(process.stderr))
-                return Ran(await process.wait(), output, errors)
+                return ProgramResult(await process.wait(), output, errors)
         except BaseException as error:
             try:
                 with suppress(TimeoutError):

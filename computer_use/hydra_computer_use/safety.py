@@ -8,7 +8,7 @@ from hydra_computer_use.desktop import DesktopError
 from hydra_computer_use.keys import MOVEMENT, Chord
 from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Role, Tree
 
-_GRAVE = re.compile(
+_RISKY_WORDS = re.compile(
     r"\b(delet\w*|remov\w*|eras\w*|trash|bin|discard\w*|destroy\w*|wipe|reset|clear all|empty"
     r"|overwrit\w*|replace|revert|format (disk|drive)|don.t save|without saving|permanently"
     r"|cannot be undone|uninstall|install|update now|restart|reboot|shut ?down|power off"
@@ -47,12 +47,12 @@ class Concern(NamedTuple):
     """What the window holds that the step would act on."""
 
 
-def is_grave(words: str) -> bool:
-    return bool(_GRAVE.search(words)) and not _BACKS_OUT.fullmatch(words)
+def sounds_risky(words: str) -> bool:
+    return bool(_RISKY_WORDS.search(words)) and not _BACKS_OUT.fullmatch(words)
 
 
 def about_words(words: str) -> str | None:
-    return _LASTING if is_grave(words) else None
+    return _LASTING if sounds_risky(words) else None
 
 
 def about_click(tree: Tree, at: Point, note: str) -> str | None:
@@ -136,22 +136,22 @@ def _about_pressing(tree: Tree, element: Element) -> str | None:
         if _is_terminal(tree):
             return _IN_A_TERMINAL
     # A dialog's "OK" means whatever the dialog asks.
-    agrees = element.role is Role.BUTTON and _asks_something_grave(tree)
-    return _LASTING if agrees or is_grave(element.name) else None
+    agrees = element.role is Role.BUTTON and _asks_something_risky(tree)
+    return _LASTING if agrees or sounds_risky(element.name) else None
 
 
 def _about_return(tree: Tree) -> str | None:
     for each in tree.elements:
-        if each.role is Role.BUTTON and is_grave(each.name):
+        if each.role is Role.BUTTON and sounds_risky(each.name):
             return f"Return may press the {each}."
     if tree.focus and re.search("message|reply|comment|chat", tree.focus.name, re.IGNORECASE):
         return "Return may send this."
-    return _LASTING if _asks_something_grave(tree) else None
+    return _LASTING if _asks_something_risky(tree) else None
 
 
-def _asks_something_grave(tree: Tree) -> bool:
+def _asks_something_risky(tree: Tree) -> bool:
     said = (tree.window, *(each.name for each in tree.elements if each.role is Role.TEXT))
-    return tree.is_dialog and any(map(is_grave, said))
+    return tree.is_dialog and any(map(sounds_risky, said))
 
 
 def _is_terminal(tree: Tree, into: Element | None = None) -> bool:

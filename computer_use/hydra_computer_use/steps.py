@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple, assert_never
 
 from hydra_computer_use import actions, safety
-from hydra_computer_use.actions import Choice, Deed, Target
+from hydra_computer_use.actions import Choice, InputAction, Target
 from hydra_computer_use.desktop import Desktop, DesktopError, Unavailable
 from hydra_computer_use.keys import Chord
 from hydra_computer_use.pictures import Picture
@@ -42,15 +42,15 @@ class Planner:
     picture: Picture | None
     now: Tree
 
-    def plan(self, deed: Deed, choice: Choice) -> tuple[Step, Concern | None]:
+    def plan(self, action: InputAction, choice: Choice) -> tuple[Step, Concern | None]:
         """The step for an action, with any reason to ask first.
 
         Raises DesktopError for one that is refused or no longer possible.
         """
-        now, on_screen = self.now, not isinstance(deed, actions.Open | actions.AppleScript)
+        now, on_screen = self.now, not isinstance(action, actions.Open | actions.AppleScript)
         if on_screen and (self.shown.app, self.shown.is_dialog) != (now.app, now.is_dialog):
             raise DesktopError(CHANGED)
-        step = self._step(deed, choice.note)
+        step = self._step(action, choice.note)
         why = step.why_ask or ("The model says that this is risky." if choice.risky else None)
         if not why:
             return step, None
@@ -59,9 +59,9 @@ class Planner:
         where = f" in {now.app or 'an unknown app'}" + (f", “{now.window}”" if now.window else "")
         return step, Concern(step.what + where, why, step.exactly, safety.context(now))
 
-    def _step(self, deed: Deed, note: str) -> Step:
+    def _step(self, action: InputAction, note: str) -> Step:
         desktop, now = self.desktop, self.now
-        match deed:
+        match action:
             case actions.Click(kind, on):
                 at, name = self._place(on, note)
                 why = None if kind == "right_click" else safety.about_click(now, at, note)
@@ -76,7 +76,7 @@ class Planner:
                 scroll = partial(desktop.scroll, at, direction, notches)
                 return Step(f"Scroll {direction} in {name}", scroll)
             case actions.Type():
-                return self._typing(deed)
+                return self._typing(action)
             case actions.Keys(chord):
                 why = safety.about_keys(now, chord)
                 return Step(f"Press {chord}", partial(desktop.press, chord), why)
@@ -91,7 +91,7 @@ class Planner:
                 run = partial(desktop.run_applescript, source)
                 return Step("Run AppleScript", run, "It can do anything that you can.", source)
             case _:
-                assert_never(deed)
+                assert_never(action)
 
     def _place(self, target: Target, note: str) -> tuple[Point, str]:
         if isinstance(target, int):
@@ -114,26 +114,26 @@ class Planner:
             raise DesktopError(f"The {element} is disabled.")
         return element
 
-    def _typing(self, deed: actions.Type) -> Step:
+    def _typing(self, action: actions.Type) -> Step:
         at, into, why = None, self.now.focus, None
-        if deed.on is not None:
-            at, _ = self._place(deed.on, "")
+        if action.on is not None:
+            at, _ = self._place(action.on, "")
             why = safety.about_click(self.now, at, "a text field")
             under = next(iter(self.now.under(at)), None)
-            into = self._element(deed.on) if isinstance(deed.on, int) else under
-        why = safety.about_typing(self.now, into, deed.text) or why
-        verb = "Replace the text of" if deed.replace else "Type into"
-        do = partial(self._type, deed, None if into and into.focused else at, into)
-        return Step(f"{verb} {into or 'the window'}", do, why, deed.text)
+            into = self._element(action.on) if isinstance(action.on, int) else under
+        why = safety.about_typing(self.now, into, action.text) or why
+        verb = "Replace the text of" if action.replace else "Type into"
+        do = partial(self._type, action, None if into and into.focused else at, into)
+        return Step(f"{verb} {into or 'the window'}", do, why, action.text)
 
-    async def _type(self, deed: actions.Type, at: Point | None, into: Element | None) -> None:
-        desktop, text = self.desktop, deed.text
+    async def _type(self, action: actions.Type, at: Point | None, into: Element | None) -> None:
+        desktop, text = self.desktop, action.text
         field = into if into and into.role in TAKES_TEXT else None
         if at:
             await desktop.click(at, "click")
         for start in range(0, len(text), _BURST):
             await self._require_focus(field)
-            if deed.replace and not start:
+            if action.replace and not start:
                 await desktop.press(Chord(("cmd" if desktop.system == "macOS" else "ctrl",), "a"))
             await desktop.type(text[start : start + _BURST])
         for _ in range(10):

@@ -47,11 +47,11 @@ class Source(Protocol[Node]):
         """A node's children. Of a long list, only those in view, and at most MOST_CHILDREN."""
 
 
-def walk(source: Source[Node], roots: Iterable[Node], tree: Tree, allowance: WalkLimits) -> Tree:
+def walk(source: Source[Node], roots: Iterable[Node], tree: Tree, limits: WalkLimits) -> Tree:
     """Flatten breadth first, so that a long list cannot use up the limits before the buttons do."""
     found: list[Element] = []
     waiting = deque((root, _EVERYWHERE, 0) for root in roots)
-    while waiting and allowance.take():
+    while waiting and limits.take():
         node, clip, depth = waiting.popleft()
         if not (element := source.element(node)):
             continue
@@ -67,7 +67,7 @@ def walk(source: Source[Node], roots: Iterable[Node], tree: Tree, allowance: Wal
             waiting += ((each, inner, depth + 1) for each in source.children(node, visible or clip))
     found.sort(key=lambda each: (each.bounds.centre.y // 8, each.bounds.x))
     elements = tuple(_labelled(each, found) for each in found if not _is_caption(each, found))
-    return replace(tree, elements=elements, cut_short=allowance.exceeded, visited=allowance.visited)
+    return replace(tree, elements=elements, cut_short=limits.exceeded, visited=limits.visited)
 
 
 def _is_worth_listing(element: Element) -> bool:

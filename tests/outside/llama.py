@@ -7,7 +7,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from hydra_gateway.app.doctor.run_all import examine
+from hydra_gateway.app.doctor.run_all import run_checks
 from tests.rig.loopback import until
 from tests.support.pictures import picture, show
 
@@ -32,7 +32,9 @@ async def is_generating(server):
 
 
 async def test_doctor_and_an_answer_with_its_tokens(bot):
-    found = [finding.status async for area, finding in examine(bot.env, None, 60) if area == "chat"]
+    found = [
+        finding.status async for area, finding in run_checks(bot.env, None, 60) if area == "chat"
+    ]
     assert found == ["ok"]
 
     assert "Paris" in await bot.owner.says("What is the capital of France?")

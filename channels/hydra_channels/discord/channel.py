@@ -13,7 +13,15 @@ from hydra_channels.discord.receiver import Receiver
 from hydra_channels.discord.rest import Rest
 from hydra_channels.discord.roles import Roles
 from hydra_channels.downloads import download
-from hydra_channels.protocol import Attachment, Limits, Listener, Outgoing, Pace, Refused, Standing
+from hydra_channels.protocol import (
+    Attachment,
+    Limits,
+    Listener,
+    Outgoing,
+    Pace,
+    Refused,
+    SetupReport,
+)
 
 API_URL = "https://discord.com/api/v10"
 # Discord allows 50 calls a second. A channel's limit, about 5 sends or 5 edits in 5 s, comes in
@@ -47,11 +55,11 @@ class DiscordChannel:
         self._token, self._login_gap = token, login_gap
         self._rest, self._cursors = Rest(token), Cursors()
         self._roles = Roles(guild_id, allowed_roles)
-        self._posting = Poster(self._rest, self._cursors, self._advise)
+        self._poster = Poster(self._rest, self._cursors, self._advise)
         self._listener: Listener | None = None
         self._early_advice: set[str] = set()
 
-    async def check(self) -> Standing:
+    async def check(self) -> SetupReport:
         return await setup_check.check(self._rest, self._roles)
 
     async def listen(self, listener: Listener) -> None:
@@ -68,16 +76,16 @@ class DiscordChannel:
             self._cursors.flush()
 
     async def send(self, conversation: str, message: Outgoing) -> str:
-        return await self._posting.send(conversation, message)
+        return await self._poster.send(conversation, message)
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
-        await self._posting.edit(conversation, target, message)
+        await self._poster.edit(conversation, target, message)
 
     async def delete(self, conversation: str, target: str) -> None:
-        await self._posting.delete(conversation, target)
+        await self._poster.delete(conversation, target)
 
     async def show_typing(self, conversation: str) -> None:
-        await self._posting.show_typing(conversation)
+        await self._poster.show_typing(conversation)
 
     async def download(self, attachment: Attachment) -> bytes:
         if not attachment.reference:
@@ -89,8 +97,8 @@ class DiscordChannel:
 
     async def _connect(self, listener: Listener, *, content: bool) -> None:
         Logins(listener).check()
-        receiving = Receiver(listener, self._cursors, self._roles, self._posting)
-        connection = Connection(receiving, self._rest, content=content, login_gap=self._login_gap)
+        receiver = Receiver(listener, self._cursors, self._roles, self._poster)
+        connection = Connection(receiver, self._rest, content=content, login_gap=self._login_gap)
         await connection.serve(self._token)
 
     def _advise(self, advice: str) -> None:

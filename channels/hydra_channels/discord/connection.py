@@ -24,7 +24,7 @@ _CLOSED_FOR_INTENT = 4014
 _MOST_WAITING = 10_000
 _MOST_DROPS_A_MINUTE = 8
 _GUILDS_SECONDS = 5
-_PULSE_SECONDS = 5
+_HEARTBEAT_POLL_SECONDS = 5
 
 
 class IntentRefused(Unavailable):
@@ -32,7 +32,7 @@ class IntentRefused(Unavailable):
 
 
 class Connection(discord.Client):
-    def __init__(self, receiving: Receiver, rest: Rest, *, content: bool, login_gap: float) -> None:
+    def __init__(self, receiver: Receiver, rest: Rest, *, content: bool, login_gap: float) -> None:
         # These warn that voice calls will not work, which reads as if voice messages would not.
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         super().__init__(
@@ -40,36 +40,39 @@ class Connection(discord.Client):
             connector=connector(),
             max_messages=None,
             max_ratelimit_timeout=LONGEST_WAIT,
-            guild_ready_timeout=0.05,  # `_guilds_arrive` waits instead, and no longer than needed.
+            guild_ready_timeout=0.05,  # `_wait_for_guilds` waits, and no longer than needed.
         )
-        self._receiving, self._rest, self._login_gap = receiving, rest, login_gap
-        self._logins = Logins(receiving.listener)
+        self._receiver, self._rest, self._login_gap = receiver, rest, login_gap
+        self._logins = Logins(receiver.listener)
         self._identified_at = 0.0
         self._drops: deque[float] = deque(maxlen=_MOST_DROPS_A_MINUTE)
         # None marks a new session, after which what was missed has to be read first.
         self._waiting: asyncio.Queue[discord.Message | None] = asyncio.Queue()
-        self._trouble: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        self._errands: set[asyncio.Task[Any]] = set()
+        self._failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._background_tasks: set[asyncio.Task[Any]] = set()
 
     async def serve(self, token: str) -> None:
         """Log in and pass events on. Ends only by raising."""
         try:
             await self._prepare(token)
             assert self.application_id
-            registering = menu.register(self._rest, self.application_id, self._receiving.listener)
-            self._errands.add(asyncio.create_task(registering))
-            self._errands.add(asyncio.create_task(self._report_heartbeats()))
-            vital = [asyncio.create_task(self._hold()), asyncio.create_task(self._work())]
-            self._errands.update(vital)
-            endings: list[asyncio.Future[Any]] = [*vital, self._trouble]
+            registering = menu.register(self._rest, self.application_id, self._receiver.listener)
+            self._background_tasks.add(asyncio.create_task(registering))
+            self._background_tasks.add(asyncio.create_task(self._report_heartbeats()))
+            vital = [
+                asyncio.create_task(self._run_socket()),
+                asyncio.create_task(self._drain_queue()),
+            ]
+            self._background_tasks.update(vital)
+            endings: list[asyncio.Future[Any]] = [*vital, self._failure]
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             for task in vital:
                 if task.done():
                     task.result()
             self._give_up("Discord closed the connection")
-            raise Unavailable(self._trouble.result())
+            raise Unavailable(self._failure.result())
         finally:
-            await self._wind_up()
+            await self._shut_down()
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         if not initial:
@@ -79,10 +82,10 @@ class Connection(discord.Client):
 
     async def on_connect(self) -> None:
         self._waiting.put_nowait(None)
-        self._receiving.listener.connected()
+        self._receiver.listener.connected()
 
     async def on_resumed(self) -> None:
-        self._receiving.listener.connected()
+        self._receiver.listener.connected()
 
     async def on_disconnect(self) -> None:
         """Give up after too many drops. The library would resume at once, however often."""
@@ -95,32 +98,32 @@ class Connection(discord.Client):
         if not message.guild and getattr(message.channel, "guild_id", None):
             return
         self._waiting.put_nowait(message)
-        self._receiving.expect(message)
+        self._receiver.expect(message)
         if self._waiting.qsize() > _MOST_WAITING:
             self._give_up("messages are arriving faster than they can be read")
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         """Handle an interaction at once. It skips the queue, since it expires."""
-        if not self._trouble.done():
-            task = asyncio.create_task(self._receiving.interaction(self, interaction))
-            self._errands.add(task)
-            task.add_done_callback(self._errands.discard)
+        if not self._failure.done():
+            task = asyncio.create_task(self._receiver.interaction(self, interaction))
+            self._background_tasks.add(task)
+            task.add_done_callback(self._background_tasks.discard)
 
     async def _prepare(self, token: str) -> None:
         async with self._rest.calling() as http:
             gateway = await http.request(Route("GET", "/gateway/bot"))
-        allowance = gateway["session_start_limit"]  # It counts other programs' logins too.
-        if allowance["remaining"] < SPARE_LOGINS:
-            raise TooManyLogins(allowance["reset_after"] / 1000)
+        login_limit = gateway["session_start_limit"]  # It counts other programs' logins too.
+        if login_limit["remaining"] < SPARE_LOGINS:
+            raise TooManyLogins(login_limit["reset_after"] / 1000)
         DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(gateway["url"])
         async with translated(45):
             await self.login(token)
         if self.intents.message_content and not may_read_content(self.application_flags):
             raise IntentRefused
         if self.application and self.application.interactions_endpoint_url:
-            self._receiving.listener.advise(ENDPOINT_SET)
+            self._receiver.listener.advise(ENDPOINT_SET)
 
-    async def _hold(self) -> None:
+    async def _run_socket(self) -> None:
         async with translated(None):
             try:
                 await self.connect(reconnect=False)
@@ -133,13 +136,13 @@ class Connection(discord.Client):
                     raise
                 # The library tries to resume a socket that closed before it said hello.
 
-    async def _work(self) -> None:
+    async def _drain_queue(self) -> None:
         while True:
             if message := await self._waiting.get():
-                await self._receiving.message(self, message)
+                await self._receiver.message(self, message)
             else:
-                await self._guilds_arrive()
-                await self._receiving.catch_up(self)
+                await self._wait_for_guilds()
+                await self._receiver.catch_up(self)
 
     async def _report_heartbeats(self) -> None:
         """Tell the listener of each answered heartbeat.
@@ -149,26 +152,26 @@ class Connection(discord.Client):
         await self.wait_for("connect")
         while True:
             before = self.latency
-            await asyncio.sleep(_PULSE_SECONDS)
+            await asyncio.sleep(_HEARTBEAT_POLL_SECONDS)
             if math.isfinite(self.latency) and self.latency != before:
-                self._receiving.listener.connected()
+                self._receiver.listener.connected()
 
-    async def _guilds_arrive(self) -> None:
+    async def _wait_for_guilds(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_GUILDS_SECONDS):
                 while any(guild.unavailable for guild in self.guilds):
                     await self.wait_for("guild_available")
 
     def _give_up(self, reason: str) -> None:
-        if not self._trouble.done():
-            self._trouble.set_result(reason)
+        if not self._failure.done():
+            self._failure.set_result(reason)
 
-    async def _wind_up(self) -> None:
+    async def _shut_down(self) -> None:
         self._give_up("closing")
         # On Python 3.11 the library loses a cancellation that comes just as its socket opens.
-        while running := [errand for errand in self._errands if errand.cancel()]:
+        while running := [task for task in self._background_tasks if task.cancel()]:
             await asyncio.wait(running, timeout=0.5)
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        await asyncio.gather(*self._background_tasks, return_exceptions=True)
         goodbye = asyncio.create_task(self.close())
         try:
             await asyncio.wait([goodbye], timeout=2)  # A dead line never answers it.

@@ -60,7 +60,7 @@ class Cursors:
         if channel in self._known:
             return
         if len(self._known) >= MOST_CHANNELS:
-            del self._known[self._least_missed()]
+            del self._known[self._first_to_evict()]
         self._known[channel] = _Cursor(conversation, min(read, self._elsewhere or read))
         self.save()
 
@@ -99,7 +99,7 @@ class Cursors:
         if not self._saving:
             self._saving = asyncio.get_running_loop().call_later(_SAVE_AFTER, self.save)
 
-    def _least_missed(self) -> int:
+    def _first_to_evict(self) -> int:
         """The channel to forget first: one in which Hydra takes no part, if there is any.
 
         A crowd of strangers must not push out the people whom Hydra works for.

@@ -38,7 +38,7 @@ def translate(message: discord.Message, bot: int, listener: Listener) -> Incomin
         message.author.display_name,
         _without_mention(message, bot),
         message.created_at.timestamp(),
-        attachments=attachments + _pointed_at(answered),
+        attachments=attachments + _replied_attachments(answered),
         quoted=answered.content if answered else quoted,
     )
 
@@ -118,7 +118,7 @@ def _without_mention(message: discord.Message, bot: int) -> str:
     return re.sub(f"<@(?:{names})>[,:]? ?", "", message.content).strip()
 
 
-def _pointed_at(answered: discord.Message | None) -> tuple[Attachment, ...]:
+def _replied_attachments(answered: discord.Message | None) -> tuple[Attachment, ...]:
     """The readable attachments of the message that is replied to.
 
     Others are left out, so that a reply to a video is not refused because of it.

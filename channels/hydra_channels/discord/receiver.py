@@ -16,7 +16,7 @@ from hydra_channels.protocol import ChannelError, Incoming, Listener, group_conv
 log = logging.getLogger(__name__)
 
 _LOOK_UP_SECONDS = 45
-_HURRIED_SECONDS = 1.5  # Discord fails an interaction that is not acknowledged in 3 s.
+_INTERACTION_SECONDS = 1.5  # Discord fails an interaction that is not acknowledged in 3 s.
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Receiver:
     listener: Listener
     cursors: Cursors
     roles: Roles
-    posting: Poster
+    poster: Poster
     _from_history: set[int] = field(default_factory=set, init=False)
 
     def expect(self, message: discord.Message) -> None:
@@ -62,7 +62,7 @@ class Receiver:
         response = None if incoming.pressed else dialect.code(shorten(incoming.text, 300))
         try:
             await self._receive(
-                client, incoming, interaction.user, interaction.guild_id, _HURRIED_SECONDS
+                client, incoming, interaction.user, interaction.guild_id, _INTERACTION_SECONDS
             )
         except Exception:
             log.exception("An interaction could not be taken in")
@@ -87,7 +87,7 @@ class Receiver:
         if incoming := inbound.translate(message, client.user.id, self.listener):
             self.cursors.watch(channel, inbound.home_of(message), message.id - 1)
             if incoming.conversation == group_conversation(channel, message.id):
-                self.posting.expect_thread(message.id, incoming.text)
+                self.poster.expect_thread(message.id, incoming.text)
             guild = message.guild.id if message.guild else None
             await self._receive(client, incoming, message.author, guild, _LOOK_UP_SECONDS)
         self.cursors.advance(channel, message.id)

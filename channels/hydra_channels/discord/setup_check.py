@@ -10,7 +10,7 @@ from discord.http import Route
 from hydra_channels.discord.errors import Rejected
 from hydra_channels.discord.rest import Rest
 from hydra_channels.discord.roles import Roles
-from hydra_channels.protocol import Standing
+from hydra_channels.protocol import SetupReport
 
 SPARE_LOGINS = 10
 INTENT_OFF = (
@@ -43,19 +43,19 @@ def may_read_content(flags: discord.ApplicationFlags) -> bool:
     return flags.gateway_message_content or flags.gateway_message_content_limited
 
 
-async def check(rest: Rest, roles: Roles) -> Standing:
+async def check(rest: Rest, roles: Roles) -> SetupReport:
     async def get(path: str) -> Any:
         async with rest.calling() as http:
             return await http.request(Route("GET", path))
 
     me, application = await get("/users/@me"), await get("/oauth2/applications/@me")
     link = _INVITE.format(application["id"])
-    faults = list(_switches(application))
-    allowance = (await get("/gateway/bot"))["session_start_limit"]
-    if allowance["remaining"] < SPARE_LOGINS:
+    faults = list(_portal_faults(application))
+    login_limit = (await get("/gateway/bot"))["session_start_limit"]
+    if login_limit["remaining"] < SPARE_LOGINS:
         faults.append(
             "The bot has used up its Discord logins, so Hydra cannot connect for "
-            f"{allowance['reset_after'] / 60_000:.0f} minutes. Stop whatever else uses "
+            f"{login_limit['reset_after'] / 60_000:.0f} minutes. Stop whatever else uses "
             "DISCORD_TOKEN."
         )
     servers = await get("/users/@me/guilds")
@@ -67,10 +67,12 @@ async def check(rest: Rest, roles: Roles) -> Standing:
             found = await get(f"/guilds/{roles.guild_id}/roles")
             named = {int(each["id"]): each["name"] for each in found}
     faults += roles.mistakes(named)
-    return Standing(me["username"], link, tuple(faults), tuple(_withheld(servers, link)))
+    return SetupReport(
+        me["username"], link, tuple(faults), tuple(_missing_permissions(servers, link))
+    )
 
 
-def _switches(application: dict[str, Any]) -> Iterator[str]:
+def _portal_faults(application: dict[str, Any]) -> Iterator[str]:
     flags = discord.ApplicationFlags()
     flags.value = application.get("flags", 0)
     if not may_read_content(flags):
@@ -81,7 +83,7 @@ def _switches(application: dict[str, Any]) -> Iterator[str]:
         yield _CODE_GRANT
 
 
-def _withheld(servers: list[dict[str, Any]], link: str) -> Iterator[str]:
+def _missing_permissions(servers: list[dict[str, Any]], link: str) -> Iterator[str]:
     """A note for each server where the bot lacks permissions.
 
     It is no fault, since a single channel may grant what the server does not.

@@ -19,7 +19,7 @@ from hydra_channels.protocol import (
     Outgoing,
     Pace,
     Refused,
-    Standing,
+    SetupReport,
     group_parts,
 )
 from hydra_channels.slack import connection, outbound, setup_check
@@ -43,7 +43,7 @@ LIMITS = Limits(
 )
 _UPLOAD_SECONDS = 180
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
-_TURNED_AWAY = re.compile(r"HTTP (30\d|40[13])")
+_AUTH_FAILURE = re.compile(r"HTTP (30\d|40[13])")
 
 
 class SlackChannel:
@@ -62,7 +62,7 @@ class SlackChannel:
         self._ping_seconds = ping_seconds
         self._api = Api(bot_token, self._url)
 
-    async def check(self) -> Standing:
+    async def check(self) -> SetupReport:
         return await setup_check.check(self._api, self._app_token)
 
     async def listen(self, listener: Listener) -> None:
@@ -122,7 +122,7 @@ class SlackChannel:
         try:
             data = await download(attachment.reference, self.limits.download_bytes, headers)
         except Refused as refusal:
-            if not _TURNED_AWAY.fullmatch(str(refusal)):
+            if not _AUTH_FAILURE.fullmatch(str(refusal)):
                 raise
         else:
             # Someone may really have sent a web page, but then it has the size that Slack gave.

@@ -52,8 +52,8 @@ async def serve(api: Api, app_token: str, listener: Listener, ping_seconds: floa
         socket = _Socket(app_token, client, ping_seconds)
     try:
         async with _opened(socket, address, api), asyncio.TaskGroup() as tasks:
-            reception = Receiver(api, me, listener, bookmark, tasks)
-            await _Dispatch(socket, api, me, listener, reception).run(tasks)
+            receiver = Receiver(api, me, listener, bookmark, tasks)
+            await _Dispatch(socket, api, me, listener, receiver).run(tasks)
     except ExceptionGroup as group:
         if not isinstance(first := group.exceptions[0], _Renewal):
             raise first from first.__cause__
@@ -94,10 +94,10 @@ class _Dispatch:
     """Hands envelopes to Bolt, and acknowledges each only once it has been dealt with."""
 
     def __init__(
-        self, socket: _Socket, api: Api, me: Identity, listener: Listener, reception: Receiver
+        self, socket: _Socket, api: Api, me: Identity, listener: Listener, receiver: Receiver
     ) -> None:
         self._socket, self._api = socket, api
-        self._listener, self._reception = listener, reception
+        self._listener, self._receiver = listener, receiver
         self._app = AsyncApp(
             name=library_log.name,
             logger=library_log,
@@ -120,7 +120,7 @@ class _Dispatch:
                     raise frame
                 case {"type": "hello"}:
                     self._listener.connected()
-                    tasks.create_task(self._reception.run())
+                    tasks.create_task(self._receiver.run())
                     tasks.create_task(self._report_pongs())
                 case {"type": "disconnect", "reason": "link_disabled"}:
                     raise Unavailable("Socket Mode is turned off in the Slack app's settings")
@@ -151,7 +151,7 @@ class _Dispatch:
     async def _on_message(self, event: Json) -> None:
         # Changes and deletions are hidden events, and an edit that adds a mention is an edit.
         if not event.get("hidden") and "edited" not in event:
-            await self._reception.live(event)
+            await self._receiver.live(event)
 
     async def _on_press(self, body: Json, ack: AsyncAck) -> None:
         press = inbound.press(body)

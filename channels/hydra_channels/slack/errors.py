@@ -30,7 +30,7 @@ _CREDENTIALS = {
     "token_expired",
     "token_revoked",
 }
-_PASSING = {
+_TRANSIENT = {
     "accesslimited",  # Not from this network, which a laptop will leave again.
     "fatal_error",
     "internal_error",
@@ -42,7 +42,7 @@ _PASSING = {
 _TOO_FAST = {"ratelimited", "rate_limited"}
 _GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 _BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
-_SWITCHES = {
+_SETUP_FIXES = {
     "not_in_channel": "Hydra cannot answer in a Slack channel that it is not in. /invite it there.",
     "messages_tab_disabled": "Turn on the Messages Tab on the Slack app's App Home page.",
 }
@@ -72,7 +72,7 @@ def translate(error: SlackApiError) -> ChannelError:
     if response.status_code == 429 or code in _TOO_FAST:
         wait = str(response.headers.get("Retry-After", ""))
         return SlowDown(int(wait) if wait.isdecimal() else 30)
-    if not code or code in _PASSING or response.status_code >= 500:
+    if not code or code in _TRANSIENT or response.status_code >= 500:
         return Unavailable(f"Slack answered {code or f'HTTP {response.status_code}'}")
     if response.api_url.endswith("apps.connections.open"):
         if code in _CREDENTIALS or code == "missing_scope":
@@ -81,7 +81,7 @@ def translate(error: SlackApiError) -> ChannelError:
         return BadCredentials(BAD_BOT_TOKEN)
     if code == "missing_scope":
         return Misconfigured(scope_advice(str(body.get("needed", "a scope")).split(",")))
-    if code in _SWITCHES:
-        return Misconfigured(_SWITCHES[code])
+    if code in _SETUP_FIXES:
+        return Misconfigured(_SETUP_FIXES[code])
     kind = MessageGone if code in _GONE else BlocksRefused if code in _BLOCKS else Refused
     return kind(f"Slack answered {code}")

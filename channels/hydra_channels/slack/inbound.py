@@ -6,7 +6,6 @@ from collections.abc import Collection
 from difflib import get_close_matches
 
 from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation
-from hydra_channels.slack import inbound
 from hydra_channels.slack.api import Json
 
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
@@ -19,6 +18,7 @@ _SLACKBOT = "USLACKBOT"
 
 
 def decode(text: str) -> str:
+    """Slack's text, turned back into what the person typed."""
     return _ENCODED.sub(_decoded, text)
 
 
@@ -84,7 +84,7 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
         return None
     if event.get("subtype") not in _WRITTEN_BY_PEOPLE:
         return None
-    encoded, mentioned = inbound.without_mention(event.get("text") or "", bot_user)
+    encoded, mentioned = without_mention(event.get("text") or "", bot_user)
     if is_direct(channel):
         conversation, addressed = sender, True
     else:
@@ -95,10 +95,10 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
             or bot_user in (event.get("parent_user_id"), event.get("root", {}).get("user"))
             or ("thread_ts" in event and listener.takes_part_in(conversation))
         )
-    text = inbound.decode(encoded).strip()
+    text = decode(encoded).strip()
     if text.startswith(("!", "/")):
         # Among other people's talk, a near miss may well be meant for another bot.
-        command = inbound.as_command(text, _names(listener), forgiving=addressed)
+        command = as_command(text, _names(listener), forgiving=addressed)
         text, addressed = command or text, addressed or bool(command)
     if not addressed:
         return None
@@ -139,13 +139,13 @@ def press(body: Json) -> Incoming:
 
 def slash_command(body: Json, listener: Listener) -> Incoming:
     user, channel = body["user_id"], body["channel_id"]
-    text = inbound.decode(body.get("text") or "").strip()
+    text = decode(body.get("text") or "").strip()
     return Incoming(
         f"slash:{body['trigger_id']}",
         user if is_direct(channel) else group_conversation(channel),
         user,
         body.get("user_name") or user,
-        inbound.after_slash_command(text, _names(listener)),
+        after_slash_command(text, _names(listener)),
         time.time(),
     )
 
@@ -160,7 +160,7 @@ def _is_a_message(attachment: Json) -> bool:
 
 
 def _quotation(shared: Json) -> str:
-    text, author = inbound.decode(shared.get("text") or ""), shared.get("author_name")
+    text, author = decode(shared.get("text") or ""), shared.get("author_name")
     return f"{author}: {text}" if author and text else text
 
 

@@ -29,7 +29,7 @@ def measure(body: Styled) -> int:
 
 
 def markdown(body: Styled) -> str:
-    return _defused(markup.write(_with_links(body), _DIALECT))
+    return _without_pings(markup.write(_with_links(body), _DIALECT))
 
 
 def content(message: Outgoing, *, plain: bool = False) -> Json:
@@ -43,7 +43,7 @@ def content(message: Outgoing, *, plain: bool = False) -> Json:
     return {
         "blocks": blocks,
         # Shown only in notifications.
-        "text": _defused(shorten(body.text, _SUMMARY_CHARACTERS).translate(_ENTITIES)) or "…",
+        "text": _without_pings(shorten(body.text, _SUMMARY_CHARACTERS).translate(_ENTITIES)) or "…",
         "parse": "none",
         # A preview fetches an address that a model wrote.
         "unfurl_links": False,
@@ -51,7 +51,7 @@ def content(message: Outgoing, *, plain: bool = False) -> Json:
     }
 
 
-def _defused(text: str) -> str:
+def _without_pings(text: str) -> str:
     """Break up what is shaped like a mention with an invisible joiner: code cannot be escaped."""
     return _PING.sub("\\g<0>\u2060", text)
 
@@ -100,7 +100,7 @@ def _sections(body: Styled) -> list[Json]:
     for span in sorted(body.spans, key=lambda span: -span.end):
         if span.style is Style.LINK:
             text = f"{text[: span.end]} ({span.detail}){text[span.end :]}"
-    text, pieces = _defused(text), []
+    text, pieces = _without_pings(text), []
     while text:
         end = _SECTION_CHARACTERS
         if len(text) > end:
@@ -115,7 +115,7 @@ def _actions(buttons: Sequence[Button]) -> Json:
         {
             "type": "button",
             "action_id": f"hydra-{index}",
-            "text": _plain(_defused(shorten(button.label, _LABEL_CHARACTERS))),
+            "text": _plain(_without_pings(shorten(button.label, _LABEL_CHARACTERS))),
             "value": button.command,
         }
         for index, button in enumerate(buttons)

@@ -30,15 +30,15 @@ class Receiver:
     ) -> None:
         self._api, self._me, self._listener, self._tasks = api, me, listener, tasks
         self._bookmark = bookmark
-        self._readings: dict[str, asyncio.Task[bool]] = {}
-        self._turnstiles: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._catch_ups: dict[str, asyncio.Task[bool]] = {}
+        self._channel_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._changed = asyncio.Event()
 
     async def live(self, event: Json) -> None:
         channel = event["channel"]
-        async with self._turnstiles.setdefault(channel, asyncio.Lock()):
+        async with self._channel_locks.setdefault(channel, asyncio.Lock()):
             if not self._bookmark.caught_up:  # Its channel goes first; no other holds it up.
-                await asyncio.wait([self._reading(channel)], timeout=_ORDER_SECONDS)
+                await asyncio.wait([self._catch_up_task(channel)], timeout=_ORDER_SECONDS)
             await self._pass_on(event)
 
     async def run(self) -> None:
@@ -61,14 +61,14 @@ class Receiver:
             log.warning("Slack's conversations could not be listed: %s", outage)
             return False
         followed = (channel for channel, _ in self._threads())
-        for channel in dict.fromkeys([*channels, *followed, *self._readings]):
-            await self._reading(channel)
-        return all([await reading for reading in list(self._readings.values())])
+        for channel in dict.fromkeys([*channels, *followed, *self._catch_ups]):
+            await self._catch_up_task(channel)
+        return all([await reading for reading in list(self._catch_ups.values())])
 
-    def _reading(self, channel: str) -> asyncio.Task[bool]:
-        task = self._readings.get(channel)
+    def _catch_up_task(self, channel: str) -> asyncio.Task[bool]:
+        task = self._catch_ups.get(channel)
         if not task or (task.done() and not task.result()):
-            task = self._readings[channel] = self._tasks.create_task(self._read(channel))
+            task = self._catch_ups[channel] = self._tasks.create_task(self._read(channel))
         return task
 
     async def _read(self, channel: str) -> bool:

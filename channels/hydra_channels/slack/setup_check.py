@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from hydra_channels.protocol import Refused, Standing
+from hydra_channels.protocol import Refused, SetupReport
 from hydra_channels.slack.api import Api
 from hydra_channels.slack.errors import scope_advice
 
@@ -14,7 +14,7 @@ _TWO_APPS = (
 )
 
 
-async def check(api: Api, app_token: str) -> Standing:
+async def check(api: Api, app_token: str) -> SetupReport:
     me = await api.identify()
     await api.socket_address(app_token)
     faults = [scope_advice(me.missing_scopes)] if me.missing_scopes else []
@@ -25,4 +25,4 @@ async def check(api: Api, app_token: str) -> Standing:
     if app and (named := _APP_IN_TOKEN.match(app_token)) and named[1] != app:
         faults.append(_TWO_APPS)
     link = f"https://slack.com/app_redirect?app={app}&team={me.team}" if app else ""
-    return Standing(me.name, link, tuple(faults))
+    return SetupReport(me.name, link, tuple(faults))

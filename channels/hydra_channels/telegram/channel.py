@@ -20,7 +20,7 @@ from hydra_channels.protocol import (
     Listener,
     Outgoing,
     Pace,
-    Standing,
+    SetupReport,
     group_parts,
 )
 from hydra_channels.styled import Styled
@@ -72,9 +72,9 @@ class TelegramChannel:
         )
         self._self_hosted = api_url != API_URL
         self._reader, self._privacy = inbound.Reader(), Privacy(self._bot)
-        self._errands: set[asyncio.Task[None]] = set()
+        self._background_tasks: set[asyncio.Task[None]] = set()
 
-    async def check(self) -> Standing:
+    async def check(self) -> SetupReport:
         with translated():
             return await setup_check.check(self._bot)
 
@@ -82,16 +82,16 @@ class TelegramChannel:
         with translated():
             me = await self._bot.get_me()
             await self._bot.delete_webhook()
-            self._errand(self._bot.set_my_commands(outbound.menu(listener.menu)))
+            self._in_background(self._bot.set_my_commands(outbound.menu(listener.menu)))
             offset, wait = None, 0  # The first poll returns at once, to prove the connection.
             while True:
                 updates = await long_poll.fetch(self._bot, offset, wait, listener)
                 for update in updates:
                     self._reader.read(update, me, listener)
                     if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):
-                        self._errand(self._privacy.check(chat, listener))
+                        self._in_background(self._privacy.check(chat, listener))
                     if update.callback_query:
-                        self._errand(update.callback_query.answer())
+                        self._in_background(update.callback_query.answer())
                     await asyncio.sleep(0)
                 listener.connected()
                 offset = updates[-1].update_id + 1 if updates else None
@@ -153,13 +153,13 @@ class TelegramChannel:
             return await files.fetch(self._bot, file_id, most_bytes, self_hosted=self._self_hosted)
 
     async def close(self) -> None:
-        for errand in self._errands:
-            errand.cancel()
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        for task in self._background_tasks:
+            task.cancel()
+        await asyncio.gather(*self._background_tasks, return_exceptions=True)
         for request in self._requests:
             await request.shutdown()
 
-    def _errand(self, call: Coroutine[Any, Any, object]) -> None:
+    def _in_background(self, call: Coroutine[Any, Any, object]) -> None:
         """Make a call whose failure loses nothing, without holding up the poll."""
 
         async def attempt() -> None:
@@ -167,8 +167,8 @@ class TelegramChannel:
                 await call
 
         task = asyncio.create_task(attempt())
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+        self._background_tasks.add(task)
+        task.add_done_callback(self._background_tasks.discard)
 
 
 async def _styled_or_plain(

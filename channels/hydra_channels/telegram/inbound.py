@@ -20,7 +20,6 @@ from hydra_channels.protocol import (
     group_conversation,
     unprompted_in,
 )
-from hydra_channels.telegram import inbound
 from hydra_channels.telegram.mentions import Addressee, address, replied_to
 from hydra_channels.telegram.pieces import Pieces
 
@@ -45,7 +44,7 @@ def attached(message: Message) -> tuple[Attachment, ...]:
     return ()
 
 
-def pointed_at(original: Message | ExternalReplyInfo | None) -> tuple[Attachment, ...]:
+def replied_attachments(original: Message | ExternalReplyInfo | None) -> tuple[Attachment, ...]:
     """The readable attachments of the message that is replied to.
 
     Others are left out, so that a reply to a sticker is not refused because of it.
@@ -94,7 +93,7 @@ class Reader:
         # Anonymous admins and channels write as a chat, under an id that they all share.
         if not sender or sender.is_bot or message.sender_chat:
             return []
-        if not (message.text or inbound.attached(message)):  # Someone joined, or pinned a message.
+        if not (message.text or attached(message)):  # Someone joined, or pinned a message.
             return []
         names = {name for entry in listener.menu for name in entry.names}
         addressee, text = address(message, bot, names)
@@ -136,7 +135,7 @@ def _incoming(message: Message, sender: User, text: str) -> Incoming:
         sender.full_name,
         text,
         sent_at,
-        attachments=inbound.attached(message) + inbound.pointed_at(original),
+        attachments=attached(message) + replied_attachments(original),
         album=message.media_group_id,
         quoted=_quoted(message),
     )

@@ -44,7 +44,7 @@ def menu(entries: Sequence[MenuEntry]) -> list[BotCommand]:
 
 
 def without_pings(body: Styled) -> Styled:
-    """The text with each @name made harmless.
+    """The text with each @name styled as code.
 
     Telegram notifies a group's member whose @name appears anywhere but in code or a link.
     """

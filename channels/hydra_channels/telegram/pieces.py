@@ -9,12 +9,12 @@ from hydra_channels.protocol import Incoming
 
 SPLIT_PASTE = 4000
 _PASTE_SECONDS = 3  # Between the platform's own timestamps, so that a backlog reads the same.
-_MOST_WHOLES = 200
+_MOST_GROUPS = 200
 _MOST_HELD = 50
 
 
 @dataclass
-class _Whole:
+class _PieceGroup:
     last: Incoming
     called: bool = False
     held: list[Incoming] = field(default_factory=list)
@@ -22,19 +22,19 @@ class _Whole:
 
 class Pieces:
     def __init__(self) -> None:
-        self._unfinished: dict[tuple[str, str, str | None], _Whole] = {}
+        self._unfinished: dict[tuple[str, str, str | None], _PieceGroup] = {}
 
     def admit(self, piece: Incoming, *, calls: bool) -> list[Incoming]:
         """What to pass on now, in the order of writing."""
         key = (piece.conversation, piece.sender, piece.album)
-        whole = self._unfinished.pop(key, None)
-        if not whole or not (piece.album or piece.sent_at - whole.last.sent_at <= _PASTE_SECONDS):
-            whole = _Whole(piece)
-        whole.last, whole.called = piece, whole.called or calls
-        pieces = [*whole.held, piece][-_MOST_HELD:]
-        whole.held = [] if whole.called else pieces
+        group = self._unfinished.pop(key, None)
+        if not group or not (piece.album or piece.sent_at - group.last.sent_at <= _PASTE_SECONDS):
+            group = _PieceGroup(piece)
+        group.last, group.called = piece, group.called or calls
+        pieces = [*group.held, piece][-_MOST_HELD:]
+        group.held = [] if group.called else pieces
         if piece.album or len(piece.text) >= SPLIT_PASTE:
-            self._unfinished[key] = whole
-            if len(self._unfinished) > _MOST_WHOLES:
+            self._unfinished[key] = group
+            if len(self._unfinished) > _MOST_GROUPS:
                 del self._unfinished[next(iter(self._unfinished))]
-        return pieces if whole.called else []
+        return pieces if group.called else []

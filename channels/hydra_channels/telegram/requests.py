@@ -11,7 +11,7 @@ from hydra_channels.tls import tls_context
 class Requests(BaseRequest):
     def __init__(self, connections: int, *, read_timeout: float) -> None:
         self._read_timeout = read_timeout
-        self._lanes = HttpPool(self._new_lane, HTTPXRequest.shutdown, connections)
+        self._pool = HttpPool(self._new_client, HTTPXRequest.shutdown, connections)
 
     @property
     def read_timeout(self) -> float:
@@ -21,13 +21,13 @@ class Requests(BaseRequest):
         """Connections are made as they are needed."""
 
     async def shutdown(self) -> None:
-        await self._lanes.close()
+        await self._pool.close()
 
     async def do_request(self, *args: Any, **kwargs: Any) -> tuple[int, bytes]:
-        async with self._lanes.borrowed() as lane:
-            return await lane.do_request(*args, **kwargs)
+        async with self._pool.borrowed() as client:
+            return await client.do_request(*args, **kwargs)
 
-    def _new_lane(self) -> HTTPXRequest:
+    def _new_client(self) -> HTTPXRequest:
         return HTTPXRequest(
             1,
             read_timeout=self._read_timeout,

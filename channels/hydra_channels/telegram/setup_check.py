@@ -2,7 +2,7 @@
 
 from telegram import Bot
 
-from hydra_channels.protocol import Standing
+from hydra_channels.protocol import SetupReport
 from hydra_channels.telegram.privacy import ADVICE
 
 _WEBHOOK = (
@@ -12,11 +12,11 @@ _WEBHOOK = (
 _NO_GROUPS = "This bot cannot be added to groups. To allow it, send /setjoingroups to @BotFather."
 
 
-async def check(bot: Bot) -> Standing:
+async def check(bot: Bot) -> SetupReport:
     me = await bot.get_me()
     notes = [_WEBHOOK] if (await bot.get_webhook_info()).url else []
     if me.can_join_groups is False:
         notes.append(_NO_GROUPS)
     elif not me.can_read_all_group_messages:
         notes.append(ADVICE)
-    return Standing(me.name, me.link or "", notes=tuple(notes))
+    return SetupReport(me.name, me.link or "", notes=tuple(notes))

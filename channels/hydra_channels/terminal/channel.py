@@ -4,7 +4,7 @@ import re
 import time
 import uuid
 
-from hydra_channels.protocol import Attachment, Incoming, Outgoing, Refused, Standing
+from hydra_channels.protocol import Attachment, Incoming, Outgoing, Refused, SetupReport
 from hydra_channels.styled import Styled
 
 PERSON = "owner"
@@ -44,8 +44,8 @@ class TerminalChannel:
     def show(self, message: Outgoing) -> None:
         raise NotImplementedError
 
-    async def check(self) -> Standing:
-        return Standing("Hydra")
+    async def check(self) -> SetupReport:
+        return SetupReport("Hydra")
 
     async def send(self, conversation: str, message: Outgoing) -> str:
         target = uuid.uuid4().hex

@@ -88,7 +88,7 @@ class Reader:
     """Reads the accessibility tree. Make one for each reading."""
 
     def __init__(self, bus: Bus) -> None:
-        self._bus, self._allowance = bus, WalkLimits()
+        self._bus, self._limits = bus, WalkLimits()
         self._counts: dict[Node, int] = {}
 
     def windows(self) -> list[Window]:
@@ -120,7 +120,7 @@ class Reader:
         popups = [each.node for each in windows if each.is_popup and each.pid == front.pid]
         behind = titles([each for each in windows if each != front])
         tree = Tree(front.app, front.title, front.bounds, front.is_dialog, behind=behind)
-        return walk(self, dict.fromkeys((*popups, front.node)), tree, self._allowance)
+        return walk(self, dict.fromkeys((*popups, front.node)), tree, self._limits)
 
     def element(self, node: Node) -> Element | None:
         count = _property(node, "Accessible", "ChildCount")
@@ -161,7 +161,7 @@ class Reader:
         boxes = self._call(*(_method(each, "Component.GetExtents", "u", 0) for each in near))
         showing = [bool(box and Rect(*box).within(in_view)) for box in boxes]
         if showing and ((first and showing[0]) or (indexes.stop < count and showing[-1])):
-            self._allowance.exceeded = True
+            self._limits.exceeded = True
         return [each for each, shows in zip(near, showing, strict=True) if shows]
 
     def _index_in_view(self, node: Node, in_view: Rect) -> int:
@@ -185,7 +185,7 @@ class Reader:
         return str(self._call(span)[0] or "") if length else ""
 
     def _call(self, *calls: Call) -> list[Any]:
-        return self._bus.call(*calls, seconds=min(1.5, self._allowance.seconds))
+        return self._bus.call(*calls, seconds=min(1.5, self._limits.seconds))
 
 
 def titles(windows: Sequence[Window]) -> tuple[str, ...]:

@@ -66,7 +66,7 @@ class Input:
             await self._cliclick(key)
 
     async def _holding(self, *commands: str, otherwise: str) -> None:
-        """Release held keys and buttons on failure.
+        """Run commands that hold something down, and `otherwise` to release it if they fail.
 
         cliclick stops at a bad command, with whatever the earlier ones pressed still down.
         """

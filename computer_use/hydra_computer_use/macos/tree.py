@@ -41,7 +41,7 @@ class Reader:
     """Reads the accessibility tree. Make one for each reading."""
 
     def __init__(self) -> None:
-        self._allowance = WalkLimits()
+        self._limits = WalkLimits()
         self._focus = None
         self._has_sheet = False
         options = Quartz.kCGWindowListOptionOnScreenOnly
@@ -67,7 +67,7 @@ class Reader:
             tree = replace(tree, window=frame.name, bounds=frame.bounds, is_dialog=is_dialog)
         context_menus = [each for each in _children(app) if _attribute(each, "AXRole") == "AXMenu"]
         roots = (*context_menus, window, _attribute(app, "AXMenuBar"))
-        tree = walk(self, [each for each in roots if each is not None], tree, self._allowance)
+        tree = walk(self, [each for each in roots if each is not None], tree, self._limits)
         # Where keys go must be known, even if the walk did not get that far.
         if not tree.focus and self._focus is not None and (focus := self.element(self._focus)):
             tree = replace(tree, elements=(*tree.elements, focus))
@@ -111,7 +111,7 @@ class Reader:
         visible = "AXVisibleChildren" if kind == "AXList" else "AXVisibleRows"
         found = _children(node, visible) if _ROLES.get(kind) is Role.LIST else []
         found = found or _children(node)
-        self._allowance.exceeded |= len(found) == MOST_CHILDREN
+        self._limits.exceeded |= len(found) == MOST_CHILDREN
         return found
 
     def choose_menu(self, path: Sequence[str]) -> None:
@@ -119,7 +119,7 @@ class Reader:
         for depth, name in enumerate(path):
             menus = [] if node is None else _children(node) if depth else [node]
             items = [item for menu in menus[:1] for item in _children(menu)]
-            titled = {_text(_attribute(i, "AXTitle")): i for i in items if self._allowance.take()}
+            titled = {_text(_attribute(i, "AXTitle")): i for i in items if self._limits.take()}
             node = next((item for title, item in titled.items() if same_name(title, name)), None)
             if node is None:
                 offered = ", ".join(filter(None, titled)) or "nothing"

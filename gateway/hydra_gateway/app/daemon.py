@@ -18,7 +18,7 @@ from hydra_gateway.app.wiring.control import wire_console
 from hydra_gateway.base.errors import is_disk_full
 from hydra_gateway.base.health import ChannelHealth, Health
 from hydra_gateway.base.identity import TERMINAL
-from hydra_gateway.base.last_run import Fate, record
+from hydra_gateway.base.last_run import DaemonState, record
 from hydra_gateway.base.logs import FILE_ONLY, logging_to_file
 from hydra_gateway.base.processes import Children
 from hydra_gateway.base.redaction import Redactor
@@ -100,7 +100,7 @@ async def started(
                 recover(parts[Ledger], parts[Turns], channels)
             recover(parts[Ledger], parts[Turns], [TERMINAL])
             for problem in settings.problems:
-                parts[OwnerNotices].give(problem.message)
+                parts[OwnerNotices].send(problem.message)
         except Exception as error:
             _refuse_if_full(home, error)
             raise
@@ -117,7 +117,7 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
             await _listening(parts, name, channels[name]).run()
         except BadCredentials as error:
             if len(channels) > 1:
-                parts[OwnerNotices].give(str(error), except_on=name)
+                parts[OwnerNotices].send(str(error), except_on=name)
             return str(error)
         return None
 
@@ -170,18 +170,18 @@ def _refuse_if_full(home: Path, error: Exception) -> None:
 
 @contextmanager
 def _on_record(home: Path, redactor: Redactor) -> Iterator[None]:
-    record(home, Fate.STARTED)
-    fate, reason = Fate.STOPPED, ""
+    record(home, DaemonState.STARTED)
+    state, reason = DaemonState.STOPPED, ""
     try:
         yield
     except CannotRun as error:
-        fate, reason = Fate.REFUSED, str(error)
+        state, reason = DaemonState.REFUSED, str(error)
         raise
     except Exception as error:
-        fate, reason = Fate.FAILED, type(error).__name__
+        state, reason = DaemonState.FAILED, type(error).__name__
         raise
     finally:
-        record(home, fate, redactor.clean(reason))
+        record(home, state, redactor.clean(reason))
 
 
 @contextmanager

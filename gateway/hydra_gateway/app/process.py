@@ -20,40 +20,40 @@ class Process:
     def __init__(self, seconds_to_stop: float = SECONDS_TO_STOP) -> None:
         self.on_forced_exit: Callable[[], None] = lambda: None
         """Ends the children if stopping overruns. It is called from another thread."""
-        self._deadline = threading.Timer(seconds_to_stop, self._overrun)
+        self._deadline = threading.Timer(seconds_to_stop, self._force_exit)
         self._deadline.daemon = True
-        self._life: asyncio.Task[None] | None = None
-        self._again = False
+        self._task: asyncio.Task[None] | None = None
+        self._restarting = False
 
-    def run(self, life: Coroutine[Any, Any, None]) -> None:
+    def run(self, main: Coroutine[Any, Any, None]) -> None:
         """Run `main` until it ends or is stopped. After `restart` this never returns."""
         with suppress(asyncio.CancelledError):
-            asyncio.run(self._main(life))
-        if self._again:
-            _start_anew()
+            asyncio.run(self._main(main))
+        if self._restarting:
+            _exec_again()
 
     def stop(self) -> None:
-        self._again = False
-        self._wind_down()
+        self._restarting = False
+        self._begin_shutdown()
 
     def restart(self) -> None:
-        if self._life and not self._life.cancelling():
-            self._again = True
-            self._wind_down()
+        if self._task and not self._task.cancelling():
+            self._restarting = True
+            self._begin_shutdown()
 
-    async def _main(self, life: Coroutine[Any, Any, None]) -> None:
-        self._life = asyncio.create_task(life)
+    async def _main(self, main: Coroutine[Any, Any, None]) -> None:
+        self._task = asyncio.create_task(main)
         for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if each is not signal.SIGHUP or signal.getsignal(each) is not signal.SIG_IGN:  # nohup
                 asyncio.get_running_loop().add_signal_handler(each, self.stop)
-        await self._life
+        await self._task
 
-    def _wind_down(self) -> None:
-        if self._life and not self._deadline.ident:  # A second signal must not cut clean-up short.
+    def _begin_shutdown(self) -> None:
+        if self._task and not self._deadline.ident:  # A second signal must not cut clean-up short.
             self._deadline.start()
-            self._life.cancel()
+            self._task.cancel()
 
-    def _overrun(self) -> None:
+    def _force_exit(self) -> None:
         """Exit at the deadline.
 
         A thread that waits for git, say, would hold up the exit for minutes.
@@ -63,12 +63,12 @@ class Process:
             self.on_forced_exit()
             _kill_git()
         finally:
-            if self._again:
-                _start_anew()
+            if self._restarting:
+                _exec_again()
             os._exit(0)
 
 
-def _start_anew() -> NoReturn:
+def _exec_again() -> NoReturn:
     """Restart in place, so that a terminal keeps its job and a supervisor its process."""
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 

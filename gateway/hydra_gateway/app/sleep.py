@@ -26,14 +26,14 @@ _BUS = "DBUS_SYSTEM_BUS_ADDRESS"
 _RUNNING = select(stored_turns.c.id).where(stored_turns.c.state == State.RUNNING)
 
 
-async def notice_waking(health: Health, timing: Timing) -> None:
+async def reconnect_after_sleep(health: Health, timing: Timing) -> None:
     """Reconnect every channel after the machine has slept.
 
     Timers stand still in sleep, so a connection that died in it would seem to have time left.
     """
     while True:
         before = timing.wall_clock()
-        await asyncio.sleep(timing.vigil)
+        await asyncio.sleep(timing.sleep_poll)
         if (gap := timing.wall_clock() - before) > _SHORTEST_SLEEP:
             log.info("Awake after %s; connecting afresh", duration(gap))
             for channel in health.channels.values():
@@ -63,7 +63,7 @@ class SleepInhibitor:
         """Wait until one turn is running at two polls in a row."""
         while True:
             before = self._running()
-            await asyncio.sleep(self._timing.vigil)
+            await asyncio.sleep(self._timing.sleep_poll)
             if before and before & self._running():
                 return
 
@@ -77,7 +77,7 @@ class SleepInhibitor:
         assert process.stdin
         try:
             while process.returncode is None and self._running():
-                await asyncio.sleep(self._timing.vigil)
+                await asyncio.sleep(self._timing.sleep_poll)
             return process.returncode is None
         finally:
             process.stdin.close()

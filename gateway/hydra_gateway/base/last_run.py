@@ -8,16 +8,16 @@ from enum import StrEnum
 from pathlib import Path
 
 
-class Fate(StrEnum):
+class DaemonState(StrEnum):
     STARTED = "started"
     STOPPED = "stopped"
     REFUSED = "refused"
     FAILED = "failed"
 
 
-def record(home: Path, fate: Fate, reason: str = "") -> None:
+def record(home: Path, state: DaemonState, reason: str = "") -> None:
     """Store the daemon's state. Hold the home's lock, and keep secrets out of `reason`."""
-    entry = {"fate": fate, "reason": reason, "at": time.time(), "pid": os.getpid()}
+    entry = {"fate": state, "reason": reason, "at": time.time(), "pid": os.getpid()}
     with suppress(OSError):  # A full disk must not hide the error that is being recorded.
         (unfinished := home / "last-run.new").write_text(json.dumps(entry))
         unfinished.replace(home / "last-run.json")
@@ -29,16 +29,16 @@ def why_not_running(home: Path) -> str:
         return f"HYDRA_HOME ({home}) is unusable: {nearest} is not a folder that you can write to."
     try:
         entry = json.loads((home / "last-run.json").read_text())
-        fate, reason, at = Fate(entry["fate"]), str(entry["reason"]), float(entry["at"])
+        state, reason, at = DaemonState(entry["fate"]), str(entry["reason"]), float(entry["at"])
         when, pid = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)), int(entry["pid"])
     except (OSError, ValueError, KeyError, TypeError, OverflowError):
         return "There is no record of a start. Set it up with hydra-bot init, or use hydra-bot run."
-    match fate:
-        case Fate.STOPPED:
+    match state:
+        case DaemonState.STOPPED:
             return f"It was told to stop at {when}."
-        case Fate.REFUSED:
+        case DaemonState.REFUSED:
             return f"At {when} it could not run: {reason}"
-        case Fate.FAILED:
+        case DaemonState.FAILED:
             return f"At {when} it failed with {reason}. See hydra-bot logs."
     if _was_running_at(pid, at):
         return f"Process {pid} began at {when} and is starting or stopping. See hydra-bot logs."

@@ -15,7 +15,10 @@ from typing import TYPE_CHECKING, Any
 
 from hydra_gateway.base.settings import Settings
 
-_ALWAYS = (
+if TYPE_CHECKING:
+    import psutil
+
+_ALWAYS_PASSED = (
     "HOME", "USER", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ",
     "LANG", "LC_ALL", "LC_CTYPE",
     "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME",
@@ -23,16 +26,16 @@ _ALWAYS = (
     "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy",
     "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR",
 )  # fmt: skip
-if TYPE_CHECKING:
-    import psutil
-
 _MARK = "HYDRA_CHILD"
 _GRACE = 1.0
 
 
 def child_environment(settings: Settings) -> dict[str, str]:
+    """A child's variables: a fixed list of names, and those that the owner added."""
     given = settings.variables
-    passed = {name: given[name] for name in (*_ALWAYS, *settings.agent_variables) if name in given}
+    passed = {
+        name: given[name] for name in (*_ALWAYS_PASSED, *settings.agent_variables) if name in given
+    }
     direct = (given.get("NO_PROXY") or given.get("no_proxy"), "127.0.0.1,localhost")
     return passed | dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join(filter(None, direct)))
 

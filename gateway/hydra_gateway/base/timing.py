@@ -10,7 +10,7 @@ from dataclasses import dataclass
 MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
-BREATH = 0.002
+YIELD_SECONDS = 0.002
 """Seconds that long work sleeps to let other tasks run.
 
 Answering a message takes many passes of the event loop, so `sleep(0)` is too little.
@@ -55,7 +55,7 @@ class Timing:
 
     Its own deadlines should come first.
     """
-    vigil: float = 3
+    sleep_poll: float = 3
     """How often Hydra checks whether the machine has slept, or has to be kept awake."""
     wall_clock: Callable[[], float] = time.time
     """A clock that is used only to notice that the machine has slept."""

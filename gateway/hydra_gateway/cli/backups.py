@@ -23,7 +23,7 @@ def backup(
     from hydra_gateway.base.store import backup as copies
 
     home = settings_for(context, env_file).home
-    default = copies.stamped(home, "hydra")
+    default = copies.timestamped_path(home, "hydra")
     target = Path(path).absolute() if path else default
     if not (home / copies.DATABASE).exists():
         fail(f"There is no database in {home} yet.")

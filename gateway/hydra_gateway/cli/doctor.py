@@ -40,10 +40,10 @@ async def _examine(
     from contextlib import aclosing
 
     from hydra_channels.terminal.channel import printable
-    from hydra_gateway.app.doctor.run_all import examine
+    from hydra_gateway.app.doctor.run_all import run_checks
 
     found = []
-    async with aclosing(examine(os.environ, env_file, seconds, desktop_only)) as findings:
+    async with aclosing(run_checks(os.environ, env_file, seconds, desktop_only)) as findings:
         async for area, (status, message) in findings:
             found.append({"area": area, "status": status.value, "message": message})
             if aloud:

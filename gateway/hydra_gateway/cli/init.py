@@ -61,7 +61,9 @@ def init(
     )
     dialogue = Dialogue(attended=sys.stdin.isatty() and not yes)
     try:
-        set_up(draft := PendingSettings(os.environ, env_file), answers, dialogue, _install_library)
+        set_up(
+            pending := PendingSettings(os.environ, env_file), answers, dialogue, _install_library
+        )
         if service is None:
             question = "\nKeep Hydra running, from each login and after a crash?"
             service = dialogue.attended and dialogue.confirm(question, default=True)
@@ -79,7 +81,7 @@ def init(
         os.execvp("bash", ("bash", script, "service", "install", *with_file))
     elif service:
         install(context, env_file)
-    elif is_in_use(draft.settings.home):
+    elif is_in_use(pending.settings.home):
         print(
             "Hydra is running with its old settings. Send it /restart, "
             "or if it is a chat in a terminal, leave that and start it again."

@@ -93,10 +93,10 @@ def _obstacle(read_settings: Callable[[], Settings], channels: Collection[str]) 
     return " ".join(each.message for each in settings.problems if each.part in channels) or None
 
 
-def _run(process: Process, life: Coroutine[Any, Any, None]) -> None:
+def _run(process: Process, main: Coroutine[Any, Any, None]) -> None:
     """The status tells a supervisor whether trying again can help."""
     try:
-        process.run(life)
+        process.run(main)
     except (CannotRun, SettingsError) as error:
         print(as_typed_here(str(error)), file=sys.stderr)
         raise typer.Exit(1 if isinstance(error, CannotRunYet) else os.EX_CONFIG) from None

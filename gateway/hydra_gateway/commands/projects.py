@@ -14,7 +14,7 @@ from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.session_picker import MOST_BUTTONS, NONE_OPEN, WHICH_PROJECT
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.tools.workspace.projects import Project, Projects, suggested_check
-from hydra_gateway.tools.workspace.shell import as_meant
+from hydra_gateway.tools.workspace.shell import undo_smart_punctuation
 
 
 @command(
@@ -89,7 +89,7 @@ def check(request: Request, projects: Projects, conversations: Conversations) ->
 def _set_command(chosen: Project, kind: str, typed: str, projects: Projects) -> str:
     line = getattr(chosen, kind)
     if typed.strip():
-        line = "" if typed.strip().lower() == "off" else as_meant(typed)
+        line = "" if typed.strip().lower() == "off" else undo_smart_punctuation(typed)
         projects.change(chosen, **{kind: line})
     if not line:
         return f"{escape(chosen.name)} has no {kind} command."

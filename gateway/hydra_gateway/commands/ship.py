@@ -56,7 +56,7 @@ async def merge(
             options = (Option("yes", "Merge into it"), Option(NO, "Cancel"))
             await progress.confirm(Question("merge", text, options, target), "Nothing was merged.")
         tip = await asyncio.to_thread(merges.commit_all, worktree, message)
-        result = await asyncio.to_thread(merges.bring_home, worktree, tip)
+        result = await asyncio.to_thread(merges.merge_into_checkout, worktree, tip)
         if result is True:
             return f"Merged {code(worktree.branch)} into {code(target)}."
         if result is False:
@@ -66,7 +66,9 @@ async def merge(
         await progress.confirm(Question("conflict", text, options), "Left as it is.")
         async with checkpoints.recording(place, progress.turn.id) as before_change:
             await before_change()
-        files = await asyncio.to_thread(merges.bring_in, worktree, result.theirs, message)
+        files = await asyncio.to_thread(
+            merges.merge_into_worktree, worktree, result.theirs, message
+        )
         task = (
             f"{target} has been merged into this branch, with conflicts in: {', '.join(files)}. "
             "Edit those files to keep what both sides meant, and remove every conflict marker."

@@ -34,7 +34,7 @@ class Admission:
     database: Database
     access: Access
     links: Links
-    moves: MovedGroups
+    moved_groups: MovedGroups
     pairing: Pairing
     closed_places: ClosedPlaces
     dispatch: Dispatch
@@ -47,7 +47,7 @@ class Admission:
         key = qualified(channel, message.id)
         if self.database.value(_SEEN, key=key):
             return
-        address = self.moves.as_stored(qualified(channel, message.conversation))
+        address = self.moved_groups.stored_id(qualified(channel, message.conversation))
         request = self._request(qualified(channel, message.sender), address, message)
         try:
             with self.database.transaction():

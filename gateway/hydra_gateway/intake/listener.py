@@ -41,8 +41,8 @@ class ChannelListener:
     health: ChannelHealth
     records: TurnRecords
     facts: Facts
-    advice: OwnerNotices
-    moves: MovedGroups
+    notices: OwnerNotices
+    moved_groups: MovedGroups
     outbox: Outbox
     timing: Timing
     _deadline: asyncio.Timeout | None = None
@@ -57,13 +57,13 @@ class ChannelListener:
         self.admission.receive(self.name, message)
 
     def takes_part_in(self, conversation: str) -> bool:
-        return self.records.any_in(self.moves.as_stored(qualified(self.name, conversation)))
+        return self.records.any_in(self.moved_groups.stored_id(qualified(self.name, conversation)))
 
     def moved(self, old: str, new: str) -> None:
-        self.moves.record(qualified(self.name, old), qualified(self.name, new))
+        self.moved_groups.record(qualified(self.name, old), qualified(self.name, new))
 
     def advise(self, advice: str) -> None:
-        self.advice.give(advice)
+        self.notices.send(advice)
 
     def recall(self, name: str) -> Any:
         return self.facts.get(qualified(self.name, name))

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from hydra_gateway.app.doctor.run_all import examine
+from hydra_gateway.app.doctor.run_all import run_checks
 from hydra_gateway.app.login_service.installer import supervisor_for
 from hydra_gateway.app.login_service.launch_plan import plan
 from hydra_gateway.base.settings import load_settings
@@ -36,7 +36,7 @@ for request in map(json.loads, sys.stdin):
 
 async def findings(bot, env_file=None, seconds=60, **changes):
     """As `status: area: message`. A blank value unsets a setting."""
-    found = examine(bot.env | changes, env_file, seconds)
+    found = run_checks(bot.env | changes, env_file, seconds)
     return [f"{status}: {area}: {message}" async for area, (status, message) in found]
 
 
@@ -259,7 +259,7 @@ async def test_the_desktop_is_probed_in_the_daemon_if_there_is_one(bot):
     bot.env["XDG_SESSION_TYPE"] = "wayland"  # The terminal's, and not the daemon's.
 
     async def said():
-        return [finding async for _, finding in examine(bot.env, None, 60, desktop_only=True)]
+        return [finding async for _, finding in run_checks(bot.env, None, 60, desktop_only=True)]
 
     ((status, message),) = await said()
     assert (status, "DISPLAY is not set" in message) == ("fault", True)

@@ -48,7 +48,7 @@ async def test_a_connection_that_makes_no_progress_is_replaced(unstarted):
 
 async def test_waking_replaces_the_connection_at_once(unstarted):
     hang_the_first_poll(bot := unstarted)
-    bot.timing = replace(bot.timing, vigil=0.02, wall_clock=bot.timing.now)
+    bot.timing = replace(bot.timing, sleep_poll=0.02, wall_clock=bot.timing.now)
     await bot.start()
     assert await until(lambda: bot.telegram.open_polls, PATIENCE)
     bot.owner.send("ping")
@@ -105,7 +105,7 @@ async def test_the_machine_is_kept_awake_while_a_turn_runs(unstarted, model, pro
     calls.touch()
     bot.env |= {"HYDRA_KEEP_AWAKE": "", "PATH": str(bot.root)}
     bot.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={bot.root}/bus"
-    bot.timing = replace(bot.timing, vigil=0.02)
+    bot.timing = replace(bot.timing, sleep_poll=0.02)
     await bot.start()
     model.script = lambda request: Reply("one word", hang_after=1)
 

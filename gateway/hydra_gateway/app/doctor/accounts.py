@@ -35,7 +35,7 @@ async def check_owners(settings: Settings, channels: Collection[str]) -> Check:
 
 async def check_channel(name: str, channel: Channel) -> Check:
     try:
-        standing = await channel.check()
+        report = await channel.check()
     except BadCredentials as refusal:
         yield fault(str(refusal))
         return
@@ -45,10 +45,10 @@ async def check_channel(name: str, channel: Channel) -> Check:
         return
     finally:
         await channel.close()
-    yield ok(f"The bot is {standing.name}. {standing.link}")
-    for message in standing.faults:
+    yield ok(f"The bot is {report.name}. {report.link}")
+    for message in report.faults:
         yield fault(message)
-    for message in standing.notes:
+    for message in report.notes:
         yield note(message)
 
 

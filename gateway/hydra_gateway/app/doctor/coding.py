@@ -121,7 +121,7 @@ async def _try(agent: Agent, folder: Path) -> Finding:
 
 
 def _no_fault(finding: Finding) -> Finding:
-    """Play down a fault, for an agent that nothing depends on."""
+    """Turn a fault into a note, for an agent that nothing depends on."""
     return note(finding.message) if finding.status is Status.FAULT else finding
 
 

@@ -18,7 +18,7 @@ from hydra_gateway.base.timing import Timing
 _LONGEST_MESSAGE = 700
 
 
-async def examine(
+async def run_checks(
     environment: Mapping[str, str],
     env_file: Path | None,
     seconds: float,

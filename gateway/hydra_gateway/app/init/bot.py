@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from importlib.resources import files
 
-from hydra_channels.protocol import Channel, ChannelError, Incoming, Standing, Unavailable
+from hydra_channels.protocol import Channel, ChannelError, Incoming, SetupReport, Unavailable
 from hydra_gateway.app.init.dialogue import Answers, Dialogue, SetupError
 from hydra_gateway.app.init.owner_claim import Claim
 from hydra_gateway.app.init.pending_settings import PendingSettings, checked
@@ -21,12 +21,12 @@ from hydra_gateway.core.access.pairing import new_code
 _OWNERS = "HYDRA_OWNER_IDS"
 
 
-def choose_platform(draft: PendingSettings, answers: Answers, dialogue: Dialogue) -> str:
+def choose_platform(pending: PendingSettings, answers: Answers, dialogue: Dialogue) -> str:
     if answers.platform:
         if answers.platform.lower() not in GUIDES:
             raise SetupError(f"--platform should be one of {', '.join(GUIDES)}.")
         return answers.platform.lower()
-    begun = [name for name, guide in GUIDES.items() if any(map(draft.current, guide.tokens))]
+    begun = [name for name, guide in GUIDES.items() if any(map(pending.current, guide.tokens))]
     options = {name: name.capitalize() + " (has a token)" * (name in begun) for name in GUIDES}
     return dialogue.choose("Where will you talk to Hydra?", options, next(iter(begun or GUIDES)))
 
@@ -34,7 +34,7 @@ def choose_platform(draft: PendingSettings, answers: Answers, dialogue: Dialogue
 @dataclass(frozen=True)
 class BotSetup:
     platform: str
-    draft: PendingSettings
+    pending: PendingSettings
     answers: Answers
     dialogue: Dialogue
     install_library: Callable[[Settings], None]
@@ -44,39 +44,41 @@ class BotSetup:
         if any(self.answers.tokens[len(guide.tokens) :]):
             raise SetupError(f"{self.platform.capitalize()} has no app token. Is --platform right?")
         named_owners = self._named_owners()
-        before = self.draft.settings.variables
-        standing = self._settle_tokens()
-        self.draft.save()  # Whatever happens next, nobody has to find the token again.
-        self.dialogue.say(f"The token works: this is {standing.name}.")
-        for remark in (*standing.faults, *standing.notes):
+        before = self.pending.settings.variables
+        report = self._ask_for_tokens()
+        self.pending.save()  # Whatever happens next, nobody has to find the token again.
+        self.dialogue.say(f"The token works: this is {report.name}.")
+        for remark in (*report.faults, *report.notes):
             self.dialogue.say(f"! {remark}")
 
         self._add_owners(named_owners)
-        owners = [each for each in self.draft.settings.owners if channel_of(each) == self.platform]
+        owners = [
+            each for each in self.pending.settings.owners if channel_of(each) == self.platform
+        ]
         if owners and not self.answers.claim:
             self.dialogue.say(f"It is owned by {', '.join(sorted(owners))}.")
             return
-        same_bot = all(before.get(name) == self.draft.current(name) for name in guide.tokens)
+        same_bot = all(before.get(name) == self.pending.current(name) for name in guide.tokens)
         if same_bot and self._is_listened_to():
             raise SetupError(
                 "Hydra is running, and would take the message with the code. Stop it first, or "
                 "message the bot, which tells you your id, and pass that with --owner."
             )
-        message = asyncio.run(self._claim(standing))
+        message = asyncio.run(self._claim(report))
         self._add_owners([owner := qualified(self.platform, message.sender)])
         self.dialogue.say(f"Claimed by {message.sender_name} ({owner}).")
 
     def _is_listened_to(self) -> bool:
         try:
-            status = ask_daemon(self.draft.settings.home, "status", seconds=5)
+            status = ask_daemon(self.pending.settings.home, "status", seconds=5)
         except DaemonError:
-            return is_in_use(self.draft.settings.home)
+            return is_in_use(self.pending.settings.home)
         return self.platform in status["channels"]
 
-    def _settle_tokens(self) -> Standing:
+    def _ask_for_tokens(self) -> SetupReport:
         guide, dialogue = GUIDES[self.platform], self.dialogue
         tokens = {
-            name: dialogue.given_secret(flag) if flag else self.draft.current(name)
+            name: dialogue.given_secret(flag) if flag else self.pending.current(name)
             for name, flag in zip(guide.tokens, self.answers.tokens, strict=False)
         }
         if all(tokens.values()) and not any(self.answers.tokens):
@@ -99,10 +101,10 @@ class BotSetup:
                 dialogue.reject(str(mistake))
                 tokens[name] = ""
                 continue
-            settings = self.draft.trying(tokens)
+            settings = self.pending.trying(tokens)
             self.install_library(settings)
             try:
-                standing = asyncio.run(self._check(settings))
+                report = asyncio.run(self._check(settings))
             except ChannelError as error:
                 dialogue.reject(_cleaned(f"The token could not be used: {error}", settings))
                 if not (
@@ -111,23 +113,23 @@ class BotSetup:
                 ):
                     tokens = dict.fromkeys(tokens, "")
             else:
-                self.draft.choose(tokens)
-                return standing
+                self.pending.choose(tokens)
+                return report
 
-    async def _check(self, settings: Settings) -> Standing:
+    async def _check(self, settings: Settings) -> SetupReport:
         async with self._channel(settings) as channel:
             return await channel.check()
 
-    async def _claim(self, standing: Standing) -> Incoming:
-        code, say, settings = new_code(), self.dialogue.say, self.draft.settings
+    async def _claim(self, report: SetupReport) -> Incoming:
+        code, say, settings = new_code(), self.dialogue.say, self.pending.settings
 
         def show_code() -> None:
-            say(f"\nTo become its owner, send {standing.name} this code in a direct message:")
+            say(f"\nTo become its owner, send {report.name} this code in a direct message:")
             say(f"\n    {code}\n")
-            if standing.link and (one_tap := GUIDES[self.platform].claim_link):
-                say(f"Or open {one_tap.format(link=standing.link, code=code)} and press Start.")
-            elif standing.link:
-                say(f"To reach the bot, open {standing.link}")
+            if report.link and (one_tap := GUIDES[self.platform].claim_link):
+                say(f"Or open {one_tap.format(link=report.link, code=code)} and press Start.")
+            elif report.link:
+                say(f"To reach the bot, open {report.link}")
             say("Whoever sends it can run commands on this machine. Waiting...")
 
         async with self._channel(settings) as channel:
@@ -163,10 +165,10 @@ class BotSetup:
         return owners
 
     def _add_owners(self, owners: list[str]) -> None:
-        known = self.draft.settings.owners
+        known = self.pending.settings.owners
         if added := sorted(parsers.senders(",".join(owners)) - known):
-            self.draft.choose({_OWNERS: ",".join((*sorted(known), *added))})
-            self.draft.save()
+            self.pending.choose({_OWNERS: ",".join((*sorted(known), *added))})
+            self.pending.save()
 
 
 def _cleaned(text: str, settings: Settings) -> str:

@@ -16,8 +16,8 @@ _URL, _MODEL, _KEY = "HYDRA_CHAT_BASE_URL", "HYDRA_CHAT_MODEL", "HYDRA_CHAT_API_
 _MOST_MODELS = 20
 
 
-def choose_chat(draft: PendingSettings, answers: Answers, dialogue: Dialogue) -> None:
-    settings = draft.settings
+def choose_chat(pending: PendingSettings, answers: Answers, dialogue: Dialogue) -> None:
+    settings = pending.settings
     name = answers.chat or ("openai" if answers.chat_url or answers.chat_model else None)
     if name and name not in PROVIDERS:
         raise SetupError(f"--chat should be one of {', '.join(PROVIDERS)}.")
@@ -25,17 +25,19 @@ def choose_chat(draft: PendingSettings, answers: Answers, dialogue: Dialogue) ->
     question = "What should answer questions that are not about code?"
     name = name or dialogue.choose(question, _options(settings, server), _in_use(settings))
     if name == "openai":
-        _set_up_server(draft, answers, dialogue, server)
+        _set_up_server(pending, answers, dialogue, server)
     elif name == "copilot":
-        draft.choose({"HYDRA_USE_COPILOT": "true"})
+        pending.choose({"HYDRA_USE_COPILOT": "true"})
         if not (settings.copilot_token or read_login(settings)):
             dialogue.say("Once Hydra runs, log in by sending it /copilot-login.")
     elif name == "claude":
         key = dialogue.given_secret(answers.chat_key) if answers.chat_key else settings.claude_key
-        _settle(draft, dialogue, "ANTHROPIC_API_KEY", key, "Anthropic API key", "--chat-key")
-    if name != _in_use(draft.settings):
+        _ask_until_valid(
+            pending, dialogue, "ANTHROPIC_API_KEY", key, "Anthropic API key", "--chat-key"
+        )
+    if name != _in_use(pending.settings):
         order = dict.fromkeys((name, *settings.chat_providers))
-        draft.choose({"HYDRA_CHAT_PROVIDERS": ",".join(order)})
+        pending.choose({"HYDRA_CHAT_PROVIDERS": ",".join(order)})
 
 
 def destination_of_chat(settings: Settings) -> str:
@@ -78,12 +80,12 @@ def _options(settings: Settings, server: str) -> dict[str, str]:
 
 
 def _set_up_server(
-    draft: PendingSettings, answers: Answers, dialogue: Dialogue, found: str
+    pending: PendingSettings, answers: Answers, dialogue: Dialogue, found: str
 ) -> None:
-    before = draft.settings
+    before = pending.settings
     url = answers.chat_url or dialogue.ask("The server's address", found)
-    _settle(draft, dialogue, _URL, url, "The server's address", "--chat-url")
-    same_server = draft.settings.chat_url == before.chat_url
+    _ask_until_valid(pending, dialogue, _URL, url, "The server's address", "--chat-url")
+    same_server = pending.settings.chat_url == before.chat_url
     if answers.chat_key:
         key = dialogue.given_secret(answers.chat_key)
     elif same_server:
@@ -91,22 +93,22 @@ def _set_up_server(
     else:
         key = dialogue.ask_secret("Its API key, or Enter for none")
     if key:
-        _settle(draft, dialogue, _KEY, key, "Its API key", "--chat-key")
+        _ask_until_valid(pending, dialogue, _KEY, key, "Its API key", "--chat-key")
     elif before.chat_key:
         raise SetupError(f"{_KEY} is another server's, and would go to this one. Remove it first.")
 
     model = answers.chat_model or (before.chat_model if same_server else "")
     if dialogue.attended and not answers.chat_model:
-        offered = _models(draft.settings.chat_url, draft.settings.chat_key)
+        offered = _models(pending.settings.chat_url, pending.settings.chat_key)
         if not model and 0 < len(offered) <= _MOST_MODELS:
             model = dialogue.choose("Which model?", {each: each for each in offered}, offered[0])
         else:
             model = dialogue.ask("The model's name", model)
-    _settle(draft, dialogue, _MODEL, model, "The model's name", "--chat-model")
+    _ask_until_valid(pending, dialogue, _MODEL, model, "The model's name", "--chat-model")
 
 
-def _settle(
-    draft: PendingSettings, dialogue: Dialogue, name: str, value: str, ask: str, flag: str
+def _ask_until_valid(
+    pending: PendingSettings, dialogue: Dialogue, name: str, value: str, ask: str, flag: str
 ) -> None:
     """Ask until the setting has a value that it can hold."""
     while True:
@@ -114,8 +116,8 @@ def _settle(
         if not value and not dialogue.attended:
             raise SetupError(f"Pass {flag}, or set {name}.")
         try:
-            if checked({name: value})[name] != draft.current(name):
-                draft.choose({name: value})
+            if checked({name: value})[name] != pending.current(name):
+                pending.choose({name: value})
             return
         except SetupError as mistake:
             dialogue.reject(str(mistake))

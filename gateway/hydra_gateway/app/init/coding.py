@@ -22,27 +22,27 @@ _USUAL_FOLDERS = ("code", "Code", "projects", "Projects", "src", "dev", "Develop
 _MAKERS = {"claude": "Anthropic", "codex": "OpenAI", "copilot": "GitHub", "gemini": "Google"}
 
 
-def choose_agent(draft: PendingSettings, answers: Answers, dialogue: Dialogue) -> None:
+def choose_agent(pending: PendingSettings, answers: Answers, dialogue: Dialogue) -> None:
     if answers.agent:
-        draft.choose({"HYDRA_AGENT": answers.agent})
+        pending.choose({"HYDRA_AGENT": answers.agent})
     else:
-        known = presets(draft.settings)
-        found = {each.name: each.label for each in known if find_program(each, draft.settings)}
-        if draft.current("HYDRA_AGENT") and known[0].name not in found:
+        known = presets(pending.settings)
+        found = {each.name: each.label for each in known if find_program(each, pending.settings)}
+        if pending.current("HYDRA_AGENT") and known[0].name not in found:
             found = {known[0].name: f"{known[0].label} (not installed)", **found}
         if found:
             name = dialogue.choose("Which agent should do the coding?", found, next(iter(found)))
             if name != known[0].name:
-                draft.choose({"HYDRA_AGENT": name})
-    agent = presets(draft.settings)[0]
-    if problem := program_problem(agent, draft.settings):
+                pending.choose({"HYDRA_AGENT": name})
+    agent = presets(pending.settings)[0]
+    if problem := program_problem(agent, pending.settings):
         dialogue.say(f"! {problem}")
     else:
-        dialogue.say(f"The coding agent is {agent.label}: {find_program(agent, draft.settings)}")
+        dialogue.say(f"The coding agent is {agent.label}: {find_program(agent, pending.settings)}")
 
 
-def choose_projects(draft: PendingSettings, answers: Answers, dialogue: Dialogue) -> None:
-    settings, folder = draft.settings, answers.workdir
+def choose_projects(pending: PendingSettings, answers: Answers, dialogue: Dialogue) -> None:
+    settings, folder = pending.settings, answers.workdir
     # A guess is only offered: a script must not open folders that nobody named.
     default = str(settings.workdir or (_likely_folder(settings) if dialogue.attended else ""))
     question = "The folder with your projects, or one repository"
@@ -50,12 +50,12 @@ def choose_projects(draft: PendingSettings, answers: Answers, dialogue: Dialogue
     while (folder := folder or dialogue.ask(question, default)) not in ("", "-"):
         try:
             if (path := _as_folder(folder)) != settings.workdir:
-                draft.choose({"HYDRA_WORKDIR": str(path)})
+                pending.choose({"HYDRA_WORKDIR": str(path)})
             break
         except SetupError as mistake:
             dialogue.reject(str(mistake))
             folder = None
-    where = draft.settings.workdir or f"an empty folder under {settings.home}"
+    where = pending.settings.workdir or f"an empty folder under {settings.home}"
     dialogue.say(f"The agent works in {where}.")
 
 

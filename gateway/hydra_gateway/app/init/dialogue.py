@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, repr=False)
 class Answers:
+    """What was said in advance, with flags. None means that it was not."""
+
     platform: str | None
     tokens: tuple[str | None, ...]
     owner: str | None

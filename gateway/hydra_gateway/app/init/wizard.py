@@ -10,24 +10,24 @@ from hydra_gateway.base.settings import Settings
 
 
 def set_up(
-    draft: PendingSettings,
+    pending: PendingSettings,
     answers: Answers,
     dialogue: Dialogue,
     install_library: Callable[[Settings], None],
 ) -> None:
-    platform = choose_platform(draft, answers, dialogue)
-    BotSetup(platform, draft, answers, dialogue, install_library).run()
+    platform = choose_platform(pending, answers, dialogue)
+    BotSetup(platform, pending, answers, dialogue, install_library).run()
     for step in (coding.choose_agent, coding.choose_projects, chat.choose_chat):
         dialogue.say()
-        step(draft, answers, dialogue)
+        step(pending, answers, dialogue)
 
     dialogue.say("\nWhere your code and words go:")
-    dialogue.say(f"- {coding.destination_of_code(draft.settings)}")
-    dialogue.say(f"- {chat.destination_of_chat(draft.settings)}")
+    dialogue.say(f"- {coding.destination_of_code(pending.settings)}")
+    dialogue.say(f"- {chat.destination_of_chat(pending.settings)}")
     dialogue.say(f"- {platform.capitalize()} can read the conversation, and any code shown in it.")
-    draft.save()
-    dialogue.say(f"\nSaved in {draft.file}, which only you can read.")
-    if overridden := draft.overridden():
+    pending.save()
+    dialogue.say(f"\nSaved in {pending.file}, which only you can read.")
+    if overridden := pending.overridden():
         raise SetupError("\n".join(overridden))
-    for problem in draft.settings.problems:
+    for problem in pending.settings.problems:
         dialogue.say(f"! {problem.message}")

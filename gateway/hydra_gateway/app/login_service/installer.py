@@ -40,10 +40,10 @@ def install(supervisor: Supervisor, plan: Plan) -> None:
     try:
         supervisor.file.parent.mkdir(parents=True, exist_ok=True)
         _make_folders(job.home)
-        draft = supervisor.file.with_suffix(".new")
-        draft.write_text(text, "utf-8")
-        draft.chmod(0o644)  # launchd refuses a file that others can write.
-        draft.replace(supervisor.file)
+        temporary = supervisor.file.with_suffix(".new")
+        temporary.write_text(text, "utf-8")
+        temporary.chmod(0o644)  # launchd refuses a file that others can write.
+        temporary.replace(supervisor.file)
     except OSError as error:
         raise ServiceError(f"Cannot write {error.filename}: {error.strerror}.") from None
     supervisor.stop()

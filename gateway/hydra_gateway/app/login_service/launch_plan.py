@@ -14,7 +14,7 @@ from hydra_gateway.base.settings import Settings, load_settings
 from hydra_gateway.base.settings.loader import NAMES
 from hydra_gateway.tools.agents.presets import presets, program_problem
 
-_SURROUNDINGS = (
+_PASSED_VARIABLES = (
     "HOME", "SHELL", "TZ", "LANG", "LC_ALL", "LC_CTYPE",
     "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME",
     "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
@@ -38,7 +38,7 @@ class Plan:
 def plan(environment: Mapping[str, str], env_file: Path | None) -> Plan:
     settings = load_settings(environment, env_file)
     given = {name: value for name, value in environment.items() if value.strip()}
-    passed = [*_SURROUNDINGS, *(name for name in PROXIES if "@" not in given.get(name, ""))]
+    passed = [*_PASSED_VARIABLES, *(name for name in PROXIES if "@" not in given.get(name, ""))]
     if given.get("DISPLAY", "").startswith(":"):  # Any other ends with its SSH connection.
         passed += _X11
     variables = {

@@ -12,7 +12,7 @@ from hydra_gateway.app.control_socket.socket_policy import (
 )
 from hydra_gateway.app.control_socket.terminal_chat import chat, refuse_a_second_chat
 from hydra_gateway.app.lifetime import Lifetime
-from hydra_gateway.app.sleep import SleepInhibitor, notice_waking
+from hydra_gateway.app.sleep import SleepInhibitor, reconnect_after_sleep
 from hydra_gateway.base.health import Health
 from hydra_gateway.base.services import Services
 from hydra_gateway.base.settings import Settings
@@ -42,7 +42,7 @@ def wire(parts: Services) -> None:
         parts[Runners][route] = CardSavingRunner(parts[Runners][route], ledger)
     lifetime.closes(parts[Server].close)
     lifetime.runs(parts[Server].run)
-    lifetime.runs(partial(notice_waking, parts[Health], parts[Timing]))
+    lifetime.runs(partial(reconnect_after_sleep, parts[Health], parts[Timing]))
     if settings.keep_awake:
         lifetime.runs(parts[SleepInhibitor].run)
 

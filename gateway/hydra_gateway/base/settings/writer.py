@@ -28,9 +28,9 @@ def save_settings(file: Path, values: Mapping[str, str]) -> None:
             raise SettingsError(f"{file} has a quote that is never closed. Close it first.")
         descriptor, name = tempfile.mkstemp(prefix=f"{file.name}.", dir=file.parent)
         try:
-            with os.fdopen(descriptor, "wb") as draft:
-                draft.write(text.encode())
-                draft.flush()
+            with os.fdopen(descriptor, "wb") as temporary:
+                temporary.write(text.encode())
+                temporary.flush()
                 os.fsync(descriptor)
             Path(name).replace(file)
         finally:

@@ -9,12 +9,13 @@ from pathlib import Path
 from hydra_gateway.base.store.tables import REVISION
 from hydra_gateway.base.store.tables.memory import spaced
 
-_PLACES_REACHED = ("discord:cursors", "slack:bookmark")
-_NUMBERS_IN_CHATS = ("decisions", "outbox")  # Discord drops a post whose number it has just seen.
-_NUMBERS_SKIPPED = 10_000
 DATABASE = "hydra.db"
+_READ_POSITIONS = ("discord:cursors", "slack:bookmark")
+# Discord drops a post whose number it has just seen.
+_TABLES_WITH_VISIBLE_IDS = ("decisions", "outbox")
+_IDS_SKIPPED = 10_000
 # Whatever was under way when the copy was made has ended since, and must not happen again.
-_ENDING = {
+_END_OPEN_WORK = {
     "turns": "state = 'stopped' WHERE state IN ('queued', 'running', 'held')",
     "runs": "state = 'stopped' WHERE state = 'running'",
     "decisions": "open = 0 WHERE turn_id IN (SELECT id FROM turns WHERE state = 'stopped')",
@@ -22,54 +23,20 @@ _ENDING = {
 }
 
 
-def carry_over(replaced: Path, restored: Path) -> None:
-    """Copy the seen message ids and the id counters into a restored database.
-
-    No message is then handled twice, and no id reused. `replaced` is only read, and may be missing
-    or damaged.
-    """
-    with closing(sqlite3.connect(restored)) as database, database:
-        numbers = dict(database.execute("SELECT name, seq FROM sqlite_sequence"))
-        try:
-            received, given_out = _read(replaced)
-        except sqlite3.Error:
-            # With no place reached, an adapter reads nothing old.
-            database.executemany("DELETE FROM facts WHERE name = ?", zip(_PLACES_REACHED))
-            received = []
-            given_out = {
-                table: numbers.get(table, 0) + _NUMBERS_SKIPPED for table in _NUMBERS_IN_CHATS
-            }
-        database.executemany(
-            "INSERT OR IGNORE INTO inbox (id, received_at) VALUES (?, ?)", received
-        )
-        numbers |= {table: max(last, numbers.get(table, 0)) for table, last in given_out.items()}
-        database.execute("DELETE FROM sqlite_sequence")
-        database.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", numbers.items())
-
-
-def _read(file: Path) -> tuple[list[tuple[str, float]], dict[str, int]]:
-    how = "mode=ro" if Path(f"{file}-wal").exists() else "mode=ro&immutable=1"  # It makes no files.
-    with closing(sqlite3.connect(f"{file.absolute().as_uri()}?{how}", uri=True)) as database:
-        return (
-            database.execute("SELECT id, received_at FROM inbox").fetchall(),
-            dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
-        )
-
-
 class StoreError(Exception):
     """The database cannot be used; the text says what to do."""
 
 
-def kept_as(home: Path, name: str) -> Path:
+def backup_path(home: Path, name: str) -> Path:
     return home / "backups" / f"{name}.db"
 
 
-def stamped(home: Path, name: str) -> Path:
+def timestamped_path(home: Path, name: str) -> Path:
     """A path in the backups folder that is not taken."""
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    while kept_as(home, stem).exists():
+    while backup_path(home, stem).exists():
         stem += "+"
-    return kept_as(home, stem)
+    return backup_path(home, stem)
 
 
 def staged(home: Path) -> Path:
@@ -86,7 +53,10 @@ def copy(source: Path, target: Path, *, ending_work: bool = False) -> None:
         with tempfile.TemporaryDirectory(prefix=".copying-", dir=target.parent) as folder:
             unfinished = Path(folder, DATABASE)
             unfinished.touch(mode=0o600)
-            with closing(_reading(source)) as old, closing(sqlite3.connect(unfinished)) as new:
+            with (
+                closing(_open_read_only(source)) as old,
+                closing(sqlite3.connect(unfinished)) as new,
+            ):
                 old.backup(new)
                 new.execute("PRAGMA journal_mode=DELETE")  # So that it is one file.
                 if ending_work:
@@ -99,7 +69,7 @@ def copy(source: Path, target: Path, *, ending_work: bool = False) -> None:
 
 def check(file: Path) -> None:
     try:
-        with closing(_reading(file)) as database:
+        with closing(_open_read_only(file)) as database:
             (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
             (revision,) = database.execute("SELECT version_num FROM alembic_version").fetchone()
     except (sqlite3.Error, TypeError) as error:
@@ -131,7 +101,7 @@ def put_in_place(home: Path) -> None:
         carry_over(home / DATABASE, staged(home))
     except sqlite3.Error as error:
         raise StoreError(f"Cannot write {staged(home)}: {error}.") from error
-    aside = stamped(home, "before-restore")
+    aside = timestamped_path(home, "before-restore")
     aside.parent.mkdir(mode=0o700, exist_ok=True)
     for suffix in ("", "-wal", "-shm", "-journal"):
         if (file := home / f"{DATABASE}{suffix}").exists():
@@ -139,14 +109,49 @@ def put_in_place(home: Path) -> None:
     staged(home).replace(home / DATABASE)
 
 
+def carry_over(replaced: Path, restored: Path) -> None:
+    """Copy the seen message ids and the id counters into a restored database.
+
+    Slack and Discord would otherwise serve again every message since the backup, and with ids given
+    out again, an old card's button would answer a new question. `replaced` is only read, and may be
+    missing or damaged.
+    """
+    with closing(sqlite3.connect(restored)) as database, database:
+        numbers = dict(database.execute("SELECT name, seq FROM sqlite_sequence"))
+        try:
+            received, given_out = _read(replaced)
+        except sqlite3.Error:
+            # With no read position, an adapter reads nothing old.
+            database.executemany("DELETE FROM facts WHERE name = ?", zip(_READ_POSITIONS))
+            received = []
+            given_out = {
+                table: numbers.get(table, 0) + _IDS_SKIPPED for table in _TABLES_WITH_VISIBLE_IDS
+            }
+        database.executemany(
+            "INSERT OR IGNORE INTO inbox (id, received_at) VALUES (?, ?)", received
+        )
+        numbers |= {table: max(last, numbers.get(table, 0)) for table, last in given_out.items()}
+        database.execute("DELETE FROM sqlite_sequence")
+        database.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", numbers.items())
+
+
+def _read(file: Path) -> tuple[list[tuple[str, float]], dict[str, int]]:
+    how = "mode=ro" if Path(f"{file}-wal").exists() else "mode=ro&immutable=1"  # It makes no files.
+    with closing(sqlite3.connect(f"{file.absolute().as_uri()}?{how}", uri=True)) as database:
+        return (
+            database.execute("SELECT id, received_at FROM inbox").fetchall(),
+            dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
+        )
+
+
 def _end_work_under_way(database: sqlite3.Connection) -> None:
     database.create_function("spaced", 1, spaced)  # For the search index's triggers.
     tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
     with database:
-        for table, change in _ENDING.items():
+        for table, change in _END_OPEN_WORK.items():
             if table in tables:  # An older release's copy lacks some.
                 database.execute(f"UPDATE {table} SET {change}")
 
 
-def _reading(file: Path) -> sqlite3.Connection:
+def _open_read_only(file: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True, timeout=30)

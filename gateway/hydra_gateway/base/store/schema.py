@@ -21,7 +21,7 @@ def bring_up_to_date(connection: Connection, path: Path) -> None:
         return
     if found:
         backup.refuse_if_newer(path, found)
-        backup.copy(path, backup.kept_as(path.parent, f"before-upgrade-from-{found}"))
+        backup.copy(path, backup.backup_path(path.parent, f"before-upgrade-from-{found}"))
     connection.exec_driver_sql("BEGIN")  # The driver would commit each schema change by itself.
     if is_new:
         metadata.create_all(connection, checkfirst=False)

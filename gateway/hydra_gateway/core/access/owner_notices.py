@@ -22,15 +22,15 @@ class OwnerNotices:
         self._access, self._outbox, self._facts = access, outbox, facts
         self._database, self._timing = database, timing
 
-    def give(self, advice: str, *, except_on: str = "") -> None:
+    def send(self, notice: str, *, except_on: str = "") -> None:
         """Send plain text to the owners, once a week at most however often Hydra restarts."""
-        log.warning("%s", advice)
+        log.warning("%s", notice)
         now = self._timing.now()
         stored: dict[str, float] = self._facts.get("advice given") or {}
         given = {text: at for text, at in stored.items() if now - at < _REPEAT_AFTER}
         owners = [o for o in self._access.owner_conversations() if channel_of(o) != except_on]
-        if owners and advice not in given:
+        if owners and notice not in given:
             with self._database.transaction():
-                self._facts.set("advice given", given | {advice: now})
+                self._facts.set("advice given", given | {notice: now})
                 for owner in owners:
-                    self._outbox.post(owner, escape(advice))
+                    self._outbox.post(owner, escape(notice))

@@ -13,14 +13,14 @@ class MovedGroups:
         self._latest: dict[str, str] = facts.get("moved places") or {}
 
     def record(self, old: str, new: str) -> None:
-        latest = self._latest | {self.as_stored(old): new}
+        latest = self._latest | {self.stored_id(old): new}
         self._facts.set("moved places", latest)
         self._latest = latest
 
-    def as_stored(self, conversation: str) -> str:
+    def stored_id(self, conversation: str) -> str:
         return _renamed(conversation, {new: old for old, new in self._latest.items()})
 
-    def as_it_is_now(self, conversation: str) -> str:
+    def current_id(self, conversation: str) -> str:
         return _renamed(conversation, self._latest)
 
 

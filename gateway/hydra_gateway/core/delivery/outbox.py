@@ -30,14 +30,14 @@ class Outbox:
         self,
         database: Database,
         channels: Mapping[str, Channel],
-        moves: MovedGroups,
+        moved_groups: MovedGroups,
         redactor: Redactor,
         timing: Timing,
     ) -> None:
         self._database, self._channels = database, channels
         self._redactor, self._timing = redactor, timing
-        self._moves = moves
-        self._allowances = {
+        self._moved_groups = moved_groups
+        self._rate_limiters = {
             name: ChannelRateLimiters(each.limits) for name, each in channels.items()
         }
         self._reconcilers: dict[str, tuple[Reconciler, asyncio.Task[None]]] = {}
@@ -137,7 +137,7 @@ class Outbox:
         """
         self._closed = True
 
-        async def dismiss(reconciler: Reconciler, task: asyncio.Task[None]) -> None:
+        async def stop_reconciler(reconciler: Reconciler, task: asyncio.Task[None]) -> None:
             try:
                 async with asyncio.timeout(grace):
                     await reconciler.writing.acquire()
@@ -146,7 +146,7 @@ class Outbox:
                 await asyncio.wait([task])
 
         await asyncio.gather(
-            *(dismiss(*pair) for pair in self._reconcilers.values()), return_exceptions=True
+            *(stop_reconciler(*pair) for pair in self._reconcilers.values()), return_exceptions=True
         )
 
     def _insert(
@@ -190,17 +190,20 @@ class Outbox:
         if name not in self._channels or self._closed:
             return None
         if conversation not in self._reconcilers:
-            channel, shared = self._channels[name], self._allowances[name].shared_by(conversation)
-            reconciler = Reconciler(
-                conversation, channel, shared, self._moves, self._timing, self._record
+            channel, shared = (
+                self._channels[name],
+                self._rate_limiters[name].shared_by(conversation),
             )
-            task = asyncio.create_task(self._employ(conversation, reconciler))
+            reconciler = Reconciler(
+                conversation, channel, shared, self._moved_groups, self._timing, self._record
+            )
+            task = asyncio.create_task(self._run_reconciler(conversation, reconciler))
             self._reconcilers[conversation] = (reconciler, task)
         reconciler = self._reconcilers[conversation][0]
         reconciler.take(post)
         return reconciler
 
-    async def _employ(self, conversation: str, reconciler: Reconciler) -> None:
+    async def _run_reconciler(self, conversation: str, reconciler: Reconciler) -> None:
         try:
             await reconciler.run()
         except Exception:

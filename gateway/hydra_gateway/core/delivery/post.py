@@ -48,7 +48,7 @@ class SentPart(NamedTuple):
     digest: str
 
 
-class Wanted(NamedTuple):
+class RenderedPart(NamedTuple):
     message: Outgoing
     digest: str
 
@@ -71,9 +71,9 @@ class Post:
     faults: int = 0
     _renderer: Renderer = field(default_factory=Renderer)
     _splitter: Splitter = field(default_factory=Splitter)
-    _layout: tuple[Reply, bool, list[Wanted]] | None = None
+    _layout: tuple[Reply, bool, list[RenderedPart]] | None = None
 
-    async def messages(self, limits: Limits) -> list[Wanted]:
+    async def messages(self, limits: Limits) -> list[RenderedPart]:
         """What the conversation should show for this post now."""
         growing = self.source is not None
         reply = self.reply = self.source() if self.source else self.reply
@@ -86,7 +86,7 @@ class Post:
             self._layout = (reply, growing, laid_out)
         return self._layout[2]
 
-    def _lay_out(self, reply: Reply, growing: bool, limits: Limits) -> list[Wanted]:
+    def _lay_out(self, reply: Reply, growing: bool, limits: Limits) -> list[RenderedPart]:
         body = self._renderer.render(reply.text)
         whole = body.then(render(reply.footer)) if reply.footer else body
         bodies = self._splitter.split(whole, limits)
@@ -98,7 +98,7 @@ class Post:
             messages.append(Outgoing(part, buttons, notify=notify, growing=growing and last))
         before = self._layout[2] if self._layout else []
         return [
-            old if old and old.message == new else Wanted(new, _digest(new))
+            old if old and old.message == new else RenderedPart(new, _digest(new))
             for new, old in zip(messages, chain(before, repeat(None)), strict=False)
         ]
 

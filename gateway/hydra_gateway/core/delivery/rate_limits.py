@@ -18,7 +18,7 @@ class RateLimiter:
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
         self._full_at = 0.0
-        self._lines = {priority: asyncio.Lock() for priority in Priority}
+        self._queues = {priority: asyncio.Lock() for priority in Priority}
 
     @property
     def half(self) -> int:
@@ -37,8 +37,8 @@ class RateLimiter:
     async def queue(self, priority: Priority) -> None:
         """Wait in line for one write. Commands go first, and strangers leave half of a burst."""
         spare = self.half if priority is Priority.STRANGER else 0
-        commands = None if priority is Priority.COMMAND else self._lines[Priority.COMMAND]
-        async with self._lines[priority]:
+        commands = None if priority is Priority.COMMAND else self._queues[Priority.COMMAND]
+        async with self._queues[priority]:
             while (wait := self.wait(spare)) > 0 or (commands and commands.locked()):
                 await asyncio.sleep(wait if wait > 0 else self._pace.interval)
             self.take()

@@ -21,7 +21,7 @@ from hydra_gateway.base.errors import is_disk_full
 from hydra_gateway.base.identity import channel_of, local_id, place_of, qualified
 from hydra_gateway.base.timing import Timing, wait_for_event
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
-from hydra_gateway.core.delivery.post import Post, PostState, SentPart, Wanted
+from hydra_gateway.core.delivery.post import Post, PostState, RenderedPart, SentPart
 from hydra_gateway.core.delivery.rate_limits import RateLimiter, SharedRateLimiter, edit_gap
 
 log = logging.getLogger(__name__)
@@ -36,14 +36,14 @@ class Reconciler:
         conversation: str,
         channel: Channel,
         shared: SharedRateLimiter,
-        moves: MovedGroups,
+        moved_groups: MovedGroups,
         timing: Timing,
         record: Callable[[Post, PostState | None, str], None],
     ) -> None:
         """`record` stores a post's sent parts, its new state if any, and a refusal's reason."""
         self.posts: dict[int, Post] = {}
         self.writing = asyncio.Lock()
-        self._conversation, self._moves = conversation, moves
+        self._conversation, self._moved_groups = conversation, moved_groups
         self._channel, self._limits = channel, channel.limits
         self._shared, self._own = shared, RateLimiter(channel.limits.conversation_pace)
         self._timing, self._record = timing, record
@@ -54,7 +54,7 @@ class Reconciler:
 
     @property
     def _target(self) -> str:
-        return local_id(self._moves.as_it_is_now(self._conversation))
+        return local_id(self._moved_groups.current_id(self._conversation))
 
     def take(self, post: Post) -> None:
         self.posts[post.id] = post
@@ -118,8 +118,8 @@ class Reconciler:
             self._failures, self._paused_until = 0, time.monotonic() + flood.seconds
             post.stale = True
         except Moved as move:
-            old = place_of(self._moves.as_it_is_now(self._conversation)) or self._conversation
-            self._moves.record(old, qualified(channel_of(old), move.place))
+            old = place_of(self._moved_groups.current_id(self._conversation)) or self._conversation
+            self._moved_groups.record(old, qualified(channel_of(old), move.place))
             self._back_off(post)
         except Refused as refusal:
             log.warning("%s refused post %d: %s", self._conversation, post.id, refusal)
@@ -150,8 +150,8 @@ class Reconciler:
         if post.source and not wanted:  # What a restart left on screen stays until there is more.
             return
         if differing:
-            for allowance in self._shared.needed(edit=differing[0] < len(post.parts)):
-                await allowance.queue(post.priority)
+            for limiter in self._shared.needed(edit=differing[0] < len(post.parts)):
+                await limiter.queue(post.priority)
             if post.stale and not post.source:  # Rewritten while it stood in line.
                 return
             async with self.writing:
@@ -187,7 +187,7 @@ class Reconciler:
         if state:
             del self.posts[post.id]
 
-    async def _write(self, post: Post, index: int, wanted: list[Wanted]) -> None:
+    async def _write(self, post: Post, index: int, wanted: list[RenderedPart]) -> None:
         try:
             if index >= len(wanted):
                 with suppress(Refused):
@@ -206,7 +206,7 @@ class Reconciler:
         finally:
             self._own.take()  # Counted from the end of the call, when the platform has seen it.
 
-    async def _send(self, post: Post, wanted: Wanted) -> SentPart:
+    async def _send(self, post: Post, wanted: RenderedPart) -> SentPart:
         keyed, target = replace(wanted.message, key=f"{post.id}-{post.sends}"), self._target
         message_id = await self._channel.send(target, keyed)
         post.sends += 1
@@ -217,7 +217,7 @@ def _urgency(post: Post) -> tuple[bool, int, int]:
     return bool(post.source), post.priority, post.id
 
 
-def _differences(parts: list[SentPart], wanted: list[Wanted]) -> list[int]:
+def _differences(parts: list[SentPart], wanted: list[RenderedPart]) -> list[int]:
     """Positions that need a call. Surplus parts come last, so text is never missing meanwhile."""
     return [
         index

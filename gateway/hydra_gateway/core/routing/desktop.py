@@ -11,9 +11,9 @@ from hydra_gateway.core.routing.model import (
 )
 
 # No chat or coding message passes these in cross-validation, which tests/routing/training.py runs.
-_BAR_FOR_PLAIN_ORDERS = 0.82
-_BAR = 0.93
-_BAR_FOR_LOOSE_WORDING = 0.96
+_THRESHOLD_FOR_PLAIN_ORDERS = 0.82
+_THRESHOLD = 0.93
+_THRESHOLD_FOR_LOOSE_WORDING = 0.96
 
 _VERBS = (*DESKTOP_VERBS, "ui_verb")
 _VAGUE_VERBS = frozenset({"tell", "make", "write", "describe", "show", "get", "find", "put"})
@@ -23,14 +23,18 @@ _LONGEST_FOLLOW_UP = 12
 
 def chance_needed(message: ParsedMessage) -> float:
     """How sure the model must be before the message goes to the desktop."""
-    if _is_about_code(message) or _wants_words(message) or not _has_a_target(message):
+    if _is_about_code(message) or _wants_an_answer(message) or not _has_a_target(message):
         return math.inf
     if _names_software(message):
-        return _BAR_FOR_LOOSE_WORDING
+        return _THRESHOLD_FOR_LOOSE_WORDING
     if not foreign_words(message):
-        return _BAR_FOR_PLAIN_ORDERS if is_an_order(message) or message.has("screenshot") else _BAR
+        return (
+            _THRESHOLD_FOR_PLAIN_ORDERS
+            if is_an_order(message) or message.has("screenshot")
+            else _THRESHOLD
+        )
     anchored = message.has("app", "machine", "screenshot") or message.orders("input_verb")
-    return _BAR if anchored else _BAR_FOR_LOOSE_WORDING
+    return _THRESHOLD if anchored else _THRESHOLD_FOR_LOOSE_WORDING
 
 
 def _is_about_code(message: ParsedMessage) -> bool:
@@ -55,7 +59,7 @@ def _names_software(message: ParsedMessage) -> bool:
     return not message.has("machine") and any(t.kinds == ("software",) for t in message.terms)
 
 
-def _wants_words(message: ParsedMessage) -> bool:
+def _wants_an_answer(message: ParsedMessage) -> bool:
     if message.has("general", "snippet") or message.opens_with("talk_verb", "negation"):
         return True
     if message.has("everyday") and not message.has(*CLEAR_THINGS, "plain_app", "surface", "media"):

@@ -27,7 +27,7 @@ _DESKTOP_TALK: tuple[Kind, ...] = (
     *("glue", "filler", "definite", "reference", "question", "personal"),
 )
 # Words of these kinds stand for their kind, so what is learnt of one holds for the rest.
-_STAND_INS: tuple[Kind, ...] = (*DESKTOP_THINGS, *_TOPICS, *DESKTOP_VERBS, "edit_verb")
+_GENERALISED_KINDS: tuple[Kind, ...] = (*DESKTOP_THINGS, *_TOPICS, *DESKTOP_VERBS, "edit_verb")
 WEIGHTS_FILE = Path(__file__).with_name("weights.tsv")
 
 Weights = Mapping[str, Sequence[float]]
@@ -73,7 +73,7 @@ def _shape(message: ParsedMessage) -> Iterator[str]:
         yield from (f"clause:{opening}", f"clause:{opening}+about:{subject}")
         # The verb's own object tells "close the tab" from "close stale links in a tab".
         target = next((t for t in clause[1:] if not is_a(t, "glue", "definite", "reference")), None)
-        yield f"clause:{opening}+object:{_stand_in(target) if target else 'none'}"
+        yield f"clause:{opening}+object:{_generalised(target) if target else 'none'}"
         if at == 0:
             yield f"opens:{opening}"
             for kind in (*_TOPICS, *DESKTOP_THINGS):
@@ -87,12 +87,12 @@ def _wording(message: ParsedMessage) -> Iterator[str]:
         verb = clause[0].text
         yield from (f"first:{verb}", f"first:{verb}+about:{subject}")
         if len(clause) > 1:
-            yield f"first:{verb}+{_stand_in(clause[1])}"
-        yield f"last:{_stand_in(clause[-1])}"
+            yield f"first:{verb}+{_generalised(clause[1])}"
+        yield f"last:{_generalised(clause[-1])}"
     yield from (f"word:{term.text}" for term in message.terms)
     # A word's first letters survive most endings and typos, and often a change of language.
     yield from (f"stem:{term.text[:4]}" for term in message.terms if len(term.text) > 3)
-    yield from (f"pair:{a}+{b}" for a, b in pairwise(map(_stand_in, message.terms)))
+    yield from (f"pair:{a}+{b}" for a, b in pairwise(map(_generalised, message.terms)))
     yield from (f"pair:{a.text}+{b.text}" for a, b in pairwise(message.terms))
 
 
@@ -106,10 +106,10 @@ def _subject(message: ParsedMessage) -> str:
     return next((kind for kind in _TOPICS if message.has(kind)), "nothing")
 
 
-def _stand_in(term: Term) -> str:
+def _generalised(term: Term) -> str:
     if not term.kinds:
         return "<unknown>"
-    return next((f"<{kind}>" for kind in _STAND_INS if kind in term.kinds), term.text)
+    return next((f"<{kind}>" for kind in _GENERALISED_KINDS if kind in term.kinds), term.text)
 
 
 class Chances(NamedTuple):

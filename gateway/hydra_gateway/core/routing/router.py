@@ -43,7 +43,7 @@ def decide(
     if previous is Route.COMPUTER and not has_image and desktop.continues(message):
         return Verdict(Route.COMPUTER, "follows a desktop turn")
     if chance.code > _code_chance_needed(message, previous, has_image):
-        return Verdict(Route.CODE, _sign_of_code(message))
+        return Verdict(Route.CODE, _reason_for_code(message))
     if has_image:
         return Verdict(Route.VISION, "has an image")
     if small_talk.is_small_talk(message):
@@ -87,7 +87,7 @@ def _reworks_an_answer(message: ParsedMessage, previous: Route | None) -> bool:
     )
 
 
-def _sign_of_code(message: ParsedMessage) -> str:
+def _reason_for_code(message: ParsedMessage) -> str:
     signs = (
         (message.has_trace, "contains an error trace"),
         (message.has_file, "names a source file"),

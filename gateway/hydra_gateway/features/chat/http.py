@@ -14,7 +14,7 @@ from httpx_sse import EventSource
 from hydra_channels.http_pool import HttpPool
 from hydra_channels.tls import tls_context
 from hydra_gateway.base.text import duration
-from hydra_gateway.base.timing import BREATH, Timing
+from hydra_gateway.base.timing import YIELD_SECONDS, Timing
 from hydra_gateway.features.chat.errors import Refusal, reason_in
 from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Remedy
 
@@ -43,7 +43,7 @@ class LoopYielder:
             asyncio.get_running_loop().call_soon(self._loop_has_turned)
         elif time.monotonic() - self._busy_since > _LONGEST_STINT:
             async with self._line:
-                await asyncio.sleep(BREATH)
+                await asyncio.sleep(YIELD_SECONDS)
 
     def _loop_has_turned(self) -> None:
         self._busy_since = None

@@ -191,7 +191,9 @@ class SessionPicker:
             if head != session.pushed:
                 self.sessions.change(session, trusted=False)
                 self.checkpoints.forget(place)
-                conflicts = await asyncio.to_thread(merges.bring_in, worktree, head, session.title)
+                conflicts = await asyncio.to_thread(
+                    merges.merge_into_worktree, worktree, head, session.title
+                )
                 self.sessions.change(session, pushed=head)
                 left = f" Resolve the conflicts in {', '.join(conflicts)}." if conflicts else ""
                 self.sessions.tell_agent(session, f"New commits were merged in.{left}")

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.tools.workspace.shell import as_meant
+from hydra_gateway.tools.workspace.shell import undo_smart_punctuation
 
 # Left out on purpose: redirects, substitutions, variables, escapes, grouping and background jobs.
 _WORD = r"""(?:[\w@%+=:,./*?~^-]|'[^']*'|"[^"$`\\!]*")+"""
@@ -38,7 +38,7 @@ def _regular(word: str) -> str:
 
 def commands_to_grant(typed: str) -> list[str]:
     """Spelled as the agent's commands will be when the two are compared."""
-    if not (commands := simple_commands(as_meant(typed))):
+    if not (commands := simple_commands(undo_smart_punctuation(typed))):
         raise TurnError(
             "Only plain commands can be granted, with no redirect, variable or substitution. "
             "Put those in a script, and grant that."

@@ -19,7 +19,7 @@ _SLICE_EVENTS = 100
 _UNTITLED = "Untitled work"
 # Put so that SQLite does not choose the index of states, in which nearly every post has this one.
 _IS_OVER = outbox.c.state.not_in([PostState.GROWING, PostState.PENDING])
-_HAS_TRIMMINGS = or_(
+_HAS_EXTRAS = or_(
     outbox.c.footer != "", cast(outbox.c.buttons, Text) != "[]", outbox.c.file_name.is_not(None)
 )
 
@@ -40,7 +40,7 @@ class TurnEraser:
     database: Database
     outbox: Outbox
 
-    def turns_from(self, newest: int, by: Authority) -> Erased:
+    def delete_turns(self, newest: int, by: Authority) -> Erased:
         """Delete one slice of turns, from `newest` down.
 
         In that order, a session's first turn is still there to tell who began it.
@@ -56,15 +56,15 @@ class TurnEraser:
         sizes = accumulate(row["size"] for row in rows)
         count = 1 + len(list(takewhile(lambda total: total < _SLICE_CHARACTERS, sizes)))
         is_last = len(rows) < _SLICE_TURNS and len(rows) <= count
-        doomed = [row for row in rows[:count] if row["theirs"]]
+        deletable = [row for row in rows[:count] if row["theirs"]]
         return Erased(
-            len(doomed),
-            [row["id"] for row in doomed if row["attachments"]],
-            self._delete(doomed),
+            len(deletable),
+            [row["id"] for row in deletable if row["attachments"]],
+            self._delete(deletable),
             0 if is_last else rows[:count][-1]["id"] - 1,
         )
 
-    def trimmings_from(self, newest: int, addresses: Sequence[str]) -> int:
+    def clear_post_extras(self, newest: int, addresses: Sequence[str]) -> int:
         """Clear the footers, buttons and file names of one slice of posts.
 
         They are all that a delivered post keeps. Returns the highest id that is left, or 0.
@@ -72,11 +72,13 @@ class TurnEraser:
         last = select(func.max(outbox.c.id))
         newest = self.database.value(last.where(outbox.c.id <= newest)) or 0
         oldest = max(0, newest - _SLICE_POSTS)
-        self._trim(outbox.c.id.between(oldest + 1, newest), outbox.c.conversation.in_(addresses))
+        self._clear_extras(
+            outbox.c.id.between(oldest + 1, newest), outbox.c.conversation.in_(addresses)
+        )
         return self.database.value(last.where(outbox.c.id <= oldest)) or 0
 
     def drop_runs(self, conversation: str) -> list[int]:
-        """They are gone from this moment, with their gates. `traces_of` clears the rest."""
+        """Delete a conversation's runs and their gates. Returns their ids, for `delete_traces`."""
         here = runs.c.conversation == conversation
         ids = [row["id"] for row in self.database.all(select(runs.c.id).where(here))]
         if ids:
@@ -85,7 +87,7 @@ class TurnEraser:
             self.database.run(runs.delete().where(here))
         return ids
 
-    def traces_of(self, run_ids: list[int]) -> list[int]:
+    def delete_traces(self, run_ids: list[int]) -> list[int]:
         """Delete one slice of the runs' events and steps. Returns the runs that still have some."""
         if not run_ids:
             return []
@@ -126,9 +128,9 @@ class TurnEraser:
             return
         cards = outbox.c.decision_id.in_(asked)
         self.withdraw_unsent(cards)
-        self._trim(cards)
+        self._clear_extras(cards)
         self.database.run(decisions.delete().where(which))
 
-    def _trim(self, *which: ColumnElement[bool]) -> None:
+    def _clear_extras(self, *which: ColumnElement[bool]) -> None:
         bare = outbox.update().values(footer="", buttons=[], file_name=None)
-        self.database.run(bare.where(*which, _IS_OVER, _HAS_TRIMMINGS))
+        self.database.run(bare.where(*which, _IS_OVER, _HAS_EXTRAS))

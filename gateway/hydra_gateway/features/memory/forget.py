@@ -11,7 +11,7 @@ from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.store.tables.core import outbox, sessions, turns
 from hydra_gateway.base.text import counted
-from hydra_gateway.base.timing import BREATH
+from hydra_gateway.base.timing import YIELD_SECONDS
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Priority
 from hydra_gateway.core.turns.conversations import Conversations
@@ -103,7 +103,7 @@ class HistoryDeleter:
                         done = jobs.pop(0)
                         self._outbox.post(done.address, done.report, priority=Priority.COMMAND)
                     self._store(jobs)
-                await asyncio.sleep(10 * BREATH)
+                await asyncio.sleep(10 * YIELD_SECONDS)
             await self._asked.wait()
 
     def _begin(self, job: _Job, by: Authority) -> None:
@@ -139,15 +139,15 @@ class HistoryDeleter:
         before, job.left = job.left, []
         for stored, newest in before:
             by = replace(Authority(**stored), role=Role(stored["role"]))
-            erased = self._eraser.turns_from(newest, by)
+            erased = self._eraser.delete_turns(newest, by)
             job.turns += erased.turns
             job.with_files += erased.with_files
             job.had_sessions |= erased.had_sessions
             if erased.next_id:
                 job.left.append((stored, erased.next_id))
         if job.next_post:
-            job.next_post = self._eraser.trimmings_from(job.next_post, job.addresses)
-        job.runs = self._eraser.traces_of(job.runs)
+            job.next_post = self._eraser.clear_post_extras(job.next_post, job.addresses)
+        job.runs = self._eraser.delete_traces(job.runs)
         if job.left or job.next_post or job.runs:
             return False
         if job.turns or job.notes or job.had_sessions:

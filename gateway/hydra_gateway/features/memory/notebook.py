@@ -24,7 +24,7 @@ LONGEST = {Kind.RULE: 1000, Kind.LESSON: 1000, Kind.ITEM: 8000, Kind.RECIPE: 20_
 _RECALLED = 6
 _MOST_TERMS = 60
 _COMMON = frozenset(("the", "and", "for", "that", "this", "with", "from", "not", "are", "into"))
-_FITTING = text(
+_MATCHING_LESSONS = text(
     "SELECT entries.* FROM search_index_lessons CROSS JOIN entries "
     "ON entries.id = search_index_lessons.rowid "
     "WHERE search_index_lessons MATCH :sought AND project = :project ORDER BY rank LIMIT :most"
@@ -89,7 +89,7 @@ class Notebook:
         terms = [w for w in found if w not in _COMMON and (len(w) > 2 or not w.isascii())]
         if not (sought := " OR ".join(f'"{term}"' for term in terms[:_MOST_TERMS])):
             return []
-        rows = self.database.all(_FITTING, sought=sought, project=project, most=most)
+        rows = self.database.all(_MATCHING_LESSONS, sought=sought, project=project, most=most)
         return [_entry(row) for row in rows]
 
     def rules_for_prompt(self, project: str) -> str:

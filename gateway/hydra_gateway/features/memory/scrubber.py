@@ -13,7 +13,7 @@ _DUE = "scrubbing due"
 _PAGES_A_STEP = 50
 # Rewriting holds everything else up, for about 15 ms a megabyte.
 _REWRITTEN_AT_ONCE, _LARGEST_REWRITTEN = 2 * 2**20, 64 * 2**20
-_LULL, _LULLS_AWAITED = 20, 30
+_IDLE_SECONDS, _MOST_IDLE_WAITS = 20, 30
 _CHANGES = text("SELECT total_changes()")
 _MERGE = text("INSERT INTO search_index(search_index, rank) VALUES ('merge', :pages)")
 _SIZE = text("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
@@ -61,7 +61,7 @@ class DatabaseScrubber:
         if (size := self._database.value(_SIZE)) <= _LARGEST_REWRITTEN:
             if size > _REWRITTEN_AT_ONCE:
                 await self._empty_log()
-                await self._lull()
+                await self._wait_until_idle()
             self._database.run(text("VACUUM"))
         await self._empty_log()
         if not self._asked.is_set():
@@ -71,10 +71,10 @@ class DatabaseScrubber:
         while self._database.value(text("PRAGMA wal_checkpoint(TRUNCATE)")):
             await asyncio.sleep(60)  # Another program is reading the database.
 
-    async def _lull(self) -> None:
+    async def _wait_until_idle(self) -> None:
         """Wait, though not for ever, until nothing has been stored for a while."""
-        for _ in range(_LULLS_AWAITED):
+        for _ in range(_MOST_IDLE_WAITS):
             before = self._database.value(_CHANGES)
-            await asyncio.sleep(_LULL)
+            await asyncio.sleep(_IDLE_SECONDS)
             if self._database.value(_CHANGES) == before:
                 return

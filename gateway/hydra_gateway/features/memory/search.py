@@ -41,7 +41,10 @@ class Search:
     database: Database
 
     def find(self, conversation: str, words: str, most: int) -> list[Hit]:
-        """Those with all of the words: up to `most` notes and `most` turns, each newest first."""
+        """Find what has all of the words.
+
+        Returns up to `most` notes and `most` turns, each newest first.
+        """
         terms = _terms(words)
         # In quotes, nothing that someone types is the index's own syntax.
         phrases = " ".join('"{}"'.format(spaced(term).replace('"', " ")) for term in terms)

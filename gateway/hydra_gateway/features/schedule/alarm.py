@@ -25,16 +25,14 @@ class _StoredTimes(BaseTrigger):  # type: ignore[misc]
 
 
 @contextmanager
-def alarm(
-    bell: asyncio.Event, seconds_to_wait: Callable[[], float]
-) -> Iterator[Callable[[], None]]:
+def alarm(due: asyncio.Event, seconds_to_wait: Callable[[], float]) -> Iterator[Callable[[], None]]:
     """Set `due` whenever the wait is over.
 
     Yields the function to call when the wait has changed.
     """
 
     async def ring() -> None:
-        bell.set()
+        due.set()
 
     scheduler, trigger = AsyncIOScheduler(timezone=UTC), _StoredTimes(seconds_to_wait)
     job = scheduler.add_job(ring, trigger, misfire_grace_time=None, max_instances=2)

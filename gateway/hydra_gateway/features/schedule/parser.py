@@ -45,7 +45,7 @@ _MORE_TIMING = (
 
 
 def take_zone(phrase: Phrase, own: tzinfo) -> tzinfo | None:
-    """Read a time zone, if one comes next.
+    """Read a zone that is named after the time: `9am Berlin time`, `9am Europe/Berlin`.
 
     Raises Unclear for words that seem to name a zone, but none that is certain.
     """

@@ -38,7 +38,7 @@ class TaskRuns:
     def _observe(self, before: Turn, after: Turn) -> None:
         if not after.task_id:
             return
-        self._schedules.look_again()  # Another task may be waiting for room to run.
+        self._schedules.notify_watchers()  # Another task may be waiting for room to run.
         if not (task := self._schedules.get(after.task_id)):
             return
         if not task.project and (session := self._sessions.get(after.session_id)):

@@ -35,27 +35,27 @@ class Scheduler:
     ) -> None:
         self._schedules, self._launcher, self._runs = schedules, launcher, runs
         self._turns, self._ledger, self._timing = turns, ledger, ledger.timing
-        self._bell = asyncio.Event()
+        self._wake = asyncio.Event()
         self._wake_at: float | None = None
-        schedules.watchers.append(self._bell.set)
+        schedules.watchers.append(self._wake.set)
 
     async def run(self) -> None:
         while self._schedules.is_empty():
-            await self._bell.wait()
-            self._bell.clear()
+            await self._wake.wait()
+            self._wake.clear()
         await asyncio.to_thread(
             import_module, "hydra_gateway.features.schedule.alarm"
         )  # It takes a while.
         from hydra_gateway.features.schedule.alarm import alarm
 
-        with alarm(self._bell, self._seconds_to_wait) as reset:
+        with alarm(self._wake, self._seconds_to_wait) as reset:
             while True:
-                self._bell.clear()
+                self._wake.clear()
                 self._stop_overdue()
                 await self._fire_due()
                 reset()
                 # APScheduler waits by the wall clock: set back, it would sit out the difference.
-                await wait_for_event(self._bell, 2 * self._timing.task_wake)
+                await wait_for_event(self._wake, 2 * self._timing.task_wake)
 
     def report(self) -> str | None:
         if not (task := self._schedules.soonest()) or not task.due_at:
@@ -72,7 +72,7 @@ class Scheduler:
                 self._wake_at = task.due_at
                 return
             if len(self._running()) >= MOST_RUNNING:
-                return  # The next run to end rings the bell.
+                return  # The next run to end wakes the scheduler.
             self._launcher.fire(task)
             await asyncio.sleep(_BETWEEN_RUNS)
 

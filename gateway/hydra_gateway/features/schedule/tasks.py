@@ -74,7 +74,7 @@ class Schedules:
         values |= {"channel": channel_of(task.address), "zone": str(task.times.zone)}
         del values["id"], values["times"]
         task = replace(task, id=self._database.insert(tasks, values))
-        self.look_again()
+        self.notify_watchers()
         return task
 
     def get(self, task_id: int) -> Task | None:
@@ -91,7 +91,7 @@ class Schedules:
     def resume(self, task: Task, now: float) -> Task:
         """Unpause a task. Slots that passed during the pause are not made up for."""
         task = self.change(task, paused=False, failures=0, due_at=task.times.next_after(now))
-        self.look_again()
+        self.notify_watchers()
         return task
 
     def remove(self, task: Task) -> None:
@@ -100,7 +100,7 @@ class Schedules:
     def remove_all_of(self, sender: str) -> None:
         self._remove(tasks.c.sender == sender)
 
-    def look_again(self) -> None:
+    def notify_watchers(self) -> None:
         for watcher in self.watchers:
             self._database.after_commit(watcher)
 

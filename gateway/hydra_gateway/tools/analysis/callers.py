@@ -112,7 +112,7 @@ class Callers:
                 and use.call
                 and self._misfits(use.call, then.definitions, now.definitions, user)
             ):
-                problem = _resigned(now.name, then.definitions, now.definitions)
+                problem = _signature_change(now.name, then.definitions, now.definitions)
                 yield Break(Breakage.SIGNATURE, now.path, problem, user)
 
     def _by_name(self, path: str, names: set[str], user: str) -> Iterator[Break]:
@@ -139,7 +139,7 @@ class Callers:
             if before and not after:
                 yield Break(Breakage.REMOVED, path, self._gone(path, name), user)
             elif call and self._misfits(call, before, after, user):
-                yield Break(Breakage.SIGNATURE, path, _resigned(name, before, after), user)
+                yield Break(Breakage.SIGNATURE, path, _signature_change(name, before, after), user)
 
     def _may_mean(self, member: Definition, receiver: str, call: Call | None, user: str) -> bool:
         outline = self._new[user]
@@ -220,13 +220,14 @@ def _absent(name: str) -> str:
     return f"has no {code(name)}, which is imported from it"
 
 
-def _resigned(name: str, before: Sequence[Definition], after: Sequence[Definition]) -> str:
+def _signature_change(name: str, before: Sequence[Definition], after: Sequence[Definition]) -> str:
     old = next((each for each in before if each not in after), before[0])
     new = next((each for each in after if each.owner == old.owner), after[0])
-    return f"{_spelled(name, old)} is now {_spelled(name, new)}, and a call no longer fits"
+    was, now = _signature_text(name, old), _signature_text(name, new)
+    return f"{was} is now {now}, and a call no longer fits"
 
 
-def _spelled(name: str, definition: Definition) -> str:
+def _signature_text(name: str, definition: Definition) -> str:
     """A signature as text, without default values, which could be secrets."""
     if not (signature := definition.signature):
         return code(name)

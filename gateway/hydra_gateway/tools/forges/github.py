@@ -41,7 +41,7 @@ class GitHub:
             redactor.add(self._basic)
 
     def git_config(self) -> dict[str, str]:
-        """Gives git the token for this GitHub's own host, and for no other."""
+        """Configuration that gives git the token for this GitHub's own host, and for no other."""
         api = urlsplit(self._settings.github_url)
         site = f"{api.scheme}://{api.netloc.removeprefix('api.')}/"
         header = {f"http.{site}.extraHeader": f"Authorization: Basic {self._basic}"}

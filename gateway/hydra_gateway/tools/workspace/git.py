@@ -22,7 +22,7 @@ _SAFE = {
     "maintenance.auto": "false",
 }
 # Drivers are named by whoever defines them, so each one that is found gets these instead.
-_DISARMED = {
+_HARMLESS_DRIVERS = {
     "filter": {"clean": "", "smudge": "", "process": "", "required": "false"},
     "merge": {"driver": "git merge-file %A %O %B"},
     "hook": {"enabled": "false"},
@@ -97,7 +97,13 @@ class Git:
     @cached_property
     def drivers(self) -> set[str]:
         """The drivers that are configured, such as `filter.lfs`."""
-        search = ("config", "-z", "--name-only", "--get-regexp", rf"^({'|'.join(_DISARMED)})\..*\.")
+        search = (
+            "config",
+            "-z",
+            "--name-only",
+            "--get-regexp",
+            rf"^({'|'.join(_HARMLESS_DRIVERS)})\..*\.",
+        )
         names = text_of(self._run(search, "", {}).stdout).split("\0")[:-1]
         return {name.rpartition(".")[0] for name in names}
 
@@ -105,7 +111,7 @@ class Git:
     def _overrides(self) -> dict[str, str]:
         config = _SAFE | dict(self._config)
         for driver in self.drivers:
-            harmless = _DISARMED[driver.partition(".")[0]]
+            harmless = _HARMLESS_DRIVERS[driver.partition(".")[0]]
             config |= {f"{driver}.{key}": value for key, value in harmless.items()}
         overrides = {"GIT_CONFIG_COUNT": str(len(config))}
         for index, (key, value) in enumerate(config.items()):

@@ -36,7 +36,7 @@ def commit_all(worktree: Worktree, message: str) -> str:
         return commit
 
 
-def bring_in(worktree: Worktree, theirs: str, message: str) -> list[str]:
+def merge_into_worktree(worktree: Worktree, theirs: str, message: str) -> list[str]:
     """Merge a commit into the worktree. Returns the files that are left with conflict markers."""
     with worktree.git() as git:
         ours = commit_all(worktree, message)
@@ -52,7 +52,7 @@ def bring_in(worktree: Worktree, theirs: str, message: str) -> list[str]:
         return conflicts
 
 
-def bring_home(worktree: Worktree, tip: str) -> Conflict | bool:
+def merge_into_checkout(worktree: Worktree, tip: str) -> Conflict | bool:
     """Merge into the branch that the user has checked out. False if it has it all already."""
     git = worktree.checkout()
     git_directory = Path(git("rev-parse", "--absolute-git-dir"))

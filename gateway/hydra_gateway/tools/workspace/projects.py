@@ -13,7 +13,7 @@ from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import projects
 
 # A file, words that it must hold, and the command. The first that fits wins.
-_SIGNS = (
+_CHECKS_BY_FILE = (
     ("Makefile", "\ntest:", "make test"),
     ("Makefile", "\ncheck:", "make check"),
     ("pnpm-lock.yaml", "", "pnpm test"),
@@ -98,7 +98,8 @@ def named_in(text: str, candidates: list[Project]) -> list[Project]:
 
 
 def suggested_check(project: Path) -> str | None:
-    for name, words, command in _SIGNS:
+    """A guess at the project's check command, from its files."""
+    for name, words, command in _CHECKS_BY_FILE:
         file = project / name
         if file.is_file() and (not words or words.encode() in b"\n" + file.read_bytes()):
             return command

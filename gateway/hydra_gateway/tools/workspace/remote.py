@@ -25,13 +25,13 @@ class Remote:
         self._environment, self._config = environment, config
 
     def fetch(self, ref: str) -> str:
-        with self._go_between() as git:
+        with self._bare_repository() as git:
             git("fetch", "--quiet", "--no-tags", "--", self._url, f"{ref}:refs/fetched")
             return git("rev-parse", "refs/fetched")
 
     def push(self, commit: str, branch: str) -> None:
         """Push a commit to a branch, never with force."""
-        with self._go_between() as git:
+        with self._bare_repository() as git:
             done = git.attempt(
                 "push", "--porcelain", "--", self._url, f"{commit}:refs/heads/{branch}"
             )
@@ -41,7 +41,7 @@ class Remote:
             raise GitError("push", text_of(done.stderr + done.stdout))
 
     @contextmanager
-    def _go_between(self) -> Iterator[Git]:
+    def _bare_repository(self) -> Iterator[Git]:
         project = Git(self._repository, self._environment)
         common = Path(project("rev-parse", "--path-format=absolute", "--git-common-dir"))
         with tempfile.TemporaryDirectory(prefix="hydra-git-") as folder:

@@ -80,7 +80,7 @@ class _Tail(asyncio.Protocol):
         self.closed.set()
 
 
-def as_meant(line: str) -> str:
+def undo_smart_punctuation(line: str) -> str:
     """Undo what a phone does to a command: curly quotes, and a long dash for two short ones."""
     straight = line.strip().translate(str.maketrans("“”„‘’\xa0", '"""\'\' '))
     return re.sub(r"(?<=\s)[—–](?=\w)", "--", straight)

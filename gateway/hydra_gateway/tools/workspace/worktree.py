@@ -98,7 +98,7 @@ class Worktree:
             (Path(found) / "index.lock").unlink(missing_ok=True)
             with self.git(Path(found)) as git:
                 git("read-tree", "--reset", "-u", "HEAD")
-                self._conceal(git)
+                self._hide_agent_config(git)
             (unfinished := self.state / "creating").write_text(found)
             unfinished.replace(self.state / "created")
 
@@ -113,7 +113,7 @@ class Worktree:
         """
         with self.git() as git:
             if self.shows_agent_config:
-                self._conceal(git)
+                self._hide_agent_config(git)
             index = self._own_index()
             if b".gitignore'" in _add_all(git, index):
                 # An earlier snapshot may have taken in what is ignored now, such as a `.env`.
@@ -160,7 +160,7 @@ class Worktree:
             else:  # New files go back to being untracked, so that they can still be ignored.
                 spared = (f":(exclude,icase){name}" for name in AGENT_CONFIG)
                 git("reset", "--quiet", "--", ".", *spared)
-            self._conceal(git)
+            self._hide_agent_config(git)
 
     def _unlock(self, common: Path, own: Path | None = None) -> None:
         """Remove the locks that a killed git left behind, which are this worktree's alone."""
@@ -219,7 +219,7 @@ class Worktree:
                 found.append(path.parent if linked else path)
         return list(dict.fromkeys(found))
 
-    def _conceal(self, git: Git) -> None:
+    def _hide_agent_config(self, git: Git) -> None:
         """Take agents' configuration off the disk. It stays in the index, diffs and commits."""
         present = self._agent_config()
         patterns = [f":(icase){path.relative_to(self.directory)}" for path in present]

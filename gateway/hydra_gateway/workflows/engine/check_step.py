@@ -8,7 +8,7 @@ from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.workspace.projects import Projects, suggested_check
-from hydra_gateway.tools.workspace.shell import as_meant
+from hydra_gateway.tools.workspace.shell import undo_smart_punctuation
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.run import Run
 
@@ -51,7 +51,9 @@ async def settle_check(run: Run, *, optional: bool = True) -> None:
         *([_UNCHECKED] if optional else []),
     )
     verdict = await run.gate("check/gate", Artifact(text), options)
-    line = {"use": guess, REVISE: as_meant(verdict.note).strip("`")}.get(verdict.choice, "")
+    line = {"use": guess, REVISE: undo_smart_punctuation(verdict.note).strip("`")}.get(
+        verdict.choice, ""
+    )
     await run.do("check/chosen", partial(run.services[Projects].change, project, check=line))
 
 

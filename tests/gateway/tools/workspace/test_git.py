@@ -33,7 +33,7 @@ def worktree(repository):
 
 
 def merge(worktree):
-    return merges.bring_home(worktree, merges.commit_all(worktree, "--message $(x)"))
+    return merges.merge_into_checkout(worktree, merges.commit_all(worktree, "--message $(x)"))
 
 
 def test_no_hook_and_no_configured_program_ever_runs(repository, tmp_path):

@@ -36,6 +36,7 @@ budget_days = Table(
     Column("raised_to", Float),
     Column("decision_id", Integer),
 )
+# How many requests carried an image, for each day.
 vision_days = Table(
     "vision_days",
     metadata,

@@ -1,6 +1,6 @@
-"""The table of notes, and the full-text index over notes and turns.
+"""The tables of notes and notebooks, and the full-text indexes over notes, turns and lessons.
 
-The index keeps no text of its own, so a row leaves it by naming the words that it came with.
+An index keeps no text of its own, so a row leaves it by naming the words that it came with.
 Any change to `spaced` or to these statements therefore needs a migration that builds it again.
 """
 

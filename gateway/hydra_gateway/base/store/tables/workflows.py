@@ -1,4 +1,4 @@
-"""The tables of workflows: runs, their finished steps, and each run's trace."""
+"""The tables of workflows: runs, their finished steps and traces, and campaigns' shared notes."""
 
 from sqlalchemy import JSON, Boolean, Column, Float, Index, Integer, Table, Text
 
