@@ -156,7 +156,7 @@ async def test_a_stop_that_overruns_still_ends_the_children_and_the_process(unst
             await asyncio.to_thread(threading.Event().wait)
 
         process = Process(seconds_to_stop=0.1)
-        process.last_rites = lambda: print("children ended", flush=True)
+        process.on_forced_exit = lambda: print("children ended", flush=True)
         process.run(life())
     """
     status, output = await unstarted.run("-c", program, executable=sys.executable)
