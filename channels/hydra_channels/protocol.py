@@ -208,7 +208,7 @@ class Listener(Protocol):
     def moved(self, old: str, new: str) -> None:
         """A group has a new id. Both are given as `#place`."""
 
-    def advise(self, advice: str) -> None:
+    def notify_owners(self, notice: str) -> None:
         """Tell the owners, once, of something that they need to change on the platform."""
 
     def recall(self, name: str) -> Any:

@@ -39,7 +39,7 @@ class Recorder:
         taken = (each for each in self.received if each.sender not in self.strangers)
         return any(each.conversation == conversation for each in taken)
 
-    def advise(self, advice):
+    def notify_owners(self, advice):
         self.advice.append(advice)
 
     def recall(self, name):

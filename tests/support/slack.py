@@ -111,7 +111,7 @@ class Recorder:
     def takes_part_in(self, conversation):
         return any(message.conversation == conversation for message in self.messages)
 
-    def advise(self, advice):
+    def notify_owners(self, advice):
         self.advice.append(advice)
 
     def recall(self, name):

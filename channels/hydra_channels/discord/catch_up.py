@@ -73,7 +73,7 @@ async def _in_a_server(
     newest = channel.history(limit=_MOST_IN_A_CHANNEL, after=after, oldest_first=False)
     messages = [each async for each in newest]
     if not messages and not channel.guild.unavailable and not _may_read(channel):
-        listener.advise(
+        listener.notify_owners(
             f"Hydra cannot see what was written in Discord's #{channel.name} while it was away. "
             'Give its role "Read Message History" there.'
         )

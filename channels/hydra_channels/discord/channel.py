@@ -55,9 +55,9 @@ class DiscordChannel:
         self._token, self._login_gap = token, login_gap
         self._rest, self._cursors = Rest(token), Cursors()
         self._roles = Roles(guild_id, allowed_roles)
-        self._poster = Poster(self._rest, self._cursors, self._advise)
+        self._poster = Poster(self._rest, self._cursors, self._notify_owners)
         self._listener: Listener | None = None
-        self._early_advice: set[str] = set()
+        self._early_notices: set[str] = set()
 
     async def check(self) -> SetupReport:
         return await setup_check.check(self._rest, self._roles)
@@ -65,12 +65,12 @@ class DiscordChannel:
     async def listen(self, listener: Listener) -> None:
         self._listener = listener
         self._cursors.load(listener)
-        while self._early_advice:
-            listener.advise(self._early_advice.pop())
+        while self._early_notices:
+            listener.notify_owners(self._early_notices.pop())
         try:
             await self._connect(listener, content=True)
         except IntentRefused:
-            listener.advise(setup_check.INTENT_OFF)
+            listener.notify_owners(setup_check.INTENT_OFF)
             await self._connect(listener, content=False)
         finally:
             self._cursors.flush()
@@ -101,8 +101,8 @@ class DiscordChannel:
         connection = Connection(receiver, self._rest, content=content, login_gap=self._login_gap)
         await connection.serve(self._token)
 
-    def _advise(self, advice: str) -> None:
+    def _notify_owners(self, notice: str) -> None:
         if self._listener:
-            self._listener.advise(advice)
+            self._listener.notify_owners(notice)
         else:
-            self._early_advice.add(advice)
+            self._early_notices.add(notice)

@@ -121,7 +121,7 @@ class Connection(discord.Client):
         if self.intents.message_content and not may_read_content(self.application_flags):
             raise IntentRefused
         if self.application and self.application.interactions_endpoint_url:
-            self._receiver.listener.advise(ENDPOINT_SET)
+            self._receiver.listener.notify_owners(ENDPOINT_SET)
 
     async def _run_socket(self) -> None:
         async with translated(None):
@@ -172,9 +172,9 @@ class Connection(discord.Client):
         while running := [task for task in self._background_tasks if task.cancel()]:
             await asyncio.wait(running, timeout=0.5)
         await asyncio.gather(*self._background_tasks, return_exceptions=True)
-        goodbye = asyncio.create_task(self.close())
+        closing = asyncio.create_task(self.close())
         try:
-            await asyncio.wait([goodbye], timeout=2)  # A dead line never answers it.
+            await asyncio.wait([closing], timeout=2)  # A dead line never answers it.
         finally:
-            goodbye.cancel()
+            closing.cancel()
             await self.http.close()

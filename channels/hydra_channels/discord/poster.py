@@ -36,8 +36,8 @@ class Poster:
     A message's id is `message`, or `channel/message` if it is outside its conversation.
     """
 
-    def __init__(self, rest: Rest, cursors: Cursors, advise: Callable[[str], None]) -> None:
-        self._rest, self._cursors, self._advise = rest, cursors, advise
+    def __init__(self, rest: Rest, cursors: Cursors, notify_owners: Callable[[str], None]) -> None:
+        self._rest, self._cursors, self._notify_owners = rest, cursors, notify_owners
         self._mentions: dict[int, _Mention] = {}
 
     def expect_thread(self, message: int, title: str) -> None:
@@ -52,7 +52,7 @@ class Poster:
             sent = await self._post(channel, message)
         except Rejected as refusal:
             if place and refusal.for_permission:
-                self._advise(
+                self._notify_owners(
                     f"Hydra may not write in Discord channel {place}. Give its role "
                     '"View Channel", "Send Messages", "Send Messages in Threads" and '
                     '"Attach Files" there.'
@@ -97,7 +97,7 @@ class Poster:
                 sent = await self._post_in_thread(place, thread, message)
             except Rejected as refusal:
                 if refusal.for_permission and not message.file:
-                    self._advise(
+                    self._notify_owners(
                         f"Hydra cannot use a thread in Discord channel {place}. Give its role "
                         '"Create Public Threads" and "Send Messages in Threads" there.'
                     )

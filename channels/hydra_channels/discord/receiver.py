@@ -34,7 +34,7 @@ class Receiver:
 
     async def catch_up(self, client: discord.Client) -> None:
         for advice in self.roles.advice(client):
-            self.listener.advise(advice)
+            self.listener.notify_owners(advice)
         messages = await catch_up.missed(client, self.cursors, self.listener)
         for message in messages:
             await self._pass_on(client, message)

@@ -44,7 +44,7 @@ class Identity:
 
 class Api:
     def __init__(self, token: str, url: str) -> None:
-        self.advise: Callable[[str], None] = logging.getLogger(__name__).info
+        self.notify_owners: Callable[[str], None] = logging.getLogger(__name__).info
         # The library's own retries could post a message twice.
         self._client = AsyncWebClient(
             token, url, ssl=tls_context(), logger=library_log, retry_handlers=[]
@@ -64,7 +64,7 @@ class Api:
         except SlackApiError as refusal:
             error = errors.translate(refusal)
             if isinstance(error, errors.Misconfigured):
-                self.advise(str(error))
+                self.notify_owners(str(error))
             raise error from None
         except (SlackClientError, aiohttp.ClientError, OSError) as fault:
             raise Unavailable(f"Slack cannot be reached ({type(fault).__name__})") from None

@@ -66,7 +66,7 @@ class SlackChannel:
         return await setup_check.check(self._api, self._app_token)
 
     async def listen(self, listener: Listener) -> None:
-        self._api.advise = listener.advise
+        self._api.notify_owners = listener.notify_owners
         while True:
             try:
                 await connection.serve(self._api, self._app_token, listener, self._ping_seconds)

@@ -44,7 +44,7 @@ async def serve(api: Api, app_token: str, listener: Listener, ping_seconds: floa
     """Pass events on over one socket. Returns when Slack asks for a new connection."""
     me = await api.identify()
     if me.missing_scopes:
-        listener.advise(scope_advice(me.missing_scopes))
+        listener.notify_owners(scope_advice(me.missing_scopes))
     address = await api.socket_address(app_token)
     bookmark = Bookmark(listener, me.now)
     bookmark.save()  # The first one marks where reading begins.

@@ -32,5 +32,5 @@ def _read(fields: dict[str, Any], bot: Bot, listener: Listener) -> Update:
         return Update.de_json(fields, bot)
     except _UNREADABLE as error:
         log.warning("Update %s cannot be read: %r", fields["update_id"], error)
-        listener.advise(_SKIPPED)
+        listener.notify_owners(_SKIPPED)
         return Update(fields["update_id"])

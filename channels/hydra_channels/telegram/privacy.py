@@ -15,12 +15,12 @@ class Privacy:
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         self._checked: set[int] = set()
-        self._advised = False
+        self._notified = False
 
     def needs_check(self, chat: Chat, me: User) -> bool:
         """Whether to check this chat. True once for each group, until the owners have been told."""
         is_new = chat.type in (Chat.GROUP, Chat.SUPERGROUP) and chat.id not in self._checked
-        if not is_new or me.can_read_all_group_messages or self._advised:
+        if not is_new or me.can_read_all_group_messages or self._notified:
             return False
         self._checked.add(chat.id)
         return True
@@ -30,6 +30,6 @@ class Privacy:
         if me.can_read_all_group_messages:
             return
         member = await self._bot.get_chat_member(chat.id, me.id)
-        if member.status in (ChatMember.MEMBER, ChatMember.RESTRICTED) and not self._advised:
-            self._advised = True
-            listener.advise(ADVICE)
+        if member.status in (ChatMember.MEMBER, ChatMember.RESTRICTED) and not self._notified:
+            self._notified = True
+            listener.notify_owners(ADVICE)

@@ -62,8 +62,8 @@ class ChannelListener:
     def moved(self, old: str, new: str) -> None:
         self.moved_groups.record(qualified(self.name, old), qualified(self.name, new))
 
-    def advise(self, advice: str) -> None:
-        self.notices.send(advice)
+    def notify_owners(self, notice: str) -> None:
+        self.notices.send(notice)
 
     def recall(self, name: str) -> Any:
         return self.facts.get(qualified(self.name, name))

@@ -21,7 +21,7 @@ class Recorder:
 
     def __init__(self, chats):
         self.chats, self.messages, self.moves, self.advice = chats, [], [], []
-        self.receive, self.advise = self.messages.append, self.advice.append
+        self.receive, self.notify_owners = self.messages.append, self.advice.append
 
     def moved(self, old, new):
         self.moves.append((old, new))

@@ -91,9 +91,9 @@ async def check_agents(settings: Settings, redactor: Redactor, timing: Timing) -
         finally:
             await agents.close()
     wanted = settings.workdir or "HYDRA_AGENT" in settings.variables or not chat_servers(settings)
-    yield chosen if wanted else _no_fault(chosen)
+    yield chosen if wanted else _as_note(chosen)
     for finding in rest:
-        yield _no_fault(finding)
+        yield _as_note(finding)
     uses_opencode = agents.default.name == OPENCODE and chosen.status is not Status.FAULT
     if uses_opencode and not _on_path("rg", settings):
         yield note("ripgrep is not on PATH, so OpenCode downloads it for its first search.")
@@ -120,7 +120,7 @@ async def _try(agent: Agent, folder: Path) -> Finding:
     return fault(f"{reason}. {fix}")
 
 
-def _no_fault(finding: Finding) -> Finding:
+def _as_note(finding: Finding) -> Finding:
     """Turn a fault into a note, for an agent that nothing depends on."""
     return note(finding.message) if finding.status is Status.FAULT else finding
 

@@ -82,7 +82,7 @@ class Claim:
     def moved(self, old: str, new: str) -> None:
         """Groups play no part here."""
 
-    def advise(self, advice: str) -> None:
+    def notify_owners(self, notice: str) -> None:
         """The channel's check has said as much already."""
 
     def recall(self, name: str) -> Any:

@@ -29,7 +29,7 @@ class Jobs:
         return code_map.describe(self._graphs.of(files, afresh), paths)
 
     def sentinel(self, folder: Path, base: str, head: str | None) -> SentinelReport:
-        old, new = _both(folder, base, head)
+        old, new = _before_and_after(folder, base, head)
         if not any(map(sentinel.concerns, changed := old.differing(new))):
             return SentinelReport((), tuple(changed), (), ())
         return sentinel.inspect(self._graphs.of(old), self._graphs.of(new))
@@ -38,13 +38,13 @@ class Jobs:
         return probes.probe(self._graphs.of(Repository(folder, os.environ).at(None)))
 
     def guard_change(self, folder: Path, base: str, head: str | None) -> GuardReport:
-        return guard.in_change(*_both(folder, base, head))
+        return guard.in_change(*_before_and_after(folder, base, head))
 
     def guard_text(self, text: str, name: str) -> GuardReport:
         return guard.in_text(text, name)
 
 
-def _both(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
+def _before_and_after(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
     """The files before and after a change, cached for hashes.
 
     The sentinel follows the guard on the same change, and what a hash names stays the same.
