@@ -65,8 +65,9 @@ class Bot:
         channels = self.make_channels(settings)
 
         async def serve():
-            async with started(settings, channels, self.timing) as self.parts:
-                await listen(self.parts, channels)
+            async with started(settings, channels, self.timing) as self.hydra:
+                self.parts = self.hydra.parts
+                await listen(self.hydra, channels)
 
         self.parts, self._task = None, asyncio.create_task(serve())
         await until(lambda: self.parts or self._task.done(), 10, 0.005)

@@ -13,31 +13,19 @@ from filelock import FileLock, Timeout
 from hydra_channels.protocol import BadCredentials, Channel
 from hydra_gateway.app.control_socket.console import Console
 from hydra_gateway.app.lifetime import Lifetime
-from hydra_gateway.app.wiring import wire
-from hydra_gateway.app.wiring.control import wire_console
+from hydra_gateway.app.wiring.core import CoreParts
+from hydra_gateway.app.wiring.hydra import Hydra
 from hydra_gateway.base.errors import is_disk_full
-from hydra_gateway.base.health import ChannelHealth, Health
+from hydra_gateway.base.health import ChannelHealth
 from hydra_gateway.base.identity import TERMINAL
 from hydra_gateway.base.last_run import DaemonState, record
 from hydra_gateway.base.logs import FILE_ONLY, logging_to_file
-from hydra_gateway.base.processes import Children
 from hydra_gateway.base.redaction import Redactor
-from hydra_gateway.base.services import Services
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store import backup
 from hydra_gateway.base.store.backup import StoreError
 from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.timing import Timing
-from hydra_gateway.commands.restart import Restarts
-from hydra_gateway.core.access.owner_notices import OwnerNotices
-from hydra_gateway.core.delivery.moved_groups import MovedGroups
-from hydra_gateway.core.delivery.outbox import Outbox
-from hydra_gateway.core.turns.ledger import Ledger
-from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.core.turns.recovery import recover
-from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.listener import ChannelListener
 
 log = logging.getLogger(__name__)
@@ -63,7 +51,7 @@ async def started(
     timing: Timing,
     *,
     echo_log: bool = False,
-) -> AsyncIterator[Services]:
+) -> AsyncIterator[Hydra]:
     """Everything but the listening, with what the last process left unfinished taken up.
 
     Without the terminal among `channels` this is the daemon, which the terminal reaches by socket.
@@ -87,37 +75,37 @@ async def started(
             backup.put_in_place(home)
             database = Database(home / backup.DATABASE)
         stack.callback(database.close)
-        parts = Services(settings, database, redactor, timing, Lifetime(stack))
-        wire(parts, {**channels, TERMINAL: console} if console else channels)
-        stack.push_async_callback(parts[Turns].executor.close)
-        parts[Children].reap()
-        outermost.callback(parts[Children].reap)  # Any whose owner was cut off while closing it.
+        every = {**channels, TERMINAL: console} if console else channels
+        core = CoreParts(settings, database, redactor, timing, every, Lifetime(stack))
+        hydra = Hydra(core, every, console)
+        stack.push_async_callback(core.executor.close)
+        core.children.reap()
+        outermost.callback(core.children.reap)  # Any whose owner was cut off while closing it.
         shutil.rmtree(home / "run" / "copies", ignore_errors=True)
         try:
             if console:
-                wire_console(parts, console)
-                parts[Restarts].announce_return()
-                recover(parts[Ledger], parts[Turns], channels)
-            recover(parts[Ledger], parts[Turns], [TERMINAL])
+                hydra.intake.restarts.announce_return()
+                core.recovery.recover(channels)
+            core.recovery.recover([TERMINAL])
             for problem in settings.problems:
-                parts[OwnerNotices].send(problem.message)
+                core.owner_notices.send(problem.message)
         except Exception as error:
             _refuse_if_full(home, error)
             raise
-        parts[Outbox].resume()  # Last, or a start that keeps failing would send the same each time.
-        parts[Lifetime].begin()
-        yield parts
+        core.outbox.resume()  # Last, or a start that keeps failing would send the same each time.
+        core.lifetime.begin()
+        yield hydra
 
 
-async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
+async def listen(hydra: Hydra, channels: Mapping[str, Channel]) -> None:
     """Returns when the user has left every channel; a rejected token turns off only its own."""
 
     async def attend(name: str) -> str | None:
         try:
-            await _listening(parts, name, channels[name]).run()
+            await _listener(hydra, name, channels[name]).run()
         except BadCredentials as error:
             if len(channels) > 1:
-                parts[OwnerNotices].send(str(error), except_on=name)
+                hydra.core.owner_notices.send(str(error), except_on=name)
             return str(error)
         return None
 
@@ -126,18 +114,19 @@ async def listen(parts: Services, channels: Mapping[str, Channel]) -> None:
         raise CannotRun(" ".join(filter(None, refusals)))
 
 
-def _listening(parts: Services, name: str, channel: Channel) -> ChannelListener:
+def _listener(hydra: Hydra, name: str, channel: Channel) -> ChannelListener:
+    core = hydra.core
     return ChannelListener(
         name,
         channel,
-        parts[Admission],
-        parts[Health].channels.get(name) or ChannelHealth(),
-        parts[TurnRecords],
-        parts[Facts],
-        parts[OwnerNotices],
-        parts[MovedGroups],
-        parts[Outbox],
-        parts[Timing],
+        hydra.intake.admission,
+        core.health.channels.get(name) or ChannelHealth(),
+        core.records,
+        core.facts,
+        core.owner_notices,
+        core.moved_groups,
+        core.outbox,
+        core.timing,
     )
 
 

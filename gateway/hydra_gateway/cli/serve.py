@@ -14,20 +14,17 @@ import typer
 
 from hydra_channels.protocol import Channel
 from hydra_channels.terminal.selector import terminal_for
-from hydra_gateway.app.control_socket.terminal_chat import answered
 from hydra_gateway.app.daemon import CannotRun, CannotRunYet, listen, started
 from hydra_gateway.app.login_service.supervised import SUPERVISOR, adopt_proxies
 from hydra_gateway.app.process import Process
+from hydra_gateway.app.wiring.hydra import Hydra
 from hydra_gateway.base.identity import TERMINAL
 from hydra_gateway.base.platforms import configured_channels
-from hydra_gateway.base.processes import Children
-from hydra_gateway.base.services import Services
 from hydra_gateway.base.settings import Settings, SettingsError
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.cli.interpreter import end_start_up
 from hydra_gateway.cli.options import as_typed_here
 from hydra_gateway.commands.restart import Restarts
-from hydra_gateway.core.turns.ledger import Ledger
 
 
 def serve_platforms(read_settings: Callable[[], Settings]) -> None:
@@ -42,12 +39,12 @@ def serve_platforms(read_settings: Callable[[], Settings]) -> None:
         channels, missing = configured_channels(given)
         settings = replace(given, problems=(*given.problems, *missing))
         echo = os.environ.get(SUPERVISOR) != "launchd"  # It never rotates what it is given.
-        async with _alive(process, settings, channels, echo_log=echo) as parts:
-            parts[Restarts].obstacle = partial(_obstacle, read_settings, channels)
-            restarting = asyncio.create_task(restart_when_due(parts[Restarts]))
+        async with _alive(process, settings, channels, echo_log=echo) as hydra:
+            hydra.intake.restarts.obstacle = partial(_obstacle, read_settings, channels)
+            restarting = asyncio.create_task(restart_when_due(hydra.intake.restarts))
             end_start_up()
             try:
-                await listen(parts, channels)
+                await listen(hydra, channels)
             finally:
                 restarting.cancel()
 
@@ -58,12 +55,12 @@ def serve_terminal(settings: Settings, lines: io.TextIOWrapper) -> None:
     process = Process()
 
     async def serve() -> None:
-        channels = {TERMINAL: terminal_for(lines, lambda: answered(parts[Ledger]))}
-        parts: Services
-        async with _alive(process, settings, channels, echo_log=False) as parts:
+        channels = {TERMINAL: terminal_for(lines, lambda: hydra.socket.terminal_chat.answered())}
+        hydra: Hydra
+        async with _alive(process, settings, channels, echo_log=False) as hydra:
             for problem in settings.problems:
                 print(problem.message, file=sys.stderr)
-            await listen(parts, channels)
+            await listen(hydra, channels)
 
     _run(process, serve())
 
@@ -71,15 +68,14 @@ def serve_terminal(settings: Settings, lines: io.TextIOWrapper) -> None:
 @asynccontextmanager
 async def _alive(
     process: Process, settings: Settings, channels: Mapping[str, Channel], *, echo_log: bool
-) -> AsyncIterator[Services]:
+) -> AsyncIterator[Hydra]:
     try:
-        async with started(settings, channels, Timing(), echo_log=echo_log) as parts:
-            process.on_forced_exit = parts[Children].reap
-            yield parts
+        async with started(settings, channels, Timing(), echo_log=echo_log) as hydra:
+            process.on_forced_exit = hydra.core.children.reap
+            yield hydra
     finally:
-        process.on_forced_exit = lambda: (
-            None
-        )  # Without the lock, the children may be a successor's.
+        # Without the lock, the children may be a successor's.
+        process.on_forced_exit = lambda: None
 
 
 def _obstacle(read_settings: Callable[[], Settings], channels: Collection[str]) -> str | None:

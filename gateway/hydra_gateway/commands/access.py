@@ -18,7 +18,12 @@ _ONLY_IN_A_GROUP = "Send that in the group or channel itself."
 
 
 @command(
-    "approve", "<channel> <code> [guest]", summary="Let someone in", role=Role.OWNER, private=True
+    "approve",
+    "<channel> <code> [guest]",
+    summary="Let someone in",
+    role=Role.OWNER,
+    private=True,
+    widens_access=lambda words: True,
 )
 def approve(request: Request, pairing: Pairing, access: Access, turns: Turns) -> str:
     """They become a member, or with `guest` a guest. Their id works in place of the code, and

@@ -15,7 +15,6 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.coding.agent_choice import AgentChoice
-from hydra_gateway.features.coding.permissions import WITH_SHELL
 from hydra_gateway.features.coding.session_picker import MOST_BUTTONS
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.agents.events import AgentError
@@ -118,4 +117,4 @@ def shell(request: Request, workplaces: Workplaces, records: TurnRecords, turns:
         ]
         request = replace(request, text=own[-1].text if own else "")
     turn = request.as_turn(Route.CODE)
-    turns.submit(replace(turn, details={**turn.details, WITH_SHELL: True}))
+    turns.submit(replace(turn, details=replace(turn.details, shell=True)))

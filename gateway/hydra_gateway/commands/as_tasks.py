@@ -1,13 +1,13 @@
 """A task's prompt as a message, and which commands it may be."""
 
 from collections.abc import Callable
-from typing import Any
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, place_of
 from hydra_gateway.commands.declaration import COMMANDS, Answer, AsTask, Request
 from hydra_gateway.commands.parser import Invocation, Mistyped, parse
 from hydra_gateway.core.access.links import Links
+from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.features.schedule.tasks import Task
 
 
@@ -34,7 +34,7 @@ def send_as_author(
     task: Task,
     role: Role,
     sent_at: float,
-    details: dict[str, Any],
+    details: TurnDetails,
 ) -> Answer:
     request = Request(
         task.address if place_of(task.address) else links.home(task.sender),
@@ -44,7 +44,8 @@ def send_as_author(
         task.prompt,
         sent_at,
         vouched=task.vouched,
-        marks={"task_id": task.id, "aside": True, "details": details},
+        task_id=task.id,
+        details=details,
         accounts=sorted(links.accounts(task.sender)),
     )
     check_as_task(request)

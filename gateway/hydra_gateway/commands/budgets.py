@@ -26,6 +26,7 @@ from hydra_gateway.features.schedule.tasks import Schedules
     summary="Show or set the daily budgets",
     role=Role.GUEST,
     as_task=AsTask.BARE,
+    widens_access=bool,
 )
 def budget(
     request: Request,

@@ -9,13 +9,17 @@ from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.facts import Facts
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.commands.interruptions import Interruptions
+from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.revision_notes import RevisionNotes
+from hydra_gateway.core.access.links import Links
+from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.decisions import NO, REVISE, Decision, Decisions
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.ledger import Ledger
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.budgets.reports import SpendingReports
@@ -23,6 +27,7 @@ from hydra_gateway.features.budgets.scopes import Scope
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.rules import PermissionRules
 from hydra_gateway.features.schedule import results
+from hydra_gateway.features.schedule.results import TaskResults
 
 _MOST_SHOWN = 10
 
@@ -33,6 +38,7 @@ def ok(
     decisions: Decisions,
     revision_notes: RevisionNotes,
     interruptions: Interruptions,
+    policy: OriginPolicy,
 ) -> str | None:
     """With no choice it takes the first. For a permission: `once`, `turn` or `always`."""
     words = request.words(most=2)
@@ -41,15 +47,17 @@ def ok(
     if choice == REVISE and decision.takes_note:
         return revision_notes.await_note(request, decision)
     if not interruptions.takes(request, decision, choice):
-        _answer(request, decisions, decision, choice)
+        _answer(request, policy, decision, choice)
     return None
 
 
 @command("no", "[number]", summary="Say no to a question", role=Role.GUEST)
-def no(request: Request, decisions: Decisions, interruptions: Interruptions) -> None:
+def no(
+    request: Request, decisions: Decisions, interruptions: Interruptions, policy: OriginPolicy
+) -> None:
     decision = _decision(request, decisions, request.words(most=1))
     if not interruptions.takes(request, decision, NO):
-        _answer(request, decisions, decision, NO)
+        _answer(request, policy, decision, NO)
 
 
 @command("revise", "<note>", summary="Say no, and what to do instead", role=Role.GUEST)
@@ -60,6 +68,7 @@ def revise(
     records: TurnRecords,
     revision_notes: RevisionNotes,
     interruptions: Interruptions,
+    policy: OriginPolicy,
 ) -> str | None:
     """At a workflow's gate, it has the artifact written again with your note."""
     instead = request.as_turn()
@@ -70,7 +79,7 @@ def revise(
         return None
     asked_by = records.get(decision.turn_id or 0)
     if not interruptions.takes(request, decision, NO, request.text):
-        _answer(request, decisions, decision, NO, request.text)
+        _answer(request, policy, decision, NO, request.text)
     if not asked_by or asked_by.conversation != request.conversation:
         return None
     if asked_by.route is Route.WORKFLOW:
@@ -92,31 +101,35 @@ def revise(
 )
 def inbox(
     request: Request,
-    ledger: Ledger,
+    decisions: Decisions,
+    access: Access,
+    links: Links,
+    outbox: Outbox,
+    task_results: TaskResults,
+    timing: Timing,
     facts: Facts,
     reports: SpendingReports,
     prewarmer: AgentPrewarmer,
 ) -> str:
     """Open questions from every conversation, with buttons that work here; what your scheduled
     tasks came to in the past day, or since you last looked; and today's spending."""
-    decisions, now, is_owner = ledger.decisions, ledger.timing.now(), request.role is Role.OWNER
+    now, is_owner = timing.now(), request.role is Role.OWNER
     waiting = [each for each in decisions.waiting() if each.is_for(request.accounts, request.role)]
     for decision in waiting[:_MOST_SHOWN]:
         decisions.show(decision, request.address)
-    if not request.marks.get("task_id"):
+    if not request.task_id:
         prewarmer.expect_answers(waiting[:_MOST_SHOWN])
 
-    theirs = {*request.accounts, *(ledger.access.owner_conversations() if is_owner else ())}
+    theirs = {*request.accounts, *(access.owner_conversations() if is_owner else ())}
     looked = f"inbox read by {request.sender}"
-    runs = results.latest_runs(
-        ledger,
+    runs = task_results.latest(
         facts.get(looked) or 0,
         lambda run: run.sender in theirs and run.role <= request.role,
     )
     facts.set(looked, now)
     for run in runs[:_MOST_SHOWN]:
         summary = results.summary(run, request.conversation, now)
-        ledger.outbox.post(request.address, summary, notify=False)
+        outbox.post(request.address, summary, notify=False)
 
     counts = (("Waiting for you", "oldest", len(waiting)), ("Task results", "newest", len(runs)))
     lines = [
@@ -124,7 +137,7 @@ def inbox(
         for name, end, count in counts
         if count
     ] or ["Nothing is waiting for you."]
-    own = Scope.person(request.sender, ledger.links)
+    own = Scope.person(request.sender, links)
     spent = reports.status() if is_owner else f"Spent today: {reports.spending.today(own)}"
     return "\n".join((*lines, escape(spent)))
 
@@ -180,11 +193,11 @@ def _decision(request: Request, decisions: Decisions, words: list[str]) -> Decis
 
 
 def _answer(
-    request: Request, decisions: Decisions, decision: Decision, choice: str, note: str = ""
+    request: Request, policy: OriginPolicy, decision: Decision, choice: str, note: str = ""
 ) -> None:
     for option in decision.options:
         if choice == option.key.lower():
-            return decisions.answer(decision, option, request.sender, note)
+            return policy.answer(request, decision, option, note)
     choices = ", ".join(
         f"`/ok {decision.id} {key}` ({escape(label)})" for key, label in decision.options
     )

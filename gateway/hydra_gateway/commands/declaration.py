@@ -1,7 +1,7 @@
 """What a command is. Help, the platforms' menus and the access check all read these."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, place_of
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.details import NO_DETAILS, TurnDetails
 from hydra_gateway.core.turns.records import Turn, TurnRecords
 
 Answer = Reply | str | None
@@ -35,10 +36,13 @@ class Request:
     attachments: tuple[Attachment, ...] = ()
     quoted: str = ""
     vouched: bool = False
-    marks: Mapping[str, Any] = field(default_factory=dict)
-    """Further fields of its turn: those of a piece of a message, or of a scheduled one."""
     accounts: Sequence[str] = ()
     """The sender's own, on every linked app."""
+    task_id: int | None = None
+    """The scheduled task that sent it."""
+    wake_at: float | None = None
+    details: TurnDetails = NO_DETAILS
+    """With `wake_at`, for the turn that it becomes."""
 
     @property
     def is_direct(self) -> bool:
@@ -80,8 +84,19 @@ class Request:
         if self.is_empty:
             raise UsageError
         who = (self.conversation, self.address, self.sender, self.role)
-        turn = Turn(*who, self.text, self.sent_at, self.attachments, route, aside, self.quoted)
-        return replace(turn, vouched=self.vouched, **self.marks)
+        return Turn(
+            *who,
+            self.text,
+            self.sent_at,
+            self.attachments,
+            route,
+            aside or bool(self.task_id),
+            self.quoted,
+            self.vouched,
+            details=self.details,
+            wake_at=self.wake_at,
+            task_id=self.task_id,
+        )
 
 
 def number(word: str) -> int:
@@ -113,6 +128,8 @@ class Command:
     as_task: AsTask
     calls_a_model: bool
     """So that budgets apply. One that only submits a turn does not."""
+    widens_access: Callable[[list[str]], bool]
+    """Whether, with these words after it, it lets someone in or lifts a limit."""
 
     def refusal(self, request: Request) -> str | None:
         if request.role < self.role:
@@ -144,6 +161,7 @@ def command(
     private: bool = False,
     as_task: AsTask = AsTask.NEVER,
     calls_a_model: bool = False,
+    widens_access: Callable[[list[str]], bool] = lambda words: False,
     aliases: tuple[str, ...] = (),
 ) -> Callable[[Handler], Handler]:
     """Declare a command. Its handler names the parts it needs, and its docstring is its help.
@@ -157,7 +175,16 @@ def command(
         for each in (name, *aliases):
             assert each not in COMMANDS, each
             COMMANDS[each] = Command(
-                name, usage, summary, role, handler, everyday, private, as_task, calls_a_model
+                name,
+                usage,
+                summary,
+                role,
+                handler,
+                everyday,
+                private,
+                as_task,
+                calls_a_model,
+                widens_access,
             )
         return handler
 

@@ -1,11 +1,11 @@
 """Commands that only tell."""
 
 import inspect
+from dataclasses import dataclass
 
 from hydra_channels.escapes import code, escape, shorten
 from hydra_gateway.base.health import Health
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.services import Services
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.commands.declaration import (
     COMMANDS,
@@ -23,6 +23,28 @@ from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.agents.pool import Agent, Agents
+
+
+@dataclass(frozen=True)
+class Overview:
+    health: Health
+    records: TurnRecords
+    decisions: Decisions
+    outbox: Outbox
+    settings: Settings
+
+    def lines(self, agent: Agent) -> list[str]:
+        """The whole of Hydra, in plain text, for an owner."""
+        turns = self.records.count_open()
+        queued = turns[State.QUEUED] + turns[State.HELD]
+        state = agent.problem() or ("running" if agent.running else "starts when needed")
+        return [
+            *self.health.report(),
+            f"Agent: {agent.name}, {state}",
+            f"Turns running: {turns[State.RUNNING]}. Replies unsent: {self.outbox.backlog()}",
+            f"Turns queued: {queued}. Questions waiting: {self.decisions.count_waiting()}",
+            *(problem.message for problem in self.settings.problems),
+        ]
 
 
 @command(
@@ -56,7 +78,7 @@ def _help(request: Request) -> str:
 
 
 def _title(turn: Turn) -> str:
-    return f"/{name} {turn.text}" if (name := turn.details.get("command")) else turn.text
+    return f"/{name} {turn.text}" if (name := turn.details.command) else turn.text
 
 
 def _line(each: Command) -> str:
@@ -74,7 +96,7 @@ def status(
     conversations: Conversations,
     sessions: Sessions,
     workplaces: Workplaces,
-    services: Services,
+    overview: Overview,
 ) -> str:
     here = records.open_in(request.conversation)
     lines = [
@@ -98,26 +120,5 @@ def status(
         lines.append(f"This conversation: {code(request.address)}")
     if request.role is Role.OWNER and request.is_direct:
         agent = agents.named(conversations.get(request.conversation).agent)
-        lines += ("", *map(escape, services.call(overview, agent)))
+        lines += ("", *map(escape, overview.lines(agent)))
     return "\n".join(lines)
-
-
-def overview(
-    agent: Agent,
-    health: Health,
-    records: TurnRecords,
-    decisions: Decisions,
-    outbox: Outbox,
-    settings: Settings,
-) -> list[str]:
-    """The whole of Hydra, in plain text, for an owner."""
-    turns = records.count_open()
-    queued = turns[State.QUEUED] + turns[State.HELD]
-    state = agent.problem() or ("running" if agent.running else "starts when needed")
-    return [
-        *health.report(),
-        f"Agent: {agent.name}, {state}",
-        f"Turns running: {turns[State.RUNNING]}. Replies unsent: {outbox.backlog()}",
-        f"Turns queued: {queued}. Questions waiting: {decisions.count_waiting()}",
-        *(problem.message for problem in settings.problems),
-    ]

@@ -3,16 +3,18 @@
 from dataclasses import dataclass, replace
 
 from hydra_gateway.commands.declaration import COMMANDS, Request
+from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.runner import as_command_turn
-from hydra_gateway.core.decisions import NO, Decision, Decisions
-from hydra_gateway.core.turns.endings import CHECKPOINT, DIFF, DISCARD, LEAVE
+from hydra_gateway.core.decisions import NO, Decision
+from hydra_gateway.core.turns.endings import LEAVE
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import Turn, TurnRecords
+from hydra_gateway.features.coding.checkpoints import CHECKPOINT, DIFF, DISCARD
 
 
 @dataclass(frozen=True)
 class Interruptions:
-    decisions: Decisions
+    policy: OriginPolicy
     records: TurnRecords
     turns: Turns
 
@@ -28,9 +30,9 @@ class Interruptions:
             # First in the queue, or a follow-up that was held would build on what is to go.
             undo = replace(_command("rollback", which, cut, request), aside=False)
             self.turns.submit(replace(undo, rank=cut.rank - 1))
-            self.decisions.answer(decision, DISCARD._replace(key=NO), request.sender)
+            self.policy.answer(request, decision, DISCARD._replace(key=NO))
         elif choice == NO:  # A typed no must not cost anyone their edits.
-            self.decisions.answer(decision, LEAVE, request.sender, note)
+            self.policy.answer(request, decision, LEAVE, note)
         else:
             return False
         return True

@@ -27,6 +27,7 @@ from hydra_gateway.tools.workspace import diffs
     summary="Join this chat with yours on another app",
     role=Role.GUEST,
     private=True,
+    widens_access=lambda words: True,
 )
 def link(request: Request, links: Links, access: Access, outbox: Outbox, turns: Turns) -> str:
     """Send it here, and then send the line that it gives from your other account. The two then

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 from hydra_channels.escapes import code, escape, shorten
 from hydra_channels.protocol import Button
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.services import Services
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Settings
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.workflows.campaigns import LONGEST_NOTE, Campaigns, campaign_name
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits
-from hydra_gateway.workflows.mission.campaigns import LONGEST_NOTE, Campaigns, campaign_name
 from hydra_gateway.workflows.records import RunRecords
 
 if TYPE_CHECKING:
@@ -50,12 +52,12 @@ def mission(request: Request, control: RunLifecycle) -> str | None:
     as_task=AsTask.BARE,
     aliases=("squad",),
 )
-async def squads(request: Request, services: Services) -> str:
+async def squads(request: Request, settings: Settings, analyst: Analyst, redactor: Redactor) -> str:
     """`add` writes a working squad for you to edit. With a shipped one's name, it copies that."""
     await asyncio.to_thread(importlib.import_module, "hydra_gateway.workflows.mission.roster")
     from hydra_gateway.workflows.mission.roster import Squads
 
-    found = services.call(Squads)
+    found = Squads(settings, analyst, redactor)
     match request.words(most=5):
         case []:
             roster = await found.discover()

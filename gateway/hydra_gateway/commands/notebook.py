@@ -12,7 +12,7 @@ from hydra_gateway.commands.build import BUILD_LIMITS, LANES
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.features.coding.session_picker import IN_PROJECT, SessionPicker
+from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.memory.notebook import Entry, Kind, Notebook
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits
@@ -158,8 +158,7 @@ def retro(
 
 
 def _project(request: Request, session_picker: SessionPicker) -> str:
-    details = request.marks.get("details", {})
-    fitting = session_picker.fitting(request.conversation, request.role, details.get(IN_PROJECT))
+    fitting = session_picker.fitting(request.conversation, request.role, request.details.project)
     if len(fitting) != 1:
         raise TurnError("Choose a project first, with /project, and then send that again.")
     return str(fitting[0].path)
@@ -167,7 +166,7 @@ def _project(request: Request, session_picker: SessionPicker) -> str:
 
 def _turn(request: Request, project: str, text: str) -> Turn:
     turn = replace(request, text=text).as_turn()
-    return replace(turn, details={**turn.details, IN_PROJECT: project})
+    return replace(turn, details=replace(turn.details, project=project))
 
 
 def _words(request: Request, text: str) -> str:

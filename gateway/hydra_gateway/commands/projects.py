@@ -5,6 +5,7 @@ from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, Request, command
+from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.core.decisions import Decisions, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
@@ -24,6 +25,7 @@ from hydra_gateway.tools.workspace.shell import undo_smart_punctuation
     role=Role.MEMBER,
     everyday=True,
     as_task=AsTask.BARE,
+    widens_access=lambda words: words[:1] == ["share"],
 )
 def project(
     request: Request,
@@ -31,6 +33,7 @@ def project(
     conversations: Conversations,
     sessions: Sessions,
     decisions: Decisions,
+    policy: OriginPolicy,
     records: TurnRecords,
     turns: Turns,
     prewarmer: AgentPrewarmer,
@@ -64,7 +67,7 @@ def project(
     for turn in records.open_in(request.conversation):
         for asked in decisions.of_turn(turn.id):
             if asked.open and asked.kind == WHICH_PROJECT:
-                decisions.answer(asked, Option(chosen.key, chosen.name), request.sender)
+                policy.answer(request, asked, Option(chosen.key, chosen.name))
     prewarmer.expect_work(request.conversation, request.role)
     return f"This conversation works on {escape(chosen.name)}."
 

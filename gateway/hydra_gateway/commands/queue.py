@@ -6,7 +6,7 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations, Verbosity
-from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.queue import Turns, can_be_steered
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 
 
@@ -45,7 +45,7 @@ def steer(request: Request, turns: Turns) -> str | None:
     if not current:
         turns.submit(request.as_turn())
     elif request.may_change(current):
-        turns.put_first(request.as_turn(current.route))
+        turns.put_first(request.as_turn(current.route if can_be_steered(current) else None))
     else:
         return "That is someone else's turn. Send your message, and it will run after it."
     return None

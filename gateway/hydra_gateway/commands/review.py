@@ -4,10 +4,13 @@ import re
 from dataclasses import replace
 
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.services import Services
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.tools.workspace.projects import Projects
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.records import RunRecords
@@ -46,7 +49,16 @@ def review(request: Request, control: RunLifecycle, records: RunRecords) -> Repl
 
 
 @command("fix", "<n> [of <review>]", summary="Have /draft fix a review's finding", role=Role.OWNER)
-async def fix(request: Request, progress: Progress, services: Services) -> Reply | str | None:
+async def fix(
+    request: Request,
+    progress: Progress,
+    records: RunRecords,
+    control: RunLifecycle,
+    session_picker: SessionPicker,
+    projects: Projects,
+    sessions: Sessions,
+    workplaces: Workplaces,
+) -> Reply | str | None:
     """From the newest review, unless you name one. `/fix 1 3` fixes two together. It works in the
     worktree that was reviewed, or else in a new one that has the reviewed code.
     """
@@ -55,4 +67,5 @@ async def fix(request: Request, progress: Progress, services: Services) -> Reply
     from hydra_gateway.workflows.review.fixer import Fixer
 
     numbers = list(dict.fromkeys(map(int, re.findall(r"\d+", asked[1]))))
-    return await services.call(Fixer, progress).start(numbers, int(asked[2]) if asked[2] else None)
+    fixer = Fixer(progress, records, control, session_picker, projects, sessions, workplaces)
+    return await fixer.start(numbers, int(asked[2]) if asked[2] else None)

@@ -8,6 +8,7 @@ from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.timing import HOUR, Timing
 from hydra_gateway.commands.declaration import Request
+from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.core.decisions import REVISE, Decision, Decisions
 
 _FACT = "awaited notes"
@@ -20,9 +21,14 @@ _ASSENT = re.compile(
 
 class RevisionNotes:
     def __init__(
-        self, decisions: Decisions, database: Database, facts: Facts, timing: Timing
+        self,
+        decisions: Decisions,
+        policy: OriginPolicy,
+        database: Database,
+        facts: Facts,
+        timing: Timing,
     ) -> None:
-        self._decisions, self._database = decisions, database
+        self._decisions, self._policy, self._database = decisions, policy, database
         self._facts, self._timing = facts, timing
         # In memory too, because every message passes here.
         self._awaited: dict[str, tuple[int, float]] = facts.get(_FACT) or {}
@@ -38,7 +44,7 @@ class RevisionNotes:
 
     def takes(self, request: Request) -> bool:
         """Whether this message was such a note, and has been used as one."""
-        if request.marks.get("task_id"):  # It only looks like its author's next message.
+        if request.task_id:  # It only looks like its author's next message.
             return False
         if not (decision := self._replied_to(request) or self._awaited_from(request)):
             return False
@@ -54,7 +60,7 @@ class RevisionNotes:
         if request.attachments or not request.text.strip():
             raise TurnError("Send that note as text. The question is still open.")
         option = next(each for each in decision.options if each.key == REVISE)
-        self._decisions.answer(decision, option, request.sender, request.text.strip())
+        self._policy.answer(request, decision, option, request.text.strip())
         if _who(request) in self._awaited:
             self._store({who: each for who, each in self._awaited.items() if who != _who(request)})
 

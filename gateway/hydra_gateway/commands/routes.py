@@ -5,15 +5,14 @@ from dataclasses import replace
 from hydra_gateway.commands.declaration import AsTask, Request, command
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.core.turns.runner import ROLE_NEEDED
-from hydra_gateway.features.desktop.consent import COMMANDED
+from hydra_gateway.core.turns.runner import ROUTES
 
 
 @command(
     "fast",
     "<message>",
     summary="Ask the chat model, at once",
-    role=ROLE_NEEDED[Route.CHAT],
+    role=ROUTES[Route.CHAT].role,
     everyday=True,
     as_task=AsTask.ALWAYS,
 )
@@ -26,7 +25,7 @@ def fast(request: Request, turns: Turns) -> None:
     "code",
     "<task>",
     summary="Give the coding agent a task",
-    role=ROLE_NEEDED[Route.CODE],
+    role=ROUTES[Route.CODE].role,
     everyday=True,
     as_task=AsTask.ALWAYS,
 )
@@ -38,7 +37,7 @@ def code(request: Request, turns: Turns) -> None:
     "computer",
     "<task>",
     summary="Send a task to the desktop",
-    role=ROLE_NEEDED[Route.COMPUTER],
+    role=ROUTES[Route.COMPUTER].role,
     as_task=AsTask.ALWAYS,
 )
 def computer(request: Request, turns: Turns) -> None:
@@ -46,4 +45,4 @@ def computer(request: Request, turns: Turns) -> None:
     no model. A step that deletes, sends, buys or types into a terminal asks first.
     """
     turn = request.as_turn(Route.COMPUTER)
-    turns.submit(replace(turn, details={**turn.details, COMMANDED: True}))
+    turns.submit(replace(turn, details=replace(turn.details, commanded=True)))

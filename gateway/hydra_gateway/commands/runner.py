@@ -1,18 +1,21 @@
 """Running a command that takes time as a turn, so that it is stored, shown and stoppable."""
 
+from dataclasses import dataclass
+
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.services import Services
 from hydra_gateway.commands.declaration import COMMANDS, Command, Request, UsageError
+from hydra_gateway.commands.injection import CommandParts
 from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
 
 
 def as_command_turn(command: Command, request: Request) -> Turn:
     who = (request.conversation, request.address, request.sender, request.role)
-    details = {"command": command.name, "pressed": request.pressed}
+    details = TurnDetails(command=command.name, pressed=request.pressed)
     what = (request.text, request.sent_at, (), Route.COMMAND)
     return Turn(
         *who,
@@ -20,31 +23,30 @@ def as_command_turn(command: Command, request: Request) -> Turn:
         aside=True,
         vouched=request.vouched,
         details=details,
-        task_id=request.marks.get("task_id"),
+        task_id=request.task_id,
     )
 
 
+@dataclass(frozen=True)
 class CommandRunner:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    parts: CommandParts
+    links: Links
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
-        command = COMMANDS[turn.details["command"]]
+        command = COMMANDS[turn.details.command]
         who = (turn.conversation, turn.address, turn.sender, turn.role)
         request = Request(
             *who,
             turn.text,
             turn.sent_at,
-            turn.details["pressed"],
+            turn.details.pressed,
             vouched=turn.vouched,
-            accounts=sorted(self._services[Links].accounts(turn.sender)),
+            accounts=sorted(self.links.accounts(turn.sender)),
         )
         if refusal := command.refusal(request):
             raise TurnError(refusal)
         try:
-            answer: Reply | str | None = await self._services.call(
-                command.handler, request, progress
-            )
+            answer: Reply | str | None = await self.parts.call(command.handler, request, progress)
         except UsageError:
             raise command.misuse from None
         return Reply(answer) if isinstance(answer, str) else answer

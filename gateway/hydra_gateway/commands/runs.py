@@ -11,10 +11,10 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
+from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.workflows.hooks import Hooks
 from hydra_gateway.workflows.lifecycle import RunLifecycle, with_grants
 from hydra_gateway.workflows.records import RESUMABLE, UNDER_WAY, RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.run_reports import RunReports, as_json_lines, as_replay
@@ -50,7 +50,7 @@ async def run(
     control: RunLifecycle,
     run_reports: RunReports,
     outbox: Outbox,
-    hooks: Hooks,
+    policy: OriginPolicy,
 ) -> Reply | str | None:
     """By itself: its state, with a handoff document. `trace` lists what happened, and `replay`
     adds every prompt and answer; neither calls a model. A budget is `$5`, `40 calls` or `90 min`.
@@ -59,8 +59,8 @@ async def run(
     run_id, action, rest = _split(request)
     states = {"resume": RESUMABLE, "budget": RESUMABLE, "grant": RESUMABLE}.get(action, ())
     found = _one(request, records, run_id, states, f"/run {{}} {action} {rest}")
-    for veto in hooks.vetoes if states else ():
-        veto(found, request.sender)
+    if states:
+        policy.check_run_change(request, found)
     match action, bool(rest):
         case "" | "handoff", False:
             progress.tell(Reply(file=_file(found, "handoff.md", run_reports.handoff(found))))

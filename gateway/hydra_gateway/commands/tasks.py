@@ -4,7 +4,6 @@ from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.services import Services
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import Answer, AsTask, Request, UsageError, command, number
 from hydra_gateway.commands.schedules import buttons_for, described
@@ -89,6 +88,7 @@ def unschedule(
     "<id> [pause|resume|run|grant <commands>|grant none]",
     summary="Show or change a scheduled task",
     role=Role.MEMBER,
+    widens_access=lambda words: "grant" in words,
 )
 def one_task(
     request: Request,
@@ -96,7 +96,7 @@ def one_task(
     access: Access,
     launcher: TaskLauncher,
     timing: Timing,
-    services: Services,
+    projects: Projects,
 ) -> Answer:
     """`grant` is for owners, and lets the task's agent run exactly those shell commands unasked."""
     which, action, rest = [*request.text.split(maxsplit=2), "", "", ""][:3]
@@ -105,7 +105,7 @@ def one_task(
         case "", _:
             return _card(task, request.role, schedules, launcher)
         case "grant", _:
-            return services.call(_grant, request, task, rest.strip())
+            return _grant(request, task, rest.strip(), schedules, access, launcher, projects)
         case "run", "" | "now":
             launcher.run_now(task)
             return f"Task {task.id} has been started."

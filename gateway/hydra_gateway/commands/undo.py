@@ -1,6 +1,7 @@
 """Commands that take a turn back, and bring it back again."""
 
 import asyncio
+from dataclasses import replace
 
 from hydra_channels.protocol import Button
 from hydra_gateway.base.identity import Role
@@ -39,7 +40,7 @@ async def rollback(
         now = await asyncio.to_thread(place.in_git().snapshot)
         undoable = checkpoints.undoable(place, now)
         # A run that a crash cut short goes on with the checkpoint it chose, not the next one.
-        wanted = progress.turn.details.get("checkpoint") or next(iter(numbers[1:]), None)
+        wanted = progress.turn.details.checkpoint or next(iter(numbers[1:]), None)
         later = next((i for i, each in enumerate(undoable) if wanted in (None, each.id)), None)
         if later is None:
             gone = "That is already undone, or changed no file."
@@ -53,7 +54,7 @@ async def rollback(
                 "undo", warning, options, now.tree, {}, request.role, request.sender
             )
             await progress.confirm(question, "Nothing was undone.")
-        progress.note(details={**progress.turn.details, "checkpoint": checkpoint.id})
+        progress.note(details=replace(progress.turn.details, checkpoint=checkpoint.id))
         await checkpoints.undo(place, checkpoint, now)
         changed = await _changes(place, checkpoint.before.tree, now.tree)
         news = f"The user rolled back your last changes to these files:\n{diffs.listing(changed)}"

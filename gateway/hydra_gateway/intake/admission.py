@@ -19,8 +19,9 @@ from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.outbox import Outbox, well_formed
 from hydra_gateway.core.delivery.post import Priority
+from hydra_gateway.core.turns.details import NO_DETAILS, Piece, TurnDetails
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.core.turns.split_messages import Piece
+from hydra_gateway.core.turns.split_messages import PAUSE
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
 
@@ -89,6 +90,7 @@ class Admission:
             if lapsed and self.access.role(sender) is Role.STRANGER:
                 self.turns.stop_where(lambda turn: turn.sender == sender)
         home = self.links.home(sender)
+        piece = self._piece(address, message.album, text, message.sent_at)
         return Request(
             home if is_direct else address,
             address,
@@ -100,15 +102,13 @@ class Admission:
             message.attachments,
             well_formed(message.quoted),
             vouched,
-            self._piece(address, message.album, text, message.sent_at),
             sorted(self.links.accounts_at(home)),
+            wake_at=self.timing.now() + PAUSE if piece else None,
+            details=TurnDetails(piece=piece) if piece else NO_DETAILS,
         )
 
-    def _piece(
-        self, address: str, album: str | None, text: str, sent_at: float
-    ) -> dict[str, object]:
+    def _piece(self, address: str, album: str | None, text: str, sent_at: float) -> Piece | None:
         limits, glue = self.outbox.limits(address), None
         if limits.split_paste and (length := utf16_length(text)) >= limits.split_paste:
             glue = "" if length >= limits.length else "\n"  # A shorter one was cut at a line's end.
-        is_piece = album or glue is not None
-        return Piece(album, glue).marks(sent_at, self.timing.now()) if is_piece else {}
+        return Piece(album, glue, sent_at) if album or glue is not None else None

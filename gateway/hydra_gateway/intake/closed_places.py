@@ -1,6 +1,7 @@
 """A group that no owner has enabled: silent to others, and offering an owner one tap."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 from hydra_channels.protocol import Attachment
 from hydra_gateway.base.errors import TurnError
@@ -12,6 +13,7 @@ from hydra_gateway.commands.parser import Invocation, parse
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.decisions import NO, Decision, Decisions, Option, Question
 from hydra_gateway.core.delivery.outbox import Outbox
+from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.intake.dispatch import Dispatch
 
 _KIND = "enable"
@@ -51,7 +53,7 @@ class ClosedPlaces:
             _QUESTION,
             (Option("yes", "Enable here"), Option(NO, "Not here")),
             request.address,
-            {"requests": [*kept, asdict(request)][-_MOST_KEPT:]},
+            {"requests": [*kept, _stored(request)][-_MOST_KEPT:]},
             expires_at=self._timing.now() + DAY,
         )
         self._decisions.ask(question, [request.address])
@@ -63,16 +65,25 @@ class ClosedPlaces:
             return
         self._access.set_enabled(place, decision.answered_by, enabled=True)
         for stored in decision.details["requests"]:
-            attachments = tuple(Attachment(**each) for each in stored["attachments"])
-            role = self._access.role(stored["sender"])
-            request = replace(Request(**stored), attachments=attachments, role=role)
-            if request.marks:  # Its pieces are all here, and must not start one by one.
-                request = replace(
-                    request, marks={**request.marks, "wake_at": self._timing.now() + 1}
-                )
+            request = replace(_restored(stored), role=self._access.role(stored["sender"]))
+            if request.details.piece:  # Its pieces are all here, and must not start one by one.
+                request = replace(request, wake_at=self._timing.now() + 1)
             try:
                 answer = self._dispatch.handle(request)
             except TurnError as refusal:
                 answer = str(refusal)
             if answer:
                 self._outbox.post(request.address, answer)
+
+
+def _stored(request: Request) -> dict[str, Any]:
+    values = {k: v for k, v in asdict(request).items() if k not in ("details", "wake_at")}
+    return values | {"marks": {"details": request.details.stored()}}
+
+
+def _restored(stored: dict[str, Any]) -> Request:
+    values: dict[str, Any] = stored | {
+        "attachments": tuple(Attachment(**each) for each in stored["attachments"])
+    }
+    details = TurnDetails.from_stored(values.pop("marks").get("details", {}))
+    return Request(**values, details=details)

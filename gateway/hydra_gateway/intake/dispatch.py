@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from typing import cast
 
-from hydra_gateway.base.services import Services
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.commands.declaration import Answer, Command, Request, UsageError
+from hydra_gateway.commands.injection import CommandParts
+from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.parser import Invocation, Mistyped, parse
 from hydra_gateway.commands.revision_notes import RevisionNotes
 from hydra_gateway.commands.runner import as_command_turn
@@ -19,7 +20,8 @@ LONGEST_MESSAGE = 200_000
 class Dispatch:
     turns: Turns
     revision_notes: RevisionNotes
-    services: Services
+    policy: OriginPolicy
+    parts: CommandParts
 
     def handle(self, request: Request) -> Answer:
         if len(request.text) + len(request.quoted) > LONGEST_MESSAGE:
@@ -38,10 +40,11 @@ class Dispatch:
     def _invoke(self, command: Command, request: Request) -> Answer:
         if refusal := command.refusal(request):
             return refusal
+        self.policy.check_command(request, command)
         if iscoroutinefunction(command.handler):
             self.turns.submit(as_command_turn(command, request))
             return None
         try:
-            return cast(Answer, self.services.call(command.handler, request))
+            return cast(Answer, self.parts.call(command.handler, request))
         except UsageError:
             raise command.misuse from None

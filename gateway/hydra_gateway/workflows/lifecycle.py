@@ -1,7 +1,7 @@
 """A run's changes of state. Each stretch between two gates is one turn, beside the queue."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,24 +9,26 @@ from hydra_channels.escapes import code
 from hydra_channels.protocol import File
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, channel_of, place_of
-from hydra_gateway.core.decisions import NO, Decision, Option, Question
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.access.links import Links
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.decisions import NO, Decision, Decisions, Option, Question
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.ledger import Ledger
+from hydra_gateway.core.turns.endings import TurnEndings
+from hydra_gateway.core.turns.questions import TurnQuestions
 from hydra_gateway.core.turns.queue import MOST_OPEN_TURNS, Turns
-from hydra_gateway.core.turns.records import OPEN, State, Turn
-from hydra_gateway.features.coding.permissions import GRANTED
-from hydra_gateway.features.coding.session_picker import IN_PROJECT
+from hydra_gateway.core.turns.records import OPEN, State, Turn, TurnRecords
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.shell_grants import MOST_GRANTED, commands_to_grant, is_too_much
-from hydra_gateway.workflows.hooks import Hooks
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.records import UNDER_WAY, RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.trace import Event, Trace
 
 GATE = "gate"
 RUN = "run"
-"""The detail that holds a run's id, in its turns and its decisions."""
+"""The detail that holds a run's id, in its decisions."""
 BEHIND = "behind"
 """The detail of a gate that opens by itself when the run with this id has ended."""
 RESTART = Option("restart", "Start again")
@@ -55,14 +57,24 @@ class RunLifecycle:
         records: RunRecords,
         trace: Trace,
         turns: Turns,
-        ledger: Ledger,
+        turn_records: TurnRecords,
+        endings: TurnEndings,
+        questions: TurnQuestions,
+        decisions: Decisions,
+        access: Access,
+        links: Links,
+        outbox: Outbox,
         sessions: Sessions,
-        hooks: Hooks,
+        timing: Timing,
     ) -> None:
         self._records, self._trace, self._turns = records, trace, turns
-        self._ledger, self._sessions, self._hooks = ledger, sessions, hooks
-        ledger.decisions.on_answer(GATE, self._answered)
-        ledger.observers.listeners.append(self._turn_ended)
+        self._turn_records, self._questions, self._decisions = turn_records, questions, decisions
+        self._access, self._links, self._outbox = access, links, outbox
+        self._sessions, self._timing = sessions, timing
+        self.listeners: list[Callable[[RunRecord], None]] = []
+        """Each is told when a run is done, has failed or is cancelled, in that transaction."""
+        decisions.on_answer(GATE, self._answered)
+        endings.listeners.append(self._turn_ended)
 
     def start(self, workflow: str, turn: Turn, limits: Limits, **options: object) -> str | None:
         """`turn` is the request. Returns what to say if that starts no run."""
@@ -70,11 +82,11 @@ class RunLifecycle:
             self._records.change(earlier[0], skip_told=True)
             news = f"Task {turn.task_id} is skipped until {earlier[0].name} has ended. See /inbox."
             return None if earlier[0].skip_told else news
-        request, limits, granted = without_terms(turn.text, limits, turn.details.get(GRANTED, ()))
-        who, now = (turn.conversation, turn.address, turn.sender), self._ledger.timing.now()
+        request, limits, granted = without_terms(turn.text, limits, turn.details.granted)
+        who, now = (turn.conversation, turn.address, turn.sender), self._timing.now()
         run = RunRecord(workflow, *who, request, turn.quoted, limits, now, options, granted)
         run = replace(run, task_id=turn.task_id, session_id=turn.session_id)
-        run = self._records.add(replace(run, project=turn.details.get(IN_PROJECT)))
+        run = self._records.add(replace(run, project=turn.details.project))
         self._trace.add(Event(run.id, "started", text=run.request, details=options))
         run = self._submit(run, replace(turn, text=run.request))
         self._records.change(run, first_turn=run.turn_id)
@@ -90,14 +102,14 @@ class RunLifecycle:
             by_number_only=bool(run.task_id),
             file=halt.file,
         )
-        number = self._ledger.decisions.ask(question, self._ledger.audience(turn, question))
+        number = self._decisions.ask(question, self._questions.audience(turn, question))
         self._trace.add(Event(run.id, GATE, halt.key, halt.text, {"sha256": halt.subject}))
         self._records.change(run, state=RunState.WAITING, decision_id=number, outcome=halt.text)
         if (ahead := self._records.get(halt.details.get(BEHIND, 0))) and ahead.ended_at:
             self._make_way(ahead)
 
     def finish(self, run: RunRecord, result: Reply) -> None:
-        self._ledger.outbox.post(run.address, result)
+        self._outbox.post(run.address, result)
         session = self._sessions.get(run.session_id)
         if session and not run.task_id and not self._sessions.current(run.conversation):
             self._sessions.enter(session, run.conversation)  # So that /diff and /pr find it.
@@ -105,17 +117,17 @@ class RunLifecycle:
 
     def resume(self, run: RunRecord, sender: str) -> None:
         """A gate that it waits at is asked again, if it still applies."""
-        self._ledger.decisions.withdraw(run.decision_id or 0, "No longer needed.")
+        self._decisions.withdraw(run.decision_id or 0, "No longer needed.")
         self._go_on(self._follow(run, sender))
 
     def waits_for_budget(self, run: RunRecord) -> bool:
-        decision = self._ledger.decisions.get(run.decision_id or 0)
+        decision = self._decisions.get(run.decision_id or 0)
         return bool(decision and decision.open and "limits" in decision.details)
 
     def cancel(self, run: RunRecord) -> str:
-        self._ledger.decisions.withdraw(run.decision_id or 0, "The run was cancelled.")
+        self._decisions.withdraw(run.decision_id or 0, "The run was cancelled.")
         self._end(run, RunState.CANCELLED, "Cancelled.")
-        if (turn := self._ledger.records.get(run.turn_id or 0)) and turn.state in OPEN:
+        if (turn := self._turn_records.get(run.turn_id or 0)) and turn.state in OPEN:
             self._turns.stop(turn)
         session = self._sessions.get(run.session_id)
         kept = f" Its work is kept on {code(session.branch)}." if session and session.branch else ""
@@ -123,7 +135,7 @@ class RunLifecycle:
 
     def _follow(self, run: RunRecord, sender: str) -> RunRecord:
         """It follows its owner to the app that they answered in. One in a group stays there."""
-        access, links = self._ledger.access, self._ledger.links
+        access, links = self._access, self._links
         is_direct = not place_of(run.address)
         if is_orphan := access.role(run.sender) is not Role.OWNER:
             run = self._records.change(run, sender=sender, granted=[])
@@ -141,10 +153,10 @@ class RunLifecycle:
     def _go_on(self, run: RunRecord) -> RunRecord:
         words = "" if run.project else run.request  # They may name the project.
         who = (run.conversation, run.address, run.sender, Role.OWNER)
-        return self._submit(run, Turn(*who, words, self._ledger.timing.now()))
+        return self._submit(run, Turn(*who, words, self._timing.now()))
 
     def _submit(self, run: RunRecord, turn: Turn) -> RunRecord:
-        details = {**turn.details, RUN: run.id, IN_PROJECT: run.project}
+        details = replace(turn.details, run=run.id, project=run.project)
         turn = replace(turn, route=Route.WORKFLOW, aside=True, details=details)
         turn = self._turns.submit(replace(turn, task_id=run.task_id, session_id=run.session_id))
         return self._records.change(
@@ -157,11 +169,11 @@ class RunLifecycle:
         )
 
     def _end(self, run: RunRecord, state: RunState, outcome: str) -> None:
-        now = self._ledger.timing.now()
+        now = self._timing.now()
         run = self._records.change(run, state=state, outcome=outcome, ended_at=now)
         self._trace.add(Event(run.id, state, text=outcome))
         if state is not RunState.STOPPED:
-            for listener in self._hooks.endings:
+            for listener in self.listeners:
                 listener(run)
             self._make_way(run)
 
@@ -169,12 +181,12 @@ class RunLifecycle:
         if not ended.base:
             return
         for run in self._records.find((RunState.WAITING,), session_id=ended.session_id)[::-1]:
-            gate = self._ledger.decisions.get(run.decision_id or 0)
-            has_room = len(self._ledger.records.open_in(run.conversation)) < MOST_OPEN_TURNS
-            is_heard = self._ledger.access.is_enabled(run.address, by_settings=True)
-            may_go = has_room and is_heard and self._ledger.access.role(run.sender) is Role.OWNER
+            gate = self._decisions.get(run.decision_id or 0)
+            has_room = len(self._turn_records.open_in(run.conversation)) < MOST_OPEN_TURNS
+            is_heard = self._access.is_enabled(run.address, by_settings=True)
+            may_go = has_room and is_heard and self._access.role(run.sender) is Role.OWNER
             if gate and gate.details.get(BEHIND) == ended.id and may_go:
-                self._ledger.decisions.withdraw(gate.id, f"{ended.name} has ended.")
+                self._decisions.withdraw(gate.id, f"{ended.name} has ended.")
                 self._go_on(run)
 
     def _answered(self, decision: Decision) -> None:
@@ -186,11 +198,11 @@ class RunLifecycle:
         said = {"choice": decision.answer, "by": sender, "sha256": decision.subject}
         self._trace.add(Event(run.id, "answer", key, decision.note, said))
         if decision.answer == NO:
-            self._ledger.outbox.post(run.address, self.cancel(run), notify=False)
+            self._outbox.post(run.address, self.cancel(run), notify=False)
             return
         if decision.answer == RESTART.key:
             self._end(run, RunState.CANCELLED, "Started again as another run.")
-            now = self._ledger.timing.now()
+            now = self._timing.now()
             run = self._records.add(replace(run, session_id=None, base=None, created_at=now))
         elif key:
             self._records.put_step(
@@ -203,18 +215,18 @@ class RunLifecycle:
     def _turn_ended(self, before: Turn, after: Turn) -> None:
         if after.route is not Route.WORKFLOW or after.state in OPEN:
             return
-        run = self._records.get(after.details[RUN])
+        run = self._records.get(after.details.run or 0)
         if not run or run.turn_id != after.id or run.state is not RunState.RUNNING:
             return
         if after.state is State.FAILED:
             self._end(run, RunState.FAILED, run.outcome or "It failed.")
             if not run.outcome:  # Otherwise its runner has said what to do.
                 news = f"{run.name} could not go on. {run.how_to_retry}"
-                self._ledger.outbox.post(run.address, news, notify=False)
+                self._outbox.post(run.address, news, notify=False)
         else:
             self._end(run, RunState.STOPPED, "Stopped.")
             news = f"{run.name} is stopped. `/run {run.id} resume` takes it up where it was."
-            self._ledger.outbox.post(run.address, news, notify=False)
+            self._outbox.post(run.address, news, notify=False)
 
 
 def without_terms(

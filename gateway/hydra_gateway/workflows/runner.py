@@ -4,25 +4,22 @@ import asyncio
 import importlib
 
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.redaction import Redactor
-from hydra_gateway.base.services import Services
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.features.schedule.results import keep_card
-from hydra_gateway.workflows.lifecycle import RUN, Halt, RunLifecycle, without_terms
-from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
+from hydra_gateway.workflows.dependencies import RunDependencies
+from hydra_gateway.workflows.lifecycle import Halt, RunLifecycle, without_terms
+from hydra_gateway.workflows.records import RunRecord, RunState
 
 _MOST_CALLS_AT_ONCE = 12
 
 
 class WorkflowRunner:
-    def __init__(
-        self, services: Services, database: Database, records: RunRecords, control: RunLifecycle
-    ) -> None:
-        self._services, self._database = services, database
-        self._records, self._control = records, control
+    def __init__(self, uses: RunDependencies, database: Database, control: RunLifecycle) -> None:
+        self._uses, self._database = uses, database
+        self._records, self._control = uses.records, control
         self._slots = asyncio.Semaphore(_MOST_CALLS_AT_ONCE)
 
     async def run(self, turn: Turn, progress: Progress) -> None:
@@ -45,7 +42,7 @@ class WorkflowRunner:
         else:
             with self._database.transaction():
                 if latest := self._still_running(progress):
-                    keep_card(progress, result, self._services[Redactor])
+                    keep_card(progress, result, self._uses.redactor)
                     self._control.finish(latest, result)
 
     async def _segment(self, record: RunRecord, progress: Progress) -> Reply:
@@ -54,13 +51,13 @@ class WorkflowRunner:
         from hydra_gateway.workflows.engine.own_work import confirm_intact
         from hydra_gateway.workflows.engine.run import running
 
-        async with running(record, progress, self._services, self._slots) as run:
+        async with running(record, progress, self._uses, self._slots) as run:
             await confirm_intact(run)
-            result: Reply = await self._services.call(flow.workflow, run)
+            result: Reply = await flow.workflow(run)
             return result
 
     def _still_running(self, progress: Progress) -> RunRecord | None:
-        record = self._records.get(progress.turn.details[RUN])
+        record = self._records.get(progress.turn.details.run or 0)
         is_its_turn = record and record.turn_id == progress.turn.id
         return record if record and is_its_turn and record.state is RunState.RUNNING else None
 

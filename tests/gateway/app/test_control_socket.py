@@ -8,7 +8,8 @@ from subprocess import PIPE, STDOUT
 
 import pytest
 
-from hydra_gateway.app.control_socket.socket_policy import refusal_of
+from hydra_channels.terminal.channel import typed
+from hydra_gateway.base.identity import TERMINAL
 from hydra_gateway.base.processes import Children
 from hydra_gateway.base.socket_client import (
     ONLY_CHAT,
@@ -146,8 +147,10 @@ async def test_chat_answers_its_own_questions_and_no_others(bot):
         ("approve of this", False),
     ],
 )
-def test_the_socket_lets_nobody_in_and_lifts_no_limit(line, refused):
-    assert bool(refusal_of(line)) is refused
+async def test_the_socket_lets_nobody_in_and_lifts_no_limit(bot, line, refused):
+    bot.hydra.intake.admission.receive(TERMINAL, typed(line))
+    answers = "SELECT text FROM outbox WHERE text LIKE 'Send that from your chat app%'"
+    assert bool(bot.query(answers)) is refused
 
 
 async def test_an_answer_outlasts_its_chat_and_a_restart(bot, model):

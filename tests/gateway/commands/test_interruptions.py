@@ -65,3 +65,15 @@ async def test_a_typed_no_keeps_the_edits_and_so_does_discarding_a_later_turn(cu
     await cut_off.owner.taps("Discard", expecting="changed no file")
 
     assert files(cut_off) == {"app.py": "price = 3\n", "half.py": "def"}
+
+
+async def test_steering_just_after_a_discard_loses_neither(cut_off, model):
+    owner = cut_off.owner
+    model.script = steps(write("next.py", "x"), "Went on.")
+
+    owner.press_data(button_data(card := await owner.card("Discard"), "Discard"), on=card)
+    owner.send("/steer add a file called next.py instead")
+
+    await owner.sees("Rolled back 2 files")
+    await owner.sees("Went on.")
+    assert files(cut_off) == {"app.py": "price = 2\n", "next.py": "x"}

@@ -4,11 +4,9 @@ import os
 import sys
 
 from hydra_gateway.app.control_socket.server import Call, Refusal
-from hydra_gateway.base.health import Health
 from hydra_gateway.base.redaction import Redactor
-from hydra_gateway.base.services import Services
 from hydra_gateway.base.settings import Settings
-from hydra_gateway.commands.information import overview
+from hydra_gateway.commands.information import Overview
 from hydra_gateway.commands.restart import Restarts
 from hydra_gateway.features.desktop.runner import DesktopRunner
 from hydra_gateway.tools.agents.pool import Agents
@@ -25,12 +23,14 @@ async def probe_desktop(settings: Settings, tasks: DesktopRunner, call: Call) ->
     return {"findings": [each._asdict() for each in findings], "program": sys.executable}
 
 
-async def status(parts: Services, call: Call) -> dict[str, object]:
+async def status(
+    overview: Overview, agents: Agents, redactor: Redactor, call: Call
+) -> dict[str, object]:
     """`lines` and each `detail` are worded for people. Programs go by a channel's `connection`."""
-    health, clean = parts[Health], parts[Redactor].clean
+    health, clean = overview.health, redactor.clean
     return {
         "pid": os.getpid(),
-        "lines": [clean(line) for line in parts.call(overview, parts[Agents].default)],
+        "lines": [clean(line) for line in overview.lines(agents.default)],
         "channels": {
             name: {"connection": each.connection, "detail": clean(health.describe(name))}
             for name, each in health.channels.items()

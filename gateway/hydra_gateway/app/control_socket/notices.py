@@ -8,8 +8,11 @@ from hydra_channels.protocol import File
 from hydra_gateway.app.control_socket.server import Call, Refusal
 from hydra_gateway.base.identity import TERMINAL, Role, channel_of, local_id, place_of
 from hydra_gateway.base.socket_client import ONLY_CHAT
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.core.turns.ledger import Ledger
+from hydra_gateway.core.turns.records import TurnRecords
 
 _LONGEST = 20_000
 _MOST_UNSENT = 200
@@ -17,11 +20,14 @@ _MOST_UNSENT = 200
 
 @dataclass(frozen=True)
 class NoticeSender:
-    ledger: Ledger
+    database: Database
+    outbox: Outbox
+    access: Access
+    records: TurnRecords
 
     async def send(self, call: Call) -> dict[str, list[str]]:
         """Returns once it is stored. The label keeps it from passing for Hydra's own words."""
-        text, outbox = call.text("text").strip(), self.ledger.outbox
+        text, outbox = call.text("text").strip(), self.outbox
         file = _file(call)
         if not text and not file:
             raise Refusal("There is nothing to send. Give the text, or pipe it in.")
@@ -32,13 +38,13 @@ class NoticeSender:
         where = self._conversations(call.text("to").strip())
         label = "**From a script:**" + ("\n" if "\n" in text else " ")
         reply = Reply(label + escape(text or (file.name if file else "")), file=file)
-        with self.ledger.database.transaction():
+        with self.database.transaction():
             for conversation in where:
                 outbox.post(conversation, reply, notify=not call.arguments.get("silent"))
         return {"to": where}
 
     def _conversations(self, to: str) -> list[str]:
-        access, channel = self.ledger.access, channel_of(to).lower()
+        access, channel = self.access, channel_of(to).lower()
         if not (on := [name for name in access.channels if name != TERMINAL]):
             raise Refusal(f"{ONLY_CHAT} Nothing was sent.")
         if to and channel not in on:
@@ -50,7 +56,7 @@ class NoticeSender:
             return found
         to = f"{channel}:{local_id(to)}"
         if place_of(to):
-            is_open = access.is_enabled(to, by_settings=self.ledger.records.any_in(to))
+            is_open = access.is_enabled(to, by_settings=self.records.any_in(to))
         else:
             is_open = access.role(to, vouched=True) > Role.STRANGER
         if not is_open:

@@ -45,13 +45,10 @@ class Handler:
     """Whether a process that Hydra started may ask."""
 
 
-class Requests(dict[str, Handler]):
-    def __init__(self) -> None:
-        """Filled in while Hydra is wired."""
-
-
 class Server:
-    def __init__(self, settings: Settings, requests: Requests, children: Children) -> None:
+    def __init__(
+        self, settings: Settings, requests: Mapping[str, Handler], children: Children
+    ) -> None:
         """Listens at once, so that no client is turned away. Build with the home's lock held."""
         self._home, self._requests, self._children = settings.home, requests, children
         self._clients: set[asyncio.Task[None]] = set()

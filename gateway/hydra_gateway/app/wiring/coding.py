@@ -1,14 +1,13 @@
-"""Wires agents, worktrees and pull requests."""
+"""Coding sessions, from choosing a project to opening a pull request."""
 
-from hydra_gateway.app.lifetime import Lifetime
-from hydra_gateway.base.services import Services
-from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.runner import Runners
+from hydra_gateway.app.wiring.core import CoreParts
+from hydra_gateway.app.wiring.features import MemoryParts
+from hydra_gateway.app.wiring.tools import ToolParts
 from hydra_gateway.features.coding.agent_choice import AgentChoice
-from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
+from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder
 from hydra_gateway.features.coding.publisher import Publisher
 from hydra_gateway.features.coding.result_cards import ResultCards
@@ -20,38 +19,64 @@ from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplaces
-from hydra_gateway.tools.agents.model_consent import ModelConsent
-from hydra_gateway.tools.agents.pool import Agents
-from hydra_gateway.tools.forges.ci_watch import CiWatches
-from hydra_gateway.tools.forges.github import GitHub
-from hydra_gateway.tools.forges.pulls import Pulls
-from hydra_gateway.tools.workspace.projects import Projects
-from hydra_gateway.tools.workspace.shell import Shell
 
 
-def wire(parts: Services) -> None:
-    parts.build(Agents, ModelConsent, Projects, Shell, GitHub, Pulls, CiWatches)
-    parts.build(
-        PermissionRules,
-        Permissions,
-        Sessions,
-        Workplaces,
-        Checkpoints,
-        Origins,
-        SessionPicker,
-        AgentChoice,
-    )
-    parts.build(
-        WorkplaceSetup,
-        PromptBuilder,
-        CheckRunner,
-        ResultCards,
-        CodingRunner,
-        Publisher,
-        SecondOpinion,
-        TerminalSessions,
-    )
-    parts[Runners][Route.CODE] = parts[CodingRunner]
-    parts[Lifetime].closes(parts[Agents].close)
-    parts[Lifetime].closes(parts[GitHub].close)
-    parts[Lifetime].runs(parts[CiWatches].run)
+class CodingParts:
+    def __init__(self, core: CoreParts, tools: ToolParts, memory: MemoryParts) -> None:
+        settings, records, conversations = core.settings, core.records, core.conversations
+        redactor, timing, checkpoints = core.redactor, core.timing, core.checkpoints
+        agents, projects = tools.agents, tools.projects
+
+        self.rules = PermissionRules(core.database)
+        self.permissions = Permissions(self.rules, core.decisions, redactor)
+        self.sessions = sessions = Sessions(core.database, conversations)
+        self.workplaces = workplaces = Workplaces(settings, projects, sessions, records)
+        self.origins = Origins(settings, projects, workplaces, tools.github)
+        self.session_picker = SessionPicker(
+            settings,
+            projects,
+            sessions,
+            conversations,
+            workplaces,
+            checkpoints,
+            self.origins,
+            tools.pulls,
+            redactor,
+            timing,
+        )
+        self.agent_choice = AgentChoice(agents, conversations, records, core.decisions, timing)
+        self.prewarmer = AgentPrewarmer(agents, conversations, projects, records)
+        self.workplace_setup = WorkplaceSetup(sessions, tools.shell, core.facts)
+        self.prompt_builder = PromptBuilder(records, memory.notes, memory.notebook)
+        self.check_runner = CheckRunner(tools.shell, sessions, checkpoints)
+        self.result_cards = ResultCards(checkpoints, self.check_runner, tools.analyst, timing)
+        self.runner = CodingRunner(
+            core.database,
+            conversations,
+            tools.attachments,
+            self.agent_choice,
+            self.session_picker,
+            workplaces,
+            sessions,
+            self.workplace_setup,
+            tools.consent,
+            self.prompt_builder,
+            self.permissions,
+            checkpoints,
+            self.result_cards,
+            redactor,
+        )
+        self.publisher = Publisher(
+            self.origins, tools.github, tools.pulls, tools.ci_watches, sessions, records, redactor
+        )
+        self.second_opinion = SecondOpinion(
+            settings, agents, self.agent_choice, self.prompt_builder, tools.consent, redactor
+        )
+        self.terminal_sessions = TerminalSessions(
+            self.session_picker,
+            self.workplace_setup,
+            self.agent_choice,
+            sessions,
+            workplaces,
+            redactor,
+        )

@@ -1,6 +1,5 @@
-"""Wires the path that every message takes."""
+"""The stores, and the path of a turn from the queue to the outbox."""
 
-import asyncio
 from collections.abc import Mapping
 from functools import partial
 
@@ -10,15 +9,10 @@ from hydra_gateway.base.health import Health
 from hydra_gateway.base.local_time import LocalTime
 from hydra_gateway.base.processes import Children
 from hydra_gateway.base.redaction import Redactor
-from hydra_gateway.base.services import Services
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
-from hydra_gateway.base.store.retention import prune
-from hydra_gateway.base.timing import DAY, Timing
-from hydra_gateway.commands.interruptions import Interruptions
-from hydra_gateway.commands.revision_notes import RevisionNotes
-from hydra_gateway.commands.runner import CommandRunner
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.core.access.pairing import Pairing
@@ -26,44 +20,63 @@ from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.outbox import Outbox
-from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.conversations import Conversations
-from hydra_gateway.core.turns.ledger import Ledger, Observers
+from hydra_gateway.core.turns.endings import TurnEndings
+from hydra_gateway.core.turns.executor import TurnExecutor
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.questions import TurnQuestions
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.core.turns.runner import Runners
-from hydra_gateway.intake.admission import Admission
-from hydra_gateway.intake.closed_places import ClosedPlaces
-from hydra_gateway.intake.dispatch import Dispatch
-from hydra_gateway.tools.files.attachments import Attachments
-from hydra_gateway.tools.files.runner import AttachmentRunner
+from hydra_gateway.core.turns.records import Turn, TurnRecords
+from hydra_gateway.core.turns.recovery import TurnRecovery
+from hydra_gateway.features.coding.checkpoints import Checkpoints
 
 _SEND_GRACE = 3
 
 
-def wire(parts: Services, channels: Mapping[str, Channel]) -> None:
-    settings, database = parts[Settings], parts[Database]
-    redactor, timing, lifetime = parts[Redactor], parts[Timing], parts[Lifetime]
-    parts.build(Facts, MovedGroups, LocalTime)
-    parts.add(Outbox(database, channels, parts[MovedGroups], redactor, timing))
-    parts.add(Access(database, settings.owners, channels, timing))
-    parts.add(Health(channels, timing))
-    parts.add(Attachments(channels, settings, redactor, timing))
-    parts.add(Children(settings.home / "run" / "children"))
-    parts.build(
-        Links, OwnerNotices, Decisions, Pairing, TurnRecords, Conversations, Observers, Ledger
-    )
-    parts.build(Turns, RevisionNotes, Interruptions, Dispatch, ClosedPlaces, Admission)
-    parts[Runners][Route.COMMAND] = CommandRunner(parts)
-    parts[Runners][Route.UNPACK] = parts.call(AttachmentRunner)
-    lifetime.closes(partial(parts[Outbox].close, _SEND_GRACE))
-    lifetime.closes(parts[Attachments].close)
-    lifetime.runs(partial(_keep_tidy, database, parts[Attachments], timing))
+class CoreParts:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        redactor: Redactor,
+        timing: Timing,
+        channels: Mapping[str, Channel],
+        lifetime: Lifetime,
+    ) -> None:
+        self.settings, self.database, self.redactor = settings, database, redactor
+        self.timing, self.lifetime = timing, lifetime
+        self.facts = facts = Facts(database)
+        self.local_time = LocalTime(settings, timing)
+        self.health = Health(channels, timing)
+        self.children = Children(settings.home / "run" / "children")
 
+        self.moved_groups = MovedGroups(facts)
+        self.outbox = outbox = Outbox(database, channels, self.moved_groups, redactor, timing)
+        self.decisions = decisions = Decisions(database, outbox, timing)
+        self.access = access = Access(database, settings.owners, channels, timing)
+        self.links = Links(database, timing)
+        self.owner_notices = OwnerNotices(access, outbox, facts, database, timing)
+        self.pairing = Pairing(database, access, decisions, outbox, facts, timing)
 
-async def _keep_tidy(database: Database, files: Attachments, timing: Timing) -> None:
-    await asyncio.sleep(60)  # Out of the way of the backlog that a start brings.
-    while True:
-        prune(database, timing.now())
-        await asyncio.to_thread(files.expire)
-        await asyncio.sleep(DAY)
+        self.records = records = TurnRecords(database)
+        self.conversations = Conversations(database)
+        self.questions = questions = TurnQuestions(decisions, records, access, self.links, outbox)
+        self.checkpoints = Checkpoints(database)
+        self.endings = endings = TurnEndings(
+            database,
+            records,
+            outbox,
+            decisions,
+            questions,
+            access,
+            redactor,
+            timing,
+            self.checkpoints.offer_discard,
+        )
+        self.executor = executor = TurnExecutor(database, endings, self._new_progress, timing)
+        self.turns = Turns(database, records, outbox, decisions, access, endings, executor, timing)
+        self.recovery = TurnRecovery(database, records, decisions, endings, self.turns)
+        lifetime.closes(partial(outbox.close, _SEND_GRACE))
+
+    def _new_progress(self, turn: Turn) -> Progress:
+        return Progress(turn, self.database, self.records, self.outbox, self.questions, self.timing)

@@ -1,13 +1,14 @@
-"""Wires workflows."""
+"""Workflow runs, and the export of their traces."""
 
+from collections.abc import Callable
 from functools import partial
 
-from hydra_gateway.base.health import Health
-from hydra_gateway.base.services import Services
-from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.runner import Runners
-from hydra_gateway.features.memory.notebook import Notebook
-from hydra_gateway.workflows.hooks import Hooks, from_notebook
+from hydra_gateway.app.wiring.coding import CodingParts
+from hydra_gateway.app.wiring.core import CoreParts
+from hydra_gateway.app.wiring.features import BudgetParts, MemoryParts
+from hydra_gateway.app.wiring.tools import ToolParts
+from hydra_gateway.workflows.campaigns import Campaigns
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.records import RunRecords
 from hydra_gateway.workflows.run_reports import RunReports, status_line
@@ -15,8 +16,70 @@ from hydra_gateway.workflows.runner import WorkflowRunner
 from hydra_gateway.workflows.trace import Trace
 
 
-def wire(parts: Services) -> None:
-    parts.build(RunRecords, Trace, Hooks, RunLifecycle, RunReports, WorkflowRunner)
-    parts[Hooks].briefings.append(partial(from_notebook, parts[Notebook]))
-    parts[Runners][Route.WORKFLOW] = parts[WorkflowRunner]
-    parts[Health].reporters.append(partial(status_line, parts[RunRecords]))
+class WorkflowParts:
+    def __init__(
+        self,
+        core: CoreParts,
+        tools: ToolParts,
+        memory: MemoryParts,
+        budgets: BudgetParts,
+        coding: CodingParts,
+    ) -> None:
+        settings, database = core.settings, core.database
+        redactor, timing = core.redactor, core.timing
+        self.records = records = RunRecords(database, timing)
+        self.trace = trace = Trace(database, redactor, timing)
+        self.campaigns = Campaigns(database, redactor)
+        self.reports = RunReports(records, trace, coding.sessions, core.records, core.decisions)
+        self.lifecycle = RunLifecycle(
+            records,
+            trace,
+            core.turns,
+            core.records,
+            core.endings,
+            core.questions,
+            core.decisions,
+            core.access,
+            core.links,
+            core.outbox,
+            coding.sessions,
+            timing,
+        )
+        uses = RunDependencies(
+            settings=settings,
+            facts=core.facts,
+            redactor=redactor,
+            conversations=core.conversations,
+            turn_records=core.records,
+            attachments=tools.attachments,
+            agents=tools.agents,
+            consent=tools.consent,
+            analyst=tools.analyst,
+            projects=tools.projects,
+            pulls=tools.pulls,
+            notes=memory.notes,
+            notebook=memory.notebook,
+            meter=budgets.meter,
+            sessions=coding.sessions,
+            session_picker=coding.session_picker,
+            workplaces=coding.workplaces,
+            workplace_setup=coding.workplace_setup,
+            origins=coding.origins,
+            checkpoints=core.checkpoints,
+            permissions=coding.permissions,
+            check_runner=coding.check_runner,
+            result_cards=coding.result_cards,
+            records=records,
+            trace=trace,
+            reports=self.reports,
+            campaigns=self.campaigns,
+        )
+        self.runner = WorkflowRunner(uses, database, self.lifecycle)
+        self.reporters: list[Callable[[], str | None]] = [partial(status_line, records)]
+        if settings.otel_url and settings.variables.get("OTEL_SDK_DISABLED", "").lower() != "true":
+            from hydra_gateway.workflows.telemetry import Telemetry
+
+            telemetry = Telemetry(settings, database, core.facts, records, redactor, timing)
+            self.lifecycle.listeners.append(telemetry.ended)
+            self.reporters.append(telemetry.status)
+            core.lifetime.runs(telemetry.keep_sending)

@@ -1,112 +1,114 @@
 """How a turn leaves the running state. Each ending is stored together with what it shows."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.store.tables.core import checkpoints
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.text import duration
-from hydra_gateway.core.decisions import NO, Option, Question
-from hydra_gateway.core.delivery.outbox import well_formed
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.decisions import NO, Decisions, Option, Question
+from hydra_gateway.core.delivery.outbox import Outbox, well_formed
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.ledger import Ledger
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.core.turns.records import State, Turn
-from hydra_gateway.core.turns.runner import Interrupted
+from hydra_gateway.core.turns.questions import TurnQuestions
+from hydra_gateway.core.turns.records import State, Turn, TurnRecords
+from hydra_gateway.core.turns.runner import ROUTES, Interrupted
 
 RESUME = "resume"
-LEAVE, DIFF, DISCARD = Option(NO, "Leave it"), Option("diff", "Diff"), Option("discard", "Discard")
-CHECKPOINT = "checkpoint"
-"""The detail of an interruption that says what [Discard] goes back to."""
+RESUME_OPTION, LEAVE = Option(RESUME, "Resume"), Option(NO, "Leave it")
 
 
-class TurnEnding:
-    """For one turn, with its progress if it is running in this process. Use in a transaction."""
+@dataclass(frozen=True)
+class TurnEndings:
+    """Use in a transaction. `progress` is None for a turn that is not running in this process."""
 
-    def __init__(self, ledger: Ledger, turn: Turn, progress: Progress | None = None) -> None:
-        self._ledger, self._progress = ledger, progress
-        self._turn = progress.turn if progress else turn
+    database: Database
+    records: TurnRecords
+    outbox: Outbox
+    decisions: Decisions
+    questions: TurnQuestions
+    access: Access
+    redactor: Redactor
+    timing: Timing
+    add_options: Callable[[Turn, Interrupted], Interrupted]
+    """Lets a feature offer more than [Resume] and [Leave it] on an interrupted turn."""
+    listeners: list[Callable[[Turn, Turn], None]] = field(default_factory=list)
+    """Each is told of a turn, before and after, in the transaction in which it stops running."""
 
-    def done(self, card: Reply | None) -> None:
-        progress = self._progress
-        assert progress
-        self._close(State.DONE)
+    def done(self, progress: Progress, card: Reply | None) -> None:
+        turn, answer = progress.turn, progress.shown_text.answer
+        assert turn.route
+        self._close(turn, progress, State.DONE)
         # An edit makes no sound, so work that was shown silently ends with a message that does.
-        unwatched = progress.asked or progress.turn.task_id
-        was_long = unwatched or progress.seconds >= self._ledger.timing.long_work
-        if (
-            not card
-            and progress.turn.route in (Route.CODE, Route.COMPUTER)
-            and (was_long or not progress.shown_text.answer)
-        ):
+        was_long = progress.asked or turn.task_id or progress.seconds >= self.timing.long_work
+        if not card and ROUTES[turn.route].announces_end and (was_long or not answer):
             card = Reply(f"Done in {duration(max(1, progress.seconds))}. {progress.price}".strip())
         if card:
-            self._ledger.outbox.post(self._turn.address, card)
-        self._copy(Reply(progress.shown_text.answer), card)
+            self.outbox.post(turn.address, card)
+        self._copy(turn, Reply(answer), card)
 
-    def failed(self, explanation: str) -> None:
-        self._close(State.FAILED)
-        self._ledger.outbox.post(self._turn.address, explanation)
-        self._copy(Reply(explanation))
+    def failed(self, turn: Turn, progress: Progress | None, explanation: str) -> None:
+        self._close(turn, progress, State.FAILED)
+        self.outbox.post(turn.address, explanation)
+        self._copy(turn, Reply(explanation))
 
-    def stopped(self, state: State = State.STOPPED) -> None:
-        said_something = bool(self._progress and self._progress.shown_text.answer)
-        self._close(state, "*Stopped here.*" if said_something else "")
+    def stopped(self, turn: Turn, progress: Progress | None, state: State) -> None:
+        said_something = bool(progress and progress.shown_text.answer)
+        self._close(turn, progress, state, "*Stopped here.*" if said_something else "")
 
-    def interrupted(self, cut: Interrupted) -> None:
-        self._close(State.INTERRUPTED)
-        turn, details = self._turn, cut.details
-        options = cut.options or (Option(RESUME, "Resume"), LEAVE)
-        if not cut.options and (checkpoint := self._checkpoint()):
-            options, details = (options[0], DIFF, DISCARD), details | {CHECKPOINT: checkpoint}
-        question = Question(RESUME, str(cut), options, "", details, turn.role, turn.sender)
-        self._ledger.decisions.ask(question, self._ledger.audience(turn, question), turn.id)
+    def interrupted(self, turn: Turn, progress: Progress | None, cut: Interrupted) -> None:
+        self._close(turn, progress, State.INTERRUPTED)
+        cut = cut if cut.options else self.add_options(turn, cut)
+        options = cut.options or (RESUME_OPTION, LEAVE)
+        question = Question(RESUME, str(cut), options, "", cut.details, turn.role, turn.sender)
+        self.decisions.ask(question, self.questions.audience(turn, question), turn.id)
 
-    def parked(self) -> None:
+    def parked(self, turn: Turn, progress: Progress | None) -> None:
         # The answer may have come while the turn was winding down.
-        unanswered = any(each.open for each in self._ledger.decisions.of_turn(self._turn.id))
-        self._store(State.WAITING if unanswered else State.QUEUED, rank=self._turn.rank - 1)
+        unanswered = any(each.open for each in self.decisions.of_turn(turn.id))
+        state = State.WAITING if unanswered else State.QUEUED
+        self._store(turn, progress, state, rank=turn.rank - 1)
 
-    def handed_over(self, route: Route | None) -> None:
-        self._store(State.QUEUED, route=route, unsure=False, rank=self._turn.rank - 1)
+    def handed_over(self, progress: Progress, route: Route | None) -> None:
+        turn = progress.turn
+        self._store(turn, progress, State.QUEUED, route=route, unsure=False, rank=turn.rank - 1)
 
-    def _checkpoint(self) -> int | None:
-        """A coding turn has one once it has been let change something in a worktree."""
-        turn = self._turn
-        if turn.route is not Route.CODE:
-            return None
-        its_own = checkpoints.select().filter_by(session_id=turn.session_id, turn_id=turn.id)
-        row = self._ledger.database.first(its_own.where(checkpoints.c.undone_from.is_(None)))
-        return int(row["id"]) if row else None
-
-    def _copy(self, *replies: Reply | None) -> None:
-        stored = self._ledger.records.get(self._turn.id)
+    def _copy(self, turn: Turn, *replies: Reply | None) -> None:
+        """Repeat the result where a handoff asked for it."""
+        stored = self.records.get(turn.id)
         target = stored.copy_to if stored and stored.copy_to != stored.address else None
-        if target and self._ledger.access.role(target, vouched=True) > Role.STRANGER:
+        if target and self.access.role(target, vouched=True) > Role.STRANGER:
             for reply in replies:
                 if reply and reply.text:
-                    self._ledger.outbox.post(target, reply)
+                    self.outbox.post(target, reply)
 
-    def _close(self, state: State, note: str = "") -> None:
-        self._store(state, note, ended_at=self._ledger.timing.now())
-        if self._turn.begun or not self._progress or self._progress.asked:
-            for decision in self._ledger.decisions.of_turn(self._turn.id):
-                self._ledger.decisions.withdraw(decision.id, "No longer needed.")
+    def _close(self, turn: Turn, progress: Progress | None, state: State, note: str = "") -> None:
+        self._store(turn, progress, state, note, ended_at=self.timing.now())
+        if turn.begun or not progress or progress.asked:
+            for decision in self.decisions.of_turn(turn.id):
+                self.decisions.withdraw(decision.id, "No longer needed.")
 
-    def _store(self, state: State, note: str = "", **changes: object) -> None:
-        ledger, turn, progress = self._ledger, self._turn, self._progress
+    def _store(
+        self, turn: Turn, progress: Progress | None, state: State, note: str = "", **changes: object
+    ) -> None:
         if progress:
             shown, said = progress.shown_text.finished(note), progress.shown_text.answer
             changes |= vars(progress.usage)
-            ledger.database.after_commit(lambda: setattr(progress, "over", True))
+            self.database.after_commit(lambda: setattr(progress, "over", True))
         else:
-            said = ledger.outbox.text_shown(turn.post_id) if turn.post_id else ""
+            said = self.outbox.text_shown(turn.post_id) if turn.post_id else ""
             shown = Reply(said)
         if turn.post_id:
-            ledger.outbox.rewrite(turn.address, turn.post_id, shown)
+            self.outbox.rewrite(turn.address, turn.post_id, shown)
         if turn.notice_id:
-            ledger.outbox.rewrite(turn.address, turn.notice_id, Reply())
-        answer = well_formed(ledger.redactor.clean(f"{turn.answer}\n\n{said}".strip()))
-        changed = ledger.records.change(
+            self.outbox.rewrite(turn.address, turn.notice_id, Reply())
+        answer = well_formed(self.redactor.clean(f"{turn.answer}\n\n{said}".strip()))
+        changed = self.records.change(
             turn, state=state, answer=answer, post_id=None, notice_id=None, **changes
         )
-        for listener in ledger.observers.listeners:
+        for listener in self.listeners:
             listener(turn, changed)

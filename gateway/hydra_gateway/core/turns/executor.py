@@ -3,13 +3,14 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 from hydra_gateway.base.errors import TurnError, is_disk_full
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.endings import TurnEnding
-from hydra_gateway.core.turns.ledger import Ledger
+from hydra_gateway.core.turns.endings import TurnEndings
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import HandOver, Interrupted, Parked, Runner
@@ -22,10 +23,18 @@ _DISK_FULL = "Hydra could not go on, because its disk was full. Free some space 
 
 class TurnExecutor:
     def __init__(
-        self, ledger: Ledger, runners: Mapping[Route, Runner], advance: Callable[[str], None]
+        self,
+        database: Database,
+        endings: TurnEndings,
+        new_progress: Callable[[Turn], Progress],
+        timing: Timing,
     ) -> None:
-        """`advance` is told the conversation whenever its next turn may be able to start."""
-        self._ledger, self._runners, self._advance = ledger, runners, advance
+        self.runners: dict[Route, Runner] = {}
+        """Given once all is built, since some runners need the queue."""
+        self.on_free: Callable[[str], None] = lambda conversation: None
+        """Told the conversation whenever its next turn may be able to start."""
+        self._database, self._endings, self._timing = database, endings, timing
+        self._new_progress = new_progress
         self._running: dict[int, tuple[Progress, asyncio.Task[None]]] = {}
         self._busy: set[str] = set()
         self._alarms: dict[str, asyncio.TimerHandle] = {}
@@ -36,15 +45,15 @@ class TurnExecutor:
         return progress if progress and not progress.over else None
 
     def is_alive(self, turn_id: int) -> bool:
-        """Also while a stopped turn winds down."""
+        """True until the turn's task exits, which for a stopped one takes a moment."""
         return turn_id in self._running
 
     def is_busy(self, conversation: str) -> bool:
-        """Stays true while a stopped turn winds down, so that two never share a session."""
+        """True until the task of its turn exits, so that two never share a session."""
         return self._closed or conversation in self._busy
 
     def launch(self, turn: Turn) -> None:
-        progress = Progress(turn, self._ledger)
+        progress = self._new_progress(turn)
         task = asyncio.create_task(self._run(progress), name=f"turn {turn.id}")
         self._running[turn.id] = (progress, task)
         if not turn.aside:
@@ -52,7 +61,7 @@ class TurnExecutor:
         task.add_done_callback(partial(self._release, turn))
 
     def advance_later(self, conversation: str, seconds: float, failures: int = 0) -> None:
-        """In steps, because this clock stands still while the machine sleeps."""
+        """Look at the queue again later: in steps, as this clock stops while the machine sleeps."""
 
         def ring() -> None:
             del self._alarms[conversation]
@@ -67,7 +76,7 @@ class TurnExecutor:
             self._running[turn_id][1].cancel()
 
     async def close(self) -> None:
-        """The turns stay stored as running, and the next start recovers them as after a crash."""
+        """Cancel every task. The turns stay stored as running, for the next start to recover."""
         self._closed = True
         tasks = [task for _, task in self._running.values()]
         for task in tasks:
@@ -79,33 +88,34 @@ class TurnExecutor:
         for failures in itertools.count(1):
             try:
                 if not progress.over:
-                    with self._ledger.database.transaction():
-                        end(TurnEnding(self._ledger, progress.turn, progress))
+                    with self._database.transaction():
+                        end()
                 return
             except Exception:  # A full disk, most likely. The answer waits in memory.
                 log.exception("The end of turn %d could not be stored", progress.turn.id)
-                await asyncio.sleep(self._ledger.timing.backoff(failures))
+                await asyncio.sleep(self._timing.backoff(failures))
 
-    async def _outcome(self, progress: Progress) -> Callable[[TurnEnding], None]:
-        turn = progress.turn
+    async def _outcome(self, progress: Progress) -> Callable[[], None]:
+        """Run the turn, and return what stores its end."""
+        turn, endings = progress.turn, self._endings
         route = Route.UNPACK if turn.is_packed else turn.route
         assert route
         try:
-            return partial(TurnEnding.done, card=await self._runners[route].run(turn, progress))
+            return partial(endings.done, progress, await self.runners[route].run(turn, progress))
         except HandOver as handed:
-            return partial(TurnEnding.handed_over, route=handed.route)
+            return partial(endings.handed_over, progress, handed.route)
         except Parked:
-            return TurnEnding.parked
+            return partial(endings.parked, progress.turn, progress)
         except Interrupted as cut:
-            return partial(TurnEnding.interrupted, cut=cut)
+            return partial(endings.interrupted, progress.turn, progress, cut)
         except TurnError as error:
-            return partial(TurnEnding.failed, explanation=str(error))
+            return partial(endings.failed, progress.turn, progress, str(error))
         except Exception as error:
             log.exception("Turn %d failed", turn.id)
-            explanation = _DISK_FULL if is_disk_full(error) else _UNEXPECTED
+            why = _DISK_FULL if is_disk_full(error) else _UNEXPECTED
             if progress.turn.begun:
-                return partial(TurnEnding.interrupted, cut=Interrupted(explanation))
-            return partial(TurnEnding.failed, explanation=explanation)
+                return partial(endings.interrupted, progress.turn, progress, Interrupted(why))
+            return partial(endings.failed, progress.turn, progress, why)
 
     def _release(self, turn: Turn, task: asyncio.Task[None]) -> None:
         if turn.id in self._running and self._running[turn.id][1] is task:  # Not yet run again.
@@ -115,11 +125,11 @@ class TurnExecutor:
         self._try_to_advance(turn.conversation)
 
     def _try_to_advance(self, conversation: str, failures: int = 0) -> None:
-        """Nothing else would start the next turn before another message came."""
+        """Start the next turn, and retry on failure: nothing else would before the next message."""
         try:
             if not self._closed:
-                self._advance(conversation)
+                self.on_free(conversation)
         except Exception:
             log.exception("The next turn in %s could not be started", conversation)
-            wait = self._ledger.timing.backoff(failures + 1)
+            wait = self._timing.backoff(failures + 1)
             self.advance_later(conversation, wait, failures + 1)

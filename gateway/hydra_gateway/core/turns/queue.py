@@ -6,15 +6,18 @@ from dataclasses import replace
 from hydra_channels.escapes import escape, shorten
 from hydra_channels.protocol import Attachment, Button
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.core.decisions import NO, Decision
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.decisions import NO, Decision, Decisions
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.endings import RESUME, TurnEnding
+from hydra_gateway.core.turns.endings import RESUME, TurnEndings
 from hydra_gateway.core.turns.executor import TurnExecutor
-from hydra_gateway.core.turns.ledger import Ledger
-from hydra_gateway.core.turns.records import State, Turn
+from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.core.turns.route_choice import verdict_for
-from hydra_gateway.core.turns.runner import ROLE_NEEDED, Runners
+from hydra_gateway.core.turns.runner import ROUTES
 from hydra_gateway.core.turns.split_messages import continued_by, joined
 
 MOST_OPEN_TURNS = 50
@@ -23,15 +26,27 @@ _NOTICE_DELAY = 0.5  # A message that waits for less than this needs no word abo
 
 
 class Turns:
-    def __init__(self, ledger: Ledger, runners: Runners) -> None:
-        self._ledger, self._records, self._database = ledger, ledger.records, ledger.database
-        self.executor = TurnExecutor(ledger, runners, self.advance)
-        ledger.decisions.on_answer(None, self._answered)
+    def __init__(
+        self,
+        database: Database,
+        records: TurnRecords,
+        outbox: Outbox,
+        decisions: Decisions,
+        access: Access,
+        endings: TurnEndings,
+        executor: TurnExecutor,
+        timing: Timing,
+    ) -> None:
+        self._database, self._records, self._outbox = database, records, outbox
+        self._decisions, self._access, self._timing = decisions, access, timing
+        self._endings, self.executor = endings, executor
+        executor.on_free = self.advance
+        decisions.on_answer(None, self._answered)
 
     def submit(self, turn: Turn) -> Turn:
         with self._database.transaction():
             others = self._records.open_in(turn.conversation)
-            if earlier := continued_by(turn, others, self._ledger.timing.now()):
+            if earlier := continued_by(turn, others, self._timing.now()):
                 whole = self._records.change(earlier, **joined(earlier, turn))
                 self.advance(turn.conversation)
                 return whole
@@ -59,7 +74,10 @@ class Turns:
         with self._database.transaction():
             others = self._records.open_in(turn.conversation)
             turn = replace(turn, rank=min((each.rank for each in others), default=0) - 1)
-            if current := _head(others):
+            for other in others:  # A command, such as a [Discard], is not overtaken.
+                if not other.aside and not can_be_steered(other):
+                    self._records.change(other, rank=turn.rank - 1)
+            if (current := _head(others)) and can_be_steered(current):
                 self._end(current, State.STEERED)
                 if not current.begun:  # The history will hold its words, but not its files.
                     turn = replace(turn, attachments=(*_unread(current), *turn.attachments))
@@ -97,7 +115,7 @@ class Turns:
                 for turn in turns
             ]
         blocked = self.executor.is_busy(conversation) or bool(_head(turns))
-        now, naps = self._ledger.timing.now(), []
+        now, naps = self._timing.now(), []
         for turn in (each for each in turns if each.state is State.QUEUED):
             if (nap := (turn.wake_at or now) - now) > 0:
                 naps.append(nap)
@@ -110,17 +128,16 @@ class Turns:
         return None
 
     def _start(self, turn: Turn) -> None:
-        role = self._ledger.access.role(turn.sender, vouched=turn.vouched)
+        role = self._access.role(turn.sender, vouched=turn.vouched)
         verdict = verdict_for(turn, role, self._records)
-        if role < ROLE_NEEDED[verdict.route]:
-            TurnEnding(self._ledger, turn).failed("You no longer have access to that.")
+        rules = ROUTES[verdict.route]
+        if role < rules.role:
+            self._endings.failed(turn, None, "You no longer have access to that.")
             return
-        if verdict.route is Route.CODE and not turn.aside and self._gives_way(turn):
+        if rules.holds_follow_ups and not turn.aside and self._gives_way(turn, verdict.route):
             return
-        outbox = self._ledger.outbox
         if turn.notice_id:
-            outbox.rewrite(turn.address, turn.notice_id, Reply())
-        is_an_answer = verdict.route in (Route.CHAT, Route.VISION)  # Other work shows progress.
+            self._outbox.rewrite(turn.address, turn.notice_id, Reply())
         running = self._records.change(
             turn,
             state=State.RUNNING,
@@ -128,26 +145,27 @@ class Turns:
             route=verdict.route,
             unsure=verdict.unsure,
             notice_id=None,
-            post_id=turn.post_id or outbox.reserve(turn.address, notify=is_an_answer),
+            post_id=turn.post_id or self._outbox.reserve(turn.address, notify=rules.is_answer),
         )
         self._database.after_commit(lambda: self.executor.launch(running))
 
-    def _gives_way(self, turn: Turn) -> bool:
-        """Coding that was asked for before an interruption was known must not run past it.
+    def _gives_way(self, turn: Turn, route: Route) -> bool:
+        """Whether an interrupted turn of the same route kept this one from starting just now.
 
-        Coding that is asked for afterwards is taken as the sender's way of going on.
+        What was asked for before the interruption was known must not run past it. What is asked for
+        afterwards is taken as the sender's way of going on.
         """
-        for decision in self._ledger.decisions.waiting(RESUME):
+        for decision in self._decisions.waiting(RESUME):
             cut = self._records.get(decision.turn_id or 0)
             if (
                 cut
                 and cut.conversation == turn.conversation
-                and cut.route is Route.CODE
+                and cut.route is route
                 and not cut.aside
             ):
                 # Platforms round the time of sending down to the second.
                 if turn.notice_id or turn.sent_at + 1 < decision.asked_at:
-                    held = self._records.change(turn, state=State.HELD, route=Route.CODE)
+                    held = self._records.change(turn, state=State.HELD, route=route)
                     self._show_notice(held, "Kept until you answer above", ())
                 elif turn.role >= cut.role:
                     self._end(cut, State.STOPPED)
@@ -161,7 +179,7 @@ class Turns:
         queued = [each.id for each in turns if each.state is State.QUEUED]
         if turn.id in queued:
             head = _head(turns)
-            asking = head and any(each.open for each in self._ledger.decisions.of_turn(head.id))
+            asking = head and any(each.open for each in self._decisions.of_turn(head.id))
             behind = ", behind a question that waits for an answer" if asking else ""
             place = f"Queued (number {queued.index(turn.id) + 1}{behind})"
             self._show_notice(turn, place, (Button("Send now", f"/queue now {turn.id}"),))
@@ -169,14 +187,14 @@ class Turns:
     def _show_notice(self, turn: Turn, heading: str, buttons: tuple[Button, ...]) -> None:
         remove = Button("Remove", f"/queue remove {turn.id}")
         notice = Reply(f"{heading}: {escape(shorten(turn.text, 60))}", (*buttons, remove))
-        outbox = self._ledger.outbox
         if turn.notice_id:
-            outbox.rewrite(turn.address, turn.notice_id, Reply())
-        notice_id = outbox.post(turn.address, notice, notify=False, delay=_NOTICE_DELAY)
+            self._outbox.rewrite(turn.address, turn.notice_id, Reply())
+        notice_id = self._outbox.post(turn.address, notice, notify=False, delay=_NOTICE_DELAY)
         self._records.change(turn, notice_id=notice_id)
 
     def _end(self, turn: Turn, state: State) -> None:
-        TurnEnding(self._ledger, turn, self.executor.progress_of(turn.id)).stopped(state)
+        progress = self.executor.progress_of(turn.id)
+        self._endings.stopped(progress.turn if progress else turn, progress, state)
         self._database.after_commit(lambda: self.executor.cancel(turn.id))
 
     def _answered(self, decision: Decision) -> None:
@@ -187,7 +205,7 @@ class Turns:
         elif decision.kind == RESUME and decision.answer == NO:
             self.stop(turn)
         elif turn.state in (State.WAITING, State.INTERRUPTED):
-            if decision.kind == RESUME and turn.route is Route.CODE:
+            if decision.kind == RESUME and turn.route and ROUTES[turn.route].holds_follow_ups:
                 self._absorb_follow_ups(turn, decision.note)
             self._records.change(turn, state=State.QUEUED, rank=turn.rank - 1)
             self.advance(turn.conversation)
@@ -196,12 +214,16 @@ class Turns:
         texts = [turn.text]
         for other in self._records.open_in(turn.conversation):
             is_only_words = not (
-                other.attachments or other.quoted or other.details or other.session_id
+                other.attachments or other.quoted or other.details.stored() or other.session_id
             )
             if other.state is State.HELD and other.sender == turn.sender and is_only_words:
                 texts.append(other.text)
                 self._end(other, State.REMOVED)
         self._records.change(turn, text="\n\n".join(filter(None, (*texts, note))))
+
+
+def can_be_steered(turn: Turn) -> bool:
+    return not turn.route or ROUTES[turn.route].can_be_steered
 
 
 def _unread(turn: Turn) -> list[Attachment]:

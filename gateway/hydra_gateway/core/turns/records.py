@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import conversations, turns
 from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.details import NO_DETAILS, TurnDetails
 
 
 class State(StrEnum):
@@ -33,8 +34,6 @@ class State(StrEnum):
 
 OPEN = (State.QUEUED, State.RUNNING, State.WAITING, State.INTERRUPTED, State.HELD)
 HISTORY_TURNS = 40
-RECEIVED = "received"
-"""The detail that says what the attachments turned out to be."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,7 @@ class Turn:
     vouched: bool = False
     copy_to: str | None = None
     """Where its questions and its result also go, after a handoff."""
-    details: Mapping[str, Any] = field(default_factory=dict)
-    """For its runner alone."""
+    details: TurnDetails = NO_DETAILS
     session_id: int | None = None
     wake_at: float | None = None
     """It does not start before this."""
@@ -80,10 +78,11 @@ class Turn:
 
     @property
     def is_packed(self) -> bool:
-        return bool(self.attachments) and RECEIVED not in self.details
+        """It has attachments that are not fetched yet."""
+        return bool(self.attachments) and not self.details.received
 
     def has(self, kind: Literal["image", "binary"]) -> bool:
-        return bool(self.details.get(RECEIVED, {}).get(kind))
+        return bool(self.details.received and getattr(self.details.received, kind))
 
 
 @dataclass(frozen=True)
@@ -209,10 +208,12 @@ def clipped(text: str, length: int) -> str:
 
 
 def _columns(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: [astuple(each) for each in value] if name == "attachments" else value
-        for name, value in values.items()
-    }
+    columns = dict(values)
+    if "attachments" in values:
+        columns["attachments"] = [astuple(each) for each in values["attachments"]]
+    if "details" in values:
+        columns["details"] = values["details"].stored()
+    return columns
 
 
 def with_quote(text: str, quoted: str) -> str:
@@ -232,6 +233,7 @@ def _turn(row: RowMapping) -> Turn:
         "role": Role(row["role"]),
         "state": State(row["state"]),
         "route": row["route"] and Route(row["route"]),
+        "details": TurnDetails.from_stored(row["details"]),
         "attachments": tuple(Attachment(*each) for each in row["attachments"]),
     }
     return Turn(**{**row, **typed})

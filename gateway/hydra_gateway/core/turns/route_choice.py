@@ -3,7 +3,7 @@
 from hydra_gateway.base.identity import Role
 from hydra_gateway.core.routing import Route, Verdict, route
 from hydra_gateway.core.turns.records import Turn, TurnRecords
-from hydra_gateway.core.turns.runner import ROLE_NEEDED
+from hydra_gateway.core.turns.runner import ROUTES
 
 
 def verdict_for(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
@@ -15,6 +15,6 @@ def verdict_for(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
     verdict = route(turn.text, previous, has_image=turn.has("image"))
     if turn.has("binary"):
         verdict = Verdict(Route.CODE, "has a file that only the agent can open")
-    if role < ROLE_NEEDED[verdict.route]:
+    if role < ROUTES[verdict.route].role:
         return Verdict(Route.VISION if turn.has("image") else Route.CHAT, "all this role may use")
     return verdict

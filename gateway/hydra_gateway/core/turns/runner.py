@@ -1,5 +1,6 @@
 """What a kind of turn has to provide, and the ways in which it can end."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from hydra_gateway.base.errors import TurnError
@@ -12,14 +13,30 @@ if TYPE_CHECKING:  # `progress` imports this module.
     from hydra_gateway.core.turns.progress import Progress
     from hydra_gateway.core.turns.records import Turn
 
-ROLE_NEEDED = {
-    Route.CHAT: Role.GUEST,
-    Route.VISION: Role.GUEST,
-    Route.CODE: Role.MEMBER,
-    Route.COMPUTER: Role.OWNER,
-    Route.WORKFLOW: Role.OWNER,
-    Route.UNPACK: Role.GUEST,
-    Route.COMMAND: Role.GUEST,  # Each command has a role of its own.
+
+@dataclass(frozen=True)
+class RouteRules:
+    """How the queue treats a route's turns."""
+
+    role: Role
+    """The least that may use it."""
+    is_answer: bool = False
+    """Its text is the result, and notifies. Other routes show their progress silently."""
+    announces_end: bool = False
+    """If it was long or said nothing, a message says that it is done."""
+    holds_follow_ups: bool = False
+    """Its turns build on each other, so those behind an interrupted one wait for its fate."""
+    can_be_steered: bool = True
+
+
+ROUTES = {
+    Route.CHAT: RouteRules(Role.GUEST, is_answer=True),
+    Route.VISION: RouteRules(Role.GUEST, is_answer=True),
+    Route.CODE: RouteRules(Role.MEMBER, announces_end=True, holds_follow_ups=True),
+    Route.COMPUTER: RouteRules(Role.OWNER, announces_end=True),
+    Route.WORKFLOW: RouteRules(Role.OWNER),
+    Route.UNPACK: RouteRules(Role.GUEST),
+    Route.COMMAND: RouteRules(Role.GUEST, can_be_steered=False),  # Each has a role of its own.
 }
 
 
@@ -47,8 +64,3 @@ class Parked(Exception):
 class Runner(Protocol):
     async def run(self, turn: "Turn", progress: "Progress") -> "Reply | None":
         """Return a result card, if there is more to say than the streamed text."""
-
-
-class Runners(dict[Route, Runner]):
-    def __init__(self) -> None:
-        """Filled in while Hydra is wired, before any turn starts."""

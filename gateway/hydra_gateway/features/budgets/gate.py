@@ -6,7 +6,7 @@ They sleep in their queues until it is answered, a budget changes or the day end
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 
 from hydra_channels.escapes import escape
@@ -15,45 +15,50 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.local_time import LocalTime
 from hydra_gateway.base.settings import Part, Settings
-from hydra_gateway.core.decisions import NO, Decision, Option, Question
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.decisions import NO, Decision, Decisions, Option, Question
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.ledger import Ledger
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.core.turns.records import State, Turn
+from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.core.turns.runner import Parked, Runner
 from hydra_gateway.features.budgets.balances import Balance, Balances
 from hydra_gateway.features.budgets.limits import Budget, Budgets
-from hydra_gateway.features.budgets.meter import COUNTED, UsageMeter, owners_of
+from hydra_gateway.features.budgets.meter import UsageMeter, owners_of
 from hydra_gateway.features.budgets.scopes import OVERALL, Scope
 
 BUDGET = "budget"
 MOST_HELD = 20
 """Well below what a conversation takes, so that one person's budget cannot close it to others."""
-_HELD = "held by a budget"
 
 
 @dataclass(frozen=True)
 class BudgetGate:
     settings: Settings
-    ledger: Ledger
+    database: Database
+    records: TurnRecords
+    decisions: Decisions
+    access: Access
+    outbox: Outbox
     turns: Turns
     budgets: Budgets
     balances: Balances
-    metering: UsageMeter
+    meter: UsageMeter
     local_time: LocalTime
 
     def admit(self, progress: Progress) -> None:
         """Returns if the turn may call a model. One that has started may always finish."""
         if problem := self.settings.problem_with(Part.MODELS):
             raise TurnError(escape(problem))
-        if COUNTED not in progress.turn.details:
-            for balance in self.balances.for_turn(progress.turn, self.metering.unrecorded):
+        if not progress.turn.details.counted:
+            for balance in self.balances.for_turn(progress.turn, self.meter.unrecorded):
                 if balance.is_full:
                     self._hold(balance, progress)
                     raise Parked
-        self.metering.start(progress)
+        self.meter.start(progress)
 
     def answered(self, decision: Decision) -> None:
         if decision.answer == NO:
@@ -65,7 +70,7 @@ class BudgetGate:
     def change(self, scope: Scope, budget: Budget | None) -> None:
         self.budgets.set(scope, budget)
         for decision_id in self.balances.reset(scope):
-            self.ledger.decisions.withdraw(decision_id, "The budget has been changed.")
+            self.decisions.withdraw(decision_id, "The budget has been changed.")
         self._wake()
 
     def _hold(self, balance: Balance, progress: Progress) -> None:
@@ -81,22 +86,22 @@ class BudgetGate:
         if balance.refused and not turn.task_id:
             way_out = "/budget changes it" if turn.role is Role.OWNER else "An owner has kept it"
             raise TurnError(f"{reason} {way_out}, and it begins again at midnight.")
-        held = filter(_is_held, self.ledger.records.open_in(turn.conversation))
+        held = filter(_is_held, self.records.open_in(turn.conversation))
         if len(list(held)) >= MOST_HELD:
             raise TurnError(f"{reason} {MOST_HELD} messages wait already, so this one is dropped.")
-        hold = [balance.key, self._midnight()]
-        with self.ledger.database.transaction():
+        hold = (balance.key, self._midnight())
+        with self.database.transaction():
             is_told = turn.address in self._ask(balance, turn) and not turn.task_id
-            if not is_told and turn.details.get(_HELD) != hold:
+            if not is_told and turn.details.budget_hold != hold:
                 what = "run" if turn.task_id else "message"
                 waits = f"This {what} waits until an owner raises it, or until midnight."
                 remove = Button("Remove", f"/queue remove {turn.id}")
-                self.ledger.outbox.post(turn.address, Reply(f"{reason} {waits}", (remove,)))
-            progress.note(wake_at=self._midnight(), details={**turn.details, _HELD: hold})
+                self.outbox.post(turn.address, Reply(f"{reason} {waits}", (remove,)))
+            progress.note(wake_at=self._midnight(), details=replace(turn.details, budget_hold=hold))
 
     def _ask(self, balance: Balance, turn: Turn) -> list[str]:
-        """Unless it has been asked already. Returns where."""
-        earlier = self.ledger.decisions.get(balance.decision_id or 0)
+        """Ask the owners to raise it, unless that has been asked already. Returns where."""
+        earlier = self.decisions.get(balance.decision_id or 0)
         if balance.refused or (earlier and earlier.open):
             return []
         question = Question(
@@ -112,13 +117,13 @@ class BudgetGate:
             by_number_only=turn.role < Role.OWNER or bool(turn.task_id),
             expires_at=self._midnight(),
         )
-        where = owners_of(turn, self.ledger)
-        self.balances.mark(balance.key, decision_id=self.ledger.decisions.ask(question, where))
+        where = owners_of(turn, self.access)
+        self.balances.mark(balance.key, decision_id=self.decisions.ask(question, where))
         return where
 
     def _wake(self) -> None:
-        """Each comes to the gate again, and is judged there."""
-        records = self.ledger.records
+        """Let the held turns start, so that each is judged again."""
+        records = self.records
         held = list(filter(_is_held, records.all_open()))
         for turn in held:
             records.change(turn, wake_at=None)
@@ -131,25 +136,27 @@ class BudgetGate:
 
 
 def _is_held(turn: Turn) -> bool:
-    """One that has since been let in sleeps for a reason of its own."""
-    return turn.state is State.QUEUED and _HELD in turn.details and COUNTED not in turn.details
+    """Whether a budget holds it back. One that was since let in sleeps for another reason."""
+    return bool(
+        turn.state is State.QUEUED and turn.details.budget_hold and not turn.details.counted
+    )
 
 
 @dataclass(frozen=True)
 class BudgetedRunner:
-    """A runner that may call a model."""
+    """Lets a turn that may call a model start only within the budgets."""
 
     gate: BudgetGate
     runner: Runner
     commands: Collection[str]
-    """Of slow commands, only these do."""
+    """The async commands that call a model. The others pass unchecked."""
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
-        if turn.route is Route.COMMAND and turn.details["command"] not in self.commands:
+        if turn.route is Route.COMMAND and turn.details.command not in self.commands:
             return await self.runner.run(turn, progress)
         self.gate.admit(progress)
         try:
             return await self.runner.run(turn, progress)
         except asyncio.CancelledError:
-            self.gate.metering.wind_down(progress)
+            self.gate.meter.wind_down(progress)
             raise

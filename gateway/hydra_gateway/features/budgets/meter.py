@@ -4,23 +4,33 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from hydra_gateway.base.identity import Role, place_of
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.routing import Route
-from hydra_gateway.core.turns.ledger import Ledger
+from hydra_gateway.core.turns.endings import TurnEndings
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.core.turns.records import OPEN, State, Turn
+from hydra_gateway.core.turns.records import OPEN, State, Turn, TurnRecords
 from hydra_gateway.features.budgets.balances import Balance, Balances
 from hydra_gateway.features.budgets.spending import Spending, Spent
 
-COUNTED = "counted"
-"""The detail of a turn that has started, so that it counts once however often it waits."""
-
 
 class UsageMeter:
-    def __init__(self, ledger: Ledger, spending: Spending, balances: Balances) -> None:
-        self._ledger, self._spending, self._balances = ledger, spending, balances
+    def __init__(
+        self,
+        database: Database,
+        records: TurnRecords,
+        access: Access,
+        outbox: Outbox,
+        endings: TurnEndings,
+        spending: Spending,
+        balances: Balances,
+    ) -> None:
+        self._database, self._records, self._access = database, records, access
+        self._outbox, self._spending, self._balances = outbox, spending, balances
         self._running: dict[int, Progress] = {}
         self._recorded = WeakKeyDictionary[Progress, Turn]()
-        ledger.observers.listeners.append(self._record)
+        endings.listeners.append(self._record)
 
     def start(self, progress: Progress) -> None:
         self._running[progress.turn.id] = progress
@@ -36,8 +46,8 @@ class UsageMeter:
     def wind_down(self, progress: Progress) -> None:
         """Record what a cancelled turn reported on its way out: after /stop, or at a shutdown."""
         before = self._recorded.get(progress, progress.turn)
-        with self._ledger.database.transaction():
-            self._record(before, self._ledger.records.change(before, **vars(progress.usage)))
+        with self._database.transaction():
+            self._record(before, self._records.change(before, **vars(progress.usage)))
 
     def unrecorded(self) -> list[tuple[Turn, Spent]]:
         """What running turns have used so far. Without it, many at once would all get in."""
@@ -46,7 +56,7 @@ class UsageMeter:
                 each.turn,
                 Spent(
                     (each.usage.cost or 0) - (each.turn.cost or 0),
-                    int(COUNTED not in each.turn.details),
+                    int(not each.turn.details.counted),
                     int(each.usage.cost is None),
                 ),
             )
@@ -54,7 +64,7 @@ class UsageMeter:
         ]
 
     def _record(self, before: Turn, after: Turn) -> None:
-        ledger, was_counted = self._ledger, COUNTED in after.details
+        was_counted = after.details.counted
         progress = self._running.get(after.id)
         # After a crash, only its side effects show that a turn had been let in.
         started = bool(progress) or (after.begun and after.route is not Route.COMMAND)
@@ -65,12 +75,12 @@ class UsageMeter:
             after.tokens_in - before.tokens_in,
             after.tokens_out - before.tokens_out,
         )
-        ledger.database.after_commit(lambda: self._running.pop(after.id, None))
-        counted = {**after.details, COUNTED: True}
+        self._database.after_commit(lambda: self._running.pop(after.id, None))
+        counted = replace(after.details, counted=True)
         if progress:
             self._recorded[progress] = replace(after, details=counted)
         if spent.turns and after.state in OPEN:
-            ledger.records.change(after, details=counted)
+            self._records.change(after, details=counted)
         if spent != Spent():
             self._spending.add(after.sender, after.task_id, spent)
             for balance in self._balances.for_turn(after):
@@ -83,18 +93,16 @@ class UsageMeter:
             whose, where = "Your budget", [turn.address]
         else:
             whose = f"The budget {self._balances.name(balance.scope)}"
-            where = owners_of(turn, self._ledger)
+            where = owners_of(turn, self._access)
         state = "is used up" if balance.is_full else "is running low"
         for conversation in where:
-            self._ledger.outbox.post(
-                conversation, f"{whose} {state}: {balance} today. See /budget."
-            )
+            self._outbox.post(conversation, f"{whose} {state}: {balance} today. See /budget.")
 
 
-def owners_of(turn: Turn, ledger: Ledger) -> list[str]:
+def owners_of(turn: Turn, access: Access) -> list[str]:
     """Where owners hear of a turn's budget: in direct conversations, never in a group."""
     is_own = turn.role is Role.OWNER and not place_of(turn.address)
-    return sorted({*ledger.access.owner_conversations(), *([turn.address] if is_own else ())})
+    return sorted({*access.owner_conversations(), *([turn.address] if is_own else ())})
 
 
 def _is_unpriced(turn: Turn) -> bool:

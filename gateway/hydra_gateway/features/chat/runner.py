@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, with_quote
-from hydra_gateway.core.turns.runner import ROLE_NEEDED
+from hydra_gateway.core.turns.runner import ROUTES
 from hydra_gateway.features.chat import hand_over
 from hydra_gateway.features.chat.attachments import picture_in_question, pictures_in, quotation
 from hydra_gateway.features.chat.model_caller import ModelCaller
@@ -18,7 +18,6 @@ from hydra_gateway.features.memory.notes import Notes
 from hydra_gateway.tools.files.attachments import Attachments
 
 HISTORY_CHARACTERS = 32_000
-_READ_IN = "files read in"
 _SYSTEM = (
     "You are Hydra, an assistant that people reach from a chat app, often on a phone. "
     "Be brief and direct. Markdown is shown. You see only what is sent to you, and cannot open "
@@ -55,16 +54,16 @@ class ChatRunner:
         if turn.has("image"):
             self.budget.check()
         files = (await self.files.receive(turn)).files
-        if _READ_IN not in turn.details:
+        if not turn.details.files_read_in:
             progress.note(
                 quoted=quotation(turn.quoted, files),
-                details={**turn.details, _READ_IN: True},
+                details=replace(turn.details, files_read_in=True),
                 route=Route.VISION if turn.has("image") else Route.CHAT,  # For follow-ups to find.
             )
         return await pictures_in(files)
 
     def _request(self, turn: Turn, pictures: tuple[Picture, ...]) -> ChatRequest:
-        allowed = (to for to in hand_over.DESTINATIONS if turn.role >= ROLE_NEEDED[to])
+        allowed = (to for to in hand_over.DESTINATIONS if turn.role >= ROUTES[to].role)
         text = _NO_CAPTION if pictures and not turn.text.strip() else turn.text
         return ChatRequest(
             "\n\n".join(

@@ -13,7 +13,7 @@ from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Remedy
 from hydra_gateway.tools.agents.events import AgentError, AgentUnavailable, Mode
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.pool import Agent
-from hydra_gateway.tools.agents.relay import refuse, relay
+from hydra_gateway.tools.agents.relay import ProgressWatcher, refuse, relay
 from hydra_gateway.tools.files.attachments import SavedFile
 
 _SET_A_SERVER = "For chat, set HYDRA_CHAT_BASE_URL and HYDRA_CHAT_MODEL."
@@ -44,7 +44,9 @@ class ThroughAgent:
                     await self._consent.confirm(agent, session, progress)
                     request.before_sending()
                     events = agent.prompt(session, mode, _as_text(request), files)
-                    words = relay(events, progress, self._redactor, self._folder, refuse)
+                    words = relay(
+                        events, ProgressWatcher(progress), self._redactor, self._folder, refuse
+                    )
                     async with aclosing(words):
                         async for piece in words:
                             yield piece

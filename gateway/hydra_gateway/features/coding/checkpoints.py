@@ -11,8 +11,17 @@ from sqlalchemy import RowMapping
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import checkpoints
+from hydra_gateway.core.decisions import Option
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.endings import RESUME_OPTION
+from hydra_gateway.core.turns.records import Turn
+from hydra_gateway.core.turns.runner import Interrupted
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
+
+DIFF, DISCARD = Option("diff", "Diff"), Option("discard", "Discard")
+CHECKPOINT = "checkpoint"
+"""The detail of an interruption that says what [Discard] goes back to."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +44,18 @@ class Checkpoints:
         query = checkpoints.select().filter_by(session_id=place.session.id)
         return [_checkpoint(row) for row in self._database.all(query.order_by(checkpoints.c.id))]
 
-    def of_turn(self, place: Workplace, turn_id: int) -> Checkpoint | None:
-        query = checkpoints.select().filter_by(session_id=place.session.id, turn_id=turn_id)
+    def of_turn(self, session_id: int | None, turn_id: int) -> Checkpoint | None:
+        """A coding turn has one once it has been let change something in a worktree."""
+        query = checkpoints.select().filter_by(session_id=session_id, turn_id=turn_id)
         row = self._database.first(query.where(checkpoints.c.undone_from.is_(None)))
         return _checkpoint(row) if row else None
+
+    def offer_discard(self, turn: Turn, cut: Interrupted) -> Interrupted:
+        """Adds [Diff] and [Discard] to the card of a coding turn that has changed something."""
+        if turn.route is not Route.CODE or not (found := self.of_turn(turn.session_id, turn.id)):
+            return cut
+        details = cut.details | {CHECKPOINT: found.id}
+        return Interrupted(str(cut), (RESUME_OPTION, DIFF, DISCARD), **details)
 
     @asynccontextmanager
     async def recording(
@@ -49,7 +66,7 @@ class Checkpoints:
         Git works meanwhile, beside the agent, so that a turn seldom waits for it.
         """
         work: list[asyncio.Task[Any]] = []
-        if place.worktree and not self.of_turn(place, turn_id):
+        if place.worktree and not self.of_turn(place.session.id, turn_id):
             work.append(asyncio.create_task(asyncio.to_thread(place.worktree.snapshot)))
 
         async def before_change() -> None:

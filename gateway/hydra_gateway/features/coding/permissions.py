@@ -22,10 +22,6 @@ from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.agents.events import Action, Mode, ToolRequest
 
 PERMISSION = "permission"
-WITH_SHELL = "shell"
-"""The detail that marks a member's turn for which they ask for the shell."""
-GRANTED = "granted"
-"""The detail that lists what an owner has let a task run, as `simple_commands` writes it."""
 _ONCE = Option("once", "Allow once")
 _TURN = Option("turn", "Allow this turn")
 _ALWAYS = Option("always", "Always here")
@@ -43,16 +39,14 @@ class Permissions:
         turn = progress.turn
         if turn.role is Role.OWNER:
             return Mode.WORK if place.session.trusted else Mode.WARY
-        if not turn.details.get(WITH_SHELL):
+        if not turn.details.shell:
             return Mode.EDIT
         text = (
             f"May the agent use the shell for one turn in {place.label}? "
             f"The task: {escape(shorten(turn.text, 1000))}"
         )
         options = (Option("each", "Ask for each command"), _TURN, _DENY)
-        await progress.confirm(
-            Question(WITH_SHELL, text, options), "An owner said no to the shell."
-        )
+        await progress.confirm(Question("shell", text, options), "An owner said no to the shell.")
         return Mode.WARY
 
     async def decide(

@@ -18,8 +18,6 @@ from hydra_gateway.tools.analysis.reports import listing
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
-EDITED = "edited"
-"""The detail that marks a turn which edited a folder that has no git to tell by."""
 _WARNINGS_SHOWN = 5
 
 
@@ -33,7 +31,7 @@ class ResultCards:
     async def card(self, place: Workplace, mode: Mode, progress: Progress) -> Reply | None:
         shell = (Button("Ask for shell", "/shell"),) if mode is Mode.EDIT else ()
         price = escape(progress.price or "Cost unknown") + "."
-        checkpoint = self.checkpoints.of_turn(place, progress.turn.id)
+        checkpoint = self.checkpoints.of_turn(place.session.id, progress.turn.id)
         if checkpoint and (worktree := place.worktree):
             if not place.project.check:
                 progress.finish_text()
@@ -53,7 +51,7 @@ class ResultCards:
                     f"Done. {diffs.totals(changed)}. {price}\n{check.text}{warnings}",
                     (*check.buttons, *_actions(place, checkpoint.id, now), *shell),
                 )
-        elif progress.turn.details.get(EDITED) and place.project.check:
+        elif progress.turn.details.edited and place.project.check:
             check = await self.check_runner.after_turn(place, None, progress)
             return Reply(f"Done. {price}\n{check.text}", check.buttons)
         return (

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,9 +18,9 @@ from hydra_gateway.core.turns.runner import Interrupted
 from hydra_gateway.features.coding.agent_choice import AgentChoice
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.permission_request import reads_attachment
-from hydra_gateway.features.coding.permissions import GRANTED, Permissions
+from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder, prompt_text
-from hydra_gateway.features.coding.result_cards import EDITED, ResultCards
+from hydra_gateway.features.coding.result_cards import ResultCards
 from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
@@ -28,9 +28,9 @@ from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.pool import Agent
-from hydra_gateway.tools.agents.relay import explained, relay
+from hydra_gateway.tools.agents.relay import ProgressWatcher, explained, relay
 from hydra_gateway.tools.files.attachments import Attachments, SavedFile
-from hydra_gateway.tools.files.runner import SPOKEN, as_heard
+from hydra_gateway.tools.files.runner import as_heard
 
 if TYPE_CHECKING:
     from hydra_gateway.tools.agents.connection import Connection, Session
@@ -54,7 +54,7 @@ class CodingRunner:
     redactor: Redactor
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
-        if (spoken := turn.details.get(SPOKEN)) and not turn.begun:
+        if (spoken := turn.details.spoken) and not turn.begun:
             progress.shown_text.preface(as_heard(turn.text[-spoken:]))
         agent = self.agent_choice.agent_for(turn)
         progress.shown_text.verbosity = self.conversations.get(turn.conversation).verbosity
@@ -133,7 +133,9 @@ class CodingRunner:
             )
         session.instructions = instructions
         events, cost = connection.prompt(session, mode, text, files), progress.usage.cost or 0
-        words = relay(events, progress, self.redactor, place.directory, decide, record.cost)
+        words = relay(
+            events, ProgressWatcher(progress), self.redactor, place.directory, decide, record.cost
+        )
         try:
             async with aclosing(words):
                 async for piece in words:
@@ -153,7 +155,7 @@ class CodingRunner:
     ) -> bool:
         if reads_attachment(request, files):
             return True
-        granted = progress.turn.details.get(GRANTED, ())
+        granted = progress.turn.details.granted
         allowed = await self.permissions.decide(request, mode, place, progress, granted)
         if allowed and request.action is not Action.READ:
             await before_change()
@@ -162,5 +164,5 @@ class CodingRunner:
 
 
 def _note_edit(place: Workplace, progress: Progress) -> None:
-    if not place.worktree and not progress.turn.details.get(EDITED):
-        progress.note(details={**progress.turn.details, EDITED: True})
+    if not place.worktree and not progress.turn.details.edited:
+        progress.note(details=replace(progress.turn.details, edited=True))

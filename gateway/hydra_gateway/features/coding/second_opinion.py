@@ -18,7 +18,7 @@ from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.agents.events import Action, AgentError, Mode, ToolRequest
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.pool import Agents
-from hydra_gateway.tools.agents.relay import explained, relay
+from hydra_gateway.tools.agents.relay import ProgressWatcher, explained, relay
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
 
@@ -68,7 +68,9 @@ class SecondOpinion:
             async with agent.lease() as connection, connection.passing_session(copy) as session:
                 await self.consent.confirm(connection, session, progress)
                 events = connection.prompt(session, Mode.READ, text)
-                async with aclosing(relay(events, progress, self.redactor, copy, decide)) as words:
+                async with aclosing(
+                    relay(events, ProgressWatcher(progress), self.redactor, copy, decide)
+                ) as words:
                     async for piece in words:
                         progress.say(piece)
         except AgentError as error:

@@ -27,8 +27,6 @@ from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project, Projects, named_in
 
 WHICH_PROJECT = "project"
-IN_PROJECT = "project"
-"""The detail that holds a project's path, for a turn that must not follow its conversation."""
 MOST_BUTTONS = 20
 NONE_OPEN = "No project is open to members. An owner opens one with `/project share`."
 _FILLER = re.compile(
@@ -84,8 +82,8 @@ class SessionPicker:
 
     async def project(self, progress: Progress, among: list[Project] | None = None) -> Project:
         turn = progress.turn
-        fitting = self.fitting(turn.conversation, turn.role, turn.details.get(IN_PROJECT), among)
-        if turn.task_id and turn.details.get(IN_PROJECT) not in (None, "", str(fitting[0].path)):
+        fitting = self.fitting(turn.conversation, turn.role, turn.details.project, among)
+        if turn.task_id and turn.details.project not in (None, "", str(fitting[0].path)):
             raise TurnError("This task's project is not available for that. Schedule it again.")
         fitting = named_in(turn.text, fitting) or fitting
         if len(fitting) == 1:

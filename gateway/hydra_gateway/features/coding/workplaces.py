@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -112,8 +112,8 @@ class Workplaces:
         """For a command that changes the worktree. It refuses rather than wait for the agent."""
         turn = progress.turn
         # After a question the command runs again, and must not land on another session.
-        place = self.current(turn.conversation, turn.role, turn.details.get("session", session_id))
-        progress.note(details={**turn.details, "session": place.session.id})
+        place = self.current(turn.conversation, turn.role, turn.details.session or session_id)
+        progress.note(details=replace(turn.details, session=place.session.id))
         if self.is_in_use(place.session, State.RUNNING, State.WAITING):
             raise TurnError("The agent is still at work here. Wait for it, or /stop it first.")
         async with self.holding(place):

@@ -10,8 +10,9 @@ from hydra_computer_use.safety import Concern
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.chat.model_caller import ModelCaller, VisionBudget, VisionBudgetSpent
+from hydra_gateway.features.chat.model_caller import ModelCaller
 from hydra_gateway.features.chat.provider import Message, Picture
+from hydra_gateway.features.chat.vision_budget import VisionBudget, VisionBudgetSpent
 from hydra_gateway.features.desktop.consent import STEP
 
 _LONGEST_SHOWN = 1200

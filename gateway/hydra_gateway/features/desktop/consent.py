@@ -10,8 +10,6 @@ from hydra_gateway.core.turns.endings import RESUME
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import clipped
 
-COMMANDED = "commanded"
-"""The detail of a turn that was written with /computer, rather than taken for a desktop task."""
 STEP = "desktop step"
 _START = "desktop start"
 _SHOW = "show"
@@ -34,7 +32,7 @@ class DesktopConsent:
         waited = self._now() - turn.sent_at
         # A tap has no date. One on a card from before this start may have waited just as long.
         is_late = waited > _LATE and all(each.asked_at < self._started_at for each in answers)
-        is_clear = turn.details.get(COMMANDED) and (turn.task_id or not in_group)
+        is_clear = turn.details.commanded and (turn.task_id or not in_group)
         if is_late or not (starts or is_clear):
             question = self._question(turn.text, waited if is_late else 0, in_group)
             starts.append(await progress.confirm(question, _LEFT_ALONE))

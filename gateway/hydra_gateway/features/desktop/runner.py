@@ -6,7 +6,7 @@ import sys
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import File
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.services import Services
+from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import counted
 from hydra_gateway.base.timing import Timing
@@ -14,6 +14,8 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn, TurnRecords, clipped
+from hydra_gateway.features.chat.model_caller import ModelCaller
+from hydra_gateway.features.chat.vision_budget import VisionBudget
 from hydra_gateway.features.desktop.consent import DesktopConsent
 
 _LONGEST_TASK = 8000
@@ -22,10 +24,17 @@ _BEGUN = "This task was begun earlier and cut off. See what is done already, and
 
 class DesktopRunner:
     def __init__(
-        self, parts: Services, settings: Settings, records: TurnRecords, timing: Timing
+        self,
+        models: ModelCaller,
+        budget: VisionBudget,
+        redactor: Redactor,
+        settings: Settings,
+        records: TurnRecords,
+        timing: Timing,
     ) -> None:
         self.platform = sys.platform
-        self._parts, self._settings, self._records = parts, settings, records
+        self._models, self._budget, self._redactor = models, budget, redactor
+        self._settings, self._records = settings, records
         self._consent, self.desktop_in_use = DesktopConsent(timing), asyncio.Lock()
 
     async def run(self, turn: Turn, progress: Progress) -> Reply:
@@ -46,7 +55,7 @@ class DesktopRunner:
             progress.status("Waiting for another desktop task to end.")
         async with self.desktop_in_use:
             progress.status("Reading the screen.")
-            host = self._parts.call(ChatHost, progress)
+            host = ChatHost(progress, self._models, self._budget, self._redactor)
             loop = Loop(desktop, host, turn.text, self._background(turn))
             outcome = await loop.run(with_picture=with_picture)
 

@@ -3,9 +3,13 @@
 from hydra_channels.escapes import code, escape, shorten
 from hydra_channels.protocol import Button
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.store.tables.core import outbox
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.tables.core import outbox as posts
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import PostState, Reply
-from hydra_gateway.core.turns.ledger import Ledger
+from hydra_gateway.core.turns.endings import TurnEndings
 from hydra_gateway.core.turns.records import OPEN, State, Turn
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.schedule.tasks import Schedules, SlotResult, Task
@@ -15,9 +19,19 @@ _OUTCOMES = {State.DONE: SlotResult.DONE, State.FAILED: SlotResult.FAILED}
 
 
 class TaskRuns:
-    def __init__(self, schedules: Schedules, sessions: Sessions, ledger: Ledger) -> None:
-        self._schedules, self._sessions, self._ledger = schedules, sessions, ledger
-        ledger.observers.listeners.append(self._observe)
+    def __init__(
+        self,
+        schedules: Schedules,
+        sessions: Sessions,
+        endings: TurnEndings,
+        database: Database,
+        access: Access,
+        outbox: Outbox,
+        timing: Timing,
+    ) -> None:
+        self._schedules, self._sessions, self._database = schedules, sessions, database
+        self._access, self._outbox, self._timing = access, outbox, timing
+        endings.listeners.append(self._observe)
 
     def end(self, task: Task, outcome: SlotResult, post_id: int | None = None) -> None:
         """Only the first word about a run counts. Use in a transaction."""
@@ -25,7 +39,7 @@ class TaskRuns:
             return
         failed = outcome in (SlotResult.FAILED, SlotResult.TIMED_OUT)
         if not task.times.repeats:
-            if not failed and not task.due_at and task.times.first_at <= self._ledger.timing.now():
+            if not failed and not task.due_at and task.times.first_at <= self._timing.now():
                 self._schedules.remove(task)
         elif outcome is not SlotResult.STOPPED:
             # Answers that nobody can receive must not be paid for without end.
@@ -47,11 +61,11 @@ class TaskRuns:
             self.end(task, _OUTCOMES.get(after.state, SlotResult.STOPPED), before.post_id)
 
     def _was_refused(self, post_id: int | None) -> bool:
-        post = self._ledger.database.get(outbox, post_id) if post_id else None
+        post = self._database.get(posts, post_id) if post_id else None
         return bool(post and post["state"] == PostState.REFUSED)
 
     def _give_up(self, task: Task, *, is_unheard: bool) -> None:
-        access, post = self._ledger.access, self._ledger.outbox.post
+        access, post = self._access, self._outbox.post
         self._schedules.pause(task)
         news = f"failed {MOST_FAILURES} times in a row, so I have paused it."
         resume = Button("Resume", f"/task {task.id} resume")

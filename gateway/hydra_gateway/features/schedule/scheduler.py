@@ -6,10 +6,13 @@ from importlib import import_module
 from sqlalchemy import select
 
 from hydra_channels.escapes import shorten
+from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import turns
 from hydra_gateway.base.text import duration
-from hydra_gateway.base.timing import wait_for_event
-from hydra_gateway.core.turns.ledger import Ledger
+from hydra_gateway.base.timing import Timing, wait_for_event
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.core.decisions import Decisions
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import State
@@ -31,38 +34,42 @@ class Scheduler:
         launcher: TaskLauncher,
         runs: TaskRuns,
         turns: Turns,
-        ledger: Ledger,
+        database: Database,
+        decisions: Decisions,
+        access: Access,
+        outbox: Outbox,
+        timing: Timing,
     ) -> None:
         self._schedules, self._launcher, self._runs = schedules, launcher, runs
-        self._turns, self._ledger, self._timing = turns, ledger, ledger.timing
-        self._wake = asyncio.Event()
+        self._turns, self._database, self._decisions = turns, database, decisions
+        self._access, self._outbox, self._timing = access, outbox, timing
+        self._changed = asyncio.Event()
         self._wake_at: float | None = None
-        schedules.watchers.append(self._wake.set)
+        schedules.watchers.append(self._changed.set)
 
     async def run(self) -> None:
         while self._schedules.is_empty():
-            await self._wake.wait()
-            self._wake.clear()
-        await asyncio.to_thread(
-            import_module, "hydra_gateway.features.schedule.alarm"
-        )  # It takes a while.
+            await self._changed.wait()
+            self._changed.clear()
+        # APScheduler is slow to import.
+        await asyncio.to_thread(import_module, "hydra_gateway.features.schedule.alarm")
         from hydra_gateway.features.schedule.alarm import alarm
 
-        with alarm(self._wake, self._seconds_to_wait) as reset:
+        with alarm(self._changed, self._seconds_to_wait) as reset:
             while True:
-                self._wake.clear()
+                self._changed.clear()
                 self._stop_overdue()
                 await self._fire_due()
                 reset()
                 # APScheduler waits by the wall clock: set back, it would sit out the difference.
-                await wait_for_event(self._wake, 2 * self._timing.task_wake)
+                await wait_for_event(self._changed, 2 * self._timing.task_wake)
 
     def report(self) -> str | None:
         if not (task := self._schedules.soonest()) or not task.due_at:
             return None
         when = f"{stamp(task.due_at, task.times.zone)} {task.times.zone}"
         # /status is an owner's, and what others ask in their own conversations is not.
-        is_shown = task.sender in self._ledger.access.owner_conversations()
+        is_shown = task.sender in self._access.owner_conversations()
         return f"Next task: {task.id}, {when}" + (f", {shorten(task.prompt, 40)}" * is_shown)
 
     async def _fire_due(self) -> None:
@@ -72,7 +79,7 @@ class Scheduler:
                 self._wake_at = task.due_at
                 return
             if len(self._running()) >= MOST_RUNNING:
-                return  # The next run to end wakes the scheduler.
+                return  # The next run to end wakes this loop.
             self._launcher.fire(task)
             await asyncio.sleep(_BETWEEN_RUNS)
 
@@ -81,19 +88,19 @@ class Scheduler:
         return min(longest, self._wake_at - self._timing.now()) if self._wake_at else longest
 
     def _running(self) -> list[Progress]:
-        ids = (row["id"] for row in self._ledger.database.all(_RUNNING))
+        ids = (row["id"] for row in self._database.all(_RUNNING))
         return list(filter(None, map(self._turns.executor.progress_of, ids)))
 
     def _stop_overdue(self) -> None:
-        deadline, ledger = self._timing.task_run, self._ledger
+        deadline = self._timing.task_run
         for run in (each.turn for each in self._running() if each.seconds >= deadline):
-            if any(decision.open for decision in ledger.decisions.of_turn(run.id)):
+            if any(decision.open for decision in self._decisions.of_turn(run.id)):
                 continue
-            with ledger.database.transaction():
+            with self._database.transaction():
                 task = self._schedules.get(run.task_id or 0)
                 name = title(task) if task else f"Task {run.task_id}"
                 news = f"{name} was still running after {duration(deadline)}, so I stopped it."
-                ledger.outbox.post(run.address, news)
+                self._outbox.post(run.address, news)
                 if task:
                     self._runs.end(task, SlotResult.TIMED_OUT)
                 self._turns.stop(run)

@@ -5,17 +5,17 @@ import importlib
 import logging
 import secrets
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from pathlib import Path
 from subprocess import PIPE
 from typing import TYPE_CHECKING
 
 from hydra_gateway.base.identity import Role
+from hydra_gateway.base.on_demand import OnDemand
 from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
-from hydra_gateway.base.timing import Timing, wait_for_event
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.tools.agents import opencode
 from hydra_gateway.tools.agents.events import AgentError, AgentUnavailable
 from hydra_gateway.tools.agents.presets import (
@@ -41,10 +41,12 @@ class Agent:
     ) -> None:
         self.preset, self._password = preset, password
         self._settings, self._children, self._timing = settings, children, timing
-        self._life: asyncio.Task[None] | None = None
-        self._ready: asyncio.Future[Connection] | None = None
-        self._users = 0
-        self._used = asyncio.Event()
+        self._process: OnDemand[Connection] = OnDemand(
+            self._start_or_explain,
+            timing.agent_idle,
+            is_alive=lambda connection: connection.alive,
+            unclaimed=timing.agent_unclaimed,
+        )
 
     @property
     def name(self) -> str:
@@ -52,78 +54,38 @@ class Agent:
 
     @property
     def running(self) -> bool:
-        return self._ready is not None
+        return self._process.running
 
     def problem(self) -> str | None:
         settings = self._settings
         return settings.problem_with(Part.CODING) or program_problem(self.preset, settings)
 
-    @asynccontextmanager
-    async def lease(self) -> AsyncIterator["Connection"]:
-        self._users += 1
-        try:
-            yield await self._connect()
-        finally:
-            self._users -= 1
-            self._used.set()
+    def lease(self) -> AbstractAsyncContextManager["Connection"]:
+        if not self.running and (problem := self.problem()):
+            raise AgentUnavailable(problem)
+        return self._process.lease()
 
     def start_ahead(self) -> None:
-        """Returns at once. If the start fails, the next lease tries again and says why."""
-        if not self._ready and not self.problem():
-            self._begin_life()
+        if not self.running and not self.problem():
+            self._process.start_ahead()
 
     async def close(self) -> None:
-        if self._life:
-            self._life.cancel()
-            await asyncio.wait([self._life])
+        await self._process.close()
 
-    async def _connect(self) -> "Connection":
-        if self._ready and self._ready.done() and not self._ready.result().alive:
-            self._ready = None
-            self._used.set()
-        if not self._ready and (problem := self.problem()):
-            raise AgentUnavailable(problem)
-        # One turn's /stop must not fail another's start.
-        return await asyncio.shield(self._ready or self._begin_life())
-
-    def _begin_life(self) -> "asyncio.Future[Connection]":
-        self._ready = asyncio.Future()
-        self._ready.add_done_callback(asyncio.Future.exception)  # Nobody may be waiting for it.
-        self._life = asyncio.create_task(self._live(self._ready, self._life))
-        return self._ready
-
-    async def _live(
-        self, ready: "asyncio.Future[Connection]", previous: asyncio.Task[None] | None
-    ) -> None:
+    async def _start_or_explain(self, cleanup: AsyncExitStack) -> "Connection":
         complaints: deque[str] = deque(maxlen=5)
-        async with AsyncExitStack() as cleanup:
-            try:
-                if previous:
-                    await asyncio.wait([previous])
-                connection = await self._start(cleanup, complaints)
-                if connection.http_api and not self._users:
-                    # OpenCode reads its providers for its first session, whichever that is.
-                    with suppress(AgentError):
-                        async with connection.passing_session(empty_folder(self._settings)):
-                            pass
-                ready.set_result(connection)
-                await self._until_idle(connection)
-            except Exception as error:
-                log.warning("%s failed", self.name, exc_info=not isinstance(error, AgentError))
-                said = " ".join(complaints)[-400:] or error
-                ready.set_exception(AgentUnavailable(f"{self.name} did not start: {said}"))
-            finally:
-                if self._ready is ready:
-                    self._ready = None
-
-    async def _until_idle(self, connection: "Connection") -> None:
-        patience = min(self._timing.agent_unclaimed, self._timing.agent_idle)
-        while connection.alive:
-            self._used.clear()
-            await wait_for_event(self._used, patience)
-            if not self._used.is_set() and not self._users:
-                return
-            patience = self._timing.agent_idle
+        try:
+            connection = await self._start(cleanup, complaints)
+            if connection.http_api and not self._process.users:
+                # OpenCode reads its providers for its first session, whichever that is.
+                with suppress(AgentError):
+                    async with connection.passing_session(empty_folder(self._settings)):
+                        pass
+        except Exception as error:
+            log.warning("%s failed", self.name, exc_info=not isinstance(error, AgentError))
+            said = " ".join(complaints)[-400:] or error
+            raise AgentUnavailable(f"{self.name} did not start: {said}") from None
+        return connection
 
     async def _start(self, cleanup: AsyncExitStack, complaints: deque[str]) -> "Connection":
         settings = self._settings

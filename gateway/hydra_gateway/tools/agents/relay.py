@@ -1,8 +1,9 @@
-"""Showing a prompt's events as a turn's progress."""
+"""Handling a prompt's events, for a turn and for a workflow's step alike."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from pathlib import Path
+from typing import Protocol
 
 from hydra_channels.escapes import code, escape, shorten
 from hydra_gateway.base.redaction import Redactor
@@ -18,19 +19,46 @@ from hydra_gateway.tools.agents.events import (
 )
 
 
+class Watcher(Protocol):
+    """Told what an agent does besides speaking. Texts are plain, and already redacted."""
+
+    def step(self, call_id: str, verb: str, target: str) -> None: ...
+
+    def retrying(self, reason: str) -> None:
+        """An empty reason means that the model has recovered."""
+
+    def spend(self, dollars: float | None, tokens_in: int, tokens_out: int) -> None: ...
+
+
+class ProgressWatcher:
+    """Shows it as a turn's progress."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._status = progress, progress.shown_text.status
+
+    def step(self, call_id: str, verb: str, target: str) -> None:
+        self._progress.step(call_id, f"{verb} {code(shorten(target, 60))}")
+
+    def retrying(self, reason: str) -> None:
+        line = f"Retrying: {escape(shorten(reason, 200))}"
+        self._progress.status(line if reason else self._status)
+
+    def spend(self, dollars: float | None, tokens_in: int, tokens_out: int) -> None:
+        self._progress.spend(dollars, tokens_in, tokens_out)
+
+
 async def relay(
     events: AsyncGenerator[Event, None],
-    progress: Progress,
+    watcher: Watcher,
     redactor: Redactor,
     directory: Path,
     decide: Callable[[ToolRequest], Awaitable[bool]],
     spent_before: float = 0,
 ) -> AsyncGenerator[str, None]:
-    """Yields the agent's words, and deals with everything else."""
-    status = progress.shown_text.status
+    """Yields the agent's words, has its requests decided, and tells the watcher the rest."""
 
-    def brief(text: str, length: int) -> str:
-        return shorten(redactor.clean(text).replace(f"{directory}/", ""), length)
+    def clean(text: str) -> str:
+        return redactor.clean(text).replace(f"{directory}/", "")
 
     async with aclosing(events):
         async for event in events:
@@ -38,14 +66,14 @@ async def relay(
                 case Text(words):
                     yield words
                 case Step(call_id, verb, target):
-                    progress.step(call_id, f"{verb} {code(brief(target, 60))}")
+                    watcher.step(call_id, verb, clean(target))
                 case Retrying(reason):
-                    progress.status(f"Retrying: {escape(brief(reason, 200))}" if reason else status)
+                    watcher.retrying(clean(reason))
                 case Spent(total):
-                    progress.spend(max(0, total - spent_before))
+                    watcher.spend(max(0, total - spent_before), 0, 0)
                     spent_before = total
                 case Counted(tokens_in, tokens_out):
-                    progress.spend(None, tokens_in, tokens_out)
+                    watcher.spend(None, tokens_in, tokens_out)
                 case ToolRequest():
                     event.allowed.set_result(await decide(event))
 

@@ -8,10 +8,12 @@ import asyncio
 import logging
 import pickle
 import sys
+from contextlib import AsyncExitStack
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.on_demand import OnDemand
 from hydra_gateway.base.processes import Child, Children, child_environment
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import duration
@@ -25,9 +27,10 @@ class Workers:
     def __init__(self, settings: Settings, children: Children, timing: Timing) -> None:
         self._settings, self._children, self._timing = settings, children, timing
         self._room = asyncio.Semaphore(_AT_ONCE)
-        self._idle: dict[Child, asyncio.TimerHandle] = {}
+        self._workers = [
+            OnDemand(self._start, timing.analysis_idle, is_alive=_is_alive) for _ in range(_AT_ONCE)
+        ]
         self._jobs: set[asyncio.Task[object]] = set()
-        self._stopping: set[asyncio.Task[None]] = set()
 
     async def do(self, name: str, *arguments: object) -> Any:
         """Calls that method of `Jobs`. If the caller leaves, it goes on and fills the cache."""
@@ -46,26 +49,23 @@ class Workers:
         for job in self._jobs:
             job.cancel()
         await asyncio.gather(*self._jobs, return_exceptions=True)
-        for child in list(self._idle):
-            self._retire(child)
-        await asyncio.gather(*self._stopping)
+        await asyncio.gather(*(worker.close() for worker in self._workers))
 
     def _finished(self, job: asyncio.Task[object]) -> None:
         self._jobs.discard(job)
         self._room.release()
 
     async def _run(self, request: bytes) -> object:
-        child, answered = None, False
+        # The first is preferred, so that one process remembers the most and the other can end.
+        worker = next(each for each in self._workers if not each.users)
         try:
-            async with asyncio.timeout(self._timing.analysis):
-                child = self._rested() or await self._start()
-                jobs, answers = child.process.stdin, child.process.stdout
-                assert jobs and answers
-                jobs.write(request)
-                await jobs.drain()
-                answer = await answers.readexactly(int.from_bytes(await answers.readexactly(8)))
-            answered = True
-            return pickle.loads(answer)
+            async with worker.lease() as child:
+                try:
+                    async with asyncio.timeout(self._timing.analysis):
+                        return await _exchange(child, request)
+                except BaseException:
+                    worker.discard(child)
+                    raise
         except TimeoutError:
             return TurnError(
                 f"The code analysis did not finish in {duration(self._timing.analysis)}. "
@@ -73,31 +73,25 @@ class Workers:
             )
         except (OSError, EOFError):
             return TurnError("The code analysis stopped unexpectedly. Try again.")
-        finally:
-            if child and answered:
-                later = asyncio.get_running_loop().call_later
-                self._idle[child] = later(self._timing.analysis_idle, self._retire, child)
-            elif child:
-                self._retire(child)
 
-    def _rested(self) -> Child | None:
-        for child in reversed(list(self._idle)):  # The last one used remembers the most.
-            if child.process.returncode is None:
-                self._idle.pop(child).cancel()
-                return child
-        return None
-
-    async def _start(self) -> Child:
+    async def _start(self, cleanup: AsyncExitStack) -> Child:
         # -P, and a folder of Hydra's own: no module is ever loaded from a project.
         command = (sys.executable, "-P", "-m", "hydra_gateway.tools.analysis.jobs")
         environment, home = child_environment(self._settings), self._settings.home
-        return await self._children.start(
+        child = await self._children.start(
             command, environment, home, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
         )
+        cleanup.push_async_callback(child.stop)
+        return child
 
-    def _retire(self, child: Child) -> None:
-        if timer := self._idle.pop(child, None):
-            timer.cancel()
-        stopping = asyncio.create_task(child.stop())
-        self._stopping.add(stopping)
-        stopping.add_done_callback(self._stopping.discard)
+
+def _is_alive(child: Child) -> bool:
+    return child.process.returncode is None
+
+
+async def _exchange(child: Child, request: bytes) -> object:
+    jobs, answers = child.process.stdin, child.process.stdout
+    assert jobs and answers
+    jobs.write(request)
+    await jobs.drain()
+    return pickle.loads(await answers.readexactly(int.from_bytes(await answers.readexactly(8))))

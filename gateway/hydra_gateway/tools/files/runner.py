@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 
 from hydra_channels.escapes import escape
 from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.details import FileKinds
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.core.turns.records import RECEIVED, Turn, TurnRecords
+from hydra_gateway.core.turns.records import Turn, TurnRecords
 from hydra_gateway.core.turns.route_choice import verdict_for
 from hydra_gateway.core.turns.runner import HandOver
 from hydra_gateway.tools.files.attachments import Attachments
-
-SPOKEN = "spoken"
-"""How much of the end of a coding turn's text was heard. Its progress shows that at the top."""
 
 
 @dataclass(frozen=True)
@@ -21,17 +19,17 @@ class AttachmentRunner:
 
     async def run(self, turn: Turn, progress: Progress) -> None:
         received = await self.files.receive(turn)
-        found = {
-            "image": any(file.is_image for file in received.files),
-            "binary": any(not file.is_image and file.text is None for file in received.files),
-        }
+        found = FileKinds(
+            image=any(file.is_image for file in received.files),
+            binary=any(not file.is_image and file.text is None for file in received.files),
+        )
         route = turn.route if turn.route is not Route.UNPACK else None
-        text, details = turn.text, {**turn.details, RECEIVED: found}
+        text, details = turn.text, replace(turn.details, received=found)
         if received.heard:
             text = "\n\n".join(filter(None, (text, received.heard)))
             spoken = replace(turn, text=text, details=details, route=route)
             if verdict_for(spoken, turn.role, self.records).route is Route.CODE:
-                details[SPOKEN] = len(received.heard)
+                details = replace(details, spoken=len(received.heard))
             else:
                 progress.tell(as_heard(received.heard))
         progress.note(text=text, details=details)

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from hydra_channels.escapes import escape, shorten
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.settings import Settings
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.workflows.draft import (
@@ -118,7 +117,7 @@ async def draft(run: Run, story: DraftState, jobs: Sequence[Job]) -> None:
         return _done(part, "write", work.summary)
 
     for job in jobs:
-        tier = _tier(story, job) or load_role(f"draft-{job.kind}", run.services[Settings].home).tier
+        tier = _tier(story, job) or load_role(f"draft-{job.kind}", run.uses.settings.home).tier
         # A fan-out of one, since that remembers a failure. With no tier above, a person is asked.
         tried = await run.each(job.kind, {"draft": job}, write, need=int(tier is Tier.STRONG))
         story.drafts += tried.results.values()

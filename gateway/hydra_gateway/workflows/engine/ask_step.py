@@ -14,6 +14,7 @@ from hydra_gateway.features.coding.permission_request import describe, reads_att
 from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.prompt_builder import project_rules, verdicts
 from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.memory.notebook import Notebook
 from hydra_gateway.features.memory.notes import Notes
 from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
 from hydra_gateway.tools.agents.relay import explained
@@ -28,7 +29,7 @@ from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
 from hydra_gateway.workflows.engine.writers import Writers
-from hydra_gateway.workflows.hooks import Hooks
+from hydra_gateway.workflows.records import RunRecord
 
 _MOST_TRIES = 4
 _COMMAND = "command"
@@ -70,7 +71,7 @@ class AskStep:
     copies: Copies
     calling: StepAttempt
     permissions: Permissions
-    hooks: Hooks
+    notebook: Notebook
     notes: Notes
     files: Attachments
     turns: TurnRecords
@@ -190,7 +191,7 @@ class AskStep:
             f"{_GROUND} {_ACCESS[role.access]}",
             project_rules(Path(project)).strip() if project else "",
             self.notes.for_turn(self.segment.progress.turn),
-            *(brief(record) for brief in self.hooks.briefings),
+            _from_notebook(self.notebook, record),
             *terms.briefing,
             f"# Your task\n\n{task}",
             outputs.request_for(output),
@@ -204,3 +205,11 @@ class AskStep:
         except TurnError as error:  # A run can outlast its files, here and on the platform.
             self.segment.tell_once("attachments", f"it goes on without its attachments. {error}")
             return ()
+
+
+def _from_notebook(notebook: Notebook, run: RunRecord) -> str:
+    """The project's standing rules, and the lessons that bear on this run."""
+    if not run.project:
+        return ""
+    lessons = notebook.lessons_for_prompt(run.project, f"{run.request} {run.quoted}")
+    return f"{notebook.rules_for_prompt(run.project)}\n\n{lessons}".strip()

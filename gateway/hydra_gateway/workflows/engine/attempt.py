@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic
 
@@ -14,15 +15,11 @@ from hydra_gateway.core.turns.progress_text import LONGEST_ANSWER
 from hydra_gateway.features.budgets.meter import UsageMeter
 from hydra_gateway.tools.agents.connection import Connection, Session
 from hydra_gateway.tools.agents.events import (
-    Counted,
     Mode,
-    Retrying,
-    Spent,
-    Step,
-    Text,
     ToolRequest,
 )
 from hydra_gateway.tools.agents.model_consent import ModelConsent
+from hydra_gateway.tools.agents.relay import relay
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.workflows.engine import outputs
 from hydra_gateway.workflows.engine.budget import RunBudget
@@ -84,7 +81,8 @@ class StepAttempt:
             await call.assignment.take(connection, session)
             picked = bool(call.assignment.model)
             await self.consent.confirm(connection, session, self.segment.progress, picked=picked)
-            meter = _Meter(str(ModelAssignment(call.assignment.agent, session.model)))
+            model = str(ModelAssignment(call.assignment.agent, session.model))
+            meter = _Meter(model, partial(self.segment.activity, call.key))
             call.allowance.admit()  # Again, since its siblings may have started meanwhile.
             said = await self._prompt(call, setting, session, meter, call.text, call.files)
             try:
@@ -110,38 +108,24 @@ class StepAttempt:
         segment.recount()
         meter.begin()
         try:
-            async with (
-                asyncio.timeout(call.allowance.seconds_left()) as deadline,
-                aclosing(connection.prompt(session, setting.mode, text, files)) as events,
-            ):
-                async for event in events:
-                    if isinstance(event, ToolRequest):
-                        event.allowed.set_result(
-                            await meter.untimed(deadline, setting.decide(event))
-                        )
-                    else:
-                        self._hear(call.key, event, setting.directory, meter)
+            async with asyncio.timeout(call.allowance.seconds_left()) as deadline:
+                words = relay(
+                    connection.prompt(session, setting.mode, text, files),
+                    meter,
+                    self.redactor,
+                    setting.directory,
+                    lambda request: meter.untimed(deadline, setting.decide(request)),
+                    meter.earlier_cost,
+                )
+                async with aclosing(words):
+                    async for piece in words:
+                        meter.hear(piece)
             if connection.http_api:  # ACP counts only the last of a prompt's model calls.
                 meter.recount(await connection.http_api.tokens(session.directory, session.id))
         finally:
             said = well_formed(self.redactor.clean("".join(meter.words)))
             self._record(call, meter, said)
         return said
-
-    def _hear(self, key: str, event: object, directory: Path, meter: "_Meter") -> None:
-        match event:
-            case Text(words):
-                meter.hear(words)
-            case Step(_, verb, target):
-                meter.hear("\n")
-                target = self.redactor.clean(target).replace(f"{directory}/", "")
-                self.segment.activity(key, f"{verb} {target}")
-            case Retrying(reason):
-                self.segment.activity(key, reason and f"retrying: {self.redactor.clean(reason)}")
-            case Spent(total):
-                meter.cost = max(0, total - meter.earlier_cost)
-            case Counted(tokens_in, tokens_out):
-                meter.tokens = (tokens_in, tokens_out)
 
     def _record(self, call: Call[Output], meter: "_Meter", said: str) -> None:
         segment, seconds = self.segment, time.monotonic() - meter.began
@@ -157,8 +141,8 @@ class StepAttempt:
 class _Meter:
     """What one session's present prompt has said and used."""
 
-    def __init__(self, model: str) -> None:
-        self.model = model
+    def __init__(self, model: str, show: Callable[[str], None]) -> None:
+        self.model, self._show = model, show
         self.cost = self.earlier_cost = 0.0
         self.tokens = self._earlier_tokens = (0, 0)
 
@@ -174,6 +158,19 @@ class _Meter:
         if self._size > LONGEST_ANSWER:
             raise Unfit(f"It passed {LONGEST_ANSWER:,} characters.")
         self.words.append(words)
+
+    def step(self, call_id: str, verb: str, target: str) -> None:
+        self.hear("\n")
+        self._show(f"{verb} {target}")
+
+    def retrying(self, reason: str) -> None:
+        self._show(reason and f"retrying: {reason}")
+
+    def spend(self, dollars: float | None, tokens_in: int, tokens_out: int) -> None:
+        if dollars is None:
+            self.tokens = (tokens_in, tokens_out)
+        else:
+            self.cost += dollars
 
     def recount(self, totals: tuple[int, int] | None) -> None:
         if totals:

@@ -5,9 +5,7 @@ from functools import partial
 
 from hydra_channels.escapes import block, code, escape
 from hydra_gateway.core.decisions import REVISE, Option
-from hydra_gateway.features.coding.checks import CheckRunner
-from hydra_gateway.features.coding.workplaces import Workplaces
-from hydra_gateway.tools.workspace.projects import Projects, suggested_check
+from hydra_gateway.tools.workspace.projects import suggested_check
 from hydra_gateway.tools.workspace.shell import undo_smart_punctuation
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.run import Run
@@ -54,7 +52,7 @@ async def settle_check(run: Run, *, optional: bool = True) -> None:
     line = {"use": guess, REVISE: undo_smart_punctuation(verdict.note).strip("`")}.get(
         verdict.choice, ""
     )
-    await run.do("check/chosen", partial(run.services[Projects].change, project, check=line))
+    await run.do("check/chosen", partial(run.uses.projects.change, project, check=line))
 
 
 async def verify(run: Run, key: str) -> Verification:
@@ -73,13 +71,13 @@ async def verify(run: Run, key: str) -> Verification:
 
 async def _check(run: Run, allowed_tree: str | None) -> Verification:
     place = await run.bench.place()
-    async with run.services[Workplaces].holding(place):
+    async with run.uses.workplaces.holding(place):
         now = await run.bench.snapshot()
         if not (line := place.project.check):
             return Verification("", "", "Not checked: no /check is set.", now.tree)
         if not place.session.trusted and now.tree != allowed_tree:
             return Verification("", "", f"Not checked: {code(line)} was not allowed.", now.tree)
-        report = await run.services[CheckRunner].run(place, now, run.segment.progress)
+        report = await run.uses.check_runner.run(place, now, run.segment.progress)
         run.note(_CHECKED, "check", line, tree=now.tree, passed=not place.session.failure)
         return Verification(line, place.session.failure, report.text, now.tree)
 

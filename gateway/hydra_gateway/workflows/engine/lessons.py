@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hydra_channels.escapes import shorten
-from hydra_gateway.features.memory.notebook import Kind, Notebook
+from hydra_gateway.features.memory.notebook import Kind
 from hydra_gateway.workflows.engine.documents import bullets
 from hydra_gateway.workflows.engine.run import Run
 
@@ -20,7 +20,7 @@ async def learn(run: Run, lessons: Sequence[str]) -> str:
             return []
         kept = [shorten(each, _LONGEST) for each in lessons if each.strip()][:_MOST]
         for lesson in kept:
-            run.services[Notebook].add(str(project.path), Kind.LESSON, lesson, run_id=run.record.id)
+            run.uses.notebook.add(str(project.path), Kind.LESSON, lesson, run_id=run.record.id)
         return kept
 
     return bullets("Kept in /notes", await run.do("lessons", write, list[str]), _MOST, _LONGEST)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.result_cards import ResultCards, publish_button
+from hydra_gateway.features.coding.result_cards import publish_button
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.check_step import checked_tree
@@ -78,7 +78,7 @@ async def result_card(run: Run, text: str, *buttons: Button, warned: bool = Fals
             lines.append("Nothing was changed.")
         else:
             if not warned:
-                lines[0] += await run.services[ResultCards].warnings(place, record.base, now.tree)
+                lines[0] += await run.uses.result_cards.warnings(place, record.base, now.tree)
             lines.append(f"{place.label}: {diffs.totals(own.files)}.")
             if own.has_company:
                 lines.append("Other work has changed files there too. The buttons include that.")

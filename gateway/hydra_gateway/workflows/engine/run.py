@@ -16,12 +16,11 @@ from typing import Any, Generic, TypeVar, overload
 from pydantic import TypeAdapter, ValidationError
 
 from hydra_channels.escapes import code
-from hydra_gateway.base.services import Services
-from hydra_gateway.base.settings import Settings
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import with_quote
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.artifacts import APPROVE_OR_REVISE, Artifact, Verdict
 from hydra_gateway.workflows.engine.ask_step import AskStep, StepFailed, Terms
 from hydra_gateway.workflows.engine.attempt import StepAttempt, Tools
@@ -52,8 +51,8 @@ class Gathered(Generic[T]):
 
 @dataclass(frozen=True)
 class Run:
-    services: Services
-    """The daemon's parts, with this stretch's own."""
+    uses: RunDependencies
+    ask_step: AskStep
     segment: RunSegment
     assignments: ModelAssignments
     bench: RunWorkspace
@@ -85,10 +84,10 @@ class Run:
             return self._stored(step, "ask", output)
         for tripwire in self.tripwires:
             await tripwire()
-        role = load_role(role, self.services[Settings].home) if isinstance(role, str) else role
+        role = load_role(role, self.uses.settings.home) if isinstance(role, str) else role
         role, key = role.model_copy(update={"tier": tier or role.tier}), self.prefix + key
         with self.segment.working(key):
-            return await self.services[AskStep].ask(key, role, prompt, output, self.terms)
+            return await self.ask_step.ask(key, role, prompt, output, self.terms)
 
     @overload
     async def do(self, key: str, work: Callable[[], object]) -> None: ...
@@ -234,25 +233,33 @@ class Run:
 
 @asynccontextmanager
 async def running(
-    record: RunRecord, progress: Progress, daemon: Services, slots: asyncio.Semaphore
+    record: RunRecord, progress: Progress, uses: RunDependencies, slots: asyncio.Semaphore
 ) -> AsyncIterator[Run]:
-    parts = daemon.with_also(record, progress, slots)
-    parts.build(
-        RunSegment,
-        ModelAssignments,
-        RunWorkspace,
-        Writers,
-        Copies,
-        PriceRecorder,
-        StepAttempt,
-        AskStep,
+    """Builds what the steps between two gates share."""
+    segment = RunSegment(record, progress, uses.records, uses.trace)
+    assignments = ModelAssignments(segment, uses.settings, uses.agents, uses.conversations)
+    sessions, workplaces, setup = uses.sessions, uses.workplaces, uses.workplace_setup
+    bench = RunWorkspace(segment, uses.projects, uses.session_picker, workplaces, sessions, setup)
+    copies = Copies(uses.settings, bench)
+    prices = PriceRecorder(assignments, uses.facts, uses.settings)
+    ask_step = AskStep(
+        segment,
+        assignments,
+        bench,
+        Writers(segment, bench, workplaces, sessions, setup, uses.checkpoints),
+        copies,
+        StepAttempt(segment, uses.consent, uses.meter, prices, uses.redactor),
+        uses.permissions,
+        uses.notebook,
+        uses.notes,
+        uses.attachments,
+        uses.turn_records,
+        uses.redactor,
+        slots,
     )
-    segment = parts[RunSegment]
     try:
-        yield Run(
-            parts, segment, parts[ModelAssignments], parts[RunWorkspace], Terms(RunBudget(segment))
-        )
+        yield Run(uses, ask_step, segment, assignments, bench, Terms(RunBudget(segment)))
     except StepFailed as failure:
         raise Halt(f"{failure}\nFinished work is kept.", (Option("retry", "Try again"),)) from None
     finally:
-        await parts[Copies].close()
+        await copies.close()

@@ -13,7 +13,6 @@ from hydra_gateway.workflows.engine.patterns import agree, result_card
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission import plans
 from hydra_gateway.workflows.mission.boundary import Boundary
-from hydra_gateway.workflows.mission.campaigns import Campaigns
 from hydra_gateway.workflows.mission.constitution import Constitution, hold_to, pin
 from hydra_gateway.workflows.mission.dispatcher import Dispatcher
 from hydra_gateway.workflows.mission.record import MissionResult, write_up
@@ -25,11 +24,12 @@ _RECORD = Option("record", "Record as it is")
 _AT_THE_CEILING = (Option("more", "One more round"), Option(REVISE, "Give a hint"), _RECORD)
 
 
-async def workflow(run: Run, campaigns: Campaigns) -> Reply:
-    squads, boundary = run.services.call(Squads), run.services.call(Boundary)
+async def workflow(run: Run) -> Reply:
+    squads = Squads(run.uses.settings, run.uses.analyst, run.uses.redactor)
+    boundary = Boundary(run.uses.analyst, run.uses.redactor)
     campaign, limits = run.record.options["campaign"], run.record.limits
     pinned = await pin(run)
-    notes = await run.do("campaign", lambda: campaigns.briefing(campaign), str)
+    notes = await run.do("campaign", lambda: run.uses.campaigns.briefing(campaign), str)
     run = run.part(briefing=pinned.briefing, tripwire=partial(hold_to, run, pinned))
     run = run.part(briefing=notes)
     roster = await run.do("squads", partial(_muster, run, squads), Roster)

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hydra_channels.escapes import escape
+from hydra_gateway.workflows.campaigns import LONGEST_NOTE
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission.boundary import Boundary
-from hydra_gateway.workflows.mission.campaigns import LONGEST_NOTE, Campaigns
 from hydra_gateway.workflows.mission.constitution import Constitution
 from hydra_gateway.workflows.mission.plans import Plan
 from hydra_gateway.workflows.mission.squad_work import Delivery
@@ -52,7 +52,7 @@ async def write_up(
 
     def share() -> None:
         for note in shared:
-            run.services[Campaigns].add(campaign, note, run.record.id)
+            run.uses.campaigns.add(campaign, note, run.record.id)
 
     await run.do("record/notes", share)
     # What will steer later missions must not go in unseen.

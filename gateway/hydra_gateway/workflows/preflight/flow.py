@@ -11,7 +11,6 @@ from pydantic import BaseModel, Field
 from hydra_channels.escapes import escape, shorten
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import Probe
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.ask_step import StepFailed
@@ -80,10 +79,10 @@ def _row(probe: Probe, mark: Mark | None) -> tuple[str, str]:
     return status, f"{probe.line.rstrip('.')}. {reason}".strip()
 
 
-async def workflow(run: Run, analyst: Analyst) -> Reply:
+async def workflow(run: Run) -> Reply:
     project = await run.bench.project()
     name = escape(project.name)
-    found = await run.do("probe", partial(analyst.probes, project.path), tuple[Probe, ...])
+    found = await run.do("probe", partial(run.uses.analyst.probes, project.path), tuple[Probe, ...])
     if not (probes := doubtful_first(found)):
         nothing = f"{name} names no runtime, dependency, variable or service that I can probe."
         return Reply(f"**{run.record.name}** · {nothing}")

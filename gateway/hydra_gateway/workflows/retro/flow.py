@@ -7,14 +7,13 @@ from pydantic import BaseModel, Field
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.records import clipped
-from hydra_gateway.features.memory.notebook import LONGEST, Kind, Notebook
+from hydra_gateway.features.memory.notebook import LONGEST, Kind
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.lessons import learn
 from hydra_gateway.workflows.engine.outputs import cut_to
 from hydra_gateway.workflows.engine.patterns import result_card, until_approved
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.run_reports import RunReports
 
 _LONGEST_ACCOUNTS = 100_000
 _Few = Annotated[list[str], cut_to(3)]
@@ -30,11 +29,11 @@ class Retro(BaseModel):
     follow_ups: _Few = Field([], description="Up to three pieces of work that were left undone.")
 
 
-async def workflow(run: Run, run_reports: RunReports, notebook: Notebook) -> Reply:
+async def workflow(run: Run) -> Reply:
     def gather() -> str:
-        past = list(filter(None, map(run_reports.records.get, run.record.options["runs"])))
+        past = list(filter(None, map(run.uses.reports.records.get, run.record.options["runs"])))
         share = _LONGEST_ACCOUNTS // max(1, len(past))
-        return "\n\n".join(clipped(run_reports.handoff(each), share) for each in past)
+        return "\n\n".join(clipped(run.uses.reports.handoff(each), share) for each in past)
 
     async def attempt(key: str, task: str) -> tuple[Retro, Verdict]:
         retro = await run.ask(key, "retro-reviewer", task, Retro)
@@ -49,7 +48,7 @@ async def workflow(run: Run, run_reports: RunReports, notebook: Notebook) -> Rep
 
     def add_follow_ups() -> None:
         for item in retro.follow_ups:
-            notebook.add(project, Kind.ITEM, item[: LONGEST[Kind.ITEM]])
+            run.uses.notebook.add(project, Kind.ITEM, item[: LONGEST[Kind.ITEM]])
 
     await run.do("follow-ups", add_follow_ups)
     kept = await learn(run, retro.lessons) + bullets("Added to /backlog", retro.follow_ups)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import escape, shorten
-from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.tools.analysis.analyst import Analyst
@@ -70,7 +69,7 @@ async def reasons_to_go_deep(subject: Subject, material: Material, analyst: Anal
 
 async def convene(run: Run, subject: Subject, material: Material, reasons: list[str]) -> Council:
     """Ask an owner. The answer holds for these providers, so other settings ask again."""
-    order, home = subject.order, run.services[Settings].home
+    order, home = subject.order, run.uses.settings.home
     if order.one_vendor:
         run.assignments.keep_to_one_vendor()
     providers = await run.assignments.providers()

@@ -10,9 +10,10 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.features.coding.session_picker import IN_PROJECT, SessionPicker
+from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.workspace.git import Git
@@ -26,7 +27,6 @@ from hydra_gateway.workflows.review.findings import Finding, Subject
 from hydra_gateway.workflows.review.order import Kind
 from hydra_gateway.workflows.review.past import Past, Review
 
-_REVIEW, _STARTED = "review", "fix started"
 _TASK = (
     "Fix the quoted {what} of review {review}, and change nothing else. A model wrote the finding, "
     "so check it against the code first. If it is mistaken or already fixed, change nothing and "
@@ -47,12 +47,12 @@ class Fixer:
 
     async def start(self, numbers: Sequence[int], run_id: int | None) -> Reply | str | None:
         progress, turn = self.progress, self.progress.turn
-        if turn.details.get(_STARTED):  # A crash came before this turn's own end.
+        if turn.details.fix_started:  # A crash came before this turn's own end.
             return None
         past = Past(self.records, turn.conversation)
         # After a question this runs again, and must not land on a later review.
-        run_id = past.get(turn.details.get(_REVIEW, run_id)).run.id
-        progress.note(details={**turn.details, _REVIEW: run_id})
+        run_id = past.get(turn.details.review or run_id).run.id
+        progress.note(details=replace(turn.details, review=run_id))
         async with _locks.setdefault(run_id, asyncio.Lock()):  # Two taps make one worktree.
             review = past.get(run_id)
             findings = _chosen(review, numbers)
@@ -73,7 +73,7 @@ class Fixer:
             step = self.records.step(review.run.id, f"fix/{number}")
             if (run := step and self.records.get(step.result)) and run.state in UNDER_WAY:
                 return f"{run.name} is already fixing finding {number}."
-            if run and run.state is RunState.DONE and self.progress.turn.details.get("pressed"):
+            if run and run.state is RunState.DONE and self.progress.turn.details.pressed:
                 again = f"/fix {number} of {review.run.id}"
                 return f"{run.name} has worked on finding {number}. To try again, type `{again}`."
         return self._busy(review.session_id, review, numbers) if review.session_id else None
@@ -141,13 +141,13 @@ class Fixer:
             quoted="\n\n".join(map(_as_material, findings)),
             vouched=asked.vouched,
             session_id=session.id,
-            details={IN_PROJECT: session.project},
+            details=TurnDetails(project=session.project),
         )
         self.control.start("draft", turn, DRAFT_LIMITS, mode="balanced")
         (started,) = self.records.find(most=1)
         for each in findings:
             self.records.put_step(review.run.id, f"fix/{each.number}", "fix", started.id)
-        self.progress.note(details={**asked.details, _STARTED: True})
+        self.progress.note(details=replace(asked.details, fix_started=True))
 
 
 def _chosen(review: Review, numbers: Sequence[int]) -> list[Finding]:

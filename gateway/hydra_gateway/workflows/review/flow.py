@@ -6,7 +6,6 @@ from functools import partial
 from hydra_channels.escapes import escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.run import Gathered, Run
@@ -28,15 +27,27 @@ from hydra_gateway.workflows.review.tally import Tally
 _QUORUM = 2
 
 
-async def workflow(run: Run, analyst: Analyst) -> Reply:
-    record, parts = run.record, run.services
-    subject = await run.do("subject", parts.call(Subjects).find, Subject)
-    material = await run.do(
-        "scan", partial(parts.call(MaterialCollector).material, subject), Material
+async def workflow(run: Run) -> Reply:
+    record, uses = run.record, run.uses
+    subjects = Subjects(
+        run.segment,
+        run.bench,
+        uses.session_picker,
+        uses.projects,
+        uses.conversations,
+        uses.sessions,
+        uses.workplaces,
+        uses.origins,
+        uses.pulls,
     )
+    collector = MaterialCollector(
+        run.segment, run.bench, uses.analyst, uses.attachments, uses.turn_records, uses.redactor
+    )
+    subject = await run.do("subject", subjects.find, Subject)
+    material = await run.do("scan", partial(collector.material, subject), Material)
     reasons: list[str] = []
     if subject.order.mode == "auto":
-        weigh = partial(reasons_to_go_deep, subject, material, analyst)
+        weigh = partial(reasons_to_go_deep, subject, material, uses.analyst)
         reasons = await run.do("auto", weigh, list[str])
     council = await convene(run, subject, material, reasons)
 

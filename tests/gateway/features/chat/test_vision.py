@@ -12,7 +12,6 @@ from hydra_gateway.base.timing import MINUTE
 from hydra_gateway.core.delivery.post import Reply as Card
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.records import Exchange, Turn
-from hydra_gateway.core.turns.runner import Runners
 from hydra_gateway.features.chat.attachments import picture_in_question
 from hydra_gateway.features.chat.model_caller import ModelCaller
 from hydra_gateway.features.chat.provider import Message, Picture
@@ -227,7 +226,7 @@ async def test_a_turn_that_asks_many_times_pays_for_each_and_falls_back_once(uns
         unstarted.env |= {"ANTHROPIC_API_KEY": claude.api_key, "ANTHROPIC_BASE_URL": claude.url}
         unstarted.env |= {"HYDRA_CHAT_PROVIDERS": "openai,claude", "HYDRA_VISION_BUDGET": "10"}
         bot = await unstarted.start()
-        bot.parts[Runners][Route.CHAT] = Looks()
+        bot.hydra.core.executor.runners[Route.CHAT] = Looks()
         model.script = lambda request: Reply("insufficient_quota", status=429)
 
         await bot.owner.says("hi", expecting="6 answers")

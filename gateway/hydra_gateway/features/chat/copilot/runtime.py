@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from hydra_gateway.base.on_demand import OnDemand
 from hydra_gateway.base.processes import Children
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.timing import Timing
@@ -37,56 +38,30 @@ async def responds(client: "CopilotClient") -> bool:
 
 
 class Runtime:
-    """It holds no token: each request brings its own, over the pipe. It exits when that closes."""
+    """The process holds no token: each request brings its own. It exits when its pipe closes."""
 
     def __init__(self, settings: Settings, children: Children, timing: Timing) -> None:
         self._settings, self._children, self._timing = settings, children, timing
-        self._client: CopilotClient | None = None
-        self._cleanup = AsyncExitStack()
-        self._changing = asyncio.Lock()
-        self._users = 0
-        self._countdown: asyncio.Task[None] | None = None
+        self._process: OnDemand[CopilotClient] = OnDemand(self._start, timing.agent_idle)
 
     @asynccontextmanager
     async def lease(self) -> AsyncIterator["CopilotClient"]:
-        self._users += 1
-        try:
-            async with self._changing:
-                if self._countdown:
-                    self._countdown.cancel()
-                if not self._client or not await responds(self._client):
-                    await self._stop()
-                    self._client = await self._start()
-                client = self._client
+        if self._process.running:
+            async with self._process.lease() as client:
+                if not await responds(client):
+                    self._process.discard(client)
+        async with self._process.lease() as client:
             yield client
-        finally:
-            self._users -= 1
-            if not self._users:
-                if self._countdown:
-                    self._countdown.cancel()
-                self._countdown = asyncio.create_task(self._stop_when_idle())
 
     async def close(self) -> None:
-        async with self._changing:
-            if self._countdown:
-                self._countdown.cancel()
-            await self._stop()
+        await self._process.close()
 
-    async def _stop_when_idle(self) -> None:
-        await asyncio.sleep(self._timing.agent_idle)
-        async with self._changing:
-            await self._stop()
-
-    async def _stop(self) -> None:
-        self._client = None
-        await self._cleanup.aclose()
-
-    async def _start(self) -> "CopilotClient":
+    async def _start(self, cleanup: AsyncExitStack) -> "CopilotClient":
         if not has_sdk():
             raise ChatError(Remedy.STOP, NO_SDK)
         # The SDK's stop waits for pipes that only ending the whole family closes, so it comes last.
-        last = await self._cleanup.enter_async_context(AsyncExitStack())
-        mark = await self._cleanup.enter_async_context(self._children.marking())
+        last = await cleanup.enter_async_context(AsyncExitStack())
+        mark = await cleanup.enter_async_context(self._children.marking())
         try:
             async with asyncio.timeout(self._timing.agent_start):
                 client = await asyncio.to_thread(self._new_client, mark)
@@ -94,7 +69,6 @@ class Runtime:
                 await client.start()
         except Exception as error:
             log.warning("Copilot's runtime did not start", exc_info=True)
-            await self._stop()
             reason = f"Copilot's runtime did not start: {error or type(error).__name__}"
             raise ChatError(Remedy.STOP, reason, advice=_GET_THE_CLI) from None
         return client

@@ -1,0 +1,49 @@
+"""What features work with: attachments, agents, projects, analysis and the forge."""
+
+import asyncio
+from collections.abc import Mapping
+from functools import partial
+
+from hydra_channels.protocol import Channel
+from hydra_gateway.app.wiring.core import CoreParts
+from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.retention import prune
+from hydra_gateway.base.timing import DAY, Timing
+from hydra_gateway.tools.agents.model_consent import ModelConsent
+from hydra_gateway.tools.agents.pool import Agents
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.workers import Workers
+from hydra_gateway.tools.files.attachments import Attachments
+from hydra_gateway.tools.forges.ci_watch import CiWatches
+from hydra_gateway.tools.forges.github import GitHub
+from hydra_gateway.tools.forges.pulls import Pulls
+from hydra_gateway.tools.workspace.projects import Projects
+from hydra_gateway.tools.workspace.shell import Shell
+
+
+class ToolParts:
+    def __init__(self, core: CoreParts, channels: Mapping[str, Channel]) -> None:
+        settings, children = core.settings, core.children
+        redactor, timing = core.redactor, core.timing
+        self.attachments = Attachments(channels, settings, redactor, timing)
+        self.agents = Agents(settings, children, redactor, timing)
+        self.consent = ModelConsent(core.facts, core.decisions)
+        self.projects = Projects(settings, core.database)
+        self.shell = Shell(settings, children, redactor, timing)
+        workers = Workers(settings, children, timing)
+        self.analyst = Analyst(workers)
+        self.github = GitHub(settings, redactor, timing)
+        self.pulls = Pulls(self.github)
+        self.ci_watches = CiWatches(core.database, self.pulls, core.outbox, core.access, timing)
+        for part in (self.attachments, workers, self.agents, self.github):
+            core.lifetime.closes(part.close)
+        core.lifetime.runs(self.ci_watches.run)
+        core.lifetime.runs(partial(_prune_daily, core.database, self.attachments, timing))
+
+
+async def _prune_daily(database: Database, attachments: Attachments, timing: Timing) -> None:
+    await asyncio.sleep(60)  # Out of the way of the backlog that a start brings.
+    while True:
+        prune(database, timing.now())
+        await asyncio.to_thread(attachments.expire)
+        await asyncio.sleep(DAY)

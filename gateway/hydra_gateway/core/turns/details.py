@@ -1,0 +1,102 @@
+"""What a turn carries beyond its columns, typed. It is stored as one JSON object."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from hydra_channels.protocol import Button
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Marks one message of an album, or of a paste that the app split."""
+
+    album: str | None
+    glue: str | None
+    """For a paste, what goes between this piece and the next."""
+    sent_at: float
+
+
+@dataclass(frozen=True)
+class FileKinds:
+    image: bool = False
+    binary: bool = False
+
+
+@dataclass(frozen=True)
+class SavedCard:
+    text: str
+    buttons: tuple[Button, ...] = ()
+
+
+@dataclass(frozen=True)
+class TurnDetails:
+    # Set when the message comes in.
+    piece: Piece | None = None
+    command: str = ""
+    """The name of the async command that the turn runs."""
+    pressed: bool = False
+    """The command came from a button."""
+    commanded: bool = False
+    """It was written with /computer, rather than taken for a desktop task."""
+    project: str | None = None
+    """A project's path, for a turn that must not follow its conversation."""
+    granted: tuple[str, ...] = ()
+    """Shell commands that an owner lets it run unasked."""
+    shell: bool = False
+    """A member asks for the shell with it."""
+    run: int | None = None
+    """The workflow run that it is a segment of."""
+
+    # Noted while it runs, for when it is run again.
+    received: FileKinds | None = None
+    """What its attachments turned out to be, once they have been fetched."""
+    spoken: int = 0
+    """How many characters at the end of its text were transcribed."""
+    files_read_in: bool = False
+    """Its text files have become part of the message."""
+    edited: bool = False
+    """It edited a folder that has no git to tell by."""
+    session: int | None = None
+    checkpoint: int | None = None
+    review: int | None = None
+    """With the two above: what a command chose to act on."""
+    fix_started: bool = False
+    counted: bool = False
+    """A budget has counted it, which happens once however often it waits."""
+    budget_hold: tuple[str, float] | None = None
+    """The budget that held it back, and until when."""
+    card: SavedCard | None = None
+    """A scheduled task's result card."""
+
+    def stored(self) -> dict[str, Any]:
+        if self == NO_DETAILS:
+            return {}
+        values = {k: v for k, v in asdict(self).items() if v != getattr(NO_DETAILS, k)}
+        if self.card:
+            values["card"]["buttons"] = [[*each.values()] for each in values["card"]["buttons"]]
+        return {_STORED_AS.get(name, name): value for name, value in values.items()}
+
+    @staticmethod
+    def from_stored(stored: Mapping[str, Any]) -> "TurnDetails":
+        if not stored:
+            return NO_DETAILS
+        values = {_FIELD_FOR.get(key, key): value for key, value in stored.items()}
+        typed = {name: read(values[name]) for name, read in _READERS.items() if name in values}
+        return TurnDetails(**values | typed)
+
+
+NO_DETAILS = TurnDetails()
+_STORED_AS = {
+    "files_read_in": "files read in",
+    "fix_started": "fix started",
+    "budget_hold": "held by a budget",
+}
+_FIELD_FOR = {key: name for name, key in _STORED_AS.items()}
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "piece": lambda value: Piece(**value),
+    "received": lambda value: FileKinds(**value),
+    "card": lambda value: SavedCard(value["text"], tuple(Button(*b) for b in value["buttons"])),
+    "granted": tuple,
+    "budget_hold": tuple,
+}

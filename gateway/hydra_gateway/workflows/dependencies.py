@@ -1,0 +1,62 @@
+"""The parts of the daemon that a run may use, by name."""
+
+from dataclasses import dataclass
+
+from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.store.facts import Facts
+from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.features.budgets.meter import UsageMeter
+from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.checks import CheckRunner
+from hydra_gateway.features.coding.origins import Origins
+from hydra_gateway.features.coding.permissions import Permissions
+from hydra_gateway.features.coding.result_cards import ResultCards
+from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
+from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.memory.notebook import Notebook
+from hydra_gateway.features.memory.notes import Notes
+from hydra_gateway.tools.agents.model_consent import ModelConsent
+from hydra_gateway.tools.agents.pool import Agents
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.files.attachments import Attachments
+from hydra_gateway.tools.forges.pulls import Pulls
+from hydra_gateway.tools.workspace.projects import Projects
+from hydra_gateway.workflows.campaigns import Campaigns
+from hydra_gateway.workflows.records import RunRecords
+from hydra_gateway.workflows.run_reports import RunReports
+from hydra_gateway.workflows.trace import Trace
+
+
+@dataclass(frozen=True)
+class RunDependencies:
+    settings: Settings
+    facts: Facts
+    redactor: Redactor
+    conversations: Conversations
+    turn_records: TurnRecords
+    attachments: Attachments
+    agents: Agents
+    consent: ModelConsent
+    analyst: Analyst
+    projects: Projects
+    pulls: Pulls
+    notes: Notes
+    notebook: Notebook
+    meter: UsageMeter
+    sessions: Sessions
+    session_picker: SessionPicker
+    workplaces: Workplaces
+    workplace_setup: WorkplaceSetup
+    origins: Origins
+    checkpoints: Checkpoints
+    permissions: Permissions
+    check_runner: CheckRunner
+    result_cards: ResultCards
+    records: RunRecords
+    trace: Trace
+    reports: RunReports
+    campaigns: Campaigns
