@@ -51,7 +51,7 @@ def agent(
     if not chosen:
         return f"There is no agent {code(name)}. /agent lists them."
     if not chosen.preset.serves(request.role):
-        return f"{escape(chosen.name)} cannot be held to a member's limits."
+        return f"{escape(chosen.name)} is available only to owners."
     if problem := chosen.problem():
         return escape(problem)
     request.must_outrank(records)
@@ -77,7 +77,10 @@ async def model(
     """Part of a name narrows the list."""
     chosen, name = agent_choice.agent_for(progress.turn), " ".join(request.words(most=3))
     try:
-        async with chosen.lease() as link, link.passing_session(empty_folder(settings)) as session:
+        async with (
+            chosen.lease() as link,
+            link.temporary_session(empty_folder(settings)) as session,
+        ):
             models, default = session.models, session.model
     except AgentError as error:
         return explained(error, redactor)

@@ -51,7 +51,7 @@ async def list_sessions(
     places.sort(key=lambda place: place.session.conversation != request.conversation)
     entries = [(str(p.session.id), p.session.title, p.label) for p in places[:_MOST_LISTED]]
     if is_owner:
-        elsewhere = (await terminal_sessions.begun_in_a_terminal(progress))[:_MOST_LISTED]
+        elsewhere = (await terminal_sessions.available(progress))[:_MOST_LISTED]
         entries += ((f"terminal {key}", title, "begun in a terminal") for key, title in elsewhere)
     lines = (f"{escape(shorten(title, 60))} ({where})" for _, title, where in entries)
     buttons = (

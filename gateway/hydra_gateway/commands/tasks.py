@@ -13,7 +13,7 @@ from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.features.coding.shell_grants import (
     MOST_GRANTED,
     commands_to_grant,
-    is_too_much,
+    exceeds_grant_limit,
     simple_commands,
 )
 from hydra_gateway.features.schedule.launcher import TaskLauncher
@@ -153,7 +153,7 @@ def _grant(
         task = schedules.change(task, grants={})
     elif line:
         grants = {**task.grants, **dict.fromkeys(commands_to_grant(line), request.sender)}
-        if is_too_much(grants):
+        if exceeds_grant_limit(grants):
             return (
                 f"That is too much for one task, whose grants can have {MOST_GRANTED:,} "
                 f"characters. `/task {task.id} grant none` clears its list."

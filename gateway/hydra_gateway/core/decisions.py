@@ -31,6 +31,8 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
+    """What to ask. `Decisions.ask` stores it as a `Decision`."""
+
     kind: str
     text: str
     options: tuple[Option, ...]
@@ -41,13 +43,15 @@ class Question:
     sender: str | None = None
     """If set, nobody else below owner may answer."""
     by_number_only: bool = False
-    """For questions that arrive unasked, which a bare `/ok` must not land on."""
+    """Set for questions that arrive unasked, which a bare `/ok` must not answer."""
     expires_at: float | None = None
     file: File | None = None
 
 
 @dataclass(frozen=True)
 class Decision:
+    """A stored question, with its answer once it has one."""
+
     id: int
     kind: str
     subject: str
@@ -75,7 +79,7 @@ class Decision:
         return (self.kind, self.subject) == (question.kind, question.subject)
 
     def is_for(self, accounts: Collection[str], role: Role) -> bool:
-        """`accounts` are one person's, and `role` is that of the one they are using."""
+        """Whether a person, who has these accounts and is using one with `role`, may answer."""
         return role is Role.OWNER or (role >= self.role and self.sender in (None, *accounts))
 
 
@@ -85,7 +89,10 @@ class Decisions:
         self._listeners: dict[str | None, list[Callable[[Decision], None]]] = defaultdict(list)
 
     def on_answer(self, kind: str | None, listener: Callable[[Decision], None]) -> None:
-        """The listener runs in the answer's transaction. With no kind it hears all, and last."""
+        """Register a listener, which runs in the answer's transaction.
+
+        With no kind it hears every answer, after the other listeners.
+        """
         self._listeners[kind].append(listener)
 
     def ask(self, question: Question, where: Iterable[str], turn_id: int | None = None) -> int:
@@ -135,7 +142,7 @@ class Decisions:
         )
 
     def answer(self, decision: Decision, option: Option, sender: str, note: str = "") -> None:
-        """The caller has checked that the decision is open and `is_for` the sender."""
+        """Record an answer. The caller has checked that the decision is open and `is_for` them."""
         with self._database.transaction():
             outcome = f"→ {escape(option.label)}" + (f": {escape(note)}" if note else "")
             self._settle(decision, outcome, answer=option.key, answered_by=sender, note=note)

@@ -21,7 +21,11 @@ from hydra_gateway.core.turns.questions import TurnQuestions
 from hydra_gateway.core.turns.queue import MOST_OPEN_TURNS, Turns
 from hydra_gateway.core.turns.records import OPEN, State, Turn, TurnRecords
 from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.shell_grants import MOST_GRANTED, commands_to_grant, is_too_much
+from hydra_gateway.features.coding.shell_grants import (
+    MOST_GRANTED,
+    commands_to_grant,
+    exceeds_grant_limit,
+)
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.records import UNDER_WAY, RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.trace import Event, Trace
@@ -247,6 +251,6 @@ def without_terms(
 
 def with_grants(granted: list[str], line: str) -> list[str]:
     together = list(dict.fromkeys((*granted, *commands_to_grant(line))))
-    if is_too_much(together):
+    if exceeds_grant_limit(together):
         raise TurnError(f"Grants can have {MOST_GRANTED:,} characters in all.")
     return together

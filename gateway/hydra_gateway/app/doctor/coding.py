@@ -102,7 +102,7 @@ async def check_agents(settings: Settings, redactor: Redactor, timing: Timing) -
 async def _try(agent: Agent, folder: Path) -> Finding:
     """Open a session, which is where an agent asks for a login. No model is called."""
     try:
-        async with agent.lease() as link, link.passing_session(folder) as session:
+        async with agent.lease() as link, link.temporary_session(folder) as session:
             door = link.http_api if session.model.startswith(HOSTED_PREFIX) else None
             if door and await door.chosen_model(folder) != session.model:
                 return note(_HOSTED.format(session.model))

@@ -24,7 +24,10 @@ RESUME_OPTION, LEAVE = Option(RESUME, "Resume"), Option(NO, "Leave it")
 
 @dataclass(frozen=True)
 class TurnEndings:
-    """Use in a transaction. `progress` is None for a turn that is not running in this process."""
+    """Stores each way in which a turn stops running.
+
+    Call these in a transaction. `progress` is None for a turn that is not running in this process.
+    """
 
     database: Database
     records: TurnRecords
@@ -60,11 +63,13 @@ class TurnEndings:
         said_something = bool(progress and progress.shown_text.answer)
         self._close(turn, progress, state, "*Stopped here.*" if said_something else "")
 
-    def interrupted(self, turn: Turn, progress: Progress | None, cut: Interrupted) -> None:
+    def interrupted(self, turn: Turn, progress: Progress | None, interrupted: Interrupted) -> None:
         self._close(turn, progress, State.INTERRUPTED)
-        cut = cut if cut.options else self.add_options(turn, cut)
-        options = cut.options or (RESUME_OPTION, LEAVE)
-        question = Question(RESUME, str(cut), options, "", cut.details, turn.role, turn.sender)
+        interrupted = interrupted if interrupted.options else self.add_options(turn, interrupted)
+        options = interrupted.options or (RESUME_OPTION, LEAVE)
+        question = Question(
+            RESUME, str(interrupted), options, "", interrupted.details, turn.role, turn.sender
+        )
         self.decisions.ask(question, self.questions.audience(turn, question), turn.id)
 
     def parked(self, turn: Turn, progress: Progress | None) -> None:

@@ -37,7 +37,7 @@ class TurnExecutor:
         self._new_progress = new_progress
         self._running: dict[int, tuple[Progress, asyncio.Task[None]]] = {}
         self._busy: set[str] = set()
-        self._alarms: dict[str, asyncio.TimerHandle] = {}
+        self._timers: dict[str, asyncio.TimerHandle] = {}
         self._closed = False
 
     def progress_of(self, turn_id: int) -> Progress | None:
@@ -63,13 +63,15 @@ class TurnExecutor:
     def advance_later(self, conversation: str, seconds: float, failures: int = 0) -> None:
         """Look at the queue again later: in steps, as this clock stops while the machine sleeps."""
 
-        def ring() -> None:
-            del self._alarms[conversation]
+        def on_timer() -> None:
+            del self._timers[conversation]
             self._try_to_advance(conversation, failures)
 
-        if earlier := self._alarms.get(conversation):
+        if earlier := self._timers.get(conversation):
             earlier.cancel()
-        self._alarms[conversation] = asyncio.get_running_loop().call_later(min(seconds, 30), ring)
+        self._timers[conversation] = asyncio.get_running_loop().call_later(
+            min(seconds, 30), on_timer
+        )
 
     def cancel(self, turn_id: int) -> None:
         if turn_id in self._running:
@@ -98,7 +100,7 @@ class TurnExecutor:
     async def _outcome(self, progress: Progress) -> Callable[[], None]:
         """Run the turn, and return what stores its end."""
         turn, endings = progress.turn, self._endings
-        route = Route.UNPACK if turn.is_packed else turn.route
+        route = Route.UNPACK if turn.needs_unpacking else turn.route
         assert route
         try:
             return partial(endings.done, progress, await self.runners[route].run(turn, progress))
@@ -106,8 +108,8 @@ class TurnExecutor:
             return partial(endings.handed_over, progress, handed.route)
         except Parked:
             return partial(endings.parked, progress.turn, progress)
-        except Interrupted as cut:
-            return partial(endings.interrupted, progress.turn, progress, cut)
+        except Interrupted as interrupted:
+            return partial(endings.interrupted, progress.turn, progress, interrupted)
         except TurnError as error:
             return partial(endings.failed, progress.turn, progress, str(error))
         except Exception as error:

@@ -1,4 +1,4 @@
-"""A running turn's one way to speak: text, activity, a question, and its cost."""
+"""What a running turn reports through: its text, activity, questions and cost."""
 
 import asyncio
 import time
@@ -47,7 +47,7 @@ class Progress:
         self._started = time.monotonic()
         self._answered = asyncio.Event()
         self._card_below = False
-        self._mirror()
+        self._stream_to_post()
 
     @property
     def seconds(self) -> float:
@@ -55,7 +55,7 @@ class Progress:
 
     @property
     def price(self) -> str:
-        """Empty where the cost is unknown."""
+        """The cost so far as text, or empty if it is unknown."""
         return money(self.usage.cost) if self.usage.cost else ""
 
     def say(self, text: str) -> None:
@@ -67,25 +67,25 @@ class Progress:
         self._changed()
 
     def step(self, key: str, line: str) -> None:
-        """Tool activity, as one line of Markdown. A later line with the same key replaces it."""
+        """Show tool activity as a line of Markdown. A later line with the same key replaces it."""
         self.shown_text.step(key, line)
         self._changed()
 
     def status(self, line: str) -> None:
-        """Shown under the text until the turn ends."""
+        """Set the line that is shown under the text until the turn ends."""
         if line != self.shown_text.status:
             self.shown_text.status = line
             self._changed()
 
     def finish_text(self) -> None:
-        """Nothing more will be shown, so the reader need not wait for the turn's end."""
+        """Finalize the streamed message now, so the reader need not wait for the turn's end."""
         if (post_id := self.turn.post_id) and not self.over:
             with self._database.transaction():
-                self._finish_page(post_id)
+                self._finish_message(post_id)
                 self.note(post_id=None)
 
     def tell(self, reply: Reply | str) -> None:
-        """A silent message of its own, such as a notice or a file."""
+        """Post a separate, silent message, such as a notice or a file."""
         self._outbox.post(self.turn.address, reply, notify=False)
 
     def spend(self, dollars: float | None = None, tokens_in: int = 0, tokens_out: int = 0) -> None:
@@ -100,7 +100,7 @@ class Progress:
         self._database.on_rollback(lambda: setattr(self, "turn", before))
 
     def begin(self) -> None:
-        """Call before the first side effect."""
+        """Mark the turn as unsafe to simply run again. Call before the first side effect."""
         if not self.turn.begun:
             self.note(begun=True)
 
@@ -130,27 +130,27 @@ class Progress:
         self.asked = True
         return answered
 
-    def hear_answer(self) -> None:
+    def notify_answered(self) -> None:
         self._answered.set()
 
-    def _mirror(self) -> None:
+    def _stream_to_post(self) -> None:
         assert self.turn.post_id
         stop = Button("Stop", f"/stop {self.turn.id}")
         self._changed = self._outbox.stream(
             self.turn.address, self.turn.post_id, lambda: self.shown_text.growing(stop)
         )
 
-    def _finish_page(self, post_id: int) -> None:
+    def _finish_message(self, post_id: int) -> None:
         self._outbox.rewrite(self.turn.address, post_id, self.shown_text.finished())
-        self._database.after_commit(self.shown_text.turn_page)
+        self._database.after_commit(self.shown_text.start_new_message)
 
     def _continue_below(self) -> None:
         """After a decision card, text goes on in a new message, where the reader is looking."""
         turn = self.turn
         assert turn.post_id
         with self._database.transaction():
-            self._finish_page(turn.post_id)
+            self._finish_message(turn.post_id)
             post_id = self._outbox.reserve(turn.address, notify=False)
             self.note(post_id=post_id)
         self._card_below = False
-        self._mirror()
+        self._stream_to_post()

@@ -30,7 +30,7 @@ class ProgressText:
         self.size += len(text)
 
     def preface(self, line: str) -> None:
-        """Shown above the answer, and no part of it."""
+        """Show a line above the answer, without making it part of the answer."""
         self._shown.insert(0, f"{line}\n\n")
 
     def step(self, key: str, line: str) -> None:
@@ -46,7 +46,7 @@ class ProgressText:
     def finished(self, note: str = "") -> Reply:
         return Reply(self._text(), footer="\n".join(filter(None, (self._activity(), note))))
 
-    def turn_page(self) -> None:
+    def start_new_message(self) -> None:
         """Go on in an empty reply."""
         self._shown, self._steps = [], {}
 

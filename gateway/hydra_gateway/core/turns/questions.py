@@ -51,7 +51,7 @@ class TurnQuestions:
         return [each for each in self.decisions.of_turn(turn.id) if each.answer]
 
     def answer_to(self, turn: Turn, question: Question, *, use: bool) -> Decision | None:
-        """With `use`, the answer is spent and is not found again."""
+        """The unused answer to a question, if any. With `use`, it is not found again."""
         for each in self.answered(turn):
             if not each.used and each.is_about(question):
                 if use:

@@ -21,7 +21,7 @@ from hydra_gateway.core.turns.runner import ROUTES
 from hydra_gateway.core.turns.split_messages import continued_by, joined
 
 MOST_OPEN_TURNS = 50
-_KEEPS_ITS_PLACE = 5
+_KEEPS_PLACE_SECONDS = 5
 _NOTICE_DELAY = 0.5  # A message that waits for less than this needs no word about waiting.
 
 
@@ -102,7 +102,7 @@ class Turns:
         self.stop(*filter(applies, self._records.all_open()))
 
     def advance(self, conversation: str) -> None:
-        """Start what can start."""
+        """Start every turn of the conversation that can start now."""
         with self._database.transaction():
             while turn := self._next(conversation):
                 self._start(turn)
@@ -115,16 +115,16 @@ class Turns:
                 for turn in turns
             ]
         blocked = self.executor.is_busy(conversation) or bool(_head(turns))
-        now, naps = self._timing.now(), []
+        now, delays = self._timing.now(), []
         for turn in (each for each in turns if each.state is State.QUEUED):
-            if (nap := (turn.wake_at or now) - now) > 0:
-                naps.append(nap)
+            if (delay := (turn.wake_at or now) - now) > 0:
+                delays.append(delay)
                 # One that is about to start keeps its place. One that waits for hours does not.
-                blocked = blocked or (nap < _KEEPS_ITS_PLACE and not turn.aside)
+                blocked = blocked or (delay < _KEEPS_PLACE_SECONDS and not turn.aside)
             elif turn.aside or not blocked:
                 return turn
-        if naps:
-            self.executor.advance_later(conversation, min(naps))
+        if delays:
+            self.executor.advance_later(conversation, min(delays))
         return None
 
     def _start(self, turn: Turn) -> None:
@@ -134,7 +134,11 @@ class Turns:
         if role < rules.role:
             self._endings.failed(turn, None, "You no longer have access to that.")
             return
-        if rules.holds_follow_ups and not turn.aside and self._gives_way(turn, verdict.route):
+        if (
+            rules.holds_follow_ups
+            and not turn.aside
+            and self._yields_to_interrupted(turn, verdict.route)
+        ):
             return
         if turn.notice_id:
             self._outbox.rewrite(turn.address, turn.notice_id, Reply())
@@ -149,26 +153,26 @@ class Turns:
         )
         self._database.after_commit(lambda: self.executor.launch(running))
 
-    def _gives_way(self, turn: Turn, route: Route) -> bool:
+    def _yields_to_interrupted(self, turn: Turn, route: Route) -> bool:
         """Whether an interrupted turn of the same route kept this one from starting just now.
 
         What was asked for before the interruption was known must not run past it. What is asked for
         afterwards is taken as the sender's way of going on.
         """
         for decision in self._decisions.waiting(RESUME):
-            cut = self._records.get(decision.turn_id or 0)
+            interrupted = self._records.get(decision.turn_id or 0)
             if (
-                cut
-                and cut.conversation == turn.conversation
-                and cut.route is route
-                and not cut.aside
+                interrupted
+                and interrupted.conversation == turn.conversation
+                and interrupted.route is route
+                and not interrupted.aside
             ):
                 # Platforms round the time of sending down to the second.
                 if turn.notice_id or turn.sent_at + 1 < decision.asked_at:
                     held = self._records.change(turn, state=State.HELD, route=route)
                     self._show_notice(held, "Kept until you answer above", ())
-                elif turn.role >= cut.role:
-                    self._end(cut, State.STOPPED)
+                elif turn.role >= interrupted.role:
+                    self._end(interrupted, State.STOPPED)
                 else:
                     continue
                 return True
@@ -201,16 +205,16 @@ class Turns:
         if not decision.turn_id or not (turn := self._records.get(decision.turn_id)):
             return
         if progress := self.executor.progress_of(turn.id):
-            self._database.after_commit(progress.hear_answer)
+            self._database.after_commit(progress.notify_answered)
         elif decision.kind == RESUME and decision.answer == NO:
             self.stop(turn)
         elif turn.state in (State.WAITING, State.INTERRUPTED):
             if decision.kind == RESUME and turn.route and ROUTES[turn.route].holds_follow_ups:
-                self._absorb_follow_ups(turn, decision.note)
+                self._merge_follow_ups(turn, decision.note)
             self._records.change(turn, state=State.QUEUED, rank=turn.rank - 1)
             self.advance(turn.conversation)
 
-    def _absorb_follow_ups(self, turn: Turn, note: str) -> None:
+    def _merge_follow_ups(self, turn: Turn, note: str) -> None:
         texts = [turn.text]
         for other in self._records.open_in(turn.conversation):
             is_only_words = not (
@@ -227,7 +231,9 @@ def can_be_steered(turn: Turn) -> bool:
 
 
 def _unread(turn: Turn) -> list[Attachment]:
-    return [a for a in turn.attachments if turn.is_packed or not a.media_type.startswith("audio/")]
+    return [
+        a for a in turn.attachments if turn.needs_unpacking or not a.media_type.startswith("audio/")
+    ]
 
 
 def _head(turns: list[Turn]) -> Turn | None:

@@ -25,7 +25,7 @@ class TurnRecovery:
     turns: Turns
 
     def recover(self, channels: Collection[str]) -> None:
-        """The terminal's turns if it is among `channels`, and otherwise all the others."""
+        """Recover the terminal's turns if it is among `channels`, and otherwise all the others."""
         unfinished = [
             turn
             for turn in self.records.all_open()

@@ -9,7 +9,7 @@ from hydra_gateway.core.turns.runner import ROUTES
 def verdict_for(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
     if turn.route:
         return Verdict(turn.route, "already chosen", turn.unsure)
-    if turn.is_packed:
+    if turn.needs_unpacking:
         return Verdict(Route.UNPACK, "has attachments")
     previous = None if turn.task_id else records.last_route(turn.conversation)
     verdict = route(turn.text, previous, has_image=turn.has("image"))

@@ -19,7 +19,7 @@ class RouteRules:
     """How the queue treats a route's turns."""
 
     role: Role
-    """The least that may use it."""
+    """The lowest role that may use the route."""
     is_answer: bool = False
     """Its text is the result, and notifies. Other routes show their progress silently."""
     announces_end: bool = False
@@ -63,4 +63,4 @@ class Parked(Exception):
 
 class Runner(Protocol):
     async def run(self, turn: "Turn", progress: "Progress") -> "Reply | None":
-        """Return a result card, if there is more to say than the streamed text."""
+        """Run a turn. Return a result card, if there is more to say than the streamed text."""

@@ -38,7 +38,10 @@ class ThroughAgent:
                 mode = Mode.CHAT if agent.offers(Mode.CHAT) else Mode.WORK
                 if mode is Mode.WORK and progress.turn.role < Role.OWNER:
                     raise AgentUnavailable(f"{agent.name} cannot be kept from reading files.")
-                async with agent.passing_session(self._folder) as session, _saved(request) as files:
+                async with (
+                    agent.temporary_session(self._folder) as session,
+                    _saved(request) as files,
+                ):
                     if request.model:
                         await agent.set_model(session, request.model)
                     await self._consent.confirm(agent, session, progress)

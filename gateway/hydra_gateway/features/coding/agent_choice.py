@@ -33,8 +33,8 @@ class AgentChoice:
             raise TurnError(escape(problem))
         if not agent.preset.serves(turn.role):
             raise TurnError(
-                f"{escape(agent.name)} cannot be held to a member's limits. "
-                "/agent lists those that can."
+                f"{escape(agent.name)} is available only to owners. "
+                "/agent lists those that you can use."
             )
         return agent
 

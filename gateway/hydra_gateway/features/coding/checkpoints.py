@@ -21,7 +21,7 @@ from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
 DIFF, DISCARD = Option("diff", "Diff"), Option("discard", "Discard")
 CHECKPOINT = "checkpoint"
-"""The detail of an interruption that says what [Discard] goes back to."""
+"""The key, in an interruption's details, of the checkpoint that [Discard] restores."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Checkpoint:
     turn_id: int
     before: Snapshot
     after: str | None
-    """The tree that its turn left, if that ran to its end."""
+    """The git tree after its turn, or None if the turn did not finish."""
     undone_from: Snapshot | None
     undone_to: Snapshot | None
 
@@ -40,28 +40,28 @@ class Checkpoints:
         self._database = database
 
     def of(self, place: Workplace) -> list[Checkpoint]:
-        """Oldest first."""
+        """The session's checkpoints, oldest first."""
         query = checkpoints.select().filter_by(session_id=place.session.id)
         return [_checkpoint(row) for row in self._database.all(query.order_by(checkpoints.c.id))]
 
     def of_turn(self, session_id: int | None, turn_id: int) -> Checkpoint | None:
-        """A coding turn has one once it has been let change something in a worktree."""
+        """The turn's checkpoint, which exists once it was allowed to change a worktree."""
         query = checkpoints.select().filter_by(session_id=session_id, turn_id=turn_id)
         row = self._database.first(query.where(checkpoints.c.undone_from.is_(None)))
         return _checkpoint(row) if row else None
 
-    def offer_discard(self, turn: Turn, cut: Interrupted) -> Interrupted:
+    def offer_discard(self, turn: Turn, interrupted: Interrupted) -> Interrupted:
         """Adds [Diff] and [Discard] to the card of a coding turn that has changed something."""
         if turn.route is not Route.CODE or not (found := self.of_turn(turn.session_id, turn.id)):
-            return cut
-        details = cut.details | {CHECKPOINT: found.id}
-        return Interrupted(str(cut), (RESUME_OPTION, DIFF, DISCARD), **details)
+            return interrupted
+        details = interrupted.details | {CHECKPOINT: found.id}
+        return Interrupted(str(interrupted), (RESUME_OPTION, DIFF, DISCARD), **details)
 
     @asynccontextmanager
     async def recording(
         self, place: Workplace, turn_id: int
     ) -> AsyncIterator[Callable[[], Awaitable[None]]]:
-        """Gives what to await before any change. A turn gets one checkpoint, and only if it does.
+        """Yields a function to await before any change. Its first call stores the checkpoint.
 
         Git works meanwhile, beside the agent, so that a turn seldom waits for it.
         """
@@ -87,7 +87,10 @@ class Checkpoints:
         self._database.update(checkpoints, checkpoint.id, after=tree)
 
     def forget(self, place: Workplace) -> None:
-        """Once others' commits have come in, going back would undo those too. The refs stay."""
+        """Drop a session's checkpoints, but not their refs.
+
+        Needed once others' commits have come in, since going back would undo those too.
+        """
         self._database.run(checkpoints.delete().filter_by(session_id=place.session.id))
 
     async def keep(self, place: Workplace, snapshot: Snapshot, name: str) -> None:
@@ -95,29 +98,32 @@ class Checkpoints:
         await asyncio.to_thread(worktree.keep, snapshot, f"refs/{worktree.branch}/{name}")
 
     def undoable(self, place: Workplace, now: Snapshot) -> list[Checkpoint]:
-        """Those of the turns that changed a file and are not undone. Newest first."""
+        """The checkpoints of turns that changed a file and are not undone, newest first."""
         found, after = [], now
-        for each in self._standing(place)[::-1]:
+        for each in self._not_undone(place)[::-1]:
             if each.before.tree != after.tree:
                 found.append(each)
                 after = each.before
         return found
 
     def redoable(self, place: Workplace, now: Snapshot) -> Checkpoint | None:
-        """Only while the files are as that undo left them, so that no later work is lost."""
+        """The checkpoint to redo, only while the files are as its undo left them.
+
+        Otherwise later work would be lost.
+        """
         fitting = (c for c in self.of(place) if c.undone_to and c.undone_to.tree == now.tree)
         return max(fitting, key=lambda each: each.id, default=None)
 
-    def _standing(self, place: Workplace) -> list[Checkpoint]:
+    def _not_undone(self, place: Workplace) -> list[Checkpoint]:
         return [each for each in self.of(place) if not each.undone_from]
 
     async def undo(self, place: Workplace, checkpoint: Checkpoint, now: Snapshot) -> None:
         worktree, target = place.in_git(), checkpoint.before
         await self.keep(place, now, f"undone-{checkpoint.id}-{now.tree[:8]}")
-        if await asyncio.to_thread(_has_left, worktree, now, target, place.session.pushed):
+        if await asyncio.to_thread(_is_published, worktree, now, target, place.session.pushed):
             target = Snapshot(now.head, target.tree)
         # The later turns that go with it become part of this one, and a redo brings back all.
-        later = [each.id for each in self._standing(place) if each.id > checkpoint.id]
+        later = [each.id for each in self._not_undone(place) if each.id > checkpoint.id]
         with self._database.transaction():
             self._database.run(checkpoints.delete().where(checkpoints.c.id.in_(later)))
             self._database.update(checkpoints, checkpoint.id, undone_from=now, undone_to=target)
@@ -132,15 +138,15 @@ class Checkpoints:
         self._database.update(checkpoints, checkpoint.id, undone_from=None, undone_to=None)
 
 
-def _has_left(worktree: Worktree, now: Snapshot, target: Snapshot, pushed: str | None) -> bool:
-    """Whether commits since then are merged or pushed, so that the branch must keep them."""
+def _is_published(worktree: Worktree, now: Snapshot, target: Snapshot, pushed: str | None) -> bool:
+    """Whether commits after `target` are merged or pushed, so that the branch must keep them."""
     with worktree.git() as git:
         since = ("rev-list", "--first-parent", now.head, "--not", target.head)
         elsewhere = (f"--exclude={worktree.branch}", "--branches", "--remotes")
-        has_left = git(*since) != git(*since, *elsewhere, *filter(None, [pushed]))
-        if has_left and git(*since, "--merges"):
+        is_published = git(*since) != git(*since, *elsewhere, *filter(None, [pushed]))
+        if is_published and git(*since, "--merges"):
             raise TurnError("That would undo a merge that has already left this worktree.")
-        return has_left
+        return is_published
 
 
 def _checkpoint(row: RowMapping) -> Checkpoint:

@@ -24,7 +24,7 @@ class CheckRunner:
     checkpoints: Checkpoints
 
     async def after_turn(self, place: Workplace, now: Snapshot | None, progress: Progress) -> Reply:
-        """It runs unasked only where nobody but an owner has had a hand in the code."""
+        """Run the project's check, or offer it if anyone but an owner has written its code."""
         is_owner = progress.turn.role is Role.OWNER
         if not (line := place.project.check):
             guess = suggested_check(place.project.path) if is_owner else None
@@ -41,7 +41,7 @@ class CheckRunner:
         line = place.project.check
         progress.status(f"Running {code(shorten(line, 60))}…")
         outcome = await self.shell.run(line, place.directory)
-        tidied = await self._put_back(place, now, progress.turn.id) if now else ""
+        tidied = await self._revert_check_writes(place, now, progress.turn.id) if now else ""
         failure = f"`{line}` {outcome.failure}:\n{outcome.output}" if outcome.failure else ""
         place.session = self.sessions.change(place.session, failure=failure)
         if not outcome.failure:
@@ -51,8 +51,8 @@ class CheckRunner:
         text = f"❌ Hydra ran {code(line)}: {outcome.failure}.{tidied}{output}"
         return Reply(text, (place.button("Fix it", "repair"),))
 
-    async def _put_back(self, place: Workplace, checked: Snapshot, turn_id: int) -> str:
-        """What the check itself wrote would otherwise pass for work that had been checked."""
+    async def _revert_check_writes(self, place: Workplace, checked: Snapshot, turn_id: int) -> str:
+        """Revert what the check itself wrote, which would otherwise pass for checked work."""
         worktree = place.in_git()
         if (left := await asyncio.to_thread(worktree.snapshot)).tree == checked.tree:
             return ""

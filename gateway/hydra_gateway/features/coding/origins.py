@@ -70,7 +70,10 @@ class Origins:
         return found
 
     async def _addresses(self, project: Project) -> tuple[str, ...]:
-        """As written, and as git rewrites it. A login in either stays out of argument lists."""
+        """The URL of `origin` as written, and as git rewrites it.
+
+        Logins are removed, to keep them out of argument lists.
+        """
         git = Git(project.path, self.workplaces.git_environment)
         written = await asyncio.to_thread(git.maybe, "config", "--get", "remote.origin.url")
         used = written and await asyncio.to_thread(git.maybe, "remote", "get-url", "origin")

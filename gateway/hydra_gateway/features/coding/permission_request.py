@@ -22,7 +22,7 @@ class PermissionRequest:
     heading: str
     exact: str = ""
     language: str = ""
-    lasting: list[str] | None = None
+    always_allows: list[str] | None = None
     """What "Always here" would allow; None where no rule could be safe."""
     ordinary: bool = False
     """It reads or edits the project's own files, and none that hold secrets or steer tools."""
@@ -42,7 +42,7 @@ def holds_secrets(path: Path) -> bool:
     return bool(_SECRET_FILE.search(path.name))
 
 
-def reaches_unseen(request: ToolRequest, worktree: Worktree) -> bool:
+def touches_hidden_files(request: ToolRequest, worktree: Worktree) -> bool:
     """Whether an otherwise ordinary request touches what no diff would show. Blocks."""
     with worktree.git() as git:
         if request.action is Action.EDIT:
@@ -75,14 +75,14 @@ def describe(request: ToolRequest, directory: Path) -> PermissionRequest:
         case Action.EDIT:
             ordinary = bool(places) and all(p is not None and not steers_tools(p) for p in places)
             diff = re.sub(rf"(?m)^(---|\+\+\+) {re.escape(str(directory))}/", r"\1 ", request.diff)
-            lasting = ["any file in the project"] if ordinary else None
+            always_allows = ["any file in the project"] if ordinary else None
             return PermissionRequest(
-                f"Wants to {request.title} {named}", diff, "diff", lasting, ordinary
+                f"Wants to {request.title} {named}", diff, "diff", always_allows, ordinary
             )
         case Action.READ:
             ordinary = bool(places) and all(p is not None and not holds_secrets(p) for p in places)
             return PermissionRequest(
-                f"Wants to {request.title} {named}", lasting=paths, ordinary=ordinary
+                f"Wants to {request.title} {named}", always_allows=paths, ordinary=ordinary
             )
     use = " ".join(f"{request.title} {request.command}".split())
     return PermissionRequest(f"Wants to use {code(request.title)}", request.command, "json", [use])

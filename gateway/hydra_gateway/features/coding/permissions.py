@@ -1,4 +1,4 @@
-"""Whether an agent may use a tool: by the place, by a rule, or by an owner's answer."""
+"""Whether an agent may use a tool: decided by the path, by a rule, or by an owner's answer."""
 
 import asyncio
 import hashlib
@@ -15,7 +15,7 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.permission_request import (
     PermissionRequest,
     describe,
-    reaches_unseen,
+    touches_hidden_files,
 )
 from hydra_gateway.features.coding.rules import PermissionRules, RuleScope
 from hydra_gateway.features.coding.workplaces import Workplace
@@ -57,41 +57,43 @@ class Permissions:
         progress: Progress,
         granted: Sequence[str],
     ) -> bool:
-        wish, role = describe(request, place.directory), progress.turn.role
+        permission, role = describe(request, place.directory), progress.turn.role
         worktree = None if place.session.trusted else place.worktree
         if (
-            wish.ordinary
+            permission.ordinary
             and worktree
-            and await asyncio.to_thread(reaches_unseen, request, worktree)
+            and await asyncio.to_thread(touches_hidden_files, request, worktree)
         ):
-            wish = replace(wish, ordinary=False, lasting=None)
-        if wish.ordinary and (request.action is Action.READ or place.worktree):
+            permission = replace(permission, ordinary=False, always_allows=None)
+        if permission.ordinary and (request.action is Action.READ or place.worktree):
             return True
         if mode is Mode.EDIT:
             return False
         scope = RuleScope(place.session.project, role, request.action)
         # A rule that an owner made for their own code says nothing about someone else's.
-        lasting = None if role is Role.OWNER and not place.session.trusted else wish.lasting
+        always_allows = (
+            None if role is Role.OWNER and not place.session.trusted else permission.always_allows
+        )
         granted = granted if request.action is Action.SHELL else ()
-        if lasting and self._rules.missing(scope, lasting) <= set(granted):
+        if always_allows and self._rules.missing(scope, always_allows) <= set(granted):
             return True
-        return await self._ask(wish, scope, lasting, progress)
+        return await self._ask(permission, scope, always_allows, progress)
 
     async def ask_each_time(self, request: ToolRequest, folder: Path, progress: Progress) -> bool:
-        """For work outside any project, where no rule can apply."""
+        """Ask about a tool used outside any project, where no rule can apply."""
         scope = RuleScope("", progress.turn.role, request.action)
         return await self._ask(describe(request, folder), scope, None, progress)
 
     async def ask_again(self, request: ToolRequest, folder: Path, progress: Progress) -> bool:
-        """For a command of work that was cut off. No rule or grant covers running it twice."""
+        """Ask about a command of interrupted work. No rule or grant covers running it twice."""
         scope = RuleScope("", progress.turn.role, request.action)
         return await self._ask(describe(request, folder), scope, None, progress, again=True)
 
     async def _ask(
         self,
-        wish: PermissionRequest,
+        permission: PermissionRequest,
         scope: RuleScope,
-        lasting: list[str] | None,
+        always_allows: list[str] | None,
         progress: Progress,
         *,
         again: bool = False,
@@ -99,8 +101,10 @@ class Permissions:
         answers = progress.answers()
         if not again and any(each.answer == _TURN.key for each in answers):
             return True
-        wish = replace(wish, exact=self._redactor.clean(wish.exact))  # Before any of it is cut off.
-        question = _question(wish, scope, lasting)
+        permission = replace(
+            permission, exact=self._redactor.clean(permission.exact)
+        )  # Before any of it is cut off.
+        question = _question(permission, scope, always_allows)
         # After a crash, nobody knows how far the earlier one got.
         if again or any(each.is_about(question) and each.answer != NO for each in answers):
             question = replace(question, text=f"{question.text}\n{_ALLOWED_BEFORE}")
@@ -113,21 +117,22 @@ class Permissions:
             self._rules.add(scope, decision.details["lasting"], decision.answered_by)
 
 
-def _question(wish: PermissionRequest, scope: RuleScope, lasting: list[str] | None) -> Question:
-    text, file = wish.heading, None
-    if len(wish.exact) > _LONGEST_SHOWN:
-        file = File(f"request.{wish.language}", wish.exact.encode(errors="replace"))
-        start = f"{wish.exact[: _LONGEST_SHOWN // 3]}\n…"
-        text += (
-            f". It is long, so the whole is in the attached file.\n{block(start, wish.language)}"
-        )
-    elif wish.exact:
-        text += f":\n{block(wish.exact, wish.language)}"
+def _question(
+    permission: PermissionRequest, scope: RuleScope, always_allows: list[str] | None
+) -> Question:
+    text, file = permission.heading, None
+    if len(permission.exact) > _LONGEST_SHOWN:
+        file = File(f"request.{permission.language}", permission.exact.encode(errors="replace"))
+        start = f"{permission.exact[: _LONGEST_SHOWN // 3]}\n…"
+        text += ". It is long, so the whole is in the attached file.\n"
+        text += block(start, permission.language)
+    elif permission.exact:
+        text += f":\n{block(permission.exact, permission.language)}"
     return Question(
         PERMISSION,
         text,
-        (_ONCE, _TURN, _ALWAYS, _DENY) if lasting else (_ONCE, _TURN, _DENY),
-        subject=hashlib.sha256(repr((wish.heading, wish.exact)).encode()).hexdigest(),
-        details={"scope": list(vars(scope).values()), "lasting": lasting},
+        (_ONCE, _TURN, _ALWAYS, _DENY) if always_allows else (_ONCE, _TURN, _DENY),
+        subject=hashlib.sha256(repr((permission.heading, permission.exact)).encode()).hexdigest(),
+        details={"scope": list(vars(scope).values()), "lasting": always_allows},
         file=file,
     )

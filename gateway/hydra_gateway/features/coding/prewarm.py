@@ -1,4 +1,4 @@
-"""Starting an agent, which takes seconds, on the signs that work for it is coming."""
+"""Starting an agent early, since that takes seconds, when coding work looks likely."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -25,7 +25,7 @@ class AgentPrewarmer:
     records: TurnRecords
 
     def expect_work(self, conversation: str, role: Role) -> None:
-        """Does nothing for someone whose coding would be refused."""
+        """Start the conversation's agent, unless this role's coding would be refused."""
         agent = self.agents.named(self.conversations.get(conversation).agent)
         if not agent.running and role >= Role.MEMBER and agent.preset.serves(role):
             with suppress(TurnError):
@@ -33,14 +33,14 @@ class AgentPrewarmer:
                     agent.start_ahead()
 
     def expect_answers(self, decisions: Iterable[Decision]) -> None:
-        """Someone is reading these, and an answer would set a coding turn going again."""
+        """Start the agents of the coding turns that answers to these decisions would resume."""
         for decision in decisions:
             turn = self.records.get(decision.turn_id) if decision.turn_id else None
             if turn and turn.route is Route.CODE:
                 self.expect_work(turn.conversation, turn.role)
 
     def continues_coding(self, turn: Turn) -> bool:
-        """For a turn whose route may not be known yet."""
+        """Whether a turn is likely to be coding, even if its route is not known yet."""
         if turn.route in (None, Route.UNPACK):
             return self.was_coding(turn.conversation)
         return turn.route is Route.CODE
@@ -51,13 +51,13 @@ class AgentPrewarmer:
 
 @dataclass(frozen=True)
 class PrewarmingRunner:
-    """A runner, some of whose turns are a sign."""
+    """Wraps a runner, and starts the agent early for turns that make coding likely."""
 
     runner: Runner
-    is_sign: Callable[[Turn], bool]
+    predicts_coding: Callable[[Turn], bool]
     prewarmer: AgentPrewarmer
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
-        if self.is_sign(turn):
+        if self.predicts_coding(turn):
             self.prewarmer.expect_work(turn.conversation, turn.role)
         return await self.runner.run(turn, progress)

@@ -15,7 +15,7 @@ from hydra_gateway.features.memory.notes import Notes
 _RECENT_CHARACTERS = 16_000
 _REQUEST_CHARACTERS = 100_000
 _LONGEST_INSTRUCTIONS = 64_000
-_MANNER = (
+_CHAT_STYLE = (
     "The user is reading this in a chat app, probably on a phone. "
     "End with a short account of what you did."
 )
@@ -34,19 +34,22 @@ class PromptBuilder:
     notebook: Notebook
 
     def instructions(self, turn: Turn, place: Workplace) -> str:
-        """OpenCode drops AGENTS.md with the project's configuration, so Hydra passes it on."""
+        """The agent's standing instructions: style, the project's rules and saved notes.
+
+        OpenCode drops AGENTS.md with the project's configuration, so Hydra passes it on.
+        """
         # Untrusted code does not get to write its own instructions.
         folder = place.directory if place.session.trusted else place.project.path
-        manner = _MANNER + (_IN_A_WORKTREE if place.worktree else "")
-        notes = self.standing(turn, place) or "There are none now."
-        return f"{manner}{project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
+        style = _CHAT_STYLE + (_IN_A_WORKTREE if place.worktree else "")
+        notes = self.notes_and_rules(turn, place) or "There are none now."
+        return f"{style}{project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
 
-    def standing(self, turn: Turn, place: Workplace) -> str:
+    def notes_and_rules(self, turn: Turn, place: Workplace) -> str:
         rules = self.notebook.rules_for_prompt(place.session.project)
         return f"{self.notes.for_turn(turn)}\n{rules}".strip()
 
     def catch_up(self, turn: Turn, place: Workplace, briefed_to: int) -> tuple[str, int]:
-        """What an agent has missed since that turn, and the newest turn which that covers."""
+        """The history that the agent has missed since `briefed_to`, and its newest turn's id."""
         recent = self.records.history(turn, _RECENT_CHARACTERS)
         # The words of a lower role must not steer an agent that acts with a higher one's rights.
         unseen = [past for past in recent if past.id > briefed_to and past.role >= turn.role]
@@ -105,7 +108,7 @@ def project_rules(folder: Path) -> str:
 
 
 def verdicts(answers: Sequence[Decision]) -> list[str]:
-    """What was answered while the agent was away."""
+    """Prompt sections for the permission requests answered while the turn was parked."""
     return [_verdict(each) for each in answers if each.kind == PERMISSION and not each.used]
 
 

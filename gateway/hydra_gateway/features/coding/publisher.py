@@ -25,13 +25,13 @@ class Publisher:
     origins: Origins
     github: GitHub
     pulls: Pulls
-    watches: CiWatches
+    ci_watches: CiWatches
     sessions: Sessions
     records: TurnRecords
     redactor: Redactor
 
     async def publish(self, place: Workplace, progress: Progress) -> str:
-        """Every step can be run again, so a crash half way needs no care."""
+        """Push, and open a pull request if needed. Each step can be repeated after a crash."""
         worktree, session = place.in_git(), place.session
         if not self.github.has_token:
             raise TurnError("Pull requests need GITHUB_TOKEN. /merge works without it.")
@@ -69,11 +69,11 @@ class Publisher:
             pull = await self.pulls.open(origin.repository, worktree.branch, base, title, body)
             self.sessions.change(session, pull=pull.number)
             news = f"Opened #{pull.number}"
-        self.watches.add(progress.turn.address, origin.repository, pull.number, tip)
+        self.ci_watches.add(progress.turn.address, origin.repository, pull.number, tip)
         return f"{news}: {escape(pull.url)}\nI will tell you when CI has finished."
 
     def commit_message(self, place: Workplace) -> str:
-        """What was asked for, and the agent's last account of the work."""
+        """A commit message from the user's request and the agent's last account of the work."""
         session, turns = place.session, self.records.of_session(place.session.id)
         follows_a_push = bool(session.pushed and turns)
         subject = (

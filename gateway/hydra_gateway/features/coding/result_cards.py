@@ -59,7 +59,10 @@ class ResultCards:
         )
 
     async def warnings(self, place: Workplace, before: str, after: str) -> str:
-        """The guard's and the sentinel's. They read git's trees, so a check can run meanwhile."""
+        """The guard's and the sentinel's warnings about a change.
+
+        They read git's trees, so a check can run meanwhile.
+        """
         lines, shortfall = [], ""
         try:
             async with asyncio.timeout(self.timing.analysis_for_card):

@@ -1,4 +1,4 @@
-"""What an owner has allowed for good, in one project and for one role."""
+"""Permission rules: what an owner has always allowed, in one project and for one role."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

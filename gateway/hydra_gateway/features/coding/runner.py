@@ -1,4 +1,4 @@
-"""A coding turn."""
+"""Running a coding turn: pick the session, prompt the agent, and build the result card."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
@@ -40,17 +40,17 @@ if TYPE_CHECKING:
 class CodingRunner:
     database: Database
     conversations: Conversations
-    files: Attachments
+    attachments: Attachments
     agent_choice: AgentChoice
     session_picker: SessionPicker
     workplaces: Workplaces
     sessions: Sessions
     workplace_setup: WorkplaceSetup
-    consent: ModelConsent
-    briefing: PromptBuilder
+    model_consent: ModelConsent
+    prompt_builder: PromptBuilder
     permissions: Permissions
     checkpoints: Checkpoints
-    results: ResultCards
+    result_cards: ResultCards
     redactor: Redactor
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
@@ -58,7 +58,7 @@ class CodingRunner:
             progress.shown_text.preface(as_heard(turn.text[-spoken:]))
         agent = self.agent_choice.agent_for(turn)
         progress.shown_text.verbosity = self.conversations.get(turn.conversation).verbosity
-        files = (await self.files.receive(turn)).files
+        files = (await self.attachments.receive(turn)).files
         place = await self.session_picker.workplace(progress)
         progress.status(f"{place.label}. Working…")
         async with self.workplaces.holding(place):
@@ -82,7 +82,7 @@ class CodingRunner:
             except AgentError as error:
                 ending = Interrupted if progress.turn.begun else TurnError
                 raise ending(explained(error, self.redactor)) from None
-            return await self.results.card(place, mode, progress)
+            return await self.result_cards.card(place, mode, progress)
 
     async def _session(
         self, agent: Agent, connection: "Connection", place: Workplace, progress: Progress
@@ -102,7 +102,7 @@ class CodingRunner:
             )
         if model := self.conversations.get(progress.turn.conversation).model:
             await connection.set_model(session, model)
-        await self.consent.confirm(connection, session, progress, picked=bool(model))
+        await self.model_consent.confirm(connection, session, progress, picked=bool(model))
         return session
 
     async def _work(
@@ -116,8 +116,8 @@ class CodingRunner:
         progress: Progress,
     ) -> None:
         turn, record = progress.turn, place.session
-        instructions = self.briefing.instructions(turn, place)
-        missed, newest = self.briefing.catch_up(turn, place, record.briefed_to)
+        instructions = self.prompt_builder.instructions(turn, place)
+        missed, newest = self.prompt_builder.catch_up(turn, place, record.briefed_to)
         preamble = (
             "" if instructions == session.instructions else instructions,
             missed,

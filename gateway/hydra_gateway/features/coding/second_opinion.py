@@ -34,8 +34,8 @@ class SecondOpinion:
     settings: Settings
     agents: Agents
     agent_choice: AgentChoice
-    briefing: PromptBuilder
-    consent: ModelConsent
+    prompt_builder: PromptBuilder
+    model_consent: ModelConsent
     redactor: Redactor
 
     async def give(self, place: Workplace, question: str, progress: Progress) -> str:
@@ -62,11 +62,14 @@ class SecondOpinion:
                 diffs.readable_patch, worktree.checkout(), base, now.tree
             )
             change = f"The change so far:\n{clipped(patch, _LONGEST_PATCH)}"
-            story = self.briefing.catch_up(turn, place, 0)[0]
-            notes, asked = self.briefing.standing(turn, place), f"The user's question:\n{question}"
-            text = "\n\n".join(filter(None, (_TASK, notes, story, change, asked)))
-            async with agent.lease() as connection, connection.passing_session(copy) as session:
-                await self.consent.confirm(connection, session, progress)
+            history = self.prompt_builder.catch_up(turn, place, 0)[0]
+            notes, asked = (
+                self.prompt_builder.notes_and_rules(turn, place),
+                f"The user's question:\n{question}",
+            )
+            text = "\n\n".join(filter(None, (_TASK, notes, history, change, asked)))
+            async with agent.lease() as connection, connection.temporary_session(copy) as session:
+                await self.model_consent.confirm(connection, session, progress)
                 events = connection.prompt(session, Mode.READ, text)
                 async with aclosing(
                     relay(events, ProgressWatcher(progress), self.redactor, copy, decide)

@@ -1,4 +1,4 @@
-"""A readable branch name, from the words that began the work."""
+"""Choosing the project and session of a coding turn, and naming a new session's branch."""
 
 import asyncio
 import re
@@ -72,7 +72,7 @@ class SessionPicker:
     def fitting(
         self, conversation: str, role: Role, wanted: str | None, among: list[Project] | None = None
     ) -> list[Project]:
-        """The one that is wanted, or that the conversation works on. Otherwise all there are."""
+        """The project that is wanted, or the conversation's; otherwise all the open ones."""
         if not (candidates := among or self.projects.open_to(role)):
             raise TurnError(NONE_OPEN)
         bound = wanted or self.conversations.get(conversation).project
@@ -112,7 +112,7 @@ class SessionPicker:
         *,
         enter: bool = True,
     ) -> SessionRecord:
-        """It starts from the commit that the user has checked out, or from a pull request's."""
+        """Create a session from the commit that the user has checked out, or a pull request's."""
         title = shorten(self.redactor.clean(words), 70) or "Work from a picture"
         record = SessionRecord(
             turn.conversation, str(project.path), title, str(project.path), self.timing.now()
@@ -198,6 +198,7 @@ class SessionPicker:
 
 
 def branch_name(git: Git, text: str, used: Collection[str]) -> str:
+    """A readable, unused branch name from the words that began the work."""
     plain = unicodedata.normalize("NFKD", text[:500]).encode("ascii", "ignore").decode().lower()
     words = [word[:16] for word in re.findall("[a-z0-9]+", plain) if not _FILLER.fullmatch(word)]
     refs = git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").splitlines()

@@ -27,7 +27,7 @@ class SessionRecord:
     pushed: str | None = None
     """The newest commit that the remote is known to have."""
     background: str = ""
-    """For every agent that joins the session, such as a pull request's description."""
+    """Context for every agent that joins the session, such as a pull request's description."""
     id: int = 0
     prepared: bool = False
     removed: bool = False
@@ -36,7 +36,7 @@ class SessionRecord:
     briefed_to: int = 0
     """The newest turn that the agent has heard of."""
     news: str = ""
-    """What has happened behind the agent's back, for its next prompt."""
+    """What has changed without the agent knowing, for its next prompt."""
     failure: str = ""
     """The end of the last check's output, if that failed."""
     cost: float = 0
@@ -82,6 +82,6 @@ class Sessions:
         return {each.branch for each in self._where(sessions.c.project == project) if each.branch}
 
     def _where(self, *conditions: ColumnElement[bool]) -> list[SessionRecord]:
-        """Newest first."""
+        """The matching sessions, newest first."""
         query = sessions.select().where(*conditions).order_by(sessions.c.id.desc())
         return [SessionRecord(**row) for row in self._database.all(query)]

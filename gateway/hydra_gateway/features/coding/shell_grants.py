@@ -37,7 +37,7 @@ def _regular(word: str) -> str:
 
 
 def commands_to_grant(typed: str) -> list[str]:
-    """Spelled as the agent's commands will be when the two are compared."""
+    """Parse typed commands, spelled as the agent's will be when the two are compared."""
     if not (commands := simple_commands(undo_smart_punctuation(typed))):
         raise TurnError(
             "Only plain commands can be granted, with no redirect, variable or substitution. "
@@ -46,5 +46,5 @@ def commands_to_grant(typed: str) -> list[str]:
     return commands
 
 
-def is_too_much(granted: Iterable[str]) -> bool:
+def exceeds_grant_limit(granted: Iterable[str]) -> bool:
     return sum(map(len, granted)) > MOST_GRANTED

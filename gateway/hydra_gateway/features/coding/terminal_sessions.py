@@ -31,8 +31,8 @@ class TerminalSessions:
     workplaces: Workplaces
     redactor: Redactor
 
-    async def begun_in_a_terminal(self, progress: Progress) -> list[tuple[str, str]]:
-        """Ids and titles."""
+    async def available(self, progress: Progress) -> list[tuple[str, str]]:
+        """The ids and titles of the project's agent sessions that Hydra did not start."""
         try:
             project = await self.session_picker.project(progress)
             await self.workplace_setup.confirm_plugins(project.path, progress)
@@ -45,7 +45,7 @@ class TerminalSessions:
         return [(key, title) for key, title in found if key not in own]
 
     async def adopt(self, agent_session: str, progress: Progress) -> Workplace:
-        if (title := dict(await self.begun_in_a_terminal(progress)).get(agent_session)) is None:
+        if (title := dict(await self.available(progress)).get(agent_session)) is None:
             raise TurnError("There is no such session in this project. /sessions lists them.")
         project = await self.session_picker.project(progress)
         try:

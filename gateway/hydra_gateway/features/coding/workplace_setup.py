@@ -40,7 +40,7 @@ class WorkplaceSetup:
             await asyncio.to_thread(worktree.snapshot)
 
     async def confirm_plugins(self, directory: Path, progress: Progress) -> None:
-        """For a folder of the user's own, where Hydra may not move anything out of the way."""
+        """Ask before trusting plugins in the user's own folder, where Hydra may move nothing."""
         fact, found = f"plugins in {directory}", plugin_files(directory)
         if found and self.facts.get(fact) != (contents := fingerprint(found)):
             listed = "\n".join(f"- {code(str(file))}" for file in found[:10])

@@ -22,6 +22,8 @@ from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
 @dataclass
 class Workplace:
+    """A session together with its project and, under git, its worktree."""
+
     project: Project
     session: SessionRecord
     worktree: Worktree | None
@@ -36,8 +38,12 @@ class Workplace:
         return escape(self.project.name) + branch
 
     def button(self, label: str, command: str, seen: Snapshot | None = None) -> Button:
-        """With `seen`, it works on untrusted code only while that is what its card described."""
-        return Button(label, f"/{command} {self.session.id} {_stamp(seen) if seen else ''}".strip())
+        """A button that runs a command on this session.
+
+        With `seen`, it works on untrusted code only while that is what its card described.
+        """
+        tree = _tree_number(seen) if seen else ""
+        return Button(label, f"/{command} {self.session.id} {tree}".strip())
 
     def in_git(self) -> Worktree:
         if not self.worktree:
@@ -75,7 +81,7 @@ class Workplaces:
         return Workplace(project, session, worktree)
 
     def current(self, conversation: str, role: Role, session_id: int | None = None) -> Workplace:
-        """A button names its session, which may be an earlier one of this conversation."""
+        """The conversation's workplace, or that of an earlier session which a button names."""
         session = self._sessions.current(conversation)
         if session_id and (not session or session.id != session_id):
             session = self._sessions.get(session_id)
@@ -98,7 +104,7 @@ class Workplaces:
 
     @asynccontextmanager
     async def holding(self, place: Workplace) -> AsyncIterator[None]:
-        """One thing at a time changes a worktree. The session is read again once it is ours."""
+        """Lock a workplace, so that one thing at a time changes it, and reload its session."""
         async with self._locks.setdefault(place.session.id, asyncio.Lock()):
             if not (session := self._sessions.get(place.session.id)):
                 raise TurnError("That session has just been cleaned up. Send your message again.")
@@ -109,7 +115,7 @@ class Workplaces:
     async def between_turns(
         self, progress: Progress, session_id: int | None = None, seen: int | None = None
     ) -> AsyncIterator[Workplace]:
-        """For a command that changes the worktree. It refuses rather than wait for the agent."""
+        """Lock the workplace for a command that changes it. Refuses while the agent is at work."""
         turn = progress.turn
         # After a question the command runs again, and must not land on another session.
         place = self.current(turn.conversation, turn.role, turn.details.session or session_id)
@@ -119,12 +125,12 @@ class Workplaces:
         async with self.holding(place):
             if seen is not None and place.worktree and not place.session.trusted:
                 now = await asyncio.to_thread(place.worktree.snapshot)
-                if _stamp(now) != seen:
+                if _tree_number(now) != seen:
                     raise TurnError(
                         "The code has changed since that card. /diff shows it as it is."
                     )
             yield place
 
 
-def _stamp(snapshot: Snapshot) -> int:
+def _tree_number(snapshot: Snapshot) -> int:
     return int(snapshot.tree[:12], 16)

@@ -1,4 +1,4 @@
-"""The calls that an agent makes to Hydra."""
+"""Hydra's side of ACP: the calls that an agent makes to it, and a prompt's content blocks."""
 
 import base64
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ class Client:
         self._prompted: dict[object, str] = {}
 
     def observe(self, event: StreamEvent) -> None:
-        """A prompt's result carries token counts, which the SDK drops."""
+        """Read token counts from a prompt's raw result, since the SDK drops them."""
         message = event.message
         if message.get("method") == "session/prompt":
             self._prompted[message["id"]] = message["params"]["sessionId"]

@@ -44,15 +44,18 @@ class Session:
     model: str = ""
     models: tuple[str, ...] = ()
     model_option: str = ""
-    """The id of the setting that chooses among them."""
+    """The id of the agent's setting that chooses among `models`."""
     mode: str = ""
     instructions: str = ""
     """The project instructions that it is known to hold."""
     context_tokens: int = 0
 
 
-class _WholeLines(asyncio.StreamReader):
-    """The library reads on past a stream's limit, so an endless line would fill the memory."""
+class _LineLimitedReader(asyncio.StreamReader):
+    """A reader that refuses overlong lines.
+
+    The library reads on past a stream's limit, so an endless line would fill the memory.
+    """
 
     def __init__(self, source: asyncio.StreamReader | None) -> None:
         assert source
@@ -79,7 +82,7 @@ class Connection:
         self._agent = acp.connect_to_agent(
             cast(acp.Client, self._client),
             child.process.stdin,
-            _WholeLines(child.process.stdout),
+            _LineLimitedReader(child.process.stdout),
             use_unstable_protocol=True,
             observers=[self._client.observe],
         )
@@ -89,25 +92,28 @@ class Connection:
         return not self._broken and self._child.process.returncode is None
 
     async def initialize(self) -> None:
-        async with self._calling():
+        async with self._agent_call():
             hello = await self._agent.initialize(acp.PROTOCOL_VERSION)
-        self._can = hello.agent_capabilities or acp.schema.AgentCapabilities()
+        self._capabilities = hello.agent_capabilities or acp.schema.AgentCapabilities()
         if hello.agent_info and hello.agent_info.name == OPENCODE:
             self.name, self._modes = OPENCODE, OPENCODE_MODES
             self.http_api = opencode.OpenCodeHttpApi(self._child, self._password)
 
     async def new_session(self, directory: Path, servers: Sequence[Any] = ()) -> Session:
-        async with self._calling():
+        async with self._agent_call():
             opened = await self._agent.new_session(str(directory), mcp_servers=list(servers))
         return self._remember(opened.session_id, directory, opened)
 
     async def resume_session(self, session_id: str, directory: Path) -> Session | None:
-        """None if the agent no longer knows it."""
+        """Reopen a session, or return None if the agent no longer knows it."""
         if session_id in self._sessions:
             return self._sessions[session_id]
         where: dict[str, Any] = {"session_id": session_id, "cwd": str(directory), "mcp_servers": []}
-        resumes = self._can.session_capabilities and self._can.session_capabilities.resume
-        async with self._calling():
+        resumes = (
+            self._capabilities.session_capabilities
+            and self._capabilities.session_capabilities.resume
+        )
+        async with self._agent_call():
             try:
                 # What a load replays is dropped, since no prompt is listening.
                 reopen = self._agent.resume_session if resumes else self._agent.load_session
@@ -118,10 +124,12 @@ class Connection:
         return self._remember(session_id, directory, opened)
 
     async def sessions_in(self, directory: Path) -> list[tuple[str, str]]:
-        """Ids and titles, newest first."""
-        if not (self._can.session_capabilities and self._can.session_capabilities.list):
+        """The ids and titles of the agent's sessions in a folder, newest first."""
+        if not (
+            self._capabilities.session_capabilities and self._capabilities.session_capabilities.list
+        ):
             return []
-        async with self._calling():
+        async with self._agent_call():
             found = (await self._agent.list_sessions(cwd=str(directory))).sessions
         return [
             (each.session_id, each.title or "") for each in found if Path(each.cwd) == directory
@@ -131,7 +139,7 @@ class Connection:
         """What was said in a session, without its tool calls."""
         replay = self._client.replays[session_id] = []
         try:
-            async with self._calling():
+            async with self._agent_call():
                 await self._agent.load_session(str(directory), session_id, mcp_servers=[])
                 await asyncio.sleep(0)  # The last updates are handled in tasks of their own.
         finally:
@@ -143,22 +151,22 @@ class Connection:
         if model not in session.models:
             raise AgentError(f"{self.name} no longer offers {model}. Choose another with /model.")
         if model != session.model:
-            async with self._calling():
+            async with self._agent_call():
                 await self._agent.set_config_option(session.model_option, session.id, model)
             session.model = model
 
     @asynccontextmanager
-    async def passing_session(
+    async def temporary_session(
         self, directory: Path, servers: Sequence[Any] = ()
     ) -> AsyncIterator[Session]:
-        """One that leaves no trace in the agent's own list."""
+        """A session that is deleted afterwards, leaving no trace in the agent's own list."""
         session = await self.new_session(directory, servers)
         try:
             yield session
         finally:
             del self._sessions[session.id]
             with suppress(AgentError):
-                async with self._calling():
+                async with self._agent_call():
                     await self._agent.close_session(session.id)
             if self.http_api:
                 await self.http_api.delete(directory, session.id)
@@ -170,7 +178,7 @@ class Connection:
 
     @property
     def asks_before_every_change(self) -> bool:
-        """Others obey their user's own allow-lists, so they may act with no request."""
+        """True only for OpenCode. Others obey their user's allow-lists, and may act unasked."""
         return self.name == OPENCODE
 
     def offers(self, mode: Mode) -> bool:
@@ -179,8 +187,13 @@ class Connection:
     async def prompt(
         self, session: Session, mode: Mode, text: str, files: Sequence[SavedFile] = ()
     ) -> AsyncGenerator[Event, None]:
-        """Closing the generator cancels the work. `text` must not start with a slash."""
-        sees = self._can.prompt_capabilities and self._can.prompt_capabilities.image
+        """Send a prompt and yield its events.
+
+        Closing the generator cancels the work. `text` must not start with a slash.
+        """
+        sees = (
+            self._capabilities.prompt_capabilities and self._capabilities.prompt_capabilities.image
+        )
         if not sees and any(file.is_image for file in files):
             raise AgentError(f"{self.name} cannot look at pictures.")
         await self._set_mode(session, mode)
@@ -207,7 +220,7 @@ class Connection:
         try:
             while event := await prompt.next_event():
                 yield event
-            async with self._calling():
+            async with self._agent_call():
                 reason = (await call).stop_reason
             if counted := self._client.counted.pop(session.id, None):
                 yield counted
@@ -231,7 +244,7 @@ class Connection:
 
     async def _set_mode(self, session: Session, mode: Mode) -> None:
         if (wanted := self._modes[mode]) and session.mode != wanted:
-            async with self._calling():
+            async with self._agent_call():
                 await self._agent.set_session_mode(session_id=session.id, mode_id=wanted)
             session.mode = wanted
 
@@ -262,7 +275,7 @@ class Connection:
         return session
 
     @asynccontextmanager
-    async def _calling(self) -> AsyncIterator[None]:
+    async def _agent_call(self) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self._timing.agent_start):
                 yield

@@ -6,11 +6,11 @@ from enum import StrEnum
 
 
 class AgentError(Exception):
-    """Plain text that says what happened."""
+    """An agent failed. The message is plain text that says what happened."""
 
 
 class AgentUnavailable(AgentError):
-    """It is not installed or did not start."""
+    """The agent is not installed or did not start."""
 
 
 class OutOfQuota(AgentError):
@@ -66,7 +66,7 @@ class Spent:
 
 @dataclass(frozen=True)
 class Counted:
-    """As the agent reports them. OpenCode's cover only a prompt's last model call."""
+    """Token counts, as the agent reports them. OpenCode's cover only a prompt's last model call."""
 
     tokens_in: int
     tokens_out: int
@@ -74,7 +74,7 @@ class Counted:
 
 @dataclass(frozen=True)
 class ToolRequest:
-    """The agent waits until `allowed` is set."""
+    """An agent's request to use a tool. The agent waits until `allowed` is set."""
 
     call_id: str
     action: Action

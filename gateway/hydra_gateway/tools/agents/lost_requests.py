@@ -21,22 +21,22 @@ Permit = Callable[[ToolCallUpdate], Awaitable[bool | None]]
 
 
 class LostRequests:
-    """For one prompt."""
+    """Finds and answers the lost permission requests of one prompt."""
 
     def __init__(
-        self, door: OpenCodeHttpApi, directory: Path, session: str, patience: float
+        self, http_api: OpenCodeHttpApi, directory: Path, session: str, lost_after: float
     ) -> None:
-        self._door, self._directory, self._session = door, directory, session
-        self._patience = patience
+        self._http_api, self._directory, self._session = http_api, directory, session
+        self._lost_after = lost_after
         self._first_seen: dict[str, float] = {}
         self._answering: dict[str, asyncio.Task[None]] = {}
 
-    async def look(self, permit: Permit) -> None:
-        """Call only while Hydra holds no request of this session."""
+    async def answer_lost(self, permit: Permit) -> None:
+        """Answer requests pending for too long. Call only while Hydra holds none of the session."""
         now = time.monotonic()
-        for pending in await self._door.unanswered(self._directory, self._session):
+        for pending in await self._http_api.unanswered(self._directory, self._session):
             number = pending["id"]
-            is_lost = now - self._first_seen.setdefault(number, now) >= self._patience
+            is_lost = now - self._first_seen.setdefault(number, now) >= self._lost_after
             if is_lost and (number not in self._answering or self._answering[number].done()):
                 log.warning("OpenCode lost a permission request, which is being put again")
                 self._answering[number] = asyncio.create_task(self._answer(pending, permit))
@@ -46,9 +46,11 @@ class LostRequests:
             task.cancel()
 
     async def _answer(self, pending: dict[str, Any], permit: Permit) -> None:
-        """It is judged afresh: an earlier yes may have been to another question about this call."""
+        """Decide afresh: an earlier yes may have been to another question on its call."""
         asked = ToolCallUpdate(
             tool_call_id=(pending.get("tool") or {}).get("callID") or pending["id"],
             raw_input=pending.get("metadata"),
         )
-        await self._door.answer(self._directory, pending["id"], allowed=bool(await permit(asked)))
+        await self._http_api.answer(
+            self._directory, pending["id"], allowed=bool(await permit(asked))
+        )

@@ -28,7 +28,10 @@ class ModelConsent:
     async def confirm(
         self, agent: "Connection", session: "Session", progress: Progress, *, picked: bool = False
     ) -> None:
-        """`picked` means that an owner chose the session's model in chat."""
+        """Ask before a hosted model is used by default.
+
+        `picked` means that an owner chose the session's model in chat.
+        """
         if session.model.startswith(COPILOT_PREFIX) and progress.turn.role < Role.OWNER:
             raise AgentUnavailable(f"{agent.name} uses Copilot, which is for owners.")
         # With no model set, OpenCode falls back on its maker's hosted free ones.

@@ -1,4 +1,4 @@
-"""What is particular to OpenCode: the rules laid over the user's own, and its HTTP side door."""
+"""What is particular to OpenCode: the rules laid over the user's own, and its HTTP API."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ COPILOT_PREFIX = "github-copilot/"
 HOSTED_PREFIX = "opencode/"
 
 
-def _reading(secret_files: str) -> dict[str, object]:
+def _read_permissions(secret_files: str) -> dict[str, object]:
     read = {"*": "allow", "*.env": secret_files, "*.env.*": secret_files, "*.env.example": "allow"}
     return {"read": read, "grep": "allow", "glob": "allow"}
 
@@ -36,7 +36,7 @@ _AGENTS = {
         "mode": "primary",
         "permission": {
             "*": "ask",
-            **_reading("ask"),
+            **_read_permissions("ask"),
             "todowrite": "allow",
             "task": {"*": "deny", "hydra-explore": "allow"},
             "question": "deny",
@@ -64,7 +64,7 @@ _AGENTS = {
     "hydra-explore": {
         "mode": "subagent",
         "description": "Searches and reads the project to answer a question. Changes nothing.",
-        "permission": {"*": "deny", **_reading("deny")},
+        "permission": {"*": "deny", **_read_permissions("deny")},
     },
 }
 
@@ -141,7 +141,7 @@ class OpenCodeHttpApi:
         return str(model) if model else None
 
     async def tokens(self, directory: Path, session: str) -> tuple[int, int] | None:
-        """Read and written by all of a session's model calls."""
+        """The tokens read and written by all of a session's model calls."""
         messages = await self._call("GET", f"/session/{session}/message", directory) or ()
         if not (counts := [used for each in messages if (used := each["info"].get("tokens"))]):
             return None
@@ -151,7 +151,10 @@ class OpenCodeHttpApi:
         )
 
     async def price(self, directory: Path, model: str) -> tuple[float, float] | None:
-        """As listed: dollars for a million tokens read, and written. Free counts as unlisted."""
+        """A model's listed dollars per million tokens read, and written.
+
+        None if unlisted or free.
+        """
         provider, _, name = model.partition("/")
         listed = (await self._call("GET", "/config/providers", directory) or {}).get("providers")
         models = {each["id"]: each["models"] for each in listed or ()}.get(provider, {})
@@ -183,7 +186,7 @@ class OpenCodeHttpApi:
             return None
 
     def _own_port(self) -> int | None:
-        """Read from the process itself, so that the password cannot go to anyone else."""
+        """The API's port, read from the process itself so that the password goes to nobody else."""
         import psutil
 
         for process in sorted(self._child.family(), key=lambda each: each.create_time()):

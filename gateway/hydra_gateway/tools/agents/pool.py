@@ -73,21 +73,21 @@ class Agent:
         await self._process.close()
 
     async def _start_or_explain(self, cleanup: AsyncExitStack) -> "Connection":
-        complaints: deque[str] = deque(maxlen=5)
+        stderr_lines: deque[str] = deque(maxlen=5)
         try:
-            connection = await self._start(cleanup, complaints)
+            connection = await self._start(cleanup, stderr_lines)
             if connection.http_api and not self._process.users:
                 # OpenCode reads its providers for its first session, whichever that is.
                 with suppress(AgentError):
-                    async with connection.passing_session(empty_folder(self._settings)):
+                    async with connection.temporary_session(empty_folder(self._settings)):
                         pass
         except Exception as error:
             log.warning("%s failed", self.name, exc_info=not isinstance(error, AgentError))
-            said = " ".join(complaints)[-400:] or error
+            said = " ".join(stderr_lines)[-400:] or error
             raise AgentUnavailable(f"{self.name} did not start: {said}") from None
         return connection
 
-    async def _start(self, cleanup: AsyncExitStack, complaints: deque[str]) -> "Connection":
+    async def _start(self, cleanup: AsyncExitStack, stderr_lines: deque[str]) -> "Connection":
         settings = self._settings
         guard = ShellGuard(settings.home / "run" / "shell" / self.preset.name)
         guard.install()
@@ -107,7 +107,7 @@ class Agent:
             limit=_LONGEST_LINE,
         )
         assert child.process.stderr
-        listening = asyncio.create_task(_drain(child.process.stderr, complaints))
+        listening = asyncio.create_task(_drain(child.process.stderr, stderr_lines))
         cleanup.callback(listening.cancel)
         cleanup.push_async_callback(child.stop)
         # The import and the agent's own start each take a second or more, so they overlap.

@@ -33,11 +33,14 @@ class Preset:
         )
 
     def serves(self, role: Role) -> bool:
-        """A member needs an agent whose shell can be switched off, and whose reading is checked."""
+        """Whether a role may use this agent.
+
+        A member needs one whose shell can be switched off, and whose reading is checked.
+        """
         return role is Role.OWNER or Mode.EDIT in self.modes
 
 
-def _asking(mode_id: str) -> dict[Mode, str]:
+def _all_modes_as(mode_id: str) -> dict[Mode, str]:
     return dict.fromkeys((Mode.WORK, Mode.WARY, Mode.READ, Mode.CONSULT), mode_id)
 
 
@@ -54,7 +57,7 @@ _KNOWN = (
         "claude",
         "Claude Code",
         ("claude-agent-acp",),
-        _asking("default"),
+        _all_modes_as("default"),
         "@agentclientprotocol/claude-agent-acp",
         ("claude", "--resume"),
     ),
@@ -62,7 +65,7 @@ _KNOWN = (
         "codex",
         "Codex",
         ("codex-acp",),
-        _asking("read-only"),
+        _all_modes_as("read-only"),
         "@agentclientprotocol/codex-acp",
         ("codex", "resume"),
     ),
@@ -70,7 +73,7 @@ _KNOWN = (
         "copilot",
         "Copilot CLI",
         ("copilot", "--acp", "--no-auto-update"),
-        _asking("https://agentclientprotocol.com/protocol/session-modes#agent"),
+        _all_modes_as("https://agentclientprotocol.com/protocol/session-modes#agent"),
         "@github/copilot",
         ("copilot", "--resume"),
     ),
@@ -78,7 +81,7 @@ _KNOWN = (
         "gemini",
         "Gemini CLI",
         ("gemini", "--acp"),
-        _asking("default"),
+        _all_modes_as("default"),
         "@google/gemini-cli",
         ("gemini", "--resume"),
     ),
@@ -86,9 +89,9 @@ _KNOWN = (
 
 
 def presets(settings: Settings) -> list[Preset]:
-    """The one that HYDRA_AGENT names comes first."""
+    """All the presets, starting with the one that HYDRA_AGENT names."""
     command, program = settings.agent, Path(settings.agent[0]).stem.lower()
-    chosen = Preset("custom", Path(command[0]).name, command, _asking(""))
+    chosen = Preset("custom", Path(command[0]).name, command, _all_modes_as(""))
     for preset in _KNOWN:
         if [word.lower() for word in command] == [preset.name]:
             chosen = preset
@@ -98,7 +101,7 @@ def presets(settings: Settings) -> list[Preset]:
 
 
 def find_program(preset: Preset, settings: Settings) -> Path | None:
-    """On PATH, or else where the start script installs it."""
+    """The agent's program: on PATH, or else where the start script installs it."""
     installed = settings.home / "agent" / "node_modules" / ".bin"
     places = os.pathsep.join((settings.variables.get("PATH", os.defpath), str(installed)))
     found = shutil.which(Path(preset.command[0]).expanduser(), path=places)
@@ -106,7 +109,7 @@ def find_program(preset: Preset, settings: Settings) -> Path | None:
 
 
 def program_problem(preset: Preset, settings: Settings) -> str | None:
-    """Most agents are scripts, which are of no use without their interpreter."""
+    """Why the agent cannot run, if so: its program or that script's interpreter is missing."""
     if not (program := find_program(preset, settings)):
         return f"{preset.label} is not installed. {preset.how_to_get}"
     try:

@@ -64,7 +64,7 @@ class Prompt:
             case ToolCallStart() | ToolCallProgress():
                 call = self._call(update.tool_call_id)
                 before = call.step()
-                call.absorb(update)
+                call.apply(update)
                 if (step := call.step()) and not before:
                     self._events.put_nowait(step)
                 if call.finished:
@@ -97,7 +97,7 @@ class Prompt:
         self._events.put_nowait(None)
 
     def abandon(self) -> None:
-        """A request left open would block the session's later ones."""
+        """Cancel open requests, which would block the session's later ones, and withdraw grants."""
         self._over = True
         if self._lost:
             self._lost.close()
@@ -123,7 +123,7 @@ class Prompt:
         if silence > (self._timing.agent_tool if working else self._timing.agent_silence):
             raise AgentError(f"The agent was silent for {duration(silence)}, so I stopped it.")
         if working and self._lost and not self._requests:
-            await self._lost.look(self.permit)
+            await self._lost.answer_lost(self.permit)
         if not working and (retry := await self._probe()):
             reason, wait = retry[0], retry[1] - time.time()
             if wait > _LONGEST_RETRY_WAIT:

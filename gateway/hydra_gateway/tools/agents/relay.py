@@ -31,7 +31,7 @@ class Watcher(Protocol):
 
 
 class ProgressWatcher:
-    """Shows it as a turn's progress."""
+    """Shows an agent's activity as a turn's progress."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress, self._status = progress, progress.shown_text.status
@@ -83,5 +83,5 @@ async def refuse(request: ToolRequest) -> bool:
 
 
 def explained(error: Exception, redactor: Redactor) -> str:
-    """Redacted before it is shortened, since half a key would not be recognised."""
+    """An error as chat text. Redacted before it is shortened, since half a key would be missed."""
     return escape(shorten(redactor.clean(str(error)), 600))

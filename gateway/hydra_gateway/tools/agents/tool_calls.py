@@ -33,7 +33,7 @@ class ToolCall:
     paths: tuple[str, ...] = ()
     finished: bool = False
 
-    def absorb(self, update: ToolCallStart | ToolCallProgress) -> None:
+    def apply(self, update: ToolCallStart | ToolCallProgress) -> None:
         self.kind = update.kind or self.kind
         self.title = update.title or self.title
         self.tool = self.tool or self.title
@@ -42,7 +42,7 @@ class ToolCall:
         self.finished = update.status in ("completed", "failed")
 
     def step(self) -> Step | None:
-        """None until it is known what the call works on."""
+        """The call as a progress step, or None until it is known what the call works on."""
         if not self.arguments and not self.finished:
             return None
         named = (self.arguments.get(key) for key in ("pattern", "url", *_PATH_KEYS))

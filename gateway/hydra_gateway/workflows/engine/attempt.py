@@ -76,7 +76,7 @@ class StepAttempt:
     async def answer(self, call: Call[Output], setting: Setting) -> tuple[Output, str]:
         """With the name of the agent and the model that gave it."""
         connection = setting.connection
-        async with connection.passing_session(setting.directory, call.tools.servers) as session:
+        async with connection.temporary_session(setting.directory, call.tools.servers) as session:
             await self.price_recorder.note(call.assignment, connection, session)
             await call.assignment.take(connection, session)
             picked = bool(call.assignment.model)

@@ -114,7 +114,7 @@ class ModelAssignments:
         try:
             async with (
                 assignment.agent.lease() as connection,
-                connection.passing_session(empty_folder(self._settings)) as session,
+                connection.temporary_session(empty_folder(self._settings)) as session,
             ):
                 return str(ModelAssignment(assignment.agent, session.model))
         except AgentError:

@@ -81,7 +81,7 @@ async def test_a_member_is_offered_only_agents_that_can_hold_their_limits(both):
     await both.admit(both.friend)
     await both.friend.says("/agent")
     assert labels(both.friend.messages[-1]) == ["OpenCode"]
-    assert "member's limits" in await both.friend.says("/agent copilot")
+    assert "only to owners" in await both.friend.says("/agent copilot")
     assert "npm install -g @google/gemini-cli" in await both.owner.says(
         "/agent Gemini", "not installed"
     )

@@ -51,7 +51,7 @@ class ThroughOpenCode:
     async def models(self) -> list[str]:
         folder = empty_folder(self._settings)
         try:
-            async with self._agent.lease() as link, link.passing_session(folder) as session:
+            async with self._agent.lease() as link, link.temporary_session(folder) as session:
                 return [
                     m.removeprefix(COPILOT_PREFIX)
                     for m in session.models
