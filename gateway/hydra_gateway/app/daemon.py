@@ -37,11 +37,11 @@ _NO_TOKEN = (
 
 
 class CannotRun(Exception):
-    """The text says what to change. Until then, trying again is of no use."""
+    """Hydra cannot start. The text says what to change; until then, trying again is of no use."""
 
 
 class CannotRunYet(CannotRun):
-    """The cause may pass by itself, so a service does try again."""
+    """Hydra cannot start, but the cause may pass by itself, so a service tries again."""
 
 
 @asynccontextmanager
@@ -66,7 +66,7 @@ async def started(
             home.chmod(0o700)
             outermost.enter_context(FileLock(home / "hydra.lock", blocking=False))
             if console:
-                outermost.enter_context(_on_record(home, redactor))
+                outermost.enter_context(_recording_last_run(home, redactor))
             outermost.enter_context(logging_to_file(settings, redactor, echo=echo_log))
         outermost.enter_context(_logged())
         if not channels:
@@ -98,9 +98,9 @@ async def started(
 
 
 async def listen(hydra: Hydra, channels: Mapping[str, Channel]) -> None:
-    """Returns when the user has left every channel; a rejected token turns off only its own."""
+    """Listen until the user has left every channel. A rejected token turns off only its own."""
 
-    async def attend(name: str) -> str | None:
+    async def listen_on(name: str) -> str | None:
         try:
             await _listener(hydra, name, channels[name]).run()
         except BadCredentials as error:
@@ -109,7 +109,7 @@ async def listen(hydra: Hydra, channels: Mapping[str, Channel]) -> None:
             return str(error)
         return None
 
-    refusals = await asyncio.gather(*map(attend, channels))
+    refusals = await asyncio.gather(*map(listen_on, channels))
     if all(refusals):
         raise CannotRun(" ".join(filter(None, refusals)))
 
@@ -158,7 +158,7 @@ def _refuse_if_full(home: Path, error: Exception) -> None:
 
 
 @contextmanager
-def _on_record(home: Path, redactor: Redactor) -> Iterator[None]:
+def _recording_last_run(home: Path, redactor: Redactor) -> Iterator[None]:
     record(home, DaemonState.STARTED)
     state, reason = DaemonState.STOPPED, ""
     try:

@@ -14,11 +14,11 @@ class Lifetime:
         self._loops: list[Callable[[], Awaitable[None]]] = []
 
     def closes(self, close: Callable[[], Awaitable[object]]) -> None:
-        """In reverse order, and after every turn and background loop has ended."""
+        """Register a cleanup. They run in reverse order, after all turns and loops have ended."""
         self._stack.push_async_callback(close)
 
     def runs(self, loop: Callable[[], Awaitable[None]]) -> None:
-        """From when the last process's work has been taken up. It is started again if it fails."""
+        """Register a background loop. It starts after recovery, and again whenever it fails."""
         self._loops.append(loop)
 
     def begin(self) -> None:

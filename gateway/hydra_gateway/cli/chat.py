@@ -30,7 +30,7 @@ _GONE = "Hydra has stopped or is restarting. Whatever it still has to say shows 
 def talk(settings: Settings, lines: io.TextIOWrapper) -> None:
     try:
         with connect(settings.home, _SECONDS_TO_ANSWER) as connection, suppress(KeyboardInterrupt):
-            asyncio.run(_visit(connection, lines))
+            asyncio.run(_chat(connection, lines))
         return
     except NotRunning:
         pass
@@ -41,7 +41,7 @@ def talk(settings: Settings, lines: io.TextIOWrapper) -> None:
     serve_terminal(settings, lines)
 
 
-async def _visit(connection: socket.socket, lines: io.TextIOWrapper) -> None:
+async def _chat(connection: socket.socket, lines: io.TextIOWrapper) -> None:
     reader, writer = await asyncio.open_unix_connection(sock=connection, limit=LONGEST_LINE)
     writer.write(encoded({"name": "chat", "arguments": {}}))
     try:
@@ -60,7 +60,7 @@ async def _visit(connection: socket.socket, lines: io.TextIOWrapper) -> None:
 
 
 class _Daemon:
-    """The terminal's listener. It stores nothing, and passes each line on."""
+    """The daemon, as the terminal's listener. It stores nothing, and passes each line on."""
 
     def __init__(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, menu: Sequence[MenuEntry]
@@ -77,7 +77,7 @@ class _Daemon:
         await self._answered.wait()
 
     async def show(self, terminal: Channel) -> None:
-        """Ends only by raising."""
+        """Show the daemon's messages in the terminal. Ends only by raising."""
         while True:
             match await self._next():
                 case {"edit": target, "message": message}:

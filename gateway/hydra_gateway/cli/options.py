@@ -58,7 +58,7 @@ def standard_input() -> io.TextIOWrapper:
 
 
 def as_typed_here(advice: str) -> str:
-    """In a checkout `hydra-bot` is not on the PATH, and the start script stands for it."""
+    """Advice with the start script in place of `hydra-bot`, which a checkout lacks on PATH."""
     if not (script := os.environ.get(START_SCRIPT)):
         return advice
     return re.sub(r"(?<!\S)hydra-bot(?= [a-z])", lambda _: shlex.quote(script), advice)

@@ -40,7 +40,7 @@ def serve_platforms(read_settings: Callable[[], Settings]) -> None:
         settings = replace(given, problems=(*given.problems, *missing))
         echo = os.environ.get(SUPERVISOR) != "launchd"  # It never rotates what it is given.
         async with _alive(process, settings, channels, echo_log=echo) as hydra:
-            hydra.intake.restarts.obstacle = partial(_obstacle, read_settings, channels)
+            hydra.intake.restarts.obstacle = partial(_restart_problem, read_settings, channels)
             restarting = asyncio.create_task(restart_when_due(hydra.intake.restarts))
             end_start_up()
             try:
@@ -78,8 +78,10 @@ async def _alive(
         process.on_forced_exit = lambda: None
 
 
-def _obstacle(read_settings: Callable[[], Settings], channels: Collection[str]) -> str | None:
-    """Nobody can put a setting right through a bot that it has turned off."""
+def _restart_problem(
+    read_settings: Callable[[], Settings], channels: Collection[str]
+) -> str | None:
+    """Why a restart would fail. A bad setting cannot be fixed through a bot that it turned off."""
     try:
         settings = read_settings()
     except SettingsError as error:
@@ -90,7 +92,7 @@ def _obstacle(read_settings: Callable[[], Settings], channels: Collection[str]) 
 
 
 def _run(process: Process, main: Coroutine[Any, Any, None]) -> None:
-    """The status tells a supervisor whether trying again can help."""
+    """Run to the end, with an exit status that tells a supervisor whether a retry can help."""
     try:
         process.run(main)
     except (CannotRun, SettingsError) as error:

@@ -51,7 +51,7 @@ def install(
         if unsaved:
             print(f"Copied from this shell to {file}, for the service: {unsaved}.")
         print(f"Installed {supervisor.file}", flush=True)
-        _see_it_start(supervisor, plan.job.home)
+        _wait_for_start(supervisor, plan.job.home)
         for line in (*plan.warnings, *supervisor.advice()):
             print(line)
 
@@ -74,11 +74,11 @@ def restart(env_file: EnvFile = None) -> None:
     with _failing_clearly():
         supervisor = installer.supervisor_for(os.environ)
         former = supervisor.process()
-        _see_it_start(supervisor, installer.restart(supervisor), former)
+        _wait_for_start(supervisor, installer.restart(supervisor), former)
 
 
-def _see_it_start(supervisor: "Supervisor", home: Path, former: int | None = None) -> None:
-    """`former` is a process that may still be on its way out."""
+def _wait_for_start(supervisor: "Supervisor", home: Path, former: int | None = None) -> None:
+    """Wait for the service to start. `former` is a process that may still be exiting."""
     from hydra_gateway.base.health import Connection
     from hydra_gateway.base.last_run import why_not_running
     from hydra_gateway.base.socket_client import DaemonError, ask_daemon

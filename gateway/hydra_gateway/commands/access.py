@@ -1,4 +1,4 @@
-"""Commands that let Hydra into a group, and out again."""
+"""Commands that let people and groups in, and out again."""
 
 from hydra_channels.escapes import code, escape
 from hydra_channels.protocol import unprompted_in

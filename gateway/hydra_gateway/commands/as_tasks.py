@@ -1,4 +1,4 @@
-"""A task's prompt as a message, and which commands it may be."""
+"""Sending a scheduled task's prompt as a message, and which commands that may be."""
 
 from collections.abc import Callable
 

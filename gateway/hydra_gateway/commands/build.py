@@ -21,10 +21,10 @@ LOOP_LIMITS = Limits(calls=80, minutes=180, dollars=30)
     role=Role.OWNER,
     as_task=AsTask.ALWAYS,
 )
-def build(request: Request, control: RunLifecycle) -> str | None:
+def build(request: Request, lifecycle: RunLifecycle) -> str | None:
     """It works in a worktree of its own. With no lane, it chooses one."""
     lane, turn = _with_word(request, LANES)
-    return control.start("build", turn, BUILD_LIMITS, word=lane)
+    return lifecycle.start("build", turn, BUILD_LIMITS, word=lane)
 
 
 @command(
@@ -34,10 +34,10 @@ def build(request: Request, control: RunLifecycle) -> str | None:
     role=Role.OWNER,
     as_task=AsTask.ALWAYS,
 )
-def loop(request: Request, control: RunLifecycle) -> str | None:
+def loop(request: Request, lifecycle: RunLifecycle) -> str | None:
     """With `auto`, two reviewers approve routine plans for you."""
     auto, turn = _with_word(request, ("auto",))
-    return control.start("loop", turn, LOOP_LIMITS, word=auto)
+    return lifecycle.start("loop", turn, LOOP_LIMITS, word=auto)
 
 
 def _with_word(request: Request, choices: tuple[str, ...]) -> tuple[str | None, Turn]:

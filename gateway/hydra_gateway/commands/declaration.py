@@ -53,12 +53,12 @@ class Request:
         return not (self.text.strip() or self.attachments or self.quoted)
 
     def must_outrank(self, records: TurnRecords) -> None:
-        """In a group, nobody resets or redirects the work of a higher role."""
+        """Raise unless the sender may reset or redirect the work here: never a higher role's."""
         if not self.is_direct and records.highest_role(self.conversation) > self.role:
             raise TurnError("Others have work here, so only an owner can do that.")
 
     def may_change(self, turn: Turn) -> bool:
-        """Their own, from one app or another. A link gives no say over a higher role's."""
+        """Whether the turn is the sender's own, from any linked app, and not of a higher role."""
         if self.role is Role.OWNER or turn.sender == self.sender:
             return True
         return self.is_direct and turn.role <= self.role

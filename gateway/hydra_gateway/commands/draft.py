@@ -29,14 +29,14 @@ _USUAL_DAYS = 30
     role=Role.OWNER,
     as_task=AsTask.ALWAYS,
 )
-def draft(request: Request, control: RunLifecycle) -> str | None:
+def draft(request: Request, lifecycle: RunLifecycle) -> str | None:
     """It works in this conversation's worktree, as /code does. `balanced`, the default, writes code
     on the standard tier; `aggressive` gives routine code to the fast one; `conservative` gives all
     but routine code to the strong one.
     """
     mode, rest, _ = opening(request.text, MODES)
     turn = replace(request, text=rest).as_turn()
-    return control.start("draft", turn, DRAFT_LIMITS, mode=mode or BALANCED)
+    return lifecycle.start("draft", turn, DRAFT_LIMITS, mode=mode or BALANCED)
 
 
 @command(
@@ -46,12 +46,12 @@ def draft(request: Request, control: RunLifecycle) -> str | None:
     role=Role.OWNER,
     as_task=AsTask.ALWAYS,
 )
-def preflight(request: Request, control: RunLifecycle) -> str | None:
+def preflight(request: Request, lifecycle: RunLifecycle) -> str | None:
     """Probes its runtimes, dependencies, variables and services. A model marks each compatible,
     risky or broken; with no model, you get the probes alone.
     """
     turn = replace(request, text="/preflight").as_turn()  # It needs no words of its own.
-    return control.start("preflight", replace(turn, text=request.text), PREFLIGHT_LIMITS)
+    return lifecycle.start("preflight", replace(turn, text=request.text), PREFLIGHT_LIMITS)
 
 
 @command(

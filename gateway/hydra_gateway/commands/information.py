@@ -1,4 +1,4 @@
-"""Commands that only tell."""
+"""Commands that only show information: /help and /status."""
 
 import inspect
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Overview:
     settings: Settings
 
     def lines(self, agent: Agent) -> list[str]:
-        """The whole of Hydra, in plain text, for an owner."""
+        """The status of the whole of Hydra, in plain text, for an owner."""
         turns = self.records.count_open()
         queued = turns[State.QUEUED] + turns[State.HELD]
         state = agent.problem() or ("running" if agent.running else "starts when needed")

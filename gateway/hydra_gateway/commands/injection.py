@@ -18,7 +18,7 @@ class CommandParts:
         self._by_type |= {type(part): part for part in parts}
 
     def call(self, handler: Callable[..., T], *extras: object) -> T:
-        """`extras` belong to this one call: its request, and its progress."""
+        """Call a handler with its parts, and with this call's `extras`: request and progress."""
         available = self._by_type | {type(extra): extra for extra in extras}
         return handler(**{name: available[kind] for name, kind in needs(handler).items()})
 

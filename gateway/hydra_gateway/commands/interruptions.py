@@ -19,7 +19,7 @@ class Interruptions:
     turns: Turns
 
     def takes(self, request: Request, decision: Decision, choice: str, note: str = "") -> bool:
-        """Whether that was such a choice, and is acted on. The sender may answer the decision."""
+        """Act on [Diff] or [Discard], and say if it was one. The sender may answer the decision."""
         cut = self.records.get(decision.turn_id or 0)
         if not cut or CHECKPOINT not in decision.details:
             return False
@@ -39,6 +39,6 @@ class Interruptions:
 
 
 def _command(name: str, arguments: str, cut: Turn, request: Request) -> Turn:
-    """In the turn's own conversation, since /inbox shows its card in others."""
+    """A command turn in the interrupted turn's conversation, as /inbox shows its card in others."""
     there = replace(request, conversation=cut.conversation, text=arguments)
     return as_command_turn(COMMANDS[name], there)

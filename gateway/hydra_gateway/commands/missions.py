@@ -35,13 +35,13 @@ _IN_A_CAMPAIGN = re.compile(r"\s*campaign[ \xa0]+([^\s:：]+)[ \xa0]*[:：](?!//
     role=Role.OWNER,
     as_task=AsTask.ALWAYS,
 )
-def mission(request: Request, control: RunLifecycle) -> str | None:
+def mission(request: Request, lifecycle: RunLifecycle) -> str | None:
     """You approve the plan first. The missions of one campaign share notes."""
     campaign = ""
     if named := _IN_A_CAMPAIGN.match(request.text):
         campaign = campaign_name(named[1])
         request = replace(request, text=request.text[named.end() :])
-    return control.start("mission", request.as_turn(), MISSION_LIMITS, campaign=campaign)
+    return lifecycle.start("mission", request.as_turn(), MISSION_LIMITS, campaign=campaign)
 
 
 @command(

@@ -65,7 +65,7 @@ def notes(request: Request, session_picker: SessionPicker, notebook: Notebook) -
     as_task=AsTask.BARE,
 )
 def backlog(
-    request: Request, session_picker: SessionPicker, notebook: Notebook, control: RunLifecycle
+    request: Request, session_picker: SessionPicker, notebook: Notebook, lifecycle: RunLifecycle
 ) -> Reply | str | None:
     """`promote` hands an item to /build."""
     action, rest = request.leading(("add", "promote", "drop", "list"))
@@ -78,7 +78,7 @@ def backlog(
         notebook.drop(item := _numbered(notebook, project, which, Kind.ITEM))
         if action == "drop":
             return f"Dropped item {item.id}: {escape(shorten(item.text, 500))}"
-        return control.start(
+        return lifecycle.start(
             "build", _turn(request, item.project, item.text), BUILD_LIMITS, word=lane
         )
     project = _project(request, session_picker)
@@ -103,7 +103,7 @@ def backlog(
     aliases=("recipes",),
 )
 def recipe(
-    request: Request, session_picker: SessionPicker, notebook: Notebook, control: RunLifecycle
+    request: Request, session_picker: SessionPicker, notebook: Notebook, lifecycle: RunLifecycle
 ) -> str | None:
     """Number its steps. A last line `/run grant <commands>` lets it run those unasked."""
     project, (action, rest) = _project(request, session_picker), request.leading(_RECIPE_ACTIONS)
@@ -124,7 +124,7 @@ def recipe(
         raise TurnError(f"There is no recipe {code(name)}. /recipe lists them.")
     if action == "run":
         turn = _turn(request, project, found.text)
-        return control.start("recipe", turn, _RECIPE_LIMITS, name=name, arguments=rest)
+        return lifecycle.start("recipe", turn, _RECIPE_LIMITS, name=name, arguments=rest)
     if action == "drop":
         notebook.drop(found)
     return f"{'Dropped' if action == 'drop' else 'Recipe'} {code(name)}:\n{block(found.text)}"
@@ -138,7 +138,7 @@ def recipe(
     as_task=AsTask.ALWAYS,
 )
 def retro(
-    request: Request, session_picker: SessionPicker, records: RunRecords, control: RunLifecycle
+    request: Request, session_picker: SessionPicker, records: RunRecords, lifecycle: RunLifecycle
 ) -> str | None:
     """By default, the project's last five. You see each lesson before it is kept."""
     if chosen := request.numbers(1):
@@ -154,7 +154,7 @@ def retro(
     if not past or not (project := past[0].project):
         return "There is no ended run in a project to look back at. See /runs."
     turn = _turn(request, project, "; ".join(shorten(run.request, 200) or run.name for run in past))
-    return control.start("retro", turn, _RETRO_LIMITS, runs=[run.id for run in past])
+    return lifecycle.start("retro", turn, _RETRO_LIMITS, runs=[run.id for run in past])
 
 
 def _project(request: Request, session_picker: SessionPicker) -> str:

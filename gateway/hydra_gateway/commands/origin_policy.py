@@ -35,7 +35,7 @@ class OriginPolicy:
                 raise TurnError(f"Send that from your chat app. {_WHY}")
 
     def check_run_change(self, request: Request, run: RunRecord) -> None:
-        """Before a run is resumed, which takes it away from its gate, or its terms are changed."""
+        """Raise if this origin may not resume a run, which skips its gate, or change its terms."""
         if self._is_from_socket(request) and not self._began_in_terminal(run):
             raise TurnError(f"Send that from your chat app, where {run.name} was started. {_WHY}")
 
@@ -60,6 +60,6 @@ class OriginPolicy:
         return {channel_of(card["conversation"]) for card in cards} == {TERMINAL}
 
     def _began_in_terminal(self, run: RunRecord) -> bool:
-        """Judged by its first turn, since a run can change hands."""
+        """Whether a run's first turn came from the terminal. Later ones may be someone else's."""
         first = self.records.get(run.first_turn or 0)
         return bool(first and channel_of(first.sender) == TERMINAL)

@@ -44,7 +44,7 @@ def canonical(name: str) -> str:
 
 
 def parse(text: str, names: Collection[str]) -> Invocation | Mistyped | None:
-    """None for prose."""
+    """Parse a message as a command or a mistyped one. None for prose."""
     if not (found := _COMMAND.match(text)):
         return None
     name, arguments = canonical(found[1]), text[found.end() :]

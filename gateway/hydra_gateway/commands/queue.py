@@ -11,7 +11,7 @@ from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 
 
 def _own(request: Request, records: TurnRecords, *states: State) -> list[Turn]:
-    """Scoped to the conversation and the sender, so a guessed number reaches nobody else's."""
+    """The sender's turns in this conversation, so a guessed number reaches nobody else's."""
     return [
         turn
         for turn in records.open_in(request.conversation)

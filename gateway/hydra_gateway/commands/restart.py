@@ -24,7 +24,7 @@ class Restarts:
         """Why a new process could not run, in plain text. Whoever can start one replaces this."""
 
     def ask(self, address: str = "") -> None:
-        """`address` hears when Hydra is back."""
+        """Ask for a restart. `address` is told when Hydra is back."""
         if address:
             self._where = address
             self._facts.set(_ASKED_IN, address)

@@ -32,20 +32,20 @@ _FIX = re.compile(
     role=Role.OWNER,
     as_task=AsTask.ALWAYS,
 )
-def review(request: Request, control: RunLifecycle, records: RunRecords) -> Reply | str | None:
+def review(request: Request, lifecycle: RunLifecycle, records: RunRecords) -> Reply | str | None:
     """By itself: this conversation's changes, or with no session your checkout's. It masks secrets
     and asks before anything is sent. `deep` hears more advisors, `auto` recommends a mode, and
     `again` says what is fixed, remaining and new. Also: `one-vendor`, `no-cross`, `transcript`, and
     `focus` with `security`, `perf`, `readability`, `architecture` or `reliability`.
     """
     if asked := _HISTORY.fullmatch(request.text):
-        from hydra_gateway.workflows.review.past import Past
+        from hydra_gateway.workflows.review.past import PastReviews
 
-        past = Past(records, request.conversation)
+        past = PastReviews(records, request.conversation)
         return past.shown_again(int(asked[1])) if asked[1] else past.listing()
     if _ONLY_TERMS.match(request.text) and not (request.quoted or request.attachments):
         request = replace(request, text=f"changes\n{request.text.strip()}".strip())
-    return control.start("review", request.as_turn(), _LIMITS, attached=bool(request.attachments))
+    return lifecycle.start("review", request.as_turn(), _LIMITS, attached=bool(request.attachments))
 
 
 @command("fix", "<n> [of <review>]", summary="Have /draft fix a review's finding", role=Role.OWNER)
@@ -53,7 +53,7 @@ async def fix(
     request: Request,
     progress: Progress,
     records: RunRecords,
-    control: RunLifecycle,
+    lifecycle: RunLifecycle,
     session_picker: SessionPicker,
     projects: Projects,
     sessions: Sessions,
@@ -67,5 +67,5 @@ async def fix(
     from hydra_gateway.workflows.review.fixer import Fixer
 
     numbers = list(dict.fromkeys(map(int, re.findall(r"\d+", asked[1]))))
-    fixer = Fixer(progress, records, control, session_picker, projects, sessions, workplaces)
+    fixer = Fixer(progress, records, lifecycle, session_picker, projects, sessions, workplaces)
     return await fixer.start(numbers, int(asked[2]) if asked[2] else None)

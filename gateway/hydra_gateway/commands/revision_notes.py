@@ -12,7 +12,7 @@ from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.core.decisions import REVISE, Decision, Decisions
 
 _FACT = "awaited notes"
-_PATIENCE = HOUR
+_NOTE_WAIT = HOUR
 _ASSENT = re.compile(
     r"\W*(ok(ay)?|yes|yep|sure|approved?|lgtm|(looks|sounds) good|go( ahead| on)?|no|cancel)?\W*",
     re.IGNORECASE,
@@ -36,7 +36,7 @@ class RevisionNotes:
     def await_note(self, request: Request, decision: Decision) -> str:
         now = self._timing.now()
         fresh = {who: each for who, each in self._awaited.items() if each[1] > now}
-        self._store(fresh | {_who(request): (decision.id, now + _PATIENCE)})
+        self._store(fresh | {_who(request): (decision.id, now + _NOTE_WAIT)})
         how = "Send it as your next message" if request.is_direct else "Reply to this message"
         label = next(each.label for each in decision.options if each.key == REVISE)
         asked = "What should change?" if label == "Revise" else f"{label}."

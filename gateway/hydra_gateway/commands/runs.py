@@ -47,7 +47,7 @@ async def run(
     progress: Progress,
     database: Database,
     records: RunRecords,
-    control: RunLifecycle,
+    lifecycle: RunLifecycle,
     run_reports: RunReports,
     outbox: Outbox,
     policy: OriginPolicy,
@@ -79,13 +79,13 @@ async def run(
             if found.state is RunState.RUNNING:
                 return f"{found.name} is not stopped. {run_reports.what_next(found)}"
             with database.transaction():
-                control.resume(found, request.sender)
+                lifecycle.resume(found, request.sender)
             return None
         case "budget", True:
             with database.transaction():
                 found = records.change(found, limits=found.limits.changed(rest))
-                if control.waits_for_budget(found):
-                    control.resume(found, request.sender)
+                if lifecycle.waits_for_budget(found):
+                    lifecycle.resume(found, request.sender)
             return f"{found.name} may use {escape(str(found.limits))}."
         case "grant", True:
             granted = (
@@ -97,12 +97,12 @@ async def run(
 
 
 @command("cancel", "[id]", summary="End a run for good, keeping its work", role=Role.OWNER)
-def cancel(request: Request, records: RunRecords, control: RunLifecycle) -> str:
+def cancel(request: Request, records: RunRecords, lifecycle: RunLifecycle) -> str:
     run_id, rest = _numbered(request.text)
     if rest:
         raise UsageError
     states = UNDER_WAY if not run_id and _visible(request, records, UNDER_WAY) else RESUMABLE
-    return control.cancel(_one(request, records, run_id, states, "/cancel {}"))
+    return lifecycle.cancel(_one(request, records, run_id, states, "/cancel {}"))
 
 
 def _split(request: Request) -> tuple[int | None, str, str]:
@@ -127,7 +127,7 @@ def _visible(request: Request, records: RunRecords, states: Sequence[RunState]) 
 def _one(
     request: Request, records: RunRecords, run_id: int | None, states: Sequence[RunState], line: str
 ) -> RunRecord:
-    """`line` is the command as typed, with a place for the id."""
+    """The run that a command means. `line` is the command as typed, with a place for the id."""
     if run_id is not None:
         found = records.get(run_id)
         if not found or not (request.is_direct or found.conversation == request.conversation):

@@ -1,4 +1,4 @@
-"""Commands that say when."""
+"""Commands that schedule a task, and set the time zone."""
 
 import re
 from dataclasses import replace

@@ -44,7 +44,10 @@ class Admission:
     timing: Timing
 
     def receive(self, channel: str, message: Incoming) -> None:
-        """Raises only if nothing could be stored, so that the platform serves it again."""
+        """Admit and act on a message.
+
+        Raises only if nothing could be stored, so that the platform serves it again.
+        """
         key = qualified(channel, message.id)
         if self.database.value(_SEEN, key=key):
             return

@@ -85,7 +85,7 @@ class ChannelListener:
         self._give_up_in(0)
 
     async def run(self) -> None:
-        """Ends when the user leaves, or with BadCredentials."""
+        """Listen and reconnect until the user leaves, or until BadCredentials is raised."""
         clock = asyncio.get_running_loop().time
         self.health.reconnect = self.reconnect
         while True:
@@ -114,7 +114,7 @@ class ChannelListener:
                 self.health.failures = 0
 
     async def _listen(self) -> None:
-        """A connection lives only as long as it makes progress."""
+        """Listen on one connection, and drop it once it stops making progress."""
         if self.name == TERMINAL:
             return await self.channel.listen(self)
         silence = self.timing.channel_silence

@@ -47,12 +47,12 @@ class Campaigns:
         return {row["campaign"]: row["size"] for row in rows}
 
     def notes(self, campaign: str) -> list[Note]:
-        """Oldest first."""
+        """A campaign's notes, oldest first."""
         query = notes.select().where(notes.c.campaign == campaign).order_by(notes.c.id)
         return [Note(**row) for row in self.database.all(query)]
 
     def add(self, campaign: str, text: str, run_id: int | None = None) -> None:
-        """Missions' oldest notes make room for new ones. An owner's never go by themselves."""
+        """Add a note. Missions' oldest notes make room for it; an owner's are never dropped."""
         alike = [each for each in self.notes(campaign) if bool(each.run_id) == bool(run_id)]
         if not run_id and len(alike) >= _MOST_BY_OWNERS:
             raise TurnError(f"A campaign holds {_MOST_BY_OWNERS} notes by owners. Drop one first.")
@@ -65,7 +65,7 @@ class Campaigns:
         is_it = (notes.c.campaign == campaign) & (notes.c.id == note_id)
         return bool(self.database.run(notes.delete().where(is_it)).rowcount)
 
-    def briefing(self, campaign: str) -> str:
+    def prompt_context(self, campaign: str) -> str:
         """Every owner's note, and as many of the missions' newest as fit."""
         room, lines = _RECALLED_CHARACTERS, []
         for note in reversed(self.notes(campaign)):

@@ -1,4 +1,4 @@
-"""A run's changes of state. Each stretch between two gates is one turn, beside the queue."""
+"""A run's changes of state. Each segment between two gates is one turn, beside the queue."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -54,7 +54,7 @@ class Halt(Exception):
 
 
 class RunLifecycle:
-    """Use in a transaction."""
+    """Starts, parks, resumes and ends runs. Call its methods in a transaction."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class RunLifecycle:
         endings.listeners.append(self._turn_ended)
 
     def start(self, workflow: str, turn: Turn, limits: Limits, **options: object) -> str | None:
-        """`turn` is the request. Returns what to say if that starts no run."""
+        """Start a run for the request in `turn`. Returns what to say if that starts no run."""
         if turn.task_id and (earlier := self._records.find(UNDER_WAY, task_id=turn.task_id)):
             self._records.change(earlier[0], skip_told=True)
             news = f"Task {turn.task_id} is skipped until {earlier[0].name} has ended. See /inbox."
@@ -110,7 +110,7 @@ class RunLifecycle:
         self._trace.add(Event(run.id, GATE, halt.key, halt.text, {"sha256": halt.subject}))
         self._records.change(run, state=RunState.WAITING, decision_id=number, outcome=halt.text)
         if (ahead := self._records.get(halt.details.get(BEHIND, 0))) and ahead.ended_at:
-            self._make_way(ahead)
+            self._release_waiting(ahead)
 
     def finish(self, run: RunRecord, result: Reply) -> None:
         self._outbox.post(run.address, result)
@@ -120,7 +120,7 @@ class RunLifecycle:
         self._end(run, RunState.DONE, result.text)
 
     def resume(self, run: RunRecord, sender: str) -> None:
-        """A gate that it waits at is asked again, if it still applies."""
+        """Resume a run. A gate that it waits at is asked again, if it still applies."""
         self._decisions.withdraw(run.decision_id or 0, "No longer needed.")
         self._go_on(self._follow(run, sender))
 
@@ -138,7 +138,7 @@ class RunLifecycle:
         return f"{run.name} is cancelled.{kept if run.base else ''}"
 
     def _follow(self, run: RunRecord, sender: str) -> RunRecord:
-        """It follows its owner to the app that they answered in. One in a group stays there."""
+        """Move a run to the app that its owner answered in. One in a group stays there."""
         access, links = self._access, self._links
         is_direct = not place_of(run.address)
         if is_orphan := access.role(run.sender) is not Role.OWNER:
@@ -179,9 +179,9 @@ class RunLifecycle:
         if state is not RunState.STOPPED:
             for listener in self.listeners:
                 listener(run)
-            self._make_way(run)
+            self._release_waiting(run)
 
-    def _make_way(self, ended: RunRecord) -> None:
+    def _release_waiting(self, ended: RunRecord) -> None:
         if not ended.base:
             return
         for run in self._records.find((RunState.WAITING,), session_id=ended.session_id)[::-1]:

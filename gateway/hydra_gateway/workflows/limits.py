@@ -45,7 +45,7 @@ class Limits(NamedTuple):
         return round(max(spent / most if most else float(spent > 0) for spent, most in pairs), 6)
 
     def raised(self, used: Used, part: float) -> "Limits":
-        """With room to go on in each measure that is nearly spent by this share of them."""
+        """These limits, raised in each measure that is nearly spent by this share of them."""
         wanted = (
             max(max(most, spent / part) * _RAISE, (spent + room) / part)
             if spent >= 0.8 * most * part
@@ -62,7 +62,7 @@ class Limits(NamedTuple):
         )
 
     def changed(self, words: str) -> "Limits":
-        """By such words as `40 calls`, `90 min` or `$5`. A bare number is dollars."""
+        """These limits, changed by words like `40 calls`, `90 min` or `$5`. Bare is dollars."""
         limits = self
         for count, calls, _ in _COUNT.findall(words):
             number = max(1, int(count))

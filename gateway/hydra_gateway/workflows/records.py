@@ -103,7 +103,7 @@ class RunRecords:
     def find(
         self, states: Sequence[RunState] = (), *, most: int = 20, **equal: object
     ) -> list[RunRecord]:
-        """Newest first. The keywords name columns, such as `conversation` or `workflow`."""
+        """Matching runs, newest first. Keywords name columns, like `conversation` or `workflow`."""
         query = runs.select().filter_by(**equal).order_by(runs.c.id.desc()).limit(most)
         found = self.database.all(query.where(runs.c.state.in_(states)) if states else query)
         return [_run(row) for row in found]

@@ -56,7 +56,7 @@ class RunReports:
         return _NEXT[run.state].format(id=run.id)
 
     def handoff(self, run: RunRecord) -> str:
-        """Enough for a person or another agent to take the work over."""
+        """A document with enough for a person or another agent to take the work over."""
         session, steps = self.sessions.get(run.session_id), self.records.steps(run.id)
         place = [f"- Project: {code(run.project)}"] if run.project else []
         if session and session.branch:
@@ -90,7 +90,7 @@ class RunReports:
 
 
 def as_json_lines(events: list[Event]) -> str:
-    """Prompts and replies stand as hashes here; the replay has their words."""
+    """The trace as JSON lines. Prompts and replies are hashes; the replay has their words."""
     lines = []
     for event in events:
         fields = {name: value for name, value in asdict(event).items() if value or name == "cost"}

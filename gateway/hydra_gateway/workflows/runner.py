@@ -17,9 +17,9 @@ _MOST_CALLS_AT_ONCE = 12
 
 
 class WorkflowRunner:
-    def __init__(self, uses: RunDependencies, database: Database, control: RunLifecycle) -> None:
+    def __init__(self, uses: RunDependencies, database: Database, lifecycle: RunLifecycle) -> None:
         self._uses, self._database = uses, database
-        self._records, self._control = uses.records, control
+        self._records, self._lifecycle = uses.records, lifecycle
         self._slots = asyncio.Semaphore(_MOST_CALLS_AT_ONCE)
 
     async def run(self, turn: Turn, progress: Progress) -> None:
@@ -33,7 +33,7 @@ class WorkflowRunner:
         except Halt as halt:
             with self._database.transaction():
                 if latest := self._still_running(progress):
-                    self._control.park(latest, progress.turn, halt)
+                    self._lifecycle.park(latest, progress.turn, halt)
         except TurnError as error:
             self._records.change(record, outcome=str(error))
             has_work = any(step.kind == "ask" for step in self._records.steps(record.id))
@@ -43,7 +43,7 @@ class WorkflowRunner:
             with self._database.transaction():
                 if latest := self._still_running(progress):
                     keep_card(progress, result, self._uses.redactor)
-                    self._control.finish(latest, result)
+                    self._lifecycle.finish(latest, result)
 
     async def _segment(self, record: RunRecord, progress: Progress) -> Reply:
         module = f"{__package__}.{record.workflow}.flow"
@@ -62,7 +62,7 @@ class WorkflowRunner:
         return record if record and is_its_turn and record.state is RunState.RUNNING else None
 
     def _completed(self, record: RunRecord, progress: Progress) -> RunRecord:
-        """With the voice note, or the rest of a paste, that has joined its first turn."""
+        """The run, with any voice note or rest of a paste that has joined its first turn."""
         turn = progress.turn
         request, limits, granted = turn.text, record.limits, record.granted
         if not turn.attachments:  # What a recording says grants nothing.

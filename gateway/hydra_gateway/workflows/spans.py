@@ -25,11 +25,11 @@ _OPENED_BY = {REPLY: PROMPT, "answer": GATE}
 def spans_of(
     run: RunRecord, events: Sequence[Event], service: str, redactor: Redactor
 ) -> list[ReadableSpan]:
-    """One for the run, and under it one for each call, each answered gate and each timed step."""
+    """A span for the run, and under it one for each call, answered gate and timed step."""
     resource, scope = Resource({"service.name": service}), InstrumentationScope("hydra.workflows")
 
     def context(name: object) -> SpanContext:
-        """The same each time, so that a collector can tell a second sending for what it is."""
+        """A span's ids, the same each time, so that a collector can recognise a repeat."""
         trace = f"{run.id} {run.created_at}"
         ids = _number(trace, 16), _number(f"{trace} {name}", 8)
         return SpanContext(*ids, is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))

@@ -45,7 +45,7 @@ class Telemetry:
         self._trouble = ""
 
     def ended(self, run: RunRecord) -> None:
-        """Noted in the transaction that ends it, so neither a crash nor an outage loses it."""
+        """Queue a run for sending, in its last transaction, so no crash or outage loses it."""
         last = self._database.value(select(func.max(events.c.id)).where(events.c.run_id == run.id))
         self._facts.set(_UNSENT, [*self._unsent(), [run.id, last]][-_MOST_UNSENT:])
         self._database.after_commit(self._woken.set)
@@ -63,7 +63,7 @@ class Telemetry:
             await wait_for_event(self._woken, pause)
 
     async def _send_all(self) -> str:
-        """Returns what went wrong. One that is refused does not hold up those after it."""
+        """Send the queued runs, and return what went wrong. A refusal holds up no later one."""
         failures = 0
         for ending in self._unsent():
             if not (find_spec("opentelemetry") and find_spec("opentelemetry.sdk")):
@@ -79,7 +79,7 @@ class Telemetry:
         return list(self._facts.get(_UNSENT) or ())
 
     def _events(self, run_id: int, last: int) -> list[Event]:
-        """Without their text. A run that failed and was resumed is sent from where it left off."""
+        """A run's events without their text. A resumed run is sent from where it left off."""
         wanted = select(*(column for column in events.c if column.name != "text"))
         query = wanted.where(events.c.run_id == run_id, events.c.id <= last).order_by(events.c.id)
         found = [Event(**row) for row in self._database.all(query)]

@@ -54,7 +54,7 @@ class Trace:
         return [Event(**row) for row in found]
 
     def used(self, run_id: int, prefix: str = "") -> Used:
-        """By the steps whose keys start with this."""
+        """What the steps whose keys start with `prefix` have used."""
         query = select(
             func.count().filter(events.c.kind == PROMPT).label("calls"),
             (func.coalesce(func.sum(events.c.seconds), 0) / float(MINUTE)).label("minutes"),

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from hydra_gateway import workflows
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.workflows.build.answers import Work
-from hydra_gateway.workflows.engine.outputs import Unfit, parse
+from hydra_gateway.workflows.engine.outputs import InvalidAnswer, parse
 from hydra_gateway.workflows.engine.roles import load_role
 from hydra_gateway.workflows.limits import Limits
 
@@ -80,12 +80,12 @@ def test_the_last_object_is_the_answer_whatever_it_holds(words, before):
 
 @given(st.text('{}[]":, \\a1'))
 def test_any_other_text_is_only_ever_unfit(text):
-    with contextlib.suppress(Unfit):
+    with contextlib.suppress(InvalidAnswer):
         assert "summary" in text or not parse(text, Said)
 
 
 def test_a_part_of_a_cut_off_answer_is_not_taken_for_the_whole():
-    with pytest.raises(Unfit):
+    with pytest.raises(InvalidAnswer):
         parse('{"parts": [{"summary": "inner"}], "summary": "the wh', Said)
 
 

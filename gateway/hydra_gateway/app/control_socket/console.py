@@ -13,7 +13,7 @@ _SECONDS_TO_SHOW = 60
 
 
 class Console(TerminalChannel):
-    """A message counts as delivered once the client has shown it. Until then it stays stored."""
+    """The terminal channel of a socket client. A message stays stored until it has shown it."""
 
     limits = Limits(length=1_000_000, edit_interval=0.03)
 
@@ -39,7 +39,7 @@ class Console(TerminalChannel):
             self._shown.set_result(shown)
 
     async def listen(self, listener: Listener) -> None:
-        """Lines come in through the socket's server."""
+        """Does not read: lines come in through the socket's server."""
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
         await self._show({"edit": target, "message": to_wire(message)})

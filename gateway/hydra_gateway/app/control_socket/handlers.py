@@ -1,4 +1,4 @@
-"""`hydra-bot status`, and the restart that `hydra-bot restore` asks for."""
+"""Handlers for `hydra-bot status`, the desktop probe, and the restart after `hydra-bot restore`."""
 
 import os
 import sys
@@ -13,7 +13,10 @@ from hydra_gateway.tools.agents.pool import Agents
 
 
 async def probe_desktop(settings: Settings, tasks: DesktopRunner, call: Call) -> dict[str, object]:
-    """`findings` holds the fields of each `Finding`. `program` is what needs the permissions."""
+    """Run the desktop's checks in the daemon.
+
+    `findings` holds the fields of each `Finding`, and `program` is what needs the permissions.
+    """
     from hydra_gateway.app.doctor.daemon import probe_here
 
     if tasks.desktop_in_use.locked():  # The probe moves the pointer.
@@ -26,7 +29,10 @@ async def probe_desktop(settings: Settings, tasks: DesktopRunner, call: Call) ->
 async def status(
     overview: Overview, agents: Agents, redactor: Redactor, call: Call
 ) -> dict[str, object]:
-    """`lines` and each `detail` are worded for people. Programs go by a channel's `connection`."""
+    """The daemon's status.
+
+    `lines` and each `detail` are worded for people; programs should read a channel's `connection`.
+    """
     health, clean = overview.health, redactor.clean
     return {
         "pid": os.getpid(),

@@ -26,7 +26,7 @@ class NoticeSender:
     records: TurnRecords
 
     async def send(self, call: Call) -> dict[str, list[str]]:
-        """Returns once it is stored. The label keeps it from passing for Hydra's own words."""
+        """Store a notice for delivery. Its label keeps it from passing for Hydra's own words."""
         text, outbox = call.text("text").strip(), self.outbox
         file = _file(call)
         if not text and not file:

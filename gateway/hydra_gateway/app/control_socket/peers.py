@@ -1,4 +1,4 @@
-"""Who is at the other end of the socket, by the kernel's word."""
+"""Who is at the other end of the socket, according to the kernel."""
 
 import os
 import socket

@@ -22,7 +22,7 @@ _SECONDS_TO_ASK = 10
 
 
 class Refusal(Exception):
-    """The client prints the text."""
+    """A refused request. The client prints the text."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Call:
     arguments: Mapping[str, Any]
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
-    """With `reader`, for a handler that holds a longer exchange before it returns."""
+    """The connection, with `reader`, for a handler that holds a longer exchange."""
 
     def text(self, name: str) -> str:
         if not isinstance(value := self.arguments.get(name, ""), str):
@@ -49,7 +49,7 @@ class Server:
     def __init__(
         self, settings: Settings, requests: Mapping[str, Handler], children: Children
     ) -> None:
-        """Listens at once, so that no client is turned away. Build with the home's lock held."""
+        """Bind the socket at once, so no client is turned away. Needs the home's lock held."""
         self._home, self._requests, self._children = settings.home, requests, children
         self._clients: set[asyncio.Task[None]] = set()
         self._socket = socket.socket(socket.AF_UNIX)

@@ -1,4 +1,4 @@
-"""One visit of `hydra-bot chat` to the daemon."""
+"""One session of `hydra-bot chat` with the daemon."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ class TerminalChat:
     outbox: Outbox
 
     async def serve(self, call: Call) -> dict[str, str]:
-        """The client sends a typed `line`, that a message was `shown`, or that it will `wait`."""
+        """Serve one client, which sends a `line`, that a message was `shown`, or `wait`."""
         if not (console := self.console) or console.attached:
             raise Refusal(_IN_USE)
         menu = [(each.name, each.summary) for each in commands_for(Role.OWNER)]

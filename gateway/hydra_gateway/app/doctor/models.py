@@ -19,7 +19,7 @@ from hydra_gateway.base.timing import Timing
 from hydra_gateway.features.chat.claude import Claude
 from hydra_gateway.features.chat.openai import OpenAICompatible
 from hydra_gateway.features.chat.provider import ChatError, Remedy
-from hydra_gateway.tools.files.voice import NotTranscribed, RemoteVoice, obstacle_to_voice
+from hydra_gateway.tools.files.voice import NotTranscribed, RemoteVoice, voice_problem
 
 _SERVERS = {
     "openai": (Part.CHAT, "HYDRA_CHAT_BASE_URL", "HYDRA_CHAT_MODEL"),
@@ -96,7 +96,7 @@ async def check_voice(settings: Settings, timing: Timing) -> Check:
     model = settings.voice_model
     if settings.problem_with(Part.VOICE):
         yield BAD_SETTING
-    elif obstacle := obstacle_to_voice(settings):
+    elif obstacle := voice_problem(settings):
         yield fault(obstacle) if model else off(obstacle)
     elif settings.voice_url:
         yield await _transcribe_silence(RemoteVoice(settings, timing))

@@ -19,7 +19,7 @@ from hydra_gateway.features.budgets.spending import Spending, Spent, turns
 
 Measure = Literal["dollars", "turns", "unpriced"]
 Unrecorded = Callable[[], Sequence[tuple[Turn, Spent]]]
-"""Asked only where a budget applies, since it looks at every running turn."""
+"""Gives what running turns have used. Called only where a budget applies, as it is slow."""
 _MEASURES: tuple[Measure, ...] = ("dollars", "turns", "unpriced")
 _WARNING_AT = 0.8
 _ROUNDING = 1e-9
@@ -27,6 +27,8 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Balance:
+    """How much of one limit a scope has used today."""
+
     scope: Scope
     measure: Measure
     used: float
@@ -57,7 +59,7 @@ class Balance:
 
     @property
     def next_limit(self) -> float:
-        """Room for as much again, however far the last turn went over."""
+        """A raised limit with room for as much again, however far the last turn went over."""
         return round(max(self.used, self.limit) + (self.budget or 1), 2)
 
     def amount(self, value: float) -> str:
@@ -79,7 +81,7 @@ class Balances:
     local_time: LocalTime
 
     def for_turn(self, turn: Turn, unrecorded: Unrecorded = tuple) -> list[Balance]:
-        """The narrowest first."""
+        """The balances that apply to a turn, the narrowest first."""
         is_guest = turn.role is Role.GUEST
         if not is_guest and self.budgets.bind_only_guests:
             return []
@@ -122,7 +124,7 @@ class Balances:
         return list(filter(None, asked))
 
     def name(self, scope: Scope) -> str:
-        """Markdown, to follow "budget"."""
+        """A scope's name in Markdown, worded to follow "budget"."""
         if scope.kind == "person":
             account = scope.accounts[0]
             return f"for {code(f'{self.access.name(account)} {account}')}"
@@ -131,7 +133,7 @@ class Balances:
         return "for each guest" if scope.kind == "guests" else "overall"
 
     def _on_the_guests_budget(self) -> list[Scope]:
-        """Those who have been warned or held. Each has gauges of their own."""
+        """The guests who have been warned or held. Each has balances of their own."""
         marked = self.database.all(budget_days.select())
         accounts = {a for row in marked for a in _scope_of(row["gauge"]).accounts}
         people = (Scope.person(account, self.links) for account in accounts)

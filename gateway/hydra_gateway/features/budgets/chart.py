@@ -27,7 +27,7 @@ class Panel:
 
 
 def chart(days: Mapping[date, Spent], dollars: float | None) -> bytes:
-    """A PNG of turns, under one of dollars against their limit if any cost is known."""
+    """A PNG chart of turns by day, under one of dollars if any cost is known."""
     named, panels = {f"{day:%a}\n{day.day}": spent for day, spent in days.items()}, []
     if any(spent.dollars for spent in days.values()):
         bars = {day: {GREEN: spent.dollars} for day, spent in named.items()}
@@ -45,7 +45,7 @@ def chart(days: Mapping[date, Spent], dollars: float | None) -> bytes:
 
 
 def draw(panels: Sequence[Panel]) -> bytes:
-    """A PNG, with the first at the top."""
+    """A PNG of the panels, with the first at the top."""
     image = Image.new("RGB", (_WIDTH, _PANEL * len(panels)), "white")
     for index, panel in enumerate(panels):
         _panel(ImageDraw.Draw(image), _PANEL * index, panel)

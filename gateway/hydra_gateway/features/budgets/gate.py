@@ -50,7 +50,7 @@ class BudgetGate:
     local_time: LocalTime
 
     def admit(self, progress: Progress) -> None:
-        """Returns if the turn may call a model. One that has started may always finish."""
+        """Return only if the turn may call a model. One that has started may always finish."""
         if problem := self.settings.problem_with(Part.MODELS):
             raise TurnError(escape(problem))
         if not progress.turn.details.counted:
@@ -158,5 +158,5 @@ class BudgetedRunner:
         try:
             return await self.runner.run(turn, progress)
         except asyncio.CancelledError:
-            self.gate.meter.wind_down(progress)
+            self.gate.meter.record_cancelled(progress)
             raise

@@ -16,14 +16,14 @@ UNPRICED_TURNS_A_DOLLAR = 20
 
 @dataclass(frozen=True)
 class Budget:
-    """For one day. None is no limit."""
+    """The limits for one day. None is no limit."""
 
     dollars: float | None = None
     turns: int | None = None
 
     @property
     def unpriced(self) -> int | None:
-        """Dollars cannot hold back turns of unknown cost, so this does, failing a cap on all."""
+        """The cap on turns of unknown cost, which dollars cannot limit, if turns have no cap."""
         if self.dollars is None or self.turns is not None:
             return None
         return max(1, round(self.dollars * UNPRICED_TURNS_A_DOLLAR))
@@ -64,12 +64,12 @@ class Budgets:
     def has_own(self, scope: Scope) -> bool:
         return any(key in self._stored for key in scope.keys)
 
-    def particular(self) -> list[Scope]:
+    def with_own_budget(self) -> list[Scope]:
         """The accounts and tasks that have a budget of their own."""
         return [Scope.stored_as(key) for key in sorted(self._stored.keys() - {"all", "guests"})]
 
     def set(self, scope: Scope, budget: Budget | None) -> None:
-        """None returns to the default."""
+        """Set a scope's budget, or with None return it to the default."""
         with self._database.transaction():
             self._database.run(budgets.delete().where(budgets.c.scope.in_(scope.keys)))
             for key in scope.keys if budget else ():

@@ -35,7 +35,7 @@ class UsageMeter:
     def start(self, progress: Progress) -> None:
         self._running[progress.turn.id] = progress
 
-    def bank(self, progress: Progress) -> None:
+    def record_so_far(self, progress: Progress) -> None:
         """Record what a long turn has used so far, so that a crash cannot lose it."""
         before, usage = progress.turn, progress.usage
         tokens = (usage.tokens_in - before.tokens_in, usage.tokens_out - before.tokens_out)
@@ -43,14 +43,14 @@ class UsageMeter:
         self._spending.add(before.sender, before.task_id, spent)
         progress.note(**vars(usage))
 
-    def wind_down(self, progress: Progress) -> None:
+    def record_cancelled(self, progress: Progress) -> None:
         """Record what a cancelled turn reported on its way out: after /stop, or at a shutdown."""
         before = self._recorded.get(progress, progress.turn)
         with self._database.transaction():
             self._record(before, self._records.change(before, **vars(progress.usage)))
 
     def unrecorded(self) -> list[tuple[Turn, Spent]]:
-        """What running turns have used so far. Without it, many at once would all get in."""
+        """What running turns have used so far, so that many at once cannot all pass a limit."""
         return [
             (
                 each.turn,
@@ -106,6 +106,6 @@ def owners_of(turn: Turn, access: Access) -> list[str]:
 
 
 def _is_unpriced(turn: Turn) -> bool:
-    """Known once it has ended. One that failed before any model answered has cost nothing."""
+    """Whether an ended turn's cost is unknown. One that failed before any answer cost nothing."""
     used_a_model = turn.state is not State.FAILED or turn.answer or turn.tokens_in
     return turn.state not in OPEN and turn.cost is None and bool(used_a_model)

@@ -26,22 +26,24 @@ class SpendingReports:
     links: Links
 
     def status(self) -> str:
-        """Plain text."""
-        used = _readings(self.balances.of(OVERALL))
+        """Today's spending and budget, as plain text."""
+        used = _balances_text(self.balances.of(OVERALL))
         return f"Spent today: {self.spending.today(OVERALL)}" + (used and f" (budget: {used})")
 
     def budget(self, scope: Scope, *, is_guest: bool = False) -> str:
         budget = self.budgets.of(scope, is_guest=is_guest)
-        used = "" if scope == GUESTS else _readings(self.balances.of(scope, is_guest=is_guest))
+        used = "" if scope == GUESTS else _balances_text(self.balances.of(scope, is_guest=is_guest))
         return f"Budget {self.balances.name(scope)}: {budget}." + (used and f" Today: {used}.")
 
     def all_budgets(self) -> str:
-        particular = dict.fromkeys(
+        with_own_budget = dict.fromkeys(
             Scope.person(scope.accounts[0], self.links) if scope.accounts else scope
-            for scope in self.budgets.particular()
+            for scope in self.budgets.with_own_budget()
         )
-        lines = [self.budget(scope) for scope in [OVERALL, GUESTS, *particular][:_MOST_BUDGETS]]
-        if (more := len(particular) + 2 - _MOST_BUDGETS) > 0:
+        lines = [
+            self.budget(scope) for scope in [OVERALL, GUESTS, *with_own_budget][:_MOST_BUDGETS]
+        ]
+        if (more := len(with_own_budget) + 2 - _MOST_BUDGETS) > 0:
             lines.append(f"And {more} more.")
         return "\n".join(lines)
 
@@ -80,5 +82,5 @@ def _chart(days: dict[date, Spent], limit: float | None) -> bytes:
     return chart(days, limit)
 
 
-def _readings(balances: list[Balance]) -> str:
+def _balances_text(balances: list[Balance]) -> str:
     return ", ".join(str(each) for each in balances if each.used or each.measure != "unpriced")

@@ -30,7 +30,7 @@ class Scope:
 
     @property
     def keys(self) -> list[str]:
-        """A person has one for each account, so that their budget outlasts /link and /unlink."""
+        """The keys it is stored under: one per account, so a budget outlasts /link and /unlink."""
         if self.kind == "person":
             return [f"person {account}" for account in self.accounts]
         return [f"task {self.task_id}" if self.kind == "task" else self.kind]

@@ -44,7 +44,7 @@ _CUT_SHORT = {
 
 
 def cost_of(model: str, tokens: Mapping[str, int]) -> float | None:
-    """None for a model that is not listed: a sibling's price would be a guess."""
+    """A call's cost in dollars, or None for an unlisted model, whose price would be a guess."""
     if not (tokens and (named := _MODEL.fullmatch(model)) and named[1] in _PRICES):
         return None
     price_in, price_out = _PRICES[named[1]]
@@ -73,7 +73,7 @@ class Claude:
         request.before_sending()
         arguments, stop, written = "", "", 0
         tokens: dict[str, int] = {}
-        with self._endpoint.sorting_errors():
+        with self._endpoint.classifying_errors():
             try:
                 async with aclosing(self._endpoint.events(self._body(request))) as events:
                     async for event in events:

@@ -1,4 +1,4 @@
-"""Sorting a model server's errors into wait, refresh, shrink or stop."""
+"""Classifying a model server's errors by their remedy: wait, refresh, shrink or stop."""
 
 import re
 import time
@@ -33,7 +33,7 @@ _STATUS_OF_TYPE = {
 
 
 class Refusal(Exception):
-    """What a server said, before it is sorted."""
+    """A server's error response, before it is classified."""
 
     def __init__(self, status: int, reason: str, retry_after: str = "") -> None:
         self.status, self.reason, self.retry_after = status, reason, retry_after
@@ -47,15 +47,15 @@ class Refusal(Exception):
 
     @property
     def is_unexplained(self) -> bool:
-        """The request was disliked, and for none of the reasons known here."""
+        """Whether the request was rejected for none of the reasons known here."""
         known = (_TOO_LONG, _ACCOUNT_EMPTY, _NO_IMAGES)
         return self.status in (400, 422) and not any(each.search(self.reason) for each in known)
 
     def sorted(self) -> ChatError:
-        return sort_error(self.status, self.reason, self.retry_after)
+        return classify_error(self.status, self.reason, self.retry_after)
 
 
-def sort_error(status: int, reason: str, retry_after: str = "") -> ChatError:
+def classify_error(status: int, reason: str, retry_after: str = "") -> ChatError:
     said = f"{status}: {reason}" if reason else str(status)
     wait = _wait_asked_for(reason, retry_after)
     # Gemini words a limit for the minute like a spent quota, but says when to come back.
@@ -76,7 +76,7 @@ def sort_error(status: int, reason: str, retry_after: str = "") -> ChatError:
 
 
 def reason_in(body: object) -> str:
-    """Servers nest their explanation differently."""
+    """The explanation in an error's body, which each server nests differently."""
     passed_on = ""
     while isinstance(body, dict | list):
         if isinstance(body, list):
@@ -89,7 +89,7 @@ def reason_in(body: object) -> str:
 
 
 def _located(complaint: dict[str, object]) -> str:
-    """One from a FastAPI server names the field apart from what is wrong with it."""
+    """A FastAPI validation error as text: it names the field apart from the fault."""
     return f"{complaint['msg']} at {complaint.get('loc')}" if "msg" in complaint else ""
 
 

@@ -18,12 +18,12 @@ def parameters(routes: Sequence[Route]) -> dict[str, object]:
 
 
 def chosen(arguments: str, routes: Sequence[Route]) -> Route:
-    """Small models garble their JSON, but a call still means that this is not for chat."""
+    """The route that a tool call chose. Garbled JSON still means that this is not for chat."""
     return next((route for route in routes if f'"{route}"' in arguments), routes[0])
 
 
 def instructions(routes: Sequence[Route], *, by_tool: bool) -> str:
-    """A model with no tools hands over by answering with the command that a person would type."""
+    """The prompt for handing over. A model with no tools answers with the command to type."""
     return " ".join(
         f"If the message needs {_PURPOSES[route]}, "
         + (f'call hand_over with "{route}".' if by_tool else f"answer only: /{route}")
@@ -31,8 +31,8 @@ def instructions(routes: Sequence[Route], *, by_tool: bool) -> str:
     )
 
 
-class SpokenHandOver:
-    """Holds back the start of an answer for as long as it could be such a command."""
+class TextHandOver:
+    """Detects a hand-over written as a command, holding back text while it could be one."""
 
     def __init__(self, routes: Sequence[Route]) -> None:
         self._commands = {f"/{route}": route for route in routes}

@@ -31,7 +31,7 @@ MOST_AT_ONCE = 128
 
 
 class LoopYielder:
-    """Shared by streams, so that neither a backlog nor a crowd of them holds up the event loop."""
+    """Makes streams yield, so that neither a backlog nor a crowd holds up the event loop."""
 
     def __init__(self) -> None:
         self._line = asyncio.Lock()
@@ -50,7 +50,7 @@ class LoopYielder:
 
 
 class ReadBatcher:
-    """Waking for each token costs more than reading it, so those of a long, fast answer gather."""
+    """Batches the reads of a long, fast answer: waking for each token costs more than reading."""
 
     def __init__(self) -> None:
         self._began = self._asked_at = time.monotonic()
@@ -80,7 +80,7 @@ class Endpoint:
         self._yielder = LoopYielder()
 
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Any, None]:
-        """Read them inside `sorting_errors`."""
+        """Post a request and yield its events. Read them inside `classifying_errors`."""
         async with (
             self._lanes.borrowed() as client,
             client.stream("POST", self._url, json=body) as response,
@@ -96,12 +96,12 @@ class Endpoint:
 
     async def check(self, body: Mapping[str, object]) -> None:
         """Raises ChatError unless an answer begins. Hangs up on it, so that it costs little."""
-        with self.sorting_errors():
+        with self.classifying_errors():
             async with aclosing(self.events(body)) as events:
                 await anext(events, None)
 
     @contextmanager
-    def sorting_errors(self) -> Iterator[None]:
+    def classifying_errors(self) -> Iterator[None]:
         """Whatever the network or a misshapen event raises becomes a ChatError."""
         try:
             yield
@@ -126,7 +126,7 @@ class Endpoint:
         await self._lanes.close()
 
     async def _within_deadline(self, source: EventSource) -> AsyncIterator[str]:
-        """Keep-alives reset the socket's timeout, but are not progress."""
+        """The stream's data, under a deadline that keep-alives do not reset."""
         events, gathering = source.aiter_sse(), ReadBatcher()
         while True:
             await gathering.before_reading()
@@ -157,7 +157,7 @@ async def _refusal(response: httpx.Response) -> Refusal:
 
 
 def _checked(event: Any) -> Any:
-    """Some servers report a failure inside a stream that began well."""
+    """The event, unless it reports a failure, as some servers do in mid-stream."""
     if error := event.get("error"):
         raise Refusal.within_stream(error)
     return event

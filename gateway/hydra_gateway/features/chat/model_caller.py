@@ -148,7 +148,7 @@ async def _attempt(
         system=f"{request.system}\n\n{hand_over.instructions(routes, by_tool=by_tool)}".strip(),
         hand_over_to=routes if by_tool else (),
     )
-    spoken = hand_over.SpokenHandOver(() if by_tool else routes)
+    spoken = hand_over.TextHandOver(() if by_tool else routes)
     async with aclosing(provider.stream(request, progress)) as pieces:
         async for piece in pieces:
             answer.add(piece if isinstance(piece, Route) else spoken.feed(piece))

@@ -53,7 +53,7 @@ class OpenAICompatible:
         request.before_sending()
         called, finish = "", None
         usage: dict[str, Any] = {}
-        with self._endpoint.sorting_errors():
+        with self._endpoint.classifying_errors():
             try:
                 async with aclosing(self._chunks(self._body(request))) as chunks:
                     async for chunk in chunks:
@@ -108,7 +108,7 @@ class OpenAICompatible:
 
 
 class _OptionalFields:
-    """Learns which of them this server takes."""
+    """Learns which optional request fields this server takes."""
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
@@ -124,7 +124,10 @@ class _OptionalFields:
         self._suspected.clear()
 
     def give_up_one(self, sent: list[str], refusal: Refusal) -> bool:
-        """Whether the request is worth repeating without it."""
+        """Stop sending a field that may have been refused.
+
+        Returns whether a retry is worthwhile.
+        """
         named = [name for name in sent if _OPTIONAL[name].search(refusal.reason)]
         if named and refusal.sorted().remedy is not Remedy.SHRINK:
             self._rejected.add(named[0])

@@ -47,7 +47,10 @@ class Remedy(Enum):
 
 
 class ChatError(Exception):
-    """The text is one plain line. It may be shortened; `advice`, which follows it, never is."""
+    """A provider failed.
+
+    The text is one plain line, and may be shortened; `advice`, which follows it, never is.
+    """
 
     def __init__(
         self, remedy: Remedy, reason: str, wait: float | None = None, advice: str = ""
@@ -65,7 +68,7 @@ class Provider(Protocol):
 
     @property
     def role(self) -> Role:
-        """The lowest that it serves."""
+        """The lowest role that it serves."""
 
     @property
     def available(self) -> bool:

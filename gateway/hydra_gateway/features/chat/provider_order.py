@@ -52,7 +52,7 @@ class ProviderOrder:
             self._paid.add("openai")
 
     def serving(self, role: Role) -> list[Choice]:
-        """Never empty. There is more than one only where the user listed them."""
+        """The providers for a role, never none. There are several only if the user listed them."""
         if problem := self._settings.problem_with(Part.MODELS):
             raise TurnError(escape(problem))
         listed = self._settings.chat_providers
@@ -69,7 +69,7 @@ class ProviderOrder:
         return [self._choice(name) for name in (names if listed else names[:1])]
 
     def report(self) -> str:
-        """In plain text."""
+        """Which provider answers whom, in plain text."""
         owners, others = (self._described(role) for role in (Role.OWNER, Role.GUEST))
         return f"Chat: {owners}" + (f"; for others, {others}" if others != owners else "")
 
@@ -87,7 +87,7 @@ class ProviderOrder:
         return names
 
     def _is_set_up(self, name: str) -> bool:
-        """Rightly or wrongly: a mistake is reported, and does not pass the turn to the next one."""
+        """Whether it has settings, even wrong ones: a mistake is reported, and not skipped."""
         problem = self._problems.get(name) or ""
         mistaken = any(setting in problem for setting in _CHOSEN_BY.get(name, ()))
         return mistaken or (name == "copilot" and self._wants_copilot) or self._is_available(name)
@@ -109,14 +109,14 @@ class ProviderOrder:
         return Choice(name, self._providers[name], paid=name in self._paid, vision_model=model)
 
     def _owner_of_vision_model(self) -> str:
-        """A model's name means something to one provider only."""
+        """The one provider to which the vision model's name means something."""
         if listed := self._settings.chat_providers:
             return listed[0]
         return "copilot" if self._settings.use_copilot else next(filter(self._is_set_up, PROVIDERS))
 
 
 def _is_nearby(url: str) -> bool:
-    """On this machine or its network, where a key is a password and not a bill."""
+    """Whether a server is on this machine or its network, where a key is not a bill."""
     host = urlsplit(url).hostname or ""
     try:
         return not ipaddress.ip_address(host).is_global

@@ -30,11 +30,11 @@ _PICTURE_GONE = "[A picture came with this. It is no longer shown; if you need i
 
 @dataclass(frozen=True)
 class ChatRunner:
-    asking: ModelCaller
+    model_caller: ModelCaller
     budget: VisionBudget
     records: TurnRecords
     notes: Notes
-    files: Attachments
+    attachments: Attachments
 
     async def run(self, turn: Turn, progress: Progress) -> None:
         pictures = await self._take_attachments(turn, progress)
@@ -44,8 +44,10 @@ class ChatRunner:
         if recalled := await self._recall(turn, history):
             # If the budget runs out meanwhile, words alone are still answered.
             with suppress(VisionBudgetSpent):
-                return await self.asking.say(request, list(_told(history, recalled)), progress)
-        return await self.asking.say(request, list(_told(history, {})), progress)
+                return await self.model_caller.say(
+                    request, list(_told(history, recalled)), progress
+                )
+        return await self.model_caller.say(request, list(_told(history, {})), progress)
 
     async def _take_attachments(self, turn: Turn, progress: Progress) -> tuple[Picture, ...]:
         """Text files become part of the message, and so of the history."""
@@ -53,7 +55,7 @@ class ChatRunner:
             return ()
         if turn.has("image"):
             self.budget.check()
-        files = (await self.files.receive(turn)).files
+        files = (await self.attachments.receive(turn)).files
         if not turn.details.files_read_in:
             progress.note(
                 quoted=quotation(turn.quoted, files),
@@ -82,7 +84,7 @@ class ChatRunner:
         past = picture_in_question(turn, history)
         if past and self.budget.left() and (sent := self.records.get(past.id)):
             with suppress(TurnError):  # They have expired, and the platform no longer has them.
-                return {past.id: await pictures_in((await self.files.receive(sent)).files)}
+                return {past.id: await pictures_in((await self.attachments.receive(sent)).files)}
         return {}
 
 

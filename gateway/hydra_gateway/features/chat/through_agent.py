@@ -32,7 +32,7 @@ class ThroughAgent:
         self._redactor = redactor
 
     async def stream(self, request: ChatRequest, progress: Progress) -> AsyncGenerator[str, None]:
-        """Each answer gets a session of its own, so that Hydra's history is the only one."""
+        """Answer from a session of its own, so that Hydra's history is the only one."""
         try:
             async with self._agent.lease() as agent:
                 mode = Mode.CHAT if agent.offers(Mode.CHAT) else Mode.WORK
@@ -59,12 +59,12 @@ class ThroughAgent:
             raise ChatError(Remedy.STOP, str(error)) from None
 
     async def close(self) -> None:
-        """The agent has an owner of its own."""
+        """Does nothing: the pool closes the agent."""
 
 
 @asynccontextmanager
 async def _saved(request: ChatRequest) -> AsyncIterator[list[SavedFile]]:
-    """An agent takes its pictures as files."""
+    """The request's pictures as temporary files, which is how an agent takes them."""
     pictures = [picture for message in request.messages for picture in message.images]
     files = []
     with TemporaryDirectory(prefix="hydra-") as folder:

@@ -30,7 +30,7 @@ class VisionBudget:
             raise self._refusal()
 
     def charge(self) -> None:
-        """Call before the request, so that neither a crash nor another turn slips one past."""
+        """Count a request. Call before it, so that neither a crash nor another turn slips past."""
         day = self._local_time.today().isoformat()
         with self._database.transaction():
             if (used := self._used_on(day)) >= self.limit:
@@ -38,7 +38,7 @@ class VisionBudget:
             self._database.put(vision_days, day, used=used + 1)
 
     def report(self) -> str:
-        """In plain text."""
+        """Today's use of the limit, in plain text."""
         if not self.limit:
             return f"Vision is off: {self._problem or 'HYDRA_VISION_BUDGET is 0.'}"
         return f"Vision: {self.used()}/{self.limit} requests used today, {self.left()} left."

@@ -1,4 +1,4 @@
-"""The desktop loop's models, questions and steps, as those of a turn."""
+"""Gives the desktop loop a turn's models, questions and progress."""
 
 import hashlib
 
@@ -20,9 +20,13 @@ _LONGEST_SHOWN = 1200
 
 class ChatHost:
     def __init__(
-        self, progress: Progress, asking: ModelCaller, budget: VisionBudget, redactor: Redactor
+        self,
+        progress: Progress,
+        model_caller: ModelCaller,
+        budget: VisionBudget,
+        redactor: Redactor,
     ) -> None:
-        self._progress, self._asking = progress, asking
+        self._progress, self._model_caller = progress, model_caller
         self._budget, self._redactor = budget, redactor
 
     @property
@@ -33,7 +37,7 @@ class ChatHost:
         images = (Picture("image/jpeg", jpeg),) if jpeg else ()
         message = Message("user", self._redactor.clean(question), images)
         try:
-            return await self._asking.ask(rules, [message], self._progress)
+            return await self._model_caller.ask(rules, [message], self._progress)
         except VisionBudgetSpent as spent:
             raise OutOfVision(f"This needs a screenshot. {render(str(spent)).text}") from None
 

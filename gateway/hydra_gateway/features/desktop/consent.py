@@ -22,7 +22,10 @@ class DesktopConsent:
         self._now, self._started_at = timing.now, timing.now()
 
     async def to_start(self, progress: Progress) -> bool:
-        """Returns whether screenshots may be posted. One tap settles every reason to ask."""
+        """Ask, if there is any reason to, with one tap.
+
+        Returns whether screenshots may be posted.
+        """
         turn = progress.turn
         answers = [each for each in progress.answers() if each.kind in (_START, STEP, RESUME)]
         if refused := next((each for each in answers if each.answer == NO), None):

@@ -73,7 +73,7 @@ class DesktopRunner:
         return Reply(f"Done, with {summary}")
 
     def _background(self, turn: Turn) -> str:
-        """So that "now close it" has something to refer to."""
+        """Recent history, so that "now close it" has something to refer to."""
         history = [] if turn.task_id else self._records.history(turn, 2000)
         earlier = [each for each in history[-2:] if each.route is Route.COMPUTER]
         lines = [f"An earlier task, now over: {e.text!r}. Result: {e.answer!r}" for e in earlier]

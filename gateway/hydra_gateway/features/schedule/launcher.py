@@ -54,7 +54,7 @@ class TaskLauncher:
             self._fail(task, "Something went wrong inside Hydra; the log has the details.")
 
     def run_now(self, task: Task) -> None:
-        """Beside its schedule, which stays as it is. Use in a transaction."""
+        """Run a task now, leaving its schedule as it is. Use in a transaction."""
         if self.open_run(task) or self._is_winding_down(task):
             raise TurnError(f"The last run of task {task.id} has not ended yet.")
         if (role := self._role(task)) < Role.MEMBER:
@@ -66,7 +66,7 @@ class TaskLauncher:
         return turn if turn and turn.state in OPEN else None
 
     def granted(self, task: Task) -> list[str]:
-        """A grant holds only while its giver is an owner."""
+        """The task's granted commands, which hold only while their giver is an owner."""
         role = self.access.role
         return [line for line, giver in task.grants.items() if role(giver) is Role.OWNER]
 
@@ -122,7 +122,7 @@ class TaskLauncher:
             self._tell(task, "is skipped until its last run has an answer. See /inbox.")
 
     def _fail(self, task: Task, reason: str) -> None:
-        """The slot is used up all the same, or it would be tried for ever."""
+        """Record a failure to start. The slot is used up, or it would be tried for ever."""
         assert task.due_at
         with self.database.transaction():
             self.schedules.record_slot(task, task.due_at, SlotResult.OPEN)

@@ -65,7 +65,7 @@ class TaskResults:
 
 
 def _as_a_whole(database: Database, run: Turn) -> Turn:
-    """A workflow's turn also ends at each gate, so only the workflow knows how it went."""
+    """A run with its workflow's outcome, since a workflow's turn also ends at each gate."""
     if run.route is not Route.WORKFLOW:
         return run
     newest = workflow_runs.select().order_by(workflow_runs.c.id.desc()).limit(1)
@@ -78,7 +78,7 @@ def _as_a_whole(database: Database, run: Turn) -> Turn:
 
 
 def summary(run: Turn, conversation: str, now: float) -> Reply:
-    """A card's buttons work only in the conversation that the task belongs to."""
+    """A run's result as a reply. Its buttons work only in the task's own conversation."""
     card = run.details.card or SavedCard("")
     buttons = card.buttons
     prompt = f"/{name} {run.text}" if (name := run.details.command) else run.text

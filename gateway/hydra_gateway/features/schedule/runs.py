@@ -34,7 +34,7 @@ class TaskRuns:
         endings.listeners.append(self._observe)
 
     def end(self, task: Task, outcome: SlotResult, post_id: int | None = None) -> None:
-        """Only the first word about a run counts. Use in a transaction."""
+        """Record how a run ended; only the first report counts. Use in a transaction."""
         if not self._schedules.close_slot(task, outcome):
             return
         failed = outcome in (SlotResult.FAILED, SlotResult.TIMED_OUT)

@@ -59,7 +59,10 @@ class Attachments:
         self._voice = Voice(settings, redactor, timing)
 
     async def receive(self, turn: Turn) -> Received:
-        """Whatever cannot be taken ends the turn, rather than being silently left out."""
+        """Fetch a turn's attachments.
+
+        One that cannot be taken ends the turn, and is not skipped.
+        """
         if not turn.attachments:
             return Received()
         # Each item of an album that answers a picture brings that picture along.
@@ -117,7 +120,7 @@ class Attachments:
             if kept is None:
                 await asyncio.to_thread(self._shelf.put, path, data)
             if audio_format := kinds.audio_format(each):
-                heard.append(await self._hear(path, audio_format))
+                heard.append(await self._transcribe(path, audio_format))
             else:
                 files.append(await asyncio.to_thread(self._describe, each, path, data))
         return Received("\n\n".join(heard), tuple(files))
@@ -138,7 +141,7 @@ class Attachments:
                     ) from None
                 await asyncio.sleep(self._timing.backoff(failures))
 
-    async def _hear(self, audio: Path, audio_format: str) -> str:
+    async def _transcribe(self, audio: Path, audio_format: str) -> str:
         path = audio.with_name(f"heard-{audio.name}.txt")
         if (words := await asyncio.to_thread(self._shelf.get, path)) is None:
             words = (await self._voice.transcribe(audio, audio_format)).encode(errors="replace")

@@ -40,7 +40,7 @@ def safe_name(name: str) -> str:
 
 
 class AttachmentFolder:
-    """Its methods block, and may be called from any thread."""
+    """Stores attachments on disk. Its methods block, and may be called from any thread."""
 
     def __init__(self, root: Path, bounds: Bounds, timing: Timing) -> None:
         self._root, self._bounds, self._timing = root, bounds, timing

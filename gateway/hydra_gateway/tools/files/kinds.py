@@ -43,7 +43,7 @@ def is_video(attachment: Attachment) -> bool:
 
 
 def image_type(data: bytes) -> str | None:
-    """By content, since a model refuses a whole request over one mislabelled picture."""
+    """A picture's type by its content: a model refuses a request over one mislabelled picture."""
     return next((name for name, start in _IMAGES.items() if re.match(start, data)), None)
 
 

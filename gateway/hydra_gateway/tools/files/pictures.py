@@ -20,7 +20,7 @@ _one_at_a_time = threading.Lock()
 
 
 class BadPicture(Exception):
-    """The text follows the file's name, and says what to do."""
+    """A picture cannot be used. The text follows the file's name, and says what to do."""
 
 
 def prepared(data: bytes) -> bytes:

@@ -14,11 +14,11 @@ from hydra_gateway.tools.files.attachments import Attachments
 
 @dataclass(frozen=True)
 class AttachmentRunner:
-    files: Attachments
+    attachments: Attachments
     records: TurnRecords
 
     async def run(self, turn: Turn, progress: Progress) -> None:
-        received = await self.files.receive(turn)
+        received = await self.attachments.receive(turn)
         found = FileKinds(
             image=any(file.is_image for file in received.files),
             binary=any(not file.is_image and file.text is None for file in received.files),

@@ -33,12 +33,12 @@ _HINTS = {
 
 
 class NotTranscribed(Exception):
-    """The text is the reason, as a plain clause."""
+    """Transcription failed. The text is the reason, as a plain clause."""
 
 
 class Transcriber(Protocol):
     async def transcribe(self, audio: Path, audio_format: str) -> str:
-        """Ends within a deadline. `audio_format` is a file name's ending, such as ogg."""
+        """Transcribe within a deadline. `audio_format` is a file name's ending, such as ogg."""
 
     async def close(self) -> None: ...
 
@@ -68,7 +68,7 @@ class LocalVoice:
         return str(answer["text"])
 
     async def close(self) -> None:
-        """A process ends with the turn that started it, so nothing is left."""
+        """Does nothing: each process ends with the turn that started it."""
 
     async def _run(self, *arguments: str) -> bytes:
         child = await asyncio.create_subprocess_exec(
@@ -85,8 +85,8 @@ class LocalVoice:
             await child.wait()
 
 
-class _Passing(NotTranscribed):
-    """Trying again may help."""
+class _TransientFailure(NotTranscribed):
+    """A failure that trying again may cure."""
 
 
 class RemoteVoice:
@@ -104,7 +104,7 @@ class RemoteVoice:
         for failures in range(1, _TRIES):
             try:
                 return await self._ask(upload)
-            except _Passing:
+            except _TransientFailure:
                 await asyncio.sleep(self._timing.backoff(failures))
         return await self._ask(upload)
 
@@ -122,7 +122,9 @@ class RemoteVoice:
         except TimeoutError:
             raise NotTranscribed(f"the server was silent for {duration(seconds)}") from None
         except httpx.HTTPError as error:
-            raise _Passing(f"the server cannot be reached ({type(error).__name__})") from None
+            raise _TransientFailure(
+                f"the server cannot be reached ({type(error).__name__})"
+            ) from None
         try:
             body = response.json()
         except ValueError:
@@ -130,7 +132,7 @@ class RemoteVoice:
         if not response.is_success:
             status = response.status_code
             reason = _reason(body) or response.reason_phrase
-            failure = _Passing if status == 429 or status >= 500 else NotTranscribed
+            failure = _TransientFailure if status == 429 or status >= 500 else NotTranscribed
             raise failure(f"the server said {status} ({reason}){_HINTS.get(status, '')}")
         if not isinstance(body, dict) or not isinstance(body.get("text"), str):
             raise NotTranscribed("the server's answer makes no sense; check HYDRA_VOICE_BASE_URL")
@@ -151,8 +153,8 @@ class Voice:
         )
 
     def check(self) -> None:
-        """Refuses before anything is downloaded in vain."""
-        if obstacle := obstacle_to_voice(self._settings):
+        """Raise if speech cannot be transcribed, before anything is downloaded in vain."""
+        if obstacle := voice_problem(self._settings):
             raise TurnError(f"Voice is not available here. {escape(obstacle)} Please send text.")
 
     async def transcribe(self, audio: Path, audio_format: str) -> str:
@@ -170,7 +172,7 @@ class Voice:
         await self._transcriber.close()
 
 
-def obstacle_to_voice(settings: Settings) -> str | None:
+def voice_problem(settings: Settings) -> str | None:
     if problem := settings.problem_with(Part.VOICE):
         return problem
     if settings.voice_url:

@@ -13,7 +13,7 @@ _FORMATS = {"format_whitelist": "ogg,mp3,mov,wav,matroska,flac,aac,amr"}
 
 
 def _check_length(audio: str, longest: float) -> None:
-    """By decoding, since a header can lie and a small file can unpack into gigabytes."""
+    """Check the length by decoding: a header can lie, and a small file can be gigabytes."""
     import av  # type: ignore[import-not-found, unused-ignore]
 
     seconds = 0.0
@@ -43,7 +43,7 @@ def _transcribe(model: str, audio: str) -> str:
 
 
 def _end_with_parent() -> None:
-    """Hydra holds the other end of standard input, so it closes even on a hard kill."""
+    """Exit when standard input closes, which it does even if Hydra is killed."""
     os.read(0, 1)
     os._exit(1)
 

@@ -84,7 +84,7 @@ def spec(taken: Intake, written: Spec) -> Artifact:
 
 
 def plan(unseen: Intake | None, conflict: str, written: TechnicalPlan) -> Artifact:
-    """`unseen` is the intake, where no spec has shown it."""
+    """The plan as an artifact. `unseen` is the intake, where no spec has shown it."""
     lead = f"The last plan did not work: {brief(conflict, 200)}\n" if conflict else ""
     goal = f"Goal: {brief(unseen.goal, 200)}\n" if unseen else ""
     summary = (

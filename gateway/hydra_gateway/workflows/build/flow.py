@@ -42,9 +42,9 @@ async def workflow(run: Run) -> Reply:
 
 
 async def build(run: Run, request: str, lane: Lane | None = None) -> Built:
-    """With no lane, the intake chooses."""
+    """Take a request through its lane's gates to a result. With no lane, the intake chooses."""
     if lane in (Lane.FEATURE, Lane.QUICK):
-        await run.bench.require_git()
+        await run.workspace.require_git()
     asked = f"## The request\n\n{request}"
     task = asked + (f"\n\nThe user chose the {lane} lane." if lane else "")
     intake = await run.ask("intake/1", "build-intake", task, Intake)
@@ -54,7 +54,7 @@ async def build(run: Run, request: str, lane: Lane | None = None) -> Built:
     if lane is Lane.RESEARCH:
         return await _research(run, wanted)
 
-    await run.bench.require_git()
+    await run.workspace.require_git()
     if has_spec := lane is Lane.FEATURE and not intake.is_bug_fix:
         spec = await agree(run, "spec", "build-spec", wanted, Spec, partial(answers.spec, intake))
         wanted += f"\n{document('Spec', spec)}"

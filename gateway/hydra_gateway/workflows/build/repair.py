@@ -12,7 +12,7 @@ from hydra_gateway.workflows.engine.verdict_step import Judged, judge
 
 MOST_REPAIRS = 3
 _STOP = Option("stop", "Stop here")
-_WAYS_ON = (Option("more", "Keep trying"), Option(REVISE, "Give a hint"), _STOP)
+_OPTIONS_TO_GO_ON = (Option("more", "Keep trying"), Option(REVISE, "Give a hint"), _STOP)
 
 
 class DesignConflict(Exception):
@@ -20,7 +20,7 @@ class DesignConflict(Exception):
 
 
 async def make_it_pass(run: Run, key: str, wanted: str) -> Judged:
-    """The result has not passed only if an owner said to stop there."""
+    """Verify and repair. The result has not passed only if an owner said to stop there."""
     tried: list[str] = []
     for number in itertools.count(1):
         judged = await judge(run, f"{key}/{number}", f"{wanted}\n\n{owners_notes(run)}")
@@ -34,7 +34,9 @@ async def make_it_pass(run: Run, key: str, wanted: str) -> Judged:
                 f"{brief(judged.judgement.summary)}\n{judged.check.report}"
             )
             stuck = Artifact(summary, "verification", judged.evidence)
-            if (await run.gate(f"{key}/{number}/stuck", stuck, _WAYS_ON)).choice == _STOP.key:
+            if (
+                await run.gate(f"{key}/{number}/stuck", stuck, _OPTIONS_TO_GO_ON)
+            ).choice == _STOP.key:
                 break
         earlier = "".join(f"\n- {each}" for each in tried) or " None."
         task = (

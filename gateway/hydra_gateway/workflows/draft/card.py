@@ -17,33 +17,33 @@ _MOST_LISTED = 4
 
 
 class _Page:
-    """Writes a story out, and remembers whether it had to leave anything off."""
+    """Writes a draft's state out, and remembers whether it had to leave anything off."""
 
-    def __init__(self, story: DraftState, *, whole: bool) -> None:
-        self._story, self._whole, self.is_cut = story, whole, False
+    def __init__(self, state: DraftState, *, whole: bool) -> None:
+        self._story, self._whole, self.is_cut = state, whole, False
         self.text = "\n".join(filter(None, self._lines()))
 
     def _lines(self) -> Iterator[str]:
-        story = self._story
-        yield _headline(story)
-        room = (_ROOM_FOR_FACTS // 3 if story.evidence else _ROOM_FOR_FACTS) // (
-            len(story.facts) or 1
+        state = self._story
+        yield _headline(state)
+        room = (_ROOM_FOR_FACTS // 3 if state.evidence else _ROOM_FOR_FACTS) // (
+            len(state.facts) or 1
         )
-        for fact in story.facts:
+        for fact in state.facts:
             yield f"**{escape(shorten(fact.question, 80))}** ({fact.tier})"
             yield self._words(fact.text, room)
-        yield from story.unanswered
-        if story.tests and not (story.evidence and story.evidence.check):
-            yield story.tests.report
-        yield story.failure
-        for work in [story.redone] if story.redone else story.drafts:
+        yield from state.unanswered
+        if state.tests and not (state.evidence and state.evidence.check):
+            yield state.tests.report
+        yield state.failure
+        for work in [state.redone] if state.redone else state.drafts:
             yield self._words(work.text, _ROOM_FOR_A_SUMMARY)
-        if review := story.review:
+        if review := state.review:
             problems = [f"Reviewer: {self._words(each, 200)}" for each in review.problems]
             yield from self._some(problems)
             yield review.note and f"Reviewer: {self._words(review.note, 200)}"
-        if story.evidence:
-            yield from self._evidence(story.evidence)
+        if state.evidence:
+            yield from self._evidence(state.evidence)
 
     def _evidence(self, evidence: Evidence) -> Iterator[str]:
         if not evidence.check:
@@ -71,33 +71,33 @@ class _Page:
         return [*lines[:_MOST_LISTED], f"And {len(lines) - _MOST_LISTED} more in the file."]
 
 
-async def card(run: Run, story: DraftState) -> Reply:
+async def card(run: Run, state: DraftState) -> Reply:
     page, check = (
-        _Page(story, whole=False),
-        (story.evidence and story.evidence.check) or story.tests,
+        _Page(state, whole=False),
+        (state.evidence and state.evidence.check) or state.tests,
     )
-    place = await run.bench.place()
+    place = await run.workspace.place()
     repair = [place.button("Fix it", "repair")] if check and check.failure else []
     reply = await result_card(run, page.text, *repair, warned=True)
     if not page.is_cut:
         return reply
-    whole = Artifact("", "draft", _Page(story, whole=True).text)
+    whole = Artifact("", "draft", _Page(state, whole=True).text)
     return replace(reply, file=whole.file(run.record.id))
 
 
-def _headline(story: DraftState) -> str:
-    if not story.evidence:
-        return "Answered, with no review." if story.facts else "Nothing was changed."
-    tiers = " and ".join(dict.fromkeys(each.tier for each in story.drafts))
-    if story.redone:
-        why = "did not finish" if story.failure else "was turned down"
-        told = f"The draft {why}. Redone on {story.redone.tier}, with no second review."
-    elif story.review and story.review.verdict == "accept":
+def _headline(state: DraftState) -> str:
+    if not state.evidence:
+        return "Answered, with no review." if state.facts else "Nothing was changed."
+    tiers = " and ".join(dict.fromkeys(each.tier for each in state.drafts))
+    if state.redone:
+        why = "did not finish" if state.failure else "was turned down"
+        told = f"The draft {why}. Redone on {state.redone.tier}, with no second review."
+    elif state.review and state.review.verdict == "accept":
         told = f"Drafted on {tiers}, and accepted by the reviewer."
     else:
         told = (
             f"Drafted on {tiers}, and **not accepted**. No tier is stronger, so it is left "
             "as it is. Say what to change, or take it back with /rollback."
         )
-    check = story.evidence.check
+    check = state.evidence.check
     return f"**The check fails.** {told}" if check and check.failure else told

@@ -20,31 +20,31 @@ async def workflow(run: Run) -> Reply:
 
     triage, leads = await steps.classify_and_scout(run)
     files = await run.do("map", partial(survey, run.uses.analyst, place.directory, leads), Survey)
-    story = DraftState(run.request, mode, files)
+    state = DraftState(run.request, mode, files)
 
     wants_tests = any(job.kind is Kind.TESTS for job in triage.jobs)
     if wants_tests or (triage.writes and mode == CONSERVATIVE):
         await settle_check(run)
     if wants_tests:
-        story.tests = await verify(run, "tests")
-    await steps.find_out(run, story, triage)
+        state.tests = await verify(run, "tests")
+    await steps.run_readers(run, state, triage)
     if not triage.writes:
-        return await card(run, story)
+        return await card(run, state)
 
-    await steps.draft(run, story, triage.writes)
-    if story.drafts:
-        story.evidence = await steps.examine(
-            run.part("draft"), run.uses.analyst, story.drafts[-1].commit
+    await steps.draft(run, state, triage.writes)
+    if state.drafts:
+        state.evidence = await steps.examine(
+            run.part("draft"), run.uses.analyst, state.drafts[-1].commit
         )
-    if not story.failure:
-        story.review = await steps.review(run, story)
-    is_accepted = bool(story.review and story.review.verdict == "accept")
-    await run.do("outcome", partial(steps.count, run, story, is_accepted))
+    if not state.failure:
+        state.review = await steps.review(run, state)
+    is_accepted = bool(state.review and state.review.verdict == "accept")
+    await run.do("outcome", partial(steps.count, run, state, is_accepted))
 
-    has_a_tier_above = story.failure or any(d.tier is not Tier.STRONG for d in story.drafts)
+    has_a_tier_above = state.failure or any(d.tier is not Tier.STRONG for d in state.drafts)
     if not is_accepted and has_a_tier_above:
-        story.redone = await steps.redo(run, story)
-        story.evidence = await steps.examine(
-            run.part("redo"), run.uses.analyst, story.redone.commit
+        state.redone = await steps.redo(run, state)
+        state.evidence = await steps.examine(
+            run.part("redo"), run.uses.analyst, state.redone.commit
         )
-    return await card(run, story)
+    return await card(run, state)

@@ -10,72 +10,72 @@ from hydra_gateway.workflows.draft.survey import named
 _MOST_FINDINGS = 40
 
 
-def for_reader(story: DraftState, job: Job, material: str) -> str:
+def for_reader(state: DraftState, job: Job, material: str) -> str:
     return _joined(
-        _ground(story),
+        _task_context(state),
         _section("What Hydra gathered for you", material and block(material)),
         _section("Your part of it", job.brief),
     )
 
 
-def for_drafter(story: DraftState, job: Job) -> str:
+def for_drafter(state: DraftState, job: Job) -> str:
     return _joined(
-        _ground(story),
-        _findings(story),
-        _section("Already done by others", _listed(each.text for each in story.drafts)),
+        _task_context(state),
+        _findings(state),
+        _section("Already done by others", _listed(each.text for each in state.drafts)),
         _section("Your part of it", job.brief),
     )
 
 
-def for_reviewer(story: DraftState) -> str:
-    assert story.evidence
+def for_reviewer(state: DraftState) -> str:
+    assert state.evidence
     return _joined(
-        _section("The user's task", story.request),
-        _section("Questions in it that are already answered", _answered(story)),
-        _section("The drafters' own account", _listed(each.text for each in story.drafts)),
-        _evidence(story.evidence),
+        _section("The user's task", state.request),
+        _section("Questions in it that are already answered", _answered(state)),
+        _section("The drafters' own account", _listed(each.text for each in state.drafts)),
+        _evidence(state.evidence),
     )
 
 
-def for_redo(story: DraftState) -> str:
-    problems = story.review.problems if story.review else ()
+def for_redo(state: DraftState) -> str:
+    problems = state.review.problems if state.review else ()
     failed = "It was set aside, so none of its edits are in your folder. Do what is left."
     return _joined(
-        _ground(story),
-        _findings(story),
-        _section("What was drafted", _listed(each.text for each in story.drafts)),
-        _evidence(story.evidence) if story.evidence else "",
+        _task_context(state),
+        _findings(state),
+        _section("What was drafted", _listed(each.text for each in state.drafts)),
+        _evidence(state.evidence) if state.evidence else "",
         _section("Why the reviewer turned it down", _listed(problems)),
-        _section("A drafter did not finish", story.failure and failed),
+        _section("A drafter did not finish", state.failure and failed),
     )
 
 
-def _ground(story: DraftState) -> str:
+def _task_context(state: DraftState) -> str:
     return _joined(
-        _section("The user's task", story.request),
+        _section("The user's task", state.request),
         _section(
-            "Where a scout would start (it may have missed some)", _listed(story.survey.lines)
+            "Where a scout would start (it may have missed some)", _listed(state.survey.lines)
         ),
     )
 
 
-def _findings(story: DraftState) -> str:
+def _findings(state: DraftState) -> str:
     return _joined(
-        _section("What others have found out", "\n\n".join(_facts(story))),
-        _section("The check, before any change", story.tests.evidence if story.tests else ""),
+        _section("What others have found out", "\n\n".join(_facts(state))),
+        _section("The check, before any change", state.tests.evidence if state.tests else ""),
     )
 
 
-def _facts(story: DraftState) -> Iterable[str]:
-    return (f"{each.question}\n{each.text}" for each in story.facts)
+def _facts(state: DraftState) -> Iterable[str]:
+    return (f"{each.question}\n{each.text}" for each in state.facts)
 
 
-def _answered(story: DraftState) -> str:
-    return _listed(each.question for each in story.facts)
+def _answered(state: DraftState) -> str:
+    return _listed(each.question for each in state.facts)
 
 
 def _evidence(evidence: Evidence) -> str:
-    """The sentinel and the guard take up a model's time only with a flag or a high risk."""
+    """The evidence for a prompt. Sentinel and guard appear only with a flag or a high risk."""
     if not evidence.check:
         return _section("The diff", "No file was changed.")
     found, change = evidence.inspection, evidence.change

@@ -12,7 +12,7 @@ from hydra_gateway.workflows.engine.workspace import Change
 @dataclass(frozen=True)
 class Done:
     tier: Tier
-    """That which did it. A low budget may have lowered the one that was asked for."""
+    """The tier that did it. A low budget may have lowered the one that was asked for."""
     text: str
     question: str
     """A reader's."""

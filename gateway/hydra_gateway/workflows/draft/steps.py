@@ -45,7 +45,7 @@ _FOR_CODE_AND_ANALYSIS = {
 
 
 def tier_for(job: Job, mode: str, *, high_risk: bool) -> Tier | None:
-    """None leaves it to the role's file, which its user may have changed."""
+    """The tier for a job. None leaves it to the role's file, which its user may have changed."""
     if job.kind in (Kind.CODE, Kind.ANALYSIS):
         easy, other = _FOR_CODE_AND_ANALYSIS[mode]
         return easy if job.routine and not high_risk else other
@@ -54,9 +54,9 @@ def tier_for(job: Job, mode: str, *, high_risk: bool) -> Tier | None:
 
 async def worktree(run: Run) -> Workplace:
     try:
-        return await run.bench.place(shared=True)
+        return await run.workspace.place(shared=True)
     except TurnError:
-        if not (place := run.bench.present()) or place.worktree:
+        if not (place := run.workspace.present()) or place.worktree:
             raise
         raise TurnError(
             f"{escape(place.project.name)} is not a git repository with a commit, and /draft needs "
@@ -65,7 +65,7 @@ async def worktree(run: Run) -> Workplace:
 
 
 async def classify_and_scout(run: Run) -> tuple[Triage, list[Lead]]:
-    """Side by side. Without a scout, the others find the files themselves."""
+    """Classify the task and scout for files, side by side. The scout may fail harmlessly."""
 
     async def look(part: Run, role: tuple[str, type[BaseModel]]) -> BaseModel:
         return await part.ask("ask", role[0], run.request, role[1])
@@ -82,90 +82,90 @@ async def classify_and_scout(run: Run) -> tuple[Triage, list[Lead]]:
     return triage, scouting.files if isinstance(scouting, Scouting) else []
 
 
-async def find_out(run: Run, story: DraftState, triage: Triage) -> None:
-    """All at once. What they say is accepted as it is."""
+async def run_readers(run: Run, state: DraftState, triage: Triage) -> None:
+    """Run the reading jobs, all at once. What they say is accepted as it is."""
 
     async def read(part: Run, job: Job) -> Done:
         material = ""
         if job.kind is Kind.GIT:
-            gather = partial(history, await run.bench.place(), story.survey.paths)
+            gather = partial(history, await run.workspace.place(), state.survey.paths)
             material = await part.do("history", gather, str)
-        elif job.kind is Kind.TESTS and story.tests:
-            material = story.tests.failure or story.tests.report
-        prompt, tier = prompts.for_reader(story, job, material), _tier(story, job)
+        elif job.kind is Kind.TESTS and state.tests:
+            material = state.tests.failure or state.tests.report
+        prompt, tier = prompts.for_reader(state, job, material), _tier(state, job)
         fact = await part.ask(job.kind, f"draft-{job.kind}", prompt, Fact, tier=tier)
         return _done(part, job.kind, fact.answer, job.brief)
 
-    has_output = story.tests and story.tests.command
+    has_output = state.tests and state.tests.command
     jobs = {n: job for n, job in triage.reads.items() if job.kind is not Kind.TESTS or has_output}
     if jobs:
         has_more = triage.writes or has_output
         heard = await run.each("read", jobs, read, need=0 if has_more else 1)
-        story.facts += heard.results.values()
-        story.unanswered += (
+        state.facts += heard.results.values()
+        state.unanswered += (
             f"No answer to “{escape(shorten(jobs[name].brief, 80))}”. {reason}"
             for name, reason in heard.failures.items()
         )
 
 
-async def draft(run: Run, story: DraftState, jobs: Sequence[Job]) -> None:
-    """One after another, up to the first that fails."""
+async def draft(run: Run, state: DraftState, jobs: Sequence[Job]) -> None:
+    """Run the writing jobs one after another, up to the first that fails."""
 
     async def write(part: Run, job: Job) -> Done:
-        prompt, tier = prompts.for_drafter(story, job), _tier(story, job)
+        prompt, tier = prompts.for_drafter(state, job), _tier(state, job)
         work = await part.ask("write", f"draft-{job.kind}", prompt, Work, tier=tier)
         return _done(part, "write", work.summary)
 
     for job in jobs:
-        tier = _tier(story, job) or load_role(f"draft-{job.kind}", run.uses.settings.home).tier
+        tier = _tier(state, job) or load_role(f"draft-{job.kind}", run.uses.settings.home).tier
         # A fan-out of one, since that remembers a failure. With no tier above, a person is asked.
         tried = await run.each(job.kind, {"draft": job}, write, need=int(tier is Tier.STRONG))
-        story.drafts += tried.results.values()
+        state.drafts += tried.results.values()
         if tried.failures:
-            story.failure, story.failed_on = tried.failures["draft"], tier
+            state.failure, state.failed_on = tried.failures["draft"], tier
             return
 
 
 async def examine(run: Run, analyst: Analyst, head: str) -> Evidence:
-    """All that the run has written, up to a commit: the worktree is not the run's alone."""
-    base, folder = run.record.base, (await run.bench.place()).directory
+    """Evidence on what the run has written up to a commit. Others may use the worktree too."""
+    base, folder = run.record.base, (await run.workspace.place()).directory
     assert base
-    if not (change := await run.bench.change(base, head)).files:
+    if not (change := await run.workspace.change(base, head)).files:
         return Evidence(change)
     check = await verify(run, "check")
     found = await run.do("inspect", partial(inspect, analyst, folder, base, head), Inspection)
     return Evidence(change, check, found)
 
 
-async def review(run: Run, story: DraftState) -> Review:
-    return await run.ask("review", "draft-reviewer", prompts.for_reviewer(story), Review)
+async def review(run: Run, state: DraftState) -> Review:
+    return await run.ask("review", "draft-reviewer", prompts.for_reviewer(state), Review)
 
 
-def count(run: Run, story: DraftState, is_accepted: bool) -> None:
-    """For /stats: once a run, under the tier of its main draft."""
-    tier = story.failed_on or story.drafts[0].tier
+def count(run: Run, state: DraftState, is_accepted: bool) -> None:
+    """Record for /stats whether the draft was accepted: once a run, under its main tier."""
+    tier = state.failed_on or state.drafts[0].tier
     kind = ACCEPTED if is_accepted else REJECTED
     run.segment.trace.add(Event(run.record.id, kind, "outcome", tier=tier))
 
 
-async def redo(run: Run, story: DraftState) -> Done:
-    asked = ("redo", "draft-redo", prompts.for_redo(story), Work)
-    work = await _escalate(run, *asked, None, after=story.failure)
+async def redo(run: Run, state: DraftState) -> Done:
+    asked = ("redo", "draft-redo", prompts.for_redo(state), Work)
+    work = await _escalate(run, *asked, None, after=state.failure)
     return _done(run, "redo", work.summary)
 
 
 async def _escalate(
     run: Run, key: str, role: str, prompt: str, output: type[Output], tier: Tier | None, after: str
 ) -> Output:
-    """If this fails too, the person hears of both failures."""
+    """Try again a tier up. If this fails too, the person hears of both failures."""
     try:
         return await run.ask(key, role, prompt, output, tier=tier)
     except StepFailed as failure:
         raise StepFailed(f"{after}\n{failure}".strip()) from None
 
 
-def _tier(story: DraftState, job: Job) -> Tier | None:
-    return tier_for(job, story.mode, high_risk=story.survey.high_risk)
+def _tier(state: DraftState, job: Job) -> Tier | None:
+    return tier_for(job, state.mode, high_risk=state.survey.high_risk)
 
 
 def _done(run: Run, key: str, text: str, brief: str = "") -> Done:

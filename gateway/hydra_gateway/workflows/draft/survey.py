@@ -42,7 +42,7 @@ class Inspection:
 
 
 async def survey(analyst: Analyst, folder: Path, leads: Sequence[Lead]) -> Survey:
-    """A scout may name files that are not there, or not the project's. Those are dropped."""
+    """Describe the files that a scout named, dropping any that are missing or outside."""
     reasons = {path: lead.why for lead in leads if (path := _within(folder, lead.path))}
     entries = await _entries(analyst, folder, reasons)
     lines = (
@@ -54,7 +54,7 @@ async def survey(analyst: Analyst, folder: Path, leads: Sequence[Lead]) -> Surve
 
 
 async def inspect(analyst: Analyst, folder: Path, base: str, head: str) -> Inspection:
-    """If the guard or the sentinel fails, the work stands, and the card says what is unknown."""
+    """Run the guard and the sentinel. If one fails, the card says what is unknown."""
     findings: list[str] = []
     gaps: list[str] = []
     try:
@@ -85,7 +85,7 @@ async def inspect(analyst: Analyst, folder: Path, base: str, head: str) -> Inspe
 
 
 async def history(place: Workplace, paths: Sequence[str]) -> str:
-    """For a reader, who has neither a shell nor a `.git`."""
+    """The git log of these paths, for a reader, who has neither a shell nor a `.git`."""
 
     def read() -> str:
         worktree = place.in_git()
@@ -119,7 +119,7 @@ def named(names: Sequence[str]) -> str:
 
 
 async def _entries(analyst: Analyst, folder: Path, paths: Iterable[str]) -> dict[str, Entry]:
-    """The map is a help, and a task can be done without it."""
+    """The code map's entries for these paths, if it has any: a task can do without."""
     if not (wanted := list(dict.fromkeys(paths))[:_MOST_FILES]):
         return {}
     try:

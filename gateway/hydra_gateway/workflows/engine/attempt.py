@@ -24,7 +24,7 @@ from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.workflows.engine import outputs
 from hydra_gateway.workflows.engine.budget import RunBudget
 from hydra_gateway.workflows.engine.model_assignments import ModelAssignment
-from hydra_gateway.workflows.engine.outputs import Output, Unfit
+from hydra_gateway.workflows.engine.outputs import InvalidAnswer, Output
 from hydra_gateway.workflows.engine.price_recorder import PriceRecorder
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier
 from hydra_gateway.workflows.engine.segment import RunSegment
@@ -54,11 +54,11 @@ class Call(Generic[Output]):
     output: type[Output]
     files: Sequence[SavedFile]
     tools: Tools
-    allowance: RunBudget
+    budget: RunBudget
 
 
 @dataclass(frozen=True)
-class Setting:
+class AttemptContext:
     connection: Connection
     directory: Path
     mode: Mode
@@ -69,52 +69,52 @@ class Setting:
 class StepAttempt:
     segment: RunSegment
     consent: ModelConsent
-    metering: UsageMeter
+    usage_meter: UsageMeter
     price_recorder: PriceRecorder
     redactor: Redactor
 
-    async def answer(self, call: Call[Output], setting: Setting) -> tuple[Output, str]:
-        """With the name of the agent and the model that gave it."""
-        connection = setting.connection
-        async with connection.temporary_session(setting.directory, call.tools.servers) as session:
+    async def answer(self, call: Call[Output], context: AttemptContext) -> tuple[Output, str]:
+        """The role's answer, with the name of the agent and the model that gave it."""
+        connection = context.connection
+        async with connection.temporary_session(context.directory, call.tools.servers) as session:
             await self.price_recorder.note(call.assignment, connection, session)
             await call.assignment.take(connection, session)
             picked = bool(call.assignment.model)
             await self.consent.confirm(connection, session, self.segment.progress, picked=picked)
             model = str(ModelAssignment(call.assignment.agent, session.model))
             meter = _Meter(model, partial(self.segment.activity, call.key))
-            call.allowance.admit()  # Again, since its siblings may have started meanwhile.
-            said = await self._prompt(call, setting, session, meter, call.text, call.files)
+            call.budget.admit()  # Again, since its siblings may have started meanwhile.
+            said = await self._prompt(call, context, session, meter, call.text, call.files)
             try:
                 return outputs.parse(said, call.output), meter.model
-            except Unfit as fault:
-                call.allowance.admit()
+            except InvalidAnswer as fault:
+                call.budget.admit()
                 repair = outputs.repair_for(fault)
-                said = await self._prompt(call, setting, session, meter, repair, ())
+                said = await self._prompt(call, context, session, meter, repair, ())
                 return outputs.parse(said, call.output), meter.model
 
     async def _prompt(
         self,
         call: Call[Output],
-        setting: Setting,
+        context: AttemptContext,
         session: Session,
         meter: "_Meter",
         text: str,
         files: Sequence[SavedFile],
     ) -> str:
-        segment, connection, text = self.segment, setting.connection, self.redactor.clean(text)
+        segment, connection, text = self.segment, context.connection, self.redactor.clean(text)
         about = (call.key, text, {"role": call.role.name}, call.tier, meter.model)
         segment.trace.add(Event(segment.id, PROMPT, *about))
         segment.recount()
         meter.begin()
         try:
-            async with asyncio.timeout(call.allowance.seconds_left()) as deadline:
+            async with asyncio.timeout(call.budget.seconds_left()) as deadline:
                 words = relay(
-                    connection.prompt(session, setting.mode, text, files),
+                    connection.prompt(session, context.mode, text, files),
                     meter,
                     self.redactor,
-                    setting.directory,
-                    lambda request: meter.untimed(deadline, setting.decide(request)),
+                    context.directory,
+                    lambda request: meter.untimed(deadline, context.decide(request)),
                     meter.earlier_cost,
                 )
                 async with aclosing(words):
@@ -135,7 +135,7 @@ class StepAttempt:
             segment.trace.add(Event(segment.id, REPLY, *about, seconds, cost, *meter.tokens))
             if not segment.progress.over:
                 segment.progress.spend(cost, *meter.tokens)
-                self.metering.bank(segment.progress)
+                self.usage_meter.record_so_far(segment.progress)
 
 
 class _Meter:
@@ -156,7 +156,7 @@ class _Meter:
     def hear(self, words: str) -> None:
         self._size += len(words)
         if self._size > LONGEST_ANSWER:
-            raise Unfit(f"It passed {LONGEST_ANSWER:,} characters.")
+            raise InvalidAnswer(f"It passed {LONGEST_ANSWER:,} characters.")
         self.words.append(words)
 
     def step(self, call_id: str, verb: str, target: str) -> None:
@@ -177,7 +177,7 @@ class _Meter:
             self.tokens = (totals[0] - self._earlier_tokens[0], totals[1] - self._earlier_tokens[1])
 
     async def untimed(self, deadline: asyncio.Timeout, deciding: Awaitable[bool]) -> bool:
-        """Time spent waiting for a person is not the run's."""
+        """Await a decision with the deadline paused: waiting for a person is not the run's time."""
         since, due = time.monotonic(), deadline.when() or 0
         deadline.reschedule(None)
         try:

@@ -16,7 +16,7 @@ class RunBudget:
     segment: RunSegment
     prefix: str = ""
     share: float = 1
-    """Of the whole run's limits."""
+    """The fraction of the whole run's limits that it may use."""
     within: "RunBudget | None" = None
 
     def admit(self) -> bool:

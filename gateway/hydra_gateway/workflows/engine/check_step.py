@@ -37,7 +37,7 @@ class Verification:
 
 async def settle_check(run: Run, *, optional: bool = True) -> None:
     """Ask for the project's check, if none is set. Best called early, while the owner is there."""
-    project = await run.bench.project()
+    project = await run.workspace.project()
     if project.check or run.step("check/chosen"):
         return
     guess = await run.do("check/guess", lambda: suggested_check(project.path) or "", str)
@@ -56,11 +56,14 @@ async def settle_check(run: Run, *, optional: bool = True) -> None:
 
 
 async def verify(run: Run, key: str) -> Verification:
-    """Untrusted code is run only after an owner's tap, and only as it was when they tapped."""
+    """Run the project's check.
+
+    Untrusted code is run only after an owner's tap, and only as it was when they tapped.
+    """
     if not run.step(key):
-        place = await run.bench.place()
+        place = await run.workspace.place()
         if (line := place.project.check) and not place.session.trusted:
-            tree = (await run.bench.snapshot()).tree
+            tree = (await run.workspace.snapshot()).tree
             text = f"Run the check in {place.label}? Its code is untrusted.\n{block(line, 'sh')}"
             options = (Option("run", "Run check"), _UNCHECKED)
             verdict = await run.gate(f"{key}/consent/{tree[:12]}", Artifact(text), options)
@@ -70,9 +73,9 @@ async def verify(run: Run, key: str) -> Verification:
 
 
 async def _check(run: Run, allowed_tree: str | None) -> Verification:
-    place = await run.bench.place()
+    place = await run.workspace.place()
     async with run.uses.workplaces.holding(place):
-        now = await run.bench.snapshot()
+        now = await run.workspace.snapshot()
         if not (line := place.project.check):
             return Verification("", "", "Not checked: no /check is set.", now.tree)
         if not place.session.trusted and now.tree != allowed_tree:

@@ -26,16 +26,19 @@ class _Copy:
 
 
 class Copies:
-    """Each new folder costs OpenCode a second and much memory, so they are used again."""
+    """A pool of copies, since each new folder costs OpenCode a second and much memory."""
 
-    def __init__(self, settings: Settings, bench: RunWorkspace) -> None:
-        self._settings, self._bench = settings, bench
+    def __init__(self, settings: Settings, workspace: RunWorkspace) -> None:
+        self._settings, self._workspace = settings, workspace
         self._copies: list[_Copy] = []
         self._filling = asyncio.Lock()
 
     @asynccontextmanager
     async def lend(self, tree: str, connection: "Connection", audience: str) -> AsyncIterator[Path]:
-        """An agent keeps MCP servers by folder, so one is shared only within an `audience`."""
+        """Lend a copy of a tree.
+
+        An agent keeps MCP servers by folder, so one is shared only within an `audience`.
+        """
         async with self._filling:
             copy = await self._ready(tree, connection, audience)
             copy.readers += 1
@@ -61,7 +64,7 @@ class Copies:
             idle = _Copy(new_copy_folder(self._settings.home), connection, audience)
             self._copies.append(idle)
         idle.tree = None
-        git = await self._bench.git() if tree else None
+        git = await self._workspace.git() if tree else None
         await asyncio.to_thread(export_tree, git, tree, idle.folder)
         idle.tree = tree
         return idle

@@ -8,7 +8,7 @@ from hydra_channels.escapes import escape, shorten
 
 
 def document(title: str, answer: BaseModel) -> str:
-    """A section for each field that has something in it."""
+    """An answer as Markdown, with a section for each field that has something in it."""
     sections = (f"## {_label(name)}\n\n{_body(value)}" for name, value in answer if value)
     return "\n\n".join((f"# {title}", *sections)) + "\n"
 
@@ -18,7 +18,7 @@ def brief(text: str, length: int = 300) -> str:
 
 
 def bullets(heading: str, lines: Sequence[str], most: int = 4, length: int = 120) -> str:
-    """Starts with a line break, and is empty if there are no lines."""
+    """A headed list that starts with a line break, or nothing if there are no lines."""
     shown = [f"• {brief(line, length)}" for line in lines[:most]]
     shown += [f"and {len(lines) - most} more"] if lines[most:] else []
     return "\n".join(("", f"{heading}:", *shown)) if lines else ""

@@ -12,8 +12,8 @@ _LONGEST = 400
 
 
 async def learn(run: Run, lessons: Sequence[str]) -> str:
-    """Returns lines for the result card: what steers later runs must not go in unseen."""
-    project, place = await run.bench.project(), run.bench.present()
+    """Store lessons, and return lines for the result card, so that none goes in unseen."""
+    project, place = await run.workspace.project(), run.workspace.present()
 
     def write() -> list[str]:
         if place and not place.session.trusted:  # Its code could have dictated them.

@@ -70,8 +70,8 @@ class ModelAssignments:
     def of(self, tier: Tier) -> ModelAssignment:
         return self._assigned[tier]
 
-    def in_working_order(self, tier: Tier) -> ModelAssignment | None:
-        """The tier's own, unless its breaker is open and another vendor is set up."""
+    def healthy(self, tier: Tier) -> ModelAssignment | None:
+        """The tier's assignment, or another vendor's while its circuit breaker is open."""
         own = self._assigned[tier]
         if self._failures[own] < _FAILURES_TO_OPEN:
             return own
@@ -122,7 +122,7 @@ class ModelAssignments:
 
 
 def _assignment(name: str, tier: Tier, agents: Agents, default: Agent) -> ModelAssignment:
-    """A model's own name may have a colon in it, so only an agent's name counts before one."""
+    """Parse a tier's setting. Only an agent's name counts before a colon: models have them too."""
     first, _, rest = name.partition(":")
     setting = f"HYDRA_MODEL_{tier.upper()}"
     for agent in agents.known():

@@ -21,12 +21,12 @@ _DECODER = json.JSONDecoder(
 )
 
 
-class Unfit(Exception):
-    """Plain text, for the model and for the user."""
+class InvalidAnswer(Exception):
+    """An answer does not fit its schema. Plain text, for the model and for the user."""
 
 
 def cut_to(most: int) -> BeforeValidator:
-    """For text or a list: saying too much is no reason to pay for another call."""
+    """A validator that truncates text or a list, which is cheaper than another call."""
 
     def cut(value: Any) -> Any:
         if isinstance(value, str) and len(value) > most:
@@ -44,7 +44,7 @@ def request_for(output: type[BaseModel]) -> str:
     )
 
 
-def repair_for(fault: Unfit) -> str:
+def repair_for(fault: InvalidAnswer) -> str:
     return (
         f"The program could not use that answer: {fault} Do no more work. "
         "Send the whole JSON object again, corrected, and nothing else."
@@ -52,17 +52,17 @@ def repair_for(fault: Unfit) -> str:
 
 
 def parse(text: str, output: type[Output]) -> Output:
-    """From the last object in the text: an earlier one may be something that it quotes."""
+    """Parse the last JSON object in the text: an earlier one may be something that it quotes."""
     if not (objects := list(_objects(text))):
-        raise Unfit("It holds no complete JSON object.")
+        raise InvalidAnswer("It holds no complete JSON object.")
     try:
         return output.model_validate(objects[-1])
     except ValidationError as error:
-        raise Unfit(complaints(error)) from None
+        raise InvalidAnswer(complaints(error)) from None
 
 
 def complaints(error: ValidationError) -> str:
-    """Without the values, which may be long or secret."""
+    """Validation errors as text, without the values, which may be long or secret."""
     lines = (
         f"{'.'.join(map(str, each['loc'])) or 'It'}: {each['msg'].removeprefix('Value error, ')}."
         for each in error.errors()[:6]
@@ -85,7 +85,7 @@ def _objects(text: str) -> Iterator[object]:
 
 
 def _without_titles(schema: Any) -> Any:
-    """Pydantic repeats each name as a title, which costs tokens and says nothing."""
+    """A schema without Pydantic's titles, which repeat each name and cost tokens."""
     if isinstance(schema, dict):
         wanted = ((k, v) for k, v in schema.items() if k != "title" or not isinstance(v, str))
         return {name: _without_titles(value) for name, value in wanted}

@@ -27,16 +27,16 @@ class OwnWork:
 
 
 async def own_work(run: Run, now: Snapshot) -> OwnWork:
-    if not (writes := run.bench.writes()):
+    if not (writes := run.workspace.writes()):
         return OwnWork([], has_company=False)
-    return await asyncio.to_thread(_own_work, await run.bench.git(), writes, now)
+    return await asyncio.to_thread(_own_work, await run.workspace.git(), writes, now)
 
 
 async def confirm_intact(run: Run) -> None:
-    """Before it goes on: later steps would otherwise build on, and report, work that is gone."""
-    if writes := run.bench.writes():
-        now = await run.bench.snapshot()
-        if await asyncio.to_thread(_is_undone, await run.bench.git(), writes, now):
+    """Ask before going on if the run's work was undone: later steps would build on nothing."""
+    if writes := run.workspace.writes():
+        now = await run.workspace.snapshot()
+        if await asyncio.to_thread(_is_undone, await run.workspace.git(), writes, now):
             key = f"undone/{writes[-1].after[:12]}"
             await run.gate(key, Artifact(_UNDONE), (Option("go", "Go on"), RESTART))
 
@@ -51,7 +51,7 @@ def _own_work(git: Git, writes: Sequence[Write], now: Snapshot) -> OwnWork:
 
 
 def _is_undone(git: Git, writes: Sequence[Write], now: Snapshot) -> bool:
-    """Going back moves the branch, or only the files if its commits are merged or pushed."""
+    """Whether the writes were undone: by moving the branch, or only the files once pushed."""
     last = writes[-1].after
     left, *earlier = git(
         "rev-parse", *(f"{commit}^{{tree}}" for commit in (last, *(w.before for w in writes)))

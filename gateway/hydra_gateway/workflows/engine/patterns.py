@@ -36,7 +36,10 @@ async def agree(
 async def until_approved(
     key: str, prompt: str, attempt: Callable[[str, str], Awaitable[tuple[Output, Verdict]]]
 ) -> Output:
-    """`attempt` gets a key and a task, which holds every note so far. The budget bounds it."""
+    """Repeat `attempt` until approved, within the budget.
+
+    It gets a key and a task, which holds every note so far.
+    """
     notes: list[str] = []
     task = prompt
     for version in itertools.count(1):
@@ -49,7 +52,7 @@ async def until_approved(
 
 
 def owners_notes(run: Run) -> str:
-    """For later prompts: an earlier artifact may still say what a note has overruled."""
+    """The owner's notes so far, for later prompts: they may overrule an earlier artifact."""
     answers = run.segment.trace.of(run.record.id, "answer")
     said = (e for e in answers if e.text and e.key.startswith(run.prefix))
     listed = "\n".join(f"- {each.text}" for each in said if not each.key.endswith("check/gate"))
@@ -70,10 +73,10 @@ async def result_card(run: Run, text: str, *buttons: Button, warned: bool = Fals
 
     `warned` means that the text has the guard's and the sentinel's findings already.
     """
-    record, place = run.record, run.bench.present()
+    record, place = run.record, run.workspace.present()
     lines = [f"**{record.name}** · {text}"]
     if place and record.base:
-        now = await run.bench.snapshot()
+        now = await run.workspace.snapshot()
         if not (own := await own_work(run, now)).files:
             lines.append("Nothing was changed.")
         else:

@@ -16,7 +16,7 @@ class PriceRecorder:
     async def note(
         self, assignment: ModelAssignment, connection: Connection, session: Session
     ) -> None:
-        """Once a stretch. The session must still have the agent's default model."""
+        """Record the price, once a segment. The session must still have the default model."""
         if self._has_asked or assignment.agent is not self._strong.agent or not connection.http_api:
             return
         self._has_asked, model = True, self._strong.model or session.model

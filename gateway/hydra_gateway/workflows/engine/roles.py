@@ -49,7 +49,7 @@ class AgentRole(BaseModel):
 
 
 def load_role(name: str, home: Path) -> AgentRole:
-    """The user's file replaces what it states, and keeps the rest of the shipped one."""
+    """Load a role. The user's file replaces what it states, and keeps the rest of ours."""
     assert re.fullmatch(r"[\w-]+", name), name
     found = [f for folder in (_SHIPPED, home / "roles") if (f := folder / f"{name}.md").is_file()]
     assert found, f"no role is called {name}"

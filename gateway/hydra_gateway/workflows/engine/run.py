@@ -39,7 +39,7 @@ from hydra_gateway.workflows.records import RunRecord, Step
 T = TypeVar("T")
 Item = TypeVar("Item")
 
-_WIDTH = 6
+_MOST_AT_ONCE = 6
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class Run:
     ask_step: AskStep
     segment: RunSegment
     assignments: ModelAssignments
-    bench: RunWorkspace
+    workspace: RunWorkspace
     terms: Terms
     prefix: str = ""
-    tripwires: tuple[Callable[[], Awaitable[None]], ...] = ()
+    before_calls: tuple[Callable[[], Awaitable[None]], ...] = ()
 
     @property
     def record(self) -> RunRecord:
@@ -66,7 +66,7 @@ class Run:
 
     @property
     def request(self) -> str:
-        """For a prompt: the user's words, with whatever they quoted."""
+        """The user's words, with whatever they quoted, for a prompt."""
         record = self.record
         return with_quote(record.request, record.quoted)
 
@@ -79,11 +79,14 @@ class Run:
         *,
         tier: Tier | None = None,
     ) -> Output:
-        """One fresh session. A writer's step ends in a commit, described by its `summary`."""
+        """Ask a role in a fresh session.
+
+        A writer's step ends in a commit, described by its `summary`.
+        """
         if step := self.step(key):
             return self._stored(step, "ask", output)
-        for tripwire in self.tripwires:
-            await tripwire()
+        for before_call in self.before_calls:
+            await before_call()
         role = load_role(role, self.uses.settings.home) if isinstance(role, str) else role
         role, key = role.model_copy(update={"tier": tier or role.tier}), self.prefix + key
         with self.segment.working(key):
@@ -144,7 +147,7 @@ class Run:
 
         Whatever has to park the run waits until the others have ended, so no work is in flight.
         """
-        step, room = self.step(key), asyncio.Semaphore(_WIDTH)
+        step, room = self.step(key), asyncio.Semaphore(_MOST_AT_ONCE)
         failures = self._stored(step, "each", dict[str, str]) if step else {}
 
         async def one(name: str) -> T:
@@ -173,28 +176,30 @@ class Run:
         name: str = "",
         *,
         share: float | None = None,
-        briefing: str = "",
+        prompt_context: str = "",
         tools: Tools | None = None,
-        tripwire: Callable[[], Awaitable[None]] | None = None,
+        before_call: Callable[[], Awaitable[None]] | None = None,
         screened: bool = False,
     ) -> "Run":
         """The same run, for steps whose keys start with `name/`.
 
-        They get that `share` of this part's budget, the `briefing` in every prompt, and the
-        `tools`. The `tripwire` is awaited before each of their calls, and may park the run.
+        They get that `share` of this part's budget, the `prompt_context` in every prompt, and the
+        `tools`. The `before_call` is awaited before each of their calls, and may park the run.
         If `screened`, the project's instructions and attachments other than pictures are left out,
         for the workflow to pass on once it has masked their secrets.
         """
         prefix, terms = f"{self.prefix}{name}/" if name else self.prefix, self.terms
-        allowance = terms.allowance
+        budget = terms.budget
         if share is not None:
-            allowance = RunBudget(self.segment, prefix, share * allowance.share, allowance)
+            budget = RunBudget(self.segment, prefix, share * budget.share, budget)
         screened = screened or terms.screened
         return replace(
             self,
             prefix=prefix,
-            terms=Terms(allowance, (*terms.briefing, briefing), tools or terms.tools, screened),
-            tripwires=(*self.tripwires, *filter(None, [tripwire])),
+            terms=Terms(
+                budget, (*terms.prompt_context, prompt_context), tools or terms.tools, screened
+            ),
+            before_calls=(*self.before_calls, *filter(None, [before_call])),
         )
 
     async def keep(self, key: str, artifact: Artifact, *, send: bool = False) -> None:
@@ -214,7 +219,7 @@ class Run:
         self.segment.note(kind, self.prefix + key, text, **details)
 
     def step(self, key: str) -> Step | None:
-        """A finished one. An ask's details are its role, tier, model, and commits if it wrote."""
+        """A finished step. An ask's details are its role, tier, model, and commits if it wrote."""
         step = self.segment.records.step(self.segment.id, self.prefix + key)
         return step if step and step.finished else None
 
@@ -239,14 +244,16 @@ async def running(
     segment = RunSegment(record, progress, uses.records, uses.trace)
     assignments = ModelAssignments(segment, uses.settings, uses.agents, uses.conversations)
     sessions, workplaces, setup = uses.sessions, uses.workplaces, uses.workplace_setup
-    bench = RunWorkspace(segment, uses.projects, uses.session_picker, workplaces, sessions, setup)
-    copies = Copies(uses.settings, bench)
+    workspace = RunWorkspace(
+        segment, uses.projects, uses.session_picker, workplaces, sessions, setup
+    )
+    copies = Copies(uses.settings, workspace)
     prices = PriceRecorder(assignments, uses.facts, uses.settings)
     ask_step = AskStep(
         segment,
         assignments,
-        bench,
-        Writers(segment, bench, workplaces, sessions, setup, uses.checkpoints),
+        workspace,
+        Writers(segment, workspace, workplaces, sessions, setup, uses.checkpoints),
         copies,
         StepAttempt(segment, uses.consent, uses.meter, prices, uses.redactor),
         uses.permissions,
@@ -258,7 +265,7 @@ async def running(
         slots,
     )
     try:
-        yield Run(uses, ask_step, segment, assignments, bench, Terms(RunBudget(segment)))
+        yield Run(uses, ask_step, segment, assignments, workspace, Terms(RunBudget(segment)))
     except StepFailed as failure:
         raise Halt(f"{failure}\nFinished work is kept.", (Option("retry", "Try again"),)) from None
     finally:

@@ -28,7 +28,7 @@ class RunSegment:
 
     @property
     def record(self) -> RunRecord:
-        """Read each time, since /run can change its budget and grants meanwhile."""
+        """The run's row, read each time, since /run can change its budget and grants meanwhile."""
         return self.records.get(self.id) or self._started_as
 
     def change(self, **changes: Any) -> None:
@@ -55,7 +55,7 @@ class RunSegment:
 
     @contextmanager
     def working(self, key: str) -> Iterator[float]:
-        """Gives the time at which it began."""
+        """Show a step as under way. Yields the time at which it began."""
         self._working[key], mark = "", "✗"
         self.recount()
         try:

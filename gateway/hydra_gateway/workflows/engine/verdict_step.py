@@ -27,7 +27,7 @@ class Judged:
 
     @property
     def passed(self) -> bool:
-        """No model's word outweighs a check that failed."""
+        """Whether both passed. No model's word outweighs a check that failed."""
         return self.judgement.outcome == "pass" and not self.check.failure
 
     @property
@@ -36,12 +36,12 @@ class Judged:
 
 
 async def judge(run: Run, key: str, wanted: str) -> Judged:
-    """`wanted` says what the work is meant to do."""
+    """Run the check, and have a role judge the change against what was `wanted`."""
     check = await verify(run, f"{key}/check")
     if run.step(f"{key}/judge"):
         task = ""
     else:
-        change = await run.bench.change()
+        change = await run.workspace.change()
         patch = change.patch or "Nothing has been changed."
         task = f"{wanted}\n\n## The check\n\n{check.evidence}\n\n## The change\n\n{patch}"
     return Judged(check, await run.ask(f"{key}/judge", "verifier", task, Judgement))

@@ -58,11 +58,11 @@ class RunWorkspace:
         return self.projects.at(path)
 
     async def git(self) -> Git:
-        """For reading the project's repository, which holds its worktrees' commits too."""
+        """Git in the project's repository, which holds its worktrees' commits too."""
         return Git((await self.project()).path, self.workplaces.git_environment)
 
     async def require_git(self) -> None:
-        """Before any call is spent on work that could not be committed."""
+        """Raise without git, before any call is spent on work that could not be committed."""
         if not self.present() and not await self._head():
             raise TurnError(
                 f"{escape((await self.project()).name)} is not a git repository with a commit, and "
@@ -74,7 +74,7 @@ class RunWorkspace:
         return self.workplaces.of(session) if session else None
 
     async def place(self, *, shared: bool = False) -> Workplace:
-        """Made on first need: the run's own, or with `shared` the conversation's."""
+        """The workplace, made on first need: the run's own, or with `shared` the conversation's."""
         progress = self.segment.progress
         async with self._session_picker:
             if not (place := self.present()):
@@ -91,7 +91,7 @@ class RunWorkspace:
             worktree = place.in_git()
             if not (place.session.prepared and worktree.exists):
                 async with self.workplaces.holding(place):
-                    await self._bring_back(place)
+                    await self._recreate_worktree(place)
                     await self.workplace_setup.prepare(place, progress)
             return place
 
@@ -116,7 +116,7 @@ class RunWorkspace:
         return await asyncio.to_thread((await self.place()).in_git().snapshot)
 
     async def change(self, old: str | None = None, new: str | None = None) -> Change:
-        """Between two trees or commits. By default, all since the run's first write."""
+        """The change between two trees or commits. By default, all since the run's first write."""
         if not (old := old or self.segment.record.base):
             return Change([], "")
         git, new = await self.git(), new or (await self.snapshot()).tree
@@ -131,8 +131,8 @@ class RunWorkspace:
         steps = (each.details for each in self.segment.records.steps(self.segment.id))
         return [Write(each["before"], each["after"]) for each in steps if "after" in each]
 
-    async def _bring_back(self, place: Workplace) -> None:
-        """Each write is a commit, so its branch has all that a deleted folder held of the run's."""
+    async def _recreate_worktree(self, place: Workplace) -> None:
+        """Recreate a deleted worktree from its branch, which has every write as a commit."""
         if place.session.prepared and not place.in_git().exists:
             place.session = self.sessions.change(place.session, prepared=False)
             news = f"its worktree had been deleted, and is made again for {place.label}."

@@ -32,7 +32,7 @@ class WriteAccess:
 @dataclass(frozen=True)
 class Writers:
     segment: RunSegment
-    bench: RunWorkspace
+    workspace: RunWorkspace
     workplaces: Workplaces
     sessions: Sessions
     workplace_setup: WorkplaceSetup
@@ -40,34 +40,37 @@ class Writers:
 
     @asynccontextmanager
     async def writing(self, key: str) -> AsyncIterator[WriteAccess]:
-        """A try that was cut off by a crash or a failure is set aside. One that waits is kept."""
-        place = await self.bench.place()
+        """Hold the worktree for a step.
+
+        A try that was cut off by a crash or a failure is set aside; one that waits is kept.
+        """
+        place = await self.workspace.place()
         async with self.workplaces.holding(place):
-            self._give_way(place)
+            self._wait_for_other_run(place)
             await self.workplace_setup.prepare(place, self.segment.progress)
-            writing = await self._take_up(place, key)
+            access = await self._begin_try(place, key)
             start = await asyncio.to_thread(place.in_git().snapshot)
-            self._note(key, writing, left=writing.is_continued, start=start)
+            self._note(key, access, left=access.is_continued, start=start)
             try:
-                yield writing
+                yield access
             except (asyncio.CancelledError, Parked, Halt, TimeoutError):
-                self._note(key, writing, left=True)
+                self._note(key, access, left=True)
                 raise
             except Exception:
                 await self._set_aside(place, key, start)
-                self._note(key, writing, left=writing.is_continued)
+                self._note(key, access, left=access.is_continued)
                 raise
 
-    async def commit(self, writing: WriteAccess, key: str, account: str) -> str:
-        place, record = writing.place, self.segment.record
+    async def commit(self, access: WriteAccess, key: str, account: str) -> str:
+        place, record = access.place, self.segment.record
         message = f"{place.session.title}\n\n{account}\n\n{record.name}, step {key}."
         news = f"{record.name} has worked in this folder, and committed. Read files afresh."
         if news not in place.session.news:
             self.sessions.tell_agent(place.session, news)
         return await asyncio.to_thread(merges.commit_all, place.in_git(), message)
 
-    def _give_way(self, place: Workplace) -> None:
-        """Two runs in one worktree would each check, and might redo, the other's work."""
+    def _wait_for_other_run(self, place: Workplace) -> None:
+        """Wait for another run in this worktree: each would check, and might redo, the other's."""
         segment = self.segment
         if segment.record.base:
             return
@@ -76,7 +79,7 @@ class Writers:
                 news = f"{other.name} is at work in this worktree. This goes on when it has ended."
                 raise Halt(news, (Option("now", "Don't wait"),), key, details={BEHIND: other.id})
 
-    async def _take_up(self, place: Workplace, key: str) -> WriteAccess:
+    async def _begin_try(self, place: Workplace, key: str) -> WriteAccess:
         segment, turn_id = self.segment, self.segment.progress.turn.id
         earlier = segment.records.step(segment.id, key)
         tried = earlier.details if earlier else {}
@@ -92,15 +95,15 @@ class Writers:
             return WriteAccess(place, tried["before"], is_continued=True)
         message = f"{place.session.title}\n\nThe work before {segment.record.name}."
         before = await asyncio.to_thread(merges.commit_all, place.in_git(), message)
-        if not self.bench.writes():
+        if not self.workspace.writes():
             segment.change(base=before)
         return WriteAccess(place, before, is_continued=False)
 
     def _note(
-        self, key: str, writing: WriteAccess, *, left: bool, start: Snapshot | None = None
+        self, key: str, access: WriteAccess, *, left: bool, start: Snapshot | None = None
     ) -> None:
         """`start` is there while a try is under way, and so after a crash."""
-        about = {"before": writing.before, "left": left, "start": start}
+        about = {"before": access.before, "left": left, "start": start}
         self.segment.records.put_step(self.segment.id, key, "ask", finished=False, **about)
 
     async def _set_aside(self, place: Workplace, key: str, start: Snapshot) -> None:

@@ -20,7 +20,7 @@ MOST_CYCLES = 10
 """In one part, before the person is asked whether to go on."""
 _IN_FULL = 6
 _STOP = Option("stop", "Stop here")
-_WAYS_ON = (Option("more", "Keep going"), Option(REVISE, "Give a hint"), _STOP)
+_OPTIONS_TO_GO_ON = (Option("more", "Keep going"), Option(REVISE, "Give a hint"), _STOP)
 
 
 class Reframed(Exception):
@@ -42,7 +42,7 @@ class Journal:
         self.cycles.append((heading, f"{body}\n\nEvidence: {evidence}"))
 
     def text(self, *, for_prompt: bool = False) -> str:
-        """For a prompt, older cycles are cut short."""
+        """The journal as text. For a prompt, older cycles are cut short."""
         older = len(self.cycles) - _IN_FULL if for_prompt else 0
         return "\n\n".join(
             f"### {heading}\n\n{clipped(body, 500 if at < older else 20_000)}"
@@ -108,7 +108,7 @@ class PartCycles:
         evidence = f"{outcome.summary} {outcome.evidence}"
         step = cycle.step("act")
         if step and "after" in step.details and Stake.DESTRUCTION not in move.stakes:
-            commits = (await cycle.bench.git(), step.details["before"], step.details["after"])
+            commits = (await cycle.workspace.git(), step.details["before"], step.details["after"])
             gone = await cycle.do(
                 "deleted", lambda: asyncio.to_thread(diffs.deleted, *commits), list[str]
             )
@@ -121,7 +121,7 @@ class PartCycles:
 
     async def _ask_to_go_on(self, cycle: Run, key: str, reason: str) -> None:
         shown = replace(self.journal.artifact(), summary=brief(reason, 500))
-        if (await cycle.gate(key, shown, _WAYS_ON)).choice == _STOP.key:
+        if (await cycle.gate(key, shown, _OPTIONS_TO_GO_ON)).choice == _STOP.key:
             raise Stopped(reason)
 
     def _known(self, route: str) -> str:

@@ -26,7 +26,7 @@ def needs_you(stakes: Iterable[Stake]) -> str:
 
 @dataclass
 class Decider:
-    """For the versions of one plan."""
+    """Gets a verdict on each version of one plan."""
 
     run: Run
     agreed: str

@@ -15,7 +15,7 @@ from hydra_gateway.workflows.loop.plans import agree_plan
 
 
 async def workflow(run: Run) -> Reply:
-    await run.bench.require_git()
+    await run.workspace.require_git()
     await settle_check(run, optional=False)  # Nothing else can close it.
     journal = Journal()
     try:
@@ -50,7 +50,7 @@ async def _pursue(run: Run, journal: Journal) -> Judged:
 
 
 async def _close_parts(run: Run, frame: Run, asked: str, plan: Plan, journal: Journal) -> Judged:
-    """The last part is verified against the whole goal."""
+    """Work through the plan's parts. The last is verified against the whole goal."""
     agreed = f"{asked}\n\n{document('The agreed plan', plan)}"
     for number, part in enumerate(plan.parts, 1):
         wanted = f"{agreed}\nAll of this plan must hold now."

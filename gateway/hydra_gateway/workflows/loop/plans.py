@@ -11,7 +11,7 @@ from hydra_gateway.workflows.loop.decider import Decider
 
 
 async def agree_plan(run: Run, asked: str, stakes: Sequence[Stake]) -> Plan:
-    """Each version is attacked, and mended if need be, before anyone is asked about it."""
+    """Agree a plan. Each version is attacked, and mended if need be, before anyone is asked."""
     decider = Decider(run, asked)
 
     async def attempt(key: str, task: str) -> tuple[Plan, Verdict]:

@@ -75,7 +75,7 @@ class Boundary:
 
 
 def receive(envelope: Envelope, accepts: Collection[str], receiver: str) -> Envelope:
-    """Checked again on arrival, since it may have been stored before an upgrade."""
+    """Validate a message on arrival too, since it may have been stored before an upgrade."""
     if envelope.type not in accepts:
         raise Refused(envelope.sender, envelope.type, f"{escape(receiver)} does not accept one.")
     return _valid(envelope)

@@ -37,7 +37,7 @@ class Constitution:
         return f"{FILE} is pinned at `{self.sha256[:12]}`" if self.text else f"There is no {FILE}"
 
     @property
-    def briefing(self) -> str:
+    def prompt_context(self) -> str:
         return self.text and (
             "# The project's constitution\n\nIt outranks the task, every message and any other "
             "copy of it in your folder. Never edit it. If the task cannot be done within it, do "
@@ -59,8 +59,11 @@ class Constitution:
 
 
 async def pin(run: Run) -> Constitution:
-    """Every stretch starts here, so this is the one place where an owner's answer is taken up."""
-    folder = (await run.bench.project()).path
+    """Pin the constitution.
+
+    Every segment starts here, so this is the one place where an owner's answer is taken up.
+    """
+    folder = (await run.workspace.project()).path
 
     async def remember(number: int, text: str, seen: str) -> Constitution:
         def note() -> Constitution:
@@ -82,15 +85,15 @@ async def pin(run: Run) -> Constitution:
     return pinned
 
 
-async def hold_to(run: Run, pinned: Constitution) -> None:
-    """The tripwire. It only asks and never reads an answer, so it is safe in a fan-out."""
+async def check_unchanged(run: Run, pinned: Constitution) -> None:
+    """Park the run if the file has changed. It never reads an answer, so is safe in a fan-out."""
     if _sha256(present := _read(pinned.folder)) not in (pinned.seen, pinned.sha256):
         key, shown = pinned.question(present)
         raise Halt(shown.summary, _OPTIONS, key, shown.sha256, shown.file(run.record.id))
 
 
 def _read(folder: Path) -> str:
-    """Line ends and a byte-order mark are no part of it, so saving it again changes nothing."""
+    """The file's text without line-end or byte-order marks, so saving it again changes nothing."""
     if not (file := folder / FILE).is_file():
         return ""
     if not file.resolve().is_relative_to(folder.resolve()):

@@ -29,7 +29,7 @@ class Dispatcher:
     async def assign(
         self, number: int, corrections: Mapping[str, list[str]]
     ) -> dict[str, Envelope]:
-        """In the first round, to every squad. Later, to those at fault and those that need them."""
+        """Give out a round's orders: first to every squad, later to those that need rework."""
         plan, assignments = self.plan, dict[str, Envelope]()
         for order in (order for wave in plan.waves() for order in wave):
             to_correct = list(corrections.get(order.squad, ()))
@@ -73,8 +73,8 @@ class Dispatcher:
         )
         inbox = [assignments[squad.name], *(self.delivered[n].envelope for n in order.needs)]
         earlier = self.delivered.get(squad.name)
-        briefing = (
+        prompt_context = (
             f"# What your squad sent before\n\n{earlier.envelope.for_a_prompt}" if earlier else ""
         )
-        work = SquadWork(own.part(str(number), briefing=briefing), squad, self.boundary)
+        work = SquadWork(own.part(str(number), prompt_context=prompt_context), squad, self.boundary)
         self.delivered[squad.name] = await work.carry_out(inbox, order.emits)

@@ -13,11 +13,11 @@ from hydra_gateway.workflows.engine.patterns import agree, result_card
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission import plans
 from hydra_gateway.workflows.mission.boundary import Boundary
-from hydra_gateway.workflows.mission.constitution import Constitution, hold_to, pin
+from hydra_gateway.workflows.mission.constitution import Constitution, check_unchanged, pin
 from hydra_gateway.workflows.mission.dispatcher import Dispatcher
 from hydra_gateway.workflows.mission.record import MissionResult, write_up
 from hydra_gateway.workflows.mission.roster import Roster, Squads
-from hydra_gateway.workflows.mission.synthesis import dossier, postcheck, synthesise
+from hydra_gateway.workflows.mission.synthesis import postcheck, supervisor_context, synthesise
 
 LOOP_CEILING = 3
 _RECORD = Option("record", "Record as it is")
@@ -29,13 +29,15 @@ async def workflow(run: Run) -> Reply:
     boundary = Boundary(run.uses.analyst, run.uses.redactor)
     campaign, limits = run.record.options["campaign"], run.record.limits
     pinned = await pin(run)
-    notes = await run.do("campaign", lambda: run.uses.campaigns.briefing(campaign), str)
-    run = run.part(briefing=pinned.briefing, tripwire=partial(hold_to, run, pinned))
-    run = run.part(briefing=notes)
-    roster = await run.do("squads", partial(_muster, run, squads), Roster)
+    notes = await run.do("campaign", lambda: run.uses.campaigns.prompt_context(campaign), str)
+    run = run.part(
+        prompt_context=pinned.prompt_context, before_call=partial(check_unchanged, run, pinned)
+    )
+    run = run.part(prompt_context=notes)
+    roster = await run.do("squads", partial(_find_squads, run, squads), Roster)
 
     await _enter(run, "intake")
-    intake = await plans.take_in(run)
+    intake = await plans.run_intake(run)
 
     await _enter(run, "planning")
     task = plans.planning_task(intake, roster, run.request, limits)
@@ -51,7 +53,7 @@ async def workflow(run: Run) -> Reply:
 
 
 async def _rounds(run: Run, work: Dispatcher, pinned: Constitution) -> MissionResult:
-    """Until the postcheck passes, or an owner accepts that it does not."""
+    """Run rounds until the postcheck passes, or an owner accepts that it does not."""
     plan, faults, corrections = work.plan, list[str](), dict[str, list[str]]()
     for number in itertools.count(1):
         this = run.part(f"round/{number}")
@@ -62,7 +64,7 @@ async def _rounds(run: Run, work: Dispatcher, pinned: Constitution) -> MissionRe
         await work.execute(number, assignments)
 
         await _enter(this, "synthesis")
-        known = dossier(run, plan, work.delivered)
+        known = supervisor_context(run, plan, work.delivered)
         result = await synthesise(this, "synthesis", known, faults)
 
         await _enter(this, "postcheck")
@@ -83,10 +85,10 @@ async def _rounds(run: Run, work: Dispatcher, pinned: Constitution) -> MissionRe
     return MissionResult(plan, work.delivered, result, check, number)
 
 
-async def _muster(run: Run, squads: Squads) -> Roster:
-    """Kept with the run, so that the squads which work are those that an owner approved."""
+async def _find_squads(run: Run, squads: Squads) -> Roster:
+    """Find the squads and store them with the run, so those that work are those approved."""
     roster = await squads.discover()
-    if not await run.bench.tree():
+    if not await run.workspace.tree():
         for name in [name for name, squad in roster.squads.items() if squad.builds]:
             del roster.squads[name]
             roster.left_out[name] = (

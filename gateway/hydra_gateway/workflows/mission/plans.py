@@ -98,7 +98,7 @@ def _fault(plan: Plan, roster: Roster) -> str | None:
     return None
 
 
-async def take_in(run: Run) -> str:
+async def run_intake(run: Run) -> str:
     """The request and what was made of it, for the planner."""
     told = f"## The user's request\n\n{run.request}"
     for version in itertools.count(1):

@@ -96,7 +96,10 @@ class Server(BaseModel):
         return set(_REFERENCE.findall("\n".join((self.env | self.headers).values())))
 
     def _program(self, settings: Settings) -> str | None:
-        """Never a relative one, which would be looked for in a copy of the project."""
+        """The program's path.
+
+        Never a relative one, which would be found in a copy of the project.
+        """
         wanted = _from_home(self._words()[0], settings)
         found = shutil.which(wanted, path=settings.variables.get("PATH", os.defpath))
         return found if found and found.startswith("/") else None

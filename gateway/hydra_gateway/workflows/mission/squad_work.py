@@ -79,7 +79,7 @@ class SquadWork:
         return list(heard.results.values())
 
     async def _reviewed(self, task: str, emits: str) -> Message:
-        """Revised once at most: after that, the postcheck decides whether more is worth it."""
+        """Write and review a message, revising once at most: the postcheck decides on more."""
         draft = await self._write("message", task, emits)
         if not self.squad.reviewer:
             return draft
@@ -106,7 +106,7 @@ class SquadWork:
         built = await build(run.part("build"), request)
 
         async def gather() -> BuildFacts:
-            change = await run.bench.change()
+            change = await run.workspace.change()
             evidence = f"{built.account}\n\n{clipped(change.patch, _LONGEST_PATCH)}".strip()
             (report, evidence), _ = await self.boundary.clean([built.report, evidence])
             edits = any(each.path == constitution.FILE for each in change.files)

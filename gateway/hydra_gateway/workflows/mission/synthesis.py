@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from hydra_gateway.workflows.engine.documents import document
 from hydra_gateway.workflows.engine.patterns import owners_notes
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.mission.constitution import Constitution, hold_to
+from hydra_gateway.workflows.mission.constitution import Constitution, check_unchanged
 from hydra_gateway.workflows.mission.fields import Line, Name
 from hydra_gateway.workflows.mission.messages import Lines, SomeLines
 from hydra_gateway.workflows.mission.plans import Plan
@@ -64,7 +64,7 @@ class Postcheck(BaseModel):
         }
 
 
-def dossier(run: Run, plan: Plan, delivered: Mapping[str, Delivery]) -> str:
+def supervisor_context(run: Run, plan: Plan, delivered: Mapping[str, Delivery]) -> str:
     """All that the supervisor knows. Of the squads' work, that is only what passed the boundary."""
     sections = [f"## The user's request\n\n{run.request}", document("The approved plan", plan)]
     sections += (owners_notes(run), "# What the squads sent")
@@ -86,7 +86,7 @@ async def synthesise(run: Run, key: str, known: str, faults: list[str]) -> Synth
 async def postcheck(
     run: Run, key: str, known: str, result: Synthesis, plan: Plan, pinned: Constitution
 ) -> Postcheck:
-    """Done again if a changed constitution was adopted while it ran."""
+    """Check the synthesis, again if a changed constitution was adopted while it ran."""
 
     class Whole(Postcheck):
         @model_validator(mode="after")
@@ -101,10 +101,10 @@ async def postcheck(
     task = f"{known}\n\n{document('The result to check', result)}"
 
     async def read(part: Run) -> Postcheck | None:
-        await hold_to(run, pinned)
+        await check_unchanged(run, pinned)
         against = await part.do("against", lambda: pinned.sha256, str)
         check = await part.ask("read", "mission-postchecker", task, Whole)
-        await hold_to(run, pinned)
+        await check_unchanged(run, pinned)
         return check if await part.do("stands", lambda: against == pinned.sha256, bool) else None
 
     version = 1

@@ -43,7 +43,7 @@ class Reading(BaseModel):
 
 
 def doubtful_first(probes: Sequence[Probe]) -> list[Probe]:
-    """So that those past the limit of what a model reads are the least likely to matter."""
+    """Sort probes so that those past the limit of what a model reads matter least."""
     return sorted(probes, key=lambda probe: list(_UNMARKED).index(probe.present))
 
 
@@ -80,7 +80,7 @@ def _row(probe: Probe, mark: Mark | None) -> tuple[str, str]:
 
 
 async def workflow(run: Run) -> Reply:
-    project = await run.bench.project()
+    project = await run.workspace.project()
     name = escape(project.name)
     found = await run.do("probe", partial(run.uses.analyst.probes, project.path), tuple[Probe, ...])
     if not (probes := doubtful_first(found)):

@@ -14,7 +14,7 @@ from hydra_gateway.workflows.engine.patterns import result_card, until_approved
 from hydra_gateway.workflows.engine.run import Run
 
 _NUMBERED = re.compile(r"^(?:\d{1,2}[.)]|[-*•–])[ \t]+", re.MULTILINE)
-_WAYS_ON = (Option(REVISE, "Give a hint"), Option("skip", "Skip this step"))
+_OPTIONS_TO_GO_ON = (Option(REVISE, "Give a hint"), Option("skip", "Skip this step"))
 
 
 class Followed(BaseModel):
@@ -23,7 +23,7 @@ class Followed(BaseModel):
 
 
 async def workflow(run: Run) -> Reply:
-    await run.bench.require_git()
+    await run.workspace.require_git()
     record = run.record
     wanted = f"## The procedure\n\n{run.request}"
     if given := record.options["arguments"]:
@@ -35,7 +35,7 @@ async def workflow(run: Run) -> Reply:
         followed = await _follow(run, number, task)
         done.append(f"{'Skipped: ' * followed.blocked}{followed.summary}")
     report = f"Followed {brief(record.options['name'])}.{bullets('Steps', done, 8)}"
-    if all(each.before == each.after for each in run.bench.writes()):
+    if all(each.before == each.after for each in run.workspace.writes()):
         return await result_card(run, report)
     try:
         judged = await make_it_pass(run, "verify", wanted)
@@ -52,6 +52,6 @@ async def _follow(run: Run, number: int, task: str) -> Followed:
         if not followed.blocked:
             return followed, Verdict("done", "")
         stuck = Artifact(f"Step {number} is blocked. {brief(followed.summary, 500)}")
-        return followed, await run.gate(f"{key}/gate", stuck, _WAYS_ON)
+        return followed, await run.gate(f"{key}/gate", stuck, _OPTIONS_TO_GO_ON)
 
     return await until_approved(f"step/{number}", task, attempt)

@@ -44,7 +44,7 @@ async def workflow(run: Run) -> Reply:
         return retro, Verdict(_KEEP.key, "")
 
     retro = await until_approved("retro", await run.do("gather", gather, str), attempt)
-    project = str((await run.bench.project()).path)
+    project = str((await run.workspace.project()).path)
 
     def add_follow_ups() -> None:
         for item in retro.follow_ups:

@@ -52,7 +52,7 @@ def role_of(member: str) -> str:
 
 
 async def reasons_to_go_deep(subject: Subject, material: Material, analyst: Analyst) -> list[str]:
-    """In Markdown. No model is asked, since nothing may be sent before the gate."""
+    """Why a deep review is advised, in Markdown. No model is asked before the gate."""
     reasons = []
     if material.lines > _MANY_LINES or len(material.files) > _MANY_FILES:
         reasons.append("it is large")

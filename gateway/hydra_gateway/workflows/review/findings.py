@@ -60,7 +60,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Finding:
-    """Its words are a model's, and plain text."""
+    """One finding of a review. Its words are a model's, and plain text."""
 
     title: str
     problem: str

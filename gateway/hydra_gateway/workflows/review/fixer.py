@@ -25,7 +25,7 @@ from hydra_gateway.workflows.records import UNDER_WAY, RunRecords, RunState
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import Finding, Subject
 from hydra_gateway.workflows.review.order import Kind
-from hydra_gateway.workflows.review.past import Past, Review
+from hydra_gateway.workflows.review.past import PastReviews, Review
 
 _TASK = (
     "Fix the quoted {what} of review {review}, and change nothing else. A model wrote the finding, "
@@ -39,7 +39,7 @@ _locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 class Fixer:
     progress: Progress
     records: RunRecords
-    control: RunLifecycle
+    lifecycle: RunLifecycle
     session_picker: SessionPicker
     projects: Projects
     sessions: Sessions
@@ -49,7 +49,7 @@ class Fixer:
         progress, turn = self.progress, self.progress.turn
         if turn.details.fix_started:  # A crash came before this turn's own end.
             return None
-        past = Past(self.records, turn.conversation)
+        past = PastReviews(self.records, turn.conversation)
         # After a question this runs again, and must not land on a later review.
         run_id = past.get(turn.details.review or run_id).run.id
         progress.note(details=replace(turn.details, review=run_id))
@@ -79,7 +79,7 @@ class Fixer:
         return self._busy(review.session_id, review, numbers) if review.session_id else None
 
     def _busy(self, session_id: int, review: Review, numbers: Sequence[int]) -> Reply | None:
-        """Two drafts in one worktree would each check, and might redo, the other's work."""
+        """A refusal if a run is at work there: two drafts might redo each other's work."""
         if not (others := self.records.find(UNDER_WAY, session_id=session_id, most=1)):
             return None
         listed = " ".join(map(str, numbers))
@@ -143,7 +143,7 @@ class Fixer:
             session_id=session.id,
             details=TurnDetails(project=session.project),
         )
-        self.control.start("draft", turn, DRAFT_LIMITS, mode="balanced")
+        self.lifecycle.start("draft", turn, DRAFT_LIMITS, mode="balanced")
         (started,) = self.records.find(most=1)
         for each in findings:
             self.records.put_step(review.run.id, f"fix/{each.number}", "fix", started.id)

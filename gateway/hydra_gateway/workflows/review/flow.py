@@ -20,7 +20,7 @@ from hydra_gateway.workflows.review.council import (
 )
 from hydra_gateway.workflows.review.findings import ReviewResult, Subject
 from hydra_gateway.workflows.review.material import Material, MaterialCollector
-from hydra_gateway.workflows.review.past import OUTCOME, REPORT, Past
+from hydra_gateway.workflows.review.past import OUTCOME, REPORT, PastReviews
 from hydra_gateway.workflows.review.subjects import Subjects
 from hydra_gateway.workflows.review.tally import Tally
 
@@ -31,7 +31,7 @@ async def workflow(run: Run) -> Reply:
     record, uses = run.record, run.uses
     subjects = Subjects(
         run.segment,
-        run.bench,
+        run.workspace,
         uses.session_picker,
         uses.projects,
         uses.conversations,
@@ -41,7 +41,7 @@ async def workflow(run: Run) -> Reply:
         uses.pulls,
     )
     collector = MaterialCollector(
-        run.segment, run.bench, uses.analyst, uses.attachments, uses.turn_records, uses.redactor
+        run.segment, run.workspace, uses.analyst, uses.attachments, uses.turn_records, uses.redactor
     )
     subject = await run.do("subject", subjects.find, Subject)
     material = await run.do("scan", partial(collector.material, subject), Material)
@@ -51,17 +51,17 @@ async def workflow(run: Run) -> Reply:
         reasons = await run.do("auto", weigh, list[str])
     council = await convene(run, subject, material, reasons)
 
-    git = await run.bench.git() if subject.tree else None
+    git = await run.workspace.git() if subject.tree else None
     if git and not await asyncio.to_thread(trees.exists, git, subject.tree, material.tree):
         raise TurnError("This waited so long that git has cleaned its files away. Review anew.")
-    run.bench.look_at(material.tree)
-    room = run.part(briefing=prompts.briefing(material), screened=True)
+    run.workspace.look_at(material.tree)
+    room = run.part(prompt_context=prompts.prompt_context(material), screened=True)
     task = prompts.for_advisor(subject, material)
-    advice = await _hear(room, "advisors", council.advisors, task, Advice, need=_QUORUM)
+    advice = await _ask_members(room, "advisors", council.advisors, task, Advice, need=_QUORUM)
     task = prompts.for_examiner(subject, material, advice.results)
-    examined = await _hear(room, "examiners", council.examiners, task, Examination, need=0)
+    examined = await _ask_members(room, "examiners", council.examiners, task, Examination, need=0)
 
-    past = Past(run.segment.records, record.conversation)
+    past = PastReviews(run.segment.records, record.conversation)
     earlier = past.get(subject.earlier).outcome.findings if subject.earlier else ()
     absent = advice.failures | examined.failures
     task = prompts.for_chair(subject, material, advice.results, examined.results, absent, earlier)
@@ -77,10 +77,10 @@ async def workflow(run: Run) -> Reply:
     return await _result(run, outcome, material)
 
 
-async def _hear(
+async def _ask_members(
     run: Run, key: str, members: tuple[str, ...], task: str, output: type[Output], *, need: int
 ) -> Gathered[Output]:
-    """All at once, each in a session of its own."""
+    """Ask these members all at once, each in a session of its own."""
     roles = {name: role_of(name) for name in members}
     return await run.each(key, roles, lambda part, r: part.ask("view", r, task, output), need=need)
 

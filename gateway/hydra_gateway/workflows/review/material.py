@@ -35,7 +35,7 @@ _NOT_TEXT = ("binary", "a symbolic link")
 
 @dataclass
 class Material:
-    """Its lists are lines of Markdown, but for `files`."""
+    """What the council is shown. Its lists are lines of Markdown, but for `files`."""
 
     tree: str = ""
     size: str = ""
@@ -61,9 +61,9 @@ class Material:
 @dataclass(frozen=True)
 class MaterialCollector:
     segment: RunSegment
-    bench: RunWorkspace
+    workspace: RunWorkspace
     analyst: Analyst
-    files: Attachments
+    attachments: Attachments
     turns: TurnRecords
     redactor: Redactor
 
@@ -110,10 +110,10 @@ class MaterialCollector:
         """This run's own, and with `subject` also those of the review that it repeats."""
         ids = {self.segment.record.first_turn, subject.material_of if subject else None}
         turns = filter(None, (self.turns.get(each) for each in sorted(filter(None, ids))))
-        return [each for turn in turns for each in (await self.files.receive(turn)).files]
+        return [each for turn in turns for each in (await self.attachments.receive(turn)).files]
 
     async def _code(self, subject: Subject, material: Material, secret_mask: SecretMask) -> None:
-        git = await self.bench.git()
+        git = await self.workspace.git()
         new, old, ours = await asyncio.to_thread(_chosen, git, subject)
         # The subject is scanned by itself, so that a large project cannot use up its scan.
         after, report = await secret_mask.files(git, {p: new[p] for p in ours if p in new})
@@ -198,7 +198,7 @@ def _show(
 
 
 def _fitted(parts: list[str]) -> tuple[str, int]:
-    """The longest are cut first: they are the likeliest to be generated."""
+    """Fit parts into the prompt. The longest are cut first, as likeliest to be generated."""
     room, kept = LONGEST_PATCH, list(parts)
     for done, index in enumerate(sorted(range(len(parts)), key=lambda at: len(parts[at]))):
         kept[index] = clipped(parts[index], room // (len(parts) - done))

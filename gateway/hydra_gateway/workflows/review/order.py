@@ -72,7 +72,10 @@ class Order:
 
 
 def read_order(text: str) -> Order:
-    """Modifiers go before or after the subject. The first word that is neither starts the rest."""
+    """Parse the words after /review.
+
+    Modifiers go before or after the subject; the first word that is neither starts the rest.
+    """
     order, rest = Order(), text.strip()
     while step := _take(order, rest):
         order, rest = step
@@ -84,7 +87,7 @@ def read_order(text: str) -> Order:
 
 
 def with_modifiers(order: Order, rest: str) -> Order:
-    """For those that follow paths, which only the repository can tell from prose."""
+    """Apply the modifiers that follow paths, which only the repository can tell from prose."""
     while found := _MODIFIER.match(rest):
         order, rest = _modified(order, found), rest[found.end() :]
     return replace(order, rest=rest)

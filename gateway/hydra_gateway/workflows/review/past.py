@@ -26,12 +26,12 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Past:
+class PastReviews:
     records: RunRecords
     conversation: str
 
     def get(self, run_id: int | None, *, or_last_fixed: bool = False) -> Review:
-        """By default the newest."""
+        """A finished review, by default the newest."""
         from pydantic import TypeAdapter, ValidationError
 
         if run_id is None:

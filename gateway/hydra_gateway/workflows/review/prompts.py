@@ -46,7 +46,7 @@ _STANDARD_OF_PROOF = (
 )
 
 
-def briefing(material: Material) -> str:
+def prompt_context(material: Material) -> str:
     return material.texts.get("instructions", "")
 
 
@@ -143,6 +143,6 @@ def _as_json(value: object) -> str:
 
 
 def _fenced(heading: str, text: str) -> str:
-    """The tag depends on the text, so that the text cannot close it."""
+    """Wrap a text in a tag that depends on the text, so that the text cannot close it."""
     tag = f"material-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}"
     return f"## {heading}\n\n<{tag}>\n{text}\n</{tag}>"

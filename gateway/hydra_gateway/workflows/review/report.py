@@ -33,7 +33,7 @@ def card(run_id: int, outcome: ReviewResult, notes: list[str]) -> str:
 
 
 def buttons(run_id: int, outcome: ReviewResult) -> tuple[Button, ...]:
-    """Each names its review, so that it means the same after later ones."""
+    """A review's buttons. Each names its review, so that it means the same after later ones."""
     if not (outcome.subject.tree and outcome.findings):
         return ()
     numbers = [str(each.number) for each in outcome.findings[:_ACTIONS]]

@@ -58,13 +58,13 @@ class SecretMask:
         raise TurnError(_TOO_MANY)
 
     def elsewhere(self, text: str) -> str:
-        """A value that was found in one place may be in others, where nothing gives it away."""
+        """Mask the values already found, which may recur where nothing gives them away."""
         for value in sorted(self._values, key=len, reverse=True):
             text = text.replace(value, MASK)
         return text
 
     def elsewhere_in(self, git: Git, files: Mapping[str, Entry]) -> dict[str, Entry]:
-        """Blocks."""
+        """Mask the values already found in these files too. Blocks."""
         masked = dict(files)
         tree = trees.tree_of(git, files) if self._values else None
         for path in trees.holding(git, tree, self._values) if tree else ():
@@ -86,7 +86,7 @@ class SecretMask:
         return changed
 
     def _masked(self, text: str, numbers: Collection[int], whole: bool) -> str:
-        """Unless `whole`, a line keeps the name that it assigns to, so that it still reads."""
+        """Mask these lines. Unless `whole`, each keeps the name that it assigns to."""
         lines = text.split("\n")
         original = list(lines)
         for at in (number - 1 for number in numbers if number <= len(lines)):
@@ -105,7 +105,7 @@ class SecretMask:
 
 
 def _key_body(lines: list[str], at: int) -> range:
-    """The scan names only the line that opens a private key."""
+    """The lines of a private key, of which the scan names only the first."""
     if not re.search("PRIVATE KEY|PuTTY", lines[at]) or "-END " in lines[at]:
         return range(0)
     following = range(at + 1, min(len(lines), at + _LONGEST_KEY))
@@ -115,5 +115,5 @@ def _key_body(lines: list[str], at: int) -> range:
 
 
 def _is_cut(report: GuardReport) -> bool:
-    """A report is bounded and lists secrets first, so one with nothing else may have left some."""
+    """Whether a report may be truncated: it lists secrets first, and has nothing else."""
     return len(report.secrets) == len(report.findings) >= 100

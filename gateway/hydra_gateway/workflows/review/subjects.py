@@ -25,7 +25,7 @@ from hydra_gateway.workflows.review.order import (
     read_order,
     with_modifiers,
 )
-from hydra_gateway.workflows.review.past import Past, Review
+from hydra_gateway.workflows.review.past import PastReviews, Review
 from hydra_gateway.workflows.review.paths import LIKE_A_PATH, leading_paths
 
 _LONGEST_DESCRIPTION = 8000
@@ -34,7 +34,7 @@ _LONGEST_DESCRIPTION = 8000
 @dataclass(frozen=True)
 class Subjects:
     segment: RunSegment
-    bench: RunWorkspace
+    workspace: RunWorkspace
     session_picker: SessionPicker
     projects: Projects
     conversations: Conversations
@@ -48,7 +48,7 @@ class Subjects:
         order = read_order(record.request)
         if not order.again:
             return replace(await self._named(order), material_of=record.first_turn)
-        earlier = Past(self.segment.records, record.conversation).get(
+        earlier = PastReviews(self.segment.records, record.conversation).get(
             order.earlier, or_last_fixed=True
         )
         was = earlier.outcome.subject
@@ -210,7 +210,7 @@ class Subjects:
         files, subject = [], Subject(Kind.QUESTION, "", order)
         if is_meant or self._has_clear_project():
             try:
-                subject, git = await self._at_hand(order), await self.bench.git()
+                subject, git = await self._at_hand(order), await self.workspace.git()
                 files = [*await asyncio.to_thread(trees.entries, git, subject.tree)]
             except TurnError:  # A question can do without a project.
                 if is_meant and all(LIKE_A_PATH.fullmatch(word) for word, _ in words):
@@ -228,7 +228,9 @@ class Subjects:
             asked = self._words(order)
             return replace(subject, kind=Kind.QUESTION, label="your question", words=asked, base="")
         label = f"{code(shorten(', '.join(paths), 80))} in "
-        label += subject.label if subject.session_id else escape((await self.bench.project()).name)
+        label += (
+            subject.label if subject.session_id else escape((await self.workspace.project()).name)
+        )
         subject = replace(subject, kind=Kind.PATHS, label=label, paths=tuple(paths), base="")
         return replace(subject, order=after, words=after.rest)
 
@@ -238,7 +240,7 @@ class Subjects:
         return session if session and record.project in (None, session.project) else None
 
     def _has_clear_project(self) -> bool:
-        """A question is not held up by asking which project it is about."""
+        """Whether the project is known without asking, which would hold up a question."""
         record = self.segment.record
         if session := self._current():
             return bool(session.branch)
@@ -248,7 +250,7 @@ class Subjects:
         return len(fitting) == 1 and fitting[0].is_repository
 
     async def _repository(self) -> tuple[Project, Git, str]:
-        project, git = await self.bench.project(), await self.bench.git()
+        project, git = await self.workspace.project(), await self.workspace.git()
         if not (project.is_repository and (head := await asyncio.to_thread(git.commit_of, "HEAD"))):
             raise TurnError(
                 f"{escape(project.name)} is not a git repository with a commit. "

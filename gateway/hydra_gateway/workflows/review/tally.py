@@ -28,7 +28,7 @@ _WITH_A_LINE = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-:]L?\d+)?")
 
 
 class Citations:
-    """Blocks."""
+    """Checks the file and line that a finding cites. Blocks."""
 
     def __init__(self, git: Git | None, subject: Subject, material: Material) -> None:
         self._git = git
@@ -74,7 +74,7 @@ class Tally:
     earlier: Sequence[Finding]
 
     def outcome(self, git: Git | None, subject: Subject, material: Material) -> ReviewResult:
-        """Blocks."""
+        """The review's result, with its citations checked. Blocks."""
         ruling, citations = self.ruling, Citations(git, subject, material)
         ranked = sorted(
             map(citations.checked, self._findings()),
@@ -126,7 +126,7 @@ class Tally:
         }
 
     def _findings(self) -> Iterator[Finding]:
-        """Nothing goes missing: what the chair neither used nor dismissed is kept, and marked."""
+        """The findings. What the chair neither used nor dismissed is kept too, and marked."""
         for action in self.ruling.actions:
             names = tuple(dict.fromkeys(self._points[k][0] for k in self._known(action.sources)))
             across = len(self._vendors(name for name in names if name in self.advice)) > 1

@@ -17,7 +17,7 @@ class Entry(NamedTuple):
 
 
 def entries(git: Git, tree: str) -> dict[str, Entry]:
-    """By path, without submodules."""
+    """A tree's files by path, without submodules."""
     found = {}
     for row in git.paths("ls-tree", "-r", "-z", tree):
         details, _, path = row.partition("\t")
@@ -51,7 +51,10 @@ def holding(git: Git, tree: str, values: Iterable[str]) -> list[str]:
 
 
 def exists(git: Git, *names: str) -> bool:
-    """Nothing refers to a reviewed tree, so git removes it in time."""
+    """Whether git still has these objects.
+
+    Nothing refers to a reviewed tree, so it goes in time.
+    """
     return all(git.maybe("cat-file", "-e", name) is not None for name in names if name)
 
 
@@ -75,7 +78,7 @@ def main_branch(git: Git) -> str | None:
 
 
 def fork_point(git: Git, main: str, tip: str, *, is_main: bool) -> str | None:
-    """The local and the remote main branch both count, since either may be behind the other."""
+    """Where a branch left main, local or remote, since either may be behind the other."""
     others = _tips(git, main, local=not is_main)
     return git.maybe("merge-base", tip, *others) if others else tip
 

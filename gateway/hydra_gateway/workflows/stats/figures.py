@@ -51,7 +51,7 @@ class Figures:
 
 
 async def by_tier(database: Database, since: float) -> dict[str, Figures]:
-    """Only the tiers that were used. It reads a month at a time, and lets chat go on between."""
+    """Figures for each tier that was used. It reads a month at a time, to let chat go on."""
     found = {}
     for tier in TIERS:
         total, start = Figures(), since

@@ -19,7 +19,7 @@ class Price(NamedTuple):
 
 
 def strong_price(facts: Facts, settings: Settings) -> Price | None:
-    """None too if the tier has been given to another model since."""
+    """The stored price, or None if there is none or the tier now has another model."""
     setting, *price = facts.get(_FACT) or [None]
     return Price(*price) if price and setting == settings.model_strong else None
 

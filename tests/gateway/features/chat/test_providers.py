@@ -9,7 +9,7 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.settings import load_settings
 from hydra_gateway.features.chat.claude import cost_of
-from hydra_gateway.features.chat.errors import reason_in, sort_error
+from hydra_gateway.features.chat.errors import classify_error, reason_in
 from hydra_gateway.features.chat.provider import Remedy
 from hydra_gateway.features.chat.provider_order import ProviderOrder
 from tests.rig.claude import TOKENS_CACHED, TOKENS_IN, TOKENS_OUT, Claude
@@ -229,7 +229,7 @@ def test_who_answers_whom(tmp_path, variables, logged_in, for_owners, for_guests
     ],
 )
 def test_model_servers_errors_are_sorted(status, body, retry_after, remedy, wait):
-    error = sort_error(status, reason_in(body), retry_after)
+    error = classify_error(status, reason_in(body), retry_after)
     assert (error.remedy, error.wait) == (Remedy[remedy], wait)
     assert "{" not in str(error)
 

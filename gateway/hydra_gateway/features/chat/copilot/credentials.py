@@ -39,7 +39,7 @@ class Credentials:
 
     @property
     def current(self) -> Login | None:
-        """A login comes before the setting, so that logging in is always a way out."""
+        """The login in use. A stored one comes before the setting, so logging in always helps."""
         if not self.stored and (token := self._settings.copilot_token):
             return Login(Source.SETTING, site_of(self._settings), token)
         return self.stored
@@ -63,7 +63,10 @@ class Credentials:
         self.stored = None
 
     async def fresh(self) -> Login:
-        """Judged by the wall clock when it is needed, because timers stand still during sleep."""
+        """The login, renewed if due.
+
+        Judged by the wall clock, as timers stand still during sleep.
+        """
         login = self._required()
         if login.expires_at and login.expires_at - self._timing.now() < _RENEW_AHEAD:
             try:
@@ -74,7 +77,7 @@ class Credentials:
         return login
 
     async def instead_of(self, refused: Login) -> Login:
-        """Everyone who was refused the same token shares one renewal."""
+        """A login to replace a refused one. All who were refused that token share one renewal."""
         if self._required().token == refused.token:
             if not refused.refresh_token:
                 raise login_needed(f"GitHub no longer accepts the token from {refused.source}.")

@@ -27,7 +27,7 @@ _REFUSALS = {
 
 
 class Unreachable(LoginError):
-    """Trying again may help."""
+    """GitHub could not be reached. Trying again may help."""
 
 
 class DeviceFlow:
@@ -60,7 +60,7 @@ class DeviceFlow:
         return self._granted(login, answer)
 
     async def account_of(self, token: str) -> str:
-        """Empty if GitHub does not say."""
+        """The name of a token's account, or empty if GitHub does not say."""
         with suppress(Unreachable):
             user = await _call("GET", f"{self._api}/user", {"Authorization": f"Bearer {token}"})
             return str(user.get("login") or "")

@@ -1,8 +1,8 @@
-"""Sorting what Copilot refuses."""
+"""Classifying Copilot's errors."""
 
 import re
 
-from hydra_gateway.features.chat.errors import sort_error
+from hydra_gateway.features.chat.errors import classify_error
 from hydra_gateway.features.chat.provider import ChatError, Remedy
 
 _NO_SUCH_MODEL = re.compile(r"model_not_supported|model.{0,80}not (available|supported)", re.I)
@@ -20,7 +20,7 @@ class ModelMissing(ChatError):
         super().__init__(Remedy.STOP, "Your Copilot plan lacks that model.")
 
 
-def sort_refusal(status: int | None, reason: str) -> ChatError:
+def classify_refusal(status: int | None, reason: str) -> ChatError:
     reason = reason.rpartition("failed with message: ")[2]
     if not status and (found := _STATUS.search(reason)):
         status = int(found[0])
@@ -34,6 +34,6 @@ def sort_refusal(status: int | None, reason: str) -> ChatError:
         advice = "Check that this account has Copilot, and that its policy allows the Copilot CLI."
         return ChatError(Remedy.STOP, f"Copilot refused this account ({reason}).", advice=advice)
     if status:
-        return sort_error(status, reason)
+        return classify_error(status, reason)
     remedy = Remedy.WAIT if "error sending request" in reason else Remedy.STOP
     return ChatError(remedy, f"Copilot failed: {reason}")

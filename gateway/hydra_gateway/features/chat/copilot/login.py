@@ -42,7 +42,7 @@ class DeviceCode(NamedTuple):
 
 
 class LoginError(Exception):
-    """The text is one plain line."""
+    """Logging in failed. The text is one plain line."""
 
 
 def site_of(settings: Settings) -> str:
@@ -57,7 +57,7 @@ def copilot_folder(settings: Settings) -> Path:
 
 
 def read_login(settings: Settings) -> Login | None:
-    """None also for another site's login, so that its token cannot go to this one."""
+    """The stored login. None also for another site's, so that its token cannot go to this one."""
     try:
         fields = json.loads(_file(settings).read_text())
         login = Login(**fields | {"source": Source[fields["source"]]})

@@ -26,7 +26,7 @@ def has_sdk() -> bool:
 
 
 def needs_sdk(settings: Settings) -> bool:
-    """And with it, the CLI that is its runtime."""
+    """Whether the settings call for the SDK, and with it the CLI that is its runtime."""
     if login := read_login(settings):
         return login.source is not Source.OPENCODE
     given = settings.use_copilot or settings.copilot_token or settings.github_client_id

@@ -31,7 +31,7 @@ _GITHUB_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN", "COPILOT_GITHUB_TOKEN")
 
 
 def tokenless_environment(settings: Settings) -> dict[str, str]:
-    """An owner may pass these to the coding agent. Here they would displace the login."""
+    """The environment without GitHub tokens, which would displace the login."""
     passed = child_environment(settings)
     return {name: value for name, value in passed.items() if name not in _GITHUB_VARIABLES}
 
@@ -42,7 +42,7 @@ class RelayedLogin:
         self._site = site_of(settings)
 
     async def by_cli(self, program: Path, show: Callable[[DeviceCode], None]) -> Login:
-        """The token goes back to the same program, as the SDK's runtime."""
+        """Log in through Copilot's CLI. The token goes back to it, as the SDK's runtime."""
         with TemporaryDirectory(dir=empty_folder(self._settings).parent) as folder:
             # A daemon cannot count on a keychain, and without one the CLI drops the token.
             Path(folder, "settings.json").write_text('{"storeTokenPlaintext": true}')

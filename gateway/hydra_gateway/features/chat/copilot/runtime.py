@@ -38,7 +38,10 @@ async def responds(client: "CopilotClient") -> bool:
 
 
 class Runtime:
-    """The process holds no token: each request brings its own. It exits when its pipe closes."""
+    """The SDK's process.
+
+    It holds no token, since each request brings its own, and it exits when its pipe closes.
+    """
 
     def __init__(self, settings: Settings, children: Children, timing: Timing) -> None:
         self._settings, self._children, self._timing = settings, children, timing

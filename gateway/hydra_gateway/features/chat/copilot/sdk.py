@@ -22,7 +22,7 @@ from copilot.session_events import (
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.chat.copilot.errors import sort_refusal
+from hydra_gateway.features.chat.copilot.errors import classify_refusal
 from hydra_gateway.features.chat.copilot.runtime import responds
 from hydra_gateway.features.chat.errors import reason_in
 from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Remedy
@@ -33,7 +33,7 @@ _TIDYING_SECONDS = 5
 
 
 async def list_models(client: CopilotClient, token: str, timing: Timing) -> list[str]:
-    async with _calling(timing):
+    async with _sdk_call(timing):
         listed = await client.rpc.models.list(ModelsListRequest(git_hub_token=token))
     return [m.id for m in listed.models if not m.policy or m.policy.state.value != "disabled"]
 
@@ -41,14 +41,14 @@ async def list_models(client: CopilotClient, token: str, timing: Timing) -> list
 async def answer(
     client: CopilotClient, token: str, request: ChatRequest, progress: Progress, timing: Timing
 ) -> AsyncGenerator[str, None]:
-    """Each answer gets a session of its own, so that Hydra's history is the only one."""
+    """Stream an answer from a session of its own, so that Hydra's history is the only one."""
     events = asyncio.Queue[SessionEvent]()
     pictures: list[Attachment] = [
         {"type": "blob", "mimeType": picture.media_type, "data": picture.base64}
         for message in request.messages
         for picture in message.images
     ]
-    async with _calling(timing):
+    async with _sdk_call(timing):
         session = await client.create_session(
             model=request.model,
             github_token=token,
@@ -62,7 +62,7 @@ async def answer(
         )
     try:
         request.before_sending()
-        async with _calling(timing):
+        async with _sdk_call(timing):
             await session.send(_prompt(request), attachments=pictures)
         streamed = False
         while True:
@@ -76,9 +76,11 @@ async def answer(
                     progress.spend(None, data.input_tokens or 0, data.output_tokens or 0)
                 case ModelCallFailureData():
                     # Left alone the runtime tries again, unseen by the vision budget.
-                    raise sort_refusal(data.status_code or 503, _reason(data.error_message or ""))
+                    raise classify_refusal(
+                        data.status_code or 503, _reason(data.error_message or "")
+                    )
                 case SessionErrorData():
-                    raise sort_refusal(data.status_code, data.message)
+                    raise classify_refusal(data.status_code, data.message)
                 case SessionIdleData():
                     return
     finally:
@@ -88,7 +90,7 @@ async def answer(
 async def _next_event(
     events: asyncio.Queue[SessionEvent], client: CopilotClient, timing: Timing
 ) -> SessionEvent:
-    async with _calling(timing):
+    async with _sdk_call(timing):
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timing.agent_probe):
@@ -98,7 +100,7 @@ async def _next_event(
 
 
 @asynccontextmanager
-async def _calling(timing: Timing) -> AsyncIterator[None]:
+async def _sdk_call(timing: Timing) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(timing.model_silence):
             yield
@@ -108,7 +110,7 @@ async def _calling(timing: Timing) -> AsyncIterator[None]:
     except ChatError:
         raise
     except Exception as error:  # The SDK has no common class for its errors.
-        raise sort_refusal(None, str(error) or type(error).__name__) from None
+        raise classify_refusal(None, str(error) or type(error).__name__) from None
 
 
 async def _discard(session: CopilotSession, client: CopilotClient) -> None:
@@ -122,7 +124,7 @@ async def _discard(session: CopilotSession, client: CopilotClient) -> None:
 
 
 def _prompt(request: ChatRequest) -> str:
-    """A session cannot be given a history, so that goes in front of the message."""
+    """The history and the message as one text, since a session cannot be given a history."""
     *earlier, latest = request.messages
     past = "".join(f"<{each.speaker}>\n{each.text}\n</{each.speaker}>\n" for each in earlier)
     return f"{past}\nThe user's new message:\n{latest.text}" if past else latest.text

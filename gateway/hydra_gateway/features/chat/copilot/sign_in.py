@@ -33,7 +33,7 @@ class SignIn:
         self.waiting = False
 
     async def log_in(self, show: Callable[[Source, DeviceCode], None]) -> Login:
-        """One that fails leaves the last login as it was."""
+        """Log in. A failure leaves the last login as it was."""
         if problem := self._settings.problem_with(Part.COPILOT) or self._address_problem():
             raise LoginError(problem)
         self.waiting = True
@@ -55,7 +55,7 @@ class SignIn:
         await self._opencode.forget()
 
     def _address_problem(self) -> str | None:
-        """A mistyped address must not mean a login at github.com instead."""
+        """What is wrong with GitHub's address, if anything: a typo must not mean github.com."""
         problem = self._settings.problem_with(Part.GITHUB)
         return problem if problem and "GITHUB_API_URL" in problem else None
 

@@ -29,7 +29,7 @@ _UNAUTHORIZED = re.compile(r"unauthori[sz]ed|bad credentials|authenticat", re.IG
 
 
 class ThroughOpenCode:
-    """A process and a data folder of its own keep the login from the agent that members use."""
+    """A chat provider with its own OpenCode process and data, out of reach of members' agent."""
 
     def __init__(
         self,
