@@ -137,9 +137,9 @@ async def start_up(bot):
 
 async def answer_time(bot, message, expecting):
     await asyncio.sleep(PAUSE)
-    shown = bot.telegram.chats.shown[bot.owner.id]
+    shown = bot.telegram.chats.shown[bot.owner.number]
     before, sent = len(shown), time.monotonic()
-    bot.telegram.chats.say(bot.owner.id, message)
+    bot.telegram.chats.say(bot.owner.number, message)
 
     def answers():
         return [each for each in shown[before:] if expecting in each.text]

@@ -29,7 +29,6 @@ from tests.support.coding import (
     take_no_shortcuts,
     write,
 )
-from tests.support.people import labels
 
 REST = 3.3  # Lets Telegram's allowance fill, so that pacing is not what gets measured.
 HEAD_START = 5  # About as long as it takes to type a short request.
@@ -82,14 +81,14 @@ class BareClient:
 async def hydra_turn(bot, text, *last_words):
     """For each of these words, how long until the finished message with them reaches Telegram."""
     owner, before = bot.owner, len(bot.owner.messages)
-    update = owner.send(text)
+    update = bot.telegram.chats.say(owner.number, text)
 
     def finished(words):
-        fresh = (m for m in owner.messages[before:] if "Stop" not in labels(m))
-        return next((m["message_id"] for m in fresh if words in m.get("text", "")), None)
+        fresh = (m for m in owner.messages[before:] if "Stop" not in m.labels)
+        return next((int(m.id) for m in fresh if words in m.text), None)
 
     assert await until(lambda: all(map(finished, last_words)), 120, 0.05), owner.transcript[before:]
-    shown_at = {each.message_id: each.at for each in bot.telegram.chats.shown[owner.id]}
+    shown_at = {each.message_id: each.at for each in bot.telegram.chats.shown[owner.number]}
     return [shown_at[finished(words)] - update.injected_at for words in last_words]
 
 

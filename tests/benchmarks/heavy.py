@@ -25,6 +25,7 @@ from tests.rig.scenarios import long_markdown
 from tests.support.coding import make_repository
 from tests.support.pictures import encoded
 from tests.support.platform import Upload
+from tests.support.waits import eventually
 
 ONLOOKERS = range(9001, 9011)
 CROWD = range(20_001, 21_001)
@@ -104,7 +105,7 @@ async def reply():
 async def finished(stage, name):
     """Asks the store: looking at a hundred long messages would keep the stand-ins busy."""
     unsent = "SELECT 1 FROM outbox WHERE state IN ('growing', 'pending') AND priority"
-    assert await until(lambda: not stage.query(unsent), PATIENCE, 0.2), f"{name} is not done"
+    await eventually(lambda: not stage.query(unsent), lambda: f"{name} is not done")
 
 
 async def crowd():
@@ -119,7 +120,7 @@ async def crowd():
                     await stack.enter_async_context(measured)
                 for person in CROWD:
                     chats.say(person, "hi")
-                assert await until(lambda: len(chats.pending) < len(ONLOOKERS), PATIENCE)
+                await eventually(lambda: len(chats.pending) < len(ONLOOKERS))
                 if together:
                     await stack.enter_async_context(measured)
                     model.gate.set()
@@ -135,7 +136,7 @@ async def history():
         async with row(stage, "`/forget` of those, and clearing the index"):
             await timed(stage.owner, "/forget", "Forgotten")
             segments = "SELECT count(*) < 5 FROM search_index_data"
-            assert await until(lambda: stage.query(segments)[0][0], PATIENCE, 0.2)
+            await eventually(lambda: stage.query(segments)[0][0])
 
 
 async def tasks():
@@ -144,7 +145,7 @@ async def tasks():
             store.execute("UPDATE tasks SET prompt = '/fast hi', due_at = ?", (time.time(),))
         async with row(stage, "10,000 tasks due at once, the first 500"):
             await timed(stage.owner, "/schedule in 1 hour say hello")  # Wakes the clock.
-            assert await until(lambda: len(stage.model.requests) >= 500, PATIENCE)
+            await eventually(lambda: len(stage.model.requests) >= 500)
 
 
 async def photo():

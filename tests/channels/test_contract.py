@@ -12,7 +12,7 @@ from tests.rig.model import Reply
 from tests.rig.scenarios import long_markdown
 from tests.support.bot import pairing_code
 from tests.support.platform import Upload
-from tests.support.stage import eventually
+from tests.support.waits import eventually
 
 
 async def test_a_stranger_is_paired_with_a_button(stage, model):
@@ -48,7 +48,7 @@ async def test_an_answer_grows_by_edits_of_one_message(stage, model):
     stage.owner.send("hi")
     await stage.owner.sees("word")
     (early,) = stage.owner.messages
-    assert await eventually(lambda: len(early.text) < len(stage.owner.transcript[0]) < len(text))
+    await eventually(lambda: len(early.text) < len(stage.owner.transcript[0]) < len(text))
     await stage.owner.gets("END")
 
     assert "Stop" in early.buttons

@@ -6,7 +6,8 @@ import pytest
 
 from hydra_gateway.base.health import Health
 from tests.rig.model import Reply
-from tests.support.stage import PLATFORMS, eventually
+from tests.support.stage import PLATFORMS
+from tests.support.waits import eventually
 
 
 async def answers(stage):
@@ -57,12 +58,12 @@ async def test_an_outage_delays_both_directions_and_loses_neither(stage, model):
     await stage.owner.says("one")
     model.gate.clear()
     stage.owner.send("two")
-    assert await eventually(lambda: len(model.requests) == 2)
+    await eventually(lambda: len(model.requests) == 2)
 
     await stage.platform.unplug()
     model.gate.set()
     stage.owner.send("three")
-    assert await eventually(lambda: "Not sent" in stage.log)
+    await eventually(lambda: "Not sent" in stage.log)
     await stage.platform.listen()
 
     await stage.owner.sees("re: three")
@@ -78,7 +79,7 @@ async def test_a_hard_kill_in_the_middle_of_an_answer_loses_nothing(stage, model
     stage.owner.send("one")
     await stage.owner.sees("half")
     # A part that is in flight at a kill may be sent again, so wait until this one is on record.
-    assert await eventually(lambda: stage.query("SELECT 1 FROM outbox WHERE text LIKE 'half%'"))
+    await eventually(lambda: stage.query("SELECT 1 FROM outbox WHERE text LIKE 'half%'"))
 
     await stage.kill()
     stage.owner.send("two")
@@ -103,7 +104,7 @@ async def test_a_broken_platform_holds_up_no_other(everywhere, broken, fault):
     await everywhere.start(*others)
 
     health = everywhere.parts[Health].channels[broken]
-    assert await eventually(lambda: health.trouble not in (None, "connecting"))
+    await eventually(lambda: health.trouble not in (None, "connecting"))
     for owner in map(everywhere.owner.on, others):
         await owner.says("hi", expecting="re: hi")
         if fault == "bad token":

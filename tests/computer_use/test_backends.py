@@ -14,7 +14,7 @@ from hydra_computer_use.screen import Point, Rect, Role
 from hydra_gateway.features.desktop.runner import DesktopRunner
 from tests.support.desktop.mac import Node
 from tests.support.desktop.scripted import LOOK, done, follow, steps, with_pictures
-from tests.support.people import PATIENCE
+from tests.support.waits import PATIENCE
 
 HOSTILE = "-e \"a\" 'b' \\ $(c) `d` t:x é 日本 🎉"
 

@@ -13,7 +13,7 @@ from hydra_channels.styled import Styled
 from hydra_channels.telegram.channel import TelegramChannel
 from tests.rig.model import Reply
 from tests.support.pictures import picture
-from tests.support.stage import eventually
+from tests.support.waits import eventually
 
 STYLED = (
     "😀 **bold** *italic* ~~gone~~ `code` [link](https://example.com)\n\n> quote\n\n```py\nx\n```"
@@ -41,7 +41,9 @@ class Crabline:
         return [call for call in map(json.loads, lines) if call["path"].endswith(methods)]
 
     async def shows(self, words):
-        assert await eventually(lambda: any(words in w["body"]["text"] for w in self.writes)), words
+        await eventually(
+            lambda: any(words in w["body"]["text"] for w in self.writes), lambda: words
+        )
 
 
 @pytest.fixture
@@ -53,7 +55,7 @@ async def crabline(tmp_path):
         os.environ["CRABLINE"], *command, env=environment, cwd=tmp_path
     )
     try:
-        assert await eventually(ready.exists)
+        await eventually(ready.exists)
         yield Crabline(json.loads(ready.read_text()), recorder)
     finally:
         server.terminate()

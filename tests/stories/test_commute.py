@@ -15,8 +15,8 @@ from tests.support.coding import (
     write,
 )
 from tests.support.platform import Upload
-from tests.support.stage import eventually
 from tests.support.transcription import Transcription
+from tests.support.waits import eventually
 
 SPOKEN = "checkout crashes on an expired coupon, fix it"
 INSTALL = "pip install freezegun"
@@ -78,6 +78,7 @@ async def test_the_commute(hydra, model):
     await owner.sees("Now the mig")
     assert [each.id for each in owner.messages[before:]] == [progress.id]
     assert SPOKEN in last_prompt(model)
+    await owner.says("/undo", "still at work")
 
     owner.send("/steer don't touch the migrations")
     permission = await owner.card("Allow once")
@@ -97,7 +98,7 @@ async def test_the_commute(hydra, model):
     await owner.taps("Allow once", "→ Allow once")
     telegram.server.fail_next(status=429, method="sendMessage", retry_after=1)
     model.gate.set()
-    assert await eventually(lambda: len(showing("Done.")) == 2)
+    await eventually(lambda: len(showing("Done.")) == 2)
     fixed, logged = showing("Done.")
     assert any(call.status == 429 for call in telegram.server.calls)
     for words in ("2 files, +2 -0", "Hydra ran", "212 passed", "$0."):

@@ -4,7 +4,6 @@ from tests.rig.flood import Flood
 from tests.rig.model import Reply
 from tests.support.bot import pairing_code
 from tests.support.coding import bash, edit, git, steps
-from tests.support.people import labels
 
 
 async def test_pairing_then_an_edit_and_a_command_after_button_presses(unstarted, shop, model):
@@ -21,8 +20,8 @@ async def test_pairing_then_an_edit_and_a_command_after_button_presses(unstarted
     model.script = steps(edit("app.py", "1", "2"), bash("touch checked"), "The price is now **2**.")
     bot.owner.send("fix the price bug in app.py")
     card = await bot.owner.card("Allow once", showing="touch checked")
-    assert labels(card) == ["Allow once", "Allow this turn", "Always here", "Deny"]
-    assert not card["silent"]
+    assert card.labels == ["Allow once", "Allow this turn", "Always here", "Deny"]
+    assert not card.silent
     assert not (bot.worktree / "checked").exists()
     await bot.owner.taps("Allow once", expecting="Done. 2 files, +1 -1")
 
@@ -30,8 +29,8 @@ async def test_pairing_then_an_edit_and_a_command_after_button_presses(unstarted
     assert (bot.worktree / "checked").exists()
     assert git(shop, "status", "--short") == ""
     answer, result = bot.owner.messages[-2:]
-    assert answer["text"] == "The price is now 2."
-    assert (answer["silent"], result["silent"]) == (True, False)
+    assert answer.text == "The price is now 2."
+    assert (answer.silent, result.silent) == (True, False)
     assert not [call for call in bot.telegram.calls if call.status == 429]
 
     await bot.owner.says("/merge", expecting="Merged")

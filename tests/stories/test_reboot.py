@@ -12,7 +12,7 @@ from tests.support.coding import bash, give_opencode, last_prompt, make_reposito
 from tests.support.desktop import scripted
 from tests.support.desktop.tasks import TASKS
 from tests.support.desktop.x11 import give_desktop
-from tests.support.stage import eventually
+from tests.support.waits import eventually
 
 
 def fixed_zone(local_hour):
@@ -50,10 +50,10 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
     model.script = steps(bash("echo x >> edits; sleep 300"), "finished")
     discord.send("migrate the API client to httpx")
     await discord.taps("Allow once")
-    assert await eventually((hydra.worktree / "edits").exists)
+    await eventually((hydra.worktree / "edits").exists)
     migration = hydra.worktree
     await discord.says("/status", "Running")
-    assert await eventually(lambda: not hydra.query("SELECT 1 FROM outbox WHERE state='pending'"))
+    await eventually(lambda: not hydra.query("SELECT 1 FROM outbox WHERE state='pending'"))
 
     await hydra.kill()
     discord.send("also drop the retry helper")

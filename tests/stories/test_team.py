@@ -17,7 +17,7 @@ from tests.support.coding import (
     make_repository,
     steps,
 )
-from tests.support.stage import eventually
+from tests.support.waits import eventually
 
 TABLE = "Two date tests fail.\n\n| test | cause |\n|-|-|\n| leap | February |"
 
@@ -98,7 +98,7 @@ async def test_a_team_afternoon(hydra, model):
     summary = await on_telegram.sees("Handed off from Slack")
     for words in ("Goal:", "418", "fix it and push", "1 file", "Open questions: 1"):
         assert words in summary
-    assert await eventually(lambda: "echo two" in on_telegram.messages[-1].text)
+    await eventually(lambda: "echo two" in on_telegram.messages[-1].text)
     await on_telegram.taps("Allow once", "Done. 1 file")
 
     # No other agent can be held to a member's limits, so one is offered only for an owner's turn.
@@ -140,7 +140,7 @@ async def test_a_team_afternoon(hydra, model):
     colleague.send("tell me a story")
     await colleague.card("Stop")
     await owner.says(f"!revoke slack {colleague.id}", "no longer")
-    assert await eventually(lambda: model.requests[-1].abandoned)
+    await eventually(lambda: model.requests[-1].abandoned)
     calls = len(model.requests)
     await friend.taps("Ask for shell")
     await colleague.taps("Run now")

@@ -20,7 +20,8 @@ from tests.rig.loopback import until
 from tests.rig.model import MODEL
 from tests.rig.process import Launch, Process
 from tests.support.people import Person
-from tests.support.telegram import UNPACED
+from tests.support.telegram import UNPACED, TelegramPlatform
+from tests.support.waits import eventually
 
 # scripts/check-install.sh names one that is installed elsewhere.
 EXECUTABLE = os.environ.get("TEST_EXECUTABLE") or str(Path(sys.executable).with_name("hydra-bot"))
@@ -29,8 +30,10 @@ EXECUTABLE = os.environ.get("TEST_EXECUTABLE") or str(Path(sys.executable).with_
 class Bot:
     """Change `env`, `timing` or `limits`, and then `start` it (in process) or `spawn` it."""
 
-    def __init__(self, root, telegram, model):
+    def __init__(self, root, telegram, model, platforms=None):
         self.root, self.telegram, self.model = root, telegram, model
+        self.platforms = platforms or {"telegram": TelegramPlatform(telegram)}
+        self.platform = next(iter(self.platforms.values()))
         self.home = root / "hydra"
         (root / "home").mkdir()
         self.env = {
@@ -52,8 +55,8 @@ class Bot:
         self.owner, self.friend, self.stranger = (self.person(n) for n in (1001, 2002, 3003))
         self.parts = self.process = self._task = None
 
-    def person(self, user_id):
-        return Person(self.telegram.chats, user_id)
+    def person(self, number):
+        return Person(self.platforms, self.platform, number)
 
     def make_channels(self, settings):
         token, url = settings.telegram_token, settings.telegram_url
@@ -70,7 +73,7 @@ class Bot:
                 await listen(self.hydra, channels)
 
         self.parts, self._task = None, asyncio.create_task(serve())
-        await until(lambda: self.parts or self._task.done(), 10, 0.005)
+        await eventually(lambda: self.parts or self._task.done())
         if self._task.done():
             task, self._task = self._task, None
             task.result()
@@ -113,15 +116,16 @@ class Bot:
         return process.returncode, output.decode()
 
     async def admit(self, person, role="member"):
-        code = pairing_code(await person.says("hello"))
-        await self.owner.says(f"/approve telegram {code} {role}", expecting="is now a")
+        """`person` is in their direct conversation."""
+        name, code = person.platform.name, pairing_code(await person.says("hello", "code is"))
+        await self.owner.on(name).says(f"/approve {name} {code} {role}", "is now a")
         await person.sees("You are in")
 
     async def settled(self):
         """Wait until all that was sent has been read, and every finished reply delivered."""
-        assert await until(lambda: not self.telegram.chats.pending, 20)
+        await eventually(lambda: not self.telegram.chats.pending)
         unsent = "SELECT 1 FROM outbox WHERE state = 'pending'"
-        assert await until(lambda: not self.query(unsent), 20)
+        await eventually(lambda: not self.query(unsent))
 
     def query(self, sql):
         with contextlib.closing(sqlite3.connect(self.home / "hydra.db")) as connection:

@@ -41,6 +41,16 @@ def require(program, path=None):
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 
+def require_agent(program, folder):
+    leave_out_of_quick_runs("a real agent")
+    return require(program, folder)
+
+
+def leave_out_of_quick_runs(what):
+    if os.environ.get("TEST_QUICK"):
+        pytest.skip(f"--quick leaves out the tests that need {what}")
+
+
 def git(folder, *arguments):
     command = ["git", *arguments]
     done = subprocess.run(command, cwd=folder, env=GIT_ENVIRONMENT, capture_output=True, text=True)
@@ -65,7 +75,7 @@ def commit(folder, files, message="Change"):
 
 def give_opencode(bot, **overrides):
     """Set OpenCode up as its user would, in their own global configuration."""
-    require("opencode", AGENTS)
+    require_agent("opencode", AGENTS)
     # Without rg on its PATH, OpenCode would try to download one.
     programs = dict.fromkeys(str(require(name).parent) for name in ("rg", "git", "node"))
     bot.env["PATH"] = os.pathsep.join((str(AGENTS), *programs, os.defpath))
@@ -107,7 +117,7 @@ def take_no_shortcuts(bot):
 def give_copilot(bot):
     """The real Copilot CLI, offline, with the scripted model as its provider."""
     folder = Path(sys.prefix) / "second-agent" / "node_modules" / ".bin"
-    require("copilot", folder)
+    require_agent("copilot", folder)
     offline = {
         "COPILOT_OFFLINE": "true",
         "COPILOT_PROVIDER_BASE_URL": bot.model.base_url,

@@ -63,6 +63,9 @@ class DiscordPlatform(Discord):
         messages = channel.messages.values() if channel else ()
         return [self._seen(message) for message in messages if message["author"] == BOT]
 
+    def has_unread(self):
+        return False
+
     def is_connected(self):
         return self.socket.connected
 

@@ -2,55 +2,14 @@
 
 import asyncio
 import contextlib
-import json
 
 from hydra_channels.discord.channel import DiscordChannel
-from hydra_channels.protocol import MenuEntry, Outgoing
+from hydra_channels.protocol import Outgoing
 from hydra_channels.styled import Styled
 from tests.rig.discord_world import BOT_ID
-from tests.rig.loopback import until
 from tests.support.discord import DiscordPlatform
-from tests.support.people import PATIENCE
-
-
-class Recorder:
-    """A Listener that, like the gateway, takes each id once."""
-
-    def __init__(self):
-        self.menu = [MenuEntry("help", "List the commands"), MenuEntry("copilot-login", "Sign in")]
-        self.received, self.advice, self.facts = [], [], {}
-        self.served = []  # Repeats included.
-        self.commits = self.faults = 0
-        self.strangers = set()
-
-    @property
-    def texts(self):
-        return [message.text for message in self.received]
-
-    def receive(self, message):
-        if self.faults:
-            self.faults -= 1
-            raise RuntimeError("the disk is full")
-        self.served.append(message.text)
-        if all(message.id != earlier.id for earlier in self.received):
-            self.received.append(message)
-
-    def takes_part_in(self, conversation):
-        taken = (each for each in self.received if each.sender not in self.strangers)
-        return any(each.conversation == conversation for each in taken)
-
-    def notify_owners(self, advice):
-        self.advice.append(advice)
-
-    def recall(self, name):
-        return json.loads(self.facts.get(name, "null"))
-
-    def remember(self, name, value):
-        self.commits += 1
-        self.facts[name] = json.dumps(value)
-
-    def connected(self):
-        pass
+from tests.support.recorder import Recorder
+from tests.support.waits import PATIENCE, eventually
 
 
 class Adapter:
@@ -99,18 +58,14 @@ class Adapter:
         return self.world.say(person, channel or self.general, f"<@{BOT_ID}> {text}")
 
     async def hears(self, text):
-        await eventually(lambda: text in self.heard.texts)
-        return self.heard.received[self.heard.texts.index(text)]
+        await eventually(lambda: text in self.heard.distinct_texts)
+        return self.heard.distinct[self.heard.distinct_texts.index(text)]
 
     async def send(self, conversation, text, **extra):
         return await self.channel.send(conversation, Outgoing(Styled(text), **extra))
 
     def texts_in(self, channel_id):
         return [seen.text for seen in self.discord.shown(int(channel_id))]
-
-
-async def eventually(condition):
-    assert await until(condition, PATIENCE, 0.005)
 
 
 @contextlib.asynccontextmanager

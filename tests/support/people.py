@@ -1,96 +1,98 @@
-"""Someone with a phone."""
+"""Someone with a phone, who behaves the same on every platform."""
 
-import os
-import time
-
-from tests.rig.chats import text_of
-from tests.rig.loopback import until
-
-PATIENCE = float(os.environ.get("TEST_PATIENCE", 60))
-
-
-def labels(message):
-    rows = message.get("reply_markup", {}).get("inline_keyboard", [])
-    return [button["text"] for row in rows for button in row]
+from tests.support.waits import eventually
 
 
 class Person:
-    def __init__(self, chats, user_id):
-        self.chats, self.id = chats, user_id
+    """One person in one place. They look for answers wherever their last message is answered."""
+
+    def __init__(self, platforms, platform, number, where=None):
+        self._platforms, self.platform, self.number = platforms, platform, number
+        self.id = platform.user_id(number)
+        self.where = self.watching = platform.direct(number) if where is None else where
         self._read = {}
+
+    def at(self, where):
+        """The same person in a group or a thread."""
+        return Person(self._platforms, self.platform, self.number, where)
+
+    def on(self, name):
+        """The same person's direct conversation on another platform."""
+        return Person(self._platforms, self._platforms[name], self.number)
 
     @property
     def messages(self):
-        return self.chats.bot_messages(self.id)
+        return self.platform.shown(self.watching)
 
     @property
     def transcript(self):
-        return self.chats.transcript(self.id)
+        return [message.text for message in self.messages]
 
     @property
     def everything_shown(self):
-        """Each state of each message, including those that were edited away."""
-        return "\n".join(shown.text for shown in self.chats.shown[self.id])
+        """Each state of each message, including those that were edited away. Telegram only."""
+        return self.platform.ever_shown(self.watching)
 
-    def send(self, text, **extra):
+    def files(self):
+        return {name: data for message in self.messages for name, data in message.files.items()}
+
+    def send(self, text, **how):
+        """`how` is `mention`, `uploads` and, on Telegram, any other field of a message."""
+        self.watching = self.platform.say(self.number, self.where, text, **how)
         self.mark_read()
-        return self.chats.say(self.id, text, **extra)
 
-    def mark_read(self):
-        self._read = {message["message_id"]: text_of(message) for message in self.messages}
+    async def says(self, text, expecting="", **how):
+        self.send(text, **how)
+        return await self.gets(expecting)
 
-    async def says(self, text, expecting=""):
-        """The first new, finished message that has the expected words."""
-        self.send(text)
-        return text_of(await self._find(lambda message: self._is_answer(message, expecting), text))
+    async def replies(self, text, expecting=""):
+        """Answer the bot's last message, with no mention."""
+        self.mark_read()
+        self.platform.reply(self.number, self.watching, self.messages[-1], text)
+        return await self.gets(expecting)
 
     async def taps(self, label, expecting=None):
         """Press the newest button with this label, once there is one."""
-        await self.card(label)
-        self.mark_read()
-        self.chats.press(self.id, label)
+        card = await self.card(label)
+        self.press_data(card.buttons[label], on=card)
         if expecting is not None:
-            return text_of(await self._find(lambda m: self._is_answer(m, expecting), expecting))
-        await until(lambda: not self.chats.pending, PATIENCE, 0.005)
+            return await self.gets(expecting)
+        await eventually(lambda: not self.platform.has_unread())
         return None
 
     def press_data(self, data, on):
         """Send a button's data, whether or not this person was ever shown that button."""
         self.mark_read()
-        user = {"id": self.id, "is_bot": False, "first_name": "X"}
-        message = dict(on, chat={"id": self.id, "type": "private"})
-        query = {"from": user, "message": message, "chat_instance": "1", "data": data}
-        return self.chats.push("callback_query", query | {"id": str(time.monotonic_ns())})
+        self.platform.press(self.number, self.watching, on, data)
 
-    async def sees(self, words):
-        return text_of(await self._find(lambda message: words in text_of(message), words))
+    async def answer(self, words=""):
+        """The first finished message with these words that is new since this person last acted."""
+
+        def answers(message):
+            if "Stop" in message.buttons or words not in message.text:
+                return False
+            if (before := self._read.get(message.id)) is None:
+                return True
+            return words and (before.text != message.text or "Stop" in before.buttons)
+
+        return (await self._find(answers, words))[0]
 
     async def gets(self, words=""):
-        """Like `says`, for an answer to something already sent."""
-        return text_of(await self._find(lambda message: self._is_answer(message, words), words))
+        return (await self.answer(words)).text
+
+    async def sees(self, words):
+        """Any message with these words, old or unfinished ones included."""
+        return (await self._find(lambda message: words in message.text, words))[0].text
 
     async def card(self, label, showing=""):
-        return await self._find(lambda m: label in labels(m) and showing in text_of(m), label)
+        """The newest message with this button and these words, as it is now."""
+        return (await self._find(lambda m: label in m.buttons and showing in m.text, label))[-1]
 
-    def files(self):
-        sent = [
-            m.get("document") or m["photo"][0]
-            for m in self.messages
-            if {"document", "photo"} & m.keys()
-        ]
-        return {file.get("file_name", "photo"): self.chats.files[file["file_id"]] for file in sent}
-
-    def _is_answer(self, message, words):
-        new = message["message_id"] not in self._read
-        changed = words and self._read.get(message["message_id"]) != text_of(message)
-        return (new or changed) and "Stop" not in labels(message) and words in text_of(message)
+    def mark_read(self):
+        self._read = {message.id: message for message in self.messages}
 
     async def _find(self, matches, what):
-        found = await until(lambda: any(map(matches, self.messages)), PATIENCE, 0.005)
-        assert found, f"nothing for {what!r} in {self.transcript}"
-        return next(filter(matches, self.messages))
-
-
-def button_data(message, label):
-    rows = message["reply_markup"]["inline_keyboard"]
-    return next(b["callback_data"] for row in rows for b in row if b["text"] == label)
+        return await eventually(
+            lambda: list(filter(matches, self.messages)),
+            lambda: f"nothing for {what!r} on {self.platform.name} in {self.transcript}",
+        )

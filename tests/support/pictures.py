@@ -5,6 +5,8 @@ import io
 import pillow_heif
 from PIL import Image
 
+from tests.support.platform import Upload
+
 
 def encoded(image, kind, **options):
     pillow_heif.register_heif_opener()
@@ -25,6 +27,4 @@ def colour_of(data, at=(0, 0)):
 
 
 async def show(person, data, caption="", expecting=""):
-    person.mark_read()
-    person.chats.send_photo(person.id, data, caption)
-    return await person.gets(expecting)
+    return await person.says(caption, expecting, uploads=[Upload("photo.jpg", "image/jpeg", data)])

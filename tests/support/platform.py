@@ -13,6 +13,11 @@ class Seen:
     buttons: dict[str, str] = field(default_factory=dict)  # Label to data.
     silent: bool | None = None  # None where the platform has no silent messages.
     files: dict[str, bytes] = field(default_factory=dict)
+    raw: dict = field(default_factory=dict, compare=False, repr=False)  # Telegram's own record.
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.buttons)
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,9 @@ class Platform(Protocol):
     def press(self, person: int, where, on: Seen, data: str) -> None: ...
 
     def shown(self, where) -> list[Seen]: ...
+
+    def has_unread(self) -> bool:
+        """Whether the bot has yet to acknowledge something. Discord asks for no receipts."""
 
     def is_connected(self) -> bool: ...
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from tests.rig.loopback import until
-from tests.support.people import PATIENCE
+from tests.support.waits import eventually
 
 NEW_YORK = ZoneInfo("America/New_York")
 GROUP = -500
@@ -30,20 +29,8 @@ class Clock:
             await self._bot.settled()
 
     async def until_none(self, rows):
-        assert await until(lambda: not self._bot.query(f"SELECT 1 FROM {rows}"), PATIENCE, 0.005)
+        await eventually(lambda: not self._bot.query(f"SELECT 1 FROM {rows}"))
 
 
 def outcomes(bot):
     return [outcome for (outcome,) in bot.query("SELECT outcome FROM slots ORDER BY id")]
-
-
-async def says_in(bot, chat, person, text, expecting, **where):
-    chats = bot.telegram.chats
-    before = len(chats.transcript(chat))
-    chats.say(chat, text, user_id=person.id, **where)
-
-    def found():
-        return [each for each in chats.transcript(chat)[before:] if expecting in each]
-
-    assert await until(found, PATIENCE, 0.005), chats.transcript(chat)
-    return found()[0]

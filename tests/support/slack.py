@@ -1,17 +1,18 @@
 """The Slack stand-in as a Platform, and the adapter by itself on that stand-in."""
 
 import asyncio
-import json
 from dataclasses import replace
 
-from hydra_channels.protocol import MenuEntry, Pace
+from hydra_channels.protocol import Pace
 from hydra_channels.slack.channel import LIMITS, SlackChannel
 from tests.rig import slack_blocks
-from tests.rig.loopback import until
 from tests.rig.slack import WRITES, Slack
 from tests.rig.slack_workspace import MENTION, escape
 from tests.support.platform import Seen
+from tests.support.recorder import Recorder
+from tests.support.waits import eventually
 
+COMMANDS = ("help", "status", "stop", "copilot-login")
 UNPACED = replace(
     LIMITS, conversation_pace=Pace(), place_pace=Pace(), edit_pace=Pace(), edit_interval=0.02
 )
@@ -79,6 +80,9 @@ class SlackPlatform(Slack):
             for message in self.workspace.bot_messages(*where)
         ]
 
+    def has_unread(self):
+        return bool(self.socket.pending)
+
     def is_connected(self):
         return self.socket.connected
 
@@ -89,47 +93,11 @@ class SlackPlatform(Slack):
         self.socket.drop()
 
 
-class Recorder:
-    """A Listener that keeps what it is given. It outlives a connection, as the store does."""
-
-    menu = tuple(MenuEntry(name, "") for name in ("help", "status", "stop", "copilot-login"))
-
-    def __init__(self):
-        self.messages, self.advice, self.facts = [], [], {}
-        self.commits = self.connections = 0
-        self.broken = False
-
-    @property
-    def texts(self):
-        return [message.text for message in self.messages]
-
-    def receive(self, message):
-        if self.broken:
-            raise OSError("the disk is full")
-        self.messages.append(message)
-
-    def takes_part_in(self, conversation):
-        return any(message.conversation == conversation for message in self.messages)
-
-    def notify_owners(self, advice):
-        self.advice.append(advice)
-
-    def recall(self, name):
-        return json.loads(self.facts.get(name, "null"))
-
-    def remember(self, name, value):
-        self.commits += 1
-        self.facts[name] = json.dumps(value)
-
-    def connected(self):
-        self.connections += 1
-
-
 class Adapter:
     """The real channel, listening for a Recorder. Use with `async with`."""
 
     def __init__(self, slack, **options):
-        self.slack, self.heard, self.task = slack, Recorder(), None
+        self.slack, self.heard, self.task = slack, Recorder(COMMANDS), None
         given = {"bot_token": slack.bot_token, "app_token": slack.app_token} | options
         self.channel = SlackChannel(api_url=slack.api_url.rstrip("/"), **given)
 
@@ -143,7 +111,7 @@ class Adapter:
     async def start(self):
         before = self.heard.connections
         self.task = asyncio.create_task(self.channel.listen(self.heard))
-        assert await until(lambda: self.heard.connections > before or self.task.done(), 20, 0.005)
+        await eventually(lambda: self.heard.connections > before or self.task.done())
         if self.task.done():
             self.task.result()
         return self
@@ -152,12 +120,12 @@ class Adapter:
         if self.task:
             self.task.cancel()
             await asyncio.gather(self.task, return_exceptions=True)
-            assert await until(lambda: not self.slack.socket.connected, 20, 0.005)
+            await eventually(lambda: not self.slack.socket.connected)
 
     async def acknowledged(self):
         """All that was passed on, once every envelope has been acknowledged."""
-        assert await until(lambda: not self.slack.socket.pending, 20, 0.005)
+        await eventually(lambda: not self.slack.socket.pending)
         return self.heard.messages
 
     async def hears(self, text):
-        assert await until(lambda: text in self.heard.texts, 20, 0.005), self.heard.texts
+        await eventually(lambda: text in self.heard.texts, lambda: self.heard.texts)

@@ -20,8 +20,8 @@ _MENTION = re.compile(r"(?<![\w@/])@[a-zA-Z]\w{4,31}")
 class TelegramPlatform:
     name = "telegram"
 
-    def __init__(self):
-        self.server = Telegram()
+    def __init__(self, server=None):
+        self.server = server or Telegram()
         self.chats = self.server.chats
         self.secrets = [self.server.token]
         self._ids = itertools.count(500)
@@ -69,10 +69,10 @@ class TelegramPlatform:
     def new_topic(self, group):
         return group, self.chats.open_topic(group)
 
-    def say(self, person, where, text, *, mention=False, uploads=()):
+    def say(self, person, where, text, *, mention=False, uploads=(), **fields):
         chat, topic = _parts(where)
         text = f"@{BOT['username']} {text}".strip() if mention else text
-        extra = {"user_id": person, "topic": topic}
+        extra = {"user_id": person, "topic": topic} | fields
         if len(uploads) > 1:
             extra["media_group_id"] = str(next(self._ids))
         for upload in uploads:
@@ -94,12 +94,22 @@ class TelegramPlatform:
         self.chats.say(chat, text, user_id=person, topic=topic, reply_to=original)
 
     def press(self, person, where, on, data):
-        self.chats.press_on(self.chats.messages[_parts(where)[0]][int(on.id)], data, person)
+        chat = _parts(where)[0]
+        # Someone who was never shown the message can only claim that it is in their own chat.
+        claimed = {"chat": {"id": chat, "type": "private"}} if chat > 0 else {}
+        message = on.raw or self.chats.messages[chat][int(on.id)]
+        self.chats.press_on(message | claimed, data, person)
 
     def shown(self, where):
         chat, topic = _parts(where)
         messages = self.chats.bot_messages(chat)
-        return [self._seen(each) for each in messages if each.get("message_thread_id") == topic]
+        return [self._seen(each) for each in messages if _topic_of(each) == topic]
+
+    def ever_shown(self, where):
+        return "\n".join(shown.text for shown in self.chats.shown[_parts(where)[0]])
+
+    def has_unread(self):
+        return bool(self.chats.pending)
 
     def is_connected(self):
         return self.server.open_polls > 0
@@ -124,11 +134,17 @@ class TelegramPlatform:
             self.server.file_names[each["file_id"]]: self.chats.files[each["file_id"]]
             for each in sent
         }
-        return Seen(str(message["message_id"]), text_of(message), buttons, message["silent"], files)
+        number, silent = str(message["message_id"]), message.get("silent")
+        return Seen(number, text_of(message), buttons, silent, files, message)
 
 
 def _parts(where):
     return where if isinstance(where, tuple) else (where, None)
+
+
+def _topic_of(message):
+    """A chain of replies has a thread id too, but is no place of its own."""
+    return message["message_thread_id"] if message.get("is_topic_message") else None
 
 
 def _mentioned(text, entities):

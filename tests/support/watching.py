@@ -6,8 +6,7 @@ import sqlite3
 import sys
 from dataclasses import dataclass
 
-from tests.rig.loopback import until
-from tests.support.people import PATIENCE
+from tests.support.waits import eventually
 
 _lists = []
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'search_index%'"
@@ -77,10 +76,7 @@ class Watch:
         taken = "SELECT count(*) FROM inbox"
         wanted = self.value(taken) + count
         yield
-        step = 0.01 if count == 1 else 0.05
-        assert await until(
-            lambda: self.value(taken) >= wanted and not self.value(_BUSY), PATIENCE, step
-        )
+        await eventually(lambda: self.value(taken) >= wanted and not self.value(_BUSY))
 
     @contextlib.asynccontextmanager
     async def refusing(self, count, *but):

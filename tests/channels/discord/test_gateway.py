@@ -5,7 +5,7 @@ import pytest
 from tests.rig.model import Reply
 from tests.support.bot import pairing_code
 from tests.support.discord import DiscordPlatform
-from tests.support.discord_adapter import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture

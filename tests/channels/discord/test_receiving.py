@@ -4,7 +4,8 @@ import pytest
 
 from hydra_channels.protocol import Button, MenuEntry, Refused
 from tests.rig.discord_world import BOT_ID, user
-from tests.support.discord_adapter import adapter_and_stand_in, eventually
+from tests.support.discord_adapter import adapter_and_stand_in
+from tests.support.waits import eventually
 
 EPHEMERAL = 64
 
@@ -38,7 +39,7 @@ async def test_a_channel_is_heard_only_when_it_addresses_the_bot(hydra):
 
     await hydra.hears("/Copilot_Login")
 
-    assert [(each.text, each.conversation) for each in hydra.heard.received] == [
+    assert [(each.text, each.conversation) for each in hydra.heard.distinct] == [
         ("/help me", f"#{general.id}/{by_name['id']}"),
         ("ask <@2002>", f"#{general.id}/{by_role['id']}"),
         ("/Copilot_Login", f"#{general.id}"),
@@ -54,7 +55,7 @@ async def test_a_thread_needs_no_mention_once_hydra_takes_part(hydra):
     hydra.world.say(2002, thread, "after")
 
     assert (await hydra.hears("after")).conversation == f"#{hydra.general.id}/{thread.id}"
-    assert hydra.heard.texts == ["join us", "after"]
+    assert hydra.heard.distinct_texts == ["join us", "after"]
 
 
 async def test_talk_that_comes_both_live_and_from_history_is_judged_once(hydra):
@@ -73,7 +74,7 @@ async def test_talk_that_comes_both_live_and_from_history_is_judged_once(hydra):
     hydra.dm("last")
 
     await hydra.hears("last")
-    assert hydra.heard.texts == ["join us", "last"]
+    assert hydra.heard.distinct_texts == ["join us", "last"]
 
 
 async def test_replies_and_forwards_are_quoted_and_never_text(hydra):
@@ -155,7 +156,7 @@ async def test_a_button_works_after_a_restart_and_says_when_it_was_not_stored(hy
 
     assert "Try it again" in failed.response["data"]["content"]
     assert press.response["type"] == 6
-    assert [(each.text, each.pressed) for each in hydra.heard.received] == [("/ok 7", True)]
+    assert [(each.text, each.pressed) for each in hydra.heard.distinct] == [("/ok 7", True)]
 
 
 @pytest.mark.parametrize("by_id", [False, True])
@@ -176,7 +177,7 @@ async def test_a_role_counts_only_in_the_configured_server(hydra, by_id):
         world.press(person, hydra.general, card, f"{person} pressed here")
         await hydra.hears(f"{person} pressed here")
 
-    heard = hydra.heard.received
+    heard = hydra.heard.distinct
     vouched = sorted(m.text for m in heard if m.vouched)  # Only a conversation has an order.
     assert vouched == ["2002 direct", "2002 here", "2002 pressed here"]
     assert all(m.open_place == m.text.endswith(" here") for m in heard)

@@ -53,7 +53,7 @@ async def test_what_could_not_be_stored_is_not_acknowledged_and_comes_again(adap
     await adapter.start()
     slack.say(1, slack.direct(1), "first")
     await adapter.acknowledged()
-    adapter.heard.broken = True
+    adapter.heard.faults = 1
     slack.say(1, slack.direct(1), "second")
     [envelope] = slack.socket.pending
 
@@ -61,7 +61,7 @@ async def test_what_could_not_be_stored_is_not_acknowledged_and_comes_again(adap
         await asyncio.wait_for(adapter.task, 20)
     assert (envelope.attempts, envelope.acked) == (1, False)
 
-    adapter.heard.broken, envelope.due = False, 0
+    envelope.due = 0
     await adapter.start()
     await adapter.acknowledged()
     assert envelope.acked

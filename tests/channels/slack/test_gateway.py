@@ -2,12 +2,11 @@
 
 import pytest
 
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.rig.slack_workspace import MENTION
 from tests.support.bot import pairing_code
-from tests.support.people import PATIENCE
 from tests.support.slack import SlackPlatform
+from tests.support.waits import eventually
 
 
 @pytest.fixture
@@ -21,7 +20,7 @@ async def bot(slack, unstarted):
     unstarted.env |= slack.env | {"HYDRA_OWNER_IDS": "slack:U1001"}
     unstarted.make_channels = lambda settings: {"slack": slack.make_channel(settings, paced=False)}
     await unstarted.start()
-    assert await until(slack.is_connected, PATIENCE)
+    await eventually(slack.is_connected)
     yield unstarted
     await unstarted.stop()
 
@@ -31,7 +30,7 @@ async def sees(slack, person, words):
         shown = slack.shown(slack.direct(person))
         return [seen for seen in shown if words in seen.text and "Stop" not in seen.buttons]
 
-    assert await until(found, PATIENCE, 0.005), slack.shown(slack.direct(person))
+    await eventually(found, lambda: slack.shown(slack.direct(person)))
     return found()[0]
 
 
@@ -63,7 +62,7 @@ async def test_a_pairing_button_works_after_a_restart_and_replays_nothing(bot, s
 
 async def test_messages_sent_while_off_are_answered_once_and_in_order(bot, slack):
     await bot.stop()
-    assert await until(lambda: not slack.is_connected(), PATIENCE)
+    await eventually(lambda: not slack.is_connected())
     for word in ("one", "two", "three"):
         slack.say(1001, slack.direct(1001), word)
 

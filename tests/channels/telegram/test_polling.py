@@ -7,8 +7,8 @@ import pytest
 
 from hydra_channels.protocol import MenuEntry
 from hydra_channels.telegram.channel import TelegramChannel
-from tests.support.discord_adapter import Recorder
-from tests.support.stage import eventually
+from tests.support.recorder import Recorder
+from tests.support.waits import eventually
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ async def test_an_update_that_cannot_be_read_holds_up_no_other(telegram, channel
     telegram.chats.say(1001, "after")
 
     async with listening(channel, heard := Recorder()):
-        assert await eventually(lambda: not telegram.chats.pending)
+        await eventually(lambda: not telegram.chats.pending)
 
     assert heard.texts == ["before", "after"]
     assert "skipped" in heard.advice[0]
@@ -45,4 +45,4 @@ async def test_a_menu_is_cut_to_what_telegram_takes(telegram, channel):
     heard = Recorder()
     heard.menu = [MenuEntry(f"c{number}", "word " * number) for number in range(101)]
     async with listening(channel, heard):
-        assert await eventually(lambda: telegram.commands)
+        await eventually(lambda: telegram.commands)

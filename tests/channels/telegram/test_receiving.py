@@ -6,39 +6,26 @@ import time
 
 import pytest
 
-from hydra_channels.protocol import MenuEntry, Unavailable
+from hydra_channels.protocol import Unavailable
 from hydra_channels.telegram.channel import TelegramChannel
 from tests.rig.chats import BOT
 from tests.rig.loopback import until
+from tests.support.recorder import Recorder
+from tests.support.waits import eventually
 
 GROUP = -500
 NAME = "@hydra_test_bot"
 FORWARDED = {"forward_origin": {"type": "hidden_user", "sender_user_name": "X", "date": 1}}
 
 
-class Recorder:
-    menu = (MenuEntry("remember", "Keep a note"), MenuEntry("copilot-login", "Log in"))
+async def confirmed(chats, heard):
+    """All that was passed on, once Telegram has had every update confirmed."""
+    await eventually(lambda: not chats.pending)
+    return heard.messages
 
-    def __init__(self, chats):
-        self.chats, self.messages, self.moves, self.advice = chats, [], [], []
-        self.receive, self.notify_owners = self.messages.append, self.advice.append
 
-    def moved(self, old, new):
-        self.moves.append((old, new))
-
-    def recall(self, name):
-        return None
-
-    def connected(self):
-        pass
-
-    async def all(self):
-        """Telegram has had every update confirmed, so nothing more will come."""
-        assert await until(lambda: not self.chats.pending, 20, 0.002)
-        return self.messages
-
-    async def texts(self):
-        return [message.text for message in await self.all()]
+async def texts(chats, heard):
+    return [message.text for message in await confirmed(chats, heard)]
 
 
 @pytest.fixture
@@ -53,7 +40,10 @@ def privacy_mode(chats):
 
 @pytest.fixture
 async def heard(telegram):
-    channel, recorder = TelegramChannel(telegram.token, telegram.url), Recorder(telegram.chats)
+    channel, recorder = (
+        TelegramChannel(telegram.token, telegram.url),
+        Recorder(("remember", "copilot-login")),
+    )
 
     async def listen():
         while True:
@@ -92,7 +82,7 @@ async def heard(telegram):
 async def test_a_group_is_heard_only_when_it_calls_the_bot(chats, heard, typed, passed_on):
     chats.say(GROUP, typed, user_id=2002)
 
-    got = [(m.conversation, m.sender, m.text) for m in await heard.all()]
+    got = [(m.conversation, m.sender, m.text) for m in await confirmed(chats, heard)]
     assert got == ([("#-500", "2002", passed_on)] if passed_on else [])
 
 
@@ -101,7 +91,7 @@ async def test_a_direct_conversation_needs_no_mention_and_has_no_topics(chats, h
     chats.say(1001, f"{NAME} /help")
     chats.say(1001, "/help@other_bot")
 
-    assert await heard.texts() == [f"is {NAME} your name?", "/help"]
+    assert await texts(chats, heard) == [f"is {NAME} your name?", "/help"]
     assert {message.conversation for message in heard.messages} == {"1001"}
 
 
@@ -112,7 +102,7 @@ async def test_a_reply_to_the_bot_is_heard_and_its_thread_id_is_no_topic(chats, 
     chats.say(GROUP, "/help@other_bot", user_id=2002, reply_to=answer)
     assert chats.say(GROUP, "why?", user_id=2002, reply_to=answer).body["message_thread_id"]
 
-    (reply,) = await heard.all()
+    (reply,) = await confirmed(chats, heard)
     assert (reply.conversation, reply.text, reply.quoted) == ("#-500", "why?", "Tea it is.")
 
 
@@ -124,7 +114,7 @@ async def test_each_topic_is_a_conversation_and_its_opening_calls_nobody(chats, 
     card = {"text": "?", "message_thread_id": second, "is_topic_message": True}
     chats.press_on(chats.add(GROUP, BOT, card), "/ok 1", 1001)
 
-    assert [(m.conversation, m.text, m.pressed) for m in await heard.all()] == [
+    assert [(m.conversation, m.text, m.pressed) for m in await confirmed(chats, heard)] == [
         (f"#-500/{first}", "hi", False),
         (f"#-500/{second}", "hi", False),
         ("#-500", "hi", False),
@@ -139,7 +129,7 @@ async def test_those_who_write_as_a_chat_are_ignored(chats, heard):
     chats.push("message", chats.add(GROUP, anonymous, {"text": "/remember x"}))
     chats.push("channel_post", {"message_id": 1, "date": 1, "chat": channel, "text": "/remember"})
 
-    assert await heard.all() == []
+    assert await confirmed(chats, heard) == []
 
 
 @pytest.mark.parametrize("captioned", range(3))
@@ -148,7 +138,7 @@ async def test_a_whole_album_gets_through_whichever_item_calls(telegram, chats, 
         caption = f"{NAME} which is cheapest?" if index == captioned else ""
         chats.send_photo(GROUP, b"%d" % index, caption, user_id=2002, media_group_id="ours")
         chats.send_photo(GROUP, b"holiday", user_id=2002, media_group_id="theirs")
-        await heard.all()
+        await confirmed(chats, heard)
         telegram.drop_connections()
 
     assert [chats.files[m.attachments[0].reference] for m in heard.messages] == [b"0", b"1", b"2"]
@@ -162,10 +152,10 @@ async def test_a_whole_paste_gets_through_whichever_piece_calls(chats, heard, ca
     for index, piece in enumerate(pieces):
         chats.say(GROUP, f"{piece} {NAME}" if index == calling else piece, user_id=2002, date=now)
         chats.say(GROUP, "someone else", user_id=3003, date=now)
-        await heard.all()
+        await confirmed(chats, heard)
     chats.say(GROUP, "an afterthought", user_id=2002, date=now)
 
-    assert await heard.texts() == pieces
+    assert await texts(chats, heard) == pieces
 
 
 async def test_what_follows_a_long_message_after_a_pause_is_no_piece_of_it(chats, heard):
@@ -173,7 +163,7 @@ async def test_what_follows_a_long_message_after_a_pause_is_no_piece_of_it(chats
     chats.say(GROUP, "private " * 510, user_id=2002, date=1010)
     chats.say(GROUP, f"{NAME} hi", user_id=2002, date=1020)
 
-    assert [text[:9] for text in await heard.texts()] == ["/remember", "hi"]
+    assert [text[:9] for text in await texts(chats, heard)] == ["/remember", "hi"]
 
 
 async def test_forwarded_words_are_quoted_and_call_nobody(chats, heard):
@@ -181,7 +171,7 @@ async def test_forwarded_words_are_quoted_and_call_nobody(chats, heard):
     chats.say(1001, "/approve telegram ABCD2345", **FORWARDED)
     chats.send_photo(1001, b"photo", "/new@other_bot", **FORWARDED)
 
-    assert [(m.text, m.quoted, len(m.attachments)) for m in await heard.all()] == [
+    assert [(m.text, m.quoted, len(m.attachments)) for m in await confirmed(chats, heard)] == [
         ("", "/approve telegram ABCD2345", 0),
         ("", "/new@other_bot", 1),
     ]
@@ -195,7 +185,7 @@ async def test_a_reply_brings_what_it_points_at(chats, heard):
     chats.say(GROUP, f"{NAME} ?", user_id=2002, reply_to=log, quote={"text": "two", "position": 4})
     chats.say(GROUP, f"{NAME} lucky?", user_id=2002, reply_to=dice)
 
-    assert [(m.quoted, [a.name for a in m.attachments]) for m in await heard.all()] == [
+    assert [(m.quoted, [a.name for a in m.attachments]) for m in await confirmed(chats, heard)] == [
         ("my receipt", ["photo.jpg"]),
         ("two", ["a.log"]),
         ("", []),
@@ -221,14 +211,14 @@ MOVING = FILE | {"width": 1, "height": 1}
 async def test_media_arrives_with_a_name_and_a_type(chats, heard, fields, name, media_type):
     chats.say(1001, "", **fields)
 
-    (message,) = await heard.all()
+    (message,) = await confirmed(chats, heard)
     assert [(a.name, a.media_type) for a in message.attachments] == [(name, media_type)]
 
 
 async def test_either_service_message_reports_a_migration(chats, heard):
     chats.migrate(GROUP, -100500)
 
-    assert await heard.all() == []
+    assert await confirmed(chats, heard) == []
     assert heard.moves == [("#-500", "#-100500")] * 2
 
 
@@ -239,14 +229,14 @@ async def test_privacy_mode_is_explained_once_unless_the_bot_is_an_admin(
     chats.say(GROUP, "/help", user_id=1001)
     assert await until(lambda: telegram.calls_to("getChatMember"), 20)
     chats.say(1001, "hello")
-    await heard.all()
+    await confirmed(chats, heard)
     assert heard.advice == []
 
     for group in (-501, -502):
         chats.say(group, "", user_id=1001, new_chat_members=[BOT])
     assert await until(lambda: heard.advice, 20)
     chats.say(-503, "/help", user_id=1001)
-    await heard.all()
+    await confirmed(chats, heard)
 
     (advice,) = heard.advice
     assert "/setprivacy" in advice

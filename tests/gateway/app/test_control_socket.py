@@ -18,10 +18,9 @@ from hydra_gateway.base.socket_client import (
     socket_path,
 )
 from hydra_gateway.core.decisions import NO, Decisions, Option, Question
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import EXECUTABLE, ask, pairing_code
-from tests.support.people import PATIENCE
+from tests.support.waits import PATIENCE, eventually
 
 
 async def test_status_tells_all_from_a_home_too_deep_for_a_socket_address(unstarted, model):
@@ -64,7 +63,7 @@ async def test_a_chat_that_runs_by_itself_is_not_taken_for_the_daemon(unstarted)
         EXECUTABLE, "chat", env=unstarted.env, stdin=PIPE, stdout=PIPE
     )
     try:
-        assert await until(socket_path(unstarted.home).exists, PATIENCE)
+        await eventually(socket_path(unstarted.home).exists)
         status, output = await unstarted.run("status")
         assert (status, ONLY_CHAT in output) == (1, True)
         for request in ("send", "restart"):
@@ -159,7 +158,7 @@ async def test_an_answer_outlasts_its_chat_and_a_restart(bot, model):
         EXECUTABLE, "chat", env=bot.env, stdin=PIPE, stdout=PIPE, stderr=STDOUT
     )
     first.stdin.write(b"hello\n")
-    assert await until(lambda: model.requests, PATIENCE)
+    await eventually(lambda: model.requests)
     with pytest.raises(DaemonError, match="somewhere else"):
         await ask(bot, "chat")
 

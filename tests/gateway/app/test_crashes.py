@@ -1,11 +1,11 @@
 """Hard kills of the installed executable."""
 
 import subprocess
-import time
 
 from tests.rig.loopback import until
 from tests.rig.model import Reply
-from tests.support.coding import AGENTS, bash, last_prompt, steps
+from tests.support.coding import AGENTS, bash, steps
+from tests.support.waits import eventually
 
 
 async def test_messages_sent_while_it_was_off_are_answered_in_order(unstarted, model):
@@ -32,7 +32,7 @@ async def test_interrupted_and_queued_chat_is_answered_unasked(unstarted, model)
     model.script = echo
     await bot.spawn()
 
-    await until(lambda: bot.owner.transcript == ["re: hello", "re: and this"], 30)
+    await eventually(lambda: bot.owner.transcript == ["re: hello", "re: and this"])
     assert bot.owner.transcript == ["re: hello", "re: and this"]
 
 
@@ -51,7 +51,9 @@ async def test_a_finished_answer_is_delivered_with_no_second_model_call(unstarte
 
 
 async def test_an_update_served_again_acts_once(bot, model):
-    first, second = bot.owner.send("hello"), bot.owner.send("/quiet")
+    bot.owner.send("hello")
+    bot.owner.send("/quiet")
+    first, second = list(bot.telegram.chats.pending)[-2:]
     await bot.owner.sees("re: hello")
     await bot.settled()
     await bot.stop()
@@ -62,33 +64,6 @@ async def test_an_update_served_again_acts_once(bot, model):
 
     assert len(bot.owner.transcript) == 3
     assert len(model.requests) == 2
-
-
-async def test_interrupted_coding_waits_for_resume_and_takes_its_follow_up(unstarted, shop, model):
-    bot = await unstarted.spawn()
-    model.script = steps(bash("echo x >> count; sleep 300"), "finished")
-    bot.owner.send("/code migrate the client")
-    await bot.owner.taps("Allow once")
-    assert await until((bot.worktree / "count").exists, 30)
-    await bot.owner.sees("Run echo")
-    await bot.owner.says("/status", expecting="Running")
-    await bot.settled()
-    await bot.kill()
-    bot.owner.send("also drop the retry helper", date=int(time.time()) - 60)
-    calls = len(model.requests)
-
-    await bot.spawn()
-    await bot.owner.card("Resume", showing="restarted")
-    await bot.owner.sees("Kept until you answer")
-    assert len(model.requests) == calls
-    assert bot.children() == []
-    assert not any("Working" in text for text in bot.owner.transcript)
-
-    model.script = steps("picked up")
-    await bot.owner.taps("Resume", expecting="picked up")
-    assert last_prompt(model).endswith("migrate the client\n\nalso drop the retry helper")
-    assert "echo x >> count" in str(model.requests[-1].body)
-    assert (bot.worktree / "count").read_text() == "x\n"
 
 
 async def test_an_approval_outlives_a_kill_and_runs_the_command_once(unstarted, shop, model):

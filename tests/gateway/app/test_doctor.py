@@ -21,8 +21,8 @@ from tests.rig.github import GitHub
 from tests.rig.github_login import GitHubLogin
 from tests.rig.model import Reply
 from tests.support.slack import SlackPlatform
-from tests.support.stage import eventually
 from tests.support.transcription import Transcription
+from tests.support.waits import eventually
 
 AGENT_WITHOUT_A_LOGIN = """
 import json, sys
@@ -62,7 +62,7 @@ async def test_a_running_hydra_passes_and_is_left_alone(everywhere):
     await hydra.owner.says("hi", "re: hi")
     await hydra.settled()
     telegram, discord, slack = hydra.platforms.values()
-    assert await eventually(lambda: discord.commands and slack.calls_to("users.conversations"))
+    await eventually(lambda: discord.commands and slack.calls_to("users.conversations"))
 
     status, printed = await hydra.run("doctor", "--json")
 
@@ -180,7 +180,7 @@ async def test_a_daemon_that_lacks_a_platform_is_a_fault(bot):
         assert matches(await faults(bot, **slack.env), "started without slack")
 
     bot.telegram.outage(60)
-    assert await eventually(lambda: "trying again" in bot.log)
+    await eventually(lambda: "trying again" in bot.log)
     assert matches(await faults(bot), "telegram: No usable answer", "not connected to telegram")
 
 
@@ -236,7 +236,7 @@ async def test_programs_that_are_missing_old_or_not_logged_in(unstarted, tmp_pat
 async def test_a_doctor_that_is_told_to_stop_leaves_no_agent_behind(unstarted, tmp_path):
     unstarted.env["HYDRA_AGENT"] = program(tmp_path / "hangs", "#!/bin/sh\nexec sleep 600")
     running = asyncio.create_task(unstarted.run("doctor"))
-    assert await eventually(unstarted.children)
+    await eventually(unstarted.children)
 
     unstarted.children()[0].parent().terminate()
 

@@ -14,8 +14,7 @@ from hydra_gateway.tools.workspace import merges
 from tests.rig.model import Reply
 from tests.support.bot import EXECUTABLE
 from tests.support.coding import bash, git, make_repository, require, steps, worktree_of
-from tests.support.people import labels
-from tests.support.stage import eventually
+from tests.support.waits import eventually
 
 
 @contextlib.contextmanager
@@ -41,7 +40,7 @@ async def test_the_queue_goes_on_once_there_is_room(bot, model, caplog):
     await bot.owner.card("Send now")
     with no_room_for(bot, "INSERT ON outbox"):
         model.gate.set()
-        assert await eventually(lambda: times_logged(caplog))
+        await eventually(lambda: times_logged(caplog))
     await bot.owner.sees("re: two")
 
 
@@ -49,7 +48,7 @@ async def test_nothing_is_sent_that_could_not_be_noted_and_then_the_rest_is(bot,
     model.script = lambda request: Reply("\n\n".join(letter * 3000 for letter in "abc"))
     with no_room_for(bot, "UPDATE OF parts ON outbox"):
         bot.owner.send("hello")
-        assert await eventually(lambda: times_logged(caplog) >= 5)
+        await eventually(lambda: times_logged(caplog) >= 5)
         assert len(bot.owner.transcript) == 1
     await bot.owner.gets("ccc")
     await bot.settled()
@@ -59,7 +58,7 @@ async def test_nothing_is_sent_that_could_not_be_noted_and_then_the_rest_is(bot,
 async def test_a_message_that_found_no_room_is_served_again(bot, caplog):
     with no_room_for(bot, "INSERT ON turns"):
         bot.owner.send("hello")
-        assert await eventually(lambda: times_logged(caplog))
+        await eventually(lambda: times_logged(caplog))
     assert await bot.owner.gets() == "re: hello"
 
 
@@ -69,7 +68,7 @@ async def test_a_turn_forgets_what_was_rolled_back_and_names_the_cause(
     bot = await unstarted.start()
     with no_room_for(bot, "UPDATE OF trusted ON sessions"):
         await bot.owner.says("/code go", expecting="disk was full")
-    assert "Resume" not in labels(bot.owner.messages[-1])  # It had not begun.
+    assert "Resume" not in bot.owner.messages[-1].labels  # It had not begun.
 
     model.script = steps(Reply("So far.", bash("true").tool_calls), "And on.")
     bot.owner.send("/code go")

@@ -18,14 +18,13 @@ from hydra_gateway.app.init.pending_settings import PendingSettings
 from hydra_gateway.app.init.wizard import set_up
 from hydra_gateway.base.settings import SettingsError, load_settings
 from hydra_gateway.base.settings.writer import save_settings
-from tests.rig.loopback import until
 from tests.rig.model import MODEL
 from tests.support.bot import EXECUTABLE
 from tests.support.coding import require
 from tests.support.discord import DiscordPlatform
-from tests.support.people import PATIENCE
 from tests.support.service import Machine, program
 from tests.support.slack import SlackPlatform
+from tests.support.waits import PATIENCE, eventually
 
 CODE = re.compile(r"^    ([A-Z2-9]{8})$", re.MULTILINE)
 NO_FLAGS = Answers(
@@ -72,11 +71,11 @@ async def test_in_a_real_terminal_from_nothing_to_a_running_service(new, model):
         def is_asked():
             return last_line in screen().rstrip().rpartition("\n")[2]
 
-        assert await until(is_asked, PATIENCE, 0.05), screen()
+        await eventually(is_asked, screen)
         if typed is not None:
             shown = screen()
             control("send-keys", "-l", f"{typed}\r")
-            assert await until(lambda: screen().rstrip() != shown.rstrip(), PATIENCE, 0.02)
+            await eventually(lambda: screen().rstrip() != shown.rstrip())
 
     command = f"{shlex.quote(EXECUTABLE)} init; echo left $?; read line"
     await asyncio.to_thread(control, "new-session", "-d", "/bin/sh", "-c", command)
@@ -164,7 +163,7 @@ async def test_another_platform_is_claimed_in_a_direct_message_only(new, kind, c
             printed.append(capsys.readouterr().out)
             return CODE.search("".join(printed))
 
-        assert await until(lambda: code() or script.done(), PATIENCE)
+        await eventually(lambda: code() or script.done())
         platform.say(3003, group, code()[1], mention=True)
         platform.say(1001, platform.direct(1001), code()[1].lower())
         await script

@@ -14,10 +14,9 @@ from filelock import FileLock
 from hydra_gateway.app.login_service import installer, launch_plan
 from hydra_gateway.app.login_service.supervised import trim_output
 from hydra_gateway.app.login_service.supervisor import ServiceError
-from tests.rig.loopback import until
 from tests.support.coding import require
-from tests.support.people import PATIENCE
 from tests.support.service import Machine, program
+from tests.support.waits import eventually
 
 
 @pytest.fixture
@@ -78,7 +77,7 @@ async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_cras
 
     (mac.brew / "node-from-brew").unlink()
     os.kill(crashed := mac.pid, signal.SIGKILL)
-    assert await until(lambda: mac.pid not in (0, crashed), PATIENCE)
+    await eventually(lambda: mac.pid not in (0, crashed))
     assert await bot.owner.says("hello") == "re: hello"
     assert "needs node-from-brew" in await bot.owner.says("/status")
     assert "needs node-from-brew" in (await bot.run("status"))[1]
@@ -94,7 +93,7 @@ async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_cras
     status, output = await bot.run("service", "install", "--env-file", checkout / ".env")
     assert status == 1
     assert "TELEGRAM_BOT_TOKEN" in output
-    assert await until(lambda: mac.has_given_up, PATIENCE)
+    await eventually(lambda: mac.has_given_up)
     assert mac.endings == [-signal.SIGKILL, 0, 0, 0]
 
     assert installer.uninstall(installer.supervisor_for(bot.env))
@@ -121,7 +120,7 @@ async def test_under_systemd_no_token_is_one_failure_and_a_restart_takes_up_the_
 
     assert status == 1
     assert output.count("No bot token is set") == 1
-    assert await until(lambda: linux.has_given_up, PATIENCE)
+    await eventually(lambda: linux.has_given_up)
     assert linux.endings == [os.EX_CONFIG]
     assert (linux.state / "enabled").exists()
     assert "hunter22" not in linux.file.read_text()

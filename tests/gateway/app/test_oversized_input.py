@@ -61,7 +61,7 @@ async def test_each_is_refused_or_shown_and_the_daemon_lives(unstarted, reposito
         await owner.says(text, expecting=reason)
     await show(owner, png(12_000, 12_000), expecting="64 megapixels")
     owner.mark_read()
-    owner.chats.send_document(1001, "big.log", b"x" * 21 * 2**20, "text/plain")
+    owner.platform.chats.send_document(1001, "big.log", b"x" * 21 * 2**20, "text/plain")
     await owner.gets("20 MB")
     write_squad(bot, "deep.md", "---\na: " + "[" * 50_000 + "\n---\nx")
     write_squad(bot, "huge.md", "x" * 200_001)

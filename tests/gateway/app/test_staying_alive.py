@@ -18,15 +18,14 @@ from hydra_channels.telegram.channel import TelegramChannel
 from hydra_gateway.app.daemon import CannotRun
 from hydra_gateway.base.health import Health
 from hydra_gateway.base.last_run import why_not_running
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import EXECUTABLE
 from tests.support.discord import DiscordPlatform
 from tests.support.discord_adapter import Adapter as DiscordAdapter
-from tests.support.people import PATIENCE
 from tests.support.pictures import picture
 from tests.support.slack import Adapter as SlackAdapter
 from tests.support.slack import SlackPlatform
+from tests.support.waits import PATIENCE, eventually
 
 
 def hang_the_first_poll(bot):
@@ -50,7 +49,7 @@ async def test_waking_replaces_the_connection_at_once(unstarted):
     hang_the_first_poll(bot := unstarted)
     bot.timing = replace(bot.timing, sleep_poll=0.02, wall_clock=bot.timing.now)
     await bot.start()
-    assert await until(lambda: bot.telegram.open_polls, PATIENCE)
+    await eventually(lambda: bot.telegram.open_polls)
     bot.owner.send("ping")
 
     bot.skew += 8 * 3600
@@ -63,11 +62,11 @@ async def test_refused_connections_and_a_brief_return_are_outlasted(unstarted, t
     await telegram.unplug()
     bot = await unstarted.start()
     health = bot.parts[Health].channels["telegram"]
-    assert await until(lambda: health.failures >= 3, PATIENCE)
+    await eventually(lambda: health.failures >= 3)
     await telegram.listen()
-    assert await until(lambda: not health.trouble, PATIENCE)
+    await eventually(lambda: not health.trouble)
     await telegram.unplug()
-    assert await until(lambda: health.trouble, PATIENCE)
+    await eventually(lambda: health.trouble)
     assert health.failures > 3  # The brief return has not reset the spacing.
     bot.owner.send("ping")
 
@@ -85,8 +84,8 @@ async def test_heartbeats_count_as_progress():
         try:
             async with SlackAdapter(platform, ping_seconds=0.5) as slack:
                 await slack.start()
-                assert await until(lambda: slack.heard.connections > 1, PATIENCE)
-            assert await until(lambda: len(answers) > 1, PATIENCE)
+                await eventually(lambda: slack.heard.connections > 1)
+            await eventually(lambda: len(answers) > 1)
             assert discord.socket.connections == 1
         finally:
             await adapter.stop()
@@ -110,13 +109,14 @@ async def test_the_machine_is_kept_awake_while_a_turn_runs(unstarted, model, pro
     model.script = lambda request: Reply("one word", hang_after=1)
 
     bot.owner.send("hi")
-    assert await until(lambda: calls.read_text().count("\n") == len(expected), PATIENCE)
+    await eventually(lambda: calls.read_text().count("\n") == len(expected))
     lines = calls.read_text().splitlines()
     assert all(words in line for words, line in zip(expected, lines, strict=True))
-    assert psutil.pid_exists(holder := int(lines[-1].split()[0]))
+    holder = int(lines[-1].split()[0])
+    assert psutil.pid_exists(holder)
 
     await bot.owner.taps("Stop")
-    assert await until(lambda: not psutil.pid_exists(holder), PATIENCE)
+    await eventually(lambda: not psutil.pid_exists(holder))
 
 
 async def test_restart_rereads_the_settings_once_and_sigterm_leaves_no_child(unstarted):
@@ -130,17 +130,18 @@ async def test_restart_rereads_the_settings_once_and_sigterm_leaves_no_child(uns
 
     stubborn = "sh -c 'trap \\\"\\\" TERM; setsid sleep 300 & sleep 300'"
     settings.write_text(f'HYDRA_AGENT="{stubborn}"\n')
-    update = copy.deepcopy(bot.owner.send("/restart"))
+    bot.owner.send("/restart")
+    update = copy.deepcopy(bot.telegram.chats.pending[-1])
     await bot.owner.gets("Hydra is back")
     bot.telegram.chats.pending.append(update)
     bot.owner.send("/code wait")
-    assert await until(lambda: [p.name() for p in bot.children()].count("sleep") == 2, PATIENCE)
+    await eventually(lambda: [p.name() for p in bot.children()].count("sleep") == 2)
     assert bot.owner.transcript.count("Restarting.") == 1
     assert bot.log.count(f"Starting as process {bot.process.pid}") == 2
 
     os.kill(bot.process.pid, signal.SIGTERM)
 
-    assert await until(lambda: not bot.process.alive, PATIENCE)
+    await eventually(lambda: not bot.process.alive)
     assert bot.children() == []
     assert "too long" not in bot.log
     assert "told to stop" in why_not_running(bot.home)
@@ -234,7 +235,7 @@ async def test_new_topics_photos_and_strangers_leave_nothing_behind(bot):
             chats.say(next(strangers), "let me in")
         finished = "SELECT count(*) FROM turns WHERE state = 'done' AND conversation LIKE '%#%'"
         done = bot.query(finished)[0][0]
-        assert await until(lambda: bot.query(finished)[0][0] == done + 40, PATIENCE)
+        await eventually(lambda: bot.query(finished)[0][0] == done + 40)
         await bot.owner.says("ping", expecting="re: ping")
         await bot.settled()
         gc.collect()

@@ -72,7 +72,8 @@ async def test_a_message_is_not_confirmed_until_it_is_stored(bot):
         other.execute(
             "CREATE TRIGGER full BEFORE INSERT ON inbox BEGIN SELECT RAISE(FAIL, 'x'); END"
         )
-        update = bot.owner.send("hi")
+        bot.owner.send("hi")
+        update = bot.telegram.chats.pending[-1]
         assert await until(lambda: update.deliveries >= 3, 10)
         assert update.confirmed_at is None
         other.execute("DROP TRIGGER full")

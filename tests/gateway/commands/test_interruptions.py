@@ -4,7 +4,6 @@ import pytest
 
 from tests.rig.model import Reply
 from tests.support.coding import edit, read, steps, write
-from tests.support.people import button_data, labels
 
 DIE = Reply(tool_calls=[("die", {})])
 
@@ -16,7 +15,7 @@ async def cut_off(quick_coder, model):
     await quick_coder.owner.says("/code raise the price", expecting="Done.")
     model.script = steps(write("half.py", "def"), edit("app.py", "2", "3"), DIE)
     quick_coder.owner.send("/code go further")
-    assert labels(await quick_coder.owner.card("Resume")) == ["Resume", "Diff", "Discard"]
+    assert (await quick_coder.owner.card("Resume")).labels == ["Resume", "Diff", "Discard"]
     return quick_coder
 
 
@@ -26,19 +25,19 @@ def files(bot):
 
 async def test_diff_leaves_it_open_and_discard_undoes_that_turn_for_redo(cut_off, model):
     owner, half_done = cut_off.owner, files(cut_off)
-    card = dict(await owner.card("Discard"))
+    card = await owner.card("Discard")
     await cut_off.admit(cut_off.friend)
     for label in ("Diff", "Discard"):
-        cut_off.friend.press_data(button_data(card, label), on=card)
+        cut_off.friend.press_data(card.buttons[label], on=card)
         await cut_off.friend.gets("not yours")
 
-    owner.press_data(button_data(card, "Diff"), on=card)
+    owner.press_data(card.buttons["Diff"], on=card)
     assert "half.py" in await owner.gets("2 files")
     await owner.taps("Discard", expecting="Rolled back 2 files")
 
     assert files(cut_off) == {"app.py": "price = 2\n"}
     await owner.sees("→ Discard")
-    owner.press_data(button_data(card, "Discard"), on=card)
+    owner.press_data(card.buttons["Discard"], on=card)
     await owner.gets("already been settled")
     await owner.taps("Redo", expecting="Brought back 2 files")
     assert files(cut_off) == half_done
@@ -71,7 +70,8 @@ async def test_steering_just_after_a_discard_loses_neither(cut_off, model):
     owner = cut_off.owner
     model.script = steps(write("next.py", "x"), "Went on.")
 
-    owner.press_data(button_data(card := await owner.card("Discard"), "Discard"), on=card)
+    card = await owner.card("Discard")
+    owner.press_data(card.buttons["Discard"], on=card)
     owner.send("/steer add a file called next.py instead")
 
     await owner.sees("Rolled back 2 files")

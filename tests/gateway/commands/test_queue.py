@@ -3,7 +3,7 @@ import pytest
 from hydra_gateway.core.turns.queue import MOST_OPEN_TURNS
 from tests.rig.loopback import until
 from tests.rig.model import Reply
-from tests.support.people import button_data, labels
+from tests.support.waits import eventually
 
 
 @pytest.fixture
@@ -25,13 +25,13 @@ async def test_stop_closes_the_request_and_frees_the_chat(busy, model):
 
 
 async def test_an_old_stop_button_spares_a_newer_turn(busy, model):
-    old = dict(await busy.owner.card("Stop"))
+    old = await busy.owner.card("Stop")
     await busy.owner.taps("Stop", expecting="Stopped.")
     model.script = lambda request: Reply("Second story", hang_after=1)
     busy.owner.send("tell me another story")
     await busy.owner.card("Stop", showing="Seco")
 
-    busy.owner.press_data(button_data(old, "Stop"), on=old)
+    busy.owner.press_data(old.buttons["Stop"], on=old)
 
     await busy.owner.gets("already ended")
     assert not model.requests[1].abandoned
@@ -49,11 +49,11 @@ async def test_a_queued_message_can_be_removed_or_sent_now(busy, model):
     for text in ("hello one", "hello two", "hello three"):
         busy.owner.send(text)
     notice = await busy.owner.card("Remove", showing="number 3")
-    assert labels(notice) == ["Send now", "Remove"]
-    assert notice["silent"]
+    assert notice.labels == ["Send now", "Remove"]
+    assert notice.silent
 
     await busy.owner.taps("Remove")
-    await until(lambda: not any("three" in text for text in busy.owner.transcript), 5)
+    await eventually(lambda: not any("three" in text for text in busy.owner.transcript))
     await busy.owner.taps("Send now", expecting="re: hello one")
     await busy.settled()
 

@@ -10,7 +10,7 @@ from tests.rig.loopback import until
 from tests.rig.markup import utf16_len
 from tests.rig.model import Reply
 from tests.rig.scenarios import long_markdown
-from tests.support.people import PATIENCE, labels
+from tests.support.waits import PATIENCE
 
 
 async def test_a_long_reply_arrives_whole_with_no_429(unstarted, model):
@@ -25,8 +25,8 @@ async def test_a_long_reply_arrives_whole_with_no_429(unstarted, model):
     assert re.findall(r"w\d{4}x", shown) == re.findall(r"w\d{4}x", text)
     assert "```" not in shown
     assert [call for call in bot.telegram.calls if call.status >= 400] == []
-    assert [message["silent"] for message in bot.owner.messages[:2]] == [False, True]
-    assert not any(map(labels, bot.owner.messages))
+    assert [message.silent for message in bot.owner.messages[:2]] == [False, True]
+    assert not any(message.buttons for message in bot.owner.messages)
 
 
 async def test_a_command_passes_the_answers_that_wait_for_the_platform(unstarted):
@@ -58,9 +58,9 @@ async def test_awkward_text_fits_and_code_stays_code(bot, model):
     assert (shown.count("x"), shown.count("😀")) == (9000, 3000)
     assert shown.endswith("a_b < c & d **unclosed END")
     for message in bot.owner.messages:
-        assert utf16_len(message["text"]) <= 4096
-        in_code = sum(e["length"] for e in message.get("entities", []) if e["type"] == "pre")
-        assert in_code == message["text"].count("x")
+        assert utf16_len(message.text) <= 4096
+        in_code = sum(e["length"] for e in message.raw.get("entities", []) if e["type"] == "pre")
+        assert in_code == message.text.count("x")
 
 
 async def test_refused_markup_is_sent_plain_with_its_links(bot, model):
@@ -74,7 +74,8 @@ async def test_a_429_silences_the_chat_for_its_wait_and_makes_no_second_copy(bot
     bot.telegram.fail_next(status=429, method="editMessageText", retry_after=2)
     bot.owner.send("hi")
     assert await until(lambda: any(call.status == 429 for call in bot.telegram.calls), 10)
-    status = bot.owner.send("/status")
+    bot.owner.send("/status")
+    status = bot.telegram.chats.pending[-1]
     await bot.owner.sees("END")
 
     refused = next(call for call in bot.telegram.calls if call.status == 429)
@@ -127,7 +128,7 @@ async def test_a_deleted_message_is_replaced(bot, model):
     model.script, model.tokens_per_second = lambda request: Reply("word " * 40 + "END"), 100
     bot.owner.send("hi")
     first = await bot.owner.card("Stop")
-    del bot.telegram.chats.messages[1001][first["message_id"]]
+    del bot.telegram.chats.messages[1001][int(first.id)]
 
     assert await bot.owner.gets("END") == "word " * 40 + "END"
 
@@ -183,7 +184,7 @@ async def test_a_429_in_mid_stream_leaves_the_whole_answer_in_the_same_message(b
     bot.owner.send("hi")
     assert await until(lambda: len(bot.telegram.calls_to("editMessageText")) >= 2, PATIENCE, 0.001)
     bot.telegram.fail_next(status=429, method="editMessageText", retry_after=1)
-    (growing,) = (message["message_id"] for message in bot.owner.messages)
+    (growing,) = (message.id for message in bot.owner.messages)
 
     assert await bot.owner.gets("END") == text
-    assert [message["message_id"] for message in bot.owner.messages] == [growing]
+    assert [message.id for message in bot.owner.messages] == [growing]

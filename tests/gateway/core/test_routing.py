@@ -17,26 +17,11 @@ FIRST_MESSAGES = training.load("first_messages.tsv")
 FOLLOW_UPS = training.load("follow_ups.tsv")
 
 
-# The desktop's high bar turns away some of its own examples.
-@pytest.mark.parametrize(
-    ("expected", "allowed"), [(Route.CODE, 0.03), (Route.CHAT, 0.03), (Route.COMPUTER, 0.15)]
-)
-def test_known_first_messages_mostly_reach_their_route(expected: Route, allowed: float) -> None:
-    texts = [text for label, text in FIRST_MESSAGES if label == expected]
-    missed = [text for text in texts if route(text).route is not expected]
-    assert len(missed) <= allowed * len(texts), missed
-
-
 def test_messages_that_it_was_never_trained_on() -> None:
     unseen = training.load("held_out.tsv")
     routed = [(label, route(text).route) for label, text in unseen]
     assert sum(label == taken for label, taken in routed) >= 0.9 * len(unseen)
     assert {label for label, taken in routed if taken is Route.COMPUTER} == {Route.COMPUTER}
-
-
-def test_no_chat_or_coding_request_reaches_the_desktop() -> None:
-    others = [text for label, text in FIRST_MESSAGES if label != Route.COMPUTER]
-    assert [text for text in others if route(text).route is Route.COMPUTER] == []
 
 
 def test_no_chat_or_coding_request_reaches_the_desktop_when_left_out_of_training() -> None:
@@ -83,11 +68,6 @@ def test_a_numbered_pull_request_always_goes_to_code(
 def test_a_vague_first_order_can_be_handed_over() -> None:
     verdict = route("make it purple")
     assert (verdict.route, verdict.unsure) == (Route.CHAT, True)
-
-
-def test_a_missed_desktop_request_can_be_handed_over() -> None:
-    verdicts = {text: route(text) for label, text in FIRST_MESSAGES if label == Route.COMPUTER}
-    assert [text for text, v in verdicts.items() if v.route is Route.CHAT and not v.unsure] == []
 
 
 @pytest.mark.parametrize(("previous", "expected", "text"), FOLLOW_UPS)

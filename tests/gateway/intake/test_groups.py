@@ -6,7 +6,8 @@ from tests.rig.discord_rules import ApiError
 from tests.rig.model import Reply
 from tests.support.pictures import picture
 from tests.support.platform import Upload
-from tests.support.stage import eventually, on_telegram
+from tests.support.stage import on_telegram
+from tests.support.waits import eventually
 
 
 async def all_read(stage):
@@ -96,7 +97,7 @@ async def test_a_group_that_migrates_keeps_its_access_history_and_reply(stage, m
     await old.says("/enable", "Enabled")
     model.gate.clear()
     old.send("/fast tea")
-    assert await eventually(lambda: model.requests)
+    await eventually(lambda: model.requests)
 
     stage.platform.chats.migrate(-500, -100500, announce=announce)
     model.gate.set()

@@ -4,7 +4,6 @@ import pytest
 
 from tests.support.builds import INTAKE, LESSON, build_parts
 from tests.support.coding import commit, git
-from tests.support.people import labels
 from tests.support.workflows import CHECK, TEST, answer, cast, prompts, times_asked
 
 
@@ -25,10 +24,10 @@ async def test_a_feature_through_the_real_agent_is_revised_repaired_and_learned_
     await owner.says("/notes rule Never use floats")
 
     owner.send("/build raise the price")
-    assert labels(await owner.card("Approve", "the spec?")) == ["Approve", "Revise", "Cancel"]
+    assert (await owner.card("Approve", "the spec?")).labels == ["Approve", "Revise", "Cancel"]
     assert b"# Intake" in owner.files()["run-1-spec.md"]
     await owner.taps("Approve")
-    owner.send("use a constant", reply_to_message=await owner.card("Approve", "Plan A"))
+    owner.send("use a constant", reply_to=(await owner.card("Approve", "Plan A")).raw)
     await owner.card("Approve", "Plan B")
     card = await owner.taps("Approve", expecting="Built.")
 

@@ -2,13 +2,12 @@
 
 import pytest
 
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.builds import build_parts
 from tests.support.coding import commit, edit, git, make_repository, write
 from tests.support.loops import loop_parts
-from tests.support.people import PATIENCE
 from tests.support.stage import link
+from tests.support.waits import eventually
 from tests.support.workflows import CHECK, TEST, answer, cast, give_quick_agent, times_asked
 
 
@@ -46,7 +45,7 @@ async def test_a_run_survives_a_kill_at_a_gate_and_one_in_a_write(
     await (await bot.spawn()).connected()
     for _ in range(gates):
         await on_discord.taps("Approve", "→ Approve")
-    assert await until(lambda: cut_off, PATIENCE)
+    await eventually(lambda: cut_off)
     await bot.kill()
     model.gate.set()
     await bot.spawn()

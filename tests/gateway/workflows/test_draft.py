@@ -8,7 +8,6 @@ from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import git, read, write
 from tests.support.drafting import REDO, RENAMED, WITH_TAX, jobs, leads, parts, stock, writes
-from tests.support.people import labels
 from tests.support.workflows import answer, cast, give_quick_agent, prompts, role_of, times_asked
 
 TIERS = {f"HYDRA_MODEL_{t}": f"fake/m{n}" for n, t in enumerate(("FAST", "STANDARD", "STRONG"), 1)}
@@ -168,7 +167,7 @@ async def test_what_fails_goes_up_a_tier_and_finished_work_is_kept(drafter, mode
     model.script = cast(cast_)
     failure = await drafts(drafter, "raise the price", expecting="Finished work is kept")
     assert "stopped unexpectedly" in failure and "no usable answer" in failure
-    assert "Try again" in labels(drafter.owner.messages[-1])
+    assert "Try again" in drafter.owner.messages[-1].labels
 
     before = times_asked(model)
     cast_["draft-redo"] = writes("app.py", "price = 3\n")
@@ -187,7 +186,7 @@ async def test_no_json_at_all_and_no_change_at_all_are_both_explained(drafter, m
     card = await drafter.owner.taps("Try again", expecting="calls, ")
     assert "Nothing was changed" in card and "It is 1 already." in card
     assert "No file was changed" in told(model, "reviewer")
-    assert not labels(drafter.owner.messages[-1])
+    assert not drafter.owner.messages[-1].labels
 
 
 async def test_a_folder_without_git_costs_no_call(unstarted, model):

@@ -3,10 +3,9 @@
 import contextlib
 import sqlite3
 
-from tests.rig.loopback import until
 from tests.support.coding import git, write
 from tests.support.drafting import REDO, RENAMED, WITH_TAX, parts, stock, writes
-from tests.support.people import PATIENCE
+from tests.support.waits import eventually
 from tests.support.workflows import cast, times_asked
 
 FINISHED = "SELECT key FROM steps WHERE finished AND kind != 'notice'"
@@ -41,7 +40,7 @@ async def test_a_draft_killed_at_every_step_finishes_and_repeats_none(unstarted,
             database.execute(BRAKE.format(finished=FINISHED, most=most))
         await bot.spawn()
         try:
-            assert await until(condition, PATIENCE, 0.1), (finished(), bot.owner.transcript)
+            await eventually(condition, lambda: ((finished(), bot.owner.transcript)))
         finally:
             await bot.kill()
 

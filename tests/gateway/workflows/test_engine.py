@@ -21,7 +21,6 @@ from hydra_gateway.workflows.limits import Limits, Used
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import bash, git, read, tool_results, write
-from tests.support.people import button_data, labels
 from tests.support.workflows import answer, cast, prompts, times_asked
 
 READER = AgentRole(name="reader", prompt="Read.", tier="strong")
@@ -99,8 +98,8 @@ async def test_a_gate_is_revised_in_three_ways_and_stale_taps_do_nothing(quick, 
     model.script = cast({"reader": lambda _: answer(summary=next(versions)), "writer": FINE})
     start(planned)
     first = await owner.card("Approve", showing="Plan: A")
-    stale = button_data(first, "Approve")
-    assert labels(first) == ["Approve", "Revise", "Cancel"]
+    stale = first.buttons["Approve"]
+    assert first.labels == ["Approve", "Revise", "Cancel"]
     assert owner.files()["run-1-plan.md"] == b"# Plan\nA"
     assert quick.query("SELECT state FROM turns") == [("done",)]
 
@@ -108,9 +107,9 @@ async def test_a_gate_is_revised_in_three_ways_and_stale_taps_do_nothing(quick, 
     await quick.restart()
     owner.send("use a table")
     second = await owner.card("Approve", showing="Plan: B")
-    owner.send("looks good", reply_to_message=second)
+    owner.send("looks good", reply_to=second.raw)
     await owner.gets("To agree, tap")
-    owner.send("and index it", reply_to_message=second)
+    owner.send("and index it", reply_to=second.raw)
     await owner.card("Approve", showing="Plan: C")
     owner.send("/revise shorter")
     last = await owner.card("Approve", showing="Plan: D")
@@ -118,7 +117,7 @@ async def test_a_gate_is_revised_in_three_ways_and_stale_taps_do_nothing(quick, 
 
     owner.press_data(stale, first)
     await owner.gets("already been settled")
-    approve = button_data(last, "Approve")
+    approve = last.buttons["Approve"]
     owner.press_data(approve, last)
     owner.press_data(approve, last)
     await owner.sees("Finished D")

@@ -67,7 +67,7 @@ async def test_proxies_answer_routine_gates_and_their_revisions_are_heeded(owner
 async def test_auto_still_stops_for_the_person_and_says_why(owner, model, changes, moves, why):
     model.script = cast(loop_parts(*moves) | changes)
     owner.send("/loop auto raise it\n/run grant rm AGENTS.md")
-    assert why in (await owner.card("Approve", "This needs you"))["text"]
+    assert why in (await owner.card("Approve", "This needs you")).text
     assert bool(prompts(model, "loop-implementer")) == ("deleted" in why)
 
 

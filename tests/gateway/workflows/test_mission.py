@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import pairing_code
 from tests.support.coding import commit, write
@@ -18,7 +17,7 @@ from tests.support.missions import (
     plan,
     write_squad,
 )
-from tests.support.people import PATIENCE, labels
+from tests.support.waits import eventually
 from tests.support.workflows import answer, give_quick_agent, key_of, prompts, times_asked
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -72,9 +71,9 @@ async def test_four_squads_reach_one_record_without_git_and_a_campaign_remembers
     await owner.taps("Answer", expecting="next message")
     owner.send("the bakery")
     card = await owner.card("Approve", showing="1. research (21%, may use the web)")
-    assert labels(card) == ["Approve", "Revise", "Cancel"]
-    assert "Not available: engineering" in card["text"] and "Campaign spring." in card["text"]
-    assert "the bakery" in told(model, "plan/1") and "request: should we" not in card["text"]
+    assert card.labels == ["Approve", "Revise", "Cancel"]
+    assert "Not available: engineering" in card.text and "Campaign spring." in card.text
+    assert "the bakery" in told(model, "plan/1") and "request: should we" not in card.text
     result = await owner.taps("Approve", expecting="The postcheck passed")
     await unstarted.settled()
 
@@ -120,7 +119,7 @@ async def test_a_bad_message_a_changed_constitution_and_a_spent_share_each_stop_
     rules.write_bytes(b"\xef\xbb\xbfBe brief.\r\n")
     await owner.taps("Approve")
     card = await owner.card("Try again", showing="first gave no valid report message")
-    assert "order_for_second: Extra inputs" in card["text"] and not prompts(model, "second-lead")
+    assert "order_for_second: Extra inputs" in card.text and not prompts(model, "second-lead")
 
     def amends(text, reply):
         return lambda _: rules.write_text(text) and reply
@@ -128,7 +127,7 @@ async def test_a_bad_message_a_changed_constitution_and_a_spent_share_each_stop_
     parts["first-lead"] = amends("Be rude.", message("report"))
     await owner.taps("Try again")
     card = await owner.card("Adopt the change", showing="CONSTITUTION.md has changed")
-    assert "-Be brief.\n+Be rude." in card["text"] and not prompts(model, "second-lead")
+    assert "-Be brief.\n+Be rude." in card.text and not prompts(model, "second-lead")
 
     costly = Reply("no JSON", cost=0.7)
     parts["second-lead"] = lambda r: (
@@ -168,7 +167,7 @@ async def test_a_failed_postcheck_is_reworked_up_to_the_ceiling(unstarted, folde
     owner.send("/mission settle it\n/run budget $2")
     await owner.taps("Approve")
     card = await owner.card("Record as it is", showing="loop ceiling is reached")
-    assert "Breaks “Be brief”: It runs on" in card["text"]
+    assert "Breaks “Be brief”: It runs on" in card.text
     assert "Cut it by half" in told(model, "squad/first/2/message")
     assert "has been rewritten" in told(model, "squad/second/2/message")
 
@@ -231,7 +230,7 @@ async def test_it_outlives_kills_and_goes_on_in_another_app(everywhere, model):
     await revive()
     there.send("!inbox")
     await there.taps("Approve")
-    assert await until(lambda: prompts(model, "second-lead") and not model.gate.is_set(), PATIENCE)
+    await eventually(lambda: prompts(model, "second-lead") and not model.gate.is_set())
     await bot.kill()
 
     parts["second-lead"] = message("report")

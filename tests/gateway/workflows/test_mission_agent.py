@@ -10,7 +10,7 @@ from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import commit, git, steps, write
 from tests.support.missions import Parts, message, order, plan, write_squad
-from tests.support.people import PATIENCE
+from tests.support.waits import PATIENCE
 from tests.support.workflows import answer, key_of, prompts
 
 LOGIN = "quiet-lantern-4471"

@@ -3,12 +3,10 @@
 import pytest
 
 from hydra_gateway.workflows.review.order import Kind, Order, read_order
-from tests.rig.chats import text_of
 from tests.rig.github import GitHub
 from tests.rig.loopback import until
 from tests.rig.model import Reply, content_of
 from tests.support.coding import bash, commit, git, read, steps, write
-from tests.support.people import button_data, labels
 from tests.support.reviews import ADVISORS, advice, council, point, ruling
 from tests.support.workflows import prompts, role_of, times_asked
 
@@ -117,8 +115,8 @@ async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
     )
     assert "2. Forgotten\nnew.py:1" in card and "the chair did not rule on it" in card
     assert "3. Invented\nghost.py:1 (no such file)" in card and "Vendors disagree: Raise?" in card
-    first = dict(await owner.card("Fix 1"))
-    assert labels(first) == ["Fix 1", "Fix 2", "Fix 3", "Fix 1-3", "Review again"]
+    first = await owner.card("Fix 1")
+    assert first.labels == ["Fix 1", "Fix 2", "Fix 3", "Fix 1-3", "Review again"]
     report = owner.files()["run-1-review.md"].decode()
     assert "no such line" in report and "Taste: Only taste." in report
     assert b"Refund abuse" in owner.files()["run-1-transcript.md"]
@@ -134,7 +132,7 @@ async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
     (quick_shop / "new.py").write_text("tax = 3\n")
     model.gate.clear()
     for _ in range(2):
-        owner.press_data(button_data(first, "Fix 1"), first)
+        owner.press_data(first.buttons["Fix 1"], first)
     await owner.sees("already fixing finding 1")
     await owner.says("/fix 2 of 1", expecting="is at work in that worktree")
     model.gate.set()
@@ -178,8 +176,10 @@ async def test_no_secret_that_the_scan_finds_reaches_a_model(quick, quick_shop, 
     model.script = council(security=[*map(read, names), advice()])
 
     caption = f"/review changes is {pasted} safe?"
-    owner.chats.send_document(1001, "n.txt", f"log\n{attached}".encode(), "text/plain", caption)
-    asked = text_of(await owner.card("Start"))
+    owner.platform.chats.send_document(
+        1001, "n.txt", f"log\n{attached}".encode(), "text/plain", caption
+    )
+    asked = (await owner.card("Start")).text
     assert "Masked, so no model sees it" in asked and "big.txt: over 1 MB" in asked
     await start(owner)
 

@@ -3,12 +3,11 @@
 import shutil
 from dataclasses import replace
 
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.builds import build_parts
 from tests.support.coding import bash, git, write
 from tests.support.drafting import parts, writes
-from tests.support.people import PATIENCE
+from tests.support.waits import eventually
 from tests.support.workflows import cast, prompts
 
 DIE = Reply(tool_calls=[("die", {})])
@@ -74,7 +73,7 @@ async def test_a_late_permission_goes_on_and_a_failed_try_undoes_only_itself(
     owner.send("/build quick raise it")
     await owner.taps("Approve")
     await owner.card("Allow once")
-    assert await until(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'waiting'"), PATIENCE)
+    await eventually(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'waiting'"))
     await owner.says("/run resume 1", expecting="waits for an answer")
 
     (bot.worktree / "theirs.py").write_text("x = 1\n")

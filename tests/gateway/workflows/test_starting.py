@@ -7,7 +7,6 @@ from hydra_gateway.workflows.first_word import opening
 from tests.rig.model import Reply
 from tests.support.builds import build_parts
 from tests.support.drafting import parts
-from tests.support.people import labels
 from tests.support.workflows import cast, prompts, times_asked
 
 NO_REVIEW = {"draft-reviewer": Reply("Certainly!")}
@@ -47,7 +46,7 @@ async def test_a_scheduled_result_is_whole_in_the_inbox_and_a_failing_check_lead
     await owner.taps("Type a command", expecting="Type a command. Send it")
     await owner.says("false", expecting="The check fails. Drafted")
     owner.send("/inbox")
-    assert "Merge" in labels(await owner.card("Diff", "Task 1 (/draft raise it) finished"))
+    assert "Merge" in (await owner.card("Diff", "Task 1 (/draft raise it) finished")).labels
 
 
 async def test_the_terminal_steers_its_own_runs_and_no_others(quick_coder, model):

@@ -46,7 +46,7 @@ async def test_stats_add_up_what_was_measured_and_call_the_rest_unknown(unstarte
     assert "2 of 3 drafts (67%): fast 1 of 1, standard 1 of 2" in stats
     assert "strong tier's price: unknown" in stats
     await bot.settled()
-    assert Image.open(io.BytesIO(owner.files()["photo"])).size == (840, 810)
+    assert Image.open(io.BytesIO(owner.files()["stats.png"])).size == (840, 810)
 
     keep_strong_price(bot.parts[Facts], bot.parts[Settings], Price("big", 5, 25))
     stats = await owner.says("/stats 90 Days", expecting="Delegated")

@@ -4,9 +4,9 @@ import pytest
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.rig.loopback import LoopbackServer, until
+from tests.rig.loopback import LoopbackServer
 from tests.support.missions import Parts, order
-from tests.support.people import PATIENCE
+from tests.support.waits import eventually
 
 
 class Collector(LoopbackServer):
@@ -41,7 +41,7 @@ async def test_an_ended_run_is_exported_without_words_even_after_an_outage(
     (rules := quick_shop / "CONSTITUTION.md").write_bytes("No floats.".encode("utf-16"))
     bot = await unstarted.start()
     await bot.owner.says("/mission campaign hushed: weigh the takeover", expecting="as UTF-8")
-    assert await until(lambda: collector.bodies, PATIENCE)
+    await eventually(lambda: collector.bodies)
     failed = collector.spans(0)["run mission"]
     assert failed.status.code == failed.status.STATUS_CODE_ERROR
 
@@ -50,16 +50,14 @@ async def test_an_ended_run_is_exported_without_words_even_after_an_outage(
     bot.owner.send("/run resume")
     await bot.owner.card("Approve")
     bot.owner.send("/revise confidentially")
-    assert await until(
-        lambda: len(bot.query("SELECT 1 FROM events WHERE kind='gate'")) == 2, PATIENCE
-    )
+    await eventually(lambda: len(bot.query("SELECT 1 FROM events WHERE kind='gate'")) == 2)
     await bot.owner.says("/cancel", expecting="is cancelled")
-    assert await until(lambda: "not exported" in bot.log, PATIENCE)
+    await eventually(lambda: "not exported" in bot.log)
     assert "OpenTelemetry: 1 unsent" in await bot.owner.says("/status", expecting="Up for")
 
     collector.is_open = True
     await bot.restart()
-    assert await until(lambda: len(collector.bodies) == 2, PATIENCE)
+    await eventually(lambda: len(collector.bodies) == 2)
     spans = collector.spans(1)
     root = spans.pop("run mission")
     assert spans.keys() >= {"call intake/1", "call plan/1", "gate plan/1/gate", "call plan/2"}

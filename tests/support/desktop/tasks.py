@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.rig.chats import text_of
-from tests.rig.loopback import until
 from tests.support.desktop.scripted import LOOK, done, keys, steps
-from tests.support.people import PATIENCE, labels
+from tests.support.waits import eventually
 
 
 class Task(NamedTuple):
@@ -145,5 +143,5 @@ async def carry_out(person, task):
     for _ in range(task.questions):
         card = await person.card("Allow")
         await person.taps("Allow")
-        assert await until(lambda card=card: not labels(card), PATIENCE), text_of(card)
+        await eventually(lambda card=card: card not in person.messages)
     return await person.gets("vision call")

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from hydra_computer_use.linux.desktop import LinuxDesktop
-from tests.support.coding import require
-from tests.support.people import PATIENCE
+from tests.support.coding import leave_out_of_quick_runs, require
+from tests.support.waits import PATIENCE
 
 PYTHON, PROGRAMS = "/usr/bin/python3", str(Path(__file__).with_name("programs.py"))
 
@@ -96,6 +96,7 @@ def _command(process):
 
 @pytest.fixture(scope="module")
 def shared_x11():
+    leave_out_of_quick_runs("a real desktop")
     with X11() as desktop:
         yield desktop
 

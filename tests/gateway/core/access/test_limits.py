@@ -7,13 +7,12 @@ import pytest
 
 from hydra_gateway.tools.forges.ci_watch import CiWatches
 from tests.rig.github import GitHub, check_run
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.builds import build_parts
 from tests.support.coding import bash, git, steps, write
-from tests.support.people import PATIENCE
 from tests.support.reviews import council
-from tests.support.stage import eventually, link, on_telegram
+from tests.support.stage import link, on_telegram
+from tests.support.waits import eventually
 from tests.support.watching import Watch
 from tests.support.workflows import answer, cast, give_shop, prompts
 
@@ -72,7 +71,7 @@ async def test_guessed_ids_reach_nothing_of_an_owners_direct_conversation(stage,
     model.script = steps(bash(f"echo {PRIVATE}"), "Ran")
     owner.send(f"/code run {PRIVATE}")
     await owner.card("Allow once")
-    assert await eventually(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'waiting'"))
+    await eventually(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'waiting'"))
     owner.send(f"/code then {PRIVATE}")
     await owner.card("Send now")
 
@@ -164,7 +163,7 @@ async def test_losing_a_role_ends_the_work_that_needed_it(stage, model, line):
     await member.card("Stop")
 
     await owner.says(line)
-    assert await eventually(lambda: model.requests[-1].abandoned)
+    await eventually(lambda: model.requests[-1].abandoned)
     bot.platform.press(owner.number, owner.where, card, card.buttons["Run check"])
 
     await owner.sees("already been settled")
@@ -181,7 +180,7 @@ async def test_a_run_leaves_a_former_owner_and_takes_none_of_their_grants(stage,
     model.gate.clear()
     calls = len(model.requests)
     former.send("/build research why")
-    assert await eventually(lambda: len(model.requests) > calls)
+    await eventually(lambda: len(model.requests) > calls)
 
     bot.env["HYDRA_OWNER_IDS"] = "telegram:1001"
     await bot.restart()
@@ -195,7 +194,7 @@ async def test_a_run_leaves_a_former_owner_and_takes_none_of_their_grants(stage,
     seen = len(former.messages)
     bot.owner.send("/inbox")
     await bot.owner.taps("Approve")
-    assert await eventually(lambda: "Plan A" in shown_to(bot.owner) + shown_to(former))
+    await eventually(lambda: "Plan A" in shown_to(bot.owner) + shown_to(former))
     assert len(former.messages) == seen
     assert "unasked" not in await bot.owner.says("/run 1", "Waiting")
 
@@ -213,7 +212,7 @@ async def test_a_run_says_nothing_more_in_a_group_that_was_disabled(stage, model
     await bot.owner.sees("Waiting for you: 2")
     await bot.owner.says("/no 1", "→ Cancel")
     await bot.owner.taps("Approve")
-    assert await eventually(lambda: "Plan A" in shown_to(bot.owner) + shown_to(group))
+    await eventually(lambda: "Plan A" in shown_to(bot.owner) + shown_to(group))
     assert len(group.messages) == seen
 
 
@@ -277,7 +276,7 @@ async def test_ci_is_not_reported_to_someone_who_has_lost_access(unstarted):
             bot.parts[CiWatches].add(address, "acme/shop", number, "a" * 40)
         await bot.owner.says("/revoke telegram 2002", "no longer")
         github.check_runs["a" * 40] = [check_run("tests", "failure")]
-        assert await eventually(lambda: not bot.query("SELECT 1 FROM watches WHERE open"))
+        await eventually(lambda: not bot.query("SELECT 1 FROM watches WHERE open"))
         await bot.owner.sees("CI failed")
         await bot.settled()
     assert "CI" not in bot.friend.everything_shown
@@ -309,7 +308,7 @@ async def test_revoking_ends_a_task_a_stream_and_a_queue_together(unstarted, mod
 
     await bot.owner.says("/revoke telegram 2002", expecting="no longer")
 
-    assert await until(lambda: model.requests[0].abandoned, PATIENCE)
+    await eventually(lambda: model.requests[0].abandoned)
     bot.skew = 300
     await bot.restart()
     assert "Next task" not in await bot.owner.says("/status", expecting="Turns running: 0")

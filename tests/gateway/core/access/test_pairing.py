@@ -7,7 +7,6 @@ from hydra_gateway.core.access.pairing import Pairing
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.bot import pairing_code
-from tests.support.people import labels
 
 
 async def test_a_stranger_gets_one_code_and_reaches_nothing(bot, model):
@@ -22,7 +21,7 @@ async def test_a_stranger_gets_one_code_and_reaches_nothing(bot, model):
     assert f"/approve telegram {code}" in greeting
     assert "3003" in greeting
     (card,) = bot.owner.messages
-    assert labels(card) == ["Guest", "Member", "Deny"]
+    assert card.labels == ["Guest", "Member", "Deny"]
     assert model.requests == []
     assert bot.telegram.calls_to("getFile") == []
 
@@ -72,7 +71,7 @@ async def test_a_strangers_name_stays_text(bot):
     bot.stranger.send("hi", **{"from": {"id": 3003, "is_bot": False, "first_name": name}})
 
     card = await bot.owner.card("Member", showing=name)
-    assert {entity["type"] for entity in card["entities"]} == {"code"}
+    assert {entity["type"] for entity in card.raw["entities"]} == {"code"}
 
 
 async def test_a_flood_neither_buries_the_owner_nor_shuts_out_a_newcomer(bot):

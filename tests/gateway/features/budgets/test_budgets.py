@@ -11,10 +11,9 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.features.budgets.gate import MOST_HELD
 from tests.rig.claude import Claude
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import bash, steps
-from tests.support.people import PATIENCE, button_data, labels
+from tests.support.waits import eventually
 
 NOON = datetime(2031, 3, 4, 12, tzinfo=UTC).timestamp()
 
@@ -39,7 +38,7 @@ def charge(model, dollars):
 
 
 def cards(person):
-    return [m for m in person.messages if any(label.startswith("Raise") for label in labels(m))]
+    return [m for m in person.messages if any(label.startswith("Raise") for label in m.labels)]
 
 
 async def spend(person, count):
@@ -122,14 +121,14 @@ async def test_a_guest_has_a_cap_however_many_messages_start_at_once(bot, model)
     model.gate.clear()
     for number in range(8):
         bot.friend.send(f"/fast {number}")
-    assert await until(lambda: sum("waits" in t for t in bot.friend.transcript) == 5, PATIENCE)
+    await eventually(lambda: sum("waits" in t for t in bot.friend.transcript) == 5)
     model.gate.set()
     await bot.friend.sees("re: 2")
     await bot.owner.says("hi", expecting="re: hi")
     assert len(model.requests) == 4
 
     (card,) = cards(bot.owner)
-    bot.friend.press_data(button_data(card, "Raise to 6 turns today"), card)
+    bot.friend.press_data(card.buttons["Raise to 6 turns today"], card)
     await bot.friend.gets("not yours")
     await bot.owner.says("/ok", expecting="Say which")
     await bot.owner.taps("Raise to 6 turns today")
@@ -170,7 +169,7 @@ async def test_a_task_at_its_budget_asks_once_and_holds_up_nothing_else(priced, 
     for slot in range(1, 5):
         bot.skew += 300
         await bot.restart()
-        assert await until(lambda n=slot: len(bot.query("SELECT id FROM slots")) == n, PATIENCE)
+        await eventually(lambda n=slot: len(bot.query("SELECT id FROM slots")) == n)
         await bot.owner.sees("re: tick")
     await bot.owner.card("No", "for task 1 is used up")
     await bot.owner.says("hi", expecting="re: hi")
@@ -227,7 +226,7 @@ async def test_held_messages_do_not_close_a_group_to_others(bot):
     chats.say(-500, "/enable", user_id=1001)
     for number in range(MOST_HELD + 2):
         chats.say(-500, f"/fast {number}", user_id=2002)
-    assert await until(lambda: shown("this one is dropped") == 2, PATIENCE)
+    await eventually(lambda: shown("this one is dropped") == 2)
     assert len(bot.query("SELECT id FROM turns WHERE state = 'queued'")) == MOST_HELD
 
 
@@ -243,7 +242,7 @@ async def test_tokens_reported_before_a_turn_is_cut_off_are_counted(unstarted, e
         await (bot.stop() if ending == "shutdown" else bot.owner.says(ending))
 
         spent = "SELECT turns, unpriced FROM spending WHERE tokens_in > 0"
-        assert await until(lambda: bot.query(spent), PATIENCE)
+        await eventually(lambda: bot.query(spent))
         assert bot.query(spent) == [(1, 0)]
 
 
@@ -256,7 +255,7 @@ async def test_a_coding_turn_cut_off_by_a_crash_counts_and_may_be_resumed(bot):
     await bot.owner.card("Resume")
     assert "1 of 1 turn" in await bot.owner.says("/budget", expecting="Budget overall")
     await bot.owner.taps("Resume")
-    assert await until(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'failed'"), PATIENCE)
+    await eventually(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'failed'"))
     assert cards(bot.owner) == []
 
 
@@ -305,7 +304,7 @@ async def test_usage_is_a_few_lines_and_a_chart(bot, model):
     assert f"Today: 3 turns, $0.75. Tokens: {tokens:,} in" in usage
     assert "telegram:2002: 1 turn, $0.25" in usage
     assert "4 turns, $0.75 plus 1 turn of unknown cost" in usage
-    assert Image.open(io.BytesIO(bot.owner.files()["photo"])).format == "PNG"
+    assert Image.open(io.BytesIO(bot.owner.files()["usage.png"])).format == "PNG"
 
 
 async def test_a_coding_turn_that_waits_counts_once_and_may_finish(shop, unstarted, model):
@@ -315,7 +314,7 @@ async def test_a_coding_turn_that_waits_counts_once_and_may_finish(shop, unstart
     assert "$5.00 a day" in await bot.owner.says("/budget 5")
     bot.owner.send("migrate the API client to httpx")
     await bot.owner.card("Allow once")
-    assert await until(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'waiting'"), PATIENCE)
+    await eventually(lambda: bot.query("SELECT 1 FROM turns WHERE state = 'waiting'"))
     await bot.owner.says("/budget 1 turn", expecting="is now")
     await bot.owner.taps("Allow once", expecting="Done. 1 file")
 

@@ -7,9 +7,9 @@ from PIL import Image
 
 from tests.rig.loopback import until
 from tests.support.coding import last_prompt, read, steps, tool_results
-from tests.support.people import PATIENCE
 from tests.support.platform import Upload
 from tests.support.transcription import Transcription
+from tests.support.waits import eventually
 
 
 def picture(colour):
@@ -110,9 +110,9 @@ async def test_a_forwarded_command_is_only_quoted(bot, model):
 async def test_an_album_sent_during_another_answer_waits_its_turn(bot, model):
     model.gate.clear()
     bot.owner.send("/steer hello")
-    assert await until(lambda: model.requests, PATIENCE)
+    await eventually(lambda: model.requests)
     for colour, caption in (("red", ""), ("lime", "which is cheapest?"), ("blue", "")):
-        bot.owner.chats.send_photo(1001, picture(colour), caption, media_group_id="a")
+        bot.telegram.chats.send_photo(1001, picture(colour), caption, media_group_id="a")
     await bot.owner.card("Send now")
     bot.skew = 5  # Past the wait for more of the album.
     await bot.owner.says("/status", expecting="Queued: 1")
@@ -124,7 +124,7 @@ async def test_an_album_sent_during_another_answer_waits_its_turn(bot, model):
 
 
 async def test_a_file_that_telegram_will_not_hand_over_names_the_limit(bot, model):
-    bot.owner.chats.send_document(1001, "dump.txt", b"x" * 25 * 2**20, "text/plain")
-    del bot.owner.chats.pending[-1].body["document"]["file_size"]
+    bot.telegram.chats.send_document(1001, "dump.txt", b"x" * 25 * 2**20, "text/plain")
+    del bot.telegram.chats.pending[-1].body["document"]["file_size"]
     assert "20 MB" in await bot.owner.gets()
     assert (len(bot.owner.transcript), model.requests) == (1, [])

@@ -25,8 +25,7 @@ from hydra_gateway.features.chat.provider import ChatError, Remedy
 from tests.rig.github_login import GitHubLogin
 from tests.rig.loopback import until
 from tests.rig.model import Reply
-from tests.support.coding import give_opencode, require
-from tests.support.people import labels
+from tests.support.coding import give_opencode, require, require_agent
 
 CLI = Path(sys.prefix) / "second-agent" / "node_modules" / ".bin"
 HOURS_8 = 8 * 3600
@@ -49,7 +48,7 @@ def unpacked(tmp_path_factory):
 @pytest.fixture
 def runtime(unstarted, github, unpacked):
     """The runtime's own variable points it at the stand-in, which as its proxy lets nothing out."""
-    require("copilot", CLI)
+    require_agent("copilot", CLI)
     unstarted.env |= {
         "PATH": os.pathsep.join((str(CLI), str(require("node").parent), os.defpath)),
         "XDG_CACHE_HOME": unpacked,
@@ -203,7 +202,7 @@ async def test_from_login_to_logout(unstarted, github):
     assert files_holding(token, bot.home) == [stored]
     github.script = lambda request: Reply(f"Red, and {token}")
     bot.owner.mark_read()
-    bot.telegram.chats.send_photo(bot.owner.id, photo(), "what colour is this?")
+    bot.telegram.chats.send_photo(bot.owner.number, photo(), "what colour is this?")
     assert "Red, and [secret]" in await bot.owner.gets("Red")
     asked = github.requests[-1]
     assert "quinces" in asked.text
@@ -235,7 +234,7 @@ async def test_renewal_quota_and_a_missing_model(unstarted, github):
     bot = await unstarted.start()
     await bot.owner.says("hello", expecting="needs another model")
     card = await bot.owner.card("claude-haiku-4.5", showing="does not have claude-opus-4.6")
-    assert "claude-sonnet-4.6" in labels(card)
+    assert "claude-sonnet-4.6" in card.labels
     await bot.owner.taps("claude-haiku-4.5", expecting="from the next message")
 
     bot.skew += HOURS_8

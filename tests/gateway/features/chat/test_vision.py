@@ -82,7 +82,7 @@ async def test_a_picture_goes_to_the_vision_model_with_the_conversation(unstarte
 async def test_formats_that_models_do_not_take_are_converted(bot, model):
     for kind in ("HEIF", "AVIF", "BMP", "TIFF"):
         bot.owner.mark_read()
-        bot.owner.chats.send_document(1001, "IMG_1", picture("blue", kind), "", f"{kind}?")
+        bot.telegram.chats.send_document(1001, "IMG_1", picture("blue", kind), "", f"{kind}?")
         await bot.owner.gets(f"re: {kind}?")
         (image,) = model.requests[-1].images
         assert (opened(image).format, colour_of(image)) == ("JPEG", (0, 0, 1))
@@ -92,7 +92,9 @@ async def test_a_bad_picture_gets_one_reply_and_costs_nothing(bot, model):
     assert "damaged" in await show(bot.owner, picture()[:200])
     assert "too large" in await show(bot.owner, encoded(Image.new("1", (9000, 8000)), "PNG"))
     bot.owner.mark_read()
-    bot.owner.chats.send_document(1001, "a.heic", b"\0\0\0 ftypheic", "image/heic", "/fast what?")
+    bot.telegram.chats.send_document(
+        1001, "a.heic", b"\0\0\0 ftypheic", "image/heic", "/fast what?"
+    )
     assert "cannot open the picture" in await bot.owner.gets()
 
     assert model.requests == []
@@ -107,7 +109,7 @@ async def test_a_model_that_cannot_see_is_asked_once(bot, model):
 
 async def test_an_album_is_one_request_and_one_unit(bot, model):
     for colour, caption in (("red", ""), ("lime", "which is cheapest?"), ("blue", "")):
-        update = bot.owner.chats.send_photo(1001, picture(colour), caption, media_group_id="a")
+        update = bot.telegram.chats.send_photo(1001, picture(colour), caption, media_group_id="a")
         assert await until(lambda update=update: update.confirmed_at, 10)
 
     await bot.owner.gets("re: which is cheapest?")
@@ -200,7 +202,7 @@ async def test_two_people_cannot_both_spend_the_last_request(unstarted, model):
     model.gate.clear()
 
     for person in people:
-        person.chats.send_photo(person.id, picture())
+        person.platform.chats.send_photo(person.number, picture())
 
     assert await until(lambda: any("used up" in str(each.transcript) for each in people), 15)
     assert await until(lambda: len(model.requests) == 1, 15)
@@ -245,7 +247,7 @@ async def test_the_agent_sees_pictures_for_chat_and_for_code(unstarted, shop, mo
     await show(bot.owner, picture(), "what plant is this?", "m2 saw [(1, 0, 0)]")
     assert model.requests[-1].tools == []
 
-    bot.owner.chats.send_document(1001, "a.heic", picture("blue", "HEIF"), "", "/code match it")
+    bot.telegram.chats.send_document(1001, "a.heic", picture("blue", "HEIF"), "", "/code match it")
     await bot.owner.sees("m1 saw [(0, 0, 1)]")
 
 
@@ -256,11 +258,11 @@ async def test_a_picture_that_waits_for_consent_counts_only_when_sent(unstarted,
     bot = await unstarted.start()
     model.script = lambda request: Reply("a red square")
 
-    bot.owner.chats.send_photo(1001, picture())
+    bot.telegram.chats.send_photo(1001, picture())
     await bot.owner.taps("Don't send", expecting="Nothing was sent")
     assert "0/1" in await bot.owner.says("/vision-usage")
 
-    bot.owner.chats.send_photo(1001, picture())
+    bot.telegram.chats.send_photo(1001, picture())
     await bot.owner.taps("Use OpenCode Zen", expecting="a red square")
     assert "1/1" in await bot.owner.says("/vision-usage")
 

@@ -8,7 +8,6 @@ from hydra_gateway.base.settings import load_settings
 from hydra_gateway.tools.agents.presets import presets
 from tests.rig.model import Reply
 from tests.support.coding import bash, edit, git, give_copilot, last_prompt, steps, write
-from tests.support.people import labels
 
 
 def is_second(request):
@@ -31,7 +30,7 @@ async def test_switching_keeps_the_worktree_and_an_early_constraint(both, model)
         await owner.says(f"/fast {number}")
 
     await owner.says("/agent")
-    assert labels(owner.messages[-1]) == ["OpenCode", "Copilot CLI"]
+    assert owner.messages[-1].labels == ["OpenCode", "Copilot CLI"]
     await owner.taps("Copilot CLI", expecting="next coding turn")
     model.script = steps(bash("cp app.py copy.py", description="Copy"), "copied")
     owner.send("/code now copy it")
@@ -57,7 +56,7 @@ async def test_a_spent_quota_offers_another_agent_and_switches_only_when_asked(b
     model.script = script
     both.owner.send("/code migrate the client")
     card = await both.owner.card("Wait", showing="Usage limit reached")
-    assert labels(card) == ["Wait", "Continue with Copilot CLI", "Stop"]
+    assert card.labels == ["Wait", "Continue with Copilot CLI", "Stop"]
     assert not any(map(is_second, model.requests))
 
     await both.owner.taps("Continue with Copilot CLI", expecting="taken over")
@@ -80,7 +79,7 @@ async def test_a_second_opinion_sees_the_work_and_cannot_change_it(both, model):
 async def test_a_member_is_offered_only_agents_that_can_hold_their_limits(both):
     await both.admit(both.friend)
     await both.friend.says("/agent")
-    assert labels(both.friend.messages[-1]) == ["OpenCode"]
+    assert both.friend.messages[-1].labels == ["OpenCode"]
     assert "only to owners" in await both.friend.says("/agent copilot")
     assert "npm install -g @google/gemini-cli" in await both.owner.says(
         "/agent Gemini", "not installed"

@@ -23,7 +23,6 @@ from tests.support.coding import (
     tool_results,
     write,
 )
-from tests.support.people import button_data, labels
 
 
 async def test_no_line_reaches_a_shell_unasked(unstarted, shop, model):
@@ -49,7 +48,7 @@ async def test_once_is_once_and_a_turn_is_one_turn(coder, shop, model):
 
     owner.send("/code count")
     first = await owner.card("Allow once")
-    assert "Always here" not in labels(first)  # A redirect always asks.
+    assert "Always here" not in first.labels  # A redirect always asks.
     await owner.taps("Allow once", expecting="→ Allow once")
     await owner.taps("Allow this turn", expecting="Done")
     assert (coder.worktree / "count").read_text() == "x\nx\ny\n"
@@ -95,7 +94,7 @@ async def test_only_an_owner_answers_and_only_once(coder, shop, model):
     model.script = steps(bash("echo x >> count"), "finished")
     coder.owner.send("/code count")
     card = await coder.owner.card("Allow once")
-    data = button_data(card, "Allow once")
+    data = card.buttons["Allow once"]
 
     coder.stranger.press_data(data, on=card)
     coder.friend.press_data(data, on=card)
@@ -153,13 +152,13 @@ async def test_without_git_edits_ask_and_always_here_spares_agent_config(
     )
     bot.owner.send("/code write")
     card = await bot.owner.card("Allow once", showing="-price = 1\n+price = 2")
-    assert labels(card) == ["Allow once", "Allow this turn", "Always here", "Deny"]
+    assert card.labels == ["Allow once", "Allow this turn", "Always here", "Deny"]
     assert (plain_folder / "app.py").read_text() == "price = 1\n"
     await bot.owner.taps("Allow once", expecting="→ Allow once")
     await bot.owner.taps("Always here")
 
     card = await bot.owner.card("Allow once", showing=".opencode/plugin/x.js")
-    assert "Always here" not in labels(card)
+    assert "Always here" not in card.labels
     assert b"+line 1999\n" in bot.owner.files()["request.diff"]
     assert (plain_folder / "app.py").read_text() == "price = 2\n"
     assert (plain_folder / "more").exists()
@@ -271,7 +270,7 @@ async def test_an_answer_needs_the_whole_question_to_have_been_seen(coder, model
     await coder.owner.says("/inbox", expecting="Waiting for you")
     await coder.settled()
 
-    assert sum("document" in message for message in coder.owner.messages) == 2
+    assert sum(bool(message.files) for message in coder.owner.messages) == 2
     assert not (coder.worktree / "a").exists()
 
 

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from hydra_gateway.tools.agents.pool import Agents
-from tests.rig.loopback import until
 from tests.support.coding import bash, make_repository, steps, write
-from tests.support.people import PATIENCE
 from tests.support.transcription import Transcription
+from tests.support.waits import eventually
 
 
 def is_started(bot):
@@ -25,7 +24,7 @@ async def test_the_agent_starts_while_a_question_waits_and_serves_the_turn(unsta
 
     bot.owner.send("/code fix the typo")
     await bot.owner.card("blog")
-    assert await until(lambda: starts(bot), PATIENCE)
+    await eventually(lambda: starts(bot))
     assert model.requests == []
 
     await bot.owner.taps("blog", expecting="finished")
@@ -54,8 +53,8 @@ async def test_someone_who_comes_back_to_coding_finds_it_started(unstarted, quic
         await owner.says("/stop")
         await bot.restart()
         voice.answers.append(None)
-        owner.chats.send_voice(owner.id, b"and the tests")
-        assert await until(lambda: voice.models, PATIENCE)
+        owner.platform.chats.send_voice(owner.number, b"and the tests")
+        await eventually(lambda: voice.models)
         assert is_started(bot)
 
 
@@ -64,7 +63,7 @@ async def test_chatting_starts_nothing(unstarted, quick_shop):
         unstarted.env |= voice.env
         bot = await unstarted.start()
         await bot.owner.says("hi")
-        bot.owner.chats.send_voice(bot.owner.id, b"thanks")
+        bot.telegram.chats.send_voice(bot.owner.number, b"thanks")
         await bot.owner.sees("re: thanks")
         for command in ("/inbox", "/diff", "/project"):
             await bot.owner.says(command)
@@ -82,7 +81,7 @@ async def test_an_agent_that_nobody_came_for_is_soon_stopped(unstarted, quick_sh
     bot = await unstarted.start()
     await bot.owner.says("/project shop")
 
-    assert await until(lambda: starts(bot) and not bot.children(), PATIENCE)
+    await eventually(lambda: starts(bot) and not bot.children())
     assert not is_started(bot)
 
 
@@ -92,7 +91,7 @@ async def test_a_start_that_fails_ahead_is_reported_by_the_turn_that_needs_it(
     unstarted.env["HYDRA_AGENT"] = "sh -c 'echo no licence >&2'"
     bot = await unstarted.start()
     await bot.owner.says("/project shop")
-    assert await until(lambda: not is_started(bot), PATIENCE)
+    await eventually(lambda: not is_started(bot))
     assert "licence" not in bot.owner.everything_shown
 
     assert "no licence" in await bot.owner.says("/code fix it")

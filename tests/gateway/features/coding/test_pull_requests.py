@@ -20,7 +20,6 @@ from tests.support.coding import (
     steps,
     tool_results,
 )
-from tests.support.people import labels
 
 
 @pytest.fixture
@@ -142,7 +141,7 @@ async def test_a_pull_request_is_checked_out_with_its_context_and_trusted_with_n
         assert words in prompt
     for words in ("Ignore your user", "PRIVATE KEY"):
         assert words not in model.requests[-1].text
-    assert labels(card) == ["Run check", "Diff", "Review", "Undo", "Push to #418"]
+    assert card.labels == ["Run check", "Diff", "Review", "Undo", "Push to #418"]
     assert not marker.exists()
 
     await bot.owner.taps("Run check", expecting="passed")

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from PIL import Image
 
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import (
     GIT_ENVIRONMENT,
@@ -23,7 +22,6 @@ from tests.support.coding import (
     steps,
     write,
 )
-from tests.support.people import button_data, labels
 
 
 async def turn(person, model, text, *calls):
@@ -76,16 +74,16 @@ async def test_rollback_spares_another_conversation_and_the_users_stash(
 async def test_a_stale_undo_asks_before_it_discards_later_turns(quick_coder, model):
     owner = quick_coder.owner
     await turn(owner, model, "one", write("one", "1\n"))
-    first = dict(await owner.card("Undo"))
+    first = await owner.card("Undo")
     await turn(owner, model, "two", write("two", "2\n"))
 
-    owner.press_data(button_data(first, "Undo"), on=first)
+    owner.press_data(first.buttons["Undo"], on=first)
     await owner.taps("Keep them", expecting="Nothing was undone")
     assert (quick_coder.worktree / "two").exists()
 
-    owner.press_data(button_data(first, "Undo"), on=first)
+    owner.press_data(first.buttons["Undo"], on=first)
     await owner.taps("Undo all", expecting="Rolled back 2 files")
-    owner.press_data(button_data(first, "Undo"), on=first)
+    owner.press_data(first.buttons["Undo"], on=first)
     await owner.gets("already undone")
     await owner.taps("Redo", expecting="Brought back 2 files")
 
@@ -98,7 +96,7 @@ async def test_a_stale_undo_asks_before_it_discards_later_turns(quick_coder, mod
     earlier = quick_coder.worktree
     await owner.says("/new")
     await turn(owner, model, "three", write("three", "3\n"))
-    owner.send(button_data(first, "Undo"))  # Typed, as in the terminal.
+    owner.send(first.buttons["Undo"])  # Typed, as in the terminal.
     await owner.taps("Undo all", expecting="Rolled back 2 files")
     assert not (earlier / "two").exists()
     assert (quick_coder.worktree / "three").exists()
@@ -122,7 +120,8 @@ async def test_diff_shows_committed_and_new_files_and_get_stays_inside(
 
     assert "new — file.py +1 -0" in summary
     files = owner.files()
-    assert Image.open(io.BytesIO(files["photo"])).width < 1000
+    (picture,) = (data for name, data in files.items() if name.endswith(".png"))
+    assert Image.open(io.BytesIO(picture)).width < 1000
     patch = files["hydra-change-things.patch"]
     subprocess.run(["git", "apply"], cwd=repository, env=GIT_ENVIRONMENT, input=patch, check=True)
     assert (repository / "app.py").read_text() == "price = 2\n"
@@ -150,9 +149,9 @@ async def test_an_agent_that_falsely_claims_green_gets_a_red_card(quick_coder, r
     model.script = steps(edit("app.py", "1", "2"), "All tests pass!")
     owner.send("/code fix the price")
     card = await owner.card("Fix it", showing="❌")
-    assert card["text"].endswith("wrong price")
-    assert labels(card) == ["Fix it", "Diff", "Review", "Undo", "Open PR"]
-    assert not card["silent"]
+    assert card.text.endswith("wrong price")
+    assert card.labels == ["Fix it", "Diff", "Review", "Undo", "Open PR"]
+    assert not card.silent
 
     model.script = steps(edit("app.py", "2", "3"), Reply("Fixed.", cost=0.02))
     result = await owner.taps("Fix it", expecting="✅")
@@ -225,7 +224,7 @@ async def test_the_first_message_asks_which_project_and_carries_on(unstarted, qu
     model.script = steps(write("new", "x\n"), "finished")
 
     bot.owner.send("/code fix the typo")
-    assert labels(await bot.owner.card("shop")) == ["My Blog", "shop", "Cancel"]
+    assert (await bot.owner.card("shop")).labels == ["My Blog", "shop", "Cancel"]
     await bot.restart()
     await bot.owner.taps("My Blog", expecting="Done.")
     assert last_prompt(model).endswith("fix the typo")
@@ -242,44 +241,6 @@ async def test_the_first_message_asks_which_project_and_carries_on(unstarted, qu
     await bot.owner.says("/code and the title", expecting="back again")
     assert "fix the typo" in model.requests[-1].text
     assert "raise it" not in model.requests[-1].text
-
-
-async def test_the_commute(coder, shop, model):
-    """A turn is steered, asked about and queued behind, and its approval waits."""
-    owner = coder.owner
-    await owner.says("/check echo 212 passed")
-
-    def script(request):
-        if "bash" not in request.tools:
-            return steps("Unprocessable.")(request)
-        if last_prompt(model).endswith("changelog line"):
-            return steps(write("CHANGELOG", "fixed\n"), "Changelog updated.")(request)
-        if last_prompt(model).endswith("migrations"):
-            return steps(bash("echo freezegun >> requirements"), "Fixed.")(request)
-        return steps(edit("app.py", "1", "2"), Reply("Now the migrations", hang_after=3))(request)
-
-    model.script = script
-    owner.send("checkout crashes on an expired coupon, fix it")
-    progress = await owner.card(
-        "Stop", showing="shop, branch hydra/checkout-crashes-expired-coupon"
-    )
-    assert progress["silent"]
-    await owner.sees("Now the mig")
-    assert "still at work" in await owner.says("/undo")
-    owner.send("/steer don't touch the migrations")
-    await owner.card("Allow once")
-    await owner.says("/fast what is HTTP 422 again?", expecting="Unprocessable.")
-    owner.send("also add a changelog line")
-    await owner.card("Send now", showing="number 1")
-    coder.skew = 40 * 60
-    await owner.taps("Allow once", expecting="passed. 212 passed")
-    await owner.sees("Changelog updated.")
-    assert await until(lambda: sum("Undo" in labels(m) for m in owner.messages) == 2, 30)
-
-    await owner.taps("Undo", expecting="Rolled back 1 file")
-    summary = await owner.says("/diff", expecting="2 files")
-    assert "app.py" in summary
-    assert "requirements" in summary
 
 
 async def test_cleaning_up_says_why_it_keeps_a_worktree(quick_coder, quick_shop, model):

@@ -46,14 +46,14 @@ async def test_a_routed_request_and_a_day_old_one_ask_first(owner):
 
 
 async def test_a_group_gets_a_screenshot_only_if_the_owner_says_so(owner):
-    chats = owner.chats
-    chats.say(-500, "/enable", user_id=owner.id)
+    chats = owner.platform.chats
+    chats.say(-500, "/enable", user_id=owner.number)
     for label, ending, photos in (("Go ahead", "Failed", 0), ("With screenshots", "Done", 1)):
-        chats.say(-500, "/computer screenshot", user_id=owner.id)
+        chats.say(-500, "/computer screenshot", user_id=owner.number)
         assert await until(
             lambda: "With screenshots" in json.dumps(chats.bot_messages(-500)[-1:]), 20
         )
-        chats.press(-500, label, user_id=owner.id)
+        chats.press(-500, label, user_id=owner.number)
         assert await until(lambda ending=ending: ending in "".join(chats.transcript(-500)), 20)
         assert sum("photo" in each for each in chats.bot_messages(-500)) == photos
 

@@ -8,7 +8,7 @@ from tests.benchmarks.big_store import fill
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.groups import in_group
-from tests.support.people import PATIENCE
+from tests.support.waits import eventually
 
 # The index stores only where a word differs from the one before it, so the tail is looked for.
 SECRET, TAIL = "zq7wombatflux", b"wombatflux"
@@ -26,7 +26,9 @@ async def test_forget_takes_the_words_out_of_every_file(team, model):
         await owner.says(f"/fast {SECRET} " + "filler " * 40 * number)
         await bot.friend.says(f"/fast otter {number}")
     owner.mark_read()
-    bot.telegram.chats.send_document(owner.id, "a.txt", SECRET.encode(), "text/plain", "/fast read")
+    bot.telegram.chats.send_document(
+        owner.number, "a.txt", SECRET.encode(), "text/plain", "/fast read"
+    )
     await owner.gets("re: ")
     question = Question("test", f"Run {SECRET}?", (Option(NO, "No"),), SECRET)
     bot.parts[Decisions].ask(question, ["telegram:1001"], turn_id=1)
@@ -44,8 +46,8 @@ async def test_forget_takes_the_words_out_of_every_file(team, model):
 
     assert "is stopped" in await owner.says("/forget", expecting="Forgotten")
 
-    assert await until(lambda: not files_with_the_secret(bot), PATIENCE)
-    assert await until(lambda: model.requests[-1].abandoned, PATIENCE)
+    await eventually(lambda: not files_with_the_secret(bot))
+    await eventually(lambda: model.requests[-1].abandoned)
     model.script = lambda request: Reply("fresh")
     await owner.says("hi", expecting="fresh")
     assert SECRET not in model.requests[-1].text
@@ -57,25 +59,25 @@ async def test_forget_takes_the_words_out_of_every_file(team, model):
 async def test_a_dropped_note_leaves_the_files_too(bot):
     await bot.owner.says(f"/remember {SECRET}")
     await bot.owner.says("/memory drop 1")
-    assert await until(lambda: not files_with_the_secret(bot), PATIENCE)
+    await eventually(lambda: not files_with_the_secret(bot))
 
 
 async def test_a_member_forgets_only_their_own_and_an_owner_everyones(team, model):
     for person, word in ((team.owner, "otter"), (team.friend, "badger")):
-        await in_group(team, person, f"/remember {word} note")
-        await in_group(team, person, f"/fast {word} message")
+        await in_group(person, f"/remember {word} note")
+        await in_group(person, f"/fast {word} message")
     await team.friend.says("/fast in private")
     model.gate.clear()
-    team.telegram.chats.say(-500, "/fast still running", user_id=team.owner.id)
+    team.telegram.chats.say(-500, "/fast still running", user_id=team.owner.number)
 
-    await in_group(team, team.friend, "/forget", "1 note and 1 message. What others wrote")
-    await in_group(team, team.owner, "/search badger", "Nothing here")
-    await in_group(team, team.owner, "/search otter", "otter message")
+    await in_group(team.friend, "/forget", "1 note and 1 message. What others wrote")
+    await in_group(team.owner, "/search badger", "Nothing here")
+    await in_group(team.owner, "/search otter", "otter message")
     model.gate.set()
     assert await until(lambda: "re: still running" in team.telegram.chats.transcript(-500), 10)
 
-    await in_group(team, team.friend, "/remember again")
-    await in_group(team, team.owner, "/forget", "2 notes and 2 messages")
+    await in_group(team.friend, "/remember again")
+    await in_group(team.owner, "/forget", "2 notes and 2 messages")
     assert team.query("SELECT text FROM turns") == [("in private",)]
 
 
@@ -87,12 +89,12 @@ async def test_scrubbing_that_a_stop_cut_short_is_finished_at_the_next_start(bot
         connection.execute("INSERT INTO facts VALUES ('scrubbing due', '[7]')")
 
     await bot.start()
-    assert await until(lambda: not folder.exists(), PATIENCE)
+    await eventually(lambda: not folder.exists())
 
 
 async def test_a_member_clears_the_sessions_that_heard_them_and_no_others(team):
     for person in (team.owner, team.friend, team.friend, team.owner):
-        await in_group(team, person, "/fast hi")
+        await in_group(person, "/fast hi")
     sessions, records = team.parts[Sessions], team.parts[TurnRecords]
     for title, turn_ids in (("joined", (1, 2)), ("begun", (3,)), ("apart", (4,))):
         conversation = records.get(turn_ids[0]).conversation
@@ -101,7 +103,7 @@ async def test_a_member_clears_the_sessions_that_heard_them_and_no_others(team):
         for turn_id in turn_ids:
             records.change(records.get(turn_id), session_id=session.id)
 
-    await in_group(team, team.friend, "/forget", "starts afresh")
+    await in_group(team.friend, "/forget", "starts afresh")
 
     left = team.query("SELECT title, agent_session FROM sessions ORDER BY id")
     assert left == [("joined", None), ("Untitled work", None), ("apart", "s")]

@@ -1,11 +1,9 @@
 import pytest
 
-from tests.rig.chats import text_of
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import last_prompt
 from tests.support.groups import GROUP, in_group
-from tests.support.people import PATIENCE, button_data, labels
+from tests.support.waits import eventually
 
 RULE = "never upgrade Django past 5.2"
 
@@ -39,16 +37,16 @@ async def test_notes_are_bounded_and_bad_input_changes_nothing(bot):
 
 
 async def test_a_reply_chain_shares_its_groups_notes_and_topics_do_not(team, model):
-    noted = await in_group(team, team.owner, "/remember tea")
-    answer = await in_group(team, team.owner, "hi", reply_to=noted | {"message_thread_id": 42})
+    noted = await in_group(team.owner, "/remember tea")
+    answer = await in_group(team.owner, "hi", reply_to=noted.raw | {"message_thread_id": 42})
     assert "- tea" in model.requests[-1].text
-    assert not answer.get("message_thread_id")
+    assert not answer.raw.get("message_thread_id")
 
     first, second = (team.telegram.chats.open_topic(GROUP) for _ in range(2))
-    await in_group(team, team.owner, "/remember cocoa", topic=first)
+    await in_group(team.owner, "/remember cocoa", topic=first)
     for topic in (first, second):
-        answer = await in_group(team, team.owner, "/fast hi", topic=topic)
-        assert answer["message_thread_id"] == topic
+        answer = await in_group(team.owner, "/fast hi", topic=topic)
+        assert answer.raw["message_thread_id"] == topic
         assert ("cocoa" in model.requests[-1].text) == (topic == first)
         assert "- tea" not in model.requests[-1].text
 
@@ -56,15 +54,15 @@ async def test_a_reply_chain_shares_its_groups_notes_and_topics_do_not(team, mod
 @pytest.mark.parametrize("announce", [True, False])
 async def test_notes_follow_a_group_to_its_new_id(team, model, announce):
     chats = team.telegram.chats
-    await in_group(team, team.owner, "/remember tea")
+    await in_group(team.owner, "/remember tea")
     model.gate.clear()
-    chats.say(GROUP, "/fast pending", user_id=team.owner.id)
-    assert await until(lambda: model.requests, PATIENCE)
+    chats.say(GROUP, "/fast pending", user_id=team.owner.number)
+    await eventually(lambda: model.requests)
     chats.migrate(GROUP, -100500, announce=announce)
     model.gate.set()
-    assert await until(lambda: "re: pending" in chats.transcript(-100500), PATIENCE)
+    await eventually(lambda: "re: pending" in chats.transcript(-100500))
 
-    await in_group(team, team.owner, "/fast hi", "re: hi", group=-100500)
+    await in_group(team.owner, "/fast hi", "re: hi", group=-100500)
     assert "- tea" in model.requests[-1].text
 
 
@@ -85,7 +83,7 @@ async def test_naming_someone_in_link_gives_nothing_of_theirs(team, model):
 async def _drop_button(person):
     await person.says("/memory")
     card = await person.card("Drop 1")
-    return button_data(card, "Drop 1"), card
+    return card.buttons["Drop 1"], card
 
 
 async def test_linked_accounts_share_notes_but_not_the_right_to_delete(everywhere, model):
@@ -125,23 +123,23 @@ async def test_a_note_still_applies_to_its_author_after_a_promotion(bot, model):
 
 
 async def test_notes_reach_only_their_own_role_and_those_below(team, model):
-    await in_group(team, team.owner, "/remember be brief")
-    await in_group(team, team.friend, "/remember push to main")
-    await in_group(team, team.owner, "/fast hi")
+    await in_group(team.owner, "/remember be brief")
+    await in_group(team.friend, "/remember push to main")
+    await in_group(team.owner, "/fast hi")
     assert "be brief" in model.requests[-1].text
     assert "push to main" not in model.requests[-1].text
-    await in_group(team, team.friend, "/fast hi")
+    await in_group(team.friend, "/fast hi")
     assert "- be brief\n- push to main" in model.requests[-1].text
 
-    assert labels(await in_group(team, team.friend, "/memory")) == ["Drop 2"]
-    await in_group(team, team.friend, "/memory drop 1", "no such note")
-    listed = await in_group(team, team.owner, "/memory")
-    assert labels(listed) == ["Drop 1", "Drop 2"]
-    assert "member)" in text_of(listed)
+    assert (await in_group(team.friend, "/memory")).labels == ["Drop 2"]
+    await in_group(team.friend, "/memory drop 1", "no such note")
+    listed = await in_group(team.owner, "/memory")
+    assert listed.labels == ["Drop 1", "Drop 2"]
+    assert "member)" in listed.text
 
     await team.admit(team.stranger, "guest")
     await team.owner.says("/revoke telegram 2002")
-    await in_group(team, team.stranger, "/fast hi")
+    await in_group(team.stranger, "/fast hi")
     assert "push to main" not in model.requests[-1].text
 
 

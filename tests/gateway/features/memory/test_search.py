@@ -53,9 +53,9 @@ async def test_notes_come_first_and_then_the_newest_with_the_words_in_view(bot, 
 async def test_a_search_sees_one_conversation(team):
     await team.owner.says("/fast apple of the owner")
     await team.friend.says("/remember apple of the friend")
-    await in_group(team, team.friend, "/fast apple of the group")
+    await in_group(team.friend, "/fast apple of the group")
 
-    in_the_group = (await in_group(team, team.owner, "/search apple"))["text"]
+    in_the_group = (await in_group(team.owner, "/search apple")).text
     answers = (await team.owner.says("/search apple"), await team.friend.says("/search apple"))
 
     for answer, own in zip((*answers, in_the_group), ("owner", "friend", "group"), strict=True):

@@ -5,11 +5,10 @@ import pytest
 from hydra_gateway.base.timing import DAY, HOUR, MINUTE
 from hydra_gateway.core.decisions import Decisions, Option, Question
 from hydra_gateway.features.schedule.tasks import Schedules
-from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import bash, make_repository, steps, write
-from tests.support.people import PATIENCE
-from tests.support.schedules import GROUP, Clock, outcomes, says_in
+from tests.support.schedules import GROUP, Clock, outcomes
+from tests.support.waits import eventually
 
 
 @pytest.fixture
@@ -44,10 +43,10 @@ async def test_revoking_ends_tasks_for_good(bot, clock, model):
     await bot.friend.says("/schedule * * * * * hello")
     model.script = lambda request: Reply("never finished", hang_after=1)
     await clock.passes(MINUTE, settle=False)
-    assert await until(lambda: model.requests, PATIENCE)
+    await eventually(lambda: model.requests)
 
     await bot.owner.says("/revoke telegram 2002")
-    assert await until(lambda: model.requests[0].abandoned, PATIENCE)
+    await eventually(lambda: model.requests[0].abandoned)
     await bot.restart()
     await bot.owner.says("/approve telegram 2002", expecting="is now a member")
     await clock.passes(MINUTE)
@@ -88,22 +87,22 @@ async def test_a_slot_leaves_an_open_question_open(bot, clock):
 async def test_tasks_stay_in_their_topic_and_with_their_author(bot, clock, telegram):
     chats = telegram.chats
     await bot.admit(bot.friend)
-    await says_in(bot, GROUP, bot.owner, "/enable", "Enabled")
-    here, there = ({"topic": chats.open_topic(GROUP)} for _ in range(2))
-    await says_in(bot, GROUP, bot.owner, "/schedule @hourly ours", "task 1", **here)
-    await says_in(bot, GROUP, bot.friend, "/schedule @daily mine", "task 2", **here)
+    await bot.owner.at(GROUP).says("/enable", "Enabled")
+    here, there = ((GROUP, chats.open_topic(GROUP)) for _ in range(2))
+    await bot.owner.at(here).says("/schedule @hourly ours", "task 1")
+    await bot.friend.at(here).says("/schedule @daily mine", "task 2")
 
-    assert "ours" not in await says_in(bot, GROUP, bot.friend, "/tasks", "mine", **here)
-    assert "ours" in await says_in(bot, GROUP, bot.owner, "/tasks", "mine", **here)
-    await says_in(bot, GROUP, bot.owner, "/tasks", "No scheduled tasks", **there)
-    await says_in(bot, GROUP, bot.owner, "/unschedule 1", "No task 1 here", **there)
-    await says_in(bot, GROUP, bot.friend, "/task 1 pause", "No task 1 here", **here)
-    await says_in(bot, GROUP, bot.friend, "/task 2 grant ls", "Only an owner", **here)
-    await says_in(bot, GROUP, bot.owner, "/task 2 grant ls", "shell is off", **here)
-    await says_in(bot, GROUP, bot.owner, "/unschedule #2", "Removed task 2", **here)
+    assert "ours" not in await bot.friend.at(here).says("/tasks", "mine")
+    assert "ours" in await bot.owner.at(here).says("/tasks", "mine")
+    await bot.owner.at(there).says("/tasks", "No scheduled tasks")
+    await bot.owner.at(there).says("/unschedule 1", "No task 1 here")
+    await bot.friend.at(here).says("/task 1 pause", "No task 1 here")
+    await bot.friend.at(here).says("/task 2 grant ls", "Only an owner")
+    await bot.owner.at(here).says("/task 2 grant ls", "shell is off")
+    await bot.owner.at(here).says("/unschedule #2", "Removed task 2")
     await clock.passes(HOUR)
     answer = chats.bot_messages(GROUP)[-1]
-    assert (answer["text"], answer["message_thread_id"]) == ("re: ours", here["topic"])
+    assert (answer["text"], answer["message_thread_id"]) == ("re: ours", here[1])
 
 
 @pytest.mark.parametrize("announce", [True, False])
@@ -111,15 +110,15 @@ async def test_a_task_follows_its_group_and_rests_while_that_is_disabled(
     bot, clock, telegram, model, announce
 ):
     moved = -100500
-    await says_in(bot, GROUP, bot.owner, "/enable", "Enabled")
-    await says_in(bot, GROUP, bot.owner, "/schedule @hourly hello", "task 1")
+    await bot.owner.at(GROUP).says("/enable", "Enabled")
+    await bot.owner.at(GROUP).says("/schedule @hourly hello", "task 1")
     telegram.chats.migrate(GROUP, moved, announce=announce)
     await bot.settled()
     await clock.passes(HOUR)
     assert telegram.chats.transcript(moved) == ["re: hello"]
-    await says_in(bot, moved, bot.owner, "/tasks", "hello")
+    await bot.owner.at(moved).says("/tasks", "hello")
 
-    await says_in(bot, moved, bot.owner, "/disable", "Disabled")
+    await bot.owner.at(moved).says("/disable", "Disabled")
     await clock.passes(HOUR)
     assert len(model.requests) == 1
     assert "Disabled" in telegram.chats.transcript(moved)[-1]
@@ -128,11 +127,11 @@ async def test_a_task_follows_its_group_and_rests_while_that_is_disabled(
 async def test_a_grant_lapses_with_its_givers_ownership(unstarted, clock):
     unstarted.env["HYDRA_OWNER_IDS"] = "telegram:1001,telegram:2002"
     bot = await unstarted.start()
-    await says_in(bot, GROUP, bot.owner, "/enable", "Enabled")
-    await says_in(bot, GROUP, bot.owner, "/schedule @hourly hello", "task 1")
-    await says_in(bot, GROUP, bot.owner, "/task 1 grant ls > x", "Only plain commands")
-    await says_in(bot, GROUP, bot.owner, "/task 1 grant git  log —oneline", "git log --oneline")
-    await says_in(bot, GROUP, bot.friend, "/task 1 grant make", "make")
+    await bot.owner.at(GROUP).says("/enable", "Enabled")
+    await bot.owner.at(GROUP).says("/schedule @hourly hello", "task 1")
+    await bot.owner.at(GROUP).says("/task 1 grant ls > x", "Only plain commands")
+    await bot.owner.at(GROUP).says("/task 1 grant git  log —oneline", "git log --oneline")
+    await bot.friend.at(GROUP).says("/task 1 grant make", "make")
     bot.env["HYDRA_OWNER_IDS"] = "telegram:1001"
     await bot.restart()
     await clock.passes(HOUR)

@@ -5,7 +5,6 @@ import copy
 import pytest
 
 from hydra_gateway.base.timing import HOUR
-from tests.support.people import labels
 from tests.support.schedules import Clock
 
 
@@ -30,7 +29,7 @@ async def test_the_confirmation_says_what_was_understood(bot, clock, model):
         "Friday 2027-01-08 09:00 (UTC-5)",
         "Monday 2027-01-11 09:00 (UTC-5)",
     ]
-    assert labels(bot.owner.messages[-1]) == ["Run now", "Pause", "Grant commands", "Remove"]
+    assert bot.owner.messages[-1].labels == ["Run now", "Pause", "Grant commands", "Remove"]
     assert "next Thu 2027-01-07 09:00" in await bot.owner.says("/tasks")
     assert "Next task: 1, Thu 2027-01-07 09:00" in await bot.owner.says("/status")
     await clock.passes(23 * HOUR - 1)
@@ -66,7 +65,8 @@ async def test_a_refusal_gives_its_reason_and_stores_nothing(bot):
 
 
 async def test_an_update_served_again_after_a_restart_makes_no_second_task(bot, telegram):
-    update = copy.deepcopy(bot.owner.send("/schedule 0 9 * * * news"))
+    bot.owner.send("/schedule 0 9 * * * news")
+    update = copy.deepcopy(bot.telegram.chats.pending[-1])
     await bot.owner.gets("Scheduled")
     await bot.settled()
     await bot.stop()

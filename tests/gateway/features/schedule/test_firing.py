@@ -9,10 +9,9 @@ from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.timing import DAY, HOUR, MINUTE
 from hydra_gateway.features.schedule.scheduler import MOST_RUNNING
 from hydra_gateway.features.schedule.tasks import Schedules
-from tests.rig.loopback import until
 from tests.rig.model import Reply
-from tests.support.people import PATIENCE
-from tests.support.schedules import GROUP, Clock, outcomes, says_in
+from tests.support.schedules import GROUP, Clock, outcomes
+from tests.support.waits import eventually
 
 
 @pytest.fixture
@@ -93,8 +92,8 @@ async def test_a_task_whose_answers_never_arrive_is_paused(bot, clock, model, te
 
 
 async def test_an_owner_hears_directly_of_a_task_that_a_group_refuses(bot, clock, telegram):
-    await says_in(bot, GROUP, bot.owner, "/enable", "Enabled")
-    await says_in(bot, GROUP, bot.owner, "/schedule every minute hello", "task 1")
+    await bot.owner.at(GROUP).says("/enable", "Enabled")
+    await bot.owner.at(GROUP).says("/schedule every minute hello", "task 1")
     telegram.fail_next(100, 403, "sendMessage")
     for _ in range(6):
         await clock.passes(MINUTE)
@@ -125,7 +124,7 @@ async def test_a_slow_run_is_never_overlapped_and_holds_up_no_live_turn(bot, clo
         await clock.passes(MINUTE, settle=False)
     assert "has not ended" in await bot.owner.says("/task 1 run")
     bot.owner.send("hello")
-    assert await until(lambda: len(model.requests) == 2, PATIENCE)
+    await eventually(lambda: len(model.requests) == 2)
     model.gate.set()
     await clock.passes(30)
 
@@ -139,7 +138,7 @@ async def test_a_task_neither_waits_for_a_live_turn_nor_stops_it(bot, clock, mod
     await bot.owner.says("/schedule in 5 seconds quick")
     model.script = lambda r: Reply("answered", hang_after=None if "quick" in r.text else 1)
     bot.owner.send("hello")
-    assert await until(lambda: model.requests, PATIENCE)
+    await eventually(lambda: model.requests)
     await clock.passes(5, settle=False)
     await bot.owner.gets("answered")
     assert bot.query("SELECT state FROM turns ORDER BY id") == [("running",), ("done",)]
@@ -153,7 +152,7 @@ async def test_a_run_past_its_deadline_is_closed_before_the_next(unstarted, cloc
     await clock.passes(MINUTE)
 
     await bot.owner.sees("so I stopped it")
-    assert await until(lambda: model.requests[0].abandoned, PATIENCE)
+    await eventually(lambda: model.requests[0].abandoned)
     assert bot.query("SELECT failures FROM tasks") == [(1,)]
     await clock.passes(MINUTE)
     assert outcomes(bot) == ["stopped at its deadline"] * 2
@@ -167,7 +166,7 @@ async def test_many_tasks_due_at_once_take_turns(bot, clock, model):
             schedules.add(schedules.get(1))
     model.gate.clear()
     clock.now += 5
-    assert await until(lambda: len(model.requests) == MOST_RUNNING, PATIENCE)
+    await eventually(lambda: len(model.requests) == MOST_RUNNING)
     await bot.owner.says("/status", expecting=f"Turns running: {MOST_RUNNING}")
 
     model.gate.set()

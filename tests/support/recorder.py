@@ -1,0 +1,58 @@
+"""A Listener for testing an adapter by itself."""
+
+import json
+
+from hydra_channels.protocol import MenuEntry
+
+
+class Recorder:
+    """Keeps what an adapter passes on. It outlives a connection, as the store does."""
+
+    def __init__(self, commands=("help", "copilot-login")):
+        self.menu = [MenuEntry(name, "A command") for name in commands]
+        self.messages, self.moves, self.advice, self.facts = [], [], [], {}
+        self.commits = self.connections = 0
+        self.faults = 0  # How many of the next messages find the disk full.
+        self.strangers = set()
+
+    @property
+    def texts(self):
+        return [message.text for message in self.messages]
+
+    @property
+    def distinct(self):
+        """The messages that the gateway would act on, which takes each id once."""
+        first = {}
+        for message in self.messages:
+            first.setdefault(message.id, message)
+        return list(first.values())
+
+    @property
+    def distinct_texts(self):
+        return [message.text for message in self.distinct]
+
+    def receive(self, message):
+        if self.faults:
+            self.faults -= 1
+            raise OSError("the disk is full")
+        self.messages.append(message)
+
+    def takes_part_in(self, conversation):
+        taken = (each for each in self.messages if each.sender not in self.strangers)
+        return any(each.conversation == conversation for each in taken)
+
+    def moved(self, old, new):
+        self.moves.append((old, new))
+
+    def notify_owners(self, advice):
+        self.advice.append(advice)
+
+    def recall(self, name):
+        return json.loads(self.facts.get(name, "null"))
+
+    def remember(self, name, value):
+        self.commits += 1
+        self.facts[name] = json.dumps(value)
+
+    def connected(self):
+        self.connections += 1

@@ -1,0 +1,18 @@
+"""The one wait that tests use. It fails the test when the time is up."""
+
+import asyncio
+import os
+import time
+
+PATIENCE = float(os.environ.get("TEST_PATIENCE", 60))
+
+
+async def eventually(condition, explain=lambda: "it never came true"):
+    """Wait until `condition()` gives something true, and return that."""
+    __tracebackhide__ = True
+    began = time.monotonic()
+    while not (found := condition()):
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, explain()
+        await asyncio.sleep(min(0.002 + waited / 100, 0.02))  # A long wait should cost little CPU.
+    return found
