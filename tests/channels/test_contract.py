@@ -3,6 +3,7 @@
 import io
 import re
 
+import pytest
 from PIL import Image
 
 from hydra_channels.protocol import File, Outgoing
@@ -40,6 +41,7 @@ async def test_a_button_works_after_a_restart(stage):
     await stage.stranger.sees("You are in, as a guest")
 
 
+@pytest.mark.slow
 async def test_an_answer_grows_by_edits_of_one_message(stage, model):
     text = "word " * 60 + "END"
     model.script, model.tokens_per_second = lambda request: Reply(text), 50
@@ -55,6 +57,7 @@ async def test_an_answer_grows_by_edits_of_one_message(stage, model):
     assert [(m.id, m.text, m.buttons) for m in stage.owner.messages] == [(early.id, text, {})]
 
 
+@pytest.mark.slow
 async def test_a_long_reply_arrives_whole_under_flood_limits(stage, model):
     stage.enforce_flood_limits()
     await stage.start()

@@ -17,6 +17,7 @@ async def answers(stage):
     return [text for text in stage.owner.transcript if text.startswith("re: ")][:-1]
 
 
+@pytest.mark.slow
 async def test_a_429_is_waited_out(stage):
     await stage.start()
     stage.platform.rate_limit_next_write(1)
@@ -28,6 +29,7 @@ async def test_a_429_is_waited_out(stage):
     assert await answers(stage) == ["re: one"]
 
 
+@pytest.mark.slow
 async def test_a_dropped_connection_loses_nothing(stage):
     await stage.start()
     await stage.owner.says("one")
@@ -53,6 +55,7 @@ async def test_what_was_sent_while_hydra_was_down_is_answered_in_order(stage, mo
     assert len(model.requests) == 4
 
 
+@pytest.mark.slow
 async def test_an_outage_delays_both_directions_and_loses_neither(stage, model):
     await stage.start()
     await stage.owner.says("one")
@@ -72,6 +75,7 @@ async def test_an_outage_delays_both_directions_and_loses_neither(stage, model):
     assert not any(secret in stage.log for secret in stage.platform.secrets)
 
 
+@pytest.mark.slow
 async def test_a_hard_kill_in_the_middle_of_an_answer_loses_nothing(stage, model):
     echo, model.script = model.script, lambda request: Reply("half an answer", hang_after=2)
     await stage.spawn()

@@ -112,6 +112,7 @@ async def test_no_vision_call_is_spent_on_wallpaper(on_mac, mac, model):
     assert not with_pictures(model)
 
 
+@pytest.mark.slow
 async def test_a_retina_display_left_of_the_main_one_is_clicked_in_points(on_mac, mac, model):
     click = {"action": "click", "on": [0, 0], "note": "the corner"}
     follow(model, steps(LOOK | {"display": 2}, click, done()))

@@ -18,6 +18,7 @@ PLACE = ("telegram", 1)
 AT_A_KILL = [judge.Excuse(judge.KILL, 0, 1)]
 
 
+@pytest.mark.slow
 def test_a_short_soak():
     options = "--seed 1 --kills 4 --people 5 --life 1 --hang 0.5 --patience 90"
     command = [sys.executable, "-m", "tests.soak", *options.split()]

@@ -98,6 +98,7 @@ def test_writing_loses_no_text(source):
     assert_nothing_lost(render(source))
 
 
+@pytest.mark.slow
 @given(documents, st.integers(20, 80))
 def test_splitting_loses_no_text_and_breaks_no_limit(source, repeats):
     whole = render(source * repeats)

@@ -58,6 +58,7 @@ async def test_the_desktop_is_probed_inside_the_daemon(bot):
     assert [each["passed"] for each in (await ask(bot, "desktop"))["findings"]] == [False]
 
 
+@pytest.mark.slow
 async def test_a_chat_that_runs_by_itself_is_not_taken_for_the_daemon(unstarted):
     chat = await asyncio.create_subprocess_exec(
         EXECUTABLE, "chat", env=unstarted.env, stdin=PIPE, stdout=PIPE

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import AGENTS, bash, steps
@@ -19,6 +21,7 @@ async def test_messages_sent_while_it_was_off_are_answered_in_order(unstarted, m
     assert len(model.requests) == 3
 
 
+@pytest.mark.slow
 async def test_interrupted_and_queued_chat_is_answered_unasked(unstarted, model):
     bot, echo = await unstarted.spawn(), model.script
     model.script = lambda request: Reply("half an answer", hang_after=2)
@@ -36,6 +39,7 @@ async def test_interrupted_and_queued_chat_is_answered_unasked(unstarted, model)
     assert bot.owner.transcript == ["re: hello", "re: and this"]
 
 
+@pytest.mark.slow
 async def test_a_finished_answer_is_delivered_with_no_second_model_call(unstarted, model):
     bot = await unstarted.spawn()
     bot.telegram.fail_next(1000, method="sendMessage")
@@ -100,6 +104,7 @@ async def test_kills_leave_one_agent_tree_and_spare_other_processes(unstarted, s
             by_hand.kill()
 
 
+@pytest.mark.slow
 async def test_a_second_copy_refuses_to_start(bot):
     status, output = await bot.run("run")
 

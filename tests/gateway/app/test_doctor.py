@@ -56,6 +56,7 @@ def program(path, source):
     return str(path)
 
 
+@pytest.mark.slow
 async def test_a_running_hydra_passes_and_is_left_alone(everywhere):
     everywhere.platforms["discord"].new_group()
     hydra = await everywhere.start()
@@ -77,6 +78,7 @@ async def test_a_running_hydra_passes_and_is_left_alone(everywhere):
     await hydra.owner.says("still there?", "re: still there?")
 
 
+@pytest.mark.slow
 async def test_every_wrong_secret_is_named_and_none_is_shown(everywhere, tmp_path):
     async with Claude() as claude, GitHub(tmp_path) as github, Transcription() as voice:
         everywhere.env |= voice.env | {
@@ -233,6 +235,7 @@ async def test_programs_that_are_missing_old_or_not_logged_in(unstarted, tmp_pat
     assert not unstarted.children()
 
 
+@pytest.mark.slow
 async def test_a_doctor_that_is_told_to_stop_leaves_no_agent_behind(unstarted, tmp_path):
     unstarted.env["HYDRA_AGENT"] = program(tmp_path / "hangs", "#!/bin/sh\nexec sleep 600")
     running = asyncio.create_task(unstarted.run("doctor"))

@@ -51,6 +51,7 @@ def run_script(bot, env_file=None, **flags):
     return asyncio.create_task(asyncio.to_thread(run))
 
 
+@pytest.mark.slow
 async def test_in_a_real_terminal_from_nothing_to_a_running_service(new, model):
     bot, token = new.bot, new.bot.telegram.token
     tmux = [require("tmux"), "-S", bot.root / "tmux", "-f", "/dev/null"]

@@ -56,6 +56,7 @@ def render(kind, environment, env_file=None):
     return installer.supervisor_for(environment, kind).render(job)
 
 
+@pytest.mark.slow
 async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_crash(mac):
     bot, checkout = mac.bot, mac.bot.root / "my checkout"
     mac.brew_an_agent()
@@ -104,6 +105,7 @@ async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_cras
     assert not installer.uninstall(installer.supervisor_for(bot.env))
 
 
+@pytest.mark.slow
 async def test_under_systemd_no_token_is_one_failure_and_a_restart_takes_up_the_fix(
     linux, deaf_address
 ):

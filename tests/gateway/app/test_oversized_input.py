@@ -4,6 +4,8 @@ import struct
 import sys
 import zlib
 
+import pytest
+
 from tests.rig.model import Reply
 from tests.rig.process import Launch, Process
 from tests.support.bot import EXECUTABLE
@@ -51,6 +53,7 @@ def png(width, height):
     return b"\x89PNG\r\n\x1a\n" + header + rows + chunk(b"IEND", b"")
 
 
+@pytest.mark.slow
 async def test_each_is_refused_or_shown_and_the_daemon_lives(unstarted, repository, model):
     bot, owner = unstarted, unstarted.owner
     launch = Launch([require("prlimit"), *CAPS, EXECUTABLE, "run"], bot.env)

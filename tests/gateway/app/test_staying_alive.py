@@ -75,6 +75,7 @@ async def test_refused_connections_and_a_brief_return_are_outlasted(unstarted, t
     assert await bot.owner.gets() == "re: ping"
 
 
+@pytest.mark.slow
 async def test_heartbeats_count_as_progress():
     async with DiscordPlatform() as discord, SlackPlatform() as platform:
         adapter, answers = DiscordAdapter(discord), []
@@ -119,6 +120,7 @@ async def test_the_machine_is_kept_awake_while_a_turn_runs(unstarted, model, pro
     await eventually(lambda: not psutil.pid_exists(holder))
 
 
+@pytest.mark.slow
 async def test_restart_rereads_the_settings_once_and_sigterm_leaves_no_child(unstarted):
     bot, settings = unstarted, unstarted.home / ".env"
     bot.home.mkdir()

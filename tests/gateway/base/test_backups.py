@@ -21,6 +21,7 @@ def revision(file):
         return database.execute("SELECT version_num FROM alembic_version").fetchone()[0]
 
 
+@pytest.mark.slow
 async def test_a_running_daemon_goes_back_to_a_backup_and_repeats_no_work(unstarted, model):
     bot = await unstarted.spawn()
     await bot.owner.says("/remember tea")
@@ -44,6 +45,7 @@ async def test_a_running_daemon_goes_back_to_a_backup_and_repeats_no_work(unstar
     assert b"coffee" in replaced.read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_ruined", [False, True])
 async def test_after_a_restore_no_message_or_number_comes_again(stage, model, is_ruined):
     live, copy = stage.home / "hydra.db", stage.root / "copy.db"

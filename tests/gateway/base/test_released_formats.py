@@ -89,6 +89,7 @@ async def upgraded(hydra, revision):
     return rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["telegram"], indirect=True)
 @pytest.mark.parametrize("revision", FORMATS)
 async def test_hydra_goes_on_where_that_release_left_off(stage, model, revision):

@@ -3,6 +3,8 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 from hydra_gateway.base.settings import load_settings
 from tests.rig.loopback import until
 from tests.rig.model import Reply
@@ -29,6 +31,7 @@ async def test_a_question_can_be_answered_by_a_later_pipe(unstarted, shop, model
     assert (unstarted.worktree / "count").read_text() == "x\n"
 
 
+@pytest.mark.slow
 async def test_with_no_token_the_default_is_chat_and_run_says_what_is_missing(unstarted):
     del unstarted.env["TELEGRAM_BOT_TOKEN"]
     assert await unstarted.run(typed="hi\n") == (0, "re: hi\n")

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from tests.rig.loopback import until
 from tests.support.analysis import put
 from tests.support.coding import commit, make_repository, steps, write
@@ -15,6 +17,7 @@ def analysts(bot):
     ]
 
 
+@pytest.mark.slow
 async def test_the_map_and_the_guard_need_no_session_and_no_model(unstarted, model):
     files = {
         "src/shop/__init__.py": "",

@@ -61,6 +61,7 @@ async def test_an_item_is_promoted_once_and_a_retro_feeds_the_notebook(owner, mo
     assert "Add euros" in await owner.says("/backlog")
 
 
+@pytest.mark.slow
 async def test_a_recipe_runs_its_steps_in_order_with_its_grants(unstarted, owner, model):
     model.script = cast(
         build_parts()

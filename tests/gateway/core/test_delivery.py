@@ -1,6 +1,8 @@
 import re
 from dataclasses import replace
 
+import pytest
+
 from hydra_channels.protocol import Pace
 from hydra_channels.telegram.channel import LIMITS
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -13,6 +15,7 @@ from tests.rig.scenarios import long_markdown
 from tests.support.waits import PATIENCE
 
 
+@pytest.mark.slow
 async def test_a_long_reply_arrives_whole_with_no_429(unstarted, model):
     unstarted.limits, unstarted.telegram.flood = LIMITS, Flood()
     bot = await unstarted.start()
@@ -69,6 +72,7 @@ async def test_refused_markup_is_sent_plain_with_its_links(bot, model):
     assert await bot.owner.says("hi") == "see this (https://example.com/a)"
 
 
+@pytest.mark.slow
 async def test_a_429_silences_the_chat_for_its_wait_and_makes_no_second_copy(bot, model):
     model.script, model.tokens_per_second = lambda request: Reply("word " * 40 + "END"), 100
     bot.telegram.fail_next(status=429, method="editMessageText", retry_after=2)

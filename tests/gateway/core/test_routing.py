@@ -24,6 +24,7 @@ def test_messages_that_it_was_never_trained_on() -> None:
     assert {label for label, taken in routed if taken is Route.COMPUTER} == {Route.COMPUTER}
 
 
+@pytest.mark.slow
 def test_no_chat_or_coding_request_reaches_the_desktop_when_left_out_of_training() -> None:
     """If this fails, add examples like the stray one, or raise the router's threshold."""
     strays = [
@@ -137,6 +138,7 @@ def test_the_word_lists_are_the_declared_kinds() -> None:
     assert {kind for kinds in ENTRIES.values() for kind in kinds} == set(get_args(Kind))
 
 
+@pytest.mark.slow
 def test_the_shipped_weights_come_from_the_examples() -> None:
     """If this fails, retrain as docs/routing.md describes."""
     assert training.render(training.fit(FIRST_MESSAGES)) == WEIGHTS_FILE.read_text(encoding="utf-8")

@@ -48,6 +48,7 @@ async def test_a_feature_through_the_real_agent_is_revised_repaired_and_learned_
     assert LESSON in prompts(model, "build-intake")[1].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "intake", "more"),
     [

@@ -11,6 +11,7 @@ from tests.support.waits import eventually
 from tests.support.workflows import CHECK, TEST, answer, cast, give_quick_agent, times_asked
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "gates", "ending"), [("/build quick it", 1, "Built."), ("/loop it", 2, "Closed")]
 )

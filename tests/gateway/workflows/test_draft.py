@@ -70,6 +70,7 @@ async def test_the_real_agent_drafts_is_turned_down_redoes_and_is_counted(unstar
     assert not bot.children()
 
 
+@pytest.mark.slow
 async def test_an_accepted_draft_is_in_the_conversations_worktree_and_can_be_undone(drafter, model):
     model.script = cast(parts("docs", "code"))
     card = await drafts(drafter, "raise the price")
@@ -157,6 +158,7 @@ async def test_modes_are_typed_loosely_and_the_strong_tier_never_redoes_itself(d
     assert assigned(model)[2:] == [("code", "m3"), ("reviewer", "m3")] and "total is gone" in card
 
 
+@pytest.mark.slow
 async def test_what_fails_goes_up_a_tier_and_finished_work_is_kept(drafter, model):
     def classifier(request):
         return "no JSON" if request.body["model"] == "m1" else jobs("explore", "code")

@@ -3,6 +3,8 @@
 import contextlib
 import sqlite3
 
+import pytest
+
 from tests.support.coding import git, write
 from tests.support.drafting import REDO, RENAMED, WITH_TAX, parts, stock, writes
 from tests.support.waits import eventually
@@ -21,6 +23,7 @@ END
 """
 
 
+@pytest.mark.slow
 async def test_a_draft_killed_at_every_step_finishes_and_repeats_none(unstarted, quick_shop, model):
     bot, checks = unstarted, unstarted.root / "checks"
     stock(quick_shop)

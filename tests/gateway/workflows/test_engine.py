@@ -93,6 +93,7 @@ async def test_the_real_agent_reads_a_copy_writes_a_commit_and_is_counted(
     assert spent == pytest.approx(traced)
 
 
+@pytest.mark.slow
 async def test_a_gate_is_revised_in_three_ways_and_stale_taps_do_nothing(quick, model, start):
     owner, versions = quick.owner, iter("ABCD")
     model.script = cast({"reader": lambda _: answer(summary=next(versions)), "writer": FINE})

@@ -47,6 +47,7 @@ async def test_proxies_answer_routine_gates_and_their_revisions_are_heeded(owner
     assert "Approve" not in owner.everything_shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "moves", "why"),
     [
@@ -71,6 +72,7 @@ async def test_auto_still_stops_for_the_person_and_says_why(owner, model, change
     assert bool(prompts(model, "loop-implementer")) == ("deleted" in why)
 
 
+@pytest.mark.slow
 async def test_it_asks_at_its_ceiling_and_a_stop_is_not_called_success(owner, model):
     model.script = cast(loop_parts(*["probe"] * 10, "stop"))
     owner.send("/loop auto raise it")

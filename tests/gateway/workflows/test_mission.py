@@ -183,6 +183,7 @@ async def test_a_failed_postcheck_is_reworked_up_to_the_ceiling(unstarted, folde
     )
 
 
+@pytest.mark.slow
 async def test_a_build_cannot_amend_the_constitution_or_vouch_for_itself(
     unstarted, quick_shop, model
 ):
@@ -207,6 +208,7 @@ async def test_a_build_cannot_amend_the_constitution_or_vouch_for_itself(
     assert "build: NOT verified" in prompt
 
 
+@pytest.mark.slow
 async def test_it_outlives_kills_and_goes_on_in_another_app(everywhere, model):
     bot, here, there = everywhere, everywhere.owner.on("telegram"), everywhere.owner.on("slack")
     give_quick_agent(bot)

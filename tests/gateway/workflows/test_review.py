@@ -82,6 +82,7 @@ async def test_real_advisors_run_at_once_apart_and_cannot_write(coder, shop, mod
     assert git(shop, "status", "--porcelain") == "M app.py"
 
 
+@pytest.mark.slow
 async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
     unstarted, quick_shop, model
 ):
@@ -163,6 +164,7 @@ async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
     assert (quick_shop / "fixed.py").exists() and (quick_shop / "new.py").exists()
 
 
+@pytest.mark.slow
 async def test_no_secret_that_the_scan_finds_reaches_a_model(quick, quick_shop, model):
     owner, removed, in_rules = quick.owner, TOKEN.replace("11", "22"), TOKEN.replace("11", "33")
     pasted, attached = TOKEN.replace("11", "44"), TOKEN.replace("11", "55")
@@ -199,6 +201,7 @@ async def test_no_secret_that_the_scan_finds_reaches_a_model(quick, quick_shop, 
     assert PASSWORD in (quick.worktree / "app.py").read_text()
 
 
+@pytest.mark.slow
 async def test_a_session_is_reviewed_deeply_from_its_card_and_fixed_in_place(quick, model):
     owner, script = quick.owner, council(performance="no JSON", priorities=advice(point("Missed")))
     coding = steps(write("auth.py", "allowed = True\n"), "Done.")
@@ -225,6 +228,7 @@ async def test_a_session_is_reviewed_deeply_from_its_card_and_fixed_in_place(qui
     assert (reviewed / "fixed.py").exists() and quick.worktree == reviewed
 
 
+@pytest.mark.slow
 async def test_a_pull_request_is_untrusted_and_a_branch_is_fixed_from_its_tip(
     unstarted, quick_shop, model
 ):
@@ -267,6 +271,7 @@ async def test_a_pull_request_is_untrusted_and_a_branch_is_fixed_from_its_tip(
     assert "(3 files, +3 -2)" in await gate(owner, "/review again")
 
 
+@pytest.mark.slow
 async def test_bad_input_ends_clearly_and_finished_advice_is_kept(quick, quick_shop, model):
     owner = quick.owner
     for words, complaint in {

@@ -3,6 +3,8 @@
 import shutil
 from dataclasses import replace
 
+import pytest
+
 from tests.rig.model import Reply
 from tests.support.builds import build_parts
 from tests.support.coding import bash, git, write
@@ -22,6 +24,7 @@ async def drafted_but_not_reviewed(bot, model):
     model.script = cast(parts())
 
 
+@pytest.mark.slow
 async def test_a_parked_run_outlives_a_cleaning_a_deletion_and_other_work(quick_coder, model):
     bot, owner = quick_coder, quick_coder.owner
     await drafted_but_not_reviewed(bot, model)
@@ -41,6 +44,7 @@ async def test_a_parked_run_outlives_a_cleaning_a_deletion_and_other_work(quick_
     assert len(prompts(model, "draft-code")) == 1
 
 
+@pytest.mark.slow
 async def test_a_run_whose_work_was_rolled_back_asks_before_it_goes_on(quick_coder, model):
     owner = quick_coder.owner
     await drafted_but_not_reviewed(quick_coder, model)
@@ -51,6 +55,7 @@ async def test_a_run_whose_work_was_rolled_back_asks_before_it_goes_on(quick_cod
     assert "1 file" in card and "Other work" not in card and "last check" not in card
 
 
+@pytest.mark.slow
 async def test_a_second_draft_waits_for_the_first_and_then_goes_on_by_itself(quick_coder, model):
     owner = quick_coder.owner
     await drafted_but_not_reviewed(quick_coder, model)
@@ -62,6 +67,7 @@ async def test_a_second_draft_waits_for_the_first_and_then_goes_on_by_itself(qui
     assert "Other work" not in await owner.sees("Run 1 (draft) · Drafted")
 
 
+@pytest.mark.slow
 async def test_a_late_permission_goes_on_and_a_failed_try_undoes_only_itself(
     unstarted, quick_shop, model
 ):

@@ -22,6 +22,7 @@ async def test_a_paste_in_two_pieces_is_one_request_with_its_closing_terms(quick
     assert "4 of 9 calls" in await owner.says("/run 1", expecting="Done.")
 
 
+@pytest.mark.slow
 async def test_an_album_reaches_a_run_which_can_outlast_it(quick_coder, model):
     owner, chats = quick_coder.owner, quick_coder.telegram.chats
     model.script = cast(parts() | NO_REVIEW)

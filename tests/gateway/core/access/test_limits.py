@@ -46,6 +46,7 @@ async def try_all(bot, person, lines):
                 person.platform.press(person.number, person.where, card, line)
 
 
+@pytest.mark.slow
 @on_telegram
 async def test_guessed_ids_reach_nothing_of_an_owners_direct_conversation(stage, model):
     stage.timing = replace(stage.timing, decision_hold=0)
@@ -102,6 +103,7 @@ async def test_guessed_ids_reach_nothing_of_an_owners_direct_conversation(stage,
         assert not [seen for seen in told if PRIVATE in repr(seen)]
 
 
+@pytest.mark.slow
 @on_telegram
 async def test_every_button_that_was_shown_does_nothing_a_second_time(stage, model):
     bot = await give_shop(stage).start()
@@ -146,6 +148,7 @@ async def test_every_button_that_was_shown_does_nothing_a_second_time(stage, mod
     assert (bot.worktree / "two.txt").exists()
 
 
+@pytest.mark.slow
 @on_telegram
 @pytest.mark.parametrize("line", ["/revoke telegram 2002", "/approve telegram 2002 guest"])
 async def test_losing_a_role_ends_the_work_that_needed_it(stage, model, line):

@@ -12,6 +12,8 @@ import re
 from contextlib import closing
 from functools import partial
 
+import pytest
+
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.features.desktop.runner import DesktopRunner
 from tests.support.stage import PLATFORMS
@@ -123,6 +125,7 @@ class Cell:
         return sum(bool(REFUSAL.search(seen.text)) for seen in self.platform.shown(self.where))
 
 
+@pytest.mark.slow
 async def test_every_command_by_role_and_place(stage):
     # With no agent, project or desktop, what is allowed ends at once in a notice.
     stage.env["HYDRA_AGENT"] = str(stage.root / "no-agent")

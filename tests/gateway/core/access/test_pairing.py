@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import commands_for
 from hydra_gateway.core.access import pairing
@@ -74,6 +76,7 @@ async def test_a_strangers_name_stays_text(bot):
     assert {entity["type"] for entity in card.raw["entities"]} == {"code"}
 
 
+@pytest.mark.slow
 async def test_a_flood_neither_buries_the_owner_nor_shuts_out_a_newcomer(bot):
     for user in range(10_000, 10_050 + pairing.MOST_PENDING):
         bot.telegram.chats.say(user, "spam")

@@ -59,6 +59,7 @@ def leaks(secrets, where):
     return [piece for secret in secrets for piece in pieces_of(secret) if piece in text]
 
 
+@pytest.mark.slow
 async def test_no_secret_leaves(everywhere, model, careless, monkeypatch):
     bot, owner = give_shop(everywhere), everywhere.owner
     proxy = careless.url.replace("://", f"://me:{quote(PROXY_PASSWORD, safe='')}@")

@@ -5,6 +5,8 @@ For osascript, see tests/computer_use/test_backends.py.
 
 from contextlib import closing
 
+import pytest
+
 from tests.support.bot import ask
 from tests.support.coding import git, steps, write
 from tests.support.platform import Upload
@@ -21,6 +23,7 @@ TAKING_WORDS = (
 )
 
 
+@pytest.mark.slow
 @on_telegram
 async def test_words_are_never_options_queries_or_paths(stage, model):
     bot = await give_shop(stage).start()

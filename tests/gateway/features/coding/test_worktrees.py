@@ -7,6 +7,7 @@ import io
 import subprocess
 from dataclasses import replace
 
+import pytest
 from PIL import Image
 
 from tests.rig.model import Reply
@@ -160,6 +161,7 @@ async def test_an_agent_that_falsely_claims_green_gets_a_red_card(quick_coder, r
     assert not (quick_coder.worktree / "left-behind").exists()
 
 
+@pytest.mark.slow
 async def test_setup_prepares_a_worktree_and_a_check_has_a_deadline(unstarted, quick_shop, model):
     unstarted.timing = replace(unstarted.timing, check=1)
     commit(quick_shop, {".gitignore": "deps\n"})

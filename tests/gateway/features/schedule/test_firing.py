@@ -158,6 +158,7 @@ async def test_a_run_past_its_deadline_is_closed_before_the_next(unstarted, cloc
     assert outcomes(bot) == ["stopped at its deadline"] * 2
 
 
+@pytest.mark.slow
 async def test_many_tasks_due_at_once_take_turns(bot, clock, model):
     await bot.owner.says("/schedule in 5 seconds hello")
     schedules = bot.parts[Schedules]

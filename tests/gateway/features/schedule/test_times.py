@@ -192,6 +192,7 @@ def as_cron_runs(fields, zone, start, end):
             yield moment
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "change"),
     [

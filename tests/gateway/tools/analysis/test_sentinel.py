@@ -88,6 +88,7 @@ def flags_for(jobs, folder, edit):
     return [(flag.kind, flag.path, *flag.affected) for flag in flags]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", PROJECTS)
 def test_each_language_is_mapped_and_watched(jobs, tmp_path, language):
     files = PROJECTS[language] | {".env.example": "RATE=\n"}
