@@ -1,0 +1,1 @@
+"""Running commands where they can touch only what is their own."""

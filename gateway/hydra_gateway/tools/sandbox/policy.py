@@ -1,0 +1,63 @@
+"""What a sandbox may touch, and what each system's back end has to provide."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import psutil
+
+
+class SandboxError(Exception):
+    """The sandbox did not start, or has ended. Plain text."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Paths are real ones, with no link in them. Where they nest, the deepest one decides."""
+
+    directory: Path
+    """Where commands run. It is writable."""
+    writable: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    """Beyond the system's own folders, which each back end knows."""
+    hidden: tuple[Path, ...] = ()
+    git_directory: Path | None = None
+    """What git must use for `directory`, whatever the `.git` file there says. It is writable."""
+    local_ports: tuple[int, ...] = ()
+    """Ports of the user's own servers on this machine that it may connect to."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Launch:
+    prefix: Sequence[str]
+    """Runs the command that follows it, confined."""
+    temporary: Path
+    """The private temporary folder, as it is called inside."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def shares_loopback(self) -> bool:
+        """True where a sandbox has no network of its own, so its ports are the machine's."""
+
+    def launch(self, policy: Policy, scratch: Path, proxy_port: int) -> Launch:
+        """Blocks. `scratch` is fresh; its `tmp` and `home` must be writable, and no more of it.
+
+        `proxy_port` counts only where loopback is shared. Raises SandboxError.
+        """
+
+    def paused(
+        self, processes: Callable[[], list["psutil.Process"]]
+    ) -> AbstractContextManager[None]:
+        """Keep all of a sandbox's processes from running. Blocks; raises SandboxError."""
+
+    def cure(self, complaint: str) -> str:
+        """What to do about a probe that failed with these words."""
