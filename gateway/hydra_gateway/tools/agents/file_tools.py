@@ -1,0 +1,243 @@
+"""The agent's file tools, under OpenCode's names. Every access goes through the sandbox."""
+
+import asyncio
+import os
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from hydra_gateway.tools.agents import apply_patch, file_reader, file_search, text_edits
+from hydra_gateway.tools.agents.sandbox_files import (
+    MOST_EDITED_BYTES,
+    Change,
+    SandboxFiles,
+    entries,
+    in_thread,
+    is_folder,
+)
+from hydra_gateway.tools.agents.toolbox import ToolDefinition, ToolFailed, ToolResult
+from hydra_gateway.tools.sandbox.sandbox import Sandbox
+
+
+def _tool(description: str, required: int, **parameters: tuple[str, str]) -> ToolDefinition:
+    """The first `required` parameters are required."""
+    properties = {name: {"type": t, "description": text} for name, (t, text) in parameters.items()}
+    schema = {"type": "object", "properties": properties, "required": [*parameters][:required]}
+    return ToolDefinition(description, schema)
+
+
+_FILE = ("string", "An absolute path, or one from the working directory")
+DEFINITIONS: Mapping[str, ToolDefinition] = {
+    "read": _tool(
+        "Read a text file, list a folder, or look at a picture or a PDF. Each line comes as "
+        "`number: text`. A long file comes in pages, and each says how to go on.",
+        1,
+        filePath=_FILE,
+        offset=("integer", "The first line to show, counting from 1"),
+        limit=("integer", "The most lines to show; leave it out for a full page"),
+    ),
+    "write": _tool(
+        "Create a file and its folders, or replace all of a file's text. A file keeps its kind of "
+        "line end. To change a part, use edit.",
+        2,
+        filePath=_FILE,
+        content=("string", "The whole text"),
+    ),
+    "edit": _tool(
+        "Replace text in a file. Copy oldString exactly, with its indent and without read's line "
+        "numbers. It must occur once, so include enough lines, or set replaceAll.",
+        3,
+        filePath=_FILE,
+        oldString=("string", "The text to replace; empty to create a new file"),
+        newString=("string", "What to put in its place"),
+        replaceAll=("boolean", "Replace every occurrence"),
+    ),
+    "apply_patch": _tool(
+        "Add, change, move and delete files, all or none. Give about three unchanged lines round "
+        "each change, and the hunks in the file's order. `Move to` and the text after @@ are "
+        "optional. `*** End of File` after a hunk ties it to the end.\n\n"
+        "*** Begin Patch\n*** Add File: notes.txt\n+each new line\n*** Update File: old.py\n"
+        "*** Move to: new.py\n@@ def total():\n     unchanged\n-    removed\n+    added\n"
+        "*** Delete File: unused.txt\n*** End Patch",
+        1,
+        patchText=("string", "The whole patch"),
+    ),
+    "glob": _tool(
+        "Find up to 100 files by name.",
+        1,
+        pattern=("string", "A glob, such as **/*.py or src/**/*.{ts,tsx}"),
+        path=("string", "The folder to search; the working directory if left out"),
+    ),
+    "grep": _tool(
+        "Find up to 100 lines in files, with their paths and numbers. It skips .env files and "
+        "what git ignores.",
+        1,
+        pattern=("string", "A regular expression, in ripgrep's syntax"),
+        path=("string", "The folder or file to search; the working directory if left out"),
+        include=("string", "A glob for the files to search, such as *.{ts,tsx}"),
+    ),
+}
+_FILE_TEXT = ("content", "oldString", "newString", "patchText")
+
+
+@dataclass(frozen=True)
+class FileTools:
+    """For one prompt. Calls that change files take turns, so none loses another's edit."""
+
+    sandbox: Sandbox
+    before_read: Callable[[Path], Awaitable[None]]
+    """Given a file's real path, before it is shown or moved. It may wait, or raise ToolFailed."""
+    before_write: Callable[[Sequence[Path], str], Awaitable[None]]
+    """Given real paths and a unified diff, before any change. It may wait, or raise ToolFailed."""
+    _changes: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
+
+    async def call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
+        try:
+            result = await self._call(tool, _checked(tool, arguments))
+        except ToolFailed as error:
+            error.args = (_fitted(str(error)),)
+            raise
+        return replace(result, text=_fitted(result.text))
+
+    @property
+    def _files(self) -> SandboxFiles:
+        return SandboxFiles(self.sandbox)
+
+    async def _call(self, tool: str, given: dict[str, Any]) -> ToolResult:
+        if tool == "read":
+            offset, limit = given.get("offset") or 1, given.get("limit") or file_reader.MOST_LINES
+            return await self._read(await self._real(given["filePath"]), offset, limit)
+        if tool == "glob":
+            found = file_search.glob(self._files, given["pattern"], given.get("path", ""))
+            return ToolResult(await found)
+        if tool == "grep":
+            path, include = given.get("path", ""), given.get("include", "")
+            return ToolResult(await file_search.grep(self._files, given["pattern"], path, include))
+        plan = {"write": self._write, "edit": self._edit, "apply_patch": self._patch}[tool]
+        async with self._changes:
+            changes = [each for each in await plan(given) if each.before != each.after]
+            if not changes:
+                return ToolResult("Nothing changed: the text is that already.")
+            diffs = (text_edits.unified_diff(c.path, c.before, c.after) for c in changes)
+            diff = await asyncio.to_thread("".join, diffs)
+            await self.before_write([each.path for each in changes], diff)
+            await self._files.save(changes)
+        return ToolResult("\n".join(map(_summary, changes)))
+
+    async def _read(self, path: Path, offset: int, limit: int) -> ToolResult:
+        async with self._files.open(path) as descriptor:
+            if is_folder(descriptor):
+                return file_reader.read_folder(await entries(descriptor), path, offset, limit)
+        await self.before_read(path)
+        async with self._files.open(path) as descriptor:
+            return await in_thread(
+                descriptor, lambda file: file_reader.read_file(file, path, offset, limit)
+            )
+
+    async def _write(self, given: dict[str, Any]) -> list[Change]:
+        file = await self._files.load(await self._real(given["filePath"]))
+        return [await _overwritten(file, given["content"])]
+
+    async def _edit(self, given: dict[str, Any]) -> list[Change]:
+        old, new, everywhere = given["oldString"], given["newString"], "replaceAll" in given
+        if old == new:
+            raise ToolFailed("oldString and newString are the same. Send the changed text.")
+        file = await self._files.load(await self._real(given["filePath"]))
+        if old:
+            return [await self._edited(file, lambda t: text_edits.replace(t, old, new, everywhere))]
+        if file.before:
+            raise ToolFailed("oldString is empty, but the file is not. Fill it in, or use write.")
+        return [replace(file, after=new.encode())]
+
+    async def _patch(self, given: dict[str, Any]) -> list[Change]:
+        planned: dict[Path, Change] = {}
+
+        async def current(path: Path) -> Change:
+            return planned.get(path) or await self._files.load(path)
+
+        async def remove(name: str) -> None:
+            """A link goes, and what it leads to stays."""
+            path = self._files.absolute(name)
+            path = await self._files.real(path.parent) / path.name
+            file = planned.get(path) or await self._files.load(await self._real(name), os.O_RDONLY)
+            if file.after is None:
+                raise await self._files.missing(path)
+            planned[path] = replace(file, path=path, after=None)
+
+        async def plan(patch: apply_patch.FilePatch) -> None:
+            if patch.action == "Delete":
+                await remove(patch.path)
+                return
+            file = await current(await self._real(patch.path))
+            if patch.action == "Add":
+                file = await _overwritten(file, apply_patch.patched("", patch))
+            elif patch.hunks:
+                file = await self._edited(file, lambda text: apply_patch.patched(text, patch))
+            if patch.move_to and (path := await self._real(patch.move_to)) != file.path:
+                if (target := await current(path)).after is not None:
+                    raise ToolFailed(f"{path} exists. Delete it first, or move to another name.")
+                await remove(patch.path)
+                await self.before_read(file.path)  # Under its new name, anyone may read it.
+                file = replace(target, after=file.after, mode=file.mode)
+            planned[file.path] = file
+
+        for patch in await asyncio.to_thread(apply_patch.parse, given["patchText"]):
+            await plan(patch)
+            if sum(len(each.before or b"") for each in planned.values()) > 4 * MOST_EDITED_BYTES:
+                raise ToolFailed("These files are too large for one patch. Split it.")
+        return list(planned.values())
+
+    async def _edited(self, file: Change, edit: Callable[[str], str]) -> Change:
+        if (data := file.after) is None:
+            raise await self._files.missing(file.path)
+        if file_reader.is_binary(data):
+            raise ToolFailed(f"{file.path} is a binary file. Change it with the bash tool.")
+        work = asyncio.to_thread(lambda: text_edits.stored(edit(text_edits.shown(data)), data))
+        return replace(file, after=await work)
+
+    async def _real(self, path: str) -> Path:
+        return await self._files.real(self._files.absolute(path))
+
+
+async def _overwritten(file: Change, text: str) -> Change:
+    if not file.after or file_reader.is_binary(file.after) or "\r" in text:
+        return replace(file, after=text.encode())
+    return replace(file, after=await asyncio.to_thread(text_edits.stored, text, file.after))
+
+
+def _summary(change: Change) -> str:
+    verb = "Created" if change.before is None else "Deleted" if change.after is None else "Changed"
+    return f"{verb} {change.path}"
+
+
+def _checked(tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments in their right types, without those that are null or false."""
+    if tool not in DEFINITIONS:
+        raise ToolFailed(f"There is no tool {tool}. Use one of {', '.join(DEFINITIONS)}.")
+    schema = DEFINITIONS[tool].parameters
+    checked: dict[str, Any] = {}
+    for name, about in schema["properties"].items():
+        value, kind, required = arguments.get(name), about["type"], name in schema["required"]
+        if not required and value in (None, ""):
+            continue
+        if kind == "string" and isinstance(value, str) and (value or name in _FILE_TEXT):
+            if re.search("[\ud800-\udfff]", value) or ("\0" in value and name not in _FILE_TEXT):
+                raise ToolFailed(f"Send {name} without a NUL or half of a surrogate pair.")
+            checked[name] = value
+        elif kind == "integer" and (number := re.fullmatch(r"(\d{1,15})(\.0)?", str(value))):
+            checked[name] = int(number[1])
+        elif kind == "boolean" and str(value).lower() in ("true", "false"):
+            checked |= {name: True} if str(value).lower() == "true" else {}
+        else:
+            wanted = {"integer": "a whole number, 1 or more", "boolean": "true or false"}
+            raise ToolFailed(f"Send {name} as {wanted.get(kind, 'text')}. {about['description']}.")
+    return checked
+
+
+def _fitted(text: str) -> str:
+    """Valid UTF-8, within a ToolResult's size. File names can be any bytes, and long."""
+    data = text.encode(errors="replace")
+    kept = b"\n".join(data[:44_900].split(b"\n")[:1899])
+    return kept.decode(errors="ignore") + ("" if kept == data else "\n(Cut short.)")
