@@ -127,6 +127,11 @@ class Incoming:
     """
     open_place: bool = False
     """The owner's settings have enabled this group already."""
+    reply_to: str | None = None
+    """The message that this one answers, or that the pressed button is on, as `send` names it.
+
+    It may be anyone's, and is unique only within the conversation's place.
+    """
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ import re
 import pytest
 from PIL import Image
 
-from hydra_channels.protocol import File, Outgoing
+from hydra_channels.protocol import Button, File, Outgoing
 from hydra_channels.styled import Styled
 from hydra_gateway.core.turns.records import TurnRecords
 from tests.rig.model import Reply
 from tests.rig.scenarios import long_markdown
 from tests.support.bot import pairing_code
 from tests.support.platform import Upload
+from tests.support.recorder import recording
 from tests.support.waits import eventually
 
 
@@ -100,6 +101,25 @@ async def test_an_answer_pings_nobody(stage, model):
 
     assert re.findall(r"\w+", answer) == re.findall(r"\w+", calls)
     assert stage.platform.pings == []
+
+
+@pytest.mark.parametrize("in_group", [False, True])
+async def test_a_reply_and_a_press_name_the_message_as_send_did(stage, in_group):
+    person = stage.owner.at(stage.platform.new_group()) if in_group else stage.owner
+    async with recording(stage) as (channel, heard):
+        person.send("first", mention=in_group)
+        first = await heard.hears("first")
+        card = Outgoing(Styled("card"), (Button("Go", "/go"),))
+        sent = [await channel.send(first.conversation, card) for _ in range(2)]
+
+        person.reply("that one", to=person.messages[0])
+        person.press_data("/go", on=person.messages[1])
+
+        # Slack's threads are one deep, so a reply in one can name only its first message.
+        flat = in_group and stage.platform.name == "slack"
+        assert first.reply_to is None
+        assert (await heard.hears("/go")).reply_to == sent[1]
+        assert (await heard.hears("that one")).reply_to == (person.watching[1] if flat else sent[0])
 
 
 async def test_a_file_can_be_downloaded(stage):

@@ -45,10 +45,16 @@ class Person:
         self.send(text, **how)
         return await self.gets(expecting)
 
-    async def replies(self, text, expecting=""):
-        """Answer the bot's last message, with no mention."""
+    def reply(self, text, to=None):
+        """Answer one of the bot's messages, by default its last, with no mention.
+
+        Slack has replies only to a message that is not itself in a thread.
+        """
         self.mark_read()
-        self.platform.reply(self.number, self.watching, self.messages[-1], text)
+        self.platform.reply(self.number, self.watching, to or self.messages[-1], text)
+
+    async def replies(self, text, expecting="", to=None):
+        self.reply(text, to)
         return await self.gets(expecting)
 
     async def taps(self, label, expecting=None):

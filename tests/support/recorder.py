@@ -1,8 +1,12 @@
 """A Listener for testing an adapter by itself."""
 
+import asyncio
+import contextlib
 import json
 
 from hydra_channels.protocol import MenuEntry
+from hydra_gateway.base.settings import load_settings
+from tests.support.waits import eventually
 
 
 class Recorder:
@@ -31,6 +35,10 @@ class Recorder:
     def distinct_texts(self):
         return [message.text for message in self.distinct]
 
+    async def hears(self, text):
+        await eventually(lambda: text in self.texts, lambda: self.texts)
+        return self.messages[self.texts.index(text)]
+
     def receive(self, message):
         if self.faults:
             self.faults -= 1
@@ -56,3 +64,17 @@ class Recorder:
 
     def connected(self):
         self.connections += 1
+
+
+@contextlib.asynccontextmanager
+async def recording(stage):
+    """The stage's channel with a Recorder in place of the gateway."""
+    channel, heard = stage.platform.make_channel(load_settings(stage.env), paced=False), Recorder()
+    listening = asyncio.create_task(channel.listen(heard))
+    try:
+        await eventually(stage.platform.is_connected)
+        yield channel, heard
+    finally:
+        listening.cancel()
+        await asyncio.gather(listening, return_exceptions=True)
+        await channel.close()

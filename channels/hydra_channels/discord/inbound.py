@@ -5,7 +5,7 @@ from typing import Any
 
 import discord
 
-from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation
+from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation, group_parts
 
 _WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
 _COMMAND = re.compile(r"\s*/([\w-]+)(?!\S)")
@@ -40,6 +40,7 @@ def translate(message: discord.Message, bot: int, listener: Listener) -> Incomin
         message.created_at.timestamp(),
         attachments=attachments + _replied_attachments(answered),
         quoted=answered.content if answered else quoted,
+        reply_to=_message_id(conversation, message.channel.id, answered),
     )
 
 
@@ -71,7 +72,16 @@ def translate_interaction(interaction: discord.Interaction) -> Incoming | None:
         text,
         interaction.created_at.timestamp(),
         pressed=pressed,
+        reply_to=_message_id(conversation, channel.id, interaction.message),
     )
+
+
+def _message_id(conversation: str, channel: int, message: discord.Message | None) -> str | None:
+    """The id that the Poster gives a message of this conversation in this channel."""
+    if not message:
+        return None
+    _, thread = group_parts(conversation) or (None, None)
+    return f"{channel}/{message.id}" if thread and int(thread) != channel else str(message.id)
 
 
 def _conversation(

@@ -118,22 +118,22 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
         float(ts),
         attachments=files,
         quoted=quoted,
+        reply_to=_thread_of(event),
     )
 
 
 def press(body: Json) -> Incoming:
     user, channel, action = body["user"], body["channel"]["id"], body["actions"][0]
     under = body.get("message", {})
-    # A message that has been replied to names itself as its thread.
-    thread = under.get("thread_ts") if under.get("thread_ts") != under.get("ts") else None
     return Incoming(
         f"press:{channel}:{user['id']}:{action['action_ts']}",
-        user["id"] if is_direct(channel) else group_conversation(channel, thread),
+        user["id"] if is_direct(channel) else group_conversation(channel, _thread_of(under)),
         user["id"],
         user.get("name") or user["id"],
         action.get("value", ""),
         time.time(),
         pressed=True,
+        reply_to=under.get("ts"),
     )
 
 
@@ -148,6 +148,11 @@ def slash_command(body: Json, listener: Listener) -> Incoming:
         after_slash_command(text, _names(listener)),
         time.time(),
     )
+
+
+def _thread_of(message: Json) -> str | None:
+    # A message that has been replied to names itself as its thread.
+    return message.get("thread_ts") if message.get("thread_ts") != message.get("ts") else None
 
 
 def _names(listener: Listener) -> list[str]:

@@ -121,12 +121,14 @@ def _press(press: CallbackQuery) -> Incoming | None:
     if not press.message or press.from_user.is_bot or press.message.chat.type == Chat.CHANNEL:
         return None
     who = (_conversation(press.message), str(press.from_user.id), press.from_user.full_name)
-    return Incoming(f"press:{press.id}", *who, press.data or "", time.time(), pressed=True)
+    text, card = press.data or "", str(press.message.message_id)
+    return Incoming(f"press:{press.id}", *who, text, time.time(), pressed=True, reply_to=card)
 
 
 def _incoming(message: Message, sender: User, text: str) -> Incoming:
     sent_at = message.date.timestamp()
-    original = replied_to(message) or message.external_reply
+    answered = replied_to(message)
+    original = answered or message.external_reply
     return Incoming(
         # Update ids restart after an idle week, and message ids with a new bot.
         f"{message.chat_id}:{message.message_id}:{sent_at:.0f}",
@@ -138,6 +140,7 @@ def _incoming(message: Message, sender: User, text: str) -> Incoming:
         attachments=attached(message) + replied_attachments(original),
         album=message.media_group_id,
         quoted=_quoted(message),
+        reply_to=str(answered.message_id) if answered else None,
     )
 
 

@@ -142,8 +142,8 @@ async def test_without_threads_the_conversation_goes_on_in_the_channel(hydra, pe
     hydra.discord.press(1001, hydra.general.id, seen, "/stop")
 
     assert seen.text == "done" and not hydra.discord.pings
-    assert (await hydra.hears("and the tests")).conversation == conversation
-    assert (await hydra.hears("/stop")).conversation == conversation
+    for heard in (await hydra.hears("and the tests"), await hydra.hears("/stop")):
+        assert (heard.conversation, heard.reply_to) == (conversation, sent)
 
 
 async def test_a_deleted_mention_is_answered_in_its_channel(hydra):
