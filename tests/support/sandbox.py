@@ -1,6 +1,7 @@
 """A real sandbox round a folder, for testing what lies below the coding turn."""
 
 import os
+import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from hydra_gateway.base.processes import Children
@@ -13,7 +14,7 @@ from tests.support.coding import require
 @asynccontextmanager
 async def sandbox_in(root, **policy):
     """It works in `root/work`. The rest of `root` is outside it."""
-    require("bwrap")
+    require("sandbox-exec" if sys.platform == "darwin" else "bwrap")
     root = root.resolve()
     (root / "work").mkdir(exist_ok=True)
     given = {"hidden": (root,), "environment": {"PATH": os.defpath, "LANG": "C.UTF-8"}} | policy

@@ -4,6 +4,8 @@ import asyncio
 import os
 import time
 
+import psutil
+
 PATIENCE = float(os.environ.get("TEST_PATIENCE", 60))
 
 
@@ -16,3 +18,10 @@ async def eventually(condition, explain=lambda: "it never came true"):
         assert waited < PATIENCE, explain()
         await asyncio.sleep(min(0.002 + waited / 100, 0.02))  # A long wait should cost little CPU.
     return found
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

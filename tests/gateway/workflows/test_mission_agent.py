@@ -3,14 +3,12 @@
 import json
 import sys
 
-import psutil
-
 from tests.rig import mcp_server
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import commit, git, steps, write
 from tests.support.missions import Parts, message, order, plan, write_squad
-from tests.support.waits import PATIENCE
+from tests.support.waits import PATIENCE, is_running
 from tests.support.workflows import answer, key_of, prompts
 
 LOGIN = "quiet-lantern-4471"
@@ -39,13 +37,6 @@ Report.
 
 def uses(tool):
     return Reply(tool_calls=[(tool, {"who": "Ada"})])
-
-
-def is_running(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 async def test_a_mission_builds_repairs_and_keeps_each_server_to_its_squad(unstarted, shop, model):

@@ -46,14 +46,13 @@ def is_started_by_hydra(pid: int, children: Children) -> bool:
     with suppress(psutil.Error):
         leader = psutil.Process(session)
         kin += [leader, *leader.parents()]
-    return any(_is_ours(process, children) for process in kin)
+    return any(map(_is_own_child, kin)) or children.include_any(kin)
 
 
-def _is_ours(process: "psutil.Process", children: Children) -> bool:
+def _is_own_child(process: "psutil.Process") -> bool:
+    """As `Children` starts them."""
     import psutil
 
     with suppress(psutil.Error, OSError):
-        if process.ppid() == os.getpid() and os.getsid(process.pid) == process.pid:
-            return True  # As `Children` starts them.
-        return children.has_marked(process.environ())
+        return process.ppid() == os.getpid() and os.getsid(process.pid) == process.pid
     return False

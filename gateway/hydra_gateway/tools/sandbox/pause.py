@@ -48,6 +48,35 @@ def paused_by_ptrace(processes: Processes) -> Iterator[None]:
                 os.kill(pid, signal.SIGCONT)
 
 
+@contextmanager
+def paused_by_signals(processes: Processes) -> Iterator[None]:
+    """For macOS, which has no timer that sends SIGCONT. Only a process that still runs can."""
+    import psutil
+
+    stopped: set[psutil.Process] = set()
+    deadline, quiet_looks = time.monotonic() + _SECONDS, 0
+    try:
+        while quiet_looks < 2:  # One may have forked, or woken another, during a look.
+            if time.monotonic() > deadline:
+                raise SandboxError("Its processes could not be paused.")
+            quiet_looks += 1
+            for process in processes():
+                try:
+                    if process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
+                        quiet_looks = 0
+                        stopped.add(process)
+                        process.suspend()
+                except psutil.ZombieProcess:
+                    pass
+                except psutil.Error:
+                    quiet_looks = 0
+        yield
+    finally:
+        for process in stopped:
+            with suppress(psutil.Error):
+                process.resume()
+
+
 def _seize_all(processes: Processes) -> set[int]:
     """Returns those that got SIGSTOP instead: a debugger has them, or ptrace is forbidden."""
     ptrace = ctypes.CDLL(None).ptrace

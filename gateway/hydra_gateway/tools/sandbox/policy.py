@@ -38,6 +38,10 @@ class Launch:
     temporary: Path
     """The private temporary folder, as it is called inside."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    mark: str | None = None
+    """What its processes are found by, if the back end has put that where they cannot drop it."""
+    folders: tuple[Path, ...] = ()
+    """Made for it outside `scratch`, and deleted with that."""
 
 
 class Backend(Protocol):

@@ -13,6 +13,7 @@ from hydra_gateway.base.processes import Children
 from hydra_gateway.tools.sandbox.bubblewrap import Bubblewrap
 from hydra_gateway.tools.sandbox.policy import Backend, Policy, SandboxError
 from hydra_gateway.tools.sandbox.sandbox import Sandbox, remove_folder
+from hydra_gateway.tools.sandbox.seatbelt import Seatbelt
 
 _SECONDS = 30
 # It prints a word for each thing that it could do.
@@ -26,12 +27,18 @@ import socket, sys
 for family, address in (2, ("127.0.0.1", int(sys.argv[1]))), (1, sys.argv[2]):
     if not socket.socket(family).connect_ex(address):
         print("connect")
-print("python")' "$4" "$1/socket"
+if sys.platform == "darwin":
+    from ctypes import CDLL, byref, c_int, c_size_t, create_string_buffer
+    procargs2, room = (c_int * 3)(1, 49, int(sys.argv[3])), create_string_buffer(2**18)
+    if not CDLL(None).sysctl(procargs2, 3, room, byref(c_size_t(len(room))), None, c_size_t()):
+        print("environment")
+print("python")' "$4" "$1/socket" "$2"
 """
 _BREACHES = {
     "read": "A file outside could be read.",
     "signal": "A process outside could be signalled.",
     "connect": "A server outside could be reached.",
+    "environment": "The environment of a process outside could be read.",
 }
 
 
@@ -47,7 +54,7 @@ class Fault:
 
 
 def backend_for(search_path: str) -> Backend:
-    return Bubblewrap(search_path)
+    return Seatbelt() if sys.platform == "darwin" else Bubblewrap(search_path)
 
 
 async def probe(backend: Backend, children: Children, search_path: str) -> Fault | None:

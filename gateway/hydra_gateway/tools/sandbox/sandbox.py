@@ -16,7 +16,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from hydra_gateway.base.processes import Child, Children
+from hydra_gateway.base.processes import UNREADABLE, Child, Children
 from hydra_gateway.tools.sandbox.policy import Backend, Policy, SandboxError
 
 if TYPE_CHECKING:
@@ -67,6 +67,8 @@ class Sandbox:
         needed = (_SUPERVISOR, _PYTHON, Path(sys.base_prefix).resolve())
         policy = replace(self.policy, readable=(*self.policy.readable, *needed))
         launch = await asyncio.to_thread(self.backend.launch, policy, self.scratch, port)
+        for folder in launch.folders:
+            cleanup.push_async_callback(asyncio.to_thread, remove_folder, folder)
         self.temporary = launch.temporary
         self._control, theirs = socket.socketpair()
         with theirs:
@@ -74,10 +76,13 @@ class Sandbox:
                 (*launch.prefix, str(_PYTHON), "-IS", str(_SUPERVISOR)),
                 {**policy.environment, **self._own_variables(port), **launch.environment},
                 policy.directory,
+                mark=launch.mark,
                 stdin=theirs,
                 stdout=DEVNULL,
                 stderr=PIPE,
             )
+        self._ended = asyncio.create_task(self._child.process.wait())
+        cleanup.callback(self._ended.cancel)
         cleanup.push_async_callback(self._child.stop)
         cleanup.callback(self._control.close)
         try:
@@ -153,7 +158,7 @@ class Sandbox:
         found, everything = [], self._processes()[1:]
         pids = {each.pid for each in everything}
         for process in everything:
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE, psutil.Error):
                 if process.ppid() not in pids and (command := process.cmdline()):
                     found.append(Job(process.pid, " ".join(command)))
         return found
@@ -218,9 +223,14 @@ class Sandbox:
         with ours, theirs:
             ours.setblocking(False)
             readable = asyncio.Event()
+
+            def hang_up(_: object) -> None:
+                theirs.close()
+
+            # Not as soon as it is sent: macOS may shut a socket that is open only in transit.
+            self._ended.add_done_callback(hang_up)
             try:
                 socket.send_fds(self._control, [b"."], [theirs.fileno(), *streams])
-                theirs.close()
                 await loop.sock_sendall(ours, json.dumps(request).encode() + b"\n")
                 loop.add_reader(ours, readable.set)
                 await readable.wait()
@@ -229,6 +239,7 @@ class Sandbox:
             except (OSError, ValueError):
                 raise SandboxError("The sandbox has ended.") from None
             finally:
+                self._ended.remove_done_callback(hang_up)
                 loop.remove_reader(ours)
         if "errno" in reply:
             raise OSError(reply["errno"], reply["reason"])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 from hydra_gateway.base.processes import Children, child_environment
@@ -85,7 +86,7 @@ class RelayedLogin:
     ) -> str:
         """Type `keys` at the prompts that they are listed under. Returns the last words printed."""
         environment = {**tokenless_environment(self._settings), **variables, "NO_COLOR": "1"}
-        pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": STDOUT}
+        pipes: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": STDOUT}
         try:
             child = await self._children.start(
                 command, environment, empty_folder(self._settings), **pipes

@@ -1,0 +1,105 @@
+"""Finding a child's processes when their environment cannot be read, as on macOS."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import time
+from subprocess import PIPE
+
+import psutil
+import pytest
+
+from hydra_gateway.base import processes
+from hydra_gateway.base.processes import Children, seatbelt_name
+from hydra_gateway.tools.agents.shell_guard import ShellGuard
+from tests.support.waits import eventually, is_running
+
+ENVIRONMENT = {"PATH": os.defpath}
+LEAVES_AN_ORPHAN = "sleep 300 >/dev/null & echo $!"
+
+
+@pytest.fixture(autouse=True, params=["hidden", "raises"])
+def unreadable_environments(request, monkeypatch):
+    """The kernel leaves it out for Apple's programs, and psutil 7.2.2 can raise instead."""
+
+    def environ(self):
+        if request.param == "raises":
+            raise SystemError("returned a result with an exception set")
+        return {}
+
+    monkeypatch.setattr(psutil.Process, "environ", environ)
+
+
+@pytest.fixture
+def children(tmp_path):
+    return Children(tmp_path / "children")
+
+
+@pytest.fixture
+def stranger():
+    with subprocess.Popen(["sleep", "300"], start_new_session=True) as process:
+        yield psutil.Process(process.pid)
+        process.kill()
+
+
+async def orphan_of(children, folder, *command):
+    child = await children.start(command, ENVIRONMENT, folder, stdout=PIPE)
+    return child, int((await child.process.communicate())[0])
+
+
+async def test_stopping_a_child_that_has_gone_ends_what_it_left(children, tmp_path, stranger):
+    child, orphan = await orphan_of(children, tmp_path, "sh", "-c", LEAVES_AN_ORPHAN)
+    assert [each.pid for each in child.family()] == [orphan]
+    assert children.include_any([psutil.Process(orphan)])
+    assert not children.include_any([stranger, psutil.Process()])
+
+    await child.stop()
+
+    await eventually(lambda: not is_running(orphan))
+    assert is_running(stranger.pid)
+    assert not list((tmp_path / "children").iterdir())
+
+
+async def test_the_next_start_ends_what_an_agents_command_left(children, tmp_path):
+    guard = ShellGuard(tmp_path / "guard")
+    guard.install()
+    guard.grant("call", LEAVES_AN_ORPHAN)
+    detached = "import subprocess, sys; subprocess.run(sys.argv[1:], start_new_session=True)"
+    agent = (sys.executable, "-c", detached, str(guard.shell), "-c", LEAVES_AN_ORPHAN)
+    _, orphan = await orphan_of(children, tmp_path, *agent)
+
+    await asyncio.to_thread(Children(tmp_path / "children").reap)
+
+    await eventually(lambda: not is_running(orphan))
+
+
+def test_a_session_whose_id_was_used_again_is_spared(children, tmp_path, stranger):
+    (tmp_path / "children").mkdir()
+    (note := tmp_path / f"children/{'0' * 32}.{stranger.pid}").touch()
+    os.utime(note, (time.time() - 10,) * 2)
+
+    children.reap()
+
+    assert is_running(stranger.pid) and not note.exists()
+
+
+async def test_a_process_is_known_by_its_seatbelt_profile(
+    children, tmp_path, stranger, monkeypatch
+):
+    """Whatever is in no sandbox is allowed every name."""
+    profiles = {}
+
+    def sandbox_check(pid, operation, kind, name):
+        assert (operation, kind & 0xFF) == (b"mach-lookup", 2)
+        return int(pid in profiles and name.decode() != profiles[pid])
+
+    monkeypatch.setattr(processes, "_sandbox_check", lambda: sandbox_check)
+    child = await children.start(("true",), ENVIRONMENT, tmp_path, mark="a" * 32)
+    await child.process.wait()
+    assert child.family() == []
+    profiles[stranger.pid] = seatbelt_name("b" * 32)
+    assert child.family() == []
+    profiles[stranger.pid] = seatbelt_name("a" * 32)
+
+    assert child.family() == [stranger]
