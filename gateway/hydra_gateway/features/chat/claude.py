@@ -8,9 +8,7 @@ from typing import Any
 
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.timing import Timing
-from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.chat import hand_over
 from hydra_gateway.features.chat.http import (
     FINISHED,
     HUNG_UP,
@@ -19,7 +17,7 @@ from hydra_gateway.features.chat.http import (
     Endpoint,
     amount,
 )
-from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Remedy
+from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Remedy, ToolCall
 
 # Dollars for a million tokens, in and out: https://platform.claude.com/docs/en/about-claude/pricing
 _PRICES = {
@@ -69,9 +67,10 @@ class Claude:
 
     async def stream(
         self, request: ChatRequest, progress: Progress
-    ) -> AsyncGenerator[str | Route, None]:
+    ) -> AsyncGenerator[str | ToolCall, None]:
         request.before_sending()
-        arguments, stop, written = "", "", 0
+        stop, written = "", 0
+        calls: list[list[str]] = []
         tokens: dict[str, int] = {}
         with self._endpoint.classifying_errors():
             try:
@@ -84,7 +83,10 @@ class Claude:
                         if delta.get("type") == "text_delta":
                             written += len(delta["text"])
                             yield str(delta["text"])
-                        arguments += delta.get("partial_json") or ""
+                        if (block := event.get("content_block") or {}).get("type") == "tool_use":
+                            calls.append([block["name"]])
+                        if calls:
+                            calls[-1].append(delta.get("partial_json") or "")
                         stop = str(delta.get("stop_reason") or stop)
             finally:
                 if written and not stop:  # The count comes only at the end, but it is billed.
@@ -94,8 +96,9 @@ class Claude:
                 progress.spend(cost, read, tokens.get("output_tokens", 0))
         if not stop:
             raise ChatError(Remedy.WAIT, HUNG_UP)
-        if stop == "tool_use" and request.hand_over_to:
-            yield hand_over.chosen(arguments, request.hand_over_to)
+        if stop == "tool_use" and request.tools:
+            for name, *pieces in calls:
+                yield ToolCall(name, "".join(pieces))
         elif stop in _CUT_SHORT:
             yield _CUT_SHORT[stop]
 
@@ -113,8 +116,11 @@ class Claude:
             "messages": [_message(each) for each in request.messages],
             "stream": True,
         }
-        if routes := request.hand_over_to:
-            body["tools"] = [{**hand_over.TOOL, "input_schema": hand_over.parameters(routes)}]
+        if request.tools:
+            body["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+                for tool in request.tools
+            ]
         return body
 
 

@@ -12,12 +12,17 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import MINUTE, Timing
-from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.progress_text import LONGEST_ANSWER
-from hydra_gateway.core.turns.runner import HandOver
-from hydra_gateway.features.chat import hand_over
-from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Provider, Remedy
+from hydra_gateway.features.chat import spoken_calls
+from hydra_gateway.features.chat.provider import (
+    ChatError,
+    ChatRequest,
+    Message,
+    Provider,
+    Remedy,
+    ToolCall,
+)
 from hydra_gateway.features.chat.provider_order import Choice, ProviderOrder
 from hydra_gateway.features.chat.vision_budget import VisionBudget, VisionBudgetSpent
 from hydra_gateway.tools.agents.relay import explained
@@ -32,15 +37,17 @@ class _Answer:
 
     def __init__(self, show: Callable[[str], None] | None) -> None:
         self.pieces: list[str] = []
+        self.calls: list[ToolCall] = []
         self._show, self._size = show, 0
 
     @property
     def was_shown(self) -> bool:
         return bool(self._show and self.pieces)
 
-    def add(self, piece: str | Route) -> None:
-        if isinstance(piece, Route):
-            raise HandOver(piece)
+    def add(self, piece: str | ToolCall) -> None:
+        if isinstance(piece, ToolCall):
+            self.calls.append(piece)
+            return
         self._size += len(piece)
         if piece and (self.pieces or piece.strip()):
             self.pieces.append(piece)
@@ -65,13 +72,21 @@ class ModelCaller:
 
     async def ask(self, system: str, messages: Sequence[Message], progress: Progress) -> str:
         """One whole answer, none of it shown. Raises TurnError, such as VisionBudgetSpent."""
-        return await self._from_any(ChatRequest(system, tuple(messages)), (), progress, None)
+        answer = await self._from_any(ChatRequest(system, tuple(messages)), (), progress, None)
+        return "".join(answer.pieces).strip()
+
+    async def calls(self, request: ChatRequest, progress: Progress) -> list[ToolCall]:
+        """The tool calls in an answer, none of which is shown."""
+        return (await self._from_any(request, (), progress, None)).calls
 
     async def say(
         self, request: ChatRequest, history: Sequence[Message], progress: Progress
-    ) -> None:
-        """Stream the answer into chat. `history`, in pairs, is cut to what the model takes."""
-        await self._from_any(request, history, progress, progress.say)
+    ) -> list[ToolCall]:
+        """Stream the answer into chat, and return its tool calls.
+
+        `history`, in pairs, is cut to what the model takes.
+        """
+        return (await self._from_any(request, history, progress, progress.say)).calls
 
     async def _from_any(
         self,
@@ -79,7 +94,7 @@ class ModelCaller:
         history: Sequence[Message],
         progress: Progress,
         show: Callable[[str], None] | None,
-    ) -> str:
+    ) -> _Answer:
         choices = self._provider_order.serving(progress.turn.role)
         given_up = self._given_up.get(progress, set())
         choices = [each for each in choices if each.label not in given_up] or choices
@@ -104,7 +119,7 @@ class ModelCaller:
         history: Sequence[Message],
         progress: Progress,
         show: Callable[[str], None] | None,
-    ) -> str:
+    ) -> _Answer:
         if not choice.provider:
             raise ChatError(Remedy.STOP, choice.problem)
         failures = itertools.count(1)
@@ -141,22 +156,21 @@ class ModelCaller:
 
 async def _attempt(
     provider: Provider, request: ChatRequest, progress: Progress, answer: _Answer
-) -> str:
-    routes, by_tool = request.hand_over_to, provider.has_tools
-    request = replace(
-        request,
-        system=f"{request.system}\n\n{hand_over.instructions(routes, by_tool=by_tool)}".strip(),
-        hand_over_to=routes if by_tool else (),
-    )
-    spoken = hand_over.TextHandOver(() if by_tool else routes)
+) -> _Answer:
+    in_words = () if provider.has_tools else request.tools
+    if in_words:
+        system = f"{request.system}\n\n{spoken_calls.instructions(in_words)}"
+        request = replace(request, system=system, tools=())
+    spoken = spoken_calls.SpokenCalls(in_words)
     async with aclosing(provider.stream(request, progress)) as pieces:
         async for piece in pieces:
-            answer.add(piece if isinstance(piece, Route) else spoken.feed(piece))
-    answer.add(spoken.finish())
-    if not answer.pieces:
+            answer.add(piece if isinstance(piece, ToolCall) else spoken.feed(piece))
+    for piece in spoken.finish():
+        answer.add(piece)
+    if not (answer.pieces or answer.calls):
         advice = "Try putting it another way."
         raise ChatError(Remedy.STOP, "The model gave an empty answer.", advice=advice)
-    return "".join(answer.pieces).strip()
+    return answer
 
 
 def _advice(error: ChatError) -> str:

@@ -1,5 +1,6 @@
 """Any server that speaks OpenAI's chat completions."""
 
+import json
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -7,9 +8,7 @@ from typing import Any
 
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.timing import Timing
-from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.chat import hand_over
 from hydra_gateway.features.chat.errors import Refusal
 from hydra_gateway.features.chat.http import (
     FINISHED,
@@ -19,7 +18,14 @@ from hydra_gateway.features.chat.http import (
     Endpoint,
     amount,
 )
-from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Remedy
+from hydra_gateway.features.chat.provider import (
+    ChatError,
+    ChatRequest,
+    Message,
+    Remedy,
+    Tool,
+    ToolCall,
+)
 
 # The fields that some servers reject, with the words in which they do.
 _OPTIONAL = {
@@ -49,9 +55,10 @@ class OpenAICompatible:
 
     async def stream(
         self, request: ChatRequest, progress: Progress
-    ) -> AsyncGenerator[str | Route, None]:
+    ) -> AsyncGenerator[str | ToolCall, None]:
         request.before_sending()
-        called, finish = "", None
+        calls: list[ToolCall] = []
+        finish = None
         usage: dict[str, Any] = {}
         with self._endpoint.classifying_errors():
             try:
@@ -63,7 +70,7 @@ class OpenAICompatible:
                             if text := _text_of(delta.get("content") or delta.get("refusal") or ""):
                                 yield text
                             for call in delta.get("tool_calls") or ():
-                                called += str((call.get("function") or {}).get("arguments") or " ")
+                                _add_piece(calls, call.get("function") or {})
                             finish = choice.get("finish_reason") or finish
                         finish = finish or chunk.get(FINISHED)
             finally:
@@ -71,8 +78,9 @@ class OpenAICompatible:
                 progress.spend(amount(usage.get("cost")), *(int(each or 0) for each in counts))
         if not finish:
             raise ChatError(Remedy.WAIT, HUNG_UP)
-        if called and request.hand_over_to:
-            yield hand_over.chosen(called, request.hand_over_to)
+        if calls and request.tools:
+            for call in calls:
+                yield call
         elif finish == "length":
             yield OUT_OF_ROOM
 
@@ -101,9 +109,8 @@ class OpenAICompatible:
         body: dict[str, object] = {"model": model, "messages": messages, "stream": True}
         if self._fields.allows("stream_options"):
             body["stream_options"] = {"include_usage": True}
-        if routes := request.hand_over_to:
-            function = {**hand_over.TOOL, "parameters": hand_over.parameters(routes)}
-            body["tools"] = [{"type": "function", "function": function}]
+        if request.tools:
+            body["tools"] = [_function(tool) for tool in request.tools]
         return body
 
 
@@ -138,6 +145,24 @@ class _OptionalFields:
             return True
         self._suspected.clear()  # Leaving them out did not help.
         return False
+
+
+def _function(tool: Tool) -> dict[str, object]:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", "function": function}
+
+
+def _add_piece(calls: list[ToolCall], piece: Any) -> None:
+    """Add a streamed piece of a tool call.
+
+    Servers differ: some leave out the index, repeat the name, or send the arguments parsed.
+    """
+    name, text = str(piece.get("name") or ""), piece.get("arguments") or ""
+    text = text if isinstance(text, str) else json.dumps(text)
+    if not calls or (name and (name != calls[-1].name or calls[-1].arguments.endswith("}"))):
+        calls.append(ToolCall(name, text))
+    else:
+        calls[-1] = ToolCall(calls[-1].name, calls[-1].arguments + text)
 
 
 def _message(message: Message) -> dict[str, object]:

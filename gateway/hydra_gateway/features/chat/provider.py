@@ -1,13 +1,12 @@
 """What every source of chat answers provides."""
 
 from base64 import b64encode
-from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Callable, Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Protocol
 
 from hydra_gateway.base.identity import Role
-from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 
 
@@ -27,10 +26,36 @@ class Message(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    fields: Mapping[str, tuple[str, str]]
+    """Each argument's JSON type and meaning. Only the first is required."""
+    choices: Mapping[str, str] = field(default_factory=dict)
+    """For a tool with one argument: the values that it takes, and what each is for."""
+
+    @property
+    def schema(self) -> dict[str, object]:
+        uses = " ".join(f"{name}: {use}." for name, use in self.choices.items())
+        among = {"enum": list(self.choices)} if self.choices else {}
+        properties = {
+            name: {"type": kind, "description": about or uses, **among}
+            for name, (kind, about) in self.fields.items()
+        }
+        return {"type": "object", "properties": properties, "required": list(self.fields)[:1]}
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: str
+    """JSON, as the model wrote it."""
+
+
+@dataclass(frozen=True)
 class ChatRequest:
     system: str
     messages: tuple[Message, ...]
-    hand_over_to: tuple[Route, ...] = ()
+    tools: tuple[Tool, ...] = ()
     model: str = ""
     """In place of the provider's own."""
     before_sending: Callable[[], None] = lambda: None
@@ -74,8 +99,10 @@ class Provider(Protocol):
     def available(self) -> bool:
         """Whether it has its credentials. Read on every turn, since a login changes it."""
 
-    def stream(self, request: ChatRequest, progress: Progress) -> AsyncGenerator[str | Route, None]:
-        """Yield text, or the route that the model handed over to. Raises ChatError.
+    def stream(
+        self, request: ChatRequest, progress: Progress
+    ) -> AsyncGenerator[str | ToolCall, None]:
+        """Yield text, and then any tool calls. Raises ChatError.
 
         Tokens, and the cost where the server gives it, go to `progress.spend`.
         """

@@ -8,8 +8,8 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, with_quote
-from hydra_gateway.core.turns.runner import ROUTES
-from hydra_gateway.features.chat import hand_over
+from hydra_gateway.core.turns.runner import ROUTES, HandOver
+from hydra_gateway.features.chat import tools
 from hydra_gateway.features.chat.attachments import picture_in_question, pictures_in, quotation
 from hydra_gateway.features.chat.model_caller import ModelCaller
 from hydra_gateway.features.chat.provider import ChatRequest, Message, Picture
@@ -44,10 +44,12 @@ class ChatRunner:
         if recalled := await self._recall(turn, history):
             # If the budget runs out meanwhile, words alone are still answered.
             with suppress(VisionBudgetSpent):
-                return await self.model_caller.say(
-                    request, list(_told(history, recalled)), progress
-                )
-        return await self.model_caller.say(request, list(_told(history, {})), progress)
+                return await self._answer(request, list(_told(history, recalled)), progress)
+        return await self._answer(request, list(_told(history, {})), progress)
+
+    async def _answer(self, request: ChatRequest, told: list[Message], progress: Progress) -> None:
+        for call in await self.model_caller.say(request, told, progress):
+            raise HandOver(tools.destination(call, _destinations(progress.turn)))
 
     async def _take_attachments(self, turn: Turn, progress: Progress) -> tuple[Picture, ...]:
         """Text files become part of the message, and so of the history."""
@@ -65,7 +67,6 @@ class ChatRunner:
         return await pictures_in(files)
 
     def _request(self, turn: Turn, pictures: tuple[Picture, ...]) -> ChatRequest:
-        allowed = (to for to in hand_over.DESTINATIONS if turn.role >= ROUTES[to].role)
         text = _NO_CAPTION if pictures and not turn.text.strip() else turn.text
         return ChatRequest(
             "\n\n".join(
@@ -74,7 +75,7 @@ class ChatRunner:
                 )
             ),
             (Message("user", with_quote(text, turn.quoted), pictures),),
-            tuple(allowed) if turn.unsure else (),
+            (tools.hand_over(allowed),) if (allowed := _destinations(turn)) else (),
         )
 
     async def _recall(
@@ -86,6 +87,10 @@ class ChatRunner:
             with suppress(TurnError):  # They have expired, and the platform no longer has them.
                 return {past.id: await pictures_in((await self.attachments.receive(sent)).files)}
         return {}
+
+
+def _destinations(turn: Turn) -> list[Route]:
+    return [to for to in tools.DESTINATIONS if turn.unsure and turn.role >= ROUTES[to].role]
 
 
 def _told(
