@@ -137,7 +137,9 @@ class Bot:
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
                 environment = process.environ()
-                if "HYDRA_CHILD" in environment and environment.get("HOME") == self.env["HOME"]:
+                home = Path(environment.get("HOME", "/"))  # A sandbox has one of its own.
+                is_ours = home == Path(self.env["HOME"]) or home.is_relative_to(self.home)
+                if "HYDRA_CHILD" in environment and is_ours:
                     found.append(process)
         return found
 

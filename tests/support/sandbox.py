@@ -2,7 +2,9 @@
 
 import os
 import sys
-from contextlib import AsyncExitStack, asynccontextmanager
+import threading
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from hydra_gateway.base.processes import Children
 from hydra_gateway.tools.sandbox.policy import Policy
@@ -22,3 +24,24 @@ async def sandbox_in(root, **policy):
     async with AsyncExitStack() as cleanup:
         await sandbox.start(Children(root / "children"), cleanup)
         yield sandbox
+
+
+class _Served(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"served")
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def web_server(address="127.0.0.1"):
+    """One of the user's own, outside any sandbox. Gives its port."""
+    with ThreadingHTTPServer((address, 0), _Served) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()

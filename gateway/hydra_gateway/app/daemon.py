@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import shutil
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
@@ -26,7 +25,9 @@ from hydra_gateway.base.store import backup
 from hydra_gateway.base.store.backup import StoreError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.timing import Timing
+from hydra_gateway.features.coding.sandboxes import scratch_folder
 from hydra_gateway.intake.listener import ChannelListener
+from hydra_gateway.tools.sandbox.sandbox import remove_folder
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +82,8 @@ async def started(
         stack.push_async_callback(core.executor.close)
         core.children.reap()
         outermost.callback(core.children.reap)  # Any whose owner was cut off while closing it.
-        shutil.rmtree(home / "run" / "copies", ignore_errors=True)
+        for left_over in (home / "run" / "copies", scratch_folder(home)):
+            remove_folder(left_over)
         try:
             if console:
                 hydra.intake.restarts.announce_return()

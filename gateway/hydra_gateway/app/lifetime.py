@@ -5,6 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
+from hydra_gateway.base.timing import end_task
+
 log = logging.getLogger(__name__)
 
 
@@ -23,7 +25,7 @@ class Lifetime:
 
     def begin(self) -> None:
         for loop in self._loops:
-            self._stack.push_async_callback(_end, asyncio.create_task(_keep_running(loop)))
+            self._stack.push_async_callback(end_task, asyncio.create_task(_keep_running(loop)))
 
 
 async def _keep_running(loop: Callable[[], Awaitable[None]]) -> None:
@@ -33,8 +35,3 @@ async def _keep_running(loop: Callable[[], Awaitable[None]]) -> None:
         except Exception:
             log.exception("A background job failed, and will be started again")
             await asyncio.sleep(30)
-
-
-async def _end(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])

@@ -18,11 +18,12 @@ class OnDemand(Generic[T]):
         idle: float,
         *,
         is_alive: Callable[[T], bool] = lambda started: True,
+        is_busy: Callable[[T], bool] = lambda started: False,
         unclaimed: float = math.inf,
     ) -> None:
         """`start` puts what stops it on the stack. One that is never used stops at `unclaimed`."""
         self._start, self._idle, self._is_alive = start, idle, is_alive
-        self._unclaimed = min(unclaimed, idle)
+        self._is_busy, self._unclaimed = is_busy, min(unclaimed, idle)
         self._task: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[T] | None = None
         self._used = asyncio.Event()
@@ -32,12 +33,17 @@ class OnDemand(Generic[T]):
     def running(self) -> bool:
         return self._ready is not None
 
+    @property
+    def current(self) -> T | None:
+        """The one that has started, if any has. Looking does not count as using it."""
+        return self._ready.result() if self._ready and self._ready.done() else None
+
     @asynccontextmanager
     async def lease(self) -> AsyncIterator[T]:
         self.users += 1
         try:
-            if self._ready and self._ready.done() and not self._is_alive(self._ready.result()):
-                self.discard(self._ready.result())
+            if self.current and not self._is_alive(self.current):
+                self.discard(self.current)
             # One user's cancellation must not fail another's start.
             yield await asyncio.shield(self._ready or self._begin())
         finally:
@@ -51,7 +57,7 @@ class OnDemand(Generic[T]):
 
     def discard(self, broken: T) -> None:
         """Stop this one, so that the next lease starts another."""
-        if self._ready and self._ready.done() and self._ready.result() is broken:
+        if self.current is broken:
             self._ready = None
             self._used.set()
 
@@ -86,6 +92,6 @@ class OnDemand(Generic[T]):
         while self._ready is ready and self._is_alive(ready.result()):
             self._used.clear()
             await wait_for_event(self._used, patience)
-            if not self._used.is_set() and not self.users:
+            if not self._used.is_set() and not self.users and not self._is_busy(ready.result()):
                 return
             patience = self._idle

@@ -1,4 +1,6 @@
-"""Counts, money and durations, as replies show them."""
+"""Counts, money and durations as replies show them, and commands as phones type them."""
+
+import re
 
 from hydra_gateway.base.timing import DAY, HOUR, MINUTE
 
@@ -17,3 +19,9 @@ def duration(seconds: float) -> str:
     if seconds < 90 * MINUTE:
         return f"{seconds / MINUTE:.0f} min"
     return f"{seconds / HOUR:.0f} h" if seconds < 2 * DAY else f"{seconds / DAY:.0f} days"
+
+
+def undo_smart_punctuation(line: str) -> str:
+    """Undo what a phone does to a command: curly quotes, and a long dash for two short ones."""
+    straight = line.strip().translate(str.maketrans("“”„‘’\xa0", '"""\'\' '))
+    return re.sub(r"(?<=\s)[—–](?=\w)", "--", straight)

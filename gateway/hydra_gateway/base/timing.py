@@ -38,6 +38,8 @@ class Timing:
     decision_hold: float = 10 * MINUTE
     """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
     long_work: float = 10
+    sandbox_idle: float = HOUR
+    """How long a sandbox in which nothing runs is kept, with its temporary files."""
     check: float = 20 * MINUTE
     analysis: float = 3 * MINUTE
     analysis_idle: float = 5 * MINUTE
@@ -69,3 +71,8 @@ async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+async def end_task(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])

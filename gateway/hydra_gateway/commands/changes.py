@@ -17,9 +17,10 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.features.coding.checks import CheckRunner
-from hydra_gateway.features.coding.permission_request import holds_secrets, inside
+from hydra_gateway.features.coding.permission_request import inside
 from hydra_gateway.features.coding.result_cards import publish_button
 from hydra_gateway.features.coding.second_opinion import SecondOpinion
+from hydra_gateway.features.coding.secret_files import holds_secrets
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.worktree import Snapshot
@@ -117,12 +118,12 @@ async def get(request: Request, workplaces: Workplaces, outbox: Outbox) -> Reply
 async def verify(
     request: Request, progress: Progress, workplaces: Workplaces, check_runner: CheckRunner
 ) -> Reply | str:
-    """It runs the project's code, so a member's request goes to an owner."""
+    """It runs in the sandbox. Where there is none, a member's request goes to an owner."""
     async with workplaces.between_turns(progress, *request.numbers(2)) as place:
         if not (line := place.project.check):
             return "No check is set. An owner sets one with `/check <command>`."
         now = await asyncio.to_thread(place.worktree.snapshot) if place.worktree else None
-        if request.role < Role.OWNER:
+        if request.role < Role.OWNER and await check_runner.needs_a_tap(place, request.role):
             text = f"Run the check in {place.label}? Its code is untrusted.\n{block(line, 'sh')}"
             options = (Option("yes", "Run check"), Option(NO, "Deny"))
             await progress.confirm(

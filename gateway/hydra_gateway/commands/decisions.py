@@ -13,6 +13,7 @@ from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.commands.interruptions import Interruptions
 from hydra_gateway.commands.origin_policy import OriginPolicy
+from hydra_gateway.commands.projects import bound_project
 from hydra_gateway.commands.revision_notes import RevisionNotes
 from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.access.roles import Access
@@ -20,14 +21,17 @@ from hydra_gateway.core.decisions import NO, REVISE, Decision, Decisions
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.budgets.reports import SpendingReports
 from hydra_gateway.features.budgets.scopes import Scope
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
-from hydra_gateway.features.coding.rules import PermissionRules
+from hydra_gateway.features.coding.rules import PREFIX, PermissionRules, RuleScope
+from hydra_gateway.features.coding.shell_grants import commands_to_grant
 from hydra_gateway.features.schedule import results
 from hydra_gateway.features.schedule.results import TaskResults
+from hydra_gateway.tools.workspace.projects import Projects
 
 _MOST_SHOWN = 10
 
@@ -144,13 +148,23 @@ def inbox(
 
 @command(
     "permissions",
-    "[revoke <number>]",
+    "[revoke <number>|allow <command> *]",
     summary="List or revoke what is always allowed",
     role=Role.OWNER,
     private=True,
     as_task=AsTask.BARE,
+    widens_access=lambda words: words[:1] == ["allow"],
 )
-def permissions(request: Request, rules: PermissionRules) -> Reply | str:
+def permissions(
+    request: Request, rules: PermissionRules, projects: Projects, conversations: Conversations
+) -> Reply | str:
+    """`allow docker compose *` lets this project's trusted code run that unasked and unconfined,
+    with any arguments."""
+    action, line = request.leading(["allow"])
+    if action and line:
+        project, commands = bound_project(request, projects, conversations), commands_to_grant(line)
+        rules.add(RuleScope(str(project.path), Role.OWNER, PREFIX), commands, request.sender)
+        return f"In {escape(project.name)}, {', '.join(map(code, commands))} now runs unasked."
     match [word.lower() for word in request.words(most=2)]:
         case ["revoke", which]:
             return "Revoked." if rules.remove(number(which)) else "There is no such rule."
@@ -159,7 +173,7 @@ def permissions(request: Request, rules: PermissionRules) -> Reply | str:
     every = rules.all()
     lines = (
         f"{rule['id']}: {code(rule['subject'])} ({rule['kind']}, in "
-        f"{escape(Path(rule['project']).name)}, for {Role(rule['role']).word}s)"
+        f"{escape(Path(rule['project']).name or 'every project')}, for {Role(rule['role']).word}s)"
         for rule in every
     )
     buttons = (Button(f"Revoke {r['id']}", f"/permissions revoke {r['id']}") for r in every[-20:])

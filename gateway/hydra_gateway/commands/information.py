@@ -16,10 +16,13 @@ from hydra_gateway.commands.declaration import (
     commands_for,
 )
 from hydra_gateway.commands.parser import canonical
+from hydra_gateway.commands.sandbox import running_jobs
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.delivery.outbox import Outbox
+from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
+from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.agents.pool import Agent, Agents
@@ -96,8 +99,9 @@ def status(
     conversations: Conversations,
     sessions: Sessions,
     workplaces: Workplaces,
+    sandboxes: Sandboxes,
     overview: Overview,
-) -> str:
+) -> Reply:
     here = records.open_in(request.conversation)
     lines = [
         f"{turn.state.capitalize()}: {escape(shorten(_title(turn), 60))}"
@@ -115,10 +119,12 @@ def status(
     session = sessions.current(request.conversation)
     if session and (place := workplaces.of(session)).project.is_open_to(request.role):
         lines.append(f"Project: {place.label}")
+    jobs = running_jobs(request, sessions, workplaces, sandboxes)
+    lines += jobs.text.splitlines()
     lines.append(f"Your role: {request.role.word}")
     if request.role is Role.OWNER:
         lines.append(f"This conversation: {code(request.address)}")
     if request.role is Role.OWNER and request.is_direct:
         agent = agents.named(conversations.get(request.conversation).agent)
         lines += ("", *map(escape, overview.lines(agent)))
-    return "\n".join(lines)
+    return Reply("\n".join(lines), jobs.buttons)

@@ -4,6 +4,7 @@ from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
+from hydra_gateway.base.text import undo_smart_punctuation
 from hydra_gateway.commands.declaration import AsTask, Request, command
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.core.decisions import Decisions, Option
@@ -15,7 +16,6 @@ from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.session_picker import MOST_BUTTONS, NONE_OPEN, WHICH_PROJECT
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.tools.workspace.projects import Project, Projects, suggested_check
-from hydra_gateway.tools.workspace.shell import undo_smart_punctuation
 
 
 @command(
@@ -45,11 +45,13 @@ def project(
         if request.role < Role.OWNER:
             return f"/project {word.lower()} is for owners, and you are a {request.role.word}."
         if word.lower() == "setup":
-            return _set_command(_bound(request, projects, conversations), "setup", rest, projects)
+            return _set_command(
+                bound_project(request, projects, conversations), "setup", rest, projects
+            )
         chosen = (
             _named(rest, projects.open_to(request.role))
             if rest
-            else _bound(request, projects, conversations)
+            else bound_project(request, projects, conversations)
         )
         if word.lower() == "unshare":
             theirs = {each.id for each in sessions.all() if each.project == str(chosen.path)}
@@ -82,7 +84,7 @@ def project(
 def check(request: Request, projects: Projects, conversations: Conversations) -> Reply | str:
     """The rest of the line is run by the shell, in the worktree, after each turn that changes a
     file. /verify runs it now."""
-    chosen = _bound(request, projects, conversations)
+    chosen = bound_project(request, projects, conversations)
     if not request.text.strip() and not chosen.check and (guess := suggested_check(chosen.path)):
         text = f"{escape(chosen.name)} has no check. Its files suggest {code(guess)}."
         return Reply(text, (Button(f"Check with {guess}", f"/check {guess}"),))
@@ -106,7 +108,7 @@ def _share(chosen: Project, shared: bool, projects: Projects) -> str:
     return f"{escape(chosen.name)} is {'open' if shared else 'closed'} to members."
 
 
-def _bound(request: Request, projects: Projects, conversations: Conversations) -> Project:
+def bound_project(request: Request, projects: Projects, conversations: Conversations) -> Project:
     candidates = projects.open_to(request.role)
     bound = conversations.get(request.conversation).project
     fitting = [each for each in candidates if str(each.path) == bound] or candidates

@@ -8,6 +8,7 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations, Verbosity
 from hydra_gateway.core.turns.queue import Turns, can_be_steered
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
+from hydra_gateway.features.coding.sandboxes import Sandboxes
 
 
 def _own(request: Request, records: TurnRecords, *states: State) -> list[Turn]:
@@ -82,7 +83,13 @@ def queue(request: Request, turns: Turns, records: TurnRecords) -> Reply | str |
 
 
 @command("new", summary="Start afresh", role=Role.GUEST, everyday=True)
-def new(request: Request, turns: Turns, records: TurnRecords, conversations: Conversations) -> str:
+def new(
+    request: Request,
+    turns: Turns,
+    records: TurnRecords,
+    conversations: Conversations,
+    sandboxes: Sandboxes,
+) -> str:
     """Stops what is running or queued here, and begins a new history and agent session."""
     if request.text.strip():
         return "Send /new by itself, and then your message."
@@ -91,6 +98,7 @@ def new(request: Request, turns: Turns, records: TurnRecords, conversations: Con
     if len(unfinished) < len(records.open_in(request.conversation)):
         return "Someone else has work under way here, so only an owner can start afresh."
     turns.stop(*unfinished)
+    sandboxes.end_soon(conversations.get(request.conversation).session_id or 0)
     conversations.change(request.conversation, history_after=records.newest_id(), session_id=None)
     return "Starting afresh." + (" What was running or queued is stopped." if unfinished else "")
 

@@ -14,6 +14,7 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.publisher import Publisher
+from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import cleanup, merges
@@ -87,7 +88,11 @@ async def merge(
     as_task=AsTask.ALWAYS,
 )
 async def worktrees(
-    request: Request, workplaces: Workplaces, sessions: Sessions, runs: RunRecords
+    request: Request,
+    workplaces: Workplaces,
+    sessions: Sessions,
+    sandboxes: Sandboxes,
+    runs: RunRecords,
 ) -> Reply:
     """Only one whose work is all merged or pushed is ever removed."""
     if (words := [word.lower() for word in request.words(most=1)]) not in ([], ["clean"]):
@@ -99,7 +104,7 @@ async def worktrees(
             if unended := runs.find(RESUMABLE, session_id=session.id, most=1):
                 state = f"kept for {unended[0].name}, until it ends or `/cancel {unended[0].id}`"
             else:
-                state = await _tidy(place, workplaces, sessions, remove=bool(words))
+                state = await _tidy(place, workplaces, sessions, sandboxes, remove=bool(words))
             finished = finished or state is None
             lines.append(f"{place.label}: {state or 'finished, and can be removed'}")
     buttons = (Button("Remove finished", "/worktrees clean"),) if finished else ()
@@ -107,7 +112,12 @@ async def worktrees(
 
 
 async def _tidy(
-    place: Workplace, workplaces: Workplaces, sessions: Sessions, *, remove: bool
+    place: Workplace,
+    workplaces: Workplaces,
+    sessions: Sessions,
+    sandboxes: Sandboxes,
+    *,
+    remove: bool,
 ) -> str | None:
     worktree = place.in_git()
     if workplaces.is_in_use(place.session) or workplaces.is_held(place.session):
@@ -122,6 +132,7 @@ async def _tidy(
             return f"kept, {reason}"
         if not remove:
             return None
+        await sandboxes.end(place.session.id)
         try:
             await asyncio.to_thread(cleanup.remove, worktree)
         except GitError as error:

@@ -10,6 +10,7 @@ from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.budgets.meter import UsageMeter
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.checks import CheckRunner
+from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.result_cards import ResultCards
@@ -54,6 +55,7 @@ class RunDependencies:
     origins: Origins
     checkpoints: Checkpoints
     permissions: Permissions
+    confinement: Confinement
     check_runner: CheckRunner
     result_cards: ResultCards
     records: RunRecords

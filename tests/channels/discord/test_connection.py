@@ -7,7 +7,8 @@ from hydra_channels.discord.cursors import MOST_CHANNELS
 from hydra_channels.discord.logins import BURST
 from hydra_channels.protocol import BadCredentials, SlowDown, Unavailable
 from tests.rig.discord_rules import ApiError
-from tests.support.discord_adapter import Recorder, adapter_and_stand_in
+from tests.support.discord_adapter import adapter_and_stand_in
+from tests.support.recorder import Recorder
 from tests.support.waits import eventually
 
 

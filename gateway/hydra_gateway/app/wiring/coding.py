@@ -1,10 +1,11 @@
 """Coding sessions, from choosing a project to opening a pull request."""
 
 from hydra_gateway.app.wiring.core import CoreParts
-from hydra_gateway.app.wiring.features import MemoryParts
+from hydra_gateway.app.wiring.features import BudgetParts, MemoryParts
 from hydra_gateway.app.wiring.tools import ToolParts
 from hydra_gateway.features.coding.agent_choice import AgentChoice
 from hydra_gateway.features.coding.checks import CheckRunner
+from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
@@ -13,24 +14,35 @@ from hydra_gateway.features.coding.publisher import Publisher
 from hydra_gateway.features.coding.result_cards import ResultCards
 from hydra_gateway.features.coding.rules import PermissionRules
 from hydra_gateway.features.coding.runner import CodingRunner
+from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.second_opinion import SecondOpinion
 from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
+from hydra_gateway.features.coding.turn_limits import TurnLimits
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplaces
 
 
 class CodingParts:
-    def __init__(self, core: CoreParts, tools: ToolParts, memory: MemoryParts) -> None:
+    def __init__(
+        self, core: CoreParts, tools: ToolParts, memory: MemoryParts, budgets: BudgetParts
+    ) -> None:
         settings, records, conversations = core.settings, core.records, core.conversations
         redactor, timing, checkpoints = core.redactor, core.timing, core.checkpoints
         agents, projects = tools.agents, tools.projects
 
         self.rules = PermissionRules(core.database)
         self.permissions = Permissions(self.rules, core.decisions, redactor)
+        self.sandboxes = sandboxes = Sandboxes(
+            settings, core.children, self.rules, core.owner_notices, timing
+        )
+        core.lifetime.closes(sandboxes.close)
+        self.confinement = Confinement(sandboxes, tools.shell)
         self.sessions = sessions = Sessions(core.database, conversations)
-        self.workplaces = workplaces = Workplaces(settings, projects, sessions, records)
+        self.workplaces = workplaces = Workplaces(
+            settings, projects, sessions, records, sandboxes.paused
+        )
         self.origins = Origins(settings, projects, workplaces, tools.github)
         self.session_picker = SessionPicker(
             settings,
@@ -46,9 +58,11 @@ class CodingParts:
         )
         self.agent_choice = AgentChoice(agents, conversations, records, core.decisions, timing)
         self.prewarmer = AgentPrewarmer(agents, conversations, projects, records)
-        self.workplace_setup = WorkplaceSetup(sessions, tools.shell, core.facts)
+        self.workplace_setup = WorkplaceSetup(sessions, tools.shell, sandboxes, core.facts, timing)
         self.prompt_builder = PromptBuilder(records, memory.notes, memory.notebook)
-        self.check_runner = CheckRunner(tools.shell, sessions, checkpoints)
+        self.check_runner = CheckRunner(
+            tools.shell, sessions, checkpoints, sandboxes, core.facts, timing
+        )
         self.result_cards = ResultCards(checkpoints, self.check_runner, tools.analyst, timing)
         self.runner = CodingRunner(
             core.database,
@@ -62,6 +76,8 @@ class CodingParts:
             tools.consent,
             self.prompt_builder,
             self.permissions,
+            self.confinement,
+            TurnLimits(settings, budgets.balances, budgets.meter),
             checkpoints,
             self.result_cards,
             redactor,

@@ -34,7 +34,7 @@ class Hydra:
         self.memory = memory = MemoryParts(core, tools)
         self.budgets = budgets = BudgetParts(core)
         self.chat = chat = ChatParts(core, tools, memory)
-        self.coding = coding = CodingParts(core, tools, memory)
+        self.coding = coding = CodingParts(core, tools, memory, budgets)
         self.workflows = workflows = WorkflowParts(core, tools, memory, budgets, coding)
         self.intake = IntakeParts(core, workflows.records, self.parts, is_daemon=bool(console))
         self.schedule = schedule = ScheduleParts(core, coding.sessions, self.intake.dispatch)

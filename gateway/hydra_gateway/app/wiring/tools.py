@@ -17,8 +17,8 @@ from hydra_gateway.tools.files.attachments import Attachments
 from hydra_gateway.tools.forges.ci_watch import CiWatches
 from hydra_gateway.tools.forges.github import GitHub
 from hydra_gateway.tools.forges.pulls import Pulls
+from hydra_gateway.tools.sandbox.shell import Shell
 from hydra_gateway.tools.workspace.projects import Projects
-from hydra_gateway.tools.workspace.shell import Shell
 
 
 class ToolParts:
@@ -29,7 +29,7 @@ class ToolParts:
         self.agents = Agents(settings, children, redactor, timing)
         self.consent = ModelConsent(core.facts, core.decisions)
         self.projects = Projects(settings, core.database)
-        self.shell = Shell(settings, children, redactor, timing)
+        self.shell = Shell(settings, children, redactor)
         workers = Workers(settings, children, timing)
         self.analyst = Analyst(workers)
         self.github = GitHub(settings, redactor, timing)

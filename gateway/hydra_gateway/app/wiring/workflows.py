@@ -67,6 +67,7 @@ class WorkflowParts:
             origins=coding.origins,
             checkpoints=core.checkpoints,
             permissions=coding.permissions,
+            confinement=coding.confinement,
             check_runner=coding.check_runner,
             result_cards=coding.result_cards,
             records=records,

@@ -57,6 +57,8 @@ class Settings:
     """The environment and the files, merged. Never pass this to a child whole."""
     problems: tuple[Problem, ...] = ()
     secrets: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+    """The one that --env-file names, if any."""
 
     # Telegram
     telegram_token: str = _setting("TELEGRAM_BOT_TOKEN", parsers.telegram_token, "", Part.TELEGRAM)
@@ -99,6 +101,14 @@ class Settings:
         "HYDRA_AGENT_ENV", parsers.variable_names, (), Part.CODING
     )
     """Names of further variables to pass to the agent, such as OPENAI_API_KEY,JAVA_HOME."""
+    sandbox: bool = _setting("HYDRA_SANDBOX", parsers.switch, True, Part.CODING)
+    """off runs nothing in a sandbox. Every command then asks first."""
+    turn_minutes: int = _setting("HYDRA_TURN_MINUTES", parsers.count, 90, Part.CODING)
+    """A coding turn pauses and asks after this long. 0 means never."""
+    turn_steps: int = _setting("HYDRA_TURN_STEPS", parsers.count, 400, Part.CODING)
+    """The same, after this many tool calls."""
+    turn_dollars: float = _setting("HYDRA_TURN_DOLLARS", parsers.dollars, 15.0, Part.CODING)
+    """The same, after spending this much."""
     opencode_port: int = _setting("OPENCODE_PORT", parsers.port, 0, Part.CODING)
     """OpenCode's own port: always loopback, with a random password. Default: a free one."""
     github_token: str = _setting("GITHUB_TOKEN", parsers.key, "", Part.GITHUB)

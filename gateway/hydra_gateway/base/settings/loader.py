@@ -72,7 +72,8 @@ def load_settings(environment: Mapping[str, str], env_file: Path | None = None) 
                     problems.append(Problem(Part.NOTHING, f"{named} {cleaned}"))
     variables = {name: value.text for name, value in values.items()}
     problems += _conflicts(variables, parsed)
-    return Settings(home, variables, tuple(problems), tuple(_secrets(variables)), **parsed)
+    files = (env_file.resolve(),) if env_file else ()
+    return Settings(home, variables, tuple(problems), tuple(secrets_in(variables)), files, **parsed)
 
 
 def _exists(file: Path) -> bool:
@@ -137,7 +138,7 @@ def _conflicts(variables: Mapping[str, str], parsed: Mapping[str, Any]) -> Itera
             yield Problem(Part.CODING, refusal)
 
 
-def _secrets(variables: Mapping[str, str]) -> Iterator[str]:
+def secrets_in(variables: Mapping[str, str]) -> Iterator[str]:
     for name, text in variables.items():
         if _SECRET_NAME.search(name):
             yield text.strip().strip(STRAY)

@@ -40,6 +40,8 @@ class Progress:
         self.shown_text = ProgressText()
         self.usage = Usage(turn.cost, turn.tokens_in, turn.tokens_out)
         self.asked = False
+        self.answers_used: set[int] = set()
+        """The decisions whose answers this run of the turn has acted on."""
         self.over = False
         """Set once the turn's end is stored. Its task may still be winding down."""
         self._database, self._records, self._outbox = database, records, outbox
@@ -128,6 +130,7 @@ class Progress:
             await wait_for_event(self._answered, left)
             self._answered.clear()
         self.asked = True
+        self.answers_used.add(answered.id)
         return answered
 
     def notify_answered(self) -> None:

@@ -72,6 +72,7 @@ class Checkpoints:
         async def before_change() -> None:
             if len(work) == 1:
                 before = await asyncio.shield(work[0])
+            if len(work) == 1:  # Again, since tool calls may overlap.
                 row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
                 self._database.insert(checkpoints, row)
                 work.append(asyncio.create_task(self.keep(place, before, f"before-{turn_id}")))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import code
+from hydra_gateway.features.coding.secret_files import holds_secrets
 from hydra_gateway.features.coding.shell_grants import simple_commands
 from hydra_gateway.tools.agents.events import Action, ToolRequest
 from hydra_gateway.tools.files.attachments import SavedFile
@@ -14,7 +15,6 @@ from hydra_gateway.tools.workspace.agent_config import steers_tools
 from hydra_gateway.tools.workspace.worktree import Worktree
 
 _BY_ENDING = re.compile(r"(?:\*\*/)?\*\.(\w+|\{[\w,]+\})")
-_SECRET_FILE = re.compile(r"\.env(\.(?!example$)[^/]*)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,6 @@ def inside(path: str, directory: Path) -> Path | None:
 def reads_attachment(request: ToolRequest, files: Sequence[SavedFile]) -> bool:
     attached = {str(path) for file in files for path in (file.path, file.path.parent)}
     return request.action is Action.READ and attached.issuperset(request.paths or ("",))
-
-
-def holds_secrets(path: Path) -> bool:
-    return bool(_SECRET_FILE.search(path.name))
 
 
 def touches_hidden_files(request: ToolRequest, worktree: Worktree) -> bool:
@@ -71,6 +67,8 @@ def describe(request: ToolRequest, directory: Path) -> PermissionRequest:
             folder, line = shown(request.folder), request.command
             line = line if folder == "." else f"cd {shlex.quote(folder)}\n{line}"
             reach = f", reaching into {named}" if named else ""
+            if request.unconfined:
+                reach = " outside the sandbox, with all your files, logins and network"
             return PermissionRequest(f"Wants to run this{reach}", line, "sh", simple_commands(line))
         case Action.EDIT:
             ordinary = bool(places) and all(p is not None and not steers_tools(p) for p in places)

@@ -12,12 +12,20 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.decisions import NO, Decision, Decisions, Option, Question
 from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.host_permissions import hear_host_answers
 from hydra_gateway.features.coding.permission_request import (
     PermissionRequest,
     describe,
     touches_hidden_files,
 )
-from hydra_gateway.features.coding.rules import PermissionRules, RuleScope
+from hydra_gateway.features.coding.rules import (
+    PREFIX,
+    UNCONFINED,
+    PermissionRules,
+    RuleScope,
+    rules_home,
+)
+from hydra_gateway.features.coding.shell_grants import is_covered
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.agents.events import Action, Mode, ToolRequest
 
@@ -34,6 +42,7 @@ class Permissions:
     def __init__(self, rules: PermissionRules, decisions: Decisions, redactor: Redactor) -> None:
         self._rules, self._redactor = rules, redactor
         decisions.on_answer(PERMISSION, self._answered)
+        hear_host_answers(decisions, rules)
 
     async def mode(self, place: Workplace, progress: Progress) -> Mode:
         turn = progress.turn
@@ -69,14 +78,20 @@ class Permissions:
             return True
         if mode is Mode.EDIT:
             return False
-        scope = RuleScope(place.session.project, role, request.action)
+        scope = RuleScope(
+            place.session.project, role, UNCONFINED if request.unconfined else request.action
+        )
         # A rule that an owner made for their own code says nothing about someone else's.
         always_allows = (
             None if role is Role.OWNER and not place.session.trusted else permission.always_allows
         )
-        granted = granted if request.action is Action.SHELL else ()
-        if always_allows and self._rules.missing(scope, always_allows) <= set(granted):
-            return True
+        if always_allows:
+            missing = self._rules.missing(scope, always_allows)
+            if request.action is Action.SHELL:
+                prefixes = self._rules.subjects(rules_home(place.session), PREFIX)
+                missing = {each for each in missing if not is_covered(each, (*granted, *prefixes))}
+            if not missing:
+                return True
         return await self._ask(permission, scope, always_allows, progress)
 
     async def ask_each_time(self, request: ToolRequest, folder: Path, progress: Progress) -> bool:
@@ -101,12 +116,12 @@ class Permissions:
         answers = progress.answers()
         if not again and any(each.answer == _TURN.key for each in answers):
             return True
-        permission = replace(
-            permission, exact=self._redactor.clean(permission.exact)
-        )  # Before any of it is cut off.
+        # Redacted before any of it is cut off.
+        permission = replace(permission, exact=self._redactor.clean(permission.exact))
         question = _question(permission, scope, always_allows)
         # After a crash, nobody knows how far the earlier one got.
-        if again or any(each.is_about(question) and each.answer != NO for each in answers):
+        earlier = (each for each in answers if each.id not in progress.answers_used)
+        if again or any(each.is_about(question) and each.answer != NO for each in earlier):
             question = replace(question, text=f"{question.text}\n{_ALLOWED_BEFORE}")
         return (await progress.ask(question, hold=True)).answer != NO
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from hydra_gateway.base.identity import Role
 from hydra_gateway.core.decisions import NO, Decision
 from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, clipped, with_quote
+from hydra_gateway.features.coding.host_permissions import host_verdicts
 from hydra_gateway.features.coding.permissions import PERMISSION
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.features.memory.notebook import Notebook
@@ -109,7 +110,8 @@ def project_rules(folder: Path) -> str:
 
 def verdicts(answers: Sequence[Decision]) -> list[str]:
     """Prompt sections for the permission requests answered while the turn was parked."""
-    return [_verdict(each) for each in answers if each.kind == PERMISSION and not each.used]
+    unheard = [each for each in answers if each.kind == PERMISSION and not each.used]
+    return [*map(_verdict, unheard), *host_verdicts(answers)]
 
 
 def _verdict(decision: Decision) -> str:

@@ -17,12 +17,15 @@ from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import Interrupted
 from hydra_gateway.features.coding.agent_choice import AgentChoice
 from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.permission_request import reads_attachment
 from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder, prompt_text
 from hydra_gateway.features.coding.result_cards import ResultCards
+from hydra_gateway.features.coding.sandbox_tools import SandboxTools
 from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.turn_limits import TurnLimits
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
@@ -34,6 +37,24 @@ from hydra_gateway.tools.files.runner import as_heard
 
 if TYPE_CHECKING:
     from hydra_gateway.tools.agents.connection import Connection, Session
+
+
+@dataclass
+class _Work:
+    """What one run of a turn has in hand while its agent works."""
+
+    connection: "Connection"
+    place: Workplace
+    files: tuple[SavedFile, ...]
+    progress: Progress
+    keep_checkpoint: Callable[[], Awaitable[None]]
+    before_step: Callable[[], Awaitable[None]]
+    mode: Mode = Mode.SANDBOXED
+
+    async def before_change(self) -> None:
+        await self.keep_checkpoint()
+        if not self.place.worktree and not (details := self.progress.turn.details).edited:
+            self.progress.note(details=replace(details, edited=True))
 
 
 @dataclass(frozen=True)
@@ -49,6 +70,8 @@ class CodingRunner:
     model_consent: ModelConsent
     prompt_builder: PromptBuilder
     permissions: Permissions
+    confinement: Confinement
+    turn_limits: TurnLimits
     checkpoints: Checkpoints
     result_cards: ResultCards
     redactor: Redactor
@@ -56,33 +79,40 @@ class CodingRunner:
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
         if (spoken := turn.details.spoken) and not turn.begun:
             progress.shown_text.preface(as_heard(turn.text[-spoken:]))
+        before_step = self.turn_limits.watch(progress)
         agent = self.agent_choice.agent_for(turn)
         progress.shown_text.verbosity = self.conversations.get(turn.conversation).verbosity
         files = (await self.attachments.receive(turn)).files
         place = await self.session_picker.workplace(progress)
         progress.status(f"{place.label}. Working…")
         async with self.workplaces.holding(place):
-            mode = await self.permissions.mode(place, progress)
             await self.workplace_setup.prepare(place, progress)
+            if turn.role < Role.OWNER:  # Their words stay in the agent's memory, and shape edits.
+                await self.workplace_setup.distrust(place)
             progress.status(f"{place.label}. Working…")
             try:
                 async with (
                     agent.lease() as connection,
-                    self.checkpoints.recording(place, turn.id) as before_change,
+                    self.checkpoints.recording(place, turn.id) as keep_checkpoint,
                 ):
-                    session = await self._session(agent, connection, place, progress)
-                    if not connection.asks_before_every_change:
-                        await before_change()
-                        _note_edit(place, progress)
-                    decide = partial(self._decide, before_change, mode, place, files, progress)
-                    await self._work(connection, session, mode, place, files, decide, progress)
+                    work = _Work(connection, place, files, progress, keep_checkpoint, before_step)
+                    decide = partial(self._decide, work)
+                    async with self.confinement.tools(
+                        connection, place, progress, decide, before_step, work.before_change
+                    ) as tools:
+                        if not tools:
+                            work.mode = await self.permissions.mode(place, progress)
+                        session = await self._session(agent, connection, place, progress)
+                        if not connection.asks_before_every_change:
+                            await work.before_change()
+                        await self._prompt(work, session, tools)
             except OutOfQuota as error:
                 reason = explained(error, self.redactor)
                 raise self.agent_choice.out_of_quota(turn, agent, reason, error.until) from None
             except AgentError as error:
                 ending = Interrupted if progress.turn.begun else TurnError
                 raise ending(explained(error, self.redactor)) from None
-            return await self.result_cards.card(place, mode, progress)
+            return await self.result_cards.card(place, work.mode, progress)
 
     async def _session(
         self, agent: Agent, connection: "Connection", place: Workplace, progress: Progress
@@ -105,16 +135,9 @@ class CodingRunner:
         await self.model_consent.confirm(connection, session, progress, picked=bool(model))
         return session
 
-    async def _work(
-        self,
-        connection: "Connection",
-        session: "Session",
-        mode: Mode,
-        place: Workplace,
-        files: tuple[SavedFile, ...],
-        decide: Callable[[ToolRequest], Awaitable[bool]],
-        progress: Progress,
-    ) -> None:
+    async def _prompt(self, work: _Work, session: "Session", tools: SandboxTools | None) -> None:
+        place, progress = work.place, work.progress
+        files = await tools.copy_in(work.files) if tools else work.files
         turn, record = progress.turn, place.session
         instructions = self.prompt_builder.instructions(turn, place)
         missed, newest = self.prompt_builder.catch_up(turn, place, record.briefed_to)
@@ -126,15 +149,17 @@ class CodingRunner:
         text = prompt_text(turn, preamble, progress.answers())
         with self.database.transaction():
             progress.begin()
-            # A member's words stay in the agent's memory, and could shape any later edit.
-            trusted = record.trusted and turn.role is Role.OWNER
-            place.session = self.sessions.change(
-                record, briefed_to=newest, news="", trusted=trusted
-            )
+            place.session = self.sessions.change(record, briefed_to=newest, news="")
         session.instructions = instructions
-        events, cost = connection.prompt(session, mode, text, files), progress.usage.cost or 0
+        cost = progress.usage.cost or 0
         words = relay(
-            events, ProgressWatcher(progress), self.redactor, place.directory, decide, record.cost
+            work.connection.prompt(session, work.mode, text, files, tools),
+            ProgressWatcher(progress),
+            self.redactor,
+            place.directory,
+            partial(self._decide, work),
+            record.cost,
+            None if tools else work.before_step,  # The tools see a sub-agent's steps too.
         )
         try:
             async with aclosing(words):
@@ -144,25 +169,12 @@ class CodingRunner:
             if spent := (progress.usage.cost or 0) - cost:
                 place.session = self.sessions.change(place.session, cost=record.cost + spent)
 
-    async def _decide(
-        self,
-        before_change: Callable[[], Awaitable[None]],
-        mode: Mode,
-        place: Workplace,
-        files: tuple[SavedFile, ...],
-        progress: Progress,
-        request: ToolRequest,
-    ) -> bool:
-        if reads_attachment(request, files):
+    async def _decide(self, work: _Work, request: ToolRequest) -> bool:
+        if reads_attachment(request, work.files):
             return True
+        progress = work.progress
         granted = progress.turn.details.granted
-        allowed = await self.permissions.decide(request, mode, place, progress, granted)
+        allowed = await self.permissions.decide(request, work.mode, work.place, progress, granted)
         if allowed and request.action is not Action.READ:
-            await before_change()
-            _note_edit(place, progress)
+            await work.before_change()
         return allowed
-
-
-def _note_edit(place: Workplace, progress: Progress) -> None:
-    if not place.worktree and not progress.turn.details.edited:
-        progress.note(details=replace(progress.turn.details, edited=True))

@@ -5,11 +5,16 @@ import shlex
 from collections.abc import Iterable
 
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.tools.workspace.shell import undo_smart_punctuation
+from hydra_gateway.base.text import undo_smart_punctuation
 
 # Left out on purpose: redirects, substitutions, variables, escapes, grouping and background jobs.
 _WORD = r"""(?:[\w@%+=:,./*?~^-]|'[^']*'|"[^"$`\\!]*")+"""
-_TOKEN = re.compile(rf"[ \t]*(?:(?P<word>{_WORD})|(?P<separator>&&|\|\||[;|\n]))")
+# These change only what is shown of a command's output, so they are passed over.
+_HARMLESS = (
+    r"(?:(?<=[ \t])[12]|&)?>[ \t]*/dev/null(?![^\s;&|])|(?<=[ \t])2>&1(?![^\s;&|])"
+    r"|\|[ \t]*(?:tail|head)(?:[ \t]+-[nc]?[ \t]*\+?\d+)?(?=[ \t]*(?:$|[;|\n]|&&))"
+)
+_TOKEN = re.compile(rf"[ \t]*(?:{_HARMLESS}|(?P<word>{_WORD})|(?P<separator>&&|\|\||[;|\n]))")
 MOST_GRANTED = 4000
 """Characters, over all the commands of one task or run."""
 
@@ -24,7 +29,7 @@ def simple_commands(line: str) -> list[str] | None:
         at = token.end()
         if word := token["word"]:
             commands[-1].append(_regular(word))
-        else:
+        elif token["separator"]:
             commands.append([])
     return [" ".join(words) for words in commands if words] or None
 
@@ -44,6 +49,14 @@ def commands_to_grant(typed: str) -> list[str]:
             "Put those in a script, and grant that."
         )
     return commands
+
+
+def is_covered(command: str, grants: Iterable[str]) -> bool:
+    """By a grant of exactly it, or by one such as `npm run *`, which ends in any arguments."""
+    return any(
+        command == grant or (grant.endswith(" *") and f"{command} ".startswith(grant[:-1]))
+        for grant in grants
+    )
 
 
 def exceeds_grant_limit(granted: Iterable[str]) -> bool:

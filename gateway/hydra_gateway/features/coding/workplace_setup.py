@@ -8,19 +8,24 @@ from hydra_channels.escapes import block, code
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.facts import Facts
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.confined_shell import ConfinedShell
+from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.sandbox.shell import Shell
 from hydra_gateway.tools.workspace.agent_config import fingerprint, plugin_files
-from hydra_gateway.tools.workspace.shell import Shell
 
 
 @dataclass(frozen=True)
 class WorkplaceSetup:
     sessions: Sessions
     shell: Shell
+    sandboxes: Sandboxes
     facts: Facts
+    timing: Timing
 
     async def prepare(self, place: Workplace, progress: Progress) -> None:
         if not (worktree := place.worktree):
@@ -39,6 +44,12 @@ class WorkplaceSetup:
         if worktree.shows_agent_config:
             await asyncio.to_thread(worktree.snapshot)
 
+    async def distrust(self, place: Workplace) -> None:
+        """Mark a session as untrusted. It loses its grants and its jobs."""
+        if place.session.trusted:
+            place.session = self.sessions.change(place.session, trusted=False)
+            await self.sandboxes.end(place.session.id)
+
     async def confirm_plugins(self, directory: Path, progress: Progress) -> None:
         """Ask before trusting plugins in the user's own folder, where Hydra may move nothing."""
         fact, found = f"plugins in {directory}", plugin_files(directory)
@@ -52,7 +63,8 @@ class WorkplaceSetup:
 
     async def _set_up(self, place: Workplace, progress: Progress) -> None:
         line = place.project.setup
-        if not place.session.trusted:
+        is_confined = not place.session.trusted and await self.sandboxes.covers(place)
+        if not place.session.trusted and not is_confined:
             text = (
                 f"Run the setup in {place.label}? It would run code from a pull request.\n"
                 f"{block(line, 'sh')}"
@@ -61,7 +73,11 @@ class WorkplaceSetup:
             if (await progress.ask(Question("setup", text, options, line))).answer == NO:
                 return
         progress.status(f"Setting up {place.label}…")
-        outcome = await self.shell.run(line, place.directory)
+        if is_confined:
+            with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
+                outcome = (await confined.run_to_end(line, self.timing.check)).shell
+        else:
+            outcome = await self.shell.run(line, place.directory, self.timing.check)
         if outcome.failure:
             output = block(outcome.tail(15, 1200)) if outcome.output else ""
             progress.tell(f"The setup, {code(line)}, {outcome.failure}. Going on anyway.\n{output}")

@@ -1,9 +1,10 @@
 """Where a conversation's work happens, and who has it at the moment."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -67,8 +68,15 @@ class Workplace:
 
 class Workplaces:
     def __init__(
-        self, settings: Settings, projects: Projects, sessions: Sessions, records: TurnRecords
+        self,
+        settings: Settings,
+        projects: Projects,
+        sessions: Sessions,
+        records: TurnRecords,
+        paused: Callable[[int], AbstractContextManager[None]],
     ) -> None:
+        """`paused` holds still what runs in the sandbox of the session with that id."""
+        self._paused = paused
         self._projects, self._sessions, self._records = projects, sessions, records
         self.git_environment = child_environment(settings)
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
@@ -76,8 +84,10 @@ class Workplaces:
     def of(self, session: SessionRecord) -> Workplace:
         project, worktree = self._projects.at(session.project), None
         if session.branch:
-            directory = Path(session.directory)
-            worktree = Worktree(project.path, directory, session.branch, self.git_environment)
+            directory, paused = Path(session.directory), partial(self._paused, session.id)
+            worktree = Worktree(
+                project.path, directory, session.branch, self.git_environment, paused
+            )
         return Workplace(project, session, worktree)
 
     def current(self, conversation: str, role: Role, session_id: int | None = None) -> Workplace:

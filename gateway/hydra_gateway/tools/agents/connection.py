@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,8 @@ from hydra_gateway.tools.agents.lost_requests import LostRequests
 from hydra_gateway.tools.agents.presets import OPENCODE, OPENCODE_MODES, Preset
 from hydra_gateway.tools.agents.prompt import Prompt
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
+from hydra_gateway.tools.agents.tool_server import ToolServer
+from hydra_gateway.tools.agents.toolbox import Toolbox, ToolDefinition
 from hydra_gateway.tools.files.attachments import SavedFile
 
 log = logging.getLogger(__name__)
@@ -71,7 +73,13 @@ class _LineLimitedReader(asyncio.StreamReader):
 
 class Connection:
     def __init__(
-        self, preset: Preset, child: Child, guard: ShellGuard, password: str, timing: Timing
+        self,
+        preset: Preset,
+        child: Child,
+        guard: ShellGuard,
+        tools: ToolServer,
+        password: str,
+        timing: Timing,
     ) -> None:
         self.name, self._modes = preset.label, preset.modes
         self.http_api: opencode.OpenCodeHttpApi | None = None
@@ -79,6 +87,7 @@ class Connection:
         self._sessions: dict[str, Session] = {}
         self._client = Client()
         self._broken = False
+        self._tools, tools.prompt_for = tools, self._prompt_for
         self._agent = acp.connect_to_agent(
             cast(acp.Client, self._client),
             child.process.stdin,
@@ -175,6 +184,18 @@ class Connection:
         """Free what the agent keeps for a folder, such as its MCP servers."""
         if self.http_api and self.alive:
             await self.http_api.dispose(directory)
+            self._tools.given.pop(directory, None)
+
+    async def use_tools(self, directory: Path, tools: Mapping[str, ToolDefinition]) -> bool:
+        """Have the agent use these in a folder, in place of its own. Returns whether it does."""
+        if not self.http_api:
+            return False
+        self._tools.wanted[directory] = tools
+        if self._tools.given.get(directory, frozenset(tools)) != frozenset(tools):
+            await self.leave(directory)
+        if tools and directory not in self._tools.given:
+            await self.http_api.open(directory, self._timing.agent_start)
+        return bool(self._tools.given.get(directory))
 
     @property
     def asks_before_every_change(self) -> bool:
@@ -185,7 +206,12 @@ class Connection:
         return mode in self._modes
 
     async def prompt(
-        self, session: Session, mode: Mode, text: str, files: Sequence[SavedFile] = ()
+        self,
+        session: Session,
+        mode: Mode,
+        text: str,
+        files: Sequence[SavedFile] = (),
+        toolbox: Toolbox | None = None,
     ) -> AsyncGenerator[Event, None]:
         """Send a prompt and yield its events.
 
@@ -213,7 +239,7 @@ class Connection:
         where = (session.directory, session.id, self._timing.agent_lost)
         lost = LostRequests(self.http_api, *where) if self.http_api else None
         prompt = self._client.prompts[session.id] = Prompt(
-            session.id, self._guard, probe, lost, self._timing
+            session.id, self._guard, probe, lost, self._timing, toolbox
         )
         call = asyncio.create_task(self._agent.prompt(session_id=session.id, prompt=blocks))
         call.add_done_callback(lambda _: prompt.finish())
@@ -229,6 +255,7 @@ class Connection:
         finally:
             prompt.abandon()
             await self._cancel(session, call)
+            await prompt.end_tools()
             del self._client.prompts[session.id]
             if prompt.context_tokens is not None:
                 if prompt.context_tokens < session.context_tokens:  # It has summarised its past.
@@ -241,6 +268,12 @@ class Connection:
             await self._agent.close()
         if self.http_api:
             await self.http_api.close()
+
+    def _prompt_for(self, session_id: str, directory: Path) -> Prompt | None:
+        """A sub-agent has a session of its own, and belongs to the one prompt in its folder."""
+        prompts = self._client.prompts
+        here = [each for each in prompts if self._sessions[each].directory == directory]
+        return prompts.get(session_id) or (prompts[here[0]] if len(here) == 1 else None)
 
     async def _set_mode(self, session: Session, mode: Mode) -> None:
         if (wanted := self._modes[mode]) and session.mode != wanted:

@@ -20,6 +20,8 @@ class OutOfQuota(AgentError):
 
 
 class Mode(StrEnum):
+    SANDBOXED = "sandboxed"
+    """Its shell and file tools are Hydra's, which run in a sandbox. Any other tool asks."""
     WORK = "work"
     """Asks before it edits or runs anything."""
     WARY = "wary"
@@ -65,6 +67,13 @@ class Spent:
 
 
 @dataclass(frozen=True)
+class CallCost:
+    """Of one model call, while the prompt goes on. A later `Spent` includes it."""
+
+    dollars: float
+
+
+@dataclass(frozen=True)
 class Counted:
     """Token counts, as the agent reports them. OpenCode's cover only a prompt's last model call."""
 
@@ -88,7 +97,9 @@ class ToolRequest:
     """A search's pattern for file names, which also reaches ignored files."""
     tool: str = ""
     """The name of any other tool."""
+    unconfined: bool = False
+    """A command that is to run outside the sandbox that its agent has."""
     allowed: asyncio.Future[bool] = field(default_factory=asyncio.Future, compare=False)
 
 
-Event = Text | Step | Retrying | Spent | Counted | ToolRequest
+Event = Text | Step | Retrying | Spent | CallCost | Counted | ToolRequest

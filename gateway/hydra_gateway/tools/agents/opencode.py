@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 COPILOT_PREFIX = "github-copilot/"
 HOSTED_PREFIX = "opencode/"
+_PLUGIN = Path(__file__).with_name("opencode_plugin.js")
 
 
 def _read_permissions(secret_files: str) -> dict[str, object]:
@@ -32,6 +33,16 @@ _NOT_FOR_CONSULTING = ("edit", "bash", "task", "question", "skill", "todowrite")
 # The last rule that matches wins, so the order of these keys matters.
 _AGENTS = {
     "title": {"disable": True},
+    # The tools that Hydra's plugin puts in place of OpenCode's own do not go by these rules.
+    OPENCODE_MODES[Mode.SANDBOXED]: {
+        "mode": "primary",
+        "permission": {
+            "*": "ask",
+            "todowrite": "allow",
+            "task": {"*": "deny", "hydra-explore": "allow"},
+            "question": "deny",
+        },
+    },
     OPENCODE_MODES[Mode.WORK]: {
         "mode": "primary",
         "permission": {
@@ -73,7 +84,9 @@ def arguments(wanted_port: int) -> tuple[str, ...]:
     return ("acp", "--hostname", "127.0.0.1", "--port", str(_free_port(wanted_port)), "--no-mdns")
 
 
-def environment(passed: Mapping[str, str], shell: Path, password: str) -> dict[str, str]:
+def environment(
+    passed: Mapping[str, str], shell: Path, password: str, tool_server: str
+) -> dict[str, str]:
     try:
         theirs = dict(json.loads(passed.get("OPENCODE_CONFIG_CONTENT", "{}")))
     except (ValueError, TypeError):
@@ -89,10 +102,12 @@ def environment(passed: Mapping[str, str], shell: Path, password: str) -> dict[s
         "experimental": {"continue_loop_on_deny": True},
         "default_agent": OPENCODE_MODES[Mode.WORK],
         "agent": _AGENTS,
+        "plugin": [*theirs.get("plugin", ()), _PLUGIN.as_uri()],
     }
     return {
         "OPENCODE_CONFIG_CONTENT": json.dumps(theirs | ours),
         "OPENCODE_SERVER_PASSWORD": password,
+        "HYDRA_TOOL_SERVER": tool_server,
         "OPENCODE_DISABLE_PROJECT_CONFIG": "1",  # A repository's config could switch off asking.
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
@@ -117,7 +132,7 @@ class OpenCodeHttpApi:
         self._child = child
         self._port: int | None = None
         self._client = httpx.AsyncClient(
-            auth=("opencode", password), trust_env=False, timeout=5, verify=tls_context()
+            auth=("opencode", password), trust_env=False, verify=tls_context()
         )
 
     async def retry(self, directory: Path, session: str) -> tuple[str, float] | None:
@@ -162,6 +177,10 @@ class OpenCodeHttpApi:
         price = (float(cost.get("input") or 0), float(cost.get("output") or 0))
         return price if any(price) else None
 
+    async def open(self, directory: Path, seconds: float) -> None:
+        """Have it load its plugins for a folder."""
+        await self._call("GET", "/experimental/tool/ids", directory, seconds=seconds)
+
     async def dispose(self, directory: Path) -> None:
         await self._call("POST", "/instance/dispose", directory)
 
@@ -171,14 +190,16 @@ class OpenCodeHttpApi:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _call(self, method: str, path: str, directory: Path, body: object = None) -> Any:
+    async def _call(
+        self, method: str, path: str, directory: Path, body: object = None, seconds: float = 5
+    ) -> Any:
         self._port = self._port or await asyncio.to_thread(self._own_port)
         if not self._port:
             return None
         address = f"http://127.0.0.1:{self._port}{path}"
         try:
             answer = await self._client.request(
-                method, address, params={"directory": str(directory)}, json=body
+                method, address, params={"directory": str(directory)}, json=body, timeout=seconds
             )
             return answer.raise_for_status().json()
         except (httpx.HTTPError, ValueError) as error:

@@ -26,6 +26,7 @@ from hydra_gateway.tools.agents.presets import (
     program_problem,
 )
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
+from hydra_gateway.tools.agents.tool_server import ToolServer
 
 if TYPE_CHECKING:
     from hydra_gateway.tools.agents.connection import Connection
@@ -91,9 +92,12 @@ class Agent:
         settings = self._settings
         guard = ShellGuard(settings.home / "run" / "shell" / self.preset.name)
         guard.install()
+        tools = ToolServer(self._password)
         passed = child_environment(settings)
         # Any command may turn out to be a wrapper around OpenCode, so all get its settings.
-        environment = passed | opencode.environment(passed, guard.shell, self._password)
+        environment = passed | opencode.environment(
+            passed, guard.shell, self._password, await tools.start(cleanup)
+        )
         arguments = self.preset.command[1:]
         if self.preset.label == OPENCODE:
             arguments = opencode.arguments(settings.opencode_port)
@@ -114,7 +118,7 @@ class Agent:
         await asyncio.to_thread(importlib.import_module, "hydra_gateway.tools.agents.connection")
         from hydra_gateway.tools.agents.connection import Connection
 
-        connection = Connection(self.preset, child, guard, self._password, self._timing)
+        connection = Connection(self.preset, child, guard, tools, self._password, self._timing)
         cleanup.push_async_callback(connection.close)
         await connection.initialize()
         log.info("%s is running as process %d", connection.name, child.process.pid)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from acp.schema import (
@@ -19,6 +19,7 @@ from hydra_gateway.base.timing import MINUTE, Timing
 from hydra_gateway.tools.agents.events import (
     Action,
     AgentError,
+    CallCost,
     Event,
     OutOfQuota,
     Retrying,
@@ -29,6 +30,7 @@ from hydra_gateway.tools.agents.events import (
 from hydra_gateway.tools.agents.lost_requests import LostRequests
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
 from hydra_gateway.tools.agents.tool_calls import ToolCall
+from hydra_gateway.tools.agents.toolbox import Toolbox, ToolFailed, ToolResult
 
 _LONGEST_RETRY_WAIT = MINUTE
 RetryProbe = Callable[[], Awaitable[tuple[str, float] | None]]
@@ -42,11 +44,13 @@ class Prompt:
         probe: RetryProbe,
         lost: LostRequests | None,
         timing: Timing,
+        toolbox: Toolbox | None,
     ) -> None:
         self.context_tokens: int | None = None
         self._session, self._guard, self._probe, self._timing = session, guard, probe, timing
-        self._lost = lost
-        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._lost, self._toolbox = lost, toolbox
+        self._tool_tasks: set[asyncio.Task[Any]] = set()
+        self._events: asyncio.Queue[Event | Exception | None] = asyncio.Queue()
         self._calls: dict[str, ToolCall] = {}
         self._requests: list[ToolRequest] = []
         self._granted: dict[str, str] = {}
@@ -93,6 +97,31 @@ class Prompt:
             self._guard.grant(self._session + request.call_id, request.command)
         return request.allowed.result()
 
+    async def call_tool(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
+        """Run one of Hydra's tools, in the caller's task, which ends with the prompt."""
+        if self._over or not self._toolbox or not (task := asyncio.current_task()):
+            raise ToolFailed("That tool cannot be used now.")
+        self._tool_tasks.add(task)
+        try:
+            return await self._toolbox.call(tool, arguments)
+        except ToolFailed:
+            raise
+        except Exception as error:
+            self._events.put_nowait(error)
+            # Until it is cancelled: told of a failure, the model would go on to its next call.
+            return await asyncio.Future[ToolResult]()
+        finally:
+            self._tool_tasks.discard(task)
+            self._heard_at = time.monotonic()
+
+    async def end_tools(self) -> None:
+        for task in self._tool_tasks:
+            task.cancel()
+        await asyncio.gather(*self._tool_tasks, return_exceptions=True)
+
+    def add_cost(self, dollars: float) -> None:
+        self._events.put_nowait(CallCost(dollars))
+
     def finish(self) -> None:
         self._events.put_nowait(None)
 
@@ -107,6 +136,11 @@ class Prompt:
             self._withdraw(call_id)
 
     async def next_event(self) -> Event | None:
+        if isinstance(event := await self._next(), Exception):
+            raise event
+        return event
+
+    async def _next(self) -> Event | Exception | None:
         while self._events.empty():
             try:
                 async with asyncio.timeout(self._timing.agent_probe):
@@ -117,7 +151,7 @@ class Prompt:
 
     async def _check_on_agent(self) -> None:
         silence = time.monotonic() - self._heard_at
-        if silence < self._timing.agent_probe:
+        if silence < self._timing.agent_probe or self._tool_tasks:  # Those have deadlines.
             return
         working = any(call.arguments and not call.finished for call in self._calls.values())
         if silence > (self._timing.agent_tool if working else self._timing.agent_silence):

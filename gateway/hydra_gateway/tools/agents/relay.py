@@ -9,6 +9,7 @@ from hydra_channels.escapes import code, escape, shorten
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.tools.agents.events import (
+    CallCost,
     Counted,
     Event,
     Retrying,
@@ -54,11 +55,19 @@ async def relay(
     directory: Path,
     decide: Callable[[ToolRequest], Awaitable[bool]],
     spent_before: float = 0,
+    before_step: Callable[[], Awaitable[None]] | None = None,
 ) -> AsyncGenerator[str, None]:
     """Yields the agent's words, has its requests decided, and tells the watcher the rest."""
 
+    spent = by_calls = 0.0
+
     def clean(text: str) -> str:
         return redactor.clean(text).replace(f"{directory}/", "")
+
+    def spend_up_to(dollars: float) -> None:
+        nonlocal spent
+        watcher.spend(max(0, dollars - spent), 0, 0)
+        spent = max(spent, dollars)
 
     async with aclosing(events):
         async for event in events:
@@ -66,12 +75,15 @@ async def relay(
                 case Text(words):
                     yield words
                 case Step(call_id, verb, target):
+                    if before_step:
+                        await before_step()
                     watcher.step(call_id, verb, clean(target))
                 case Retrying(reason):
                     watcher.retrying(clean(reason))
                 case Spent(total):
-                    watcher.spend(max(0, total - spent_before), 0, 0)
-                    spent_before = total
+                    spend_up_to(total - spent_before)
+                case CallCost(dollars):
+                    spend_up_to(by_calls := by_calls + dollars)
                 case Counted(tokens_in, tokens_out):
                     watcher.spend(None, tokens_in, tokens_out)
                 case ToolRequest():

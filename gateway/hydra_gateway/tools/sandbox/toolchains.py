@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +20,8 @@ _TOOLCHAINS = (
     ".dotnet/sdk", ".ghcup", ".opam", ".swiftly", ".julia/juliaup", ".juliaup",
     "Android/Sdk", "Library/Android/sdk", ".config/git/ignore",
 )  # fmt: skip
+# Where OpenCode keeps the ripgrep that it downloads on a machine with none.
+_OPENCODE_PROGRAMS = (".cache/opencode/bin", ".local/share/opencode/bin")
 # Browsers that test tools have downloaded. Their usual place is among the caches.
 _BROWSERS = {
     "PLAYWRIGHT_BROWSERS_PATH": (".cache/ms-playwright", "Library/Caches/ms-playwright"),
@@ -54,15 +56,15 @@ class Toolchains:
     def __init__(self, home: Path, environment: Mapping[str, str]) -> None:
         self._home, self._environment = home, environment
 
-    def readable(self, private: Collection[Path]) -> tuple[Path, ...]:
-        """None of them is, or holds, one of the `private` folders."""
+    def readable(self, private: Collection[Path], programs: Iterable[str] = ()) -> tuple[Path, ...]:
+        """With what `programs` need. None is, or holds, one of the `private` folders."""
         variables = {**self._environment, **self.variables()}
         named = (variables.get(name) for name in (*CERTIFICATE_VARIABLES, *_TOOL_HOMES))
         found = [
             *(self._home / name for name in _TOOLCHAINS),
             *(Path(value) for value in named if value),
             *(Path(file) for _, text in self._settings() for file in _certificates(text)),
-            *self._on_path(),
+            *_installations((*map(Path, self._search_path()), *(Path(p).parent for p in programs))),
         ]
         real = {path.resolve() for path in found if path.is_absolute() and os.access(path, os.R_OK)}
         kept = {path for path in real if not any(each.is_relative_to(path) for each in private)}
@@ -99,18 +101,21 @@ class Toolchains:
                 yield name, "".join(line for line in lines if not _LOGIN.search(line))
 
     def _search_path(self) -> list[str]:
-        return self._environment.get("PATH", os.defpath).split(os.pathsep)
-
-    def _on_path(self) -> Iterator[Path]:
-        """Each folder on PATH, and the installation that it is the `bin` of."""
-        for folder in map(Path, self._search_path()):
-            yield folder
-            around = folder.parent
-            is_installation = (around / "lib").is_dir() and not (around / ".git").exists()
-            is_its_bin = folder.name == "bin" and is_installation and around.name != ".local"
-            if is_its_bin or folder.match("node_modules/.bin"):
-                yield around
+        downloaded = (self._home / name for name in _OPENCODE_PROGRAMS)
+        given = self._environment.get("PATH", os.defpath).split(os.pathsep)
+        return [*given, *(str(folder) for folder in downloaded if folder.is_dir())]
 
 
 def _certificates(settings: str) -> list[str]:
     return _CERTIFICATE_SETTING.findall(settings)
+
+
+def _installations(program_folders: Iterable[Path]) -> Iterator[Path]:
+    """Each folder, and the installation that it is the `bin` of."""
+    for folder in program_folders:
+        yield folder
+        around = folder.parent
+        is_installation = (around / "lib").is_dir() and not (around / ".git").exists()
+        is_its_bin = folder.name == "bin" and is_installation and around.name != ".local"
+        if is_its_bin or folder.match("node_modules/.bin"):
+            yield around

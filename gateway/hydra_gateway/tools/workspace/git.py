@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 from hydra_channels.escapes import block
 from hydra_gateway.base.errors import TurnError
@@ -56,7 +57,7 @@ class Git:
         self.folder = folder
         self._environment, self._config = _ENVIRONMENT | dict(environment), config or {}
 
-    def __call__(self, *arguments: str, stdin: str = "", **environment: str) -> str:
+    def __call__(self, *arguments: str, stdin: str | IO[bytes] = "", **environment: str) -> str:
         done = self.attempt(*arguments, stdin=stdin, **environment)
         if done.returncode:
             raise GitError(arguments[0], text_of(done.stderr or done.stdout))
@@ -90,7 +91,7 @@ class Git:
         return [name.removeprefix("./") for name in text_of(found).split("\0")[:-1]]
 
     def attempt(
-        self, *arguments: str, stdin: str = "", **environment: str
+        self, *arguments: str, stdin: str | IO[bytes] = "", **environment: str
     ) -> subprocess.CompletedProcess[bytes]:
         return self._run(arguments, stdin, self._overrides | environment)
 
@@ -119,14 +120,15 @@ class Git:
         return overrides
 
     def _run(
-        self, arguments: tuple[str, ...], stdin: str, environment: Mapping[str, str]
+        self, arguments: tuple[str, ...], stdin: str | IO[bytes], environment: Mapping[str, str]
     ) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(
                 ("git", *arguments),
                 cwd=self.folder,
                 env=self._environment | dict(environment),
-                input=stdin.encode(errors="surrogateescape"),
+                input=stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else None,
+                stdin=None if isinstance(stdin, str) else stdin,
                 capture_output=True,
                 timeout=_SECONDS,
                 start_new_session=True,  # With no terminal, ssh cannot stop to ask for anything.

@@ -4,10 +4,10 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 from weakref import WeakValueDictionary
 
 from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
@@ -36,11 +36,17 @@ class Snapshot(NamedTuple):
 
 class Worktree:
     def __init__(
-        self, repository: Path, directory: Path, branch: str, environment: Mapping[str, str]
+        self,
+        repository: Path,
+        directory: Path,
+        branch: str,
+        environment: Mapping[str, str],
+        paused: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
+        """`paused` holds still whatever else runs in the worktree, while git works there."""
         self.repository, self.directory, self.branch = repository, directory, branch
         self.state = directory.parent / ".state" / directory.name
-        self.environment = environment
+        self.environment, self._paused = environment, paused
         self._lock = _locks.setdefault(directory, threading.RLock())
         self._open: Git | None = None
 
@@ -55,6 +61,23 @@ class Worktree:
         The `.git` file in the worktree is not trusted, since the agent can rewrite it.
         """
         return Path((self.state / "created").read_text())
+
+    @property
+    def sandbox_git_directory(self) -> Path:
+        """The sandbox's own. Nothing in it may be trusted."""
+        return self.state / "git"
+
+    @property
+    def without_child_git(self) -> dict[str, str]:
+        """Variables for `add` and `status`, which start git again in each nested repository.
+
+        That git would run the filters that the nested repository's own configuration names.
+        """
+        folder = self.state / "no-git"
+        if not (folder / "git").exists():
+            folder.mkdir(exist_ok=True)
+            (folder / "git").symlink_to(shutil.which("true") or "/usr/bin/true")
+        return {"GIT_EXEC_PATH": str(folder)}
 
     def checkout(self) -> Git:
         """Git in the user's own checkout."""
@@ -75,7 +98,8 @@ class Worktree:
             whole = {"core.sparseCheckout": "false"}
             self._open = Git(self.directory, {**self.environment, **places}, whole)
             try:
-                yield self._open
+                with self._paused():
+                    yield self._open
             finally:
                 self._open = None
 
@@ -115,13 +139,38 @@ class Worktree:
             if self.shows_agent_config:
                 self._hide_agent_config(git)
             index = self._own_index()
-            if b".gitignore'" in _add_all(git, index):
+            if b".gitignore'" in _add_all(git, index, self.without_child_git):
                 # An earlier snapshot may have taken in what is ignored now, such as a `.env`.
                 (self.state / "index-source").unlink()
-                _add_all(git, self._own_index())
+                _add_all(git, self._own_index(), self.without_child_git)
             merge_head = self.git_directory / "MERGE_HEAD"
             merging = git.commit_of("MERGE_HEAD") if merge_head.exists() else None
             return Snapshot(self._head(git), self._tree(git, Path(index)), merging)
+
+    def position(self) -> list[str]:
+        """Its commit, the one being merged, and a mark of its index. It is quick to read."""
+        home = self.git_directory
+        merging = (home / "MERGE_HEAD").read_text() if (home / "MERGE_HEAD").exists() else ""
+        git = Git(self.directory, {**self.environment, "GIT_DIR": str(home)})
+        return [self._head(git), merging, _signature(home / "index")]
+
+    def take_commits(self, pack: IO[bytes], head: str) -> None:
+        """Move the branch to a commit that was made in the sandbox. The files stay as they are."""
+        with self.git() as git:
+            git("unpack-objects", "--strict", "-q", stdin=pack)
+            git("rev-list", "--quiet", "--objects", f"{head}^{{commit}}", "--not", "HEAD")
+            git("update-ref", f"refs/heads/{self.branch}", head)
+            git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
+            git("reset", "--quiet")
+            self._hide_agent_config(git)
+
+    def set_aside(self, names: Iterable[str]) -> Path:
+        """Move files out of the worktree, into a folder that no clean-up removes."""
+        aside = self.state / "aside" / str(time.time_ns())
+        for name in names:
+            (aside / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.directory / name).rename(aside / name)
+        return aside
 
     def copy_uncommitted(self) -> None:
         """Make the files like those in the user's checkout, which is only read."""
@@ -236,12 +285,10 @@ class Worktree:
                 "--no-skip-worktree", [n for n in tracked() if os.path.lexists(self.directory / n)]
             )
             for pattern in patterns:
-                git.attempt("add", "--ignore-removal", "--", pattern)  # Fails on what is ignored.
+                # It fails on what is ignored.
+                git.attempt("add", "--ignore-removal", "--", pattern, **self.without_child_git)
         mark("--skip-worktree", tracked())
-        aside = self.state / "aside" / str(time.time_ns())
-        for path in present:
-            aside.mkdir(parents=True, exist_ok=True)
-            path.rename(aside / path.name)
+        self.set_aside(str(path.relative_to(self.directory)) for path in present)
 
 
 def _signature(index: Path) -> str:
@@ -252,8 +299,10 @@ def _signature(index: Path) -> str:
         return f"{now.st_ino} {now.st_mtime_ns} {now.st_size} {file.read().hex()}"
 
 
-def _add_all(git: Git, index: str) -> bytes:
-    added = git.attempt("add", "--all", "--verbose", "--ignore-errors", GIT_INDEX_FILE=index)
+def _add_all(git: Git, index: str, environment: Mapping[str, str]) -> bytes:
+    added = git.attempt(
+        "add", "--all", "--verbose", "--ignore-errors", GIT_INDEX_FILE=index, **environment
+    )
     if added.returncode > 1:  # 1 means that a path was unfit, such as an empty repository.
         raise GitError("add", text_of(added.stderr))
     return added.stdout

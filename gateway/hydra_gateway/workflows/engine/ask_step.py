@@ -10,6 +10,7 @@ from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.permission_request import describe, reads_attachment
 from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.prompt_builder import project_rules, verdicts
@@ -41,7 +42,8 @@ _GROUND_RULES = (
 _ACCESS = {
     "read": "Your folder is a throwaway copy of the project, if any. You cannot change it.",
     "write": "Your folder is a git worktree. Hydra commits it when you end, so do not commit, "
-    "push or switch branches. Each shell command waits for a person: prefer the file tools.",
+    "push or switch branches. Unless your shell says that it is sandboxed, each command waits "
+    "for a person, so prefer the file tools.",
 }
 _CONTINUED = (
     "An earlier try at this was interrupted. See what is already done, and go on from there."
@@ -74,6 +76,7 @@ class AskStep:
     copies: Copies
     attempt: StepAttempt
     permissions: Permissions
+    confinement: Confinement
     notebook: Notebook
     notes: Notes
     attachments: Attachments
@@ -140,9 +143,18 @@ class AskStep:
             traced = self.segment.trace.of(self.segment.id, _COMMAND)
             ran = {each.text for each in traced if each.key == call.key}
             decide = partial(self._may_write, call, mode, place, ran)
-            async with self.slots, call.assignment.agent.lease() as connection:
+            async with (
+                self.slots,
+                call.assignment.agent.lease() as connection,
+                self.confinement.tools(connection, place, progress, decide) as tools,
+            ):
+                if tools:
+                    mode, call = (
+                        Mode.SANDBOXED,
+                        replace(call, files=await tools.copy_in(call.files)),
+                    )
                 try:
-                    context = AttemptContext(connection, place.directory, mode, decide)
+                    context = AttemptContext(connection, place.directory, mode, decide, tools)
                     answer, model = await self.attempt.answer(call, context)
                 finally:
                     if call.tools.servers:  # The next writer here may be someone else's.

@@ -20,6 +20,7 @@ from hydra_gateway.tools.agents.events import (
 )
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.relay import relay
+from hydra_gateway.tools.agents.toolbox import Toolbox
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.workflows.engine import outputs
 from hydra_gateway.workflows.engine.budget import RunBudget
@@ -63,6 +64,7 @@ class AttemptContext:
     directory: Path
     mode: Mode
     decide: Decide
+    toolbox: Toolbox | None = None
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class StepAttempt:
         try:
             async with asyncio.timeout(call.budget.seconds_left()) as deadline:
                 words = relay(
-                    connection.prompt(session, context.mode, text, files),
+                    connection.prompt(session, context.mode, text, files, context.toolbox),
                     meter,
                     self.redactor,
                     context.directory,

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from hydra_channels.escapes import block, code, escape
+from hydra_gateway.base.identity import Role
+from hydra_gateway.base.text import undo_smart_punctuation
 from hydra_gateway.core.decisions import REVISE, Option
+from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.workspace.projects import suggested_check
-from hydra_gateway.tools.workspace.shell import undo_smart_punctuation
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.run import Run
 
@@ -58,11 +60,11 @@ async def settle_check(run: Run, *, optional: bool = True) -> None:
 async def verify(run: Run, key: str) -> Verification:
     """Run the project's check.
 
-    Untrusted code is run only after an owner's tap, and only as it was when they tapped.
+    With no sandbox, untrusted code is run only after an owner's tap, and only as it was then.
     """
     if not run.step(key):
         place = await run.workspace.place()
-        if (line := place.project.check) and not place.session.trusted:
+        if (line := place.project.check) and await _needs_a_tap(run, place):
             tree = (await run.workspace.snapshot()).tree
             text = f"Run the check in {place.label}? Its code is untrusted.\n{block(line, 'sh')}"
             options = (Option("run", "Run check"), _UNCHECKED)
@@ -72,13 +74,17 @@ async def verify(run: Run, key: str) -> Verification:
     return await run.do(key, partial(_check, run, None), Verification)
 
 
+async def _needs_a_tap(run: Run, place: Workplace) -> bool:
+    return await run.uses.check_runner.needs_a_tap(place, Role.OWNER)
+
+
 async def _check(run: Run, allowed_tree: str | None) -> Verification:
     place = await run.workspace.place()
     async with run.uses.workplaces.holding(place):
         now = await run.workspace.snapshot()
         if not (line := place.project.check):
             return Verification("", "", "Not checked: no /check is set.", now.tree)
-        if not place.session.trusted and now.tree != allowed_tree:
+        if now.tree != allowed_tree and await _needs_a_tap(run, place):
             return Verification("", "", f"Not checked: {code(line)} was not allowed.", now.tree)
         report = await run.uses.check_runner.run(place, now, run.segment.progress)
         run.note(_CHECKED, "check", line, tree=now.tree, passed=not place.session.failure)

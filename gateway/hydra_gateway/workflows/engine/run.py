@@ -257,6 +257,7 @@ async def running(
         copies,
         StepAttempt(segment, uses.consent, uses.meter, prices, uses.redactor),
         uses.permissions,
+        uses.confinement,
         uses.notebook,
         uses.notes,
         uses.attachments,

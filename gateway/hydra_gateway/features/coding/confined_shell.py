@@ -1,0 +1,106 @@
+"""One turn's commands in its session's sandbox, with git kept in step and hosts asked about."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from hydra_channels.escapes import escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.runner import Parked
+from hydra_gateway.features.coding.host_permissions import HostQuestions
+from hydra_gateway.features.coding.sandboxes import RunningSandbox, SessionSandbox
+from hydra_gateway.tools.sandbox.addresses import Destination
+from hydra_gateway.tools.sandbox.policy import SandboxError
+from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
+
+
+@dataclass(frozen=True)
+class ConfinedResult:
+    shell: ShellResult
+    allowed: list[Destination]
+    """Hosts that an owner allowed while it ran, perhaps too late for it."""
+    refused: list[Destination]
+    git_failure: str | None
+    """Why its commits could not be put on the session's branch."""
+
+
+class ConfinedShell:
+    def __init__(self, session: SessionSandbox, shell: Shell, progress: Progress) -> None:
+        self._session, self._shell = session, shell
+        self._progress, self._questions = progress, HostQuestions(session.place, progress)
+        self._refreshed: RunningSandbox | None = None
+
+    def __enter__(self) -> Self:
+        self._session.questions = self._questions
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._session.questions = None
+        self._questions.close()
+
+    def start_ahead(self) -> None:
+        self._session.process.start_ahead()
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator[RunningSandbox]:
+        async with AsyncExitStack() as stack:
+            try:
+                running = await stack.enter_async_context(self._session.process.lease())
+            except (SandboxError, OSError) as error:
+                raise TurnError(
+                    f"The sandbox did not start: {escape(str(error))}\nSee /sandbox."
+                ) from None
+            if running.withdrawn:
+                self._progress.tell(running.withdrawn.pop())
+            yield running
+
+    async def run_to_end(self, line: str, seconds: float) -> ConfinedResult:
+        """For a setup or a check: it is run again if it may have given up waiting for a host."""
+        while (result := await self.run(line, seconds)).shell.failure and result.allowed:
+            pass
+        return result
+
+    async def run(
+        self, line: str, seconds: float, folder: Path | None = None, *, leave_jobs: bool = False
+    ) -> ConfinedResult:
+        """Raises Parked, having ended the command, if a host's question goes unanswered."""
+        questions, earlier = self._questions, len(self._questions.outcomes)
+        async with self.lease() as running:
+            if running.git:
+                with suppress(OSError):  # A command has spoilt it, and git will say so.
+                    if self._refreshed is not running:
+                        await running.git.refresh()
+                        self._refreshed = running
+                    await running.git.bring_in_changes()
+            sandbox, git_failure = running.sandbox, None
+            command = asyncio.create_task(
+                self._shell.run(
+                    line,
+                    folder or sandbox.policy.directory,
+                    seconds,
+                    sandbox,
+                    leave_jobs=leave_jobs,
+                    is_waiting=lambda: questions.is_waiting,
+                )
+            )
+            parked = asyncio.create_task(questions.parked.wait())
+            try:
+                await asyncio.wait((command, parked), return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                command.cancel()
+                parked.cancel()
+                await asyncio.wait([command])
+                if running.git:  # Also after /stop, since it may have committed by then.
+                    with suppress(OSError, SandboxError):
+                        git_failure = await running.git.bring_out_commits()
+        await questions.settled()
+        if questions.parked.is_set():
+            raise Parked
+        outcomes = dict(questions.outcomes[earlier:])
+        allowed = [host for host, is_allowed in outcomes.items() if is_allowed]
+        refused = [host for host in outcomes if host not in allowed]
+        return ConfinedResult(command.result(), allowed, refused, git_failure)

@@ -1,0 +1,98 @@
+"""What one session's sandbox may touch, from its worktree, its trust and an owner's rules."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra_gateway.base.processes import child_environment
+from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.settings.loader import secrets_in
+from hydra_gateway.features.coding.rules import (
+    LOCAL_PORT,
+    READABLE,
+    WRITABLE,
+    PermissionRules,
+    rules_home,
+)
+from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.sandbox.policy import Policy
+from hydra_gateway.tools.sandbox.private_git import object_folders
+from hydra_gateway.tools.sandbox.toolchains import CERTIFICATE_VARIABLES, Toolchains
+
+_PROGRAM = re.compile(r"(?<![\w/.~$-])/[\w.@+/-]{1,300}/\.?bin/[\w.+-]+")
+
+
+@dataclass(frozen=True)
+class Openings:
+    """What an owner has added. A sandbox is started afresh when this changes."""
+
+    trusted: bool
+    programs: tuple[str, ...]
+    """Those that the project's check names by a whole path, such as a virtual environment's."""
+    readable: tuple[str, ...]
+    writable: tuple[str, ...]
+    ports: tuple[str, ...]
+
+    @staticmethod
+    def of(place: Workplace, rules: PermissionRules) -> "Openings":
+        session, programs = place.session, _PROGRAM.findall(place.project.check)
+        kinds = (READABLE, WRITABLE, LOCAL_PORT)
+        return Openings(
+            session.trusted,
+            tuple(programs),
+            *(tuple(rules.subjects(rules_home(session), kind)) for kind in kinds),
+        )
+
+
+def user_home(settings: Settings) -> Path:
+    return Path(settings.variables.get("HOME") or Path.home()).resolve()
+
+
+def prepare_policy(
+    settings: Settings, place: Workplace, openings: Openings, scratch: Path
+) -> Policy:
+    """Also makes the folders that it names, and the sandbox's home in `scratch`. Blocks."""
+    home, hydra, worktree = user_home(settings), settings.home.resolve(), place.worktree
+    given = settings.variables
+    # What the agent needs for its own login is not for its commands.
+    passed = {
+        name: value
+        for name, value in child_environment(settings).items()
+        if not any(secrets_in({name: value})) and not name.startswith(("XDG_", "OPENCODE_"))
+    }
+    passed |= {name: given[name] for name in CERTIFICATE_VARIABLES if name in given}
+    toolchains = Toolchains(home, passed)
+    private = {home, hydra, *(p.resolve() for p in (place.project.path, settings.workdir) if p)}
+    # Untrusted code must not leave anything where trusted code would later run it.
+    own_caches = worktree and not openings.trusted
+    caches = (
+        worktree.state / "caches"
+        if worktree and own_caches
+        else hydra / "caches" / place.project.key
+    )
+    caches.mkdir(parents=True, exist_ok=True)
+    (scratch / "home").mkdir(parents=True)
+    toolchains.fill_home(scratch / "home", caches.resolve())
+    readable = [*toolchains.readable(private, openings.programs), *_real(openings.readable)]
+    git_directory = None
+    if worktree:
+        worktree.sandbox_git_directory.mkdir(exist_ok=True)
+        git_directory = worktree.sandbox_git_directory.resolve()
+        readable += object_folders(worktree)
+    elif (place.directory / ".git").exists():  # Its hooks and settings run outside, later.
+        readable.append(place.directory.resolve() / ".git")
+    return Policy(
+        place.directory.resolve(),
+        writable=(caches.resolve(), *_real(openings.writable)),
+        readable=tuple(readable),
+        hidden=(*private, *settings.files),
+        git_directory=git_directory,
+        local_ports=tuple(map(int, openings.ports)),
+        environment=passed | toolchains.variables(),
+    )
+
+
+def _real(paths: Iterable[str]) -> list[Path]:
+    """They were real when added. One that has since become a link may be the sandbox's doing."""
+    return [path for path in map(Path, paths) if path.exists() and path.resolve() == path]
