@@ -11,10 +11,24 @@ WINDOWS_PATH = re.compile(r"(?<![^\s(*\"'])(?:[A-Za-z]:(?=\\)|(?=\\\\[^\W_]))")
 r"""Matches up to the first backslash of `C:\_build` or `\\server`, which escapes nothing."""
 NO_PATH = "\u2060"
 """Put before an escape that would pass for a path. Rendering takes it out."""
+COMMAND = re.compile(r"(?<![^\s(`*“\"'])/(?P<name>[a-z]++(?:-[a-z]++)*+)(?![\w/=-]|[.?]\w)")
+"""What is shaped like a command. It may as well be a web page's path."""
+NO_COMMAND = "\u2060/"
+"""A slash that starts no command. Rendering takes the mark out."""
 
 
 def escape(text: str) -> str:
-    return WINDOWS_PATH.sub(rf"\g<0>{NO_PATH}", _MARKUP.sub(r"\\\g<0>", text))
+    return verbatim(WINDOWS_PATH.sub(rf"\g<0>{NO_PATH}", _MARKUP.sub(r"\\\g<0>", text)))
+
+
+def verbatim(markdown: str) -> str:
+    """Someone else's Markdown, marked so that its `/status` is not respelled as Hydra's command.
+
+    A name with a hyphen is left open to that, since it can hardly mean anything else.
+    """
+    return COMMAND.sub(
+        lambda found: found[0] if "-" in found[0] else NO_COMMAND + found["name"], markdown
+    )
 
 
 def shorten(text: str, length: int) -> str:

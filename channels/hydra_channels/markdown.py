@@ -12,7 +12,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
-from hydra_channels.escapes import NO_PATH, WINDOWS_PATH
+from hydra_channels.escapes import NO_COMMAND, NO_PATH, WINDOWS_PATH
 from hydra_channels.layout import Writer
 from hydra_channels.styled import Styled
 
@@ -76,12 +76,12 @@ class Renderer:
 
     def unparsed(self, source: str) -> int:
         """How many characters rendering `source` would parse."""
-        source = _with_plain_newlines(source)
+        source = _normalised(source)
         known = source.startswith(self._settled_source)
         return len(source) - (len(self._settled_source) if known else 0)
 
     def render(self, source: str) -> Styled:
-        source = _with_plain_newlines(source)
+        source = _normalised(source)
         if not source.startswith(self._settled_source):
             self._begin()
         # In stretches, so that the tree of a long text is never in memory all at once.
@@ -131,8 +131,8 @@ def _settled_part(blocks: list[SyntaxTreeNode], lines: Sequence[str]) -> _Cut | 
     return None
 
 
-def _with_plain_newlines(source: str) -> str:
-    return source.replace("\r\n", "\n").replace("\r", "\n")
+def _normalised(source: str) -> str:
+    return source.replace("\r\n", "\n").replace("\r", "\n").replace(NO_COMMAND, "/")
 
 
 def _too_deep(tokens: Sequence[Token]) -> bool:

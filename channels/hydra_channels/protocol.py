@@ -92,6 +92,8 @@ class Limits:
     """A message at least this long may be the first piece of a paste that the client split."""
     command_prefix: str = "/"
     """What people type before a command's name, where the client keeps the slash for itself."""
+    command_hyphen: str = "-"
+    """What joins the words of a command's name, where a tap would send only the first."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,30 @@ class Incoming:
 
     It may be anyone's, and is unique only within the conversation's place.
     """
+    edited_at: float | None = None
+    """Set when this is a new version of the message with the same `id`."""
+    thread: str | None = None
+    """For `read_thread`, if it was written under messages that Hydra may not have been given."""
+
+
+@dataclass(frozen=True)
+class ThreadMessage:
+    """An earlier message in a thread, from a person or a bot."""
+
+    id: str
+    """In the form of `Incoming.id`."""
+    author: str
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    is_ours: bool = False
+
+
+@dataclass(frozen=True)
+class Thread:
+    messages: Sequence[ThreadMessage]
+    """Oldest first."""
+    has_gap: bool = False
+    """Some that follow the first message were not read."""
 
 
 @dataclass(frozen=True)
@@ -207,6 +233,9 @@ class Listener(Protocol):
         text starts with `/` however it was typed, and the bot's mention is taken out.
         """
 
+    def deleted(self, message_id: str) -> None:
+        """Someone has deleted the message with this `Incoming.id`, which may be unknown."""
+
     def takes_part_in(self, conversation: str) -> bool:
         """Whether Hydra has taken a message there, so that a thread needs no further mention."""
 
@@ -256,5 +285,8 @@ class Channel(Protocol):
 
     async def download(self, attachment: Attachment) -> bytes:
         """Fetch an attachment, refusing one that proves larger than `limits.download_bytes`."""
+
+    async def read_thread(self, thread: str, before: str) -> Thread:
+        """The first and the latest messages of an `Incoming.thread`, up to an `Incoming.id`."""
 
     async def close(self) -> None: ...

@@ -17,7 +17,7 @@ class Recorder:
         self.messages, self.moves, self.advice, self.facts = [], [], [], {}
         self.commits = self.connections = 0
         self.faults = 0  # How many of the next messages find the disk full.
-        self.strangers = set()
+        self.strangers, self.deletions = set(), []
 
     @property
     def texts(self):
@@ -44,6 +44,9 @@ class Recorder:
             self.faults -= 1
             raise OSError("the disk is full")
         self.messages.append(message)
+
+    def deleted(self, message_id):
+        self.deletions.append(message_id)
 
     def takes_part_in(self, conversation):
         taken = (each for each in self.messages if each.sender not in self.strangers)

@@ -21,6 +21,7 @@ from hydra_channels.protocol import (
     Pace,
     Refused,
     SetupReport,
+    Thread,
 )
 
 API_URL = "https://discord.com/api/v10"
@@ -91,6 +92,9 @@ class DiscordChannel:
         if not attachment.reference:
             raise Refused(f"a {attachment.name} is not a file")
         return await download(attachment.reference, self.limits.download_bytes)
+
+    async def read_thread(self, thread: str, before: str) -> Thread:
+        raise Refused("threads cannot be read here")
 
     async def close(self) -> None:
         await self._rest.close()

@@ -20,6 +20,7 @@ from hydra_channels.protocol import (
     Pace,
     Refused,
     SetupReport,
+    Thread,
     group_parts,
 )
 from hydra_channels.slack import connection, outbound, setup_check
@@ -129,6 +130,9 @@ class SlackChannel:
             if len(data) == attachment.size or not _WEB_PAGE.match(data):
                 return data
         raise Refused("Slack asked for a login instead; the app may lack the scope files:read")
+
+    async def read_thread(self, thread: str, before: str) -> Thread:
+        raise Refused("threads cannot be read here")
 
     async def close(self) -> None:
         await self._api.close()

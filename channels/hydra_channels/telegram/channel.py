@@ -20,7 +20,9 @@ from hydra_channels.protocol import (
     Listener,
     Outgoing,
     Pace,
+    Refused,
     SetupReport,
+    Thread,
     group_parts,
 )
 from hydra_channels.styled import Styled
@@ -45,6 +47,7 @@ LIMITS = Limits(
     typing_interval=4.5,
     download_bytes=20 * 2**20,
     split_paste=SPLIT_PASTE,
+    command_hyphen="_",
 )
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # A preview fetches an address a model wrote.
 
@@ -151,6 +154,9 @@ class TelegramChannel:
         file_id, most_bytes = attachment.reference, self.limits.download_bytes
         with translated():
             return await files.fetch(self._bot, file_id, most_bytes, self_hosted=self._self_hosted)
+
+    async def read_thread(self, thread: str, before: str) -> Thread:
+        raise Refused("Telegram lets no bot read earlier messages")
 
     async def close(self) -> None:
         for task in self._background_tasks:

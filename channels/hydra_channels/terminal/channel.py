@@ -4,7 +4,7 @@ import re
 import time
 import uuid
 
-from hydra_channels.protocol import Attachment, Incoming, Outgoing, Refused, SetupReport
+from hydra_channels.protocol import Attachment, Incoming, Outgoing, Refused, SetupReport, Thread
 from hydra_channels.styled import Styled
 
 PERSON = "owner"
@@ -72,6 +72,9 @@ class TerminalChannel:
 
     async def download(self, attachment: Attachment) -> bytes:
         raise Refused("the terminal takes no attachments")
+
+    async def read_thread(self, thread: str, before: str) -> Thread:
+        raise Refused("the terminal has no threads")
 
     async def close(self) -> None:
         """Nothing is held open."""

@@ -59,14 +59,9 @@ class Overview:
     aliases=("start",),
     as_task=AsTask.ALWAYS,
 )
-def show_help(request: Request, outbox: Outbox) -> str:
-    prefix = outbox.limits(request.address).command_prefix
-    return _help(request) + (f"\n\nHere, type {prefix} in place of /." if prefix != "/" else "")
-
-
-def _help(request: Request) -> str:
+def show_help(request: Request) -> str:
     allowed = commands_for(request.role)
-    topic = canonical(next(iter(request.text.split()), ""))
+    topic = canonical(next(iter(request.text.split()), "").removeprefix("!"))
     if topic == "all":
         return "\n".join(map(_line, allowed))
     if (found := COMMANDS.get(topic)) in allowed and found:
@@ -85,7 +80,7 @@ def _title(turn: Turn) -> str:
 
 
 def _line(each: Command) -> str:
-    return f"{escape(each.synopsis)} — {each.summary}"
+    return f"/{each.name} {escape(each.usage)}".strip() + f" — {each.summary}"
 
 
 @command(

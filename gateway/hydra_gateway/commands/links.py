@@ -33,13 +33,16 @@ def link(request: Request, links: Links, access: Access, outbox: Outbox, turns: 
     """Send it here, and then send the line that it gives from your other account. The two then
     share history, session and questions. Each keeps its own role."""
     if not (words := request.words(most=1)):
+        secret = links.offer(request.sender)
+        others = set(access.channels) - {channel_of(request.sender)}
+        line = outbox.command_for(others, f"/link {secret}")
         return (
-            f"Your link code is `{(secret := links.offer(request.sender))}`. From your account on "
-            f"the other app, send me this within {duration(CODE_SECONDS)}:\n\n`/link {secret}`\n\n"
+            f"Your link code is `{secret}`. From your account on "
+            f"the other app, send me this within {duration(CODE_SECONDS)}:\n\n{line}\n\n"
             "Whoever sends it can read this conversation, so give it to nobody."
         )
     if not (other := links.redeem(words[0])):
-        return "That is no valid code. Send /link from your other account to get one."
+        return "That is no valid code. Ask for one from your other account."
     ours, theirs = links.accounts(request.sender), links.accounts(other)
     if other in ours:
         return "Send that from your account on another app. This code is used up now."

@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import dataclass
+from zlib import crc32
 
 from sqlalchemy import bindparam, select
 
 from hydra_channels.protocol import Incoming
 from hydra_channels.styled import utf16_length
 from hydra_gateway.base.errors import TurnError, is_disk_full
-from hydra_gateway.base.identity import Role, place_of, qualified
+from hydra_gateway.base.identity import Role, channel_of, place_of, qualified
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import inbox
 from hydra_gateway.base.timing import Timing
@@ -19,11 +20,12 @@ from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.outbox import Outbox, well_formed
 from hydra_gateway.core.delivery.post import Priority
-from hydra_gateway.core.turns.details import NO_DETAILS, Piece, TurnDetails
+from hydra_gateway.core.turns.details import Piece, TurnDetails
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.split_messages import PAUSE
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
+from hydra_gateway.intake.edits import Edits, command_and_words
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,7 @@ class Admission:
     pairing: Pairing
     closed_places: ClosedPlaces
     dispatch: Dispatch
+    edits: Edits
     turns: Turns
     outbox: Outbox
     timing: Timing
@@ -49,6 +52,8 @@ class Admission:
         Raises only if nothing could be stored, so that the platform serves it again.
         """
         key = qualified(channel, message.id)
+        if message.edited_at:  # Telegram's times are whole seconds.
+            key += f" edited {message.edited_at} {crc32(well_formed(message.text).encode())}"
         if self.database.value(_SEEN, key=key):
             return
         address = self.moved_groups.stored_id(qualified(channel, message.conversation))
@@ -69,11 +74,13 @@ class Admission:
 
     def _admit(self, request: Request, message: Incoming) -> Answer:
         if request.role is Role.STRANGER:
-            if request.is_direct and not request.pressed:
+            if request.is_direct and not (request.pressed or message.edited_at):
                 self.pairing.greet(request.sender, well_formed(message.sender_name))
             return None
         if not self.access.is_enabled(request.address, by_settings=message.open_place):
-            return self.closed_places.handle(request)
+            return None if message.edited_at else self.closed_places.handle(request)
+        if message.edited_at:
+            return self.edits.apply(request, *request.details.messages)
         return self.dispatch.handle(request)
 
     def _accept(self, key: str, address: str, answer: Answer) -> None:
@@ -94,6 +101,7 @@ class Admission:
                 self.turns.stop_where(lambda turn: turn.sender == sender)
         home = self.links.home(sender)
         piece = self._piece(address, message.album, text, message.sent_at)
+        key, (command, _) = qualified(channel_of(sender), message.id), command_and_words(text)
         return Request(
             home if is_direct else address,
             address,
@@ -107,7 +115,9 @@ class Admission:
             vouched,
             sorted(self.links.accounts_at(home)),
             wake_at=self.timing.now() + PAUSE if piece else None,
-            details=TurnDetails(piece=piece) if piece else NO_DETAILS,
+            details=TurnDetails(
+                messages=(key,), typed_command=command, thread=message.thread, piece=piece
+            ),
         )
 
     def _piece(self, address: str, album: str | None, text: str, sent_at: float) -> Piece | None:

@@ -56,6 +56,9 @@ class ChannelListener:
         self.health.last_message_at = self.timing.now()
         self.admission.receive(self.name, message)
 
+    def deleted(self, message_id: str) -> None:
+        self.admission.edits.withdraw(qualified(self.name, message_id))
+
     def takes_part_in(self, conversation: str) -> bool:
         return self.records.any_in(self.moved_groups.stored_id(qualified(self.name, conversation)))
 

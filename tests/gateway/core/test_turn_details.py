@@ -6,7 +6,7 @@ from hydra_gateway.core.turns.details import TurnDetails
 
 STORED = {
     "piece": {"album": "7", "glue": None, "sent_at": 1.0},
-    "received": {"image": True, "binary": False},
+    "received": {"image": True, "binary": False, "document": True},
     "card": {"text": "Done.", "buttons": [["Diff", "/diff 1"]]},
     "held by a budget": ["overall", 2.0],
     "granted": ["npm test"],

@@ -53,7 +53,7 @@ async def test_codes_and_other_conversations_never_show_in_a_group(stage):
     await owner.says("/enable", "Enabled", mention=True)
 
     for name in ("link", "pending", "inbox", "worktrees"):
-        await owner.says(f"/{name}", f"/{name} to me in a direct message", mention=True)
+        await owner.says(f"/{name}", f"{name} to me in a direct message", mention=True)
 
 
 async def test_a_member_cannot_stop_or_clear_someone_elses_turn(stage, model):

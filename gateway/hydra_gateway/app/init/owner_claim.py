@@ -7,6 +7,7 @@ from contextlib import suppress
 from secrets import compare_digest
 from typing import Any
 
+from hydra_channels.command_spelling import spell_commands
 from hydra_channels.protocol import (
     Channel,
     ChannelError,
@@ -79,6 +80,9 @@ class Claim:
     def takes_part_in(self, conversation: str) -> bool:
         return False
 
+    def deleted(self, message_id: str) -> None:
+        """Nothing waits here."""
+
     def moved(self, old: str, new: str) -> None:
         """Groups play no part here."""
 
@@ -106,7 +110,7 @@ class Claim:
                 await asyncio.sleep(max(asked, _RETRY_SECONDS))
 
     async def _reply(self, conversation: str, text: str) -> None:
-        text = text.replace("/help", f"{self._channel.limits.command_prefix}help")
+        text = spell_commands(text, ["help"], self._channel.limits)
         with suppress(ChannelError, TimeoutError):
             async with asyncio.timeout(_GOODBYE_SECONDS):
                 await self._channel.send(conversation, Outgoing(Styled(text)))

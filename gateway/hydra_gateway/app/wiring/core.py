@@ -13,6 +13,7 @@ from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.timing import Timing
+from hydra_gateway.commands import COMMANDS
 from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.core.access.pairing import Pairing
@@ -51,7 +52,9 @@ class CoreParts:
         self.children = Children(settings.home / "run" / "children")
 
         self.moved_groups = MovedGroups(facts)
-        self.outbox = outbox = Outbox(database, channels, self.moved_groups, redactor, timing)
+        self.outbox = outbox = Outbox(
+            database, channels, self.moved_groups, redactor, timing, COMMANDS
+        )
         self.decisions = decisions = Decisions(database, outbox, timing)
         self.access = access = Access(database, settings.owners, channels, timing)
         self.links = Links(database, timing)

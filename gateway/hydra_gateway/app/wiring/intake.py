@@ -26,6 +26,7 @@ from hydra_gateway.features.schedule.zones import Zones
 from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
+from hydra_gateway.intake.edits import Edits
 from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.workflows.records import RunRecords
 
@@ -51,6 +52,7 @@ class IntakeParts:
             core.pairing,
             closed_places,
             self.dispatch,
+            Edits(core.records, turns, self.dispatch),
             turns,
             outbox,
             timing,

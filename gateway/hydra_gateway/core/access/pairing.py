@@ -92,9 +92,11 @@ class Pairing:
                 f"This bot has no owner yet. If it is yours, set `HYDRA_OWNER_IDS={sender}` "
                 f"and start it again. Your pairing code is `{secret}`."
             )
+        channels = set(map(channel_of, self._access.owner_conversations()))
+        line = self._outbox.command_for(channels, f"/approve {channel_of(sender)} {secret}")
         return (
             f"This bot is private. Your pairing code is `{secret}`, good for one hour. "
-            f"To let you in, its owner sends:\n\n`/approve {channel_of(sender)} {secret}`\n\n"
+            f"To let you in, its owner sends:\n\n{line}\n\n"
             f"Your id is `{local_id(sender)}`."
         )
 

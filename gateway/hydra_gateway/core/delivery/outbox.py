@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import astuple, replace
 
 from sqlalchemy import RowMapping, func, select
 
-from hydra_channels.escapes import escape
+from hydra_channels.command_spelling import spell_commands
+from hydra_channels.escapes import escape, verbatim
 from hydra_channels.protocol import Button, Channel, File, Limits
 from hydra_gateway.base.identity import channel_of
 from hydra_gateway.base.redaction import Redactor
@@ -33,7 +34,9 @@ class Outbox:
         moved_groups: MovedGroups,
         redactor: Redactor,
         timing: Timing,
+        commands: Container[str],
     ) -> None:
+        self._commands = commands
         self._database, self._channels = database, channels
         self._redactor, self._timing = redactor, timing
         self._moved_groups = moved_groups
@@ -58,6 +61,7 @@ class Outbox:
         If withdrawn within `delay` seconds, it is never seen.
         """
         reply = self._cleaned(Reply(reply) if isinstance(reply, str) else reply)
+        reply = self._spelled(conversation, reply)
         post_id = self._insert(
             conversation, reply, notify, priority, PostState.PENDING, decision_id
         )
@@ -90,7 +94,7 @@ class Outbox:
 
     def rewrite(self, conversation: str, post_id: int, reply: Reply) -> None:
         """Replace what a post shows, sent or not. An empty reply withdraws it."""
-        reply = self._cleaned(reply)
+        reply = self._spelled(conversation, self._cleaned(reply))
         self._database.update(outbox, post_id, state=PostState.PENDING, **_columns(reply))
 
         def show() -> None:
@@ -102,6 +106,17 @@ class Outbox:
 
     def limits(self, conversation: str) -> Limits:
         return self._channels[channel_of(conversation)].limits
+
+    def command_for(self, channels: Iterable[str], command: str) -> str:
+        """Markdown for a command that is to be sent on one of these channels, wherever shown."""
+        where: dict[str, str] = {}
+        for name in sorted(channels, key=lambda name: self._channels[name].limits.command_prefix)[
+            ::-1
+        ]:
+            limits = self._channels[name].limits
+            where.setdefault(spell_commands(f"`{command}`", self._commands, limits), name)
+        usual, *others = where or [f"`{command}`"]
+        return verbatim(usual + "".join(f", or on {where[o].capitalize()} {o}" for o in others))
 
     def text_shown(self, post_id: int) -> str:
         """The text that a streamed post had reached when the last process ended."""
@@ -174,6 +189,15 @@ class Outbox:
             if clean(button.command) == button.command  # Masked, it would do something else.
         )
         return Reply(well_formed(text), buttons, well_formed(clean(reply.footer)), file)
+
+    def _spelled(self, conversation: str, reply: Reply) -> Reply:
+        if not (channel := self._channels.get(channel_of(conversation))):
+            return reply
+        text, footer = (
+            spell_commands(each, self._commands, channel.limits)
+            for each in (reply.text, reply.footer)
+        )
+        return replace(reply, text=text, footer=footer)
 
     def _find(self, conversation: str, post_id: int) -> Post | None:
         if (pair := self._reconcilers.get(conversation)) and post_id in pair[0].posts:

@@ -21,6 +21,7 @@ class Piece:
 class FileKinds:
     image: bool = False
     binary: bool = False
+    document: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class SavedCard:
 @dataclass(frozen=True)
 class TurnDetails:
     # Set when the message comes in.
+    messages: tuple[str, ...] = ()
+    """The platform's ids of the messages that it was made from."""
+    typed_command: str = ""
+    """The name of the command that its text followed."""
+    thread: str | None = None
+    """The thread that it was written in, whose earlier messages it brings along."""
     piece: Piece | None = None
     command: str = ""
     """The name of the async command that the turn runs."""
@@ -69,6 +76,11 @@ class TurnDetails:
     card: SavedCard | None = None
     """A scheduled task's result card."""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it says nothing but which message the turn came from."""
+        return self == TurnDetails(messages=self.messages, typed_command=self.typed_command)
+
     def stored(self) -> dict[str, Any]:
         if self == NO_DETAILS:
             return {}
@@ -97,6 +109,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "piece": lambda value: Piece(**value),
     "received": lambda value: FileKinds(**value),
     "card": lambda value: SavedCard(value["text"], tuple(Button(*b) for b in value["buttons"])),
+    "messages": tuple,
     "granted": tuple,
     "budget_hold": tuple,
 }

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from hydra_channels.escapes import verbatim
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.store.database import Database
@@ -52,7 +53,7 @@ class TurnEndings:
             card = Reply(f"Done in {duration(max(1, progress.seconds))}. {progress.price}".strip())
         if card:
             self.outbox.post(turn.address, card)
-        self._copy(turn, Reply(answer), card)
+        self._copy(turn, Reply(verbatim(answer)), card)
 
     def failed(self, turn: Turn, progress: Progress | None, explanation: str) -> None:
         self._close(turn, progress, State.FAILED)
@@ -106,7 +107,7 @@ class TurnEndings:
             self.database.after_commit(lambda: setattr(progress, "over", True))
         else:
             said = self.outbox.text_shown(turn.post_id) if turn.post_id else ""
-            shown = Reply(said)
+            shown = Reply(verbatim(said))
         if turn.post_id:
             self.outbox.rewrite(turn.address, turn.post_id, shown)
         if turn.notice_id:

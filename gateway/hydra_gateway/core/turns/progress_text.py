@@ -1,5 +1,6 @@
 """What a running turn has said and done, as the reply that shows it."""
 
+from hydra_channels.escapes import verbatim
 from hydra_channels.protocol import Button
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Verbosity
@@ -44,7 +45,8 @@ class ProgressText:
         return Reply(self._text(), (stop,), footer)
 
     def finished(self, note: str = "") -> Reply:
-        return Reply(self._text(), footer="\n".join(filter(None, (self._activity(), note))))
+        footer = "\n".join(filter(None, (verbatim(self._activity()), note)))
+        return Reply(verbatim(self._text()), footer=footer)
 
     def start_new_message(self) -> None:
         """Go on in an empty reply."""

@@ -22,6 +22,7 @@ from hydra_gateway.core.turns.split_messages import continued_by, joined
 
 MOST_OPEN_TURNS = 50
 _KEEPS_PLACE_SECONDS = 5
+_KEPT = "Kept until you answer above"
 _NOTICE_DELAY = 0.5  # A message that waits for less than this needs no word about waiting.
 
 
@@ -88,6 +89,15 @@ class Turns:
             else:
                 self._records.add(turn)
             self.advance(turn.conversation)
+
+    def reword(self, turn: Turn, text: str, attachments: tuple[Attachment, ...]) -> None:
+        """Change a turn that has not started. It keeps its place."""
+        with self._database.transaction():
+            turn = self._records.change(turn, text=text, attachments=attachments)
+            if turn.state is State.HELD:
+                self._show_notice(turn, _KEPT, ())
+            elif turn.notice_id:
+                self._announce_wait(turn)
 
     def stop(self, *turns: Turn) -> None:
         """End open turns for good, whatever their state."""
@@ -170,7 +180,7 @@ class Turns:
                 # Platforms round the time of sending down to the second.
                 if turn.notice_id or turn.sent_at + 1 < decision.asked_at:
                     held = self._records.change(turn, state=State.HELD, route=route)
-                    self._show_notice(held, "Kept until you answer above", ())
+                    self._show_notice(held, _KEPT, ())
                 elif turn.role >= interrupted.role:
                     self._end(interrupted, State.STOPPED)
                 else:
@@ -217,8 +227,8 @@ class Turns:
     def _merge_follow_ups(self, turn: Turn, note: str) -> None:
         texts = [turn.text]
         for other in self._records.open_in(turn.conversation):
-            is_only_words = not (
-                other.attachments or other.quoted or other.details.stored() or other.session_id
+            is_only_words = other.details.is_plain and not (
+                other.attachments or other.quoted or other.session_id
             )
             if other.state is State.HELD and other.sender == turn.sender and is_only_words:
                 texts.append(other.text)

@@ -80,10 +80,10 @@ class Turn:
 
     @property
     def needs_unpacking(self) -> bool:
-        """Whether it has attachments that are not fetched yet."""
-        return bool(self.attachments) and not self.details.received
+        """Whether it has attachments or a thread that are not fetched yet."""
+        return bool(self.attachments or self.details.thread) and not self.details.received
 
-    def has(self, kind: Literal["image", "binary"]) -> bool:
+    def has(self, kind: Literal["image", "binary", "document"]) -> bool:
         return bool(self.details.received and getattr(self.details.received, kind))
 
 

@@ -12,7 +12,12 @@ def verdict_for(turn: Turn, role: Role, records: TurnRecords) -> Verdict:
     if turn.needs_unpacking:
         return Verdict(Route.UNPACK, "has attachments")
     previous = None if turn.task_id else records.last_route(turn.conversation)
-    verdict = route(turn.text, previous, has_image=turn.has("image"))
+    # Words that come with a file are mostly about it, and reading it needs no worktree. What was
+    # posted earlier in a thread says nothing of the kind.
+    has_file = (turn.has("image") or turn.has("document")) and not turn.details.thread
+    verdict = route(turn.text, previous, has_image=has_file)
+    if verdict.route is Route.VISION and not turn.has("image"):
+        verdict = Verdict(Route.CHAT, "has a document", unsure=True)
     if turn.has("binary"):
         verdict = Verdict(Route.CODE, "has a file that only the agent can open")
     if role < ROUTES[verdict.route].role:

@@ -32,12 +32,13 @@ def joined(earlier: Turn, turn: Turn) -> dict[str, Any]:
     assert earlier.details.piece
     glue = earlier.details.piece.glue
     kept = replace(earlier.details, piece=None)
+    added = replace(turn.details, messages=kept.messages + turn.details.messages)
     return {
         "text": ("\n" if glue is None else glue).join(filter(None, (earlier.text, turn.text))),
         "quoted": "\n".join(dict.fromkeys(filter(None, (earlier.quoted, turn.quoted)))),
         "attachments": (*earlier.attachments, *turn.attachments),
         "route": earlier.route or turn.route,
         "aside": earlier.aside or turn.aside,
-        "details": TurnDetails.from_stored(kept.stored() | turn.details.stored()),
+        "details": TurnDetails.from_stored(kept.stored() | added.stored()),
         "wake_at": turn.wake_at,
     }

@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar, overload
 
 from pydantic import TypeAdapter, ValidationError
 
-from hydra_channels.escapes import code
+from hydra_channels.escapes import code, verbatim
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
@@ -133,7 +133,7 @@ class Run:
             return Verdict(*step.result)
         await self.keep(f"{key}/{artifact.sha256[:12]}", artifact)
         file = artifact.file(segment.id)
-        raise Halt(artifact.summary, options, whole_key, artifact.sha256, file)
+        raise Halt(verbatim(artifact.summary), options, whole_key, artifact.sha256, file)
 
     async def each(
         self,

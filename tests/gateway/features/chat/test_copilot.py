@@ -174,7 +174,7 @@ async def test_what_the_start_script_is_told_to_install(unstarted, credentials):
 async def test_before_a_login(unstarted, github):
     unstarted.env["HYDRA_USE_COPILOT"] = "true"
     bot = await unstarted.start()
-    assert "/copilot-login" in await bot.owner.says("hello")
+    assert "/copilot_login" in await bot.owner.says("hello")
     assert "not logged in" in await bot.owner.says("/copilot-status")
     await bot.admit(bot.friend)
     assert "for owners" in await bot.friend.says("/copilot-login")
@@ -248,7 +248,7 @@ async def test_renewal_quota_and_a_missing_model(unstarted, github):
     assert (github.bearers.count(github.issued[2]), github.renewals) == (3, 2)
 
     github.refuses_chat, github.bearers = True, []
-    await bot.owner.says("hello again", expecting="/copilot-login")
+    await bot.owner.says("hello again", expecting="/copilot_login")
     assert (github.bearers, github.renewals) == (github.issued[2:4], 3)
 
     github.refuses_chat = False
@@ -330,6 +330,6 @@ async def test_opencode_logs_in_when_nothing_else_is_there(unstarted, github):
     assert not files_holding(token, Path(bot.env["HOME"]))
 
     github.refuses_chat = True
-    await bot.owner.says("hello", expecting="/copilot-login")
+    await bot.owner.says("hello", expecting="/copilot_login")
     await bot.owner.says("/copilot-logout", expecting="Logged out")
     assert not files_holding(token, bot.home)

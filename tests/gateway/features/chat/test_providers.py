@@ -155,7 +155,7 @@ async def test_copilot_is_for_owners_and_waits_for_its_login(unstarted, claude, 
     bot = await unstarted.start()
     await bot.admit(bot.friend, "guest")
 
-    assert "/copilot-login" in await bot.owner.says("hi")
+    assert "/copilot_login" in await bot.owner.says("hi")
     assert await bot.friend.says("hi") == "re: hi"
     assert (len(model.requests), claude.requests) == (1, [])
 
