@@ -9,7 +9,7 @@ from hydra_channels.protocol import Limits
 _TOKEN = re.compile(
     r"^ *(?P<fence>`{3,}|~{3,})[^`\n]*\n.*?(?:^ *(?P=fence)|\Z)"
     r"|\b(?:GET|POST|PUT|PATCH|DELETE) (?:/|`[^`\n]+`)"
-    rf"|(?P<ticks>(?<![`\\])`++)(?P<code>[^\n]{1, 500}?)(?P=ticks)|{COMMAND.pattern}",
+    rf"|(?P<ticks>(?<![`\\])`++)(?P<code>[^\n]{{1,500}}?)(?P=ticks)|{COMMAND.pattern}",
     re.MULTILINE | re.DOTALL,
 )
 _A_WEB_PAGE = re.compile(r"`? (?:endpoint|route|page|path|URL|folder|directory)\b")
