@@ -134,7 +134,8 @@ async def history():
             for text in ("hi", "/search the word1", "/usage"):
                 await timed(stage.owner, text)
         async with row(stage, "`/forget` of those, and clearing the index"):
-            await timed(stage.owner, "/forget", "Forgotten")
+            await timed(stage.owner, "/forget", "for good?")
+            await timed(stage.owner, "/ok", "Forgotten")
             segments = "SELECT count(*) < 5 FROM search_index_data"
             await eventually(lambda: stage.query(segments)[0][0])
 

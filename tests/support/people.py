@@ -66,6 +66,11 @@ class Person:
         await eventually(lambda: not self.platform.has_unread())
         return None
 
+    async def forgets(self, expecting="Forgotten"):
+        self.send("/forget")
+        await self.answer("for good?")
+        return await self.taps("Forget", expecting)
+
     def press_data(self, data, on):
         """Send a button's data, whether or not this person was ever shown that button."""
         self.mark_read()

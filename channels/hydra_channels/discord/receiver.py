@@ -12,6 +12,7 @@ from hydra_channels.discord.poster import Poster
 from hydra_channels.discord.roles import Roles
 from hydra_channels.escapes import shorten
 from hydra_channels.protocol import ChannelError, Incoming, Listener, group_conversation
+from hydra_channels.unreadable import skipping_unreadable
 
 log = logging.getLogger(__name__)
 
@@ -83,8 +84,10 @@ class Receiver:
 
     async def _pass_on(self, client: discord.Client, message: discord.Message) -> None:
         assert client.user
-        channel = message.channel.id
-        if incoming := inbound.translate(message, client.user.id, self.listener):
+        channel, incoming = message.channel.id, None
+        with skipping_unreadable("Discord", self.listener):
+            incoming = inbound.translate(message, client.user.id, self.listener)
+        if incoming:
             self.cursors.watch(channel, inbound.home_of(message), message.id - 1)
             if incoming.conversation == group_conversation(channel, message.id):
                 self.poster.expect_thread(message.id, incoming.text)

@@ -9,6 +9,7 @@ from hydra_channels.protocol import Listener, Unavailable, group_parts
 from hydra_channels.slack import history, inbound
 from hydra_channels.slack.api import Api, Identity, Json
 from hydra_channels.slack.bookmark import Bookmark
+from hydra_channels.unreadable import skipping_unreadable
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +91,10 @@ class Receiver:
         key = inbound.message_id(event)
         if self._bookmark.has(key):
             return
-        if message := inbound.message(event, self._me.user, self._listener):
+        message = None
+        with skipping_unreadable("Slack", self._listener):
+            message = inbound.message(event, self._me.user, self._listener)
+        if message:
             name = await self._api.name_of(message.sender)
             direct = inbound.is_direct(event["channel"])
             if direct:

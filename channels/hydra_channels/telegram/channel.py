@@ -31,6 +31,7 @@ from hydra_channels.telegram.errors import translated
 from hydra_channels.telegram.pieces import SPLIT_PASTE
 from hydra_channels.telegram.privacy import Privacy
 from hydra_channels.telegram.requests import Requests
+from hydra_channels.unreadable import skipping_unreadable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -90,7 +91,8 @@ class TelegramChannel:
             while True:
                 updates = await long_poll.fetch(self._bot, offset, wait, listener)
                 for update in updates:
-                    self._reader.read(update, me, listener)
+                    with skipping_unreadable("Telegram", listener):
+                        self._reader.read(update, me, listener)
                     if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):
                         self._in_background(self._privacy.check(chat, listener))
                     if update.callback_query:

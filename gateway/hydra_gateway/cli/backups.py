@@ -57,6 +57,7 @@ def restore(
             fail(f"{file} is not a file. Backups are in {home / 'backups'}, unless you moved them.")
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         copies.stage(file, home)
+        keeps_access = copies.keeps_access(home)
         try:
             with FileLock(home / "hydra.lock", blocking=False):
                 copies.put_in_place(home)
@@ -69,6 +70,8 @@ def restore(
     except (copies.StoreError, DaemonError) as error:
         fail(f"Nothing was restored. {error}")
     print(f"Restored {file}. The database that it replaced, if any, is in {home / 'backups'}.")
+    if not keeps_access:
+        print("Access is as it was in the backup, so anyone revoked since must be revoked again.")
 
 
 def _have_daemon_take(staged: Path, home: Path) -> None:

@@ -8,7 +8,7 @@ from hydra_channels.escapes import block, code, escape
 from hydra_channels.protocol import File
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.redaction import Redactor, masked_notice
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -42,6 +42,7 @@ async def diff(
     """Committed or not, new files too: a summary, a picture, and the patch as a file."""
     place = workplaces.current(request.conversation, request.role, *request.numbers(1))
     worktree, most = place.in_git(), outbox.limits(request.address).upload_bytes
+    masked: list[str] = []
 
     def gather() -> tuple[Snapshot, list[diffs.FileChange], list[File]]:
         from hydra_gateway.tools.workspace.diff_picture import draw_patch
@@ -50,9 +51,11 @@ async def diff(
         git, trees = worktree.checkout(), (place.base_of(now), now.tree)
         if not (changed := diffs.changes(git, *trees)):
             return now, [], []
-        patch = redactor.clean_bytes(diffs.patch(git, *trees))
+        patch = redactor.clean_bytes(original := diffs.patch(git, *trees))
         picture = draw_patch(patch[:_PICTURED_BYTES].decode(errors="replace"))
         name = worktree.branch.replace("/", "-")
+        if patch != original:
+            masked.append(masked_notice(f"{name}.patch"))
         return (
             now,
             changed,
@@ -71,7 +74,7 @@ async def diff(
         buttons.append(place.button("Merge", "merge", now))
     for file in files:
         progress.tell(Reply(file=file))
-    return Reply(summary, tuple(buttons))
+    return Reply(summary, tuple(buttons), "".join(masked))
 
 
 def _in_pieces(name: str, data: bytes, most: int) -> list[File]:

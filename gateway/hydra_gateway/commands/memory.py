@@ -71,12 +71,13 @@ def memory(
 
 
 @command("forget", summary="Delete the notes and history here, for good", role=Role.GUEST)
-def forget(request: Request, history_deleter: HistoryDeleter) -> str:
-    """It also stops what is running. Anyone but an owner deletes only their own. Worktrees and
-    scheduled tasks stay."""
+def forget(request: Request, history_deleter: HistoryDeleter) -> str | None:
+    """It asks first, and stops what is running. Anyone but an owner deletes only their own.
+    Worktrees and scheduled tasks stay."""
     if request.text.strip():
         return "Nothing was deleted. /forget by itself deletes everything; /memory drops one note."
-    return history_deleter.forget(_authority(request), request.address)
+    history_deleter.ask(_authority(request), request.address)
+    return None
 
 
 @command(

@@ -14,7 +14,7 @@ from hydra_gateway.core.decisions import REVISE, Decision, Decisions
 _FACT = "awaited notes"
 _NOTE_WAIT = HOUR
 _ASSENT = re.compile(
-    r"\W*(ok(ay)?|yes|yep|sure|approved?|lgtm|(looks|sounds) good|go( ahead| on)?|no|cancel)?\W*",
+    r"\W*+(ok(ay)?|yes|yep|sure|approved?|lgtm|(looks|sounds) good|go( ahead| on)?|no|cancel)?\W*",
     re.IGNORECASE,
 )
 

@@ -57,8 +57,9 @@ class Admission:
         if self.database.value(_SEEN, key=key):
             return
         address = self.moved_groups.stored_id(qualified(channel, message.conversation))
-        request = self._request(qualified(channel, message.sender), address, message)
+        sender = qualified(channel, message.sender)
         try:
+            request = self._request(sender, address, message)
             with self.database.transaction():
                 self._accept(key, address, self._admit(request, message))
         except TurnError as refusal:
@@ -67,7 +68,7 @@ class Admission:
             if is_disk_full(error):  # There may be room for the refusal, and the message be lost.
                 raise
             log.exception("A message could not be handled")
-            known = request.role > Role.STRANGER
+            known = self.access.role(sender, vouched=message.vouched is not False) > Role.STRANGER
             self._accept(
                 key, address, "Hydra failed to handle that; see its log." if known else None
             )

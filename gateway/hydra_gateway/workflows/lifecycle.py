@@ -37,7 +37,7 @@ BEHIND = "behind"
 """The detail of a gate that opens by itself when the run with this id has ended."""
 RESTART = Option("restart", "Start again")
 CANCEL = Option(NO, "Cancel")
-_TERMS = re.compile(r"\n[ \t]*[/!]run[ \t]+(grant|budget)\b([^\n]*)\s*\Z", re.IGNORECASE)
+_TERMS = re.compile(r"\n[ \t]*[/!]run[ \t]+(grant|budget)\b([^\n]*+)\s*\Z", re.IGNORECASE)
 
 
 @dataclass

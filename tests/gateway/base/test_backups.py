@@ -7,11 +7,15 @@ import pytest
 from alembic.command import upgrade
 from sqlalchemy import create_engine
 
+from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store import backup
 from hydra_gateway.base.store.backup import StoreError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.schema import alembic_config
 from hydra_gateway.base.store.tables import REVISION
+from hydra_gateway.base.store.tables.core import rules
+from hydra_gateway.core.access.roles import Access
+from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 
@@ -110,3 +114,35 @@ def test_a_migration_runs_only_after_a_backup(tmp_path):
     Database(file).close()
     assert revision(file) == REVISION
     assert revision(tmp_path / "backups" / "before-upgrade-from-0001.db") == "0001"
+
+
+async def test_a_restore_lets_nobody_back_in_and_hides_no_worktree(bot):
+    await bot.admit(bot.friend)
+    copy, rule = bot.root / "copy.db", dict.fromkeys(("project", "kind", "subject"), "x")
+    bot.parts[Database].insert(rules, rule | {"role": 3, "granted_by": "x"})
+    await bot.friend.says("hi")
+    backup.copy(bot.home / "hydra.db", copy)
+    await bot.owner.says(f"/revoke telegram {bot.friend.id}")
+    await bot.owner.says("/permissions revoke 1", "Revoked")
+    bot.parts[Sessions].begin(SessionRecord("telegram:1001", "/p", "newer", "/p", 0), enter=True)
+    await bot.stop()
+
+    backup.stage(copy, bot.home)
+    await bot.start()
+
+    assert bot.parts[Access].role(f"telegram:{bot.friend.id}") is Role.STRANGER
+    assert [each.title for each in bot.parts[Sessions].all()] == ["newer"]
+    assert "Nothing is always" in await bot.owner.says("/permissions")
+
+
+async def test_a_fresh_install_takes_nothing_from_a_backup(bot):
+    await bot.admit(bot.friend)
+    copy, rule = bot.root / "copy.db", dict.fromkeys(("project", "kind", "subject"), "x")
+    bot.parts[Database].insert(rules, rule | {"role": 3, "granted_by": "x"})
+    await bot.friend.says("hi")
+    await bot.stop()
+    (bot.home / "hydra.db").rename(copy)
+    Database(bot.home / "hydra.db").close()
+
+    assert "revoked again" in (await bot.run("restore", copy))[1]
+    assert bot.query("SELECT count(*) FROM rules") == [(1,)]

@@ -128,5 +128,5 @@ async def test_hydra_goes_on_where_that_release_left_off(stage, model, revision)
         assert len(times_asked(model)) == 2  # Neither the intake nor the plan was asked for again.
 
     model.script = lambda request: Reply("Fine.")
-    await owner.says("/forget", "1 note")
+    await owner.forgets("1 note")
     await owner.says("/search biscuit", "Nothing here")

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, SettingsError, load_settings
 from hydra_gateway.base.settings.loader import NAMES
 from tests.support import settings_pages
@@ -113,3 +114,44 @@ async def test_a_bad_chat_setting_turns_off_only_chat_and_the_owner_hears_once(u
 
     assert "HYDRA_CHAT_BASE_URL" in await bot.owner.says("hi")
     assert len(bot.owner.transcript) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "is_secret"),
+    [
+        ("POSTGRES_PASSWORD=postgres", False),
+        ("DATABASE_URL=postgres://postgres:postgres@localhost/shop", False),
+        ("RABBITMQ_PASSWORD=password123", False),
+        ("SORT_KEY=created_at", False),
+        ("PARTITION_KEY=customerAccountId", False),
+        ("HYDRA_CHAT_API_KEY=lm-studio", False),
+        ("SSH_KEY=/dev/null", False),
+        ("DB_PASSWORD=Summer2024", True),
+        ("DB_PASSWORD=correct-horse-battery", True),
+        ("SMTP_PASSWORD=abcd efgh ijkl mnop", True),
+        ("SMTP_PASSWORD=qzkxvwpmtr", True),
+        ("SHOP_API_KEY=my-own-long-key", True),
+        ("MAPS_KEY=AIzaSyD4k9Qw7", True),
+        ("AWS_SECRET_ACCESS_KEY=/JalrXUtnFEMI/K7MDENG", True),
+    ],
+)
+def test_a_common_word_is_no_secret(load, line, is_secret):
+    assert (Redactor(load(line).secrets).clean(line) != line) == is_secret
+
+
+@pytest.mark.parametrize("home", ["$HOME", "${HOME}"])
+def test_a_path_may_start_with_a_variable(tmp_path, home):
+    (file := tmp_path / "settings").write_text(f"HYDRA_HOME={home}/state\nHYDRA_WORKDIR={home}")
+    settings = load_settings({"HOME": str(tmp_path)}, file)
+    assert (settings.home, settings.workdir) == (tmp_path / "state", tmp_path)
+    with pytest.raises(SettingsError, match="HOME, which is not set"):
+        load_settings({}, file)
+
+
+def test_what_was_stored_under_a_variables_name_still_opens(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (old := tmp_path / "$HOME").mkdir()
+    (old / "hydra.db").touch()
+    settings = load_settings({"HOME": "/elsewhere", "HYDRA_HOME": "$HOME"})
+    assert settings.home == old
+    assert "move that folder" in settings.problems[0].message

@@ -14,7 +14,9 @@ from hydra_gateway.base.store.schema import alembic_config
 from hydra_gateway.base.store.tables import REVISION, metadata
 from hydra_gateway.base.store.tables.core import inbox, outbox
 from hydra_gateway.base.store.tables.memory import is_ordinary
+from hydra_gateway.base.store.tables.workflows import events, runs
 from hydra_gateway.base.timing import DAY
+from hydra_gateway.core.decisions import NO, Decisions, Option, Question
 from tests.rig.loopback import until
 
 
@@ -57,11 +59,12 @@ async def test_state_is_private_to_its_user(bot):
 
 async def test_pruning_keeps_only_what_is_still_needed(bot):
     await bot.owner.says("hi")
-    await bot.stranger.says("hi")
+    await bot.stranger.says("hi")  # Its question expires.
+    bot.parts[Decisions].ask(Question("test", "?", (Option(NO, "No"),)), ["telegram:1001"])
     await bot.settled()
     database = bot.parts[Database]
 
-    prune(database, bot.timing.now() + 31 * DAY)
+    await prune(database, bot.timing.now() + 31 * DAY)
 
     assert database.all(inbox.select()) == []
     assert [bool(row["decision_id"]) for row in database.all(outbox.select())] == [True]
@@ -80,3 +83,33 @@ async def test_a_message_is_not_confirmed_until_it_is_stored(bot):
 
     assert await bot.owner.gets() == "re: hi"
     assert len(bot.model.requests) == 1
+
+
+async def test_old_decisions_and_traces_go_unless_something_waits_on_them(bot):
+    database, asking, now = bot.parts[Database], bot.parts[Decisions], bot.timing.now()
+    for subject, expires_at in (("open", None), ("expired", now), ("withdrawn", None)):
+        question = Question("test", "?", (Option(NO, "No"),), subject, expires_at=expires_at)
+        number = asking.ask(question, [])
+    asking.withdraw(number, "")
+    blank = {"limits": {}, "options": {}, "granted": [], "details": {}, "kind": "prompt"}
+    for run_id, ended_at in ((1, now), (2, None)):
+        for table in (runs, events):
+            given = blank | {"ended_at": ended_at, "run_id": run_id, "text": "words"}
+            needed = (c for c in table.c if c.name in given or not (c.nullable or c.primary_key))
+            database.insert(table, {c.name: given.get(c.name, 0) for c in needed})
+
+    await prune(database, now + 29 * DAY)
+    assert len(bot.query("SELECT id FROM decisions")) == 3
+    await prune(database, now + 91 * DAY)
+    assert bot.query("SELECT subject FROM decisions") == [("open",)]
+    assert bot.query("SELECT text = 'words' FROM events ORDER BY id") == [(0,), (1,)]
+    await prune(database, now + 366 * DAY)
+    assert bot.query("SELECT id FROM runs") == bot.query("SELECT run_id FROM events") == [(2,)]
+
+
+def test_an_effect_that_fails_drops_no_other(tmp_path):
+    done = []
+    with closing(Database(tmp_path / "hydra.db")) as database, database.transaction():
+        database.after_commit(lambda: 1 / 0)
+        database.after_commit(lambda: done.append("second"))
+    assert done == ["second"]

@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_channels.protocol import Pace
+from hydra_channels.protocol import File, Pace
 from hydra_channels.telegram.channel import LIMITS
+from hydra_gateway.core.delivery import post
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.rate_limits import edit_gap
 from tests.rig.flood import Flood
@@ -12,7 +13,7 @@ from tests.rig.loopback import until
 from tests.rig.markup import utf16_len
 from tests.rig.model import Reply
 from tests.rig.scenarios import long_markdown
-from tests.support.waits import PATIENCE
+from tests.support.waits import PATIENCE, eventually
 
 
 @pytest.mark.slow
@@ -192,3 +193,51 @@ async def test_a_429_in_mid_stream_leaves_the_whole_answer_in_the_same_message(b
 
     assert await bot.owner.gets("END") == text
     assert [message.id for message in bot.owner.messages] == [growing]
+
+
+async def test_a_file_that_alone_fails_lets_later_answers_pass_and_still_arrives(bot):
+    bot.telegram.fail_next(1000, method="sendDocument")
+    bot.parts[Outbox].post("telegram:1001", post.Reply(file=File("a.txt", b"text")))
+    assert await bot.owner.says("hi", "re: ") == "re: hi"
+    await bot.owner.sees("The file a.txt is not getting through")
+    await bot.restart()
+    assert await bot.owner.says("again", "re: ") == "re: again"
+
+    bot.telegram.stop_failing()
+
+    assert await eventually(bot.owner.files) == {"a.txt": b"text"}
+
+
+async def test_what_never_gets_through_ends_in_a_notice(unstarted):
+    unstarted.timing = replace(unstarted.timing, longest_retry=0.001)
+    bot = await unstarted.start()
+    bot.telegram.fail_next(1000, method="sendDocument")
+    bot.parts[Outbox].post("telegram:1001", post.Reply(file=File("a.txt", b"text")))
+
+    notice = await bot.owner.sees("The file a.txt could not be delivered")
+    assert await eventually(lambda: bot.owner.transcript == [notice])
+
+
+async def test_an_answer_whose_edits_fail_is_sent_anew(bot, model):
+    model.script, model.tokens_per_second = lambda request: Reply("word " * 40 + "END"), 100
+    bot.telegram.fail_next(1000, method="editMessageText")
+    assert await bot.owner.says("hi", "END") == "word " * 40 + "END"
+
+
+async def test_a_long_outage_keeps_the_order(unstarted):
+    unstarted.timing = replace(unstarted.timing, longest_retry=0.001)
+    bot = await unstarted.start()
+    bot.telegram.fail_next(61, method="sendMessage")
+    for word in ("one", "two", "three"):
+        bot.parts[Outbox].post("telegram:1001", word)
+    await bot.owner.sees("three")
+    assert bot.owner.transcript == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize("step", ["core.access.links.Links.home", "telegram.inbound._incoming"])
+async def test_a_message_that_cannot_be_taken_in_holds_up_no_other(bot, monkeypatch, step):
+    package = "hydra_channels" if step.startswith("telegram") else "hydra_gateway"
+    with monkeypatch.context() as patch:
+        patch.setattr(f"{package}.{step}", lambda *arguments: [][0])
+        assert "Hydra" in await bot.owner.says("first")
+    assert await bot.owner.says("second", "re: ") == "re: second"

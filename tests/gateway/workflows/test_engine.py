@@ -265,7 +265,7 @@ async def test_forgetting_takes_runs_with_it(quick, model, start):
     model.script = cast({"reader": answer(summary="zebra"), "writer": FINE})
     start(planned, "about a giraffe")
     await quick.owner.card("Approve")
-    await quick.owner.says("/forget", expecting="Forgotten")
+    await quick.owner.forgets()
     await quick.owner.taps("Approve", expecting="not yours")
     assert "No runs" in await quick.owner.says("/runs")
 

@@ -68,7 +68,7 @@ async def _check_git(settings: Settings) -> Finding:
         stderr=DEVNULL,
     )
     said = (await child.communicate())[0].decode(errors="replace")
-    if not (version := re.search(r"(\d+)\.(\d+)", said)):
+    if not (version := re.search(r"(?<!\d)(\d+)\.(\d+)", said)):
         return fault(f"{program} does not run. Install git; on a Mac, run: xcode-select --install")
     if (int(version[1]), int(version[2])) < _GIT_FOR_MERGING:
         return fault(f"git {version[0]} is too old for /merge. Install 2.38 or newer.")

@@ -92,7 +92,7 @@ def _opencode_model(settings: Settings) -> str | None:
 
 def _read_jsonc(file: Path) -> dict[str, object]:
     string = r'("(?:\\.|[^"\\])*")'
-    text = re.sub(rf"{string}|//[^\n]*|/\*.*?\*/", r"\1", file.read_text(), flags=re.DOTALL)
+    text = re.sub(rf"{string}|//[^\n]*|/\*.*?(?:\*/|\Z)", r"\1", file.read_text(), flags=re.S)
     config = json.loads(re.sub(rf"{string}|,(?=\s*[\]}}])", r"\1", text))
     return config if isinstance(config, dict) else {}
 

@@ -51,6 +51,8 @@ class MemoryParts:
             core.outbox,
             self.eraser,
             self.scrubber,
+            core.decisions,
+            core.timing,
         )
         core.lifetime.runs(self.history_deleter.run)
         core.lifetime.runs(self.scrubber.run)

@@ -44,6 +44,6 @@ class ToolParts:
 async def _prune_daily(database: Database, attachments: Attachments, timing: Timing) -> None:
     await asyncio.sleep(60)  # Out of the way of the backlog that a start brings.
     while True:
-        prune(database, timing.now())
+        await prune(database, timing.now())
         await asyncio.to_thread(attachments.expire)
         await asyncio.sleep(DAY)

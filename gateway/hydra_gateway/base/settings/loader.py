@@ -1,6 +1,7 @@
 """Reading settings: the environment first, then --env-file, then $HYDRA_HOME/.env."""
 
 import io
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 
 from dotenv.parser import parse_stream
 
+from hydra_gateway.base.redaction import is_ordinary
 from hydra_gateway.base.settings import parsers
 from hydra_gateway.base.settings.declarations import (
     PLATFORM_TOKENS,
@@ -30,6 +32,12 @@ _GO_TOGETHER = (
     (Part.SLACK, (), ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")),
 )
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_PUBLIC_NAME = re.compile(r"(PUBLIC|PUBLISHABLE)_?KEY$", re.IGNORECASE)
+_CREDENTIAL_KEY = re.compile(
+    r"API|SECRET|PRIVATE|ACCESS|AUTH|SIGN|CRYPT|LICEN|MASTER|ADMIN|APP|JWT", re.IGNORECASE
+)
+_PATHS = ("workdir", "agent", "voice_model")
+_VARIABLE = re.compile(r"^\$(?:\{(\w+)\}|(\w+))")  # Further in, a dollar may be part of a name.
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/\s]+)@")
 # What a phone or a word processor wraps around a pasted value.
 STRAY = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xa0 “”‘’„"
@@ -52,7 +60,7 @@ def load_settings(environment: Mapping[str, str], env_file: Path | None = None) 
         if not _exists(env_file):
             raise SettingsError(f"{env_file} does not exist. Check the path after --env-file.")
         values = _read(env_file, problems) | values
-    home = _home(values)
+    home = _home(values, problems)
     if _exists(home / ".env") and not (env_file and env_file.samefile(home / ".env")):
         values = _read(home / ".env", problems) | values
 
@@ -61,7 +69,8 @@ def load_settings(environment: Mapping[str, str], env_file: Path | None = None) 
         if (value := values.get(declared.name)) and (text := value.text.strip().strip(STRAY)):
             named = f"{declared.name}{value.origin}"
             try:
-                parsed[attribute] = declared.parse(text)
+                is_path = attribute in _PATHS
+                parsed[attribute] = declared.parse(_expanded(text, values) if is_path else text)
             except ValueError as error:
                 problems.append(Problem(declared.part, f"{named} {error}."))
                 if isinstance(error, parsers.PartlyWrong):
@@ -85,12 +94,30 @@ def _exists(file: Path) -> bool:
         ) from None
 
 
-def _home(values: Mapping[str, _Value]) -> Path:
-    default = Path(values["HOME"].text if "HOME" in values else "~") / ".hydra"
+def _home(values: Mapping[str, _Value], problems: list[Problem]) -> Path:
+    if not (given := values.get("HYDRA_HOME")):
+        return parsers.path(str(Path(values["HOME"].text if "HOME" in values else "~", ".hydra")))
+    text = given.text.strip(STRAY)
     try:
-        return parsers.path(values.get("HYDRA_HOME", _Value(str(default))).text.strip(STRAY))
+        # Up to 0.2.0 the name was taken as written, and what was stored there must still open.
+        if _VARIABLE.search(text) and _exists((old := parsers.path(text)) / "hydra.db"):
+            advice = f"Hydra's data is in {old}. Stop Hydra and move that folder to {text}."
+            problems.append(Problem(Part.NOTHING, advice))
+            return old
+        return parsers.path(_expanded(text, values))
     except ValueError as error:
         raise SettingsError(f"HYDRA_HOME {error}.") from None
+
+
+def _expanded(path: str, values: Mapping[str, _Value]) -> str:
+    """A path with the variable that it starts with filled in, as a shell would."""
+
+    def fill(found: re.Match[str]) -> str:
+        if (name := found[1] or found[2]) not in values:
+            raise ValueError(f"names ${name}, which is not set. Write the whole path")
+        return values[name].text
+
+    return _VARIABLE.sub(fill, path)
 
 
 def _read(file: Path, problems: list[Problem]) -> dict[str, _Value]:
@@ -139,13 +166,19 @@ def _conflicts(variables: Mapping[str, str], parsed: Mapping[str, Any]) -> Itera
 
 
 def secrets_in(variables: Mapping[str, str]) -> Iterator[str]:
+    """The secret values among these variables. A common word or a file's path is none."""
     for name, text in variables.items():
-        if _SECRET_NAME.search(name):
-            yield text.strip().strip(STRAY)
+        value = text.strip().strip(STRAY)
+        if _SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name):
+            # A sort key or a cache key is a name, which may have several words.
+            is_name = name.upper().endswith("KEY") and not _CREDENTIAL_KEY.search(name)
+            is_path = value.startswith(("/", "~/")) and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
+            if not is_path and not is_ordinary(value, 4 if is_name else 1):
+                yield value
         encoded = _URL_PASSWORD.findall(text)
         if name.startswith("OTEL_") and name.endswith("_HEADERS"):
             encoded += (_credential(header) for header in text.split(","))
-        yield from (*encoded, *map(unquote, encoded))
+        yield from (each for each in (*encoded, *map(unquote, encoded)) if not is_ordinary(each))
 
 
 def _credential(header: str) -> str:

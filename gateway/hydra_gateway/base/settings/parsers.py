@@ -158,7 +158,7 @@ def variable_names(value: str) -> tuple[str, ...]:
 
 def senders(value: str) -> frozenset[str]:
     found, wrong = set(), []
-    for position, item in enumerate(_items(re.sub(r"\s*:\s*", ":", value)), start=1):
+    for position, item in enumerate(_items(":".join(map(str.strip, value.split(":")))), start=1):
         channel, _, sender = item.rpartition(":")
         channel, sender = channel.lower() or "telegram", sender.upper()
         if channel in SENDER_IDS and re.fullmatch(SENDER_IDS[channel], sender, re.ASCII):

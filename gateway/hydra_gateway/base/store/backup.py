@@ -14,6 +14,12 @@ _READ_POSITIONS = ("discord:cursors", "slack:bookmark")
 # Discord drops a post whose number it has just seen.
 _TABLES_WITH_VISIBLE_IDS = ("decisions", "outbox")
 _IDS_SKIPPED = 10_000
+_POSTS_MADE = "SELECT seq FROM sqlite_sequence WHERE name = 'outbox'"
+# True where a row's absence counts too, as for a rule that was revoked.
+_KEPT_AS_NOW = {
+    **dict.fromkeys(("members", "places", "projects", "sessions"), False),
+    **dict.fromkeys(("vouches", "links", "rules", "checkpoints"), True),
+}
 # Whatever was under way when the copy was made has ended since, and must not happen again.
 _END_OPEN_WORK = {
     "turns": "state = 'stopped' WHERE state IN ('queued', 'running', 'held')",
@@ -110,7 +116,7 @@ def put_in_place(home: Path) -> None:
 
 
 def carry_over(replaced: Path, restored: Path) -> None:
-    """Copy the seen message ids and the id counters into a restored database.
+    """Copy access, worktrees, seen message ids and id counters into a restored database.
 
     Slack and Discord would otherwise serve again every message since the backup, and with ids given
     out again, an old card's button would answer a new question. `replaced` is only read, and may be
@@ -130,18 +136,65 @@ def carry_over(replaced: Path, restored: Path) -> None:
         database.executemany(
             "INSERT OR IGNORE INTO inbox (id, received_at) VALUES (?, ?)", received
         )
+        if _is_later_state(replaced, database):
+            _keep_access_and_worktrees(database, replaced)
         numbers |= {table: max(last, numbers.get(table, 0)) for table, last in given_out.items()}
         database.execute("DELETE FROM sqlite_sequence")
         database.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", numbers.items())
 
 
+def _is_later_state(replaced: Path, restored: sqlite3.Connection) -> bool:
+    """Whether `replaced` can be read and went on from the backup, unlike a fresh install's."""
+    try:
+        with closing(_open_untouched(replaced)) as now:
+            counts = [each.execute(_POSTS_MADE).fetchone() or (0,) for each in (now, restored)]
+            for table in ("sessions", "outbox"):
+                query = f"SELECT id, created_at FROM {table}"
+                made = dict(restored.execute(query))
+                if any(made.get(number, at) != at for number, at in now.execute(query)):
+                    return False
+    except sqlite3.Error:
+        return False
+    return bool(counts[0] >= counts[1])
+
+
+def _keep_access_and_worktrees(database: sqlite3.Connection, replaced: Path) -> None:
+    """Take over what going back must not undo: who may do what, and what is on the disk."""
+    for table, is_whole in _KEPT_AS_NOW.items():
+        try:
+            with closing(_open_untouched(replaced)) as now:
+                found = now.execute(f"SELECT * FROM {table}")
+                names, rows = [each[0] for each in found.description], found.fetchall()
+        except sqlite3.Error:
+            continue
+        known = {each[1] for each in database.execute(f"PRAGMA table_info({table})")}
+        shared = [name for name in names if name in known]  # An older release's copy lacks some.
+        if is_whole:
+            database.execute(f"DELETE FROM {table}")
+        columns, marks = ", ".join(f'"{name}"' for name in shared), ", ".join("?" * len(shared))
+        database.executemany(
+            f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({marks})",
+            ([row[names.index(name)] for name in shared] for row in rows),
+        )
+
+
 def _read(file: Path) -> tuple[list[tuple[str, float]], dict[str, int]]:
-    how = "mode=ro" if Path(f"{file}-wal").exists() else "mode=ro&immutable=1"  # It makes no files.
-    with closing(sqlite3.connect(f"{file.absolute().as_uri()}?{how}", uri=True)) as database:
+    with closing(_open_untouched(file)) as database:
         return (
             database.execute("SELECT id, received_at FROM inbox").fetchall(),
             dict(database.execute("SELECT name, seq FROM sqlite_sequence")),
         )
+
+
+def _open_untouched(file: Path) -> sqlite3.Connection:
+    how = "mode=ro" if Path(f"{file}-wal").exists() else "mode=ro&immutable=1"  # It makes no files.
+    return sqlite3.connect(f"{file.absolute().as_uri()}?{how}", uri=True)
+
+
+def keeps_access(home: Path) -> bool:
+    """Whether putting the staged backup in place would keep access as it is now."""
+    with closing(_open_untouched(staged(home))) as restored:
+        return _is_later_state(home / DATABASE, restored)
 
 
 def _end_work_under_way(database: sqlite3.Connection) -> None:

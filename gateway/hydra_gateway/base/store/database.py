@@ -4,8 +4,9 @@ Calls are synchronous and made on the event loop. A commit takes about a millise
 no other task can run in the middle of a transaction.
 """
 
+import logging
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,8 @@ from sqlalchemy.pool import NullPool
 
 from hydra_gateway.base.store.backup import StoreError
 from hydra_gateway.base.store.schema import bring_up_to_date
+
+log = logging.getLogger(__name__)
 
 
 class Database:
@@ -69,14 +72,12 @@ class Database:
             self._connection.commit()
         except BaseException:
             self._connection.rollback()
-            for undo in reversed(self._on_rollback):
-                undo()
+            _run_each(reversed(self._on_rollback))
             raise
         finally:
             self._after_commit = None
             self._on_rollback.clear()
-        for effect in effects:
-            effect()
+        _run_each(effects)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Run `effect` after the commit.
@@ -127,6 +128,15 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _run_each(effects: Iterable[Callable[[], object]]) -> None:
+    """Run every effect. The transaction is over, so one that fails undoes neither it nor others."""
+    for effect in effects:
+        try:
+            effect()
+        except Exception:
+            log.exception("An effect of a transaction failed")
 
 
 # Building a statement costs more than running it, so the commonest are built once.

@@ -12,7 +12,7 @@ from hydra_channels.command_spelling import spell_commands
 from hydra_channels.escapes import escape, verbatim
 from hydra_channels.protocol import Button, Channel, File, Limits
 from hydra_gateway.base.identity import channel_of
-from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.redaction import Redactor, masked_notice
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import outbox
 from hydra_gateway.base.timing import Timing
@@ -23,7 +23,7 @@ from hydra_gateway.core.delivery.reconciler import Reconciler
 
 log = logging.getLogger(__name__)
 
-_UNDELIVERABLE = "A reply could not be delivered in full"
+_UNDELIVERABLE = "could not be delivered in full"
 
 
 class Outbox:
@@ -181,14 +181,17 @@ class Outbox:
     def _cleaned(self, reply: Reply, *, unfinished: bool = False) -> Reply:
         clean = self._redactor.clean
         text = self._redactor.clean_unfinished(reply.text) if unfinished else clean(reply.text)
+        footer = reply.footer
         if file := reply.file:
-            file = replace(file, name=clean(file.name), data=self._redactor.clean_bytes(file.data))
+            if (data := self._redactor.clean_bytes(file.data)) != file.data:
+                footer = f"{footer}\n\n{masked_notice(file.name)}".strip()
+            file = replace(file, name=well_formed(clean(file.name)), data=data)
         buttons = tuple(
-            replace(button, label=clean(button.label))
+            replace(button, label=well_formed(clean(button.label)))
             for button in reply.buttons
             if clean(button.command) == button.command  # Masked, it would do something else.
         )
-        return Reply(well_formed(text), buttons, well_formed(clean(reply.footer)), file)
+        return Reply(well_formed(text), buttons, well_formed(clean(footer)), file)
 
     def _spelled(self, conversation: str, reply: Reply) -> Reply:
         if not (channel := self._channels.get(channel_of(conversation))):
@@ -243,8 +246,9 @@ class Outbox:
             values["text"] = post.reply.text
         with self._database.transaction():
             self._database.update(outbox, post.id, **values)
-            if refusal and not post.reply.text.startswith(_UNDELIVERABLE):
-                self.post(post.conversation, f"{_UNDELIVERABLE}: {escape(refusal)}")
+            if refusal and _UNDELIVERABLE not in post.reply.text:
+                notice = f"{post.reply.name} {_UNDELIVERABLE}: {refusal}"
+                self.post(post.conversation, escape(notice))
 
 
 def well_formed(text: str) -> str:

@@ -28,6 +28,11 @@ class Reply:
     footer: str = ""
     file: File | None = None
 
+    @property
+    def name(self) -> str:
+        """What to call it at the start of a notice."""
+        return f"The file {self.file.name}" if self.file else "A reply"
+
 
 class Priority(IntEnum):
     COMMAND = 0
@@ -68,7 +73,12 @@ class Post:
     """Whether the conversation may show something other than the newest content."""
     due: float = 0.0
     edits: int = 0
-    faults: int = 0
+    failures: int = 0
+    """Failed tries in a row."""
+    delay_notice: str | None = None
+    """The id of the message that says it is held up."""
+    set_aside: bool = False
+    """It fails while the platform works, so later posts do not wait for it."""
     _renderer: Renderer = field(default_factory=Renderer)
     _splitter: Splitter = field(default_factory=Splitter)
     _layout: tuple[Reply, bool, list[RenderedPart]] | None = None

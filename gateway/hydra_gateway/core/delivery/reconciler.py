@@ -14,9 +14,12 @@ from hydra_channels.protocol import (
     ChannelError,
     MessageGone,
     Moved,
+    Outgoing,
     Refused,
     SlowDown,
+    Unavailable,
 )
+from hydra_channels.styled import Styled
 from hydra_gateway.base.errors import is_disk_full
 from hydra_gateway.base.identity import channel_of, local_id, place_of, qualified
 from hydra_gateway.base.timing import Timing, wait_for_event
@@ -27,7 +30,8 @@ from hydra_gateway.core.delivery.rate_limits import RateLimiter, SharedRateLimit
 log = logging.getLogger(__name__)
 
 _TYPING_AFTER = 0.3  # An answer that comes sooner needs no announcing.
-_MOST_FAULTS = 5
+_TRIES_IN_ORDER = 5
+_TRIES_ASIDE = 20  # With the usual timing, about an hour.
 
 
 class Reconciler:
@@ -95,7 +99,7 @@ class Reconciler:
         elif now >= self._typing_due:
             self._typing_due = now + (self._limits.typing_interval or math.inf)
             if self._shared.may_show_typing():
-                with suppress(ChannelError):
+                with suppress(Exception):
                     await self._channel.show_typing(self._target)
             return 0
         return min(soonest, self._typing_due - now)
@@ -112,7 +116,7 @@ class Reconciler:
     async def _attempt(self, post: Post) -> None:
         try:
             await self._advance(post)
-            self._failures = 0
+            self._failures = post.failures = 0
         except SlowDown as flood:
             log.warning("%s: %s", self._conversation, flood)
             self._failures, self._paused_until = 0, time.monotonic() + flood.seconds
@@ -122,19 +126,51 @@ class Reconciler:
             self._moved_groups.record(old, qualified(channel_of(old), move.place))
             self._back_off(post)
         except Refused as refusal:
-            log.warning("%s refused post %d: %s", self._conversation, post.id, refusal)
-            post.due = math.inf
-            if not post.source:
-                await self._store(post, PostState.REFUSED, str(refusal))
+            await self._give_up(post, str(refusal))
         except ChannelError as outage:
             log.log(logging.DEBUG if self._failures else logging.WARNING, "Not sent: %s", outage)
-            self._back_off(post)
+            await self._failed(post, str(outage))
         except Exception:
             log.exception("Post %d could not be delivered", post.id)
-            self._back_off(post)
-            post.faults += 1
-            if post.faults >= _MOST_FAULTS:  # It stays stored, and the next start tries again.
-                self.posts.pop(post.id, None)
+            await self._failed(post, "an error in Hydra; see its log")
+        if post.delay_notice and post.id not in self.posts:
+            with suppress(Exception):
+                await self._channel.delete(self._target, post.delay_notice)
+            self._own.take()
+
+    async def _failed(self, post: Post, reason: str) -> None:
+        """Keep the order through an outage, but let others pass a post that alone fails.
+
+        A notice tells the two apart: the platform takes it, and the post fails again at once.
+        """
+        post.stale = True
+        post.failures += not post.source
+        if post.delay_notice and not post.set_aside:
+            post.set_aside, post.failures = True, 0
+        if not post.set_aside:
+            if post.failures < _TRIES_IN_ORDER or not await self._tell_of_delay(post):
+                self._back_off(post)
+        elif post.failures < _TRIES_ASIDE:
+            wait = min(self._timing.first_retry * 2**post.failures, 15 * self._timing.longest_retry)
+            post.due = time.monotonic() + wait
+        else:
+            await self._give_up(post, reason)
+
+    async def _tell_of_delay(self, post: Post) -> bool:
+        notice = Styled(f"{post.reply.name} is not getting through. I keep trying.")
+        for limiter in self._shared.needed(edit=False):
+            await limiter.queue(post.priority)
+        with suppress(Exception):
+            message = Outgoing(notice, key=f"{post.id}-late")
+            post.delay_notice = await self._channel.send(self._target, message)
+        self._own.take()
+        return bool(post.delay_notice)
+
+    async def _give_up(self, post: Post, reason: str) -> None:
+        log.warning("%s refused post %d: %s", self._conversation, post.id, reason)
+        post.due = math.inf
+        if not post.source:
+            await self._store(post, PostState.REFUSED, reason)
 
     def _back_off(self, post: Post) -> None:
         post.stale = True
@@ -190,7 +226,7 @@ class Reconciler:
     async def _write(self, post: Post, index: int, wanted: list[RenderedPart]) -> None:
         try:
             if index >= len(wanted):
-                with suppress(Refused):
+                with suppress(ChannelError if post.set_aside else Refused):
                     await self._channel.delete(self._target, post.parts[index].message_id)
                 del post.parts[index]
             elif index == len(post.parts):
@@ -200,7 +236,11 @@ class Reconciler:
                 try:
                     await self._channel.edit(self._target, message_id, wanted[index].message)
                     post.parts[index] = post.parts[index]._replace(digest=wanted[index].digest)
-                except MessageGone:
+                except (MessageGone, Unavailable) as fault:
+                    # Where only edits fail, a new message gets the text through.
+                    is_gone = isinstance(fault, MessageGone)
+                    if isinstance(fault, SlowDown) or not (is_gone or post.set_aside):
+                        raise
                     self._own.take()
                     post.parts[index] = await self._send(post, wanted[index])
         finally:

@@ -87,6 +87,10 @@ class TurnEraser:
             self.database.run(runs.delete().where(here))
         return ids
 
+    def drop_questions_about(self, conversation: str, *, but: str) -> None:
+        """Delete the questions that no turn asked, some of which hold messages back."""
+        self._drop_decisions((decisions.c.subject == conversation) & (decisions.c.kind != but))
+
     def delete_traces(self, run_ids: list[int]) -> list[int]:
         """Delete one slice of the runs' events and steps. Returns the runs that still have some."""
         if not run_ids:

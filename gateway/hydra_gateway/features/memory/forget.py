@@ -1,6 +1,7 @@
 """Forgetting a conversation: a short history at once, and a long one in the background."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.store.tables.core import outbox, sessions, turns
 from hydra_gateway.base.text import counted
-from hydra_gateway.base.timing import YIELD_SECONDS
+from hydra_gateway.base.timing import HOUR, YIELD_SECONDS, Timing
+from hydra_gateway.core.decisions import NO, Decision, Decisions, Option, Question
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Priority
 from hydra_gateway.core.turns.conversations import Conversations
@@ -22,6 +24,7 @@ from hydra_gateway.features.memory.eraser import TurnEraser
 from hydra_gateway.features.memory.notes import Notes
 from hydra_gateway.features.memory.scrubber import DatabaseScrubber
 
+_KIND = "forget"
 _DUE = "forgetting due"
 _UNDER_WAY = "Deleting a long history. It is no longer used, and I will say when it is gone."
 
@@ -70,14 +73,41 @@ class HistoryDeleter:
         posts: Outbox,
         eraser: TurnEraser,
         scrubber: DatabaseScrubber,
+        decisions: Decisions,
+        timing: Timing,
     ) -> None:
+        self._decisions, self._timing = decisions, timing
+        decisions.on_answer(_KIND, self._answered)
         self._database, self._facts, self._notes = database, facts, notes
         self._records, self._queue, self._conversations = records, queue, conversations
         self._outbox, self._eraser, self._scrubber = posts, eraser, scrubber
         self._asked = asyncio.Event()
         self._withhold(self._jobs())
 
-    def forget(self, by: Authority, address: str) -> str:
+    def ask(self, by: Authority, address: str) -> None:
+        """Ask before deleting, since nothing brings it back."""
+        whose = "all the" if by.role is Role.OWNER else "your"
+        question = Question(
+            _KIND,
+            f"Delete {whose} notes and history here, for good? This cannot be undone.",
+            (Option("yes", "Forget"), Option(NO, "Keep")),
+            address,
+            _stored(by),
+            by.role,
+            by.sender,
+            expires_at=self._timing.now() + HOUR,
+        )
+        for earlier in self._decisions.waiting(_KIND):
+            if (earlier.subject, earlier.sender) == (address, by.sender):
+                self._decisions.withdraw(earlier.id, "Asked again below.")
+        self._decisions.ask(question, [address])
+
+    def _answered(self, decision: Decision) -> None:
+        if decision.answer != NO:
+            report = self._forget(_authority(decision.details), decision.subject)
+            self._outbox.post(decision.subject, report, priority=Priority.COMMAND)
+
+    def _forget(self, by: Authority, address: str) -> str:
         """Delete what `by` may delete, and return the reply. Use in a transaction.
 
         That includes what each linked account said before it was linked.
@@ -118,6 +148,7 @@ class HistoryDeleter:
         ]
         if by.role is Role.OWNER:
             job.runs += self._eraser.drop_runs(by.conversation)
+            self._eraser.drop_questions_about(by.conversation, but=_KIND)
         self._queue.stop(*stopped)
         unwanted = outbox.c.id.in_([turn.post_id for turn in stopped if turn.post_id])
         self._eraser.withdraw_unsent(unwanted)
@@ -132,13 +163,13 @@ class HistoryDeleter:
         job.notes += self._notes.drop(by)
         job.stopped += len(stopped)
         job.is_everything &= is_alone and not self._notes.of(by.conversation)
-        job.left.append((asdict(replace(by, accounts=list(by.accounts))), job.newest_turn))
+        job.left.append((_stored(by), job.newest_turn))
 
     def _advance(self, job: _Job) -> bool:
         """Erase one slice of each conversation and of the posts. True at the end."""
         before, job.left = job.left, []
         for stored, newest in before:
-            by = replace(Authority(**stored), role=Role(stored["role"]))
+            by = _authority(stored)
             erased = self._eraser.delete_turns(newest, by)
             job.turns += erased.turns
             job.with_files += erased.with_files
@@ -150,8 +181,7 @@ class HistoryDeleter:
         job.runs = self._eraser.delete_traces(job.runs)
         if job.left or job.next_post or job.runs:
             return False
-        if job.turns or job.notes or job.had_sessions:
-            self._scrubber.ask(job.with_files)
+        self._scrubber.ask(job.with_files)
         return True
 
     def _jobs(self) -> list[_Job]:
@@ -165,3 +195,11 @@ class HistoryDeleter:
         self._records.withheld = {
             by["conversation"]: job.newest_turn for job in jobs for by, _ in job.left
         }
+
+
+def _stored(by: Authority) -> dict[str, Any]:
+    return asdict(replace(by, accounts=list(by.accounts)))
+
+
+def _authority(stored: Mapping[str, Any]) -> Authority:
+    return replace(Authority(**stored), role=Role(stored["role"]))

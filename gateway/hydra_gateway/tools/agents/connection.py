@@ -28,8 +28,13 @@ from hydra_gateway.tools.files.attachments import SavedFile
 log = logging.getLogger(__name__)
 
 _CANCEL_SECONDS = 5
-_OUT_OF_QUOTA = re.compile(
-    r"quota|usage limit|rate.?limit|limit reached|hit your limit|credit|too many requests",
+OUT_OF_QUOTA = re.compile(
+    # Whole words only: an error may quote a branch or a path, such as fix-credit-card-form.
+    r"(?<![\w/.-])(quota|(usage|rate|spend(ing)?).?limit(s|ed)?|limit reached|hit your limit"
+    r"|too many requests|credit balance|(insufficient|out of|more|no|enough)( AI)? credits?"
+    r"|credits (are )?(exhausted|depleted)|\w{0,20}(insufficient_quota|quota_exceeded)"
+    r"|\w{0,20}(usage|rate)_limit(ed|_error|_exceeded|_reached)|resource_exhausted)"
+    r"(?![\w/-]|\.\w)",
     re.IGNORECASE,
 )
 _CUT_SHORT = {
@@ -315,7 +320,7 @@ class Connection:
         except acp.RequestError as error:
             details = error.data.get("details", "") if isinstance(error.data, dict) else ""
             reason = f"{str(error).removeprefix('Internal error: ')} {details}".strip()
-            kind = OutOfQuota if _OUT_OF_QUOTA.search(reason) else AgentError
+            kind = OutOfQuota if OUT_OF_QUOTA.search(reason) else AgentError
             raise kind(f"{self.name} reports: {reason}") from None
         except OSError as error:
             self._broken = True

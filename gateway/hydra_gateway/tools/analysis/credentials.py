@@ -34,7 +34,7 @@ _OUR_OWN = {
 }
 # Most lines cannot hold a token, and most changes need not even load the detectors.
 _MAY_BE_A_TOKEN = re.compile(r"[\w+/=-]{20}|PRIVATE KEY|xox.-|hooks\.slack|_authToken|eyJ")
-_MAY_BE_NAMED = re.compile(r"(?i)(?:key|pass|pwd|secret|contrase).*[=:\"']")
+_MAY_BE_NAMED = re.compile(r"(?i)(?:key|pass|pwd|secret|contrase).{0,200}?[=:\"']")
 _IN_A_URL = re.compile(r"://[^\s:/@]*:([^\s/@]+)@")
 _NAMED_TOKEN = re.compile(r"""(?i)token["']?\s*[:=]+\s*["']([\w.+/=-]{20,})["']""")
 _PLACEHOLDER = re.compile(

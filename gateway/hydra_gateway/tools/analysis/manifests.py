@@ -9,7 +9,7 @@ from hydra_gateway.tools.analysis.languages.paths import folder_of, name_of
 from hydra_gateway.tools.analysis.sources import Files
 
 _Listed = Iterable[tuple[str, object]]
-_REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*((?:[<>=!~@;(].*)?)$")
+_REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*+(?:\[[^\]]*\])?\s*((?:[<>=!~@;(].*)?)$")
 _EXAMPLE = re.compile(r"\.?env(?:\.\w+)?\.(?:example|sample|template|dist)|(?:example|sample)\.env")
 _ASSIGNMENT = re.compile(r"(?m)^[ \t]*(#[ \t]*)?(?:export )?([A-Za-z_]\w*)[ \t]*(?:=(.*))?$")
 # Python packages whose import is not a word of their name.
@@ -127,7 +127,9 @@ def _pyproject(text: str) -> Iterator[tuple[str, object]]:
 
 def _setup_py(text: str) -> _Listed:
     lists = re.findall(
-        r"(?is)(?:require|deps|extras)\w*\s*=\s*[\[({](.*?)[\])}]\s*[,)]?\s*\n", text
+        r"(?is)(?:require|deps|extras)\w{0,40}+\s*=\s*[\[({]"
+        r"(.*?)(?:[\])}](?:\s*+[,)])?[ \t\r]*+\n|\Z)",
+        text,
     )
     return _requirements(re.findall(r"""["']([^"'\n]+)["'](?!\s*:)""", " ".join(lists)))
 

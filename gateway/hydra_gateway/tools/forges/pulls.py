@@ -12,7 +12,7 @@ _NUMBER = re.compile(
     r"(?<!Merge )\b(?:PR ?#|(?<!\ba )PR |(?<!\ba )pull request #?)(\d{1,9})\b", re.IGNORECASE
 )
 _CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
-_SLUG = re.compile(r"([\w.-]+)/([\w.-]+?)(?:\.git)?/*$")
+_SLUG = re.compile(r"(?<![\w.-])([\w.-]+)/([\w.-]+?)(?:\.git)?/*$")
 _FAILED = (
     "failure",
     "error",

@@ -39,7 +39,7 @@ _PACKAGE_SETTINGS = (
     ".config/uv/uv.toml",
 )  # fmt: skip
 _LOGIN = re.compile(r"auth|token|password|username|proxy|cache|prefix|key|://[^/\s]*@", re.I)
-_CERTIFICATE_SETTING = re.compile(r"^\s*(?:cafile|cert)\s*=\s*(/.+?)\s*$", re.MULTILINE)
+_CERTIFICATE_SETTING = re.compile(r"^[ \t]*(?:cafile|cert)\s*=\s*(/.*\S)", re.MULTILINE)
 CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT",

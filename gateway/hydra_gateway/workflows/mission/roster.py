@@ -24,7 +24,7 @@ from hydra_gateway.workflows.mission.squads import NAME, Squad, read_squad
 _SHIPPED = Path(str(files("hydra_gateway.workflows") / "squads"))
 _SCAFFOLD = _SHIPPED / "_scaffold.md"
 _MOST_SQUADS = 30
-_ENDING = re.compile(r"(?:\.(?:md|markdown|txt))+$", re.IGNORECASE)  # Notepad adds .txt unseen.
+_ENDING = re.compile(r"(?:\.(?:md|markdown|txt)){1,4}$", re.I)  # Notepad adds .txt unseen.
 _NOT_A_SQUAD = re.compile(
     r"^[._~#]|~$|\.(?:bak|sw.|tmp|orig)$|^(?:readme\b|thumbs\.db|desktop\.ini)|:zone", re.IGNORECASE
 )

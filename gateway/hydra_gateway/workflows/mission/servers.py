@@ -15,7 +15,7 @@ from hydra_gateway.base.settings.declarations import PLATFORM_TOKENS
 
 _REFERENCE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
 _NEVER_PASSED = (*PLATFORM_TOKENS, "GITHUB_TOKEN")
-_SECRET_ARGUMENT = re.compile(r"(?i)(?:^|[\s?&])-*[\w-]*(?:api.?key|token|secret|password)=\S")
+_SECRET_ARGUMENT = re.compile(r"(?i)(?:^|[\s?&])[\w-]*(?:api.?key|token|secret|password)=\S")
 _SECRET_OPTION = re.compile(r"(?i)--[\w-]*(?:api.?key|token|secret|password)")
 _SECRET_NAME = re.compile(r"(?i)(?:key|token|secret|password|authorization)$")
 HOW_TO_GIVE_A_SECRET = "Set it in Hydra's .env, and write ${NAME} under env or headers"

@@ -79,7 +79,7 @@ def read_order(text: str) -> Order:
     order, rest = Order(), text.strip()
     while step := _take(order, rest):
         order, rest = step
-    if re.fullmatch(r"focus\b\W*\w*\W*", rest, re.IGNORECASE):
+    if re.fullmatch(r"focus\b\W*+\w*\W*", rest, re.IGNORECASE):
         raise TurnError(f"A focus is one of {', '.join(map(code, FOCUSES))}.")
     if not order.kind and re.fullmatch(r"(PR|pull request)\W*", rest, re.IGNORECASE):
         raise TurnError("Give its number too, as in `/review PR #12`.")

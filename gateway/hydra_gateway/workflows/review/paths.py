@@ -4,7 +4,7 @@ import fnmatch
 import posixpath
 import re
 
-LIKE_A_PATH = re.compile(r"\S*(?:[/*]\S*|\.\w{1,10})|\.")
+LIKE_A_PATH = re.compile(r"[^\s/*]*[/*]\S*|\S*\.\w{1,10}|\.")
 
 
 def matches(file: str, path: str) -> bool:

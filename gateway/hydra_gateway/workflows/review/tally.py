@@ -23,7 +23,7 @@ from hydra_gateway.workflows.review.findings import (
 from hydra_gateway.workflows.review.material import Material
 from hydra_gateway.workflows.review.prompts import labelled
 
-_IN_A_COPY = re.compile(r".*/run/copies/[^/]+/")
+_IN_A_COPY = re.compile(r"^.*/run/copies/[^/]+/")
 _WITH_A_LINE = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-:]L?\d+)?")
 
 

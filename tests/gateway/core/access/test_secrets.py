@@ -156,3 +156,18 @@ async def test_no_secret_leaves(everywhere, model, careless, monkeypatch):
         assert not leaks((*secrets, password), repr(rest)), program.arguments
         if password in program.environment.values():
             assert "acp_agent" in " ".join(program.arguments)
+
+
+async def test_a_file_is_sent_as_it_is_or_said_to_be_masked(unstarted, quick_shop, model):
+    unstarted.env |= {"POSTGRES_PASSWORD": "postgres", "CRM_PASSWORD": KEYS["CRM_PASSWORD"]}
+    owner = (await unstarted.start()).owner
+    files = (write("run.sh", "psql -U postgres"), write("crm.txt", KEYS["CRM_PASSWORD"]))
+    model.script = steps(*files, "Use psql -U postgres")
+    await owner.says("/code write them", "Use psql -U postgres")
+
+    await owner.says("/get run.sh")
+    await owner.says("/get crm.txt", "crm.txt differs from the original")
+    await owner.says("/diff", ".patch differs from the original")
+
+    assert owner.files()["run.sh"] == b"psql -U postgres"
+    assert sum("differs" in text for text in owner.transcript) == 2

@@ -141,7 +141,7 @@ async def test_forgetting_does_not_give_the_budget_back(priced, bot):
     await bot.admit(bot.friend)
     await bot.owner.says("/budget telegram 2002 1")
     await spend(bot.friend, 1)
-    await bot.friend.says("/forget", expecting="Forgotten")
+    await bot.friend.forgets()
 
     await bot.friend.says("hi", expecting="Your budget is used up: $1.00 of $1.00")
     await spend(bot.owner, 2)
@@ -239,7 +239,10 @@ async def test_tokens_reported_before_a_turn_is_cut_off_are_counted(unstarted, e
         bot = await unstarted.start()
         bot.owner.send("hi")
         await bot.owner.card("Stop", "one")
-        await (bot.stop() if ending == "shutdown" else bot.owner.says(ending))
+        if ending == "/forget":
+            await bot.owner.forgets()
+        else:
+            await (bot.stop() if ending == "shutdown" else bot.owner.says(ending))
 
         spent = "SELECT turns, unpriced FROM spending WHERE tokens_in > 0"
         await eventually(lambda: bot.query(spent))

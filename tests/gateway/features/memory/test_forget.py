@@ -7,7 +7,7 @@ from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from tests.benchmarks.big_store import fill
 from tests.rig.loopback import until
 from tests.rig.model import Reply
-from tests.support.groups import in_group
+from tests.support.groups import GROUP, in_group
 from tests.support.waits import eventually
 
 # The index stores only where a word differs from the one before it, so the tail is looked for.
@@ -44,7 +44,7 @@ async def test_forget_takes_the_words_out_of_every_file(team, model):
     await owner.card("Remove")
     assert len(files_with_the_secret(bot)) >= 2
 
-    assert "is stopped" in await owner.says("/forget", expecting="Forgotten")
+    assert "is stopped" in await owner.forgets()
 
     await eventually(lambda: not files_with_the_secret(bot))
     await eventually(lambda: model.requests[-1].abandoned)
@@ -70,14 +70,14 @@ async def test_a_member_forgets_only_their_own_and_an_owner_everyones(team, mode
     model.gate.clear()
     team.telegram.chats.say(-500, "/fast still running", user_id=team.owner.number)
 
-    await in_group(team.friend, "/forget", "1 note and 1 message. What others wrote")
+    await team.friend.at((GROUP, None)).forgets("1 note and 1 message. What others wrote")
     await in_group(team.owner, "/search badger", "Nothing here")
     await in_group(team.owner, "/search otter", "otter message")
     model.gate.set()
     assert await until(lambda: "re: still running" in team.telegram.chats.transcript(-500), 10)
 
     await in_group(team.friend, "/remember again")
-    await in_group(team.owner, "/forget", "2 notes and 2 messages")
+    await team.owner.at((GROUP, None)).forgets("2 notes and 2 messages")
     assert team.query("SELECT text FROM turns") == [("in private",)]
 
 
@@ -103,7 +103,7 @@ async def test_a_member_clears_the_sessions_that_heard_them_and_no_others(team):
         for turn_id in turn_ids:
             records.change(records.get(turn_id), session_id=session.id)
 
-    await in_group(team.friend, "/forget", "starts afresh")
+    await team.friend.at((GROUP, None)).forgets("starts afresh")
 
     left = team.query("SELECT title, agent_session FROM sessions ORDER BY id")
     assert left == [("joined", None), ("Untitled work", None), ("apart", "s")]
@@ -116,7 +116,8 @@ async def test_a_long_history_is_unused_at_once_and_erased_across_a_restart(unst
     fill(bot.home / "hydra.db", messages=3000, tasks=0)
     await bot.start()
 
-    bot.owner.send("/forget")
+    await bot.owner.says("/forget", "for good?")
+    bot.owner.send("/ok")
     await bot.owner.says("/fast hi", expecting="re: hi")
     assert "word" not in model.requests[-1].text
     await bot.owner.sees("Deleting a long history")
@@ -125,3 +126,20 @@ async def test_a_long_history_is_unused_at_once_and_erased_across_a_restart(unst
     await bot.owner.sees("Forgotten: 0 notes and 3,000 messages.")
     assert bot.query("SELECT text FROM turns") == [("hi",)]
     assert "Nothing here" in await bot.owner.says("/search needle")
+
+
+async def test_nothing_is_forgotten_without_a_yes_from_whoever_asked(team):
+    owner, friend = (person.at((GROUP, None)) for person in (team.owner, team.friend))
+    await owner.says("/remember otter")
+    await owner.says("/forget", "for good?")
+    await friend.taps("Forget", "not yours")
+    await owner.taps("Keep")
+    assert "otter" in await owner.says("/memory", "otter")
+
+
+async def test_a_message_held_until_its_group_was_enabled_is_forgotten_too(bot):
+    owner = bot.owner.at((GROUP, None))
+    owner.send(f"/fast {SECRET}")
+    await owner.taps("Enable here", "re: ")
+    await owner.forgets()
+    await eventually(lambda: not files_with_the_secret(bot))

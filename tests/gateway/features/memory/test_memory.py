@@ -95,7 +95,7 @@ async def test_linked_accounts_share_notes_but_not_the_right_to_delete(everywher
 
     await there.says("hi")
     assert "- tea" in model.requests[-1].text
-    assert "0 notes and 1 message" in await there.says("/forget")
+    assert "0 notes and 1 message" in await there.forgets()
     assert "tea" in await here.says("/memory", "tea")
 
 
@@ -109,7 +109,7 @@ async def test_forget_covers_what_an_account_said_before_it_was_linked(everywher
     await here.says("/link " + (await there.says("/link")).split("code is ")[1][:8], "Linked")
     await here.says("hello", "re: hello")
 
-    assert "1 note and 2 messages" in await here.says("/forget", "Forgotten")
+    assert "1 note and 2 messages" in await here.forgets()
     await here.says("/unlink", "Unlinked")
     await here.says("/memory", "No notes here")
 
@@ -156,7 +156,7 @@ async def test_trimming_a_long_history_keeps_the_notes(bot, model):
     assert "- tea" in model.requests[-1].text
 
     model.script = lambda request: Reply(status=500)
-    assert "1 note and 30 messages" in await bot.owner.says("/forget")
+    assert "1 note and 30 messages" in await bot.owner.forgets()
 
 
 async def test_the_agent_is_told_of_notes_when_they_change_and_forgets_with_hydra(coder, model):
@@ -173,7 +173,7 @@ async def test_the_agent_is_told_of_notes_when_they_change_and_forgets_with_hydr
 
     worktree = coder.worktree
     (worktree / "unsaved.py").write_text("kept")
-    await coder.owner.says("/forget", expecting="starts afresh")
+    await coder.owner.forgets("starts afresh")
     await coder.owner.says("/sessions 1", expecting="Untitled work")
     await coder.owner.says("/code where are we", expecting="all done")
     assert RULE not in model.requests[-1].text

@@ -25,7 +25,7 @@ from hydra_gateway.features.chat.copilot.login import (
 from hydra_gateway.tools.agents.pool import empty_folder
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[│┌└◆◇●○■▲◒◐◓◑]")
-_OFFER = re.compile(r"(https?://\S+)\s+(?:and )?enter code:? ([A-Z0-9-]+)\s", re.IGNORECASE)
+_OFFER = re.compile(r"(https?://\S{1,300}+)\s++(?:and )?enter code:? ([A-Z0-9-]+)\s", re.I)
 _KEPT_BYTES = 8192
 _ENTER, _DOWN = "\r", "\x1b[B"
 _GITHUB_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN", "COPILOT_GITHUB_TOKEN")

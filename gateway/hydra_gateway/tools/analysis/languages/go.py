@@ -33,7 +33,7 @@ def facts(text: str, grammar: str) -> Facts:
             imports += [Import(target, name) for name in used or [""]]
     declared = {each.name for each in definitions(root) if not each.owner} - {"init", "main", "_"}
     words = set(re.findall(r"(?<![\w.])[A-Za-z_]\w*", code))
-    local_names = set(re.findall(r"(\w+)(?:, \w+)* :=", code))
+    local_names = set(re.findall(r"\b(\w++)(?:, \w++){0,20} :=", code))
     return Facts(
         tuple(imports),
         syntax.variables(root, _VARIABLE, "call_expression"),

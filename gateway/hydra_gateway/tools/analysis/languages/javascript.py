@@ -28,10 +28,10 @@ _MEMBERS = (
 _MATTERS = tuple(
     map(re.compile, (r"""from\s*["']""", r"""import\s*["'(]""", r"require\s*\(", r"\.env\b"))
 )
-_IN_A_COMMENT = re.compile(r"\s*(?://|\* |.*/\*\*)(?!.*\*/)")
+_IN_A_COMMENT = re.compile(r"\s*+(?>//|\* |.*/\*\*)(?!.*\*/)")
 _BOUNDARY = re.compile(r"\n(?:export |function |class |const |let |var |interface |/\*\*)")
 _VARIABLE = re.compile(r"""(?:process|import\.meta)\.env(?:\??\.(\w+)\b(?!\()|\[["'](\w+)["'])""")
-_TYPES_ONLY = re.compile(r"(?:import|export)\s+(?:type\s(?!from\b)|\{(?:\s*type\s[^,}]+,?)+\s*\})")
+_TYPES_ONLY = re.compile(r"(?:import|export)\s+(?:type\s(?!from\b)|\{(?:\s*type\s[^,}]++,?)+\s*\})")
 
 
 def facts(text: str, grammar: str) -> Facts:

@@ -18,7 +18,7 @@ from hydra_gateway.tools.analysis.languages.syntax import child, enclosing, ever
 
 _IMPORTS = ("import_statement", "import_from_statement")
 _SCOPES = ("function_definition", "class_definition", "lambda")
-_BEFORE_IMPORT = re.compile(r"(?:^|[:;])\s*(?:from\s+[\w. ]+)?$")
+_BEFORE_IMPORT = re.compile(r"(?:^|[:;])\s*(?:from\s[\w.\s]{1,300}+)?$")
 _BOUNDARY = re.compile(r"\n *(?:def |class |@|async def )")
 _FUNCTION = re.compile(r"\n( *)(?:async )?def .*(?:\n+\1[ )].*)*+")
 _VARIABLE = re.compile(r"""(?:os\.)?(?:environ(?:\[|\.get\()|getenv\()\s*["'](\w+)["']""")

@@ -33,7 +33,9 @@ _DECLARING = re.compile(
     r"definition$|declaration$|declarator$|_item$|_spec$|signature$|parameter$|_elem$"
     r"|^(keyword_argument|method|singleton_method|class|module|enum_variant)$"
 )
-_NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|"""[\s\S]*?"""|`[^`]*`|"(?:\\.|[^"\\\n])*"|\'\\?.\'')
+_NOT_CODE = re.compile(
+    r'//.*|/\*[\s\S]*?(?:\*/|\Z)|"""[\s\S]*?"""|`[^`]*`|"(?:\\.|[^"\\\n])*"|\'\\?.\''
+)
 
 
 class Reference(NamedTuple):

@@ -12,7 +12,7 @@ from hydra_gateway.tools.analysis.sources import Files, read_text
 
 ENVIRONMENTS = (".venv", "venv")
 _SECONDS = 10
-_VERSION = re.compile(r"\d+(?:\.\d+)+|(?<=\")\d+")
+_VERSION = re.compile(r"(?<!\d)\d+(?:\.\d+)+|(?<=\")\d+")
 _WHOLE_FILE = r"\A\s*([\w./-]{1,30})\s*\Z"
 # The program, how to ask for its version, and where a project says which one it wants.
 _RUNTIMES = {
