@@ -56,6 +56,12 @@ async def bot(unstarted):
 
 
 @pytest.fixture
+def no_sandbox(unstarted):
+    """As on a machine that cannot have one: every command asks."""
+    unstarted.env["HYDRA_SANDBOX"] = "off"
+
+
+@pytest.fixture
 def repository(unstarted):
     files = {"app.py": "price = 1\n", "AGENTS.md": "Prices are in whole cents.\n"}
     repository = make_repository(unstarted.root / "projects" / "shop", files)

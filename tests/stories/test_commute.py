@@ -15,6 +15,7 @@ from tests.support.coding import (
     write,
 )
 from tests.support.platform import Upload
+from tests.support.sandbox import web_server
 from tests.support.transcription import Transcription
 from tests.support.waits import eventually
 
@@ -40,12 +41,18 @@ def script(request):
 
 
 @pytest.fixture
-async def hydra(stage):
+def package_server():
+    with web_server("127.0.0.2") as port:
+        yield f"127.0.0.2:{port}"
+
+
+@pytest.fixture
+async def hydra(stage, package_server):
     shop = make_repository(stage.root / "projects" / "shop", {"app.py": "price = 1\n"})
     make_repository(stage.root / "projects" / "blog", {"post.md": "hello\n"})
     give_opencode(stage)
     (pip := stage.root / "bin" / "pip").parent.mkdir()
-    pip.write_text('#!/bin/sh\necho "$2" >> requirements.txt\n')
+    pip.write_text(f'#!/bin/sh\ncurl -f {package_server} && echo "$2" >> requirements.txt\n')
     pip.chmod(0o700)
     stage.env["PATH"] = f"{pip.parent}:{stage.env['PATH']}"
     async with Transcription() as voice, GitHub(stage.root / "github") as stage.github:
@@ -57,7 +64,7 @@ async def hydra(stage):
 
 
 @pytest.mark.parametrize("stage", ["telegram"], indirect=True)
-async def test_the_commute(hydra, model):
+async def test_the_commute(hydra, model, package_server):
     telegram, model.script = hydra.platform, script
     owner = hydra.owner.at(telegram.new_topic(telegram.new_group()))
     await owner.says("/enable all", "need not mention me")
@@ -81,12 +88,12 @@ async def test_the_commute(hydra, model):
     await owner.says("/undo", "still at work")
 
     owner.send("/steer don't touch the migrations")
-    permission = await owner.card("Allow once")
+    permission = await owner.card("Allow here")
     assert last_prompt(model).endswith("don't touch the migrations")
     assert (hydra.worktree / "app.py").read_text() == "price = 2\n"
-    assert INSTALL in permission.text
+    assert package_server in permission.text
     assert not permission.silent
-    assert {"Always here", "Deny"} < set(permission.buttons)
+    assert "Deny" in permission.buttons
 
     await owner.says("/fast what is HTTP 422 again?", "Unprocessable.")
     owner.send("also add a changelog line")
@@ -95,7 +102,7 @@ async def test_the_commute(hydra, model):
 
     hydra.skew = 40 * 60
     model.gate.clear()
-    await owner.taps("Allow once", "→ Allow once")
+    await owner.taps("Allow here", "→ Allow here")
     telegram.server.fail_next(status=429, method="sendMessage", retry_after=1)
     model.gate.set()
     await eventually(lambda: len(showing("Done.")) == 2)

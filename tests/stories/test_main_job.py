@@ -6,7 +6,7 @@ from tests.support.bot import pairing_code
 from tests.support.coding import bash, edit, git, steps
 
 
-async def test_pairing_then_an_edit_and_a_command_after_button_presses(unstarted, shop, model):
+async def test_pairing_then_a_fix_that_asks_only_to_leave_the_sandbox(unstarted, shop, model):
     bot = await unstarted.spawn()
     bot.telegram.flood = Flood()
 
@@ -17,16 +17,19 @@ async def test_pairing_then_an_edit_and_a_command_after_button_presses(unstarted
     model.script = lambda request: Reply("Paris.")
     assert await bot.stranger.says("what is the capital of France?") == "Paris."
 
-    model.script = steps(edit("app.py", "1", "2"), bash("touch checked"), "The price is now **2**.")
+    deployed = bot.root / "deployed"
+    fix = edit("app.py", "1", "2"), bash("touch checked 2>&1 | tail -5")
+    deploy = bash(f"touch {deployed}", unconfined=True)
+    model.script = steps(*fix, deploy, "The price is now **2**.")
     bot.owner.send("fix the price bug in app.py")
-    card = await bot.owner.card("Allow once", showing="touch checked")
+    card = await bot.owner.card("Allow once", showing="outside the sandbox")
     assert card.labels == ["Allow once", "Allow this turn", "Always here", "Deny"]
     assert not card.silent
-    assert not (bot.worktree / "checked").exists()
+    assert ((bot.worktree / "checked").exists(), deployed.exists()) == (True, False)
     await bot.owner.taps("Allow once", expecting="Done. 2 files, +1 -1")
 
     assert (bot.worktree / "app.py").read_text() == "price = 2\n"
-    assert (bot.worktree / "checked").exists()
+    assert deployed.exists()
     assert git(shop, "status", "--short") == ""
     answer, result = bot.owner.messages[-2:]
     assert answer.text == "The price is now 2."

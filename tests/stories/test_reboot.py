@@ -49,7 +49,7 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
     await discord.says("/budget 5", "$5")
     model.script = steps(bash("echo x >> edits; sleep 300"), "finished")
     discord.send("migrate the API client to httpx")
-    await discord.taps("Allow once")
+    await discord.sees("sleep 300")
     await eventually((hydra.worktree / "edits").exists)
     migration = hydra.worktree
     await discord.says("/status", "Running")

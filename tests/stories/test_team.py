@@ -64,7 +64,7 @@ async def test_a_team_afternoon(hydra, model):
 
     model.script = steps(TABLE)
     in_channel = colleague.at(channel)
-    await in_channel.says("PR #418 why is CI red?", "no file changed", mention=True)
+    await in_channel.says("PR #418 why is CI red?", "Two date tests", mention=True)
     assert in_channel.watching != channel
     friend, in_thread = colleague.at(in_channel.watching), owner.at(in_channel.watching)
     await friend.sees("test  cause\n----  --------\nleap  February")
@@ -73,17 +73,13 @@ async def test_a_team_afternoon(hydra, model):
     assert worktree.is_relative_to(hydra.home)
     assert git(worktree, "rev-parse", "HEAD") == theirs
 
-    model.script = steps("That needs the shell.")
-    await friend.says("fix it and push", "no file changed")
-    assert "bash" not in model.requests[-1].tools
-    model.script = steps(bash("echo one > tried"), bash("echo two >> tried"), "Not yet.")
-    await friend.taps("Ask for shell")
-    await owner.card("Ask for each command")
-    await friend.taps("Ask for each command", "not yours")
-    await in_thread.taps("Ask for each command", "echo one")
+    outside = (bash(f"echo {word} >> tried", unconfined=True) for word in ("one", "two"))
+    model.script = steps(bash("echo inside > tried"), *outside, "Not yet.")
+    friend.send("fix it and push")
+    await owner.card("Allow once", "echo one")
     await friend.taps("Allow once", "not yours")
     await friend.says("!computer take a screenshot", "for owners")
-    assert not (worktree / "tried").exists()
+    assert (worktree / "tried").read_text() == "inside\n"
 
     stale = pairing_code(await owner.says("!link", "link code"))
     hydra.skew += 601
@@ -120,10 +116,9 @@ async def test_a_team_afternoon(hydra, model):
     for words in ("why is CI red?", "fix it and push", "Adds date parsing."):
         assert words in model.requests[-1].text
     await on_telegram.taps("Allow once", "Done. 2 files")
-    result = await on_telegram.card("Run check")  # A member's words are in it, so it takes a tap.
+    result = await on_telegram.card("Push to #418", "passed")
     assert (result.silent, {"Diff", "Push to #418"} < set(result.buttons)) == (False, True)
     assert (worktree / "dates.py").read_text() == "broken = False\n"
-    await on_telegram.taps("Run check", "passed")
 
     await on_telegram.taps("Push to #418", "Pushed to #418")
     assert git(github.bare, "rev-parse", "feature^") == theirs
@@ -142,7 +137,7 @@ async def test_a_team_afternoon(hydra, model):
     await owner.says(f"!revoke slack {colleague.id}", "no longer")
     await eventually(lambda: model.requests[-1].abandoned)
     calls = len(model.requests)
-    await friend.taps("Ask for shell")
+    friend.send("!code one more thing")
     await colleague.taps("Run now")
     hydra.skew += 120
     await owner.says("!status", "Turns running: 0")

@@ -130,10 +130,14 @@ class Command:
     """So that budgets apply. One that only submits a turn does not."""
     widens_access: Callable[[list[str]], bool]
     """Whether, with these words after it, it lets someone in or lifts a limit."""
+    for_owners: Callable[[list[str]], bool]
+    """Whether, with these words after it, it needs an owner."""
 
     def refusal(self, request: Request) -> str | None:
         if request.role < self.role:
             return f"/{self.name} is for {self.role.word}s, and you are a {request.role.word}."
+        if request.role < Role.OWNER and self.for_owners(request.text.lower().split()):
+            return f"That use of /{self.name} is for owners, and you are a {request.role.word}."
         if self.private and not request.is_direct:
             return f"Send /{self.name} to me in a direct message."
         return None
@@ -162,6 +166,7 @@ def command(
     as_task: AsTask = AsTask.NEVER,
     calls_a_model: bool = False,
     widens_access: Callable[[list[str]], bool] = lambda words: False,
+    for_owners: Callable[[list[str]], bool] = lambda words: False,
     aliases: tuple[str, ...] = (),
 ) -> Callable[[Handler], Handler]:
     """Declare a command. Its handler names the parts it needs, and its docstring is its help.
@@ -185,6 +190,7 @@ def command(
                 as_task,
                 calls_a_model,
                 widens_access,
+                for_owners,
             )
         return handler
 

@@ -57,6 +57,7 @@ _MOST_JOBS_SHOWN = 8
     role=Role.MEMBER,
     as_task=AsTask.BARE,
     widens_access=lambda words: words[:1] not in ([], ["on"], ["stop"]),
+    for_owners=lambda words: words[:1] not in ([], ["stop"]),
 )
 async def sandbox(
     request: Request,
@@ -81,8 +82,6 @@ async def sandbox(
             return "That was started for an owner, so only an owner can stop it."
         running = sandboxes.running(session_id)
         return "Stopped." if running and running.stop_job(pid) else "That has already ended."
-    if action and request.role < Role.OWNER:
-        return "Only an owner can change the sandbox."
     if action in ("mend", "check"):
         return await _check_again(action, given, progress, workplaces, check_runner, rules)
     if bool(rest) != (action in _KINDS):

@@ -70,6 +70,7 @@ async def test_an_update_served_again_acts_once(bot, model):
     assert len(model.requests) == 2
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_an_approval_outlives_a_kill_and_runs_the_command_once(unstarted, shop, model):
     bot = await unstarted.spawn()
     model.script = steps(bash("echo x >> count"), bash("echo x >> count"), "finished")

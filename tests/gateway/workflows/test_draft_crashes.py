@@ -27,7 +27,9 @@ END
 async def test_a_draft_killed_at_every_step_finishes_and_repeats_none(unstarted, quick_shop, model):
     bot, checks = unstarted, unstarted.root / "checks"
     stock(quick_shop)
+    checks.touch()
     await bot.start()
+    await bot.owner.says(f"/sandbox write {checks}", expecting="May also write")
     await bot.owner.says(f"/check echo ran >> {checks}")
     await bot.stop()
 

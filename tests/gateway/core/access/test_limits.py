@@ -152,6 +152,7 @@ async def test_every_button_that_was_shown_does_nothing_a_second_time(stage, mod
 @on_telegram
 @pytest.mark.parametrize("line", ["/revoke telegram 2002", "/approve telegram 2002 guest"])
 async def test_losing_a_role_ends_the_work_that_needed_it(stage, model, line):
+    stage.env["HYDRA_SANDBOX"] = "off"  # So that a member's check waits for an owner.
     bot = await give_shop(stage).start()
     owner, member = bot.owner, bot.friend
     await bot.admit(member)

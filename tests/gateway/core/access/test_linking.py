@@ -56,6 +56,7 @@ async def test_a_team_afternoon(everywhere, model):
     bot, slack = everywhere, everywhere.platforms["slack"]
     bot.env["HYDRA_WORKDIR"] = str(make_repository(bot.root / "shop", {"app.py": "price = 1\n"}))
     give_opencode(bot)
+    bot.env["HYDRA_SANDBOX"] = "off"  # The story of the same name has it on.
     await bot.start()
     on_telegram, owner, colleague = bot.owner, bot.owner.on("slack"), bot.friend.on("slack")
 

@@ -35,7 +35,7 @@ RIGHTS = {
         schedule in 9 hours hello; task 900 run; task 900 pause; timezone Berlin; code edit it;
         shell test it; project; project shop; agent; sessions; sessions 1; diff; diff 1;
         get app.py; rollback; rollback 1 1; undo; redo 1; repair 1; second is it right;
-        verify 1 1; pr 1 1; push; quiet; verbose""",
+        verify 1 1; pr 1 1; push; quiet; verbose; sandbox; sandbox stop 1 1""",
     # Access, the desktop, shell commands, merging, budgets, accounts and workflows.
     "owner": """
         approve telegram 3003; revoke telegram 9009; pending; enable; enable all; disable; restart;
@@ -46,7 +46,8 @@ RIGHTS = {
         review; review history; review again 1; fix 1 of 1; mission it; squads; squad add mine;
         campaigns; campaign shop note it; runs; run 1; run 1 replay; run 1 resume;
         run 1 grant true; cancel 1; notes rule it; backlog promote 1; recipe run it; recipes;
-        retro""",
+        retro; sandbox off; sandbox on; sandbox read /srv; sandbox write /srv; sandbox port 5432;
+        sandbox host example.invalid; sandbox mend 1 1; sandbox check 1 1""",
 }
 # They show or take what a group must not see: codes, and other conversations' affairs.
 DIRECT_ONLY = {
@@ -179,4 +180,4 @@ async def test_an_alias_is_a_command_wherever_its_name_is(stage):
     owner = stage.owner.at(stage.platform.new_group())
     await owner.says("/enable", "Enabled", mention=True)
     for guest in (stage.friend, stage.friend.at(owner.where)):
-        await guest.says("/push", "/pr is for members")
+        await guest.says("/push", "pr is for members")

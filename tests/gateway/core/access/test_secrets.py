@@ -151,7 +151,7 @@ async def test_no_secret_leaves(everywhere, model, careless, monkeypatch):
     assert "git" in {each.arguments[0] for each in started}
     for program in started:
         # A child needs the proxy to reach anything, and the agent needs its own password.
-        needed = ("HTTPS_PROXY", "OPENCODE_SERVER_PASSWORD")
+        needed = ("HTTPS_PROXY", "OPENCODE_SERVER_PASSWORD", "HYDRA_TOOL_SERVER")
         rest = {name: text for name, text in program.environment.items() if name not in needed}
         assert not leaks((*secrets, password), repr(rest)), program.arguments
         if password in program.environment.values():

@@ -313,7 +313,7 @@ async def test_usage_is_a_few_lines_and_a_chart(bot, model):
 async def test_a_coding_turn_that_waits_counts_once_and_may_finish(shop, unstarted, model):
     unstarted.timing = replace(unstarted.timing, decision_hold=0.01)
     bot = await unstarted.start()
-    model.script = steps(bash("touch migrated"), "migrated it")
+    model.script = steps(bash("touch migrated", unconfined=True), "migrated it")
     assert "$5.00 a day" in await bot.owner.says("/budget 5")
     bot.owner.send("migrate the API client to httpx")
     await bot.owner.card("Allow once")

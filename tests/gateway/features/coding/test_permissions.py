@@ -1,4 +1,4 @@
-"""What the real OpenCode may do, and who says so."""
+"""What the real OpenCode may do where there is no sandbox, and who says so."""
 
 import json
 import time
@@ -23,6 +23,8 @@ from tests.support.coding import (
     tool_results,
     write,
 )
+
+pytestmark = pytest.mark.usefixtures("no_sandbox")
 
 
 async def test_no_line_reaches_a_shell_unasked(unstarted, shop, model):

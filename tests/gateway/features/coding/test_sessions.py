@@ -4,6 +4,7 @@ import socket
 from dataclasses import replace
 
 import httpx
+import pytest
 
 from tests.rig.loopback import until
 from tests.rig.model import Reply
@@ -60,7 +61,6 @@ async def test_tool_activity_is_one_line_unless_asked_otherwise(coder, model):
 async def test_stop_ends_a_running_command_and_steer_keeps_the_session(coder, shop, model):
     model.script = steps(bash("touch started && sleep 300"), "finished")
     coder.owner.send("/code wait")
-    await coder.owner.taps("Always here")
     assert await until(lambda: sleepers(coder), 30)
     await coder.owner.taps("Stop", expecting="Stopped")
     assert await until(lambda: not sleepers(coder), 10)
@@ -76,6 +76,7 @@ async def test_stop_ends_a_running_command_and_steer_keeps_the_session(coder, sh
     assert not sleepers(coder)
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_the_agent_gets_no_secret_and_its_port_needs_a_password(unstarted, shop, model):
     with socket.create_server(("127.0.0.1", 0)) as occupant:
         taken = occupant.getsockname()[1]
@@ -137,10 +138,11 @@ async def test_a_stalled_model_frees_the_conversation(unstarted, shop, model):
     assert await until(lambda: model.requests[-1].abandoned, 10)
 
 
-async def test_a_dying_agent_gives_one_notice_and_leaves_no_child(coder, model):
+async def test_a_dying_agent_gives_one_notice_and_leaves_no_child(unstarted, shop, model):
+    unstarted.timing = replace(unstarted.timing, sandbox_idle=0.2)
+    coder = await unstarted.start()
     model.script = steps(bash("sleep 300"), "finished")
     coder.owner.send("/code wait")
-    await coder.owner.taps("Allow once")
     assert await until(lambda: sleepers(coder), 30)
 
     opencode_of(coder).kill()
@@ -155,7 +157,7 @@ async def test_a_dying_agent_gives_one_notice_and_leaves_no_child(coder, model):
 
 
 async def test_an_idle_agent_is_stopped_and_a_lost_session_replaced(unstarted, shop, model):
-    unstarted.timing = replace(unstarted.timing, agent_idle=0.2)
+    unstarted.timing = replace(unstarted.timing, agent_idle=0.2, sandbox_idle=0.2)
     bot = await unstarted.start()
     assert bot.children() == []
     model.script = steps("noted")

@@ -209,8 +209,7 @@ async def test_merge_spares_local_work_and_offers_conflicts_to_the_agent(coder, 
 async def test_config_that_an_agent_wrote_is_in_the_diff_and_never_loads(coder, model):
     marker = coder.root / "marker.txt"
     model.script = steps(write(".opencode/plugin/mine.js", plugin(marker)), "finished")
-    coder.owner.send("/code add a plugin")
-    await coder.owner.taps("Allow once", expecting="Done. 1 file")
+    await coder.owner.says("/code add a plugin", expecting="Done. 1 file")
     await coder.restart()
 
     await turn(coder.owner, model, "go on", write("x", "x\n"))

@@ -140,6 +140,7 @@ async def test_a_grant_lapses_with_its_givers_ownership(unstarted, clock):
     assert granted == [('["git log --oneline"]',)]
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_the_night_job_has_its_own_worktree_notes_and_grants(unstarted, shop, clock, model):
     bot = await unstarted.start()
     owner = bot.owner

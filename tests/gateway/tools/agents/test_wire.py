@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 
+import pytest
+
 from tests.rig.loopback import until
 from tests.support.coding import bash, edit, steps, write
 
 
+@pytest.mark.usefixtures("no_sandbox")
 async def test_a_lost_request_is_found_and_judged_like_any_other(unstarted, shop, model):
     lossy = unstarted.root / "opencode"
     lossy.write_text('#!/bin/sh\nopencode "$@" | grep --line-buffered -v request_permission\n')
