@@ -1,6 +1,7 @@
 """Sending a scheduled task's prompt as a message, and which commands that may be."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, place_of
@@ -28,6 +29,10 @@ def check_as_task(request: Request) -> None:
                 raise command.misuse
 
 
+def check_prompt(links: Links, task: Task, role: Role) -> None:
+    check_as_task(_from_author(links, task, role, task.times.first_at))
+
+
 def send_as_author(
     handle: Callable[[Request], Answer],
     links: Links,
@@ -36,7 +41,13 @@ def send_as_author(
     sent_at: float,
     details: TurnDetails,
 ) -> Answer:
-    request = Request(
+    request = replace(_from_author(links, task, role, sent_at), details=details)
+    check_as_task(request)
+    return handle(request)
+
+
+def _from_author(links: Links, task: Task, role: Role, sent_at: float) -> Request:
+    return Request(
         task.address if place_of(task.address) else links.home(task.sender),
         task.address,
         task.sender,
@@ -45,8 +56,5 @@ def send_as_author(
         sent_at,
         vouched=task.vouched,
         task_id=task.id,
-        details=details,
         accounts=sorted(links.accounts(task.sender)),
     )
-    check_as_task(request)
-    return handle(request)

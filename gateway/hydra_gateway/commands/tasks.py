@@ -6,7 +6,6 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import Answer, AsTask, Request, UsageError, command, number
-from hydra_gateway.commands.schedules import buttons_for, described
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.queue import Turns
@@ -16,6 +15,7 @@ from hydra_gateway.features.coding.shell_grants import (
     exceeds_grant_limit,
     simple_commands,
 )
+from hydra_gateway.features.schedule.cards import buttons_for, described
 from hydra_gateway.features.schedule.launcher import TaskLauncher
 from hydra_gateway.features.schedule.tasks import Schedules, Task
 from hydra_gateway.features.schedule.times import full_stamp, stamp

@@ -110,6 +110,14 @@ class Decisions:
                 self.show(decision, conversation, notify=True)
         return number
 
+    def ask_unless_open(self, question: Question, where: str, turn_id: int | None) -> None:
+        """Ask a question that nothing waits for, unless the same person has it open there."""
+        if not any(
+            each.is_about(question) and each.details == question.details
+            for each in self.waiting(question.kind)
+        ):
+            self.ask(question, [where], turn_id)
+
     def show(self, decision: Decision, conversation: str, *, notify: bool = False) -> None:
         attached = select(decisions.c.file_data).where(decisions.c.id == decision.id)
         if decision.file_name and (data := self._database.value(attached)):

@@ -9,6 +9,7 @@ from hydra_gateway.commands.declaration import Answer, Command, Request, UsageEr
 from hydra_gateway.commands.injection import CommandParts
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.parser import Invocation, Mistyped, parse
+from hydra_gateway.commands.plain_words import command_meant
 from hydra_gateway.commands.revision_notes import RevisionNotes
 from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.turns.queue import Turns
@@ -33,8 +34,11 @@ class Dispatch:
                 return mistyped.advice
         if request.is_empty:
             return "Yes? Write what you need, or see /help."
-        if not request.pressed and not self.revision_notes.takes(request):
-            self.turns.submit(request.as_turn())
+        if request.pressed or self.revision_notes.takes(request):
+            return None
+        if meant := command_meant(request):
+            return self._invoke(COMMANDS[meant.name], replace(request, text=meant.arguments))
+        self.turns.submit(request.as_turn())
         return None
 
     def _invoke(self, command: Command, request: Request) -> Answer:

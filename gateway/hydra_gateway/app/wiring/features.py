@@ -1,7 +1,10 @@
-"""Memory, budgets, chat and the desktop."""
+"""Memory, tasks, budgets, chat and the desktop."""
+
+from functools import partial
 
 from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.tools import ToolParts
+from hydra_gateway.commands.as_tasks import check_prompt
 from hydra_gateway.features.budgets.balances import Balances
 from hydra_gateway.features.budgets.gate import BUDGET, BudgetGate
 from hydra_gateway.features.budgets.limits import Budgets
@@ -22,14 +25,19 @@ from hydra_gateway.features.chat.provider import Provider
 from hydra_gateway.features.chat.provider_order import ProviderOrder
 from hydra_gateway.features.chat.runner import ChatRunner
 from hydra_gateway.features.chat.through_agent import ThroughAgent
+from hydra_gateway.features.chat.tools import ChatTools
 from hydra_gateway.features.chat.vision_budget import VisionBudget
 from hydra_gateway.features.desktop.runner import DesktopRunner
 from hydra_gateway.features.memory.eraser import TurnEraser
 from hydra_gateway.features.memory.forget import HistoryDeleter
+from hydra_gateway.features.memory.note_proposals import NoteProposals
 from hydra_gateway.features.memory.notebook import Notebook
 from hydra_gateway.features.memory.notes import Notes
 from hydra_gateway.features.memory.scrubber import DatabaseScrubber
 from hydra_gateway.features.memory.search import Search
+from hydra_gateway.features.schedule.proposals import ScheduleProposals
+from hydra_gateway.features.schedule.tasks import Schedules
+from hydra_gateway.features.schedule.zones import Zones
 from hydra_gateway.tools.agents.pool import empty_folder
 
 
@@ -37,6 +45,9 @@ class MemoryParts:
     def __init__(self, core: CoreParts, tools: ToolParts) -> None:
         database = core.database
         self.notes = Notes(database, core.access, core.timing)
+        self.note_proposals = NoteProposals(
+            self.notes, core.decisions, core.access, core.outbox, core.timing
+        )
         self.notebook = Notebook(database, core.timing)
         self.search = Search(database)
         self.scrubber = DatabaseScrubber(database, core.facts, tools.attachments)
@@ -56,6 +67,22 @@ class MemoryParts:
         )
         core.lifetime.runs(self.history_deleter.run)
         core.lifetime.runs(self.scrubber.run)
+
+
+class TaskParts:
+    def __init__(self, core: CoreParts) -> None:
+        self.zones = Zones(core.database, core.links, core.local_time)
+        self.schedules = Schedules(core.database, core.access, self.zones)
+        self.proposals = ScheduleProposals(
+            self.schedules,
+            self.zones,
+            core.conversations,
+            core.decisions,
+            core.access,
+            core.outbox,
+            partial(check_prompt, core.links),
+            core.timing,
+        )
 
 
 class BudgetParts:
@@ -85,7 +112,9 @@ class BudgetParts:
 
 
 class ChatParts:
-    def __init__(self, core: CoreParts, tools: ToolParts, memory: MemoryParts) -> None:
+    def __init__(
+        self, core: CoreParts, tools: ToolParts, memory: MemoryParts, tasks: TaskParts
+    ) -> None:
         settings, children = core.settings, core.children
         redactor, timing = core.redactor, core.timing
         device_flow = DeviceFlow(settings, timing)
@@ -110,5 +139,8 @@ class ChatParts:
         self.provider_order = ProviderOrder(providers, settings)
         self.vision_budget = vision = VisionBudget(core.database, core.local_time, settings)
         self.models = ModelCaller(self.provider_order, vision, redactor, timing)
-        self.runner = ChatRunner(self.models, vision, core.records, memory.notes, tools.attachments)
+        actions = ChatTools(tasks.proposals.propose, memory.note_proposals, tasks.zones.of, timing)
+        self.runner = ChatRunner(
+            self.models, actions, vision, core.records, memory.notes, tools.attachments
+        )
         self.desktop = DesktopRunner(self.models, vision, redactor, settings, core.records, timing)

@@ -8,7 +8,7 @@ from hydra_gateway.app.control_socket.console import Console
 from hydra_gateway.app.sleep import SleepInhibitor, reconnect_after_sleep
 from hydra_gateway.app.wiring.coding import CodingParts
 from hydra_gateway.app.wiring.core import CoreParts
-from hydra_gateway.app.wiring.features import BudgetParts, ChatParts, MemoryParts
+from hydra_gateway.app.wiring.features import BudgetParts, ChatParts, MemoryParts, TaskParts
 from hydra_gateway.app.wiring.intake import IntakeParts, ScheduleParts, SocketParts
 from hydra_gateway.app.wiring.tools import ToolParts
 from hydra_gateway.app.wiring.workflows import WorkflowParts
@@ -32,15 +32,19 @@ class Hydra:
         self.core, self.parts = core, CommandParts()
         self.tools = tools = ToolParts(core, channels)
         self.memory = memory = MemoryParts(core, tools)
+        self.tasks = tasks = TaskParts(core)
         self.budgets = budgets = BudgetParts(core)
-        self.chat = chat = ChatParts(core, tools, memory)
+        self.chat = chat = ChatParts(core, tools, memory, tasks)
         self.coding = coding = CodingParts(core, tools, memory, budgets)
         self.workflows = workflows = WorkflowParts(core, tools, memory, budgets, coding)
         self.intake = IntakeParts(core, workflows.records, self.parts, is_daemon=bool(console))
-        self.schedule = schedule = ScheduleParts(core, coding.sessions, self.intake.dispatch)
+        self.schedule = schedule = ScheduleParts(
+            core, tasks.schedules, coding.sessions, self.intake.dispatch
+        )
         self.socket = SocketParts(core, self.intake, tools.agents, chat.desktop, console)
 
-        for area in (core, tools, memory, budgets, chat, coding, workflows, self.intake, schedule):
+        features = (memory, tasks, budgets, chat, coding, schedule)
+        for area in (core, tools, *features, workflows, self.intake):
             self.parts.add(vars(area).values())
         core.executor.runners = self._runners()
         core.health.reporters += (

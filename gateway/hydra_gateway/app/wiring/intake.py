@@ -22,7 +22,6 @@ from hydra_gateway.features.schedule.results import TaskResults
 from hydra_gateway.features.schedule.runs import TaskRuns
 from hydra_gateway.features.schedule.scheduler import Scheduler
 from hydra_gateway.features.schedule.tasks import Schedules
-from hydra_gateway.features.schedule.zones import Zones
 from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
@@ -60,10 +59,10 @@ class IntakeParts:
 
 
 class ScheduleParts:
-    def __init__(self, core: CoreParts, sessions: Sessions, dispatch: Dispatch) -> None:
+    def __init__(
+        self, core: CoreParts, schedules: Schedules, sessions: Sessions, dispatch: Dispatch
+    ) -> None:
         database, access, outbox, timing = core.database, core.access, core.outbox, core.timing
-        self.zones = Zones(database, core.links, core.local_time)
-        self.schedules = schedules = Schedules(database, access, self.zones)
         self.results = TaskResults(database, core.records, timing)
         runs = TaskRuns(schedules, sessions, core.endings, database, access, outbox, timing)
         send = partial(send_as_author, dispatch.handle, core.links)
@@ -76,6 +75,7 @@ class ScheduleParts:
             runs,
             core.turns,
             database,
+            core.facts,
             core.decisions,
             access,
             outbox,

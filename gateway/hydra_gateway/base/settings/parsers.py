@@ -116,8 +116,20 @@ def switch(value: str) -> bool:
     return value.lower() in ("true", "on", "yes", "1")
 
 
+# People say EST all year, but the zone of that name has no summer time. CST and IST name several.
+_SPOKEN_ZONES = {
+    **dict.fromkeys(("est", "edt", "et", "eastern"), "America/New_York"),
+    **dict.fromkeys(("cdt", "ct", "central"), "America/Chicago"),
+    **dict.fromkeys(("mst", "mdt", "mt", "mountain"), "America/Denver"),
+    **dict.fromkeys(("pst", "pdt", "pt", "pacific"), "America/Los_Angeles"),
+    **dict.fromkeys(("cet", "cest"), "Europe/Brussels"),
+    **dict.fromkeys(("bst", "uk"), "Europe/London"),
+}
+
+
 def zone(value: str) -> ZoneInfo:
     wanted = value.strip().replace(" ", "_")
+    wanted = _SPOKEN_ZONES.get(wanted.lower().removesuffix("_time"), wanted)
     with suppress(ZoneInfoNotFoundError, ValueError, OSError):
         if "/" in wanted and not wanted.islower():
             return ZoneInfo(wanted)

@@ -3,7 +3,7 @@
 import math
 import re
 
-from hydra_gateway.core.routing import desktop, small_talk
+from hydra_gateway.core.routing import desktop, reminders, small_talk
 from hydra_gateway.core.routing.clauses import ParsedMessage, read
 from hydra_gateway.core.routing.model import (
     DESKTOP_VERBS,
@@ -27,6 +27,11 @@ _PULL_REQUEST = re.compile(
 
 def route(text: str, previous: Route | None = None, *, has_image: bool = False) -> Verdict:
     """Choose a message's route. `previous` is that of the conversation's last turn."""
+    is_note = reminders.asks_for_a_note(text, while_coding=previous is Route.CODE)
+    if is_note or reminders.asks_for_a_reminder(text):
+        # Unsure, since "remember the window's size" is work.
+        seen_by = Route.VISION if has_image else Route.CHAT
+        return Verdict(seen_by, "may ask for a reminder or a note", unsure=not has_image)
     if _PULL_REQUEST.search(text.lower()):
         return Verdict(Route.CODE, "names a pull request")
     message = read(text)

@@ -16,6 +16,10 @@ def is_small_talk(message: ParsedMessage) -> bool:
     )
 
 
+def is_only_social(message: ParsedMessage) -> bool:
+    return message.has("social") and not message.clauses
+
+
 def is_plain_chat(message: ParsedMessage) -> bool:
     """Whether anything marks it as chat, beyond the lack of other cues."""
     return message.has("general", "everyday", "snippet", "social") or message.opens_with(

@@ -52,6 +52,8 @@ class TurnDetails:
     """Shell commands that an owner lets it run unasked."""
     shell: bool = False
     """A member asks for the shell with it."""
+    unread_time: str = ""
+    """Why /schedule could not read its time. The chat model is asked for a proposal."""
     run: int | None = None
     """The workflow run that it is a segment of."""
 

@@ -8,11 +8,10 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, with_quote
-from hydra_gateway.core.turns.runner import ROUTES, HandOver
-from hydra_gateway.features.chat import tools
 from hydra_gateway.features.chat.attachments import picture_in_question, pictures_in, quotation
 from hydra_gateway.features.chat.model_caller import ModelCaller
-from hydra_gateway.features.chat.provider import ChatRequest, Message, Picture
+from hydra_gateway.features.chat.provider import ChatRequest, Message, Picture, ToolCall
+from hydra_gateway.features.chat.tools import HAND_OVER, SCHEDULE, ChatTools
 from hydra_gateway.features.chat.vision_budget import VisionBudget, VisionBudgetSpent
 from hydra_gateway.features.memory.notes import Notes
 from hydra_gateway.tools.files.attachments import Attachments
@@ -21,8 +20,16 @@ HISTORY_CHARACTERS = 32_000
 _SYSTEM = (
     "You are Hydra, an assistant that people reach from a chat app, often on a phone. "
     "Be brief and direct. Markdown is shown. You see only what is sent to you, and cannot open "
-    "files or run anything yourself."
+    "files or run anything yourself. Never claim to have set or saved something without a tool. "
+    "The user lists and removes reminders with /tasks, and notes with /memory."
 )
+_READ_A_TIME = (
+    "The message says when to do something, and what. Use schedule, once for each cron line that "
+    "it takes, with run true unless it asks to be reminded. Keep every limit on the time. If it "
+    "gives no time, or the tool cannot express it, answer only: unclear."
+)
+_REFUSED = "Hydra refused that call: {} Call it again, corrected, if the message allows."
+_MOST_CALLS = 5
 _SCHEDULED = "The user scheduled the last message for this moment. If it is a reminder, give it."
 _NO_CAPTION = "Describe what this shows, and anything in it that I should notice."
 _PICTURE_GONE = "[A picture came with this. It is no longer shown; if you need it, ask for it.]"
@@ -31,12 +38,15 @@ _PICTURE_GONE = "[A picture came with this. It is no longer shown; if you need i
 @dataclass(frozen=True)
 class ChatRunner:
     model_caller: ModelCaller
+    tools: ChatTools
     budget: VisionBudget
     records: TurnRecords
     notes: Notes
     attachments: Attachments
 
     async def run(self, turn: Turn, progress: Progress) -> None:
+        if turn.details.unread_time:
+            return await self._propose_a_time(turn, progress)
         pictures = await self._take_attachments(turn, progress)
         turn = progress.turn
         history = self.records.history(turn, HISTORY_CHARACTERS)
@@ -44,12 +54,64 @@ class ChatRunner:
         if recalled := await self._recall(turn, history):
             # If the budget runs out meanwhile, words alone are still answered.
             with suppress(VisionBudgetSpent):
-                return await self._answer(request, list(_told(history, recalled)), progress)
-        return await self._answer(request, list(_told(history, {})), progress)
+                return await self._answer(request, history, recalled, progress)
+        return await self._answer(request, history, {}, progress)
 
-    async def _answer(self, request: ChatRequest, told: list[Message], progress: Progress) -> None:
-        for call in await self.model_caller.say(request, told, progress):
-            raise HandOver(tools.destination(call, _destinations(progress.turn)))
+    async def _answer(
+        self,
+        request: ChatRequest,
+        history: Sequence[Exchange],
+        recalled: Mapping[int, tuple[Picture, ...]],
+        progress: Progress,
+    ) -> None:
+        calls = await self.model_caller.say(request, list(_told(history, recalled)), progress)
+        if refusal := await self._act(calls, request, history, progress):
+            raise TurnError(f"The model's request could not be used, and is not stored. {refusal}")
+
+    async def _propose_a_time(self, turn: Turn, progress: Progress) -> None:
+        """Have the model read what /schedule could not. Only its calls count, not its words."""
+        system = f"{_READ_A_TIME} {self.tools.situation(turn)}"
+        request = ChatRequest(system, (Message("user", turn.text),), (SCHEDULE,))
+        with suppress(TurnError):  # With no model, the parser's advice is still of use.
+            calls = await self.model_caller.calls(request, progress)
+            calls = [call for call in calls if call.name == SCHEDULE.name]
+            if calls and not await self._act(calls, request, (), progress):
+                return
+        but = " else" if progress.turn.answer else ""
+        raise TurnError(f"{turn.details.unread_time} Nothing{but} was scheduled.")
+
+    async def _act(
+        self,
+        calls: Sequence[ToolCall],
+        request: ChatRequest,
+        history: Sequence[Exchange],
+        progress: Progress,
+    ) -> str:
+        """Carry out the calls. The model may mend each once; returns why one still failed."""
+        refusal = f"Only {_MOST_CALLS} are taken at once." if len(calls) > _MOST_CALLS else ""
+        # A hand-over ends the turn, so it comes last.
+        for call in sorted(calls[:_MOST_CALLS], key=lambda call: call.name == HAND_OVER):
+            if not (reason := self._use(call, history, progress)):
+                continue
+            tried = Message("assistant", f"{call.name} {call.arguments[:2000]}")
+            told = Message("user", _REFUSED.format(reason))
+            again = replace(request, messages=(*request.messages, tried, told))
+            with suppress(TurnError):
+                mended = await self.model_caller.calls(again, progress)
+                if same := [each for each in mended if each.name == call.name]:
+                    reason = self._use(same[0], history, progress)
+            refusal = refusal or reason
+        return refusal
+
+    def _use(self, call: ToolCall, history: Sequence[Exchange], progress: Progress) -> str:
+        """Carry out one call. Returns why it was refused, if it was."""
+        try:
+            outcome = self.tools.use(call, progress.turn, history)
+        except TurnError as error:
+            return str(error)
+        # It is not shown, but the model must know of it when the user says "no, at ten".
+        progress.note(answer=f"{progress.turn.answer}\n[Hydra: {outcome}]".strip())
+        return ""
 
     async def _take_attachments(self, turn: Turn, progress: Progress) -> tuple[Picture, ...]:
         """Text files become part of the message, and so of the history."""
@@ -68,14 +130,13 @@ class ChatRunner:
 
     def _request(self, turn: Turn, pictures: tuple[Picture, ...]) -> ChatRequest:
         text = _NO_CAPTION if pictures and not turn.text.strip() else turn.text
+        scheduled = _SCHEDULED if turn.task_id else ""
+        # The time comes last, so that a server can cache what is before it.
+        system = (_SYSTEM, scheduled, self.notes.for_turn(turn), self.tools.situation(turn))
         return ChatRequest(
-            "\n\n".join(
-                filter(
-                    None, (_SYSTEM, _SCHEDULED if turn.task_id else "", self.notes.for_turn(turn))
-                )
-            ),
+            "\n\n".join(filter(None, system)),
             (Message("user", with_quote(text, turn.quoted), pictures),),
-            (tools.hand_over(allowed),) if (allowed := _destinations(turn)) else (),
+            self.tools.offered(turn),
         )
 
     async def _recall(
@@ -87,10 +148,6 @@ class ChatRunner:
             with suppress(TurnError):  # They have expired, and the platform no longer has them.
                 return {past.id: await pictures_in((await self.attachments.receive(sent)).files)}
         return {}
-
-
-def _destinations(turn: Turn) -> list[Route]:
-    return [to for to in tools.DESTINATIONS if turn.unsure and turn.role >= ROUTES[to].role]
 
 
 def _told(

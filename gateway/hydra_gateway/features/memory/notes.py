@@ -52,13 +52,13 @@ class Notes:
         rows = self._database.all(_HERE, conversation=conversation)
         return [Note(row["id"], row["author"], Role(row["role"]), row["text"]) for row in rows]
 
-    def add(self, conversation: str, author: str, role: Role, text: str) -> None:
-        """Store a note. The same note twice is kept once."""
+    def add(self, conversation: str, author: str, role: Role, text: str) -> int:
+        """Store a note, and return its number. The same note twice is kept once."""
         if len(text) > LONGEST_NOTE:
             raise TurnError(f"A note can have {LONGEST_NOTE:,} characters. Send a shorter one.")
         peers = [note for note in self.of(conversation) if note.role is role]
-        if any((note.author, note.text) == (author, text) for note in peers):
-            return
+        if same := [note.id for note in peers if (note.author, note.text) == (author, text)]:
+            return same[0]
         size = len(text) + sum(len(note.text) for note in peers)
         if len(peers) >= MOST_NOTES or size > MOST_CHARACTERS:
             raise TurnError(
@@ -66,7 +66,7 @@ class Notes:
                 f"{MOST_CHARACTERS:,} characters. Drop one in /memory first."
             )
         note = {"conversation": conversation, "author": author, "role": role, "text": text}
-        self._database.insert(notes, note | {"created_at": self._timing.now()})
+        return self._database.insert(notes, note | {"created_at": self._timing.now()})
 
     def droppable(self, by: Authority) -> set[int]:
         query = notes.select().where(by.over(notes, notes.c.author))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
+from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
@@ -18,6 +19,7 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import OPEN, State, Turn, TurnRecords
+from hydra_gateway.features.schedule.reminders import LABEL, reminder_in
 from hydra_gateway.features.schedule.runs import TaskRuns, title
 from hydra_gateway.features.schedule.tasks import Schedules, SlotResult, Task
 from hydra_gateway.features.schedule.times import stamp
@@ -106,13 +108,13 @@ class TaskLauncher:
         self.schedules.record_slot(task, slot, SlotResult.OPEN)
         details = TurnDetails(project=task.project, granted=tuple(self.granted(task)))
         newest = records.newest_id()
-        answer = self.send(task, role, slot, details)
-        if answer:
-            self.outbox.post(task.address, answer)
+        reminder = reminder_in(task.prompt)
+        answer = LABEL + escape(reminder) if reminder else self.send(task, role, slot, details)
+        post_id = self.outbox.post(task.address, answer) if answer else None
         if (turn_id := records.newest_id()) > newest:
             self.schedules.change(task, turn_id=turn_id)
-        else:  # A command that answers at once.
-            self.runs.end(task, SlotResult.DONE)
+        else:  # A reminder, or a command that answers at once.
+            self.runs.end(task, SlotResult.DONE, post_id)
 
     def _skip(self, task: Task, slot: float, run: Turn | None) -> None:
         last = [outcome for _, outcome in self.schedules.slots_of(task)[:1]]

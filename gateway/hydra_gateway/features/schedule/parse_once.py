@@ -1,7 +1,7 @@
 """Reading a time that comes once."""
 
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 
 from hydra_channels.escapes import code
 from hydra_gateway.base.timing import DAY
@@ -10,6 +10,7 @@ from hydra_gateway.features.schedule.phrase import (
     FULL_DAY,
     MONTH,
     PART_OF_DAY,
+    Impossible,
     Phrase,
     Unclear,
     day_number,
@@ -29,15 +30,17 @@ def iso_time(phrase: Phrase, now: datetime) -> float | None:
     try:
         moment = datetime.fromisoformat(re.sub(r"\s+", "T", found[1].upper()))
     except ValueError:
-        raise Unclear(f"{code(found[1].upper())} is no date and time that exists.") from None
-    return moment.timestamp() if moment.tzinfo else _instant(moment.date(), moment.time(), now)
+        raise Impossible(f"{code(found[1].upper())} is no date and time that exists.") from None
+    return (
+        moment.timestamp() if moment.tzinfo else instant(moment.date(), moment.time(), now.tzinfo)
+    )
 
 
 def after_a_while(phrase: Phrase, now: datetime) -> float | None:
     if (seconds := phrase.duration("in")) is None:
         return None
     if 0 < seconds < 10_000 * DAY and seconds % DAY == 0 and (at := phrase.clock()):
-        return _instant(now.date() + timedelta(seconds=seconds), at, now)
+        return instant(now.date() + timedelta(seconds=seconds), at, now.tzinfo)
     return now.timestamp() + seconds
 
 
@@ -46,7 +49,7 @@ def on_a_day(phrase: Phrase, now: datetime, at: time | None) -> float | None:
     part = "night" if phrase.peek("tonight") else None
     days = _days(phrase, now.date(), after_clock=bool(at))
     # After `9am tomorrow`, `morning` may as well begin the prompt, so it is left there.
-    read = phrase.peek if at and not phrase.said("this") else phrase.take
+    read = phrase.peek if at and "this" not in phrase.taken else phrase.take
     if days and (found := read(f"({PART_OF_DAY})")):
         part = found[1]
     if at and part and (at.hour < 12) != (part == "morning"):
@@ -55,11 +58,11 @@ def on_a_day(phrase: Phrase, now: datetime, at: time | None) -> float | None:
         raise Unclear("At what time of day? Say it like `tomorrow 9am`.")
     if not at:
         return None
-    if days and at == time(0) and phrase.said("midnight"):
+    if days and at == time(0) and "midnight" in phrase.taken:
         raise Unclear("Midnight could begin that day or end it. Say `00:00` or `23:59`.")
     days = days or [now.date(), now.date() + timedelta(days=1)]
     ahead = (day for day in days if (day, at) > (now.date(), now.time()))
-    return _instant(next(ahead, days[-1]), at, now)
+    return instant(next(ahead, days[-1]), at, now.tzinfo)
 
 
 def _days(phrase: Phrase, today: date, *, after_clock: bool) -> list[date]:
@@ -89,18 +92,18 @@ def _days(phrase: Phrase, today: date, *, after_clock: bool) -> list[date]:
                 return [today]
             return [date(today.year + (named < (today.month, today.day)), *named)]
     except ValueError:
-        raise Unclear("That date does not exist.") from None
+        raise Impossible("That date does not exist.") from None
     return []
 
 
-def _instant(day: date, at: time, now: datetime) -> float:
+def instant(day: date, at: time, zone: tzinfo | None) -> float:
     if not 1970 < day.year < 9000:
-        raise Unclear(f"The year {day.year} is out of reach.")
-    local = datetime.combine(day, at, now.tzinfo)
+        raise Impossible(f"The year {day.year} is out of reach.")
+    local = datetime.combine(day, at, zone)
     named = f"{local:%H:%M} on {day}"
     if not exists(local):
-        raise Unclear(f"The clocks skip {named}. Choose another time.")
+        raise Impossible(f"The clocks skip {named}. Choose another time.")
     if local.utcoffset() != (second := local.replace(fold=1)).utcoffset():
         choices = " or ".join(code(each.isoformat(timespec="minutes")) for each in (local, second))
-        raise Unclear(f"The clocks go back, so {named} comes twice. Say {choices}.")
+        raise Impossible(f"The clocks go back, so {named} comes twice. Say {choices}.")
     return local.timestamp()

@@ -9,6 +9,7 @@ from hydra_gateway.features.schedule.phrase import (
     FULL_DAY,
     MONTH,
     PART_OF_DAY,
+    Impossible,
     Phrase,
     Unclear,
     day_number,
@@ -37,7 +38,7 @@ def cron_line(phrase: Phrase) -> str | None:
     if found := phrase.take(r"@(\w+)"):
         if found[1] not in _SHORTHANDS:
             known = ", ".join(code(f"@{name}") for name in _SHORTHANDS)
-            raise Unclear(f"There is no {code('@' + found[1])}. There are {known}.")
+            raise Impossible(f"There is no {code('@' + found[1])}. There are {known}.")
         if found[1] == "daily" and (at := phrase.clock()):
             return f"{at.minute} {at.hour} * * *"
         return _SHORTHANDS[found[1]]
@@ -83,7 +84,7 @@ def line_after_clock(phrase: Phrase, at: time) -> str | None:
 def _days(phrase: Phrase) -> tuple[str, str | None] | None:
     """Cron's last three fields, and the part of the day if that is how the days were named."""
     every = "(?:every|each) "
-    if found := phrase.take(f"{every}(?:day|({PART_OF_DAY}))|daily"):
+    if found := phrase.take(f"{every}(?:day|({PART_OF_DAY}))|daily|everyday"):
         return "* * *", found[1]
     if found := phrase.take(f"{every}(?:week|work)(day|end)s?|(?:on )?week(day|end)s"):
         return ("* * 1-5" if "day" in found.groups() else "* * 0,6"), None

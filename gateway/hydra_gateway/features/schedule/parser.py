@@ -1,5 +1,6 @@
 """Splitting what follows /schedule into its times, its time zone and its prompt."""
 
+import re
 import unicodedata
 from datetime import UTC, datetime, tzinfo
 from typing import NoReturn
@@ -9,7 +10,8 @@ from hydra_channels.escapes import code, shorten
 from hydra_gateway.base.settings import parsers
 from hydra_gateway.base.timing import DAY, MINUTE
 from hydra_gateway.features.schedule import parse_once, parse_repeated
-from hydra_gateway.features.schedule.phrase import FULL_DAY, Phrase, Unclear
+from hydra_gateway.features.schedule.leftovers import Form, doubtful_words
+from hydra_gateway.features.schedule.phrase import ANY_DAY, MONTH, Impossible, Phrase, Unclear
 from hydra_gateway.features.schedule.times import Times, cron_times, stamp
 
 _CONTINENTS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/")
@@ -34,14 +36,6 @@ _ALLOWED = {
     "month": "The month, its fourth field, runs from 1 to 12 or jan to dec",
     "day-of-week": "The day of the week, its fifth field, runs from 0 to 7 or sun to sat",
 }
-# Taken for the start of the prompt, any of these would leave the task running at the wrong times.
-_MORE_TIMING = (
-    r"(?:and|or|at|to|from|between|for)(?: at)? \d\S*|\d{1,2}(?::\d\d|\s*[ap]m)|[ap]m|and every"
-    rf"|every|except|until|starting|(?:on |and )?(?:{FULL_DAY}s?|weekdays|weekends)|on the \d\S*"
-    r"|during|each (?:week|month|year)|(?:in|for) (?:\d+|a|one|two) (?:day|week|month)s?"
-    r"|tomorrow|tonight|next week|at (?:noon|night|midnight)|[+-]\d\d:?\d\d"
-    r"|(?:utc|gmt|[ecmp][sd]?t|ces?t|[bij]st|ae[sd]t)(?:[+-]\d\S*)?"
-)
 
 
 def take_zone(phrase: Phrase, own: tzinfo) -> tzinfo | None:
@@ -51,6 +45,8 @@ def take_zone(phrase: Phrase, own: tzinfo) -> tzinfo | None:
     """
     if phrase.take(r"\(?(?:in )?(?:my|our|local) time\)?"):
         return own
+    if phrase.take(r"\(?utc(?: time)?\)?(?!\s*[+-])"):
+        return ZoneInfo("UTC")
     if found := phrase.take(rf"\(?(?:in )?({_PATH})(?: time)?\)?"):
         return _zone(found[1]) or _refuse(phrase.typed(found, 1))
     for words in range(3):
@@ -97,48 +93,80 @@ def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
     _times(phrase := Phrase(text), UTC, now)
     zone = take_zone(phrase, zone) or zone
     times = _times(Phrase(text), zone, now)
-    is_complete = phrase.said("*")  # Nobody adds words of time to a cron line.
-    if not is_complete and (more := phrase.peek(_MORE_TIMING)):
+    if words := _leftover(phrase, times):
         raise Unclear(
-            f"I cannot fit {code(more[0].strip(', '))} into the time. A cron line can say more, "
-            "and a zone is named like `Berlin time`. If your prompt begins with it, put a colon "
-            "before it."
+            f"I cannot fit {code(shorten(words, 60))} into the time. A cron line can say more, and "
+            "a zone is named like `Berlin time`. If it is part of your prompt, put a colon after "
+            "the time."
         )
-    if times.first_at <= now:
-        raise Unclear(f"That time has passed. It is {stamp(now, zone)} in {code(str(zone))}.")
-    if times.first_at > now + _FURTHEST:
-        raise Unclear(f"That is more than {_FURTHEST_YEARS} years away.")
+    check_reach(times, now)
     if not phrase.rest:
-        raise Unclear("And what should happen then? Write it after the time.")
+        raise Impossible("And what should happen then? Write it after the time.")
     return times, phrase.rest
+
+
+def is_only_a_time(text: str, now: float) -> bool:
+    """Whether the text is a time in words, with nothing left over."""
+    try:
+        _spoken(phrase := Phrase(text), UTC, now)
+        take_zone(phrase, UTC)
+    except Unclear:
+        return False
+    return not phrase.rest
+
+
+def check_reach(times: Times, now: float) -> None:
+    if times.first_at <= now:
+        zone = times.zone
+        raise Impossible(f"That time has passed. It is {stamp(now, zone)} in {code(str(zone))}.")
+    if times.first_at > now + _FURTHEST:
+        raise Impossible(f"That is more than {_FURTHEST_YEARS} years away.")
+
+
+def _leftover(phrase: Phrase, times: Times) -> str | None:
+    if phrase.is_closed:
+        return None
+    timing = phrase.taken
+    if "*" in timing or re.fullmatch(r'@\w+|"?[\d,/-]+ [\d,/-]+( \S+){3}', timing):
+        form = Form.CRON
+    elif times.interval or re.fullmatch(r"in (?!.*(?:at |[ap]m|:|noon)).*|every minute", timing):
+        form = Form.ELAPSED
+    else:
+        names_days = times.repeats or re.search(rf"{ANY_DAY}|{MONTH}|to|tm|this|in \d|-", timing)
+        form = Form.DAY_AND_CLOCK if names_days else Form.CLOCK
+    return doubtful_words(phrase.rest, form)
 
 
 def _times(phrase: Phrase, zone: tzinfo, now: float) -> Times:
     if line := parse_repeated.cron_line(phrase):
-        return _by_cron(line, zone, now)
+        return by_cron(line, zone, now)
     return _spoken(phrase, zone, now)
 
 
 def _spoken(phrase: Phrase, zone: tzinfo, now: float) -> Times:
     local = datetime.fromtimestamp(now, zone)
     if line := parse_repeated.spoken_line(phrase):
-        return _by_cron(line, zone, now)
+        return by_cron(line, zone, now)
     interval = 1 if phrase.take("every second") else phrase.duration("every")
     if interval is not None:
-        if interval < SHORTEST_INTERVAL:
-            raise Unclear("A task can run once a minute at most.")
-        return Times(zone, now + interval, interval=interval)
+        return by_interval(interval, zone, now)
     moment = parse_once.iso_time(phrase, local)
     if moment is None and (moment := parse_once.after_a_while(phrase, local)) is None:
         if (at := phrase.clock()) and (line := parse_repeated.line_after_clock(phrase, at)):
-            return _by_cron(line, zone, now)
+            return by_cron(line, zone, now)
         moment = parse_once.on_a_day(phrase, local, at)
     if moment is None:
         raise Unclear(f"I could not tell when. Begin with a time like {EXAMPLES}.")
     return Times(zone, moment)
 
 
-def _by_cron(line: str, zone: tzinfo, now: float) -> Times:
+def by_interval(seconds: int, zone: tzinfo, now: float) -> Times:
+    if seconds < SHORTEST_INTERVAL:
+        raise Impossible("A task can run once a minute at most.")
+    return Times(zone, now + seconds, interval=seconds)
+
+
+def by_cron(line: str, zone: tzinfo, now: float) -> Times:
     from cronsim import CronSimError
 
     shown = code(shorten(line, 100))
@@ -149,8 +177,8 @@ def _by_cron(line: str, zone: tzinfo, now: float) -> Times:
         field = str(error).removeprefix("Bad ")
         if field != "day-of-month" or line.split()[2] not in ("30", "31", "30,31", "30-31"):
             wanted = _ALLOWED.get(field, "Check each of its five fields")
-            raise Unclear(f"{shown} is not a valid cron line. {wanted}.") from None
+            raise Impossible(f"{shown} is not a valid cron line. {wanted}.") from None
         first_at = None
     if first_at is None:
-        raise Unclear(f"{shown} never occurs: there is no such day.")
+        raise Impossible(f"{shown} never occurs: there is no such day.")
     return Times(zone, first_at, line)

@@ -22,14 +22,24 @@ MONTH_NAMES = (
 MONTH = f"(?:{'|'.join(MONTH_NAMES)}|sept|{'|'.join(name[:3] for name in MONTH_NAMES)})"
 PART_OF_DAY = "morning|afternoon|evening|night"
 _UNIT = r"(?:seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|w)"
-_AMOUNT = rf"(\d{{1,9}}(?:\.\d{{1,3}})?\s*|half an? |an? |one )({_UNIT})(?![a-z])"
+NUMBER = (
+    "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+    "|fifteen|twenty|thirty|forty|fifty|sixty|ninety"
+)
+_NUMBERS = dict(zip(NUMBER.split("|"), (*range(1, 13), 15, 20, 30, 40, 50, 60, 90), strict=True))
+_NUMBERS |= {"a": 1, "an": 1}
+_AMOUNT = rf"(\d{{1,9}}(?:\.\d{{1,3}})?\s*|half an? |an? |(?:{NUMBER}) )({_UNIT})(?![a-z])"
 _SECONDS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _CLOCK = r"(\d{1,2})(?:[:.](\d\d))?"
 _HALF = r"\s*(?:([ap])\.?m\.?|in the (morning|afternoon|evening))"
 
 
 class Unclear(TurnError):
-    """The time is impossible, or could mean two things."""
+    """The words are not certainly understood. A model may be able to read them."""
+
+
+class Impossible(Unclear):
+    """The words are understood, and no task can run then."""
 
 
 class Phrase:
@@ -53,8 +63,14 @@ class Phrase:
     def typed(self, found: re.Match[str], group: int) -> str:
         return self._text[found.start(group) : found.end(group)]
 
-    def said(self, word: str) -> bool:
-        return word in self._syntax[: self._at]
+    @property
+    def taken(self) -> str:
+        return " ".join(self._syntax[: self._at].split())
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether a colon or a closing quote says that the time ends here."""
+        return self._syntax.startswith((":", '"'), self._at)
 
     @property
     def rest(self) -> str:
@@ -80,14 +96,14 @@ class Phrase:
         found = (
             self.take(rf"(?:at )?{_CLOCK}(?: o\"clock)?{_HALF}")
             or self.take(rf"at {_CLOCK}(?: o\"clock)?()()")
-            or self.take(r"(\d{1,2}):(\d\d)()()")
+            or self.take(r"(?:at )?(\d{1,2})[:h](\d\d)()()")
         )
         if not found:
             return None
         hour, minute, said = int(found[1]), int(found[2] or 0), code(found[0].strip(", "))
         half = found[3] or {"morning": "a", None: None}.get(found[4] or part_of_day, "p")
         if hour > 23 or minute > 59 or (found[3] and not 1 <= hour <= 12):
-            raise Unclear(f"{said} is not a time of day.")
+            raise Impossible(f"{said} is not a time of day.")
         if part_of_day == "night" and not found[3] and (hour < 6 or hour == 12):
             raise Unclear(f"{said} at night is on the next day. Name that day, with am or pm.")
         if half and 1 <= hour <= 12:
@@ -98,7 +114,7 @@ class Phrase:
 
 
 def _number(amount: str) -> float:
-    return float(amount) if amount[0].isdigit() else 0.5 if amount.startswith("half") else 1
+    return float(amount) if amount[0].isdigit() else _NUMBERS.get(amount.split()[0], 0.5)
 
 
 def day_number(name: str) -> int:

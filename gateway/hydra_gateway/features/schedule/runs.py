@@ -38,7 +38,7 @@ class TaskRuns:
         if not self._schedules.close_slot(task, outcome):
             return
         failed = outcome in (SlotResult.FAILED, SlotResult.TIMED_OUT)
-        if not task.times.repeats:
+        if not task.times.repeats or (task.times.until and not task.due_at and not task.paused):
             if not failed and not task.due_at and task.times.first_at <= self._timing.now():
                 self._schedules.remove(task)
         elif outcome is not SlotResult.STOPPED:

@@ -7,9 +7,10 @@ from sqlalchemy import select
 
 from hydra_channels.escapes import shorten
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.store.tables.core import turns
 from hydra_gateway.base.text import duration
-from hydra_gateway.base.timing import Timing, wait_for_event
+from hydra_gateway.base.timing import HOUR, Timing, wait_for_event
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -24,6 +25,8 @@ from hydra_gateway.features.schedule.times import stamp
 MOST_RUNNING = 24
 """Above what one member may have, and well below what one conversation takes."""
 _BETWEEN_RUNS = 0.025  # No platform takes answers faster, and it leaves time for everyone else.
+_CLOCK_REACHED = "the scheduler's clock reached"
+_A_CORRECTION = 3 * HOUR  # As in cron. After a smaller step back, tasks wait for the clock.
 _RUNNING = select(turns.c.id).where(turns.c.state == State.RUNNING, turns.c.task_id.is_not(None))
 
 
@@ -35,6 +38,7 @@ class Scheduler:
         runs: TaskRuns,
         turns: Turns,
         database: Database,
+        facts: Facts,
         decisions: Decisions,
         access: Access,
         outbox: Outbox,
@@ -43,6 +47,7 @@ class Scheduler:
         self._schedules, self._launcher, self._runs = schedules, launcher, runs
         self._turns, self._database, self._decisions = turns, database, decisions
         self._access, self._outbox, self._timing = access, outbox, timing
+        self._facts = facts
         self._changed = asyncio.Event()
         self._wake_at: float | None = None
         schedules.watchers.append(self._changed.set)
@@ -74,14 +79,25 @@ class Scheduler:
 
     async def _fire_due(self) -> None:
         self._wake_at = None
+        self._follow_the_clock()
         while (task := self._schedules.soonest()) and task.due_at:
             if task.due_at > self._timing.now():
                 self._wake_at = task.due_at
                 return
             if len(self._running()) >= MOST_RUNNING:
                 return  # The next run to end wakes this loop.
+            self._follow_the_clock()
             self._launcher.fire(task)
             await asyncio.sleep(_BETWEEN_RUNS)
+
+    def _follow_the_clock(self) -> None:
+        """Notice a clock that is put right after running ahead, even across a restart."""
+        now, reached = self._timing.now(), self._facts.get(_CLOCK_REACHED) or 0
+        if not reached - _A_CORRECTION < now < reached + HOUR:
+            with self._database.transaction():
+                if now < reached:
+                    self._schedules.rewind(now)
+                self._facts.set(_CLOCK_REACHED, now)
 
     def _seconds_to_wait(self) -> float:
         longest = self._timing.task_wake

@@ -7,13 +7,15 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, RowMapping, bindparam, func, select
 
-from hydra_gateway.base.identity import channel_of
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role, channel_of
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.schedule import slots, tasks
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.features.schedule.times import Times
 from hydra_gateway.features.schedule.zones import Zones
 
+MOST_TASKS = {Role.MEMBER: 20, Role.OWNER: 10_000}
 _SLOTS_KEPT = 10
 _SOONEST = (
     tasks.select()
@@ -77,6 +79,12 @@ class Schedules:
         self.notify_watchers()
         return task
 
+    def check_room(self, sender: str, role: Role) -> None:
+        if role < Role.MEMBER:
+            raise TurnError("Only a member or an owner can have tasks.")
+        if self.count_of(sender) >= (most := MOST_TASKS[role]):
+            raise TurnError(f"You have {most:,} tasks, which is the most. /unschedule one first.")
+
     def get(self, task_id: int) -> Task | None:
         row = self._database.get(tasks, task_id)
         return self._task(row) if row else None
@@ -93,6 +101,14 @@ class Schedules:
         task = self.change(task, paused=False, failures=0, due_at=task.times.next_after(now))
         self.notify_watchers()
         return task
+
+    def rewind(self, now: float) -> None:
+        """Bring back the slots that a clock which ran ahead has passed over. None runs twice."""
+        for task in map(self._task, self._database.all(tasks.select().where(~tasks.c.paused))):
+            ran = {at for at, outcome in self.slots_of(task) if outcome is not SlotResult.MISSED}
+            due_at = next((at for at in task.times.after(now) if at not in ran), None)
+            if due_at and (not task.due_at or due_at < task.due_at):
+                self.change(task, due_at=due_at)
 
     def remove(self, task: Task) -> None:
         self._remove(tasks.c.id == task.id)
@@ -155,7 +171,7 @@ class Schedules:
         values = dict(row)
         del values["channel"]
         zone = self._zones.named(values.pop("zone"))
-        times = Times(zone, values.pop("first_at"), values.pop("cron"), values.pop("interval"))
+        times = Times(zone, *map(values.pop, ("first_at", "cron", "interval", "until")))
         return Task(times=times, **values)
 
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import count
+from itertools import count, takewhile
 
 from hydra_gateway.base.timing import DAY, HOUR, MINUTE
 
@@ -16,14 +16,18 @@ class Times:
     cron: str | None = None
     interval: int | None = None
     """In seconds of elapsed time, whatever the clocks do."""
+    until: float | None = None
 
     @property
     def repeats(self) -> bool:
         return bool(self.cron or self.interval)
 
     def after(self, moment: float) -> Iterator[float]:
+        return takewhile(lambda each: each <= (self.until or each), self._endless(moment))
+
+    def _endless(self, moment: float) -> Iterator[float]:
         if self.cron:
-            yield from cron_times(self.cron, self.zone, moment)
+            yield from cron_times(self.cron, self.zone, max(moment, self.first_at - 1))
         elif self.interval:
             passed = max(0, int((moment - self.first_at) // self.interval) + 1)
             ahead = (self.first_at + each * self.interval for each in count(passed))

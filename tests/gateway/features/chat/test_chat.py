@@ -86,7 +86,7 @@ async def test_a_hung_model_times_out_and_frees_the_chat(unstarted, model):
 
 async def test_the_model_hands_an_unclear_message_to_the_agent(coder, model):
     def script(request):
-        if request.tools == ["hand_over"]:
+        if "hand_over" in request.tools:
             return Reply(tool_calls=[("hand_over", {"to": "code"})])
         return Reply("agent here" if "bash" in request.tools else "chat here")
 

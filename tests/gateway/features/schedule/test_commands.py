@@ -116,6 +116,12 @@ async def test_a_zone_is_one_persons_and_leaves_existing_tasks_alone(bot):
     assert "America/New_York" in await bot.owner.says("/timezone default")
 
 
+async def test_a_zones_short_name_has_summer_time(bot):
+    assert "America/New_York" in await bot.owner.says("/timezone EST")
+    assert "09:00 (UTC-4)" in await bot.owner.says("/schedule July 1 9am hello")
+    assert "no summer time" in await bot.owner.says("/timezone GMT")
+
+
 async def test_a_member_has_twenty_tasks_at_most_and_sees_them_in_pages(bot):
     await bot.admit(bot.friend)
     for each in range(1, 22):

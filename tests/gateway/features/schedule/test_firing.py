@@ -49,6 +49,23 @@ async def test_a_clock_that_is_set_back_repeats_no_slot(bot, clock, model):
     assert len(model.requests) == 1
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_clock_that_was_a_year_ahead_puts_nothing_off(bot, clock, restarts):
+    for when in ("0 11 * * *", "every 2 hours", "tomorrow 9am"):
+        await bot.owner.says(f"/schedule {when} hello")
+    before = bot.query("SELECT due_at FROM tasks")
+    clock.set("2028-01-06T12:30")
+    await clock.passes()
+    assert set(before).isdisjoint(bot.query("SELECT due_at FROM tasks"))
+
+    if restarts:
+        await bot.stop()
+    clock.set("2027-01-06T10:05")
+    if restarts:
+        await bot.start()
+    await eventually(lambda: bot.query("SELECT due_at FROM tasks") == before)
+
+
 async def test_the_alarm_rings_at_the_due_time_and_not_only_now_and_then(unstarted):
     unstarted.timing = replace(unstarted.timing, task_wake=HOUR)
     bot = await unstarted.start()

@@ -66,6 +66,7 @@ def test_a_duration_is_the_sum_of_its_parts(days, hours, minutes, short):
         ("every weekday at 9 europe/london", "Europe/London", "01-07 09:00"),
         ("0 9 * * * Asia/Kolkata", "Asia/Kolkata", "01-07 09:00"),
         ("2027-03-14T02:30 Berlin time", "Europe/Berlin", "03-14 02:30"),  # New York skips it.
+        ("tomorrow 9am pacific time", "America/Los_Angeles", "01-07 09:00"),
         ("tomorrow 9am my time", "America/New_York", "01-07 09:00"),
     ],
 )
@@ -77,7 +78,7 @@ def test_a_zone_after_the_time_is_the_tasks_zone(when, zone, first):
 
 @pytest.mark.parametrize(
     "words",
-    ["eastern time", "German time", "San Francisco time", "in Berlin", "Europe/Munich", "CET"],
+    ["Eastern", "German time", "San Francisco time", "in Berlin", "Europe/Munich", "CET"],
 )
 def test_a_zone_that_is_not_certain_is_refused(words):
     with pytest.raises(Unclear, match="Berlin time"):
@@ -85,9 +86,7 @@ def test_a_zone_that_is_not_certain_is_refused(words):
     assert read(f"tomorrow 9am: {words}", NEW_YORK, NOW)[1] == words
 
 
-@pytest.mark.parametrize(
-    "prompt", ["wake time", "check time sheets", "Tell me the time", "Berlin weather", "in short"]
-)
+@pytest.mark.parametrize("prompt", ["wake time", "check time sheets", "Tell me the time"])
 def test_a_prompt_may_speak_of_time(prompt):
     times, found = read(f"tomorrow 9am {prompt}", NEW_YORK, NOW)
     assert (times.zone, found) == (NEW_YORK, prompt)

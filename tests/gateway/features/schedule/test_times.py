@@ -42,6 +42,10 @@ NOW = datetime(2027, 1, 6, 10, 0, tzinfo=NEW_YORK).timestamp()  # A Wednesday.
         ("in 5 seconds", "Wed 01-06 10:00"),
         ("in 1h30m", "Wed 01-06 11:30"),
         ("in an hour and a half", "Wed 01-06 11:30"),
+        ("in two hours", "Wed 01-06 12:00"),
+        ("17h30", "Wed 01-06 17:30"),
+        ("9am everyday", "Thu 01-07 09:00, Fri 01-08 09:00"),
+        ("0 9 * * * UTC", "Thu 01-07 04:00, Fri 01-08 04:00"),
         ("in half an hour", "Wed 01-06 10:30"),
         ("in 2 days at 9", "Fri 01-08 09:00"),
         ("tomorrow 9am", "Thu 01-07 09:00"),
@@ -125,14 +129,60 @@ def test_what_is_impossible_or_ambiguous_is_refused(text, reason):
         ("tomorrow 9am: every bug", "every bug"),
         ("at 11am today's news", "today's news"),
         ("in 5 minutes a short poem", "a short poem"),
-        ("in 5 minutes -5 is cold", "-5 is cold"),
-        ("9am tomorrow morning briefing", "morning briefing"),
+        ("in 5 minutes: -5 is cold", "-5 is cold"),
+        ("0 9 * * * Daily standup notes", "Daily standup notes"),
+        ("daily at 9 Summarise yesterday's commits", "Summarise yesterday's commits"),
+        ("fri 5pm list what shipped this week", "list what shipped this week"),
+        ("in 5 minutes remind me of the call at 5pm", "remind me of the call at 5pm"),
+        ("every weekday at 9 /status", "/status"),
+        ("tomorrow 9am what's the weather", "what's the weather"),
         ("5pm this nightly build", "this nightly build"),
         ("@daily .env check", ".env check"),
     ],
 )
 def test_a_prompt_may_begin_like_a_time(text, prompt):
     assert read(text, NEW_YORK, NOW)[1] == prompt
+
+
+MORE_TIMING = """
+every day at 9am|Mon-Fri|mon–fri|M-F|MWF|excluding weekends|but not sundays|(weekdays)|& 5pm|+ 17:00
+every day at 9am|weekdays only|unless it is a holiday|in March|this week|till friday|x3|thru friday
+every day at 9am|skipping weekends|w/o weekends|apart from sunday|business days|werktags|по будням
+9am|weekly|biweekly|Mon, Wed, Fri|Monday March 22|day after tomorrow|the day after tomorrow|tomorow
+9am|Eastern|PT|AEST|Sydney|new york|Mumbai|GMT+2|UTC +2|+0200|once a week|on the first monday|3/4
+tomorrow at 9|30|thirty|p m|-10|or 10|and again at noon|sharp every day|Uhr abends
+every 15 minutes|for an hour|4 times|four times|from 9 to 5|9-5|until noon|today|this afternoon
+in 2 hours|30|from noon|and then daily|twenty
+0 9 * * *|CET|PST|(EST)|TZ=Asia/Tokyo|Berlin|until March|except holidays|2028
+@daily|at noon on weekdays|UTC+2
+"""
+
+
+@pytest.mark.parametrize("line", MORE_TIMING.strip().splitlines())
+def test_timing_that_is_left_over_is_never_taken_for_the_prompt(line):
+    when, *endings = line.split("|")
+    for more in endings:
+        with pytest.raises(Unclear) as raised:
+            print(read(f"{when} {more} check the build", NEW_YORK, NOW))
+        assert raised.type is Unclear, "the model should be asked"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "9am check the build every day",
+        "9am check the build tomorrow",
+        "9am check the build on March 3",
+        "daily at 9 check the build, weekdays only",
+        "daily at 9 check the build and again at 5pm",
+        "every 15 minutes check the build for the next two hours",
+        "every hour check the build until 6pm",
+        "tomorrow 9am check the build, Eastern time",
+    ],
+)
+def test_timing_later_in_the_prompt_is_not_ignored(text):
+    with pytest.raises(Unclear, match="cannot fit"):
+        read(text, NEW_YORK, NOW)
 
 
 WORDS = (

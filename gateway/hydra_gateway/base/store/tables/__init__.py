@@ -7,7 +7,7 @@ from hydra_gateway.base.store.tables.columns import metadata
 
 __all__ = ["REVISION", "metadata"]
 
-REVISION = "0003"
+REVISION = "0004"
 """The newest migration. A test holds this, the migrations and the tables together."""
 
 for _module in pkgutil.iter_modules(__path__):

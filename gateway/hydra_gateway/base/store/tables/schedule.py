@@ -22,6 +22,7 @@ tasks = numbered(
     required("failures", Integer),
     Column("turn_id", Integer),
     Column("post_id", Integer),
+    Column("until", Float),
     Index("tasks_by_due", "channel", "due_at"),
     Index("tasks_by_address", "address", "due_at"),
     Index("tasks_by_sender", "sender"),

@@ -1,0 +1,44 @@
+"""Recognising a request to be reminded, or to have something remembered.
+
+Such a request often reads like coding ("remind me to fix the test"). It goes to the chat model,
+which has the tools for it. In a language not listed here the router is seldom sure of code.
+"""
+
+import re
+
+_OPENING = 160
+_REMIND = re.compile(
+    r"\b(?:remind (?:me|us)|(?:ping|nudge|wake|alert|notify) me (?:up )?(?:in|at|on|to\w+|every)"
+    r"|(?:set|create|add|make|schedule) (?:up |me )?(?:an? )?(?:\w+ )?(?:reminder|alarm|timer)"
+    r" (?:for|at|in|on|to|every|tomorrow)|^reminder\b|let me forget"
+    r"|erinn?ere? (?:mich|uns)|mich\b.{0,80}\berinnern|recu[eé]rda(?:me|nos)|recordarme|av[ií]same"
+    r"|rappell?e[sz]?[- ](?:moi|nous)|me rappeler|ricorda(?:mi|rmi|ci)|lembr[ae]r?-me|me lembr[ae]"
+    r"|herinner (?:me|mij|ons)|przypomnij|připomeň|pripomeň|påminn? (?:mig|meg)|mind mig|minn meg"
+    r"|muistuta|emlékeztess|aminte[sșş]te-mi|reaminte|hatırlat|ingatkan|nhắc (?:tôi|mình|em|anh)"
+    r"|nikumbushe|напомни|напомня|нагадай|подсети|podsjeti|[υθ][πύυ]\w*μι[σζ])"
+    r"|提醒我|提醒一下|叫我|リマインドして|思い出させて|知らせて|\d[시분].{0,40}알려\s?줘|리마인드"
+    r"|ذكرني|ذكّرني|یادم بنداز|یادآوری کن|תזכיר|הזכר לי|याद दिला|মনে করিয়ে|เตือน(?:ฉัน|ผม|ด้วย)"
+)
+_REMEMBER = re.compile(
+    r"(?:^|[,.;:] |\b(?:please|you|bitte|por favor|and|also) )\W{0,3}"
+    r"(?:remember\b(?! me\b)|(?:keep|bear) in mind|(?:make|take) a note|note to self|note down"
+    r"|memori[sz]e|don.?t forget that|for future reference|merke? dir|denk daran|recuerda|acuérdate"
+    r"|souviens-toi|retiens|rappelle-toi|ricorda(?:ti)?\b|lembr[ae](?:-se)?\b|onthoud|zapamiętaj"
+    r"|pamiętaj|(?:za)?pamatuj|kom ihåg|husk\b|muista\b|jegyezd meg|ține minte|unutma"
+    r"|ingat(?:lah)?\b|(?:hãy )?(?:ghi )?nhớ|запомни|запам.ятай|помни|θυμήσου|تذكر|תזכור|זכור)"
+    r"|记住|記住|记一下|覚えて|기억해|aklında tut|hatırla\b|याद रख|یادت باش|จำไว้"
+)
+
+
+def asks_for_a_reminder(text: str) -> bool:
+    return bool(_REMIND.search(_opening(text)))
+
+
+def asks_for_a_note(text: str, *, while_coding: bool) -> bool:
+    """While coding, "remember to update the docs" is for the agent."""
+    opening = _opening(text)
+    return bool(_REMEMBER.search(opening)) and not (while_coding and "remember to" in opening)
+
+
+def _opening(text: str) -> str:
+    return text[:_OPENING].lower()
