@@ -5,7 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.command import upgrade
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, text
 
 from hydra_gateway.app.daemon import CannotRun
 from hydra_gateway.base.store.database import Database
@@ -113,3 +113,9 @@ def test_an_effect_that_fails_drops_no_other(tmp_path):
         database.after_commit(lambda: 1 / 0)
         database.after_commit(lambda: done.append("second"))
     assert done == ["second"]
+
+
+def test_a_commit_waits_for_the_drive_itself(tmp_path):
+    with closing(Database(tmp_path / "hydra.db")) as database:
+        pragmas = [database.value(text(f"PRAGMA {name}")) for name in ("synchronous", "fullfsync")]
+    assert pragmas == [2, 1]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
+from hydra_gateway.base.disk import flush_to_disk
 from hydra_gateway.base.settings.loader import SettingsError
 
 _BOM = "\ufeff"
@@ -31,7 +32,7 @@ def save_settings(file: Path, values: Mapping[str, str]) -> None:
             with os.fdopen(descriptor, "wb") as temporary:
                 temporary.write(text.encode())
                 temporary.flush()
-                os.fsync(descriptor)
+                flush_to_disk(descriptor)
             Path(name).replace(file)
         finally:
             Path(name).unlink(missing_ok=True)

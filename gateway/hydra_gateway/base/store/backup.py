@@ -63,6 +63,7 @@ def copy(source: Path, target: Path, *, ending_work: bool = False) -> None:
                 closing(_open_read_only(source)) as old,
                 closing(sqlite3.connect(unfinished)) as new,
             ):
+                new.execute("PRAGMA fullfsync=ON")
                 old.backup(new)
                 new.execute("PRAGMA journal_mode=DELETE")  # So that it is one file.
                 if ending_work:
@@ -123,6 +124,7 @@ def carry_over(replaced: Path, restored: Path) -> None:
     missing or damaged.
     """
     with closing(sqlite3.connect(restored)) as database, database:
+        database.execute("PRAGMA fullfsync=ON")
         numbers = dict(database.execute("SELECT name, seq FROM sqlite_sequence"))
         try:
             received, given_out = _read(replaced)

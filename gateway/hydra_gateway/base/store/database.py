@@ -1,7 +1,7 @@
 """The connection, and transactions over it.
 
-Calls are synchronous and made on the event loop. A commit takes about a millisecond, and in return
-no other task can run in the middle of a transaction.
+Calls are synchronous and made on the event loop. A commit waits for the disk, and in return no
+other task can run in the middle of a transaction. That wait is longest on a Mac, so keep them few.
 """
 
 import logging
@@ -44,6 +44,8 @@ class Database:
                 path.touch(mode=0o600)
             self._connection = engine.connect()
             try:
+                # On macOS, a plain sync leaves the data in the drive's cache. Others ignore this.
+                self._connection.exec_driver_sql("PRAGMA fullfsync=ON")
                 bring_up_to_date(self._connection, path)
                 self._connection.exec_driver_sql("PRAGMA journal_mode=WAL")
                 # A platform forgets a message once it is acknowledged, so commits reach the disk.

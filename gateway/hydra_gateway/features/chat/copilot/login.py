@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from hydra_gateway.base.disk import flush_to_disk
 from hydra_gateway.base.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -75,7 +76,7 @@ def write_login(settings: Settings, login: Login) -> None:
     with open(unfinished, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         json.dump(asdict(login) | {"source": login.source.name}, file)
         file.flush()
-        os.fsync(file.fileno())
+        flush_to_disk(file.fileno())
     unfinished.replace(_file(settings))
 
 
