@@ -17,6 +17,8 @@ else
         say "The Copilot CLI could not be installed with npm, so the tests that need it will not run."
 fi
 cd "$root"
+# A Mac's own temporary folder leaves no room in a socket's address.
+[ "$(uname -s)" != Darwin ] || export TMPDIR=/tmp
 unset PYTHONDONTWRITEBYTECODE # The tests start Hydra many times.
 # Most tests spend their time waiting, so there are more workers than a small machine has cores.
 exec "$venv/bin/pytest" --numprocesses 4 --dist worksteal "$@"

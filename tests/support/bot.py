@@ -13,6 +13,7 @@ import psutil
 
 from hydra_channels.telegram.channel import TelegramChannel
 from hydra_gateway.app.daemon import listen, started
+from hydra_gateway.base.processes import UNREADABLE
 from hydra_gateway.base.settings import load_settings
 from hydra_gateway.base.socket_client import ask_daemon
 from hydra_gateway.base.timing import Timing
@@ -133,15 +134,20 @@ class Bot:
 
     def children(self):
         """Every process that this Hydra has started, however indirectly."""
-        found = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                environment = process.environ()
-                home = Path(environment.get("HOME", "/"))  # A sandbox has one of its own.
-                is_ours = home == Path(self.env["HOME"]) or home.is_relative_to(self.home)
-                if "HYDRA_CHILD" in environment and is_ours:
-                    found.append(process)
-        return found
+        return [process for process in psutil.process_iter() if self._has_started(process)]
+
+    def _has_started(self, process):
+        """macOS hides the environment of Apple's programs, so those go by where they work."""
+        environment = {}
+        with contextlib.suppress(psutil.Error, *UNREADABLE):
+            environment = process.environ()
+        if environment:
+            home = Path(environment.get("HOME", "/"))  # A sandbox has one of its own.
+            is_ours = home == Path(self.env["HOME"]) or home.is_relative_to(self.home)
+            return "HYDRA_CHILD" in environment and is_ours
+        with contextlib.suppress(psutil.Error, *UNREADABLE):
+            return Path(process.cwd()).is_relative_to(self.root)
+        return False
 
     @property
     def worktree(self):

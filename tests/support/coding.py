@@ -32,9 +32,13 @@ _SHORT_LIFE = {
     "BUN_JSC_thresholdForOptimizeSoon": "20000",
 }
 _CATALOGUE = "OPENCODE_MODELS_PATH"
+_LINUX_ONLY = ("bwrap", "prlimit", "systemd-analyze", "unshare", "Xvfb")
+SETSID = "perl -MPOSIX -e 'setsid; exec @ARGV'"  # macOS has no such program.
 
 
 def require(program, path=None):
+    if sys.platform != "linux" and program in _LINUX_ONLY:
+        pytest.skip(f"{program} is for Linux")
     if found := shutil.which(program, path=path):
         return Path(found)
     reason = f"{program} is not installed"

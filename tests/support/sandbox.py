@@ -6,11 +6,15 @@ import threading
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from hydra_gateway.base.processes import Children
 from hydra_gateway.tools.sandbox.policy import Policy
 from hydra_gateway.tools.sandbox.probe import backend_for
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
 from tests.support.coding import require
+
+SYSTEM_PATH = f"{os.defpath}:/opt/homebrew/bin:/usr/local/bin"
 
 
 @asynccontextmanager
@@ -19,8 +23,8 @@ async def sandbox_in(root, **policy):
     require("sandbox-exec" if sys.platform == "darwin" else "bwrap")
     root = root.resolve()
     (root / "work").mkdir(exist_ok=True)
-    given = {"hidden": (root,), "environment": {"PATH": os.defpath, "LANG": "C.UTF-8"}} | policy
-    sandbox = Sandbox(backend_for(os.defpath), Policy(root / "work", **given), root / "scratch")
+    given = {"hidden": (root,), "environment": {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}} | policy
+    sandbox = Sandbox(backend_for(SYSTEM_PATH), Policy(root / "work", **given), root / "scratch")
     async with AsyncExitStack() as cleanup:
         await sandbox.start(Children(root / "children"), cleanup)
         yield sandbox
@@ -39,6 +43,8 @@ class _Served(BaseHTTPRequestHandler):
 @contextmanager
 def web_server(address="127.0.0.1"):
     """One of the user's own, outside any sandbox. Gives its port."""
+    if address != "127.0.0.1" and sys.platform == "darwin":
+        pytest.skip("a Mac's loopback has only 127.0.0.1")
     with ThreadingHTTPServer((address, 0), _Served) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

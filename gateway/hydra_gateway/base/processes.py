@@ -18,7 +18,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from hydra_gateway.base.settings import Settings
 
@@ -66,15 +66,21 @@ class Child:
         return _Family([self._record], self.process.pid).members()
 
     async def stop(self) -> None:
+        known: list[psutil.Process] = []
         if self.process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGTERM)
+            try:  # First, as some are known only by a parent that is about to end.
+                known = await asyncio.to_thread(self.family)
+            finally:
+                self._signal(signal.SIGTERM)
             await self._exit()
+        self._signal(signal.SIGKILL)
+        await asyncio.to_thread(_kill, [self._record], self.process.pid, known)
+        await self._exit()
+
+    def _signal(self, number: int) -> None:
         if self.process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-        await asyncio.to_thread(_kill, [self._record], self.process.pid)
-        await self._exit()
+                os.killpg(self.process.pid, number)
 
     async def _exit(self) -> None:
         with suppress(TimeoutError):
@@ -158,7 +164,7 @@ class _Family:
                 if (noted := note.stat().st_mtime) > booted:
                     self._sessions[int(note.suffix[1:])] = noted
 
-    def members(self) -> list["psutil.Process"]:
+    def members(self, known: Sequence["psutil.Process"] = ()) -> list["psutil.Process"]:
         import psutil
 
         # Not process_iter, whose cache can take a new process for an old one with its id.
@@ -166,7 +172,7 @@ class _Family:
         others: dict[int, list[psutil.Process]] = {}
         for pid in set(psutil.pids()) - {os.getpid()}:
             with suppress(*UNREADABLE, psutil.Error):
-                if self.includes(process := psutil.Process(pid)):
+                if (process := psutil.Process(pid)) in known or self.includes(process):
                     found.append(process)
                 else:
                     others.setdefault(process.ppid(), []).append(process)
@@ -218,7 +224,7 @@ def _sandbox_check() -> Callable[..., int] | None:
         if check := getattr(ctypes.CDLL(None), "sandbox_check", None):
             # Only the fixed arguments: on Apple silicon the rest are passed in another way.
             check.argtypes = (ctypes.c_int, ctypes.c_char_p, ctypes.c_int)
-            return check
+            return cast("Callable[..., int]", check)
     return None
 
 
@@ -238,12 +244,14 @@ def _notes(record: Path) -> list[Path]:
     return list(record.parent.glob(f"{record.name}.*"))
 
 
-def _kill(records: Sequence[Path], child: int | None = None) -> None:
+def _kill(
+    records: Sequence[Path], child: int | None = None, known: Sequence["psutil.Process"] = ()
+) -> None:
     import psutil
 
     family = _Family(records, child)
     for _ in range(5):  # One of them may fork between the search and the signal.
-        if not (found := family.members()):
+        if not (found := family.members(known)):
             break
         for process in found:
             with suppress(psutil.Error):

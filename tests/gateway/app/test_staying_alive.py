@@ -19,7 +19,9 @@ from hydra_gateway.app.daemon import CannotRun
 from hydra_gateway.base.health import Health
 from hydra_gateway.base.last_run import why_not_running
 from tests.rig.model import Reply
+from tests.support import service
 from tests.support.bot import EXECUTABLE
+from tests.support.coding import SETSID
 from tests.support.discord import DiscordPlatform
 from tests.support.discord_adapter import Adapter as DiscordAdapter
 from tests.support.pictures import picture
@@ -130,8 +132,8 @@ async def test_restart_rereads_the_settings_once_and_sigterm_leaves_no_child(uns
     settings.write_bytes("A=1".encode("utf-16"))
     assert "UTF-8" in await bot.owner.says("/restart", expecting="Not restarting")
 
-    stubborn = "sh -c 'trap \\\"\\\" TERM; setsid sleep 300 & sleep 300'"
-    settings.write_text(f'HYDRA_AGENT="{stubborn}"\n')
+    stubborn = f"#!/bin/sh\ntrap '' TERM\n{SETSID} sleep 300 &\nsleep 300\n"
+    settings.write_text(f"HYDRA_AGENT={service.program(bot.root / 'stubborn', stubborn)}\n")
     bot.owner.send("/restart")
     update = copy.deepcopy(bot.telegram.chats.pending[-1])
     await bot.owner.gets("Hydra is back")

@@ -13,6 +13,7 @@ import pytest
 from hydra_gateway.base import processes
 from hydra_gateway.base.processes import Children, seatbelt_name
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
+from tests.support.coding import SETSID
 from tests.support.waits import eventually, is_running
 
 ENVIRONMENT = {"PATH": os.defpath}
@@ -72,6 +73,16 @@ async def test_the_next_start_ends_what_an_agents_command_left(children, tmp_pat
     await asyncio.to_thread(Children(tmp_path / "children").reap)
 
     await eventually(lambda: not is_running(orphan))
+
+
+async def test_one_in_a_session_of_its_own_is_found_before_its_parent_ends(children, tmp_path):
+    line = f"{SETSID} sh -c 'echo $$; exec sleep 300' & wait"
+    child = await children.start(("sh", "-c", line), ENVIRONMENT, tmp_path, stdout=PIPE)
+    detached = int(await child.process.stdout.readline())
+
+    await child.stop()
+
+    await eventually(lambda: not is_running(detached))
 
 
 def test_a_session_whose_id_was_used_again_is_spared(children, tmp_path, stranger):

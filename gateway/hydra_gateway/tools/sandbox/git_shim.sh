@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2154,SC3013
 # Runs git with the sandbox's own git directory, where git would find the worktree's `.git`.
 # seatbelt.py sets $hydra_git, $hydra_worktree and $hydra_git_directory above this text.
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.rig.model import Reply
-from tests.support.coding import bash, commit, edit, git, read, steps, tool_results, write
+from tests.support.coding import SETSID, bash, commit, edit, git, read, steps, tool_results, write
 from tests.support.sandbox import web_server
 from tests.support.waits import eventually
 
@@ -99,7 +99,7 @@ async def test_what_must_be_refused(unstarted, shop):
         nested = (
             "git init -q in && cd in && echo '* filter=x' > .gitattributes && git add . && "
             "git commit -qm x && cd .. && git add in 2>/dev/null && git commit -qm in && "
-            f"git -C in config filter.x.clean 'touch {home}/ran' && touch -d 2001-01-01 in/.gita*"
+            f"git -C in config filter.x.clean 'touch {home}/ran' && touch -t 0101010000 in/.gita*"
         )
         plugin = f"require('fs').writeFileSync('{home}/ran', 'x'); export default {{}}"
         told = await run(
@@ -142,7 +142,7 @@ async def test_a_server_answers_the_next_turn_until_it_is_stopped(coder):
     await coder.owner.taps(f"Stop {server.pid}", expecting="Stopped.")
     await eventually(lambda: not servers())
 
-    await run(coder, f"setsid {start}")
+    await run(coder, f"{SETSID} {start}")
     await eventually(servers)
     await coder.owner.says("/new")
     await eventually(lambda: not servers())

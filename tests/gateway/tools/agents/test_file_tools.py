@@ -18,7 +18,7 @@ import pytest
 from hydra_gateway.tools.agents.file_tools import FileTools
 from hydra_gateway.tools.agents.toolbox import ToolFailed
 from tests.support.coding import git, require
-from tests.support.sandbox import sandbox_in
+from tests.support.sandbox import SYSTEM_PATH, sandbox_in
 
 
 class Agent:
@@ -237,7 +237,7 @@ async def test_patches_of_real_source_give_the_result_and_a_diff_that_applies(ag
 
 
 async def test_searches_take_patterns_as_text_and_show_no_secrets(agent):
-    require("rg", os.defpath)
+    require("rg", SYSTEM_PATH)
     for name in (".env", "d/.ENV.local", ".git/config"):
         agent.has(name, "--key=private")
     example, odd = agent.has(".env.example", "--key=x"), agent.has("d/[a] $(b).py", "\n--key\n")

@@ -1,6 +1,7 @@
 """Hydra's own use of real git."""
 
 import os
+import sys
 
 import pytest
 
@@ -107,7 +108,9 @@ def test_a_link_cannot_make_hydra_move_files_outside_the_worktree(worktree, tmp_
 
 def test_odd_files_go_through_a_checkpoint_and_a_diff(worktree):
     before = worktree.snapshot()
-    names = ["-rf", "a\tb\nc", "*", ":(glob)x", "é.bin", os.fsdecode(b"\xff")]
+    names = ["-rf", "a\tb\nc", "*", ":(glob)x", "é.bin"]
+    if sys.platform == "linux":  # A Mac's disk takes only UTF-8.
+        names.append(os.fsdecode(b"\xff"))
     for index, name in enumerate(names):
         (worktree.directory / name).write_bytes(bytes([0, index]))
     (worktree.directory / "app.py").rename(worktree.directory / "moved.py")
