@@ -6,14 +6,31 @@ venv=$root/.venv
 
 say() { printf '%s\n' "$*" >&2; }
 
+# newest_python "SYSTEM MACHINE" gives the last 3.x for which every pin has a wheel. Under a later
+# one, the install needs Rust. scripts/check-wheels.sh tests this.
+newest_python() { if [ "$1" = "Darwin x86_64" ]; then echo 13; else echo 14; fi; }
+
+has_wheels() {
+    "$1" -c 'import sys
+known = (3, 11) <= sys.version_info[:2] <= (3, int(sys.argv[1]))
+sys.exit(not known or "t" in sys.abiflags or sys.implementation.name != "cpython")' \
+        "$(newest_python "$(uname -sm)")" 2>/dev/null
+}
+
 make_venv() {
-    [ -x "$venv/bin/python" ] && [ -d "$venv/installed" ] && return
+    local python newest
+    if [ -x "$venv/bin/python" ] && [ -d "$venv/installed" ]; then
+        # One in which an install has worked is kept, whatever its Python.
+        if [ -n "$(ls "$venv/installed")" ] || has_wheels "$venv/bin/python"; then return; fi
+    fi
+    newest=$(newest_python "$(uname -sm)")
+    command -v uv >/dev/null || python=$(find_python "$newest") || exit
     say "Making $venv"
     rm -rf "$venv"
-    if command -v uv >/dev/null; then
-        uv venv --quiet --no-project --python '>=3.11' "$venv"
+    if [ -n "${python:-}" ]; then
+        "$python" -m venv "$venv"
     else
-        "$(find_python)" -m venv "$venv"
+        uv venv --quiet --no-project --python "cpython>=3.11,<3.$((newest + 1))" "$venv"
     fi
     mkdir "$venv/installed"
 }
@@ -21,13 +38,14 @@ make_venv() {
 find_python() {
     local name
     for name in python3 python3.14 python3.13 python3.12 python3.11; do
-        if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+        if has_wheels "$name"; then
             echo "$name"
             return
         fi
     done
-    say "Hydra needs Python 3.11 or newer. Install it, or install uv, which fetches one."
-    exit 1
+    say "Hydra needs Python 3.11 to 3.$1. Install one (brew install python@3.$1 on a Mac),"
+    say "or install uv, which fetches one."
+    return 1
 }
 
 # install_hydra [EXTRA,EXTRA] does nothing unless the pins or the checkout's place have changed.

@@ -33,6 +33,10 @@ extras=$(sed -n 1p <<<"$needs")
 agent_folder=$(sed -n 2p <<<"$needs")
 copilot_folder=$(sed -n 3p <<<"$needs")
 install_hydra "$extras"
+case " $* " in
+    *" init "* | *" doctor "*) ;; # They try the sandbox themselves.
+    *) sed -n '4,$p' <<<"$needs" >&2 ;;
+esac
 if [ -n "$agent_folder" ] && ! install_opencode "$agent_folder"; then
     say "There is no coding agent, and npm could not install one. Install Node.js and start again,"
     say "or get OpenCode from https://opencode.ai. Everything but coding works without it."

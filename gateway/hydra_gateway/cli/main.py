@@ -86,7 +86,10 @@ app.command()(doctor)
 
 @app.command(hidden=True)
 def needs(context: typer.Context, env_file: EnvFile = None) -> None:
-    """For the start script: extras to install, then folders for a missing OpenCode and Copilot."""
+    """For the start script: extras, folders for a missing OpenCode and Copilot, and advice."""
+    import shutil
+    import sys
+
     from hydra_gateway.base.platforms import extras_needed
     from hydra_gateway.features.chat.copilot.programs import find, needs_sdk
     from hydra_gateway.tools.agents.presets import find_program, presets
@@ -102,3 +105,9 @@ def needs(context: typer.Context, env_file: EnvFile = None) -> None:
     missing = settings.agent == ("opencode",) and not find_program(presets(settings)[0], settings)
     print(settings.home / "agent" if missing else "")
     print(settings.home / "agent" if "copilot" in extras and not find("copilot", settings) else "")
+    search_path = settings.variables.get("PATH", os.defpath)
+    if settings.sandbox and sys.platform == "linux" and not shutil.which("bwrap", path=search_path):
+        from hydra_gateway.tools.sandbox.probe import backend_for
+
+        cure = backend_for(search_path).cure("")
+        print(f"With no sandbox, each of the agent's commands asks first. {cure}")

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from filelock import FileLock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hydra_gateway.app.init.coding import try_sandbox
 from hydra_gateway.app.init.dialogue import Answers, Dialogue, SetupError
 from hydra_gateway.app.init.pending_settings import PendingSettings
 from hydra_gateway.app.init.wizard import set_up
@@ -247,3 +249,10 @@ def test_a_link_stays_a_link_and_an_open_quote_swallows_nothing(tmp_path):
 
     assert link.is_symlink()
     assert real.read_text() == 'A="never closed\nB=1\n'
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS has its sandbox built in")
+def test_it_says_how_to_get_bubblewrap(tmp_path, capsys):
+    settings = load_settings({"HOME": str(tmp_path), "PATH": str(tmp_path)})
+    try_sandbox(settings, Dialogue(attended=False))
+    assert "sudo apt install bubblewrap" in capsys.readouterr().out

@@ -1,14 +1,17 @@
 """Choosing the coding agent and the projects, and saying where their code will go."""
 
+import asyncio
 import json
 import os
 import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hydra_gateway.app.init.dialogue import Answers, Dialogue, SetupError
 from hydra_gateway.app.init.pending_settings import PendingSettings
+from hydra_gateway.base.processes import Children
 from hydra_gateway.base.settings import Settings, parsers
 from hydra_gateway.tools.agents.presets import (
     OPENCODE,
@@ -17,6 +20,7 @@ from hydra_gateway.tools.agents.presets import (
     presets,
     program_problem,
 )
+from hydra_gateway.tools.sandbox.probe import backend_for, probe
 
 _USUAL_FOLDERS = ("code", "Code", "projects", "Projects", "src", "dev", "Developer", "repos")
 _MAKERS = {"claude": "Anthropic", "codex": "OpenAI", "copilot": "GitHub", "gemini": "Google"}
@@ -57,6 +61,20 @@ def choose_projects(pending: PendingSettings, answers: Answers, dialogue: Dialog
             folder = None
     where = pending.settings.workdir or f"an empty folder under {settings.home}"
     dialogue.say(f"The agent works in {where}.")
+
+
+def try_sandbox(settings: Settings, dialogue: Dialogue) -> None:
+    if not settings.sandbox:
+        dialogue.say("HYDRA_SANDBOX is off, so each of the agent's commands asks first.")
+        return
+    search_path = settings.variables.get("PATH", os.defpath)
+    backend = backend_for(search_path)
+    with TemporaryDirectory(prefix="hydra-") as folder:
+        fault = asyncio.run(probe(backend, Children(Path(folder)), search_path))
+    if fault:
+        dialogue.say(f"! With no sandbox, each of the agent's commands asks first. {fault}")
+    else:
+        dialogue.say(f"The agent's commands run in a sandbox ({backend.name}).")
 
 
 def destination_of_code(settings: Settings) -> str:

@@ -20,6 +20,8 @@ def set_up(
     for step in (coding.choose_agent, coding.choose_projects, chat.choose_chat):
         dialogue.say()
         step(pending, answers, dialogue)
+    dialogue.say()
+    coding.try_sandbox(pending.settings, dialogue)
 
     dialogue.say("\nWhere your code and words go:")
     dialogue.say(f"- {coding.destination_of_code(pending.settings)}")
