@@ -14,6 +14,9 @@ def doctor(
     env_file: EnvFile = None,
     desktop: Annotated[bool, typer.Option("--desktop", help="Test only desktop control.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    report: Annotated[
+        bool, typer.Option("--report", help="Try more, and print text for a bug report.")
+    ] = False,
     timeout: Annotated[int, typer.Option(min=1, max=3600, help="Seconds for each check.")] = 60,
 ) -> None:
     """Check this installation, and say how to fix each fault."""
@@ -25,29 +28,40 @@ def doctor(
     logging.disable()  # Libraries log addresses with tokens in them.
     for each in (signal.SIGTERM, signal.SIGHUP):  # Ctrl-C also ends the agents on trial.
         signal.signal(each, lambda *_: signal.raise_signal(signal.SIGINT))
-    found = asyncio.run(_examine(env_file or context.obj, timeout, desktop, aloud=not as_json))
+    aloud = not (as_json or report)
+    found = asyncio.run(_examine(env_file or context.obj, timeout, desktop, report, aloud=aloud))
     faults = sum(each["status"] == "fault" for each in found)
     if as_json:
         print(json.dumps({"faults": faults, "findings": found}, indent=2))
+    elif report:
+        from hydra_gateway.app.doctor.report import report as as_report
+
+        print(as_report(_line(each, with_area=True) for each in found))
     else:
         print(f"\n{faults or 'No'} {'fault' if faults == 1 else 'faults'}.")
     raise typer.Exit(1 if faults else 0)
 
 
 async def _examine(
-    env_file: Path | None, seconds: float, desktop_only: bool, *, aloud: bool
+    env_file: Path | None, seconds: float, desktop_only: bool, thorough: bool, *, aloud: bool
 ) -> list[dict[str, str]]:
     from contextlib import aclosing
 
-    from hydra_channels.terminal.channel import printable
     from hydra_gateway.app.doctor.run_all import run_checks
 
     found = []
-    async with aclosing(run_checks(os.environ, env_file, seconds, desktop_only)) as findings:
+    findings = run_checks(os.environ, env_file, seconds, desktop_only, thorough)
+    async with aclosing(findings):
         async for area, (status, message) in findings:
             found.append({"area": area, "status": status.value, "message": message})
             if aloud:
-                label = "FAILED" if status == "fault" else status
-                about = "" if desktop_only else f"{area}: "
-                print(printable(f"{label}: {about}{as_typed_here(message)}"), flush=True)
+                print(_line(found[-1], with_area=not desktop_only), flush=True)
     return found
+
+
+def _line(finding: dict[str, str], *, with_area: bool) -> str:
+    from hydra_channels.terminal.channel import printable
+
+    label = "FAILED" if finding["status"] == "fault" else finding["status"]
+    about = f"{finding['area']}: " if with_area else ""
+    return printable(f"{label}: {about}{as_typed_here(finding['message'])}")

@@ -2,13 +2,16 @@
 
 import asyncio
 import json
+import os
 import sqlite3
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from hydra_gateway.app.doctor.launchd import try_launchd
 from hydra_gateway.app.doctor.run_all import run_checks
 from hydra_gateway.app.login_service.installer import supervisor_for
 from hydra_gateway.app.login_service.launch_plan import plan
@@ -20,6 +23,8 @@ from tests.rig.claude import Claude
 from tests.rig.github import GitHub
 from tests.rig.github_login import GitHubLogin
 from tests.rig.model import Reply
+from tests.support.coding import require
+from tests.support.service import Machine
 from tests.support.slack import SlackPlatform
 from tests.support.transcription import Transcription
 from tests.support.waits import eventually
@@ -220,10 +225,59 @@ async def test_a_copilot_login_is_tried_and_never_renewed(unstarted):
         assert github.renewals == 0
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS has its sandbox built in")
+async def test_a_missing_sandbox_is_a_fault_with_its_cure_once_there_are_projects(unstarted):
+    async def said(**changes):
+        found = await findings(unstarted, PATH=str(unstarted.root), **changes)
+        return next(line for line in found if ": sandbox: " in line)
+
+    assert (await said()).startswith("note: sandbox: Install bubblewrap: sudo apt install")
+    assert (await said(HYDRA_WORKDIR=str(unstarted.root))).startswith("fault: sandbox: Install")
+    assert (await said(HYDRA_SANDBOX="off")).startswith("off: ")
+
+
+@pytest.mark.slow
+async def test_the_report_tries_launchd_the_sandbox_and_children_and_leaves_nothing(unstarted):
+    require("sandbox-exec" if sys.platform == "darwin" else "bwrap")
+    machine = Machine(unstarted, "launchd")
+    unstarted.env["PATH"] += f":{os.defpath}"
+    unstarted.env["HYDRA_HOME"] = unstarted.env["HOME"] + "/state"
+
+    _, printed = await unstarted.run("doctor", "--report")
+
+    lines = printed.splitlines()
+    assert (lines[0], lines[-1]) == ("````text", "````") and lines[1].startswith("Hydra 0.")
+    assert "~/state" in printed and unstarted.env["HOME"] not in printed
+    for expected in (
+        "ok: service: launchd starts a trial job",
+        "ok: sandbox: These work in it: a here-document, mktemp, a terminal, multiprocessing",
+        "ok: sandbox: A program that detaches itself in it is found, paused and ended.",
+        "ok: processes: ",
+        "note: desktop: Hydra is not running, so this is tested from here.",
+    ):
+        assert expected in printed, printed
+    assert not (machine.state / "loaded").exists() and not machine.file.parent.exists()
+
+
+async def test_a_trial_job_that_launchd_cannot_run_or_load_is_explained(unstarted, tmp_path):
+    machine = Machine(unstarted, "launchd")
+    job = plan(unstarted.env, None).job
+    (tmp_path / "hydra_gateway.py").write_text("raise PermissionError('Documents')")
+    broken = replace(job, variables={"PYTHONPATH": str(tmp_path)})
+
+    status, message = await asyncio.to_thread(try_launchd, unstarted.env, broken)
+
+    assert (status, message.endswith("PermissionError: Documents")) == ("fault", True)
+    assert not (machine.state / "loaded").exists()
+    (machine.state / "no-session").touch()
+    assert "not logged in at the screen" in try_launchd(unstarted.env, job).message
+
+
 async def test_programs_that_are_missing_old_or_not_logged_in(unstarted, tmp_path):
     (tmp_path / "work" / "shop" / ".git").mkdir(parents=True)
     unstarted.env |= {"PATH": str(tmp_path / "bin"), "HYDRA_WORKDIR": str(tmp_path / "work")}
-    assert matches(await faults(unstarted), "git is not on PATH", "npm install -g opencode-ai")
+    missing = ["git is not on PATH", "npm install -g opencode-ai", "sandbox: "]
+    assert matches(await faults(unstarted), *missing)
 
     program(tmp_path / "bin" / "git", "#!/bin/sh\necho git version 2.30.2")
     program(tmp_path / "bin" / "claude-agent-acp", f"#!{sys.executable}{AGENT_WITHOUT_A_LOGIN}")
@@ -237,7 +291,8 @@ async def test_programs_that_are_missing_old_or_not_logged_in(unstarted, tmp_pat
 
 @pytest.mark.slow
 async def test_a_doctor_that_is_told_to_stop_leaves_no_agent_behind(unstarted, tmp_path):
-    unstarted.env["HYDRA_AGENT"] = program(tmp_path / "hangs", "#!/bin/sh\nexec sleep 600")
+    hangs = f"#!{sys.executable}\nimport time; time.sleep(600)"  # macOS shows its environment.
+    unstarted.env["HYDRA_AGENT"] = program(tmp_path / "hangs", hangs)
     running = asyncio.create_task(unstarted.run("doctor"))
     await eventually(unstarted.children)
 

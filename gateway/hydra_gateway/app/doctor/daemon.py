@@ -10,6 +10,7 @@ from hydra_computer_use.desktop import Unavailable
 from hydra_computer_use.self_test import Finding as Probe
 from hydra_computer_use.self_test import self_test
 from hydra_gateway.app.doctor.findings import Check, fault, note, off, ok
+from hydra_gateway.app.doctor.launchd import try_launchd
 from hydra_gateway.app.login_service.installer import supervisor_for
 from hydra_gateway.app.login_service.launch_plan import plan
 from hydra_gateway.base.health import Connection
@@ -23,7 +24,11 @@ _NOT_THE_SERVICE = (
 )
 
 
-async def check_service(environment: Mapping[str, str], env_file: Path | None, home: Path) -> Check:
+async def check_service(
+    environment: Mapping[str, str], env_file: Path | None, home: Path, *, thorough: bool
+) -> Check:
+    if thorough and supervisor_for(environment).name == "launchd":
+        yield await asyncio.to_thread(try_launchd, environment, plan(environment, env_file).job)
     if not _has_service(environment, home):
         yield off("None is installed. To keep Hydra on, run: hydra-bot service install")
         return
@@ -64,14 +69,16 @@ async def check_daemon(settings: Settings, channels: Collection[str], seconds: f
             )
 
 
-async def check_desktop(settings: Settings, seconds: float, *, wanted: bool) -> Check:
+async def check_desktop(
+    settings: Settings, seconds: float, *, wanted: bool, thorough: bool
+) -> Check:
     """Check desktop control. Unless it is `wanted`, a desktop that does not work is no fault."""
     failed = fault if wanted else note
     try:
         answer = await asyncio.to_thread(ask_daemon, settings.home, "desktop", seconds=seconds)
         probes = [Probe(**fields) for fields in answer["findings"]]
     except NotRunning:
-        if not wanted:
+        if not (wanted or thorough):
             yield off("Only a running Hydra can test its own permissions.")
             return
         yield note(_NOT_THE_SERVICE)

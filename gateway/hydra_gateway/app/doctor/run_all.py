@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hydra_channels.escapes import shorten
-from hydra_gateway.app.doctor import accounts, coding, daemon, models, storage
+from hydra_gateway.app.doctor import accounts, coding, daemon, models, processes, storage
 from hydra_gateway.app.doctor.findings import Check, Finding, fault, ok
 from hydra_gateway.app.doctor.storage import check_database
 from hydra_gateway.base.platforms import configured_channels
@@ -23,8 +23,12 @@ async def run_checks(
     env_file: Path | None,
     seconds: float,
     desktop_only: bool = False,
+    thorough: bool = False,
 ) -> AsyncGenerator[tuple[str, Finding], None]:
-    """Each finding with its area, in a fixed order and with no secret in it."""
+    """Each finding with its area, in a fixed order and with no secret in it.
+
+    `thorough` adds the trials that take longer, or that the system may ask the user about.
+    """
     try:
         settings = load_settings(environment, env_file)
     except SettingsError as error:
@@ -33,10 +37,11 @@ async def run_checks(
     redactor = Redactor(settings.secrets)
     # Shorter than the deadline, since a part that gives up by itself can say more about why.
     patience = 0.8 * seconds
-    checks = (
-        [] if desktop_only else list(_checks(environment, settings, env_file, redactor, patience))
-    )
-    checks.append(("desktop", daemon.check_desktop(settings, patience, wanted=desktop_only)))
+    checks: list[tuple[str, Check]] = []
+    if not desktop_only:
+        checks += _checks(environment, settings, env_file, redactor, patience, thorough)
+    desktop = daemon.check_desktop(settings, patience, wanted=desktop_only, thorough=thorough)
+    checks.append(("desktop", desktop))
     tasks = [(area, asyncio.create_task(_finish(check, seconds))) for area, check in checks]
     try:
         for area, task in tasks:
@@ -54,6 +59,7 @@ def _checks(
     env_file: Path | None,
     redactor: Redactor,
     seconds: float,
+    thorough: bool,
 ) -> Iterator[tuple[str, Check]]:
     timing = Timing(model_silence=seconds, agent_start=seconds, longest_retry=seconds / 50)
     channels, missing = configured_channels(settings)
@@ -69,7 +75,9 @@ def _checks(
     yield "github", accounts.check_github(settings, redactor, timing)
     yield "projects", coding.check_projects(settings)
     yield "agents", coding.check_agents(settings, redactor, timing)
-    yield "service", daemon.check_service(environment, env_file, settings.home)
+    yield "sandbox", processes.check_sandbox(settings, thorough=thorough)
+    yield "processes", processes.check_children()
+    yield "service", daemon.check_service(environment, env_file, settings.home, thorough=thorough)
     yield "daemon", daemon.check_daemon(settings, channels, seconds)
 
 

@@ -20,17 +20,18 @@ _LONGEST_STOP = 40  # The template's ExitTimeOut, and some.
 class Launchd:
     name = "launchd"
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
+    def __init__(self, environment: Mapping[str, str], label: str = LABEL) -> None:
+        self._environment, self._label = environment, label
         self._domain = f"gui/{os.getuid()}"
-        self._target = f"{self._domain}/{LABEL}"
+        self._target = f"{self._domain}/{label}"
         user_home = Path(environment.get("HOME") or Path.home())
-        self.file = user_home / "Library" / "LaunchAgents" / f"{LABEL}.plist"
+        self.file = user_home / "Library" / "LaunchAgents" / f"{label}.plist"
 
     def render(self, job: Job) -> str:
         # In a checkout this is a link to launchd/, and a wheel holds a copy.
         template = files("hydra_gateway.app.login_service").joinpath(f"{LABEL}.plist").read_bytes()
         values = {
+            "Label": self._label,
             "ProgramArguments": job.command,
             "WorkingDirectory": str(job.folder),
             "EnvironmentVariables": {**job.variables, SUPERVISOR: self.name},
@@ -50,10 +51,13 @@ class Launchd:
         if os.getuid() == 0 and "SUDO_USER" in self._environment:
             raise ServiceError("The service runs as you, so run this without sudo.")
 
+    def has_desktop(self) -> bool:
+        return not self._launchctl("print", self._domain).returncode
+
     def start(self) -> None:
         self._launchctl("enable", self._target)  # A disabled label cannot be loaded.
         loading = self._launchctl("bootstrap", self._domain, str(self.file))
-        if loading.returncode and self._launchctl("print", self._domain).returncode:
+        if loading.returncode and not self.has_desktop():
             raise ServiceError(
                 "The service is installed, but Hydra needs a desktop. "
                 "It starts when you log in at this Mac's screen."
