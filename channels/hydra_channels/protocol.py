@@ -203,6 +203,8 @@ class MenuEntry:
     summary: str
     aliases: tuple[str, ...] = ()
     """Other names for the command, which the menu does not list."""
+    everyday: bool = True
+    """Whether a menu that cannot be searched should list it."""
 
     @property
     def names(self) -> tuple[str, ...]:

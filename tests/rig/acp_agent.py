@@ -1,7 +1,8 @@
 """A small ACP agent that starts at once, for tests that need many steps rather than a real agent.
 
 It sends each prompt to the scripted model at the address in its first argument, and carries out
-`read`, `write`, `edit` and `bash` calls after asking. A call to `die` ends the process.
+`read`, `write`, `edit` and `bash` calls after asking. A call to `die` ends the process, and one
+to `wait` never returns.
 """
 
 import itertools
@@ -47,6 +48,8 @@ def is_allowed(session, call):
 def use_tool(session, call_id, name, arguments):
     if name == "die":
         os._exit(1)
+    if name == "wait":
+        threading.Event().wait()
     call = {"toolCallId": call_id, "title": name, "kind": KINDS.get(name, "other")}
     update(session, "tool_call", **call, rawInput=arguments)
     if not is_allowed(session, call | {"rawInput": arguments}):

@@ -86,7 +86,8 @@ class TelegramChannel:
         with translated():
             me = await self._bot.get_me()
             await self._bot.delete_webhook()
-            self._in_background(self._bot.set_my_commands(outbound.menu(listener.menu)))
+            everyday = outbound.menu([each for each in listener.menu if each.everyday])
+            self._in_background(self._bot.set_my_commands(everyday))
             offset, wait = None, 0  # The first poll returns at once, to prove the connection.
             while True:
                 updates = await long_poll.fetch(self._bot, offset, wait, listener)

@@ -38,6 +38,8 @@ class Timing:
     decision_hold: float = 10 * MINUTE
     """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
     long_work: float = 10
+    unused_worktree: float = MINUTE
+    """How long a worktree in which only questions were answered waits for a task."""
     sandbox_idle: float = HOUR
     """How long a sandbox in which nothing runs is kept, with its temporary files."""
     check: float = 20 * MINUTE

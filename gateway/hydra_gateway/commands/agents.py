@@ -114,7 +114,9 @@ async def model(
 def shell(request: Request, workplaces: Workplaces, records: TurnRecords, turns: Turns) -> None:
     """With no task, the agent takes up your last one."""
     if not request.text.strip():
-        place = workplaces.current(request.conversation, request.role)
+        place = workplaces.current(
+            request.conversation, request.role, replied=request.chosen_session
+        )
         own = [
             turn for turn in records.of_session(place.session.id) if turn.sender == request.sender
         ]

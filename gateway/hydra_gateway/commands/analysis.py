@@ -114,7 +114,9 @@ async def _subject(
 ) -> tuple[Path, str, Workplace | None]:
     """The session's folder if there is a session, or else the project's own."""
     with suppress(TurnError):
-        place = workplaces.current(request.conversation, request.role)
+        place = workplaces.current(
+            request.conversation, request.role, replied=request.chosen_session
+        )
         return place.directory, place.label, place
     project = await session_picker.project(progress)
     return project.path, escape(project.name), None

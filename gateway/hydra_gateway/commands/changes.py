@@ -40,7 +40,9 @@ async def diff(
     request: Request, progress: Progress, workplaces: Workplaces, redactor: Redactor, outbox: Outbox
 ) -> Reply | str:
     """Committed or not, new files too: a summary, a picture, and the patch as a file."""
-    place = workplaces.current(request.conversation, request.role, *request.numbers(1))
+    place = workplaces.current(
+        request.conversation, request.role, *request.numbers(1), replied=request.chosen_session
+    )
     worktree, most = place.in_git(), outbox.limits(request.address).upload_bytes
     masked: list[str] = []
 
@@ -97,7 +99,7 @@ def _in_pieces(name: str, data: bytes, most: int) -> list[File]:
 async def get(request: Request, workplaces: Workplaces, outbox: Outbox) -> Reply | str:
     if not (name := request.text.strip().strip("\"'“”‘’`")) or "\0" in name:
         raise UsageError
-    place = workplaces.current(request.conversation, request.role)
+    place = workplaces.current(request.conversation, request.role, replied=request.chosen_session)
     most = outbox.limits(request.address).upload_bytes
     try:
         relative = inside(name, place.directory)
@@ -138,7 +140,9 @@ async def verify(
 
 @command("repair", summary="Have the agent fix the failed check", role=Role.MEMBER)
 def repair(request: Request, workplaces: Workplaces, turns: Turns) -> str | None:
-    place = workplaces.current(request.conversation, request.role, *request.numbers(1))
+    place = workplaces.current(
+        request.conversation, request.role, *request.numbers(1), replied=request.chosen_session
+    )
     if not place.session.failure:
         return "The last check did not fail."
     task = replace(request, text="Fix the failing check. Do not weaken it to make it pass.")
@@ -160,6 +164,6 @@ async def second(
     request: Request, progress: Progress, workplaces: Workplaces, opinion: SecondOpinion
 ) -> str:
     """It reads a copy of the worktree, and can change nothing."""
-    place = workplaces.current(request.conversation, request.role)
+    place = workplaces.current(request.conversation, request.role, replied=request.chosen_session)
     who = await opinion.give(place, request.text.strip() or "Is this change right?", progress)
     return f"That was the opinion of {escape(who)}. {escape(progress.price)}".strip()

@@ -8,32 +8,20 @@ from hydra_channels.markdown import render
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.store.facts import Facts
-from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.commands.interruptions import Interruptions
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.projects import bound_project
 from hydra_gateway.commands.revision_notes import RevisionNotes
-from hydra_gateway.core.access.links import Links
-from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.decisions import NO, REVISE, Decision, Decisions
-from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.conversations import Conversations
-from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.queue import Turns, following
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.features.budgets.reports import SpendingReports
-from hydra_gateway.features.budgets.scopes import Scope
-from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.rules import PREFIX, PermissionRules, RuleScope
 from hydra_gateway.features.coding.shell_grants import commands_to_grant
-from hydra_gateway.features.schedule import results
-from hydra_gateway.features.schedule.results import TaskResults
 from hydra_gateway.tools.workspace.projects import Projects
-
-_MOST_SHOWN = 10
 
 
 @command("ok", "[number] [choice]", summary="Say yes to a question", role=Role.GUEST)
@@ -91,59 +79,8 @@ def revise(
     if asked_by.route is Route.COMMAND:  # Words cannot go on with a command.
         turns.submit(instead)
     else:
-        turns.put_first(replace(instead, route=asked_by.route))
+        turns.put_first(following(asked_by, instead))
     return None
-
-
-@command(
-    "inbox",
-    summary="Show everything that waits for you",
-    role=Role.GUEST,
-    everyday=True,
-    private=True,
-    as_task=AsTask.ALWAYS,
-)
-def inbox(
-    request: Request,
-    decisions: Decisions,
-    access: Access,
-    links: Links,
-    outbox: Outbox,
-    task_results: TaskResults,
-    timing: Timing,
-    facts: Facts,
-    reports: SpendingReports,
-    prewarmer: AgentPrewarmer,
-) -> str:
-    """Open questions from every conversation, with buttons that work here; what your scheduled
-    tasks came to in the past day, or since you last looked; and today's spending."""
-    now, is_owner = timing.now(), request.role is Role.OWNER
-    waiting = [each for each in decisions.waiting() if each.is_for(request.accounts, request.role)]
-    for decision in waiting[:_MOST_SHOWN]:
-        decisions.show(decision, request.address)
-    if not request.task_id:
-        prewarmer.expect_answers(waiting[:_MOST_SHOWN])
-
-    theirs = {*request.accounts, *(access.owner_conversations() if is_owner else ())}
-    looked = f"inbox read by {request.sender}"
-    runs = task_results.latest(
-        facts.get(looked) or 0,
-        lambda run: run.sender in theirs and run.role <= request.role,
-    )
-    facts.set(looked, now)
-    for run in runs[:_MOST_SHOWN]:
-        summary = results.summary(run, request.conversation, now)
-        outbox.post(request.address, summary, notify=False)
-
-    counts = (("Waiting for you", "oldest", len(waiting)), ("Task results", "newest", len(runs)))
-    lines = [
-        f"{name}: {count}." + (f" Here are the {end} {_MOST_SHOWN}." if count > _MOST_SHOWN else "")
-        for name, end, count in counts
-        if count
-    ] or ["Nothing is waiting for you."]
-    own = Scope.person(request.sender, links)
-    spent = reports.status() if is_owner else f"Spent today: {reports.spending.today(own)}"
-    return "\n".join((*lines, escape(spent)))
 
 
 @command(
@@ -184,6 +121,8 @@ def _decision(request: Request, decisions: Decisions, words: list[str]) -> Decis
     """The one that the first word numbers, which is then taken off; else the only one here."""
     if words and words[0].removeprefix("#").isdecimal():
         decision = decisions.get(number(words.pop(0)))
+        if not decision and request.role is Role.OWNER:
+            raise TurnError("There is no question with that number. /inbox shows those that wait.")
         if not decision or not decision.is_for(request.accounts, request.role):
             raise TurnError("That question is not yours to answer.")
         if not decision.open:
@@ -191,6 +130,10 @@ def _decision(request: Request, decisions: Decisions, words: list[str]) -> Decis
         if decisions.has_expired(decision):
             raise TurnError("That question has expired.")
         return decision
+    if request.replied_decision and not request.pressed:
+        return _decision(
+            replace(request, replied_decision=None), decisions, [str(request.replied_decision)]
+        )
     seen = [
         each
         for each in decisions.waiting()

@@ -43,10 +43,19 @@ class Request:
     wake_at: float | None = None
     details: TurnDetails = NO_DETAILS
     """With `wake_at`, for the turn that it becomes."""
+    reply_to: str | None = None
+    """The platform's id of the message that it answers, or that its button is on."""
+    replied_decision: int | None = None
 
     @property
     def is_direct(self) -> bool:
         return not place_of(self.address)
+
+    @property
+    def chosen_session(self) -> int | None:
+        """The one whose message it answers, or whose button it is."""
+        target = self.details.target
+        return target.session if target and target.chosen else None
 
     @property
     def is_empty(self) -> bool:

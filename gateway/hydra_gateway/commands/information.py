@@ -1,6 +1,5 @@
 """Commands that only show information: /help and /status."""
 
-import inspect
 from dataclasses import dataclass
 
 from hydra_channels.escapes import code, escape, shorten
@@ -8,14 +7,10 @@ from hydra_gateway.base.health import Health
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.commands.declaration import (
-    COMMANDS,
     AsTask,
-    Command,
     Request,
     command,
-    commands_for,
 )
-from hydra_gateway.commands.parser import canonical
 from hydra_gateway.commands.sandbox import running_jobs
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -50,37 +45,8 @@ class Overview:
         ]
 
 
-@command(
-    "help",
-    "[all|<command>]",
-    summary="Show the commands",
-    role=Role.GUEST,
-    everyday=True,
-    aliases=("start",),
-    as_task=AsTask.ALWAYS,
-)
-def show_help(request: Request) -> str:
-    allowed = commands_for(request.role)
-    topic = canonical(next(iter(request.text.split()), "").removeprefix("!"))
-    if topic == "all":
-        return "\n".join(map(_line, allowed))
-    if (found := COMMANDS.get(topic)) in allowed and found:
-        details = " ".join((inspect.getdoc(found.handler) or "").split())
-        return f"{code(found.synopsis)}\n{found.summary}. {details}".strip()
-    lead = f"There is no command {code(topic)} for you. " if topic else ""
-    everyday = "\n".join(_line(each) for each in allowed if each.everyday)
-    return (
-        f"{lead}Just write, and I pass it to whatever suits it.\n\n{everyday}\n\n"
-        "`/help all` lists every command."
-    )
-
-
 def _title(turn: Turn) -> str:
     return f"/{name} {turn.text}" if (name := turn.details.command) else turn.text
-
-
-def _line(each: Command) -> str:
-    return f"/{each.name} {escape(each.usage)}".strip() + f" — {each.summary}"
 
 
 @command(
@@ -99,7 +65,7 @@ def status(
 ) -> Reply:
     here = records.open_in(request.conversation)
     lines = [
-        f"{turn.state.capitalize()}: {escape(shorten(_title(turn), 60))}"
+        turn.labelled(f"{turn.state.capitalize()}: {escape(shorten(_title(turn), 60))}")
         for turn in here
         if turn.state is not State.QUEUED
     ] or ["Nothing is running here."]

@@ -6,6 +6,7 @@ from hydra_gateway.commands.declaration import COMMANDS, Request
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.decisions import NO, Decision
+from hydra_gateway.core.turns.details import Target
 from hydra_gateway.core.turns.endings import LEAVE
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import Turn, TurnRecords
@@ -28,8 +29,9 @@ class Interruptions:
         elif choice == DISCARD.key:
             which = f"{cut.session_id} {decision.details[CHECKPOINT]}"
             # First in the queue, or a follow-up that was held would build on what is to go.
-            undo = replace(_command("rollback", which, cut, request), aside=False)
-            self.turns.submit(replace(undo, rank=cut.rank - 1))
+            undo = _command("rollback", which, cut, request)
+            details = replace(undo.details, target=Target(cut.session_id))
+            self.turns.submit(replace(undo, aside=False, rank=cut.rank - 1, details=details))
             self.policy.answer(request, decision, DISCARD._replace(key=NO))
         elif choice == NO:  # A typed no must not cost anyone their edits.
             self.policy.answer(request, decision, LEAVE, note)

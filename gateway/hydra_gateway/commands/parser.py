@@ -7,7 +7,10 @@ from difflib import get_close_matches
 
 from hydra_channels.escapes import code
 
-_COMMAND = re.compile(r"[\s\u200b\ufeff]*/([a-z][\w–—-]{0,31})[.,:!?]?(?:\s+|$)", re.IGNORECASE)
+_COMMAND = re.compile(
+    r"[\s\u200b\ufeff]*[/／]([a-z][\w–—-]{0,31})(?:[.,:;!?…]{0,20}(?:\s+|$)|[。、，：！？]+\s*)",
+    re.IGNORECASE,
+)
 
 _ALSO_ADDRESSES = (
     "status",

@@ -1,14 +1,21 @@
 """Commands that stop, redirect and tidy a conversation's work."""
 
+from dataclasses import replace
+
 from hydra_channels.escapes import escape, shorten
+from hydra_channels.markdown import render
 from hydra_channels.protocol import Button
+from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.conversations import Conversations, Verbosity
-from hydra_gateway.core.turns.queue import Turns, can_be_steered
+from hydra_gateway.core.turns.details import Target
+from hydra_gateway.core.turns.queue import Turns, following
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
-from hydra_gateway.features.coding.sandboxes import Sandboxes
+from hydra_gateway.core.turns.runner import ROUTES, queue_of
+from hydra_gateway.features.coding.sessions import next_target
 
 
 def _own(request: Request, records: TurnRecords, *states: State) -> list[Turn]:
@@ -20,18 +27,54 @@ def _own(request: Request, records: TurnRecords, *states: State) -> list[Turn]:
     ]
 
 
-@command("stop", summary="Stop what is running here", role=Role.GUEST, everyday=True)
-def stop(request: Request, turns: Turns, records: TurnRecords) -> str:
-    """Edits made so far stay. Queued messages then run."""
+@command("stop", "[all]", summary="Stop what is running", role=Role.GUEST, everyday=True)
+def stop(request: Request, turns: Turns, records: TurnRecords) -> Reply | str:
+    """It stops the session that you reply to, or else the only thing that is running. Edits made so
+    far stay, and queued messages then run. `all` stops everything here, and empties the queues."""
+    word = next(iter(request.text.lower().split()), "").strip(".!")
+    if word in ("all", "everything"):
+        turns.stop(*(everything := _own(request, records)))
+        return "Stopped everything here." if everything else "Nothing is running."
     running = _own(request, records, State.RUNNING, State.WAITING)
     running += (turn for turn in _own(request, records, State.QUEUED) if turn.begun)
-    if request.pressed:  # An old button must not stop a newer turn.
-        running = [turn for turn in running if turn.id == number(request.words(1)[0])]
+    if word.isdecimal():  # An old button must not stop a newer turn.
+        running = [turn for turn in _own(request, records) if turn.id == number(word)]
+    elif (target := request.details.target) and target.chosen:
+        running = [turn for turn in running if _is_for(turn, target)]
+    elif len({turn.session_id or turn.details.session or -turn.id for turn in running}) > 1:
+        buttons = (Button(f"Stop {_name(turn)}", f"/stop {turn.id}") for turn in running[:16])
+        return Reply("Stop which?", (*buttons, Button("Stop all", "/stop all")))
     if not running:
         return "That has already ended." if request.pressed else "Nothing is running."
-    queued = [turn for turn in _own(request, records, State.QUEUED) if turn not in running]
+    queues = set(map(queue_of, running))
+    queued = [
+        t
+        for t in _own(request, records, State.QUEUED)
+        if t not in running and queue_of(t) in queues
+    ]
     turns.stop(*running)
-    return "Stopped. Going on with the queue." if queued else "Stopped."
+    return running[0].labelled("Stopped. Going on with the queue." if queued else "Stopped.")
+
+
+def _is_for(turn: Turn, target: Target) -> bool:
+    return (target.session or target.start) in (queue_of(turn), turn.details.session)
+
+
+def _name(turn: Turn) -> str:
+    words = f"/{turn.details.command}" if turn.details.command else turn.text
+    return shorten(render(turn.details.label).text or words, 40)
+
+
+def _looked_at(request: Request, turns: Turns, records: TurnRecords) -> Turn | None:
+    """The working turn that a message is about: its session's, the conversation's, or the only."""
+    target = request.details.target or Target()
+    if (head := turns.head(request.conversation, target.session or target.start)) or target.chosen:
+        return head
+    working = _own(request, records, State.RUNNING, State.WAITING)
+    heads = [turn for turn in working if not turn.aside]
+    if (head := turns.head(request.conversation, None)) or len(heads) <= 1:
+        return head or next(iter(heads), None)
+    raise TurnError("Several sessions are at work. Send that as a reply to the one you mean.")
 
 
 @command(
@@ -39,14 +82,13 @@ def stop(request: Request, turns: Turns, records: TurnRecords) -> str:
     "<text>",
     summary="Interrupt, keep the work, go on with this",
     role=Role.GUEST,
-    everyday=True,
 )
-def steer(request: Request, turns: Turns) -> str | None:
-    current = turns.current(request.conversation)
+def steer(request: Request, turns: Turns, records: TurnRecords) -> str | None:
+    current = _looked_at(request, turns, records)
     if not current:
-        turns.submit(request.as_turn())
+        turns.submit(request.as_turn(Route.CODE if request.chosen_session else None))
     elif request.may_change(current):
-        turns.put_first(request.as_turn(current.route if can_be_steered(current) else None))
+        turns.put_first(following(current, request.as_turn()))
     else:
         return "That is someone else's turn. Send your message, and it will run after it."
     return None
@@ -54,7 +96,7 @@ def steer(request: Request, turns: Turns) -> str | None:
 
 @command(
     "queue",
-    "[now|remove <number>]",
+    "[now|alongside|remove <number>]",
     summary="Show or change the waiting messages",
     role=Role.GUEST,
     as_task=AsTask.BARE,
@@ -66,55 +108,67 @@ def queue(request: Request, turns: Turns, records: TurnRecords) -> Reply | str |
             lines = [f"{turn.id}: {escape(shorten(turn.text, 60))}" for turn in waiting]
             buttons = (Button(f"Remove {t.id}", f"/queue remove {t.id}") for t in waiting[:8])
             return Reply("\n".join(lines) or "Nothing is queued.", tuple(buttons))
-        case ["now" | "remove" as action, which]:
+        case ["now" | "remove" | "alongside" as action, which]:
             turn = next((turn for turn in waiting if turn.id == number(which)), None)
         case _:
             raise UsageError
-    current = turns.current(request.conversation)
     if not turn:
         return "That message is no longer waiting."
     if action == "remove":
         turns.stop(turn)
         return None if request.pressed else "Removed."
-    if current and not request.may_change(current):
+    if action == "alongside":
+        if queue_of(turn) is None or turn.session_id:
+            return "That message cannot have a session of its own."
+        turns.start_alongside(turn)
+        return None
+    if (current := turns.head(request.conversation, queue_of(turn))) and not request.may_change(
+        current
+    ):
         return "Someone else's turn is running, and yours follows it."
     turns.put_first(turn)
     return None
 
 
-@command("new", summary="Start afresh", role=Role.GUEST, everyday=True)
+@command("new", "[task]", summary="Begin another task", role=Role.GUEST, everyday=True)
 def new(
-    request: Request,
-    turns: Turns,
-    records: TurnRecords,
-    conversations: Conversations,
-    sandboxes: Sandboxes,
-) -> str:
-    """Stops what is running or queued here, and begins a new history and agent session."""
-    if request.text.strip():
-        return "Send /new by itself, and then your message."
+    request: Request, turns: Turns, records: TurnRecords, conversations: Conversations
+) -> str | None:
+    """It begins a new history and a new session. Whatever is running goes on beside it."""
     request.must_outrank(records)
-    unfinished = _own(request, records)
-    if len(unfinished) < len(records.open_in(request.conversation)):
-        return "Someone else has work under way here, so only an owner can start afresh."
-    turns.stop(*unfinished)
-    sandboxes.end_soon(conversations.get(request.conversation).session_id or 0)
     conversations.change(request.conversation, history_after=records.newest_id(), session_id=None)
-    return "Starting afresh." + (" What was running or queued is stopped." if unfinished else "")
+    if request.is_empty:
+        is_busy = records.open_in(request.conversation)
+        return "Starting afresh." + (" What was under way goes on; see /inbox." if is_busy else "")
+    here = conversations.get(request.conversation)
+    details = replace(
+        request.details, target=next_target(here), project=here.project, names_project=True
+    )
+    may_code = request.role >= ROUTES[Route.CODE].role
+    turns.submit(replace(request, details=details).as_turn(Route.CODE if may_code else None))
+    return None
 
 
 @command("quiet", "[off]", summary="Hide the agent's tool activity", role=Role.MEMBER)
-def quiet(request: Request, conversations: Conversations, turns: Turns) -> str:
-    return _set_verbosity(request, conversations, turns, Verbosity.QUIET)
+def quiet(
+    request: Request, conversations: Conversations, turns: Turns, records: TurnRecords
+) -> str:
+    return _set_verbosity(request, conversations, turns, records, Verbosity.QUIET)
 
 
 @command("verbose", "[off]", summary="List every tool that the agent uses", role=Role.MEMBER)
-def verbose(request: Request, conversations: Conversations, turns: Turns) -> str:
-    return _set_verbosity(request, conversations, turns, Verbosity.VERBOSE)
+def verbose(
+    request: Request, conversations: Conversations, turns: Turns, records: TurnRecords
+) -> str:
+    return _set_verbosity(request, conversations, turns, records, Verbosity.VERBOSE)
 
 
 def _set_verbosity(
-    request: Request, conversations: Conversations, turns: Turns, level: Verbosity
+    request: Request,
+    conversations: Conversations,
+    turns: Turns,
+    records: TurnRecords,
+    level: Verbosity,
 ) -> str:
     match [word.lower() for word in request.words(most=1)]:
         case ["off"]:
@@ -124,9 +178,9 @@ def _set_verbosity(
         case _:
             raise UsageError
     conversations.change(request.conversation, verbosity=level)
-    current = turns.current(request.conversation)
-    if current and (progress := turns.executor.progress_of(current.id)):
-        progress.shown_text.verbosity = level
+    for turn in records.open_in(request.conversation):
+        if not turn.aside and (progress := turns.executor.progress_of(turn.id)):
+            progress.shown_text.verbosity = level
     return {
         Verbosity.QUIET: "Tool activity is hidden. `/quiet off` brings it back.",
         Verbosity.NORMAL: "Tool activity shows as one line.",

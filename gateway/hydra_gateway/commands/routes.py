@@ -13,7 +13,6 @@ from hydra_gateway.core.turns.runner import ROUTES
     "<message>",
     summary="Ask the chat model, at once",
     role=ROUTES[Route.CHAT].role,
-    everyday=True,
     as_task=AsTask.ALWAYS,
 )
 def fast(request: Request, turns: Turns) -> None:

@@ -15,7 +15,9 @@ from hydra_gateway.core.turns.records import Turn
 
 def as_command_turn(command: Command, request: Request) -> Turn:
     who = (request.conversation, request.address, request.sender, request.role)
-    details = TurnDetails(command=command.name, pressed=request.pressed)
+    details = TurnDetails(
+        command=command.name, pressed=request.pressed, target=request.details.target
+    )
     what = (request.text, request.sent_at, (), Route.COMMAND)
     return Turn(
         *who,
@@ -41,6 +43,7 @@ class CommandRunner:
             turn.sent_at,
             turn.details.pressed,
             vouched=turn.vouched,
+            details=TurnDetails(target=turn.details.target),
             accounts=sorted(self.links.accounts(turn.sender)),
         )
         if refusal := command.refusal(request):

@@ -23,7 +23,11 @@ from hydra_gateway.workflows.records import RESUMABLE, RunRecords
 
 
 @command(
-    "pr", summary="Push the work, and open its pull request", role=Role.MEMBER, aliases=("push",)
+    "pr",
+    summary="Push the work, and open its pull request",
+    role=Role.MEMBER,
+    aliases=("push",),
+    everyday=True,
 )
 async def pr(
     request: Request, progress: Progress, workplaces: Workplaces, publisher: Publisher
@@ -36,7 +40,7 @@ async def pr(
         return await publisher.publish(place, progress)
 
 
-@command("merge", summary="Merge the work into your checkout", role=Role.OWNER)
+@command("merge", summary="Merge the work into your checkout", role=Role.OWNER, everyday=True)
 async def merge(
     request: Request,
     progress: Progress,
@@ -99,7 +103,9 @@ async def worktrees(
         raise UsageError
     lines, finished = [], False
     for session in sessions.all():
-        if (place := workplaces.of(session)).worktree:
+        if (place := workplaces.of(session)).worktree and (
+            session.prepared or place.directory.exists()
+        ):
             state: str | None
             if unended := runs.find(RESUMABLE, session_id=session.id, most=1):
                 state = f"kept for {unended[0].name}, until it ends or `/cancel {unended[0].id}`"

@@ -95,7 +95,15 @@ class Decisions:
         """
         self._listeners[kind].append(listener)
 
-    def ask(self, question: Question, where: Iterable[str], turn_id: int | None = None) -> int:
+    def ask(
+        self,
+        question: Question,
+        where: Iterable[str],
+        turn_id: int | None = None,
+        *,
+        shown_for: int | None = None,
+    ) -> int:
+        """The turn with `turn_id` waits for the answer. The one it is `shown_for` need not."""
         values = {name: value for name, value in vars(question).items() if name != "file"}
         values |= {"text": well_formed(question.text), "subject": well_formed(question.subject)}
         if question.file:
@@ -107,7 +115,7 @@ class Decisions:
             decision = self.get(number)
             assert decision
             for conversation in where:
-                self.show(decision, conversation, notify=True)
+                self.show(decision, conversation, notify=True, turn_id=shown_for)
         return number
 
     def ask_unless_open(self, question: Question, where: str, turn_id: int | None) -> None:
@@ -118,13 +126,28 @@ class Decisions:
         ):
             self.ask(question, [where], turn_id)
 
-    def show(self, decision: Decision, conversation: str, *, notify: bool = False) -> None:
+    def show(
+        self,
+        decision: Decision,
+        conversation: str,
+        *,
+        notify: bool = False,
+        turn_id: int | None = None,
+    ) -> None:
+        turn_id = turn_id or decision.turn_id
         attached = select(decisions.c.file_data).where(decisions.c.id == decision.id)
         if decision.file_name and (data := self._database.value(attached)):
             file = File(decision.file_name, data)
-            self._outbox.post(conversation, Reply(file=file), notify=False)
+            self._outbox.post(conversation, Reply(file=file), notify=False, turn_id=turn_id)
         card = Reply(decision.text, _buttons(decision.id, decision.options))
-        self._outbox.post(conversation, card, notify=notify, decision_id=decision.id)
+        self._outbox.post(
+            conversation, card, notify=notify, decision_id=decision.id, turn_id=turn_id
+        )
+
+    def document(self, decision: Decision) -> str:
+        """The file that goes with an open question, as text."""
+        data = self._database.value(select(decisions.c.file_data).filter_by(id=decision.id))
+        return bytes(data or b"").decode(errors="replace")
 
     def get(self, number: int) -> Decision | None:
         return next(iter(self._where(decisions.c.id == number)), None)

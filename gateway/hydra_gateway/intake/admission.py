@@ -115,6 +115,7 @@ class Admission:
             well_formed(message.quoted),
             vouched,
             sorted(self.links.accounts_at(home)),
+            reply_to=message.reply_to,
             wake_at=self.timing.now() + PAUSE if piece else None,
             details=TurnDetails(
                 messages=(key,), typed_command=command, thread=message.thread, piece=piece

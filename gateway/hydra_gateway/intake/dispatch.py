@@ -9,10 +9,10 @@ from hydra_gateway.commands.declaration import Answer, Command, Request, UsageEr
 from hydra_gateway.commands.injection import CommandParts
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.parser import Invocation, Mistyped, parse
-from hydra_gateway.commands.plain_words import command_meant
-from hydra_gateway.commands.revision_notes import RevisionNotes
 from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.intake.prose import Prose
+from hydra_gateway.intake.session_binder import SessionBinder
 
 LONGEST_MESSAGE = 200_000
 
@@ -20,25 +20,25 @@ LONGEST_MESSAGE = 200_000
 @dataclass(frozen=True)
 class Dispatch:
     turns: Turns
-    revision_notes: RevisionNotes
+    binder: SessionBinder
+    prose: Prose
     policy: OriginPolicy
     parts: CommandParts
 
     def handle(self, request: Request) -> Answer:
         if len(request.text) + len(request.quoted) > LONGEST_MESSAGE:
             return f"That is over the limit of {LONGEST_MESSAGE:,} characters. Send less at once."
-        match parse(request.text, COMMANDS):
+        parsed = parse(request.text, COMMANDS)
+        request = self.binder.bind(request, parsed.name if parsed else "")
+        match parsed or parse(self.prose.as_command(request) or "", COMMANDS):
             case Invocation(name, arguments):
                 return self._invoke(COMMANDS[name], replace(request, text=arguments))
             case Mistyped() as mistyped:
                 return mistyped.advice
         if request.is_empty:
             return "Yes? Write what you need, or see /help."
-        if request.pressed or self.revision_notes.takes(request):
-            return None
-        if meant := command_meant(request):
+        if not request.pressed and (meant := self.prose.take(request)):
             return self._invoke(COMMANDS[meant.name], replace(request, text=meant.arguments))
-        self.turns.submit(request.as_turn())
         return None
 
     def _invoke(self, command: Command, request: Request) -> Answer:

@@ -143,4 +143,6 @@ def _menu() -> Sequence[MenuEntry]:
     def aliases(name: str) -> tuple[str, ...]:
         return tuple(key for key, each in COMMANDS.items() if each.name == name != key)
 
-    return [MenuEntry(c.name, c.summary, aliases(c.name)) for c in commands_for(Role.OWNER)]
+    return [
+        MenuEntry(c.name, c.summary, aliases(c.name), c.everyday) for c in commands_for(Role.OWNER)
+    ]

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from hydra_channels.escapes import code
+from hydra_channels.escapes import code, escape
 from hydra_channels.protocol import File
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, channel_of, place_of
@@ -99,21 +100,24 @@ class RunLifecycle:
     def park(self, run: RunRecord, turn: Turn, halt: Halt) -> None:
         question = Question(
             GATE,
-            f"**{run.name}** · {halt.text}",
+            self._labelled(run, f"**{run.name}** · {halt.text}"),
             (*halt.options, CANCEL),
             halt.subject,
             {RUN: run.id, "key": halt.key, **halt.details},
             by_number_only=bool(run.task_id),
             file=halt.file,
         )
-        number = self._decisions.ask(question, self._questions.audience(turn, question))
+        number = self._decisions.ask(
+            question, self._questions.audience(turn, question), shown_for=turn.id
+        )
         self._trace.add(Event(run.id, GATE, halt.key, halt.text, {"sha256": halt.subject}))
         self._records.change(run, state=RunState.WAITING, decision_id=number, outcome=halt.text)
         if (ahead := self._records.get(halt.details.get(BEHIND, 0))) and ahead.ended_at:
             self._release_waiting(ahead)
 
     def finish(self, run: RunRecord, result: Reply) -> None:
-        self._outbox.post(run.address, result)
+        labelled = replace(result, text=self._labelled(run, result.text))
+        self._outbox.post(run.address, labelled, turn_id=run.turn_id)
         session = self._sessions.get(run.session_id)
         if session and not run.task_id and not self._sessions.current(run.conversation):
             self._sessions.enter(session, run.conversation)  # So that /diff and /pr find it.
@@ -136,6 +140,14 @@ class RunLifecycle:
         session = self._sessions.get(run.session_id)
         kept = f" Its work is kept on {code(session.branch)}." if session and session.branch else ""
         return f"{run.name} is cancelled.{kept if run.base else ''}"
+
+    def label(self, run: RunRecord) -> str:
+        """Its project and session in a few words, as far as it has them."""
+        session = self._sessions.get(run.session_id)
+        return escape(session.name if session else Path(run.project or "").name)
+
+    def _labelled(self, run: RunRecord, text: str) -> str:
+        return f"{label}. {text}" if (label := self.label(run)) else text
 
     def _follow(self, run: RunRecord, sender: str) -> RunRecord:
         """Move a run to the app that its owner answered in. One in a group stays there."""
@@ -160,7 +172,7 @@ class RunLifecycle:
         return self._submit(run, Turn(*who, words, self._timing.now()))
 
     def _submit(self, run: RunRecord, turn: Turn) -> RunRecord:
-        details = replace(turn.details, run=run.id, project=run.project)
+        details = replace(turn.details, run=run.id, project=run.project, label=self.label(run))
         turn = replace(turn, route=Route.WORKFLOW, aside=True, details=details)
         turn = self._turns.submit(replace(turn, task_id=run.task_id, session_id=run.session_id))
         return self._records.change(

@@ -9,12 +9,15 @@ async def test_help_is_short_and_the_menu_is_set(bot):
     await bot.settled()  # It takes more than one message.
     everything = "\n".join(bot.owner.transcript[1:])
     assert "/stop" in short
-    assert "/revoke" not in short
+    assert all(f"/{name}" in short for name in ("check", "merge", "pr", "sessions", "get"))
+    assert "/revoke <channel>" not in short
     assert "/revoke <channel> <userId>" in everything
-    assert "Queued messages" in await bot.owner.says("/help /STOP")
+    assert "queued messages" in await bot.owner.says("/help /STOP")
     assert await bot.owner.says("/help@Hydra_Test_Bot") == short
     assert await bot.owner.says("/start") == short
-    assert {"help", "stop", "approve"} <= {entry["command"] for entry in bot.telegram.commands}
+    menu = {entry["command"] for entry in bot.telegram.commands}
+    assert {"help", "stop", "merge"} <= menu
+    assert len(menu) <= 14
 
 
 def test_the_commands_page_is_up_to_date():

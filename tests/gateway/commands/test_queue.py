@@ -66,10 +66,10 @@ async def test_steer_keeps_what_was_said(busy, model):
     assert said == ["tell me a story", "Once", "shorter — please"]
 
 
-async def test_the_queue_is_bounded_and_new_clears_it(busy, model):
+async def test_the_queue_is_bounded_and_stopping_all_clears_it(busy, model):
     for number in range(MOST_OPEN_TURNS):
         busy.owner.send(f"hello {number}")
     await busy.owner.sees("was not taken")
-    await busy.owner.says("/new", expecting="afresh")
+    await busy.owner.says("/stop all", expecting="Stopped everything")
     await busy.owner.says("hi", expecting="re: hi")
     assert len(model.requests) == 2

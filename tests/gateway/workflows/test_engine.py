@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from functools import partial
 from types import ModuleType
 
 import pytest
@@ -261,12 +262,27 @@ async def test_a_step_that_no_longer_fits_offers_a_restart(quick, model, start):
     assert "Run 2" in await quick.owner.taps("Start again", expecting="Finished.")
 
 
+async def test_a_question_about_a_plan_is_answered_and_a_yes_approves_it(quick, model, start):
+    roles = cast({"reader": answer(summary="zebra"), "writer": FINE})
+    model.script = roles
+    start(planned)
+    card = await quick.owner.card("Approve")
+
+    for ask in (partial(quick.owner.replies, to=card), quick.owner.says):
+        model.script = lambda request: Reply("For its stripes.")
+        await ask("why that animal?", "For its stripes.")
+        assert "# Plan\nzebra" in model.requests[-1].text
+    model.script = roles
+
+    assert (await quick.owner.replies("yes", "Finished zebra.", to=card)).startswith("shop · ")
+
+
 async def test_forgetting_takes_runs_with_it(quick, model, start):
     model.script = cast({"reader": answer(summary="zebra"), "writer": FINE})
     start(planned, "about a giraffe")
     await quick.owner.card("Approve")
     await quick.owner.forgets()
-    await quick.owner.taps("Approve", expecting="not yours")
+    await quick.owner.taps("Approve", expecting="no question with that number")
     assert "No runs" in await quick.owner.says("/runs")
 
     def stored():

@@ -17,9 +17,11 @@ from hydra_gateway.features.coding.runner import CodingRunner
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.second_opinion import SecondOpinion
 from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.session_states import SessionStates
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
 from hydra_gateway.features.coding.turn_limits import TurnLimits
+from hydra_gateway.features.coding.unused_worktrees import UnusedWorktrees
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplaces
 
@@ -43,12 +45,16 @@ class CodingParts:
         self.workplaces = workplaces = Workplaces(
             settings, projects, sessions, records, sandboxes.paused
         )
+        self.states = SessionStates(sessions, workplaces, checkpoints, records, core.decisions)
+        unused = UnusedWorktrees(sessions, workplaces, checkpoints, sandboxes, core.endings, timing)
+        core.lifetime.runs(unused.run)
         self.origins = Origins(settings, projects, workplaces, tools.github)
         self.session_picker = SessionPicker(
             settings,
             projects,
             sessions,
             conversations,
+            records,
             workplaces,
             checkpoints,
             self.origins,

@@ -1,5 +1,6 @@
 """The stores, and the path of a turn from the queue to the outbox."""
 
+import os
 from collections.abc import Mapping
 from functools import partial
 
@@ -32,6 +33,7 @@ from hydra_gateway.core.turns.recovery import TurnRecovery
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 
 _SEND_GRACE = 3
+_BYTES_FOR_A_SESSION = 1.5 * 2**30
 
 
 class CoreParts:
@@ -77,9 +79,25 @@ class CoreParts:
             self.checkpoints.offer_discard,
         )
         self.executor = executor = TurnExecutor(database, endings, self._new_progress, timing)
-        self.turns = Turns(database, records, outbox, decisions, access, endings, executor, timing)
+        self.turns = Turns(
+            database,
+            records,
+            outbox,
+            decisions,
+            access,
+            endings,
+            executor,
+            timing,
+            settings.max_sessions or _sessions_that_fit(),
+        )
         self.recovery = TurnRecovery(database, records, decisions, endings, self.turns)
         lifetime.closes(partial(outbox.close, _SEND_GRACE))
 
     def _new_progress(self, turn: Turn) -> Progress:
         return Progress(turn, self.database, self.records, self.outbox, self.questions, self.timing)
+
+
+def _sessions_that_fit() -> int:
+    """Each has its builds and tests to run, beside its share of the agent."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(2, min(16, round(memory / _BYTES_FOR_A_SESSION)))

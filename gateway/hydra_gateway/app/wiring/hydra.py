@@ -37,7 +37,9 @@ class Hydra:
         self.chat = chat = ChatParts(core, tools, memory, tasks)
         self.coding = coding = CodingParts(core, tools, memory, budgets)
         self.workflows = workflows = WorkflowParts(core, tools, memory, budgets, coding)
-        self.intake = IntakeParts(core, workflows.records, self.parts, is_daemon=bool(console))
+        self.intake = IntakeParts(
+            core, workflows.records, coding.sessions, self.parts, is_daemon=bool(console)
+        )
         self.schedule = schedule = ScheduleParts(
             core, tasks.schedules, coding.sessions, self.intake.dispatch
         )

@@ -26,13 +26,21 @@ from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.closed_places import ClosedPlaces
 from hydra_gateway.intake.dispatch import Dispatch
 from hydra_gateway.intake.edits import Edits
+from hydra_gateway.intake.prose import Prose
+from hydra_gateway.intake.session_binder import SessionBinder
 from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.workflows.records import RunRecords
 
 
 class IntakeParts:
     def __init__(
-        self, core: CoreParts, runs: RunRecords, commands: CommandParts, *, is_daemon: bool
+        self,
+        core: CoreParts,
+        runs: RunRecords,
+        sessions: Sessions,
+        commands: CommandParts,
+        *,
+        is_daemon: bool,
     ) -> None:
         database, access, decisions = core.database, core.access, core.decisions
         outbox, turns, timing = core.outbox, core.turns, core.timing
@@ -41,7 +49,9 @@ class IntakeParts:
         self.interruptions = Interruptions(policy, core.records, turns)
         self.restarts = Restarts(database, core.facts, outbox)
         self.overview = Overview(core.health, core.records, decisions, outbox, core.settings)
-        self.dispatch = Dispatch(turns, self.revision_notes, policy, commands)
+        binder = SessionBinder(outbox, core.records, core.conversations, sessions)
+        words = Prose(turns, core.records, decisions, runs, self.revision_notes)
+        self.dispatch = Dispatch(turns, binder, words, policy, commands)
         closed_places = ClosedPlaces(access, decisions, self.dispatch, outbox, timing)
         self.admission = Admission(
             database,

@@ -5,7 +5,7 @@ import asyncio
 from sqlalchemy import ColumnElement, Table, func, select
 
 from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.tables.core import decisions, inbox, outbox, turns
+from hydra_gateway.base.store.tables.core import decisions, inbox, outbox, sessions, turns
 from hydra_gateway.base.store.tables.workflows import events, runs, steps
 from hydra_gateway.base.timing import DAY, YIELD_SECONDS
 
@@ -30,6 +30,9 @@ async def prune(database: Database, now: float) -> None:
         decisions.c.id.not_in(gates),
     )
     waiting = select(decisions.c.id).where(decisions.c.open)
+    # A reply to any message of a live session has to find that session.
+    live = select(sessions.c.id).where(~sessions.c.removed)
+    answerable = select(turns.c.id).where(turns.c.session_id.in_(live))
     await _delete(database, inbox, inbox.c.received_at < now - _KEPT)
     await _delete(
         database,
@@ -37,6 +40,7 @@ async def prune(database: Database, now: float) -> None:
         outbox.c.state.in_(["delivered", "refused"]),
         outbox.c.created_at < now - _KEPT,
         func.coalesce(outbox.c.decision_id, 0).not_in(waiting),
+        func.coalesce(outbox.c.turn_id, 0).not_in(answerable),
     )
 
 

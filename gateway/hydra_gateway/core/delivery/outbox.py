@@ -1,12 +1,13 @@
 """The outbox. A post is stored with the change that caused it, and sent after the commit."""
 
 import asyncio
+import json
 import logging
 import time
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import astuple, replace
 
-from sqlalchemy import RowMapping, func, select
+from sqlalchemy import RowMapping, Text, cast, func, select
 
 from hydra_channels.command_spelling import spell_commands
 from hydra_channels.escapes import escape, verbatim
@@ -55,23 +56,27 @@ class Outbox:
         priority: Priority = Priority.NORMAL,
         delay: float = 0,
         decision_id: int | None = None,
+        turn_id: int | None = None,
+        session_id: int | None = None,
     ) -> int:
         """Queue a reply and return its post's id.
 
-        If withdrawn within `delay` seconds, it is never seen.
+        If withdrawn within `delay` seconds, it is never seen. An answer to it goes to the session
+        that it names, or to its turn's.
         """
         reply = self._cleaned(Reply(reply) if isinstance(reply, str) else reply)
         reply = self._spelled(conversation, reply)
-        post_id = self._insert(
-            conversation, reply, notify, priority, PostState.PENDING, decision_id
-        )
+        about = {"decision_id": decision_id, "turn_id": turn_id, "session_id": session_id}
+        post_id = self._insert(conversation, reply, notify, priority, PostState.PENDING, about)
         post = Post(post_id, conversation, reply, notify, priority, due=time.monotonic() + delay)
+        post.turn_id = turn_id
         self._database.after_commit(lambda: self._dispatch(post))
         return post_id
 
-    def reserve(self, conversation: str, *, notify: bool) -> int:
+    def reserve(self, conversation: str, turn_id: int, *, notify: bool) -> int:
         """Store an empty post, to `stream` into and then `rewrite` with its finished text."""
-        return self._insert(conversation, Reply(), notify, Priority.NORMAL, PostState.GROWING)
+        state, about = PostState.GROWING, {"turn_id": turn_id}
+        return self._insert(conversation, Reply(), notify, Priority.NORMAL, state, about)
 
     def stream(
         self, conversation: str, post_id: int, source: Callable[[], Reply]
@@ -126,6 +131,15 @@ class Outbox:
     def cards_of(self, decision_id: int) -> list[RowMapping]:
         return list(self._database.all(outbox.select().where(outbox.c.decision_id == decision_id)))
 
+    def shown_as(self, conversation: str, message_id: str) -> RowMapping | None:
+        """The post that a platform's message is a part of."""
+        spelled = cast(outbox.c.parts, Text).contains(
+            f", {json.dumps(message_id)}, ", autoescape=True
+        )
+        query = select(outbox.c.turn_id, outbox.c.session_id, outbox.c.decision_id)
+        query = query.where(outbox.c.conversation == conversation, spelled)
+        return self._database.first(query.order_by(outbox.c.id.desc()).limit(1))
+
     def backlog(self) -> int:
         pending = select(func.count()).where(outbox.c.state == PostState.PENDING)
         return int(self._database.value(pending))
@@ -171,10 +185,10 @@ class Outbox:
         notify: bool,
         priority: Priority,
         state: PostState,
-        decision_id: int | None = None,
+        about: Mapping[str, int | None],
     ) -> int:
         values = {"conversation": conversation, "notify": notify, "priority": priority}
-        rest: dict[str, object] = {"state": state, "parts": [], "decision_id": decision_id}
+        rest: dict[str, object] = {"state": state, "parts": [], **about}
         created = {"created_at": self._timing.now()}
         return self._database.insert(outbox, values | rest | created | _columns(reply))
 
@@ -285,4 +299,5 @@ def _post(row: RowMapping) -> Post:
         Priority(row["priority"]),
         [SentPart(*part) for part in row["parts"]],
         row["sends"],
+        turn_id=row["turn_id"],
     )

@@ -72,6 +72,9 @@ class Post:
     stale: bool = True
     """Whether the conversation may show something other than the newest content."""
     due: float = 0.0
+    turn_id: int | None = None
+    waits: int = 0
+    """How often it has let its turn's earlier words go first."""
     edits: int = 0
     failures: int = 0
     """Failed tries in a row."""

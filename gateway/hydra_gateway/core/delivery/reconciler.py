@@ -29,6 +29,7 @@ from hydra_gateway.core.delivery.rate_limits import RateLimiter, SharedRateLimit
 
 log = logging.getLogger(__name__)
 
+_MOST_WAITS = 3
 _TYPING_AFTER = 0.3  # An answer that comes sooner needs no announcing.
 _TRIES_IN_ORDER = 5
 _TRIES_ASIDE = 20  # With the usual timing, about an hour.
@@ -91,7 +92,7 @@ class Reconciler:
             soonest = math.inf
             for post in sorted(self.posts.values(), key=_urgency):
                 if (wait := self._wait_for(post, now)) <= 0:
-                    await self._attempt(post)
+                    await self._attempt(self._words_before(post) or post)
                     return 0
                 soonest = min(soonest, wait)
         if not any(post.source and not post.parts for post in reversed(self.posts.values())):
@@ -103,6 +104,16 @@ class Reconciler:
                     await self._channel.show_typing(self._target)
             return 0
         return min(soonest, self._typing_due - now)
+
+    def _words_before(self, post: Post) -> Post | None:
+        """Its turn's streamed text, if that is behind: a card must not overtake its explanation."""
+        if post.turn_id and not (post.source or post.parts) and post.waits < _MOST_WAITS:
+            for each in self.posts.values():
+                is_earlier = each.turn_id == post.turn_id and each.id < post.id and each.stale
+                if is_earlier and each.source and each.source().text != each.reply.text:
+                    post.waits += 1
+                    return each if self._limits.edit_interval is not None else None
+        return None
 
     def _wait_for(self, post: Post, now: float) -> float:
         if not post.source:
@@ -253,8 +264,9 @@ class Reconciler:
         return SentPart(target, message_id, wanted.digest)
 
 
-def _urgency(post: Post) -> tuple[bool, int, int]:
-    return bool(post.source), post.priority, post.id
+def _urgency(post: Post) -> tuple[bool, int, float]:
+    """Finished posts in order, and then the streams in turn, so that none of many is starved."""
+    return bool(post.source), post.priority, post.due if post.source else post.id
 
 
 def _differences(parts: list[SentPart], wanted: list[RenderedPart]) -> list[int]:

@@ -1,7 +1,7 @@
 """What a turn carries beyond its columns, typed. It is stored as one JSON object."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from hydra_channels.protocol import Button
@@ -15,6 +15,17 @@ class Piece:
     glue: str | None
     """For a paste, what goes between this piece and the next."""
     sent_at: float
+
+
+@dataclass(frozen=True)
+class Target:
+    """The session that a message's sender was looking at when they sent it."""
+
+    session: int | None = None
+    start: str = ""
+    """With no session yet: the same for all the messages that are to share the next one."""
+    chosen: bool = False
+    """By a reply or a button, rather than by being the conversation's current one."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,9 @@ class TurnDetails:
     """A member asks for the shell with it."""
     unread_time: str = ""
     """Why /schedule could not read its time. The chat model is asked for a proposal."""
+    target: Target | None = None
+    names_project: bool = False
+    """It begins a task, so a project that it names wins over the conversation's."""
     run: int | None = None
     """The workflow run that it is a segment of."""
 
@@ -64,6 +78,8 @@ class TurnDetails:
     """How many characters at the end of its text were transcribed."""
     files_read_in: bool = False
     """Its text files have become part of the message."""
+    label: str = ""
+    """Its project and session in a few words of Markdown, for all that it shows."""
     edited: bool = False
     """It edited a folder that has no git to tell by."""
     session: int | None = None
@@ -80,8 +96,9 @@ class TurnDetails:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it says nothing but which message the turn came from."""
-        return self == TurnDetails(messages=self.messages, typed_command=self.typed_command)
+        """Whether it says nothing but which message the turn came from, and where it goes."""
+        came_from = TurnDetails(messages=self.messages, typed_command=self.typed_command)
+        return replace(self, target=None, project=None, label="") == came_from
 
     def stored(self) -> dict[str, Any]:
         if self == NO_DETAILS:
@@ -109,6 +126,7 @@ _STORED_AS = {
 _FIELD_FOR = {key: name for name, key in _STORED_AS.items()}
 _READERS: dict[str, Callable[[Any], Any]] = {
     "piece": lambda value: Piece(**value),
+    "target": lambda value: Target(**value),
     "received": lambda value: FileKinds(**value),
     "card": lambda value: SavedCard(value["text"], tuple(Button(*b) for b in value["buttons"])),
     "messages": tuple,

@@ -1,7 +1,7 @@
 """How a turn leaves the running state. Each ending is stored together with what it shows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hydra_channels.escapes import verbatim
 from hydra_gateway.base.identity import Role
@@ -52,12 +52,14 @@ class TurnEndings:
         if not card and ROUTES[turn.route].announces_end and (was_long or not answer):
             card = Reply(f"Done in {duration(max(1, progress.seconds))}. {progress.price}".strip())
         if card:
-            self.outbox.post(turn.address, card)
+            card = replace(card, text=turn.labelled(card.text)) if card.text else card
+            self.outbox.post(turn.address, card, turn_id=turn.id)
         self._copy(turn, Reply(verbatim(answer)), card)
 
     def failed(self, turn: Turn, progress: Progress | None, explanation: str) -> None:
         self._close(turn, progress, State.FAILED)
-        self.outbox.post(turn.address, explanation)
+        explanation = turn.labelled(explanation)
+        self.outbox.post(turn.address, explanation, turn_id=turn.id)
         self._copy(turn, Reply(explanation))
 
     def stopped(self, turn: Turn, progress: Progress | None, state: State) -> None:
@@ -69,7 +71,13 @@ class TurnEndings:
         interrupted = interrupted if interrupted.options else self.add_options(turn, interrupted)
         options = interrupted.options or (RESUME_OPTION, LEAVE)
         question = Question(
-            RESUME, str(interrupted), options, "", interrupted.details, turn.role, turn.sender
+            RESUME,
+            turn.labelled(str(interrupted)),
+            options,
+            "",
+            interrupted.details,
+            turn.role,
+            turn.sender,
         )
         self.decisions.ask(question, self.questions.audience(turn, question), turn.id)
 
@@ -81,7 +89,7 @@ class TurnEndings:
 
     def handed_over(self, progress: Progress, route: Route | None) -> None:
         turn = progress.turn
-        self._store(turn, progress, State.QUEUED, route=route, unsure=False, rank=turn.rank - 1)
+        self._store(turn, progress, State.QUEUED, route=route, unsure=False)
 
     def _copy(self, turn: Turn, *replies: Reply | None) -> None:
         """Repeat the result where a handoff asked for it."""
@@ -90,7 +98,7 @@ class TurnEndings:
         if target and self.access.role(target, vouched=True) > Role.STRANGER:
             for reply in replies:
                 if reply and reply.text:
-                    self.outbox.post(target, reply)
+                    self.outbox.post(target, reply, turn_id=turn.id)
 
     def _close(self, turn: Turn, progress: Progress | None, state: State, note: str = "") -> None:
         self._store(turn, progress, state, note, ended_at=self.timing.now())

@@ -13,7 +13,7 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.endings import TurnEndings
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.core.turns.runner import HandOver, Interrupted, Parked, Runner
+from hydra_gateway.core.turns.runner import HandOver, Interrupted, Parked, Queue, Runner, queue_of
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +36,10 @@ class TurnExecutor:
         self._database, self._endings, self._timing = database, endings, timing
         self._new_progress = new_progress
         self._running: dict[int, tuple[Progress, asyncio.Task[None]]] = {}
-        self._busy: set[str] = set()
+        self._queued: dict[str, set[Progress]] = {}
+        """By conversation, the live turns that hold up a queue."""
         self._timers: dict[str, asyncio.TimerHandle] = {}
-        self._closed = False
+        self.closed = False
 
     def progress_of(self, turn_id: int) -> Progress | None:
         progress = self._running[turn_id][0] if turn_id in self._running else None
@@ -48,17 +49,17 @@ class TurnExecutor:
         """True until the turn's task exits, which for a stopped one takes a moment."""
         return turn_id in self._running
 
-    def is_busy(self, conversation: str) -> bool:
-        """True until the task of its turn exits, so that two never share a session."""
-        return self._closed or conversation in self._busy
+    def busy_queues(self, conversation: str) -> set[Queue]:
+        """A queue is busy until its turn's task exits, so that two never share a session."""
+        return {queue_of(each.turn) for each in self._queued.get(conversation, ())}
 
     def launch(self, turn: Turn) -> None:
         progress = self._new_progress(turn)
         task = asyncio.create_task(self._run(progress), name=f"turn {turn.id}")
         self._running[turn.id] = (progress, task)
         if not turn.aside:
-            self._busy.add(turn.conversation)
-        task.add_done_callback(partial(self._release, turn))
+            self._queued.setdefault(turn.conversation, set()).add(progress)
+        task.add_done_callback(partial(self._release, progress))
 
     def advance_later(self, conversation: str, seconds: float, failures: int = 0) -> None:
         """Look at the queue again later: in steps, as this clock stops while the machine sleeps."""
@@ -79,7 +80,7 @@ class TurnExecutor:
 
     async def close(self) -> None:
         """Cancel every task. The turns stay stored as running, for the next start to recover."""
-        self._closed = True
+        self.closed = True
         tasks = [task for _, task in self._running.values()]
         for task in tasks:
             task.cancel()
@@ -119,17 +120,20 @@ class TurnExecutor:
                 return partial(endings.interrupted, progress.turn, progress, Interrupted(why))
             return partial(endings.failed, progress.turn, progress, why)
 
-    def _release(self, turn: Turn, task: asyncio.Task[None]) -> None:
+    def _release(self, progress: Progress, task: asyncio.Task[None]) -> None:
+        turn = progress.turn
         if turn.id in self._running and self._running[turn.id][1] is task:  # Not yet run again.
             del self._running[turn.id]
         if not turn.aside:
-            self._busy.discard(turn.conversation)
+            self._queued[turn.conversation].discard(progress)
+            if not self._queued[turn.conversation]:
+                del self._queued[turn.conversation]
         self._try_to_advance(turn.conversation)
 
     def _try_to_advance(self, conversation: str, failures: int = 0) -> None:
         """Start the next turn, and retry on failure: nothing else would before the next message."""
         try:
-            if not self._closed:
+            if not self.closed:
                 self.on_free(conversation)
         except Exception:
             log.exception("The next turn in %s could not be started", conversation)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
@@ -38,6 +38,7 @@ class Progress:
     ) -> None:
         self.turn = turn
         self.shown_text = ProgressText()
+        self.shown_text.label = turn.details.label
         self.usage = Usage(turn.cost, turn.tokens_in, turn.tokens_out)
         self.asked = False
         self.answers_used: set[int] = set()
@@ -79,6 +80,13 @@ class Progress:
             self.shown_text.status = line
             self._changed()
 
+    def label(self, words: str) -> None:
+        """Name the project and session on all that this turn shows from now on."""
+        if words != self.turn.details.label:
+            self.note(details=replace(self.turn.details, label=words))
+            self.shown_text.label = words
+            self._changed()
+
     def finish_text(self) -> None:
         """Finalize the streamed message now, so the reader need not wait for the turn's end."""
         if (post_id := self.turn.post_id) and not self.over:
@@ -88,7 +96,7 @@ class Progress:
 
     def tell(self, reply: Reply | str) -> None:
         """Post a separate, silent message, such as a notice or a file."""
-        self._outbox.post(self.turn.address, reply, notify=False)
+        self._outbox.post(self.turn.address, reply, notify=False, turn_id=self.turn.id)
 
     def spend(self, dollars: float | None = None, tokens_in: int = 0, tokens_out: int = 0) -> None:
         if dollars is not None:
@@ -153,7 +161,7 @@ class Progress:
         assert turn.post_id
         with self._database.transaction():
             self._finish_message(turn.post_id)
-            post_id = self._outbox.reserve(turn.address, notify=False)
+            post_id = self._outbox.reserve(turn.address, turn.id, notify=False)
             self.note(post_id=post_id)
         self._card_below = False
         self._stream_to_post()

@@ -11,7 +11,7 @@ LONGEST_ANSWER = 1_000_000
 class ProgressText:
     def __init__(self) -> None:
         self.verbosity = Verbosity.NORMAL
-        self.status = ""
+        self.status = self.label = ""
         self.size = 0
         self._shown: list[str] = []
         self._said: list[str] = []
@@ -41,16 +41,20 @@ class ProgressText:
         self._new_paragraph = True
 
     def growing(self, stop: Button) -> Reply:
-        footer = "\n".join(filter(None, (self._activity(), self.status)))
+        footer = "\n".join(filter(None, (self._activity(), self._labelled(self.status))))
         return Reply(self._text(), (stop,), footer)
 
     def finished(self, note: str = "") -> Reply:
-        footer = "\n".join(filter(None, (verbatim(self._activity()), note)))
+        lines = (verbatim(self._activity()), self._labelled(note))
+        footer = "\n".join(filter(None, lines)) if self._text() or lines[0] or note else ""
         return Reply(verbatim(self._text()), footer=footer)
 
     def start_new_message(self) -> None:
         """Go on in an empty reply."""
         self._shown, self._steps = [], {}
+
+    def _labelled(self, line: str) -> str:
+        return ". ".join(filter(None, (self.label, line)))
 
     def _text(self) -> str:
         self._shown = ["".join(self._shown)]

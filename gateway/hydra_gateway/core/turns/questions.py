@@ -37,6 +37,7 @@ class TurnQuestions:
         if any(each.open and each.is_about(question) for each in self.decisions.of_turn(turn.id)):
             return
         where = self.audience(turn, question)
+        question = replace(question, text=turn.labelled(question.text))
         if turn.role < question.role:
             if not where:
                 raise TurnError("This needs an owner's answer, and no owner can be reached.")

@@ -83,6 +83,10 @@ class Turn:
         """Whether it has attachments or a thread that are not fetched yet."""
         return bool(self.attachments or self.details.thread) and not self.details.received
 
+    def labelled(self, text: str) -> str:
+        """The text, after the name of the project and session that it is about."""
+        return f"{self.details.label}. {text}" if self.details.label else text
+
     def has(self, kind: Literal["image", "binary", "document"]) -> bool:
         return bool(self.details.received and getattr(self.details.received, kind))
 
@@ -113,11 +117,12 @@ _happened = and_(
     turns.c.route != Route.WORKFLOW,
 )
 _is_open = or_(*(turns.c.state == state for state in OPEN))
+_will_happen = and_(_is_open, turns.c.route.not_in((Route.COMMAND, Route.UNPACK)))
 _OPEN_HERE = turns.select().where(_is_open, _here)
 _OPEN = select(turns.c.state, func.count().label("count")).where(_is_open).group_by(turns.c.state)
 _LAST_ROUTE = (
     select(turns.c.route)
-    .where(_here, _since_new, _happened, ~turns.c.aside)
+    .where(_here, _since_new, or_(_happened, _will_happen), ~turns.c.aside)
     .order_by(turns.c.id.desc())
     .limit(1)
 )
@@ -165,6 +170,18 @@ class TurnRecords:
 
     def count_open(self) -> Counter[State]:
         return Counter({State(row["state"]): row["count"] for row in self._database.all(_OPEN)})
+
+    def count_running(self, route: Route) -> int:
+        query = select(func.count()).where(turns.c.state == State.RUNNING, turns.c.route == route)
+        return int(self._database.value(query))
+
+    def newest_in(self, conversation: str) -> Turn | None:
+        """The last one that was more than a command."""
+        query = turns.select().where(_here, _since_new, turns.c.route != Route.COMMAND)
+        row = self._database.first(
+            query.order_by(turns.c.id.desc()).limit(1), conversation=conversation
+        )
+        return _turn(row) if row else None
 
     def any_in(self, conversation: str) -> bool:
         query = select(turns.c.id).where(_here).limit(1)

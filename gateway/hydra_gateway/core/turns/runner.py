@@ -24,20 +24,32 @@ class RouteRules:
     """Its text is the result, and notifies. Other routes show their progress silently."""
     announces_end: bool = False
     """If it was long or said nothing, a message says that it is done."""
-    holds_follow_ups: bool = False
-    """Its turns build on each other, so those behind an interrupted one wait for its fate."""
+    per_session: bool = False
+    """Its turns build on each other, so each session has a queue of its own for them."""
     can_be_steered: bool = True
 
 
 ROUTES = {
     Route.CHAT: RouteRules(Role.GUEST, is_answer=True),
     Route.VISION: RouteRules(Role.GUEST, is_answer=True),
-    Route.CODE: RouteRules(Role.MEMBER, announces_end=True, holds_follow_ups=True),
+    Route.CODE: RouteRules(Role.MEMBER, announces_end=True, per_session=True),
     Route.COMPUTER: RouteRules(Role.OWNER, announces_end=True),
     Route.WORKFLOW: RouteRules(Role.OWNER),
     Route.UNPACK: RouteRules(Role.GUEST),
     Route.COMMAND: RouteRules(Role.GUEST, can_be_steered=False),  # Each has a role of its own.
 }
+
+
+Queue = int | str | None
+"""A session's id, the `start` of one that is to come, or None for the conversation's own."""
+
+
+def queue_of(turn: "Turn") -> Queue:
+    waits_its_turn = turn.route is Route.COMMAND and not turn.aside
+    if not (turn.session_id or waits_its_turn or (turn.route and ROUTES[turn.route].per_session)):
+        return None
+    target = turn.details.target
+    return turn.session_id or (target.session or target.start if target else "")
 
 
 class Interrupted(TurnError):

@@ -109,7 +109,7 @@ class HostQuestions:
 
     def _question(self, destination: Destination) -> Question:
         session, host = self._place.session, str(destination)
-        text = f"A command in {self._place.label} wants to reach {code(host)}."
+        text = f"A command wants to reach {code(host)}."
         options = [_HERE, _EVERYWHERE, _ANY, _DENY]
         if not session.trusted:
             text += " Its code is untrusted, so a yes holds for this session alone."

@@ -84,12 +84,12 @@ class CodingRunner:
         progress.shown_text.verbosity = self.conversations.get(turn.conversation).verbosity
         files = (await self.attachments.receive(turn)).files
         place = await self.session_picker.workplace(progress)
-        progress.status(f"{place.label}. Working…")
+        progress.status("Working…")
         async with self.workplaces.holding(place):
             await self.workplace_setup.prepare(place, progress)
             if turn.role < Role.OWNER:  # Their words stay in the agent's memory, and shape edits.
                 await self.workplace_setup.distrust(place)
-            progress.status(f"{place.label}. Working…")
+            progress.status("Working…")
             try:
                 async with (
                     agent.lease() as connection,

@@ -16,10 +16,11 @@ from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.core.turns.records import Turn
+from hydra_gateway.core.turns.records import Turn, TurnRecords
+from hydra_gateway.core.turns.runner import queue_of
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.origins import Origins
-from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.features.coding.sessions import SessionRecord, Sessions, next_target
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.forges.pulls import Mention, Pulls, mention_in
 from hydra_gateway.tools.workspace import merges
@@ -41,6 +42,7 @@ class SessionPicker:
     projects: Projects
     sessions: Sessions
     conversations: Conversations
+    records: TurnRecords
     workplaces: Workplaces
     checkpoints: Checkpoints
     origins: Origins
@@ -59,11 +61,10 @@ class SessionPicker:
             if mention and project.is_repository:
                 session = await self.for_pull(project, mention.number, progress)
             else:
-                session = (
-                    None if turn.task_id else self._current(turn.conversation, project, progress)
-                )
-                session = session or await self.new_session(turn, project, turn.text)
-            progress.note(session_id=session.id)
+                session = None if turn.task_id else self._wanted(project, progress)
+                session = session or await self.new_session(turn, project, turn.text, enter=False)
+            self._settle(session, progress)
+        progress.label(escape(session.name))
         place = self.workplaces.of(session)
         if not place.project.is_open_to(turn.role):
             raise TurnError(NONE_OPEN)
@@ -86,6 +87,8 @@ class SessionPicker:
         if turn.task_id and turn.details.project not in (None, "", str(fitting[0].path)):
             raise TurnError("This task's project is not available for that. Schedule it again.")
         fitting = named_in(turn.text, fitting) or fitting
+        if turn.details.names_project and not (among or named_in(turn.text, fitting)):
+            fitting = named_in(turn.text, self.projects.open_to(turn.role)) or fitting
         if len(fitting) == 1:
             return fitting[0]
         recent = sorted(fitting, key=lambda each: -each.path.stat().st_mtime)[:MOST_BUTTONS]
@@ -147,10 +150,40 @@ class SessionPicker:
             return []
         return await self.origins.clones_of(mention.repository, self.projects.open_to(turn.role))
 
-    def _current(
-        self, conversation: str, project: Project, progress: Progress
-    ) -> SessionRecord | None:
-        session = self.sessions.current(conversation)
+    def _settle(self, session: SessionRecord, progress: Progress) -> None:
+        """Give the turn its session, and with it the messages that were sent to follow it."""
+        turn, here = progress.turn, self.conversations.get(progress.turn.conversation)
+        queue, target = queue_of(turn), turn.details.target
+        progress.note(session_id=session.id)
+        if turn.task_id or (target and target.session == session.id):
+            return
+        for other in self.records.open_in(turn.conversation):
+            theirs = other.details.target
+            if other.id != turn.id and theirs and (theirs.session or theirs.start) == queue:
+                moved = replace(
+                    other.details,
+                    target=replace(theirs, session=session.id, start=""),
+                    project=session.project,
+                )
+                self.records.change(other, details=moved)
+        # Answering "Which project?" with /project changes the conversation's too.
+        since_chosen = replace(here, project=turn.details.project)
+        looked_at = (
+            next_target(here),
+            *[next_target(since_chosen)] * (here.project == session.project),
+        )
+        if not target or replace(target, chosen=False) in looked_at:
+            self.sessions.enter(session, turn.conversation)
+
+    def _wanted(self, project: Project, progress: Progress) -> SessionRecord | None:
+        turn, target = progress.turn, progress.turn.details.target
+        session = (
+            self.sessions.get(target.session)
+            if target
+            else self.sessions.current(turn.conversation)
+        )
+        if target and target.chosen and target.session and not session:
+            progress.tell("That session has been cleaned up, so this starts a new one.")
         if not session or session.project != str(project.path):
             return None
         worktree = self.workplaces.of(session).worktree

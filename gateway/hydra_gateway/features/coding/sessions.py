@@ -1,13 +1,16 @@
 """Sessions as stored: a line of work in one project, with its worktree and its agent's memory."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement
 
+from hydra_channels.escapes import shorten
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import sessions
-from hydra_gateway.core.turns.conversations import Conversations
+from hydra_gateway.core.turns.conversations import Conversation, Conversations
+from hydra_gateway.core.turns.details import Target
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,19 @@ class SessionRecord:
     """The end of the last check's output, if that failed."""
     cost: float = 0
 
+    @property
+    def name(self) -> str:
+        """Its project and its subject in a few words, as plain text."""
+        subject = self.branch[len("hydra/") :] if self.branch else shorten(self.title, 24)
+        return f"{Path(self.project).name} · {subject}"
+
+
+def next_target(conversation: Conversation) -> Target:
+    """Where a message that is sent there now goes. /new and /project each change `start`."""
+    if conversation.session_id:
+        return Target(conversation.session_id)
+    return Target(start=f"{conversation.history_after} {conversation.project or ''}")
+
 
 class Sessions:
     def __init__(self, database: Database, conversations: Conversations) -> None:
@@ -49,6 +65,10 @@ class Sessions:
     def get(self, session_id: int | None) -> SessionRecord | None:
         row = self._database.get(sessions, session_id) if session_id else None
         return SessionRecord(**row) if row and not row["removed"] else None
+
+    def even_if_removed(self, session_id: int) -> SessionRecord | None:
+        row = self._database.get(sessions, session_id)
+        return SessionRecord(**row) if row else None
 
     def current(self, conversation: str) -> SessionRecord | None:
         return self.get(self._conversations.get(conversation).session_id)

@@ -65,14 +65,11 @@ class WorkplaceSetup:
         line = place.project.setup
         is_confined = not place.session.trusted and await self.sandboxes.covers(place)
         if not place.session.trusted and not is_confined:
-            text = (
-                f"Run the setup in {place.label}? It would run code from a pull request.\n"
-                f"{block(line, 'sh')}"
-            )
+            text = f"Run the setup? It would run code from a pull request.\n{block(line, 'sh')}"
             options = (Option("yes", "Run setup"), Option(NO, "Skip it"))
             if (await progress.ask(Question("setup", text, options, line))).answer == NO:
                 return
-        progress.status(f"Setting up {place.label}…")
+        progress.status("Setting up…")
         if is_confined:
             with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
                 outcome = (await confined.run_to_end(line, self.timing.check)).shell

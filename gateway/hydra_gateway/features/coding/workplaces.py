@@ -90,9 +90,16 @@ class Workplaces:
             )
         return Workplace(project, session, worktree)
 
-    def current(self, conversation: str, role: Role, session_id: int | None = None) -> Workplace:
+    def current(
+        self,
+        conversation: str,
+        role: Role,
+        session_id: int | None = None,
+        *,
+        replied: int | None = None,
+    ) -> Workplace:
         """The conversation's workplace, or that of an earlier session which a button names."""
-        session = self._sessions.current(conversation)
+        session, session_id = self._sessions.current(conversation), session_id or replied
         if session_id and (not session or session.id != session_id):
             session = self._sessions.get(session_id)
             if not session or session.conversation != conversation:
@@ -128,8 +135,14 @@ class Workplaces:
         """Lock the workplace for a command that changes it. Refuses while the agent is at work."""
         turn = progress.turn
         # After a question the command runs again, and must not land on another session.
-        place = self.current(turn.conversation, turn.role, turn.details.session or session_id)
+        place = self.current(
+            turn.conversation,
+            turn.role,
+            turn.details.session or session_id,
+            replied=target.session if (target := turn.details.target) else None,
+        )
         progress.note(details=replace(turn.details, session=place.session.id))
+        progress.label(escape(place.session.name))
         if self.is_in_use(place.session, State.RUNNING, State.WAITING):
             raise TurnError("The agent is still at work here. Wait for it, or /stop it first.")
         async with self.holding(place):

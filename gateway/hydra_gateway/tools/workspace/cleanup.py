@@ -62,7 +62,7 @@ def remove(worktree: Worktree) -> None:
     git = worktree.checkout()
     git("worktree", "remove", "--force", str(worktree.directory))
     git("branch", "--delete", "--force", worktree.branch)
-    for name in ("created", "index", "index-source", "tree"):
+    for name in ("created", "index", "index-source", "tree", "git-position"):
         (worktree.state / name).unlink(missing_ok=True)
     shutil.rmtree(worktree.sandbox_git_directory, ignore_errors=True)
     if not (worktree.state / "aside").exists():

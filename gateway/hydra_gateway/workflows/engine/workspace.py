@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from hydra_channels.escapes import escape
@@ -55,6 +56,7 @@ class RunWorkspace:
         if not (path := self.segment.record.project):
             path = str((await self.session_picker.project(self.segment.progress)).path)
             self.segment.change(project=path)
+            self.segment.progress.label(escape(Path(path).name))
         return self.projects.at(path)
 
     async def git(self) -> Git:
@@ -88,6 +90,7 @@ class RunWorkspace:
                     place = self.workplaces.of(session)
                 self.segment.change(session_id=place.session.id, project=place.session.project)
                 progress.note(session_id=place.session.id)
+                progress.label(escape(place.session.name))
             worktree = place.in_git()
             if not (place.session.prepared and worktree.exists):
                 async with self.workplaces.holding(place):

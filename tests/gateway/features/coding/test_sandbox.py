@@ -144,7 +144,7 @@ async def test_a_server_answers_the_next_turn_until_it_is_stopped(coder):
 
     await run(coder, f"{SETSID} {start}")
     await eventually(servers)
-    await coder.owner.says("/new")
+    await coder.owner.says("/worktrees clean", expecting="removed")
     await eventually(lambda: not servers())
 
 

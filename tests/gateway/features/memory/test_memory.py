@@ -174,6 +174,7 @@ async def test_the_agent_is_told_of_notes_when_they_change_and_forgets_with_hydr
     worktree = coder.worktree
     (worktree / "unsaved.py").write_text("kept")
     await coder.owner.forgets("starts afresh")
+    await coder.owner.says("/sessions", expecting="Untitled work")
     await coder.owner.says("/sessions 1", expecting="Untitled work")
     await coder.owner.says("/code where are we", expecting="all done")
     assert RULE not in model.requests[-1].text

@@ -208,6 +208,8 @@ outbox = numbered(
     required("sends", Integer, 0),
     Column("decision_id", Integer),
     required("created_at", Float),
+    Column("turn_id", Integer),
+    Column("session_id", Integer),  # Of a post that no turn sent, such as news of CI.
     Index("outbox_by_state", "state", "created_at"),
     Index("outbox_by_decision", "decision_id"),
 )

@@ -1,4 +1,4 @@
-"""The moment after which a repeating task ends."""
+"""When a repeating task ends, and which turn or session each post belongs to."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,3 +9,5 @@ down_revision = "0003"
 
 def upgrade() -> None:
     op.add_column("tasks", sa.Column("until", sa.Float(), nullable=True))
+    op.add_column("outbox", sa.Column("turn_id", sa.Integer()))
+    op.add_column("outbox", sa.Column("session_id", sa.Integer()))

@@ -1,0 +1,100 @@
+"""What a message with no command is: a note, an answer, a question about a plan, or new work."""
+
+import re
+from dataclasses import dataclass, replace
+
+from hydra_channels.escapes import escape
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
+from hydra_gateway.commands.declaration import Request
+from hydra_gateway.commands.parser import Invocation
+from hydra_gateway.commands.plain_words import command_meant
+from hydra_gateway.commands.revision_notes import RevisionNotes
+from hydra_gateway.core.decisions import Decision, Decisions
+from hydra_gateway.core.routing import Route
+from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.core.turns.records import TurnRecords, clipped
+from hydra_gateway.workflows.lifecycle import RUN
+from hydra_gateway.workflows.records import RunRecords
+
+_YES = re.compile(
+    r"\W{0,3}(yes|y|yep|yeah|yup|ok(ay)?|sure|go( ahead| on)?|do it|👍)(,? please)?\W{0,9}", re.I
+)
+_NO = re.compile(r"\W{0,3}(no|n|nope|nah|don['’]?t|👎)(,? thanks)?\W{0,9}", re.I)
+_QUESTION_START = re.compile(r"why\b|(what|how|which|where) (is|are|does|do|did|will)\b", re.I)
+_REQUEST = re.compile(r"(can|could|would|will) (you|we)\b|(how|what) about\b|why not\b", re.I)
+# A yes to any other kind may cross the sandbox, push, merge or let someone in.
+_AGREED_BY_A_WORD = ("resume", "undo", "turn limit", "budget", "gate", "schedule", "note", "forget")
+_RUNS_CODE = "run"
+_LONGEST_DOCUMENT = 30_000
+
+
+@dataclass(frozen=True)
+class Prose:
+    turns: Turns
+    records: TurnRecords
+    decisions: Decisions
+    runs: RunRecords
+    revision_notes: RevisionNotes
+
+    def as_command(self, request: Request) -> str | None:
+        """The command that a bare yes or no stands for, if a question waits for one."""
+        said = "ok" if _YES.fullmatch(request.text) else "no" if _NO.fullmatch(request.text) else ""
+        if not said or request.task_id or request.attachments:
+            return None
+        if not (asked := self._just_asked(request)):
+            return None
+        if len(asked) > 1:
+            return f"/{said}"  # Which asks which.
+        first = asked[0].options[0]
+        if said == "ok" and (asked[0].kind not in _AGREED_BY_A_WORD or first.key == _RUNS_CODE):
+            raise TurnError(f"That takes a tap on [{escape(first.label)}], or `/ok {asked[0].id}`.")
+        return f"/{said} {asked[0].id}"
+
+    def take(self, request: Request) -> Invocation | None:
+        """Make a turn or a note of it, or return the command that its words stand for."""
+        if _is_question(request.text) and (about := self._plan_or_result(request)):
+            quoted, is_at_a_gate = about
+            route = Route.CHAT if is_at_a_gate else None
+            self.turns.submit(replace(request, quoted=quoted).as_turn(route))
+        elif not self.revision_notes.takes(request):
+            if meant := command_meant(request):
+                return meant
+            is_a_sessions = request.details.target and request.details.target.chosen
+            self.turns.submit(request.as_turn(Route.CODE if is_a_sessions else None))
+        return None
+
+    def _just_asked(self, request: Request) -> list[Decision]:
+        """Not a question that later talk has left behind: the word may be about that talk."""
+        theirs = [
+            each
+            for each in self.decisions.waiting()
+            if each.is_for(request.accounts, request.role)
+            and self.decisions.was_shown(each, request.address)
+            and request.sent_at + 1 >= each.asked_at
+        ]
+        if request.reply_to:
+            return [each for each in theirs if each.id == request.replied_decision]
+        newest = self.records.newest_in(request.conversation)
+        talked_at = newest.ended_at if newest and newest.route is not Route.WORKFLOW else None
+        return [d for d in theirs if not d.by_number_only and d.asked_at >= (talked_at or 0)]
+
+    def _plan_or_result(self, request: Request) -> tuple[str, bool] | None:
+        """That of the run which the sender is looking at, and whether it still waits at a gate."""
+        gate = self.decisions.get(request.replied_decision or 0)
+        if request.task_id or (request.reply_to and not gate):
+            return None
+        newest = None if gate else self.records.newest_in(request.conversation)
+        number = gate.details.get(RUN) if gate else newest and newest.details.run
+        if request.role is not Role.OWNER or not (run := self.runs.get(number or 0)):
+            return None
+        gate = self.decisions.get(run.decision_id or 0)
+        document = self.decisions.document(gate) if gate else ""
+        text = f"{run.name}, for: {run.request}\n\n{run.outcome}\n\n{document}".strip()
+        return (clipped(text, _LONGEST_DOCUMENT), bool(gate)) if run.outcome else None
+
+
+def _is_question(text: str) -> bool:
+    text = text.strip()
+    asks = text.endswith(("?", "？", "؟")) or text.startswith("¿") or _QUESTION_START.match(text)
+    return bool(asks) and not _REQUEST.match(text)
