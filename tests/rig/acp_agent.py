@@ -3,6 +3,7 @@
 It sends each prompt to the scripted model at the address in its first argument, and carries out
 `read`, `write`, `edit` and `bash` calls after asking. A call to `die` ends the process, and one
 to `wait` never returns.
+`hydra_<tool>` calls Hydra's MCP server, `elicit` sends a form, and `update` any session update.
 """
 
 import itertools
@@ -16,6 +17,7 @@ import urllib.request
 from pathlib import Path
 
 MODELS = ["fake/m1", "fake/m2", "fake/m3", "other/m4"]
+CAPABILITIES = {"mcpCapabilities": {"http": True}}
 KINDS = {"read": "read", "write": "edit", "edit": "edit", "bash": "execute"}
 sessions, answers, numbers, writing = {}, {}, itertools.count(1), threading.Lock()
 
@@ -36,13 +38,28 @@ def model_option(session):
     return {"configOptions": [option | {"currentValue": session["model"]}]}
 
 
-def is_allowed(session, call):
+def ask_client(session, method, **params):
     number = f"ask-{next(numbers)}"
     answers[number] = queue.Queue()
+    send(id=number, method=method, params={"sessionId": session["id"], **params})
+    return answers[number].get()
+
+
+def is_allowed(session, call):
     options = [{"optionId": k, "name": k, "kind": k} for k in ("allow_once", "reject_once")]
-    params = {"sessionId": session["id"], "toolCall": call, "options": options}
-    send(id=number, method="session/request_permission", params=params)
-    return answers[number].get().get("outcome", {}).get("optionId") == "allow_once"
+    answer = ask_client(session, "session/request_permission", toolCall=call, options=options)
+    return answer.get("outcome", {}).get("optionId") == "allow_once"
+
+
+def call_hydra(session, name, arguments):
+    server = next(each for each in session["servers"] if each["name"] == "hydra")
+    params = {"name": name, "arguments": arguments}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+    headers = {each["name"]: each["value"] for each in server["headers"]}
+    request = urllib.request.Request(server["url"], body.encode(), headers)
+    with urllib.request.urlopen(request) as response:
+        events = response.read().decode().split("data: ")
+    return json.loads(events[-1])["result"]["content"][0]["text"]
 
 
 def use_tool(session, call_id, name, arguments):
@@ -50,6 +67,12 @@ def use_tool(session, call_id, name, arguments):
         os._exit(1)
     if name == "wait":
         threading.Event().wait()
+    if name.startswith("hydra_"):
+        return call_hydra(session, name.removeprefix("hydra_"), arguments)
+    if name == "elicit":
+        return json.dumps(ask_client(session, "elicitation/create", mode="form", **arguments))
+    if name == "update":
+        return update(session, arguments.pop("kind"), **arguments) or "sent"
     call = {"toolCallId": call_id, "title": name, "kind": KINDS.get(name, "other")}
     update(session, "tool_call", **call, rawInput=arguments)
     if not is_allowed(session, call | {"rawInput": arguments}):
@@ -115,11 +138,11 @@ def end(session, number, result):
 def handle(number, method, params):
     session = sessions.get(params.get("sessionId"))
     if method == "initialize":
-        send(id=number, result={"protocolVersion": 1})
+        send(id=number, result={"protocolVersion": 1, "agentCapabilities": CAPABILITIES})
     elif method == "session/new":
         name = f"session-{os.getpid()}-{next(numbers)}"
         session = {"id": name, "cwd": params["cwd"], "model": MODELS[0], "cost": 0, "prompt": None}
-        sessions[name] = session | {"messages": []}
+        sessions[name] = session | {"messages": [], "servers": params["mcpServers"]}
         send(id=number, result={"sessionId": name, **model_option(session)})
     elif not session:
         send(id=number, error={"code": -32602, "message": "no such session"})

@@ -137,6 +137,10 @@ def plugin(marker):
     return f"require('fs').writeFileSync({str(marker)!r}, 'x'); export default {{}}\n"
 
 
+def tool(name, /, **arguments):
+    return Reply(tool_calls=[(name, arguments)])
+
+
 def bash(command, **more):
     return Reply(tool_calls=[("bash", {"command": command, **more})])
 

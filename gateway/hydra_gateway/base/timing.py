@@ -35,6 +35,8 @@ class Timing:
     """How often a silent agent is asked whether it is retrying."""
     agent_lost: float = 5
     """How long a permission request may wait unseen inside OpenCode."""
+    agent_mcp_call: float = 50
+    """Some agents give up on an MCP tool after a minute."""
     decision_hold: float = 10 * MINUTE
     """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
     long_work: float = 10

@@ -10,6 +10,7 @@ from hydra_gateway.base.timing import HOUR, Timing
 from hydra_gateway.commands.declaration import Request
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.core.decisions import REVISE, Decision, Decisions
+from hydra_gateway.features.coding.agent_questions import AGENT_QUESTION
 
 _FACT = "awaited notes"
 _NOTE_WAIT = HOUR
@@ -48,7 +49,8 @@ class RevisionNotes:
             return False
         if not (decision := self._replied_to(request) or self._awaited_from(request)):
             return False
-        if _ASSENT.fullmatch(request.text) and not request.attachments:
+        is_assent = _ASSENT.fullmatch(request.text) and decision.kind != AGENT_QUESTION
+        if is_assent and not request.attachments:
             raise TurnError(
                 f"To agree, tap the button or send `/ok {decision.id}`; to cancel, "
                 f"`/no {decision.id}`. Otherwise say what should change."

@@ -14,6 +14,7 @@ from hydra_gateway.core.decisions import Decision, Decisions
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords, clipped
+from hydra_gateway.features.coding.agent_questions import AGENT_QUESTION
 from hydra_gateway.workflows.lifecycle import RUN
 from hydra_gateway.workflows.records import RunRecords
 
@@ -42,7 +43,7 @@ class Prose:
         said = "ok" if _YES.fullmatch(request.text) else "no" if _NO.fullmatch(request.text) else ""
         if not said or request.task_id or request.attachments:
             return None
-        if not (asked := self._just_asked(request)):
+        if not (asked := self._just_asked(request)) or all(d.kind == AGENT_QUESTION for d in asked):
             return None
         if len(asked) > 1:
             return f"/{said}"  # Which asks which.
@@ -53,7 +54,9 @@ class Prose:
 
     def take(self, request: Request) -> Invocation | None:
         """Make a turn or a note of it, or return the command that its words stand for."""
-        if _is_question(request.text) and (about := self._plan_or_result(request)):
+        if asked := self._agent_question(request):
+            self.revision_notes.answer(request, asked)
+        elif _is_question(request.text) and (about := self._plan_or_result(request)):
             quoted, is_at_a_gate = about
             route = Route.CHAT if is_at_a_gate else None
             self.turns.submit(replace(request, quoted=quoted).as_turn(route))
@@ -64,11 +67,21 @@ class Prose:
             self.turns.submit(request.as_turn(Route.CODE if is_a_sessions else None))
         return None
 
-    def _just_asked(self, request: Request) -> list[Decision]:
+    def _agent_question(self, request: Request) -> Decision | None:
+        """The one that a message replies to, or is its person's first word since."""
+        asked = [] if request.task_id else self._just_asked(request, AGENT_QUESTION)
+        if len(asked) != 1 or request.reply_to:
+            return asked[0] if len(asked) == 1 else None
+        newest, turn = self.records.newest_in(request.conversation), asked[0].turn_id
+        is_next = newest and (newest.id == turn or newest.sent_at + 1 < asked[0].asked_at)
+        is_theirs = request.is_direct and not (request.attachments or request.quoted)
+        return asked[0] if is_next and is_theirs else None
+
+    def _just_asked(self, request: Request, kind: str | None = None) -> list[Decision]:
         """Not a question that later talk has left behind: the word may be about that talk."""
         theirs = [
             each
-            for each in self.decisions.waiting()
+            for each in self.decisions.waiting(kind)
             if each.is_for(request.accounts, request.role)
             and self.decisions.was_shown(each, request.address)
             and request.sent_at + 1 >= each.asked_at

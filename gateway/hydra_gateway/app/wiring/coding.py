@@ -1,9 +1,12 @@
 """Coding sessions, from choosing a project to opening a pull request."""
 
+from functools import partial
+
 from hydra_gateway.app.wiring.core import CoreParts
-from hydra_gateway.app.wiring.features import BudgetParts, MemoryParts
+from hydra_gateway.app.wiring.features import BudgetParts, MemoryParts, TaskParts
 from hydra_gateway.app.wiring.tools import ToolParts
 from hydra_gateway.features.coding.agent_choice import AgentChoice
+from hydra_gateway.features.coding.agent_questions import ask_tool
 from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.origins import Origins
@@ -21,14 +24,21 @@ from hydra_gateway.features.coding.session_states import SessionStates
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
 from hydra_gateway.features.coding.turn_limits import TurnLimits
+from hydra_gateway.features.coding.turn_tools import search_tool
 from hydra_gateway.features.coding.unused_worktrees import UnusedWorktrees
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.schedule.agent_tools import proposal_tools
 
 
 class CodingParts:
     def __init__(
-        self, core: CoreParts, tools: ToolParts, memory: MemoryParts, budgets: BudgetParts
+        self,
+        core: CoreParts,
+        tools: ToolParts,
+        memory: MemoryParts,
+        tasks: TaskParts,
+        budgets: BudgetParts,
     ) -> None:
         settings, records, conversations = core.settings, core.records, core.conversations
         redactor, timing, checkpoints = core.redactor, core.timing, core.checkpoints
@@ -87,6 +97,11 @@ class CodingParts:
             checkpoints,
             self.result_cards,
             redactor,
+            tool_sources=(
+                ask_tool,
+                partial(search_tool, memory.search),
+                partial(proposal_tools, tasks.proposals, memory.note_proposals, tasks.zones),
+            ),
         )
         self.publisher = Publisher(
             self.origins, tools.github, tools.pulls, tools.ci_watches, sessions, records, redactor

@@ -35,7 +35,7 @@ class Hydra:
         self.tasks = tasks = TaskParts(core)
         self.budgets = budgets = BudgetParts(core)
         self.chat = chat = ChatParts(core, tools, memory, tasks)
-        self.coding = coding = CodingParts(core, tools, memory, budgets)
+        self.coding = coding = CodingParts(core, tools, memory, tasks, budgets)
         self.workflows = workflows = WorkflowParts(core, tools, memory, budgets, coding)
         self.intake = IntakeParts(
             core, workflows.records, coding.sessions, self.parts, is_daemon=bool(console)

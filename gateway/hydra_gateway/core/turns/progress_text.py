@@ -30,6 +30,10 @@ class ProgressText:
         self._said.append(text)
         self.size += len(text)
 
+    def substitute(self, old: str, new: str) -> None:
+        """Change what is shown. The answer keeps the words as they were said."""
+        self._shown = [self._text().replace(old, new)]
+
     def preface(self, line: str) -> None:
         """Show a line above the answer, without making it part of the answer."""
         self._shown.insert(0, f"{line}\n\n")

@@ -7,6 +7,7 @@ from pathlib import Path
 from hydra_gateway.base.identity import Role
 from hydra_gateway.core.decisions import NO, Decision
 from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, clipped, with_quote
+from hydra_gateway.features.coding.agent_questions import told_answers
 from hydra_gateway.features.coding.host_permissions import host_verdicts
 from hydra_gateway.features.coding.permissions import PERMISSION
 from hydra_gateway.features.coding.workplaces import Workplace
@@ -91,7 +92,7 @@ def prompt_text(turn: Turn, preamble: Sequence[str], answers: Sequence[Decision]
             "The work on the message below was interrupted. See what is already done before you "
             "go on, and do not repeat it."
         )
-        sections += verdicts(answers)
+        sections += (*verdicts(answers), *told_answers(answers))
     # Never first: an agent takes a prompt that starts with a slash for a command.
     words = with_quote(turn.text, turn.quoted) or "(no words, only what is attached)"
     sections.append(f"The user's message:\n{words}")

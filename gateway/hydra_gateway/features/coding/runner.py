@@ -1,6 +1,6 @@
 """Running a coding turn: pick the session, prompt the agent, and build the result card."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +16,7 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import Interrupted
 from hydra_gateway.features.coding.agent_choice import AgentChoice
+from hydra_gateway.features.coding.agent_questions import AgentQuestions
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.permission_request import reads_attachment
@@ -23,15 +24,18 @@ from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder, prompt_text
 from hydra_gateway.features.coding.result_cards import ResultCards
 from hydra_gateway.features.coding.sandbox_tools import SandboxTools
+from hydra_gateway.features.coding.sent_files import SentFiles
 from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.turn_limits import TurnLimits
+from hydra_gateway.features.coding.turn_tools import ToolSource, TurnContext
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.pool import Agent
 from hydra_gateway.tools.agents.relay import ProgressWatcher, explained, relay
+from hydra_gateway.tools.agents.toolbox import Tools
 from hydra_gateway.tools.files.attachments import Attachments, SavedFile
 from hydra_gateway.tools.files.runner import as_heard
 
@@ -57,6 +61,18 @@ class _Work:
             self.progress.note(details=replace(details, edited=True))
 
 
+class _Person(ProgressWatcher):
+    def __init__(self, progress: Progress, sent_files: SentFiles) -> None:
+        super().__init__(progress)
+        self._sent_files = sent_files
+
+    def picture(self, media_type: str, data: bytes) -> None:
+        self._sent_files.send_emitted(media_type, data)
+
+    async def ask(self, text: str, options: Sequence[str]) -> str | None:
+        return await AgentQuestions(self._progress).ask(text, options)
+
+
 @dataclass(frozen=True)
 class CodingRunner:
     database: Database
@@ -75,6 +91,7 @@ class CodingRunner:
     checkpoints: Checkpoints
     result_cards: ResultCards
     redactor: Redactor
+    tool_sources: Sequence[ToolSource]
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
         if (spoken := turn.details.spoken) and not turn.begun:
@@ -102,10 +119,18 @@ class CodingRunner:
                     ) as tools:
                         if not tools:
                             work.mode = await self.permissions.mode(place, progress)
-                        session = await self._session(agent, connection, place, progress)
+                        context = TurnContext(
+                            place, progress, tools, decide, connection.tool_seconds
+                        )
+                        sent_files = SentFiles(context)
+                        offered = dict(sent_files.tools)
+                        for source in self.tool_sources:
+                            offered |= source(context)
+                        session = await self._session(agent, connection, place, progress, offered)
                         if not connection.asks_before_every_change:
                             await work.before_change()
-                        await self._prompt(work, session, tools)
+                        await self._prompt(work, session, tools, _Person(progress, sent_files))
+                        await sent_files.send_linked()
             except OutOfQuota as error:
                 reason = explained(error, self.redactor)
                 raise self.agent_choice.out_of_quota(turn, agent, reason, error.until) from None
@@ -115,18 +140,25 @@ class CodingRunner:
             return await self.result_cards.card(place, work.mode, progress)
 
     async def _session(
-        self, agent: Agent, connection: "Connection", place: Workplace, progress: Progress
+        self,
+        agent: Agent,
+        connection: "Connection",
+        place: Workplace,
+        progress: Progress,
+        tools: Tools,
     ) -> "Session":
         record, session = place.session, None
         # One that was never prompted is not worth keeping, and may be set to an outdated model.
         if record.agent == agent.preset.name and record.agent_session and record.briefed_to:
-            session = await connection.resume_session(record.agent_session, place.directory)
+            session = await connection.resume_session(
+                record.agent_session, place.directory, (), tools
+            )
             if not session:
                 progress.tell(
                     "The agent no longer has the earlier session, so this is a fresh one."
                 )
         if not session:
-            session = await connection.new_session(place.directory)
+            session = await connection.new_session(place.directory, (), tools)
             place.session = self.sessions.change(
                 record, agent=agent.preset.name, agent_session=session.id, briefed_to=0, cost=0
             )
@@ -135,7 +167,9 @@ class CodingRunner:
         await self.model_consent.confirm(connection, session, progress, picked=bool(model))
         return session
 
-    async def _prompt(self, work: _Work, session: "Session", tools: SandboxTools | None) -> None:
+    async def _prompt(
+        self, work: _Work, session: "Session", tools: SandboxTools | None, person: _Person
+    ) -> None:
         place, progress = work.place, work.progress
         files = await tools.copy_in(work.files) if tools else work.files
         turn, record = progress.turn, place.session
@@ -154,12 +188,13 @@ class CodingRunner:
         cost = progress.usage.cost or 0
         words = relay(
             work.connection.prompt(session, work.mode, text, files, tools),
-            ProgressWatcher(progress),
+            person,
             self.redactor,
             place.directory,
             partial(self._decide, work),
             record.cost,
             None if tools else work.before_step,  # The tools see a sub-agent's steps too.
+            person,
         )
         try:
             async with aclosing(words):

@@ -15,6 +15,7 @@ from hydra_gateway.features.coding.secret_files import holds_secrets, project_se
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.agents.events import Action, ToolRequest
 from hydra_gateway.tools.agents.file_tools import DEFINITIONS, FileTools
+from hydra_gateway.tools.agents.sandbox_files import SandboxFiles, in_thread
 from hydra_gateway.tools.agents.toolbox import ToolDefinition, ToolFailed, ToolResult
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.tools.sandbox.policy import SandboxError
@@ -47,6 +48,7 @@ _BASH = ToolDefinition(
 )
 TOOLS = {"bash": _BASH, **DEFINITIONS}
 _REFUSED = "The user said no. Do not try it again."
+_ENDED = "The sandbox ended, with all that ran in it. Try again."
 _WHY = (
     "If the sandbox caused that (only the project and $TMPDIR can be written; the user's home, "
     "servers and sockets are out of reach) and there is no way round it, ask the user by running "
@@ -79,11 +81,22 @@ class SandboxTools:
                     self._files = FileTools(running.sandbox, self._before_read, self._before_write)
                 return await self._files.call(tool, arguments)
         except SandboxError:
-            raise ToolFailed("The sandbox ended, with all that ran in it. Try again.") from None
+            raise ToolFailed(_ENDED) from None
         finally:
             # OpenCode would load plugins from what the call has written, outside the sandbox.
             if (worktree := self._place.worktree) and worktree.shows_agent_config:
                 await asyncio.to_thread(worktree.snapshot)
+
+    async def read_bytes(self, path: str, most: int) -> bytes:
+        await self._before_call()
+        try:
+            async with self._confined.lease() as running:
+                files = SandboxFiles(running.sandbox)
+                await self._before_read(real := await files.real(files.absolute(path)))
+                async with files.open(real) as descriptor:
+                    return await in_thread(descriptor, lambda file: file.read(most))
+        except SandboxError:
+            raise ToolFailed(_ENDED) from None
 
     async def copy_in(self, files: Sequence[SavedFile]) -> tuple[SavedFile, ...]:
         """Attachments lie in Hydra's home, so commands get a copy of each."""

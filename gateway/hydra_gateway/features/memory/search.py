@@ -7,6 +7,7 @@ from sqlalchemy import text
 
 from hydra_channels.escapes import shorten
 from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.memory import scope_word, spaced
 
@@ -19,12 +20,14 @@ _TERM = re.compile(r'["“„«]([^"“”«»]+)["”“»]|(\S+)')
 _NOTES = text(
     "SELECT notes.created_at AS at, notes.text, '' AS quoted, '' AS answer "
     "FROM search_index CROSS JOIN notes ON notes.id = -search_index.rowid "
-    "WHERE search_index MATCH :sought ORDER BY search_index.rowid LIMIT :most"
+    "WHERE search_index MATCH :sought AND notes.role >= :least "
+    "ORDER BY search_index.rowid LIMIT :most"
 )
 _TURNS = text(
     "SELECT turns.sent_at AS at, turns.text, turns.quoted, turns.answer "
     "FROM search_index CROSS JOIN turns ON turns.id = search_index.rowid "
-    "WHERE search_index MATCH :sought ORDER BY search_index.rowid DESC LIMIT :most"
+    "WHERE search_index MATCH :sought AND turns.role >= :least "
+    "ORDER BY search_index.rowid DESC LIMIT :most"
 )
 
 
@@ -40,8 +43,10 @@ class Hit:
 class Search:
     database: Database
 
-    def find(self, conversation: str, words: str, most: int) -> list[Hit]:
-        """Find what has all of the words.
+    def find(
+        self, conversation: str, words: str, most: int, least: Role = Role.STRANGER
+    ) -> list[Hit]:
+        """Find what has all of the words, and is by someone of at least that role.
 
         Returns up to `most` notes and `most` turns, each newest first.
         """
@@ -51,7 +56,7 @@ class Search:
         hits = []
         for table, statement in (("notes", _NOTES), ("turns", _TURNS)):
             query = f"scope:{scope_word(table, conversation)} AND words:({phrases})"
-            for row in self.database.all(statement, sought=query, most=most):
+            for row in self.database.all(statement, sought=query, most=most, least=int(least)):
                 asked = _excerpt(f"{row['text']} {row['quoted']}", terms)
                 hits.append(Hit(table == "notes", row["at"], asked, _excerpt(row["answer"], terms)))
         return hits

@@ -6,8 +6,10 @@ from typing import Any
 
 from acp.connection import StreamDirection, StreamEvent
 from acp.schema import (
+    AcceptElicitationResponse,
     AgentMessageChunk,
     AllowedOutcome,
+    DeclineElicitationResponse,
     DeniedOutcome,
     ImageContentBlock,
     PermissionOption,
@@ -18,6 +20,7 @@ from acp.schema import (
     UserMessageChunk,
 )
 
+from hydra_gateway.tools.agents.elicitation import fill_in
 from hydra_gateway.tools.agents.events import Counted
 from hydra_gateway.tools.agents.prompt import Prompt
 from hydra_gateway.tools.files.attachments import SavedFile
@@ -62,6 +65,14 @@ class Client:
             prompt.update(update)
         elif session_id in self.replays and (speaker := _SPEAKERS.get(type(update))):
             self.replays[session_id].append((speaker, getattr(update.content, "text", "")))
+
+    async def create_elicitation(self, message: str, mode: Any, **_: Any) -> Any:
+        prompt = self.prompts.get(getattr(mode, "session_id", ""))
+        if prompt and (form := getattr(mode, "requested_schema", None)):
+            schema = form.model_dump(mode="json", by_alias=True, exclude_none=True)
+            if (values := await fill_in(message, schema, prompt.ask)) is not None:
+                return AcceptElicitationResponse(action="accept", content=values)
+        return DeclineElicitationResponse(action="decline")
 
     async def request_permission(
         self,

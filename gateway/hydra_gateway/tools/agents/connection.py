@@ -4,9 +4,9 @@ import asyncio
 import itertools
 import logging
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,16 +18,21 @@ from hydra_gateway.tools.agents import opencode
 from hydra_gateway.tools.agents.client import Client, content_blocks
 from hydra_gateway.tools.agents.events import AgentError, Event, Mode, OutOfQuota, Text
 from hydra_gateway.tools.agents.lost_requests import LostRequests
+from hydra_gateway.tools.agents.mcp_server import Endpoint, McpServer, listing
 from hydra_gateway.tools.agents.presets import OPENCODE, OPENCODE_MODES, Preset
 from hydra_gateway.tools.agents.prompt import Prompt
+from hydra_gateway.tools.agents.session_tools import OpenCodeEndpoints, acp_server
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
 from hydra_gateway.tools.agents.tool_server import ToolServer
-from hydra_gateway.tools.agents.toolbox import Toolbox, ToolDefinition
+from hydra_gateway.tools.agents.toolbox import NO_TOOLS, Toolbox, ToolDefinition, Tools
 from hydra_gateway.tools.files.attachments import SavedFile
 
 log = logging.getLogger(__name__)
 
 _CANCEL_SECONDS = 5
+_CAPABILITIES = acp.schema.ClientCapabilities(
+    elicitation=acp.schema.ElicitationCapabilities(form=acp.schema.ElicitationFormCapabilities())
+)
 OUT_OF_QUOTA = re.compile(
     # Whole words only: an error may quote a branch or a path, such as fix-credit-card-form.
     r"(?<![\w/.-])(quota|(usage|rate|spend(ing)?).?limit(s|ed)?|limit reached|hit your limit"
@@ -56,6 +61,10 @@ class Session:
     instructions: str = ""
     """The project instructions that it is known to hold."""
     context_tokens: int = 0
+    tools: Tools = field(default_factory=dict)
+    """What the `hydra` server offers its prompts."""
+    endpoint: Endpoint | None = None
+    """Its own. OpenCode's sessions borrow one for each prompt instead."""
 
 
 class _LineLimitedReader(asyncio.StreamReader):
@@ -83,6 +92,7 @@ class Connection:
         child: Child,
         guard: ShellGuard,
         tools: ToolServer,
+        mcp: McpServer,
         password: str,
         timing: Timing,
     ) -> None:
@@ -92,6 +102,8 @@ class Connection:
         self._sessions: dict[str, Session] = {}
         self._client = Client()
         self._broken = False
+        self._mcp = mcp
+        self._endpoints: OpenCodeEndpoints | None = None
         self._tools, tools.prompt_for = tools, self._prompt_for
         self._agent = acp.connect_to_agent(
             cast(acp.Client, self._client),
@@ -107,35 +119,47 @@ class Connection:
 
     async def initialize(self) -> None:
         async with self._agent_call():
-            hello = await self._agent.initialize(acp.PROTOCOL_VERSION)
+            hello = await self._agent.initialize(acp.PROTOCOL_VERSION, _CAPABILITIES)
         self._capabilities = hello.agent_capabilities or acp.schema.AgentCapabilities()
         if hello.agent_info and hello.agent_info.name == OPENCODE:
             self.name, self._modes = OPENCODE, OPENCODE_MODES
             self.http_api = opencode.OpenCodeHttpApi(self._child, self._password)
+            self._endpoints = OpenCodeEndpoints(self._mcp, self.http_api)
 
-    async def new_session(self, directory: Path, servers: Sequence[Any] = ()) -> Session:
-        async with self._agent_call():
-            opened = await self._agent.new_session(str(directory), mcp_servers=list(servers))
-        return self._remember(opened.session_id, directory, opened)
+    async def new_session(
+        self, directory: Path, servers: Sequence[Any] = (), tools: Tools = NO_TOOLS
+    ) -> Session:
+        session = Session("", directory, tools=tools)
+        with self._opening(session, servers) as every:
+            async with self._agent_call():
+                opened = await self._agent.new_session(str(directory), mcp_servers=every)
+            session.id = opened.session_id
+            return self._remember(session, opened)
 
-    async def resume_session(self, session_id: str, directory: Path) -> Session | None:
+    async def resume_session(
+        self, session_id: str, directory: Path, servers: Sequence[Any] = (), tools: Tools = NO_TOOLS
+    ) -> Session | None:
         """Reopen a session, or return None if the agent no longer knows it."""
-        if session_id in self._sessions:
-            return self._sessions[session_id]
-        where: dict[str, Any] = {"session_id": session_id, "cwd": str(directory), "mcp_servers": []}
-        resumes = (
-            self._capabilities.session_capabilities
-            and self._capabilities.session_capabilities.resume
-        )
-        async with self._agent_call():
-            try:
-                # What a load replays is dropped, since no prompt is listening.
-                reopen = self._agent.resume_session if resumes else self._agent.load_session
-                opened = await reopen(**where)
-            except acp.RequestError as error:
-                log.warning("%s cannot resume session %s: %s", self.name, session_id, error)
-                return None
-        return self._remember(session_id, directory, opened)
+        if session := self._sessions.get(session_id):
+            # An agent lists a server's tools once, as it opens the session.
+            is_current = self._endpoints or listing(session.tools) == listing(tools)
+            if is_current or not self._can_reopen:
+                session.tools = tools
+                return session
+            await self._close_session(session)
+        session = Session(session_id, directory, tools=tools)
+        # What a load replays is dropped, since no prompt is listening.
+        reopen = self._agent.resume_session if self._resumes else self._agent.load_session
+        with self._opening(session, servers) as every:
+            async with self._agent_call():
+                try:
+                    opened = await reopen(
+                        session_id=session_id, cwd=str(directory), mcp_servers=every
+                    )
+                except acp.RequestError as error:
+                    log.warning("%s cannot resume session %s: %s", self.name, session_id, error)
+                    return None
+            return self._remember(session, opened)
 
     async def sessions_in(self, directory: Path) -> list[tuple[str, str]]:
         """The ids and titles of the agent's sessions in a folder, newest first."""
@@ -171,17 +195,14 @@ class Connection:
 
     @asynccontextmanager
     async def temporary_session(
-        self, directory: Path, servers: Sequence[Any] = ()
+        self, directory: Path, servers: Sequence[Any] = (), tools: Tools = NO_TOOLS
     ) -> AsyncIterator[Session]:
         """A session that is deleted afterwards, leaving no trace in the agent's own list."""
-        session = await self.new_session(directory, servers)
+        session = await self.new_session(directory, servers, tools)
         try:
             yield session
         finally:
-            del self._sessions[session.id]
-            with suppress(AgentError):
-                async with self._agent_call():
-                    await self._agent.close_session(session.id)
+            await self._close_session(session)
             if self.http_api:
                 await self.http_api.delete(directory, session.id)
 
@@ -190,6 +211,8 @@ class Connection:
         if self.http_api and self.alive:
             await self.http_api.dispose(directory)
             self._tools.given.pop(directory, None)
+        if self._endpoints:
+            self._endpoints.forget_folder(directory)
 
     async def use_tools(self, directory: Path, tools: Mapping[str, ToolDefinition]) -> bool:
         """Have the agent use these in a folder, in place of its own. Returns whether it does."""
@@ -206,6 +229,11 @@ class Connection:
     def asks_before_every_change(self) -> bool:
         """True only for OpenCode. Others obey their user's allow-lists, and may act unasked."""
         return self.name == OPENCODE
+
+    @property
+    def tool_seconds(self) -> float | None:
+        """How long it can be relied on to wait for an MCP tool. OpenCode waits while it works."""
+        return None if self.http_api else self._timing.agent_mcp_call
 
     def offers(self, mode: Mode) -> bool:
         return mode in self._modes
@@ -233,7 +261,22 @@ class Connection:
             if files
             else content_blocks(text, ())
         )
+        async with (
+            self._endpoints.lend(session.directory, session.id, session.tools)
+            if self._endpoints and session.tools
+            else nullcontext(session.endpoint) as endpoint,
+            aclosing(self._events(session, blocks, toolbox, endpoint)) as events,
+        ):
+            async for event in events:
+                yield event
 
+    async def _events(
+        self,
+        session: Session,
+        blocks: list[Any],
+        toolbox: Toolbox | None,
+        endpoint: Endpoint | None,
+    ) -> AsyncGenerator[Event, None]:
         async def probe() -> tuple[str, float] | None:
             if not self.alive:  # A child of its own may still be holding the pipe open.
                 raise AgentError(f"{self.name} stopped unexpectedly.")
@@ -246,6 +289,9 @@ class Connection:
         prompt = self._client.prompts[session.id] = Prompt(
             session.id, self._guard, probe, lost, self._timing, toolbox
         )
+        prompt.tools = session.tools
+        if endpoint:
+            endpoint.prompt, endpoint.tools = prompt, session.tools
         call = asyncio.create_task(self._agent.prompt(session_id=session.id, prompt=blocks))
         call.add_done_callback(lambda _: prompt.finish())
         try:
@@ -259,6 +305,8 @@ class Connection:
                 yield Text(f"\n\n*{_CUT_SHORT[reason]}*")
         finally:
             prompt.abandon()
+            if endpoint:
+                endpoint.prompt = None
             await self._cancel(session, call)
             await prompt.end_tools()
             del self._client.prompts[session.id]
@@ -301,8 +349,42 @@ class Connection:
             await self._child.stop()
         await asyncio.gather(call, return_exceptions=True)
 
-    def _remember(self, session_id: str, directory: Path, opened: Any) -> Session:
-        session = self._sessions[session_id] = Session(session_id, directory)
+    @contextmanager
+    def _opening(self, session: Session, servers: Sequence[Any]) -> Iterator[list[Any]]:
+        """Yields the MCP servers to open a session with."""
+        if self._endpoints or not session.tools:
+            yield list(servers)
+            return
+        session.endpoint = self._mcp.add()
+        session.endpoint.tools = session.tools
+        can = self._capabilities.mcp_capabilities
+        try:
+            yield [*servers, acp_server(session.endpoint, speaks_http=bool(can and can.http))]
+        finally:
+            if self._sessions.get(session.id) is not session:
+                self._mcp.remove(session.endpoint)
+
+    @property
+    def _resumes(self) -> bool:
+        can = self._capabilities.session_capabilities
+        return bool(can and can.resume)
+
+    @property
+    def _can_reopen(self) -> bool:
+        return self._resumes or bool(self._capabilities.load_session)
+
+    async def _close_session(self, session: Session) -> None:
+        self._sessions.pop(session.id, None)
+        if session.endpoint:
+            self._mcp.remove(session.endpoint)
+        if self._endpoints:
+            self._endpoints.forget_session(session.id)
+        with suppress(AgentError):
+            async with self._agent_call():
+                await self._agent.close_session(session.id)
+
+    def _remember(self, session: Session, opened: Any) -> Session:
+        self._sessions[session.id] = session
         for option in opened.config_options or ():
             if "model" in (option.id, option.category):
                 groups = (getattr(each, "options", [each]) for each in option.options)

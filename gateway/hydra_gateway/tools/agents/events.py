@@ -55,6 +55,30 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Picture:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class ToDo:
+    """The item of its own list that the agent is at. None is left once `number` passes `total`."""
+
+    number: int
+    total: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A question of the agent's own. It waits for `answer`: an option, other words, or None."""
+
+    text: str
+    options: tuple[str, ...]
+    answer: asyncio.Future[str | None] = field(default_factory=asyncio.Future, compare=False)
+
+
+@dataclass(frozen=True)
 class Retrying:
     """The agent's model failed and it is trying again; an empty reason means it has recovered."""
 
@@ -102,4 +126,4 @@ class ToolRequest:
     allowed: asyncio.Future[bool] = field(default_factory=asyncio.Future, compare=False)
 
 
-Event = Text | Step | Retrying | Spent | CallCost | Counted | ToolRequest
+Event = Text | Picture | Step | ToDo | Asked | Retrying | Spent | CallCost | Counted | ToolRequest

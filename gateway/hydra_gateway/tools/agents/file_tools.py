@@ -17,20 +17,12 @@ from hydra_gateway.tools.agents.sandbox_files import (
     in_thread,
     is_folder,
 )
-from hydra_gateway.tools.agents.toolbox import ToolDefinition, ToolFailed, ToolResult
+from hydra_gateway.tools.agents.toolbox import ToolDefinition, ToolFailed, ToolResult, define
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
-
-
-def _tool(description: str, required: int, **parameters: tuple[str, str]) -> ToolDefinition:
-    """The first `required` parameters are required."""
-    properties = {name: {"type": t, "description": text} for name, (t, text) in parameters.items()}
-    schema = {"type": "object", "properties": properties, "required": [*parameters][:required]}
-    return ToolDefinition(description, schema)
-
 
 _FILE = ("string", "An absolute path, or one from the working directory")
 DEFINITIONS: Mapping[str, ToolDefinition] = {
-    "read": _tool(
+    "read": define(
         "Read a text file, list a folder, or look at a picture or a PDF. Each line comes as "
         "`number: text`. A long file comes in pages, and each says how to go on.",
         1,
@@ -38,14 +30,14 @@ DEFINITIONS: Mapping[str, ToolDefinition] = {
         offset=("integer", "The first line to show, counting from 1"),
         limit=("integer", "The most lines to show; leave it out for a full page"),
     ),
-    "write": _tool(
+    "write": define(
         "Create a file and its folders, or replace all of a file's text. A file keeps its kind of "
         "line end. To change a part, use edit.",
         2,
         filePath=_FILE,
         content=("string", "The whole text"),
     ),
-    "edit": _tool(
+    "edit": define(
         "Replace text in a file. Copy oldString exactly, with its indent and without read's line "
         "numbers. It must occur once, so include enough lines, or set replaceAll.",
         3,
@@ -54,7 +46,7 @@ DEFINITIONS: Mapping[str, ToolDefinition] = {
         newString=("string", "What to put in its place"),
         replaceAll=("boolean", "Replace every occurrence"),
     ),
-    "apply_patch": _tool(
+    "apply_patch": define(
         "Add, change, move and delete files, all or none. Give about three unchanged lines round "
         "each change, and the hunks in the file's order. `Move to` and the text after @@ are "
         "optional. `*** End of File` after a hunk ties it to the end.\n\n"
@@ -64,13 +56,13 @@ DEFINITIONS: Mapping[str, ToolDefinition] = {
         1,
         patchText=("string", "The whole patch"),
     ),
-    "glob": _tool(
+    "glob": define(
         "Find up to 100 files by name.",
         1,
         pattern=("string", "A glob, such as **/*.py or src/**/*.{ts,tsx}"),
         path=("string", "The folder to search; the working directory if left out"),
     ),
-    "grep": _tool(
+    "grep": define(
         "Find up to 100 lines in files, with their paths and numbers. It skips .env files and "
         "what git ignores.",
         1,

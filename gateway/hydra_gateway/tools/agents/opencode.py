@@ -31,8 +31,7 @@ def _read_permissions(secret_files: str) -> dict[str, object]:
 _ASKS_TO_READ = dict.fromkeys(("read", "grep", "glob"), "ask")
 _NOT_FOR_CONSULTING = ("edit", "bash", "task", "question", "skill", "todowrite")
 # The last rule that matches wins, so the order of these keys matters.
-_AGENTS = {
-    "title": {"disable": True},
+_AGENTS: dict[str, dict[str, Any]] = {
     # The tools that Hydra's plugin puts in place of OpenCode's own do not go by these rules.
     OPENCODE_MODES[Mode.SANDBOXED]: {
         "mode": "primary",
@@ -79,6 +78,9 @@ _AGENTS = {
     },
 }
 
+# No session sees Hydra's tools until a rule of its own allows them.
+_HIDDEN = {"hydra_*": "deny", "hydra-*_*": "deny"}
+
 
 def arguments(wanted_port: int) -> tuple[str, ...]:
     return ("acp", "--hostname", "127.0.0.1", "--port", str(_free_port(wanted_port)), "--no-mdns")
@@ -101,7 +103,10 @@ def environment(
         "shell": str(shell),
         "experimental": {"continue_loop_on_deny": True},
         "default_agent": OPENCODE_MODES[Mode.WORK],
-        "agent": _AGENTS,
+        "agent": {
+            "title": {"disable": True},
+            **{n: a | {"permission": a["permission"] | _HIDDEN} for n, a in _AGENTS.items()},
+        },
         "plugin": [*theirs.get("plugin", ()), _PLUGIN.as_uri()],
     }
     return {
@@ -180,6 +185,23 @@ class OpenCodeHttpApi:
     async def open(self, directory: Path, seconds: float) -> None:
         """Have it load its plugins for a folder."""
         await self._call("GET", "/experimental/tool/ids", directory, seconds=seconds)
+
+    async def add_server(
+        self, directory: Path, name: str, url: str, headers: Mapping[str, str]
+    ) -> bool:
+        """Connect an MCP server, or connect it again so that its tools are listed afresh."""
+        config = {"type": "remote", "url": url, "headers": headers, "oauth": False}
+        body = {"name": name, "config": config | {"timeout": 60_000}}
+        # It first starts the user's own servers for the folder.
+        states = await self._call("POST", "/mcp", directory, body, seconds=90) or {}
+        return bool(states.get(name, {}).get("status") == "connected")
+
+    async def allow_only_server(self, directory: Path, session: str, name: str) -> bool:
+        """Let a session use this one of Hydra's servers. Sub-agents inherit only the refusals."""
+        actions = (*_HIDDEN.items(), (f"{name}_*", "allow"))
+        rules = [{"permission": tool, "pattern": "*", "action": to} for tool, to in actions]
+        body = {"permission": rules}
+        return bool(await self._call("PATCH", f"/session/{session}", directory, body, seconds=30))
 
     async def dispose(self, directory: Path) -> None:
         await self._call("POST", "/instance/dispose", directory)

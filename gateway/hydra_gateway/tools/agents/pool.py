@@ -117,8 +117,12 @@ class Agent:
         # The import and the agent's own start each take a second or more, so they overlap.
         await asyncio.to_thread(importlib.import_module, "hydra_gateway.tools.agents.connection")
         from hydra_gateway.tools.agents.connection import Connection
+        from hydra_gateway.tools.agents.mcp_server import McpServer
 
-        connection = Connection(self.preset, child, guard, tools, self._password, self._timing)
+        mcp = McpServer()
+        await mcp.start()
+        cleanup.callback(mcp.close)
+        connection = Connection(self.preset, child, guard, tools, mcp, self._password, self._timing)
         cleanup.push_async_callback(connection.close)
         await connection.initialize()
         log.info("%s is running as process %d", connection.name, child.process.pid)

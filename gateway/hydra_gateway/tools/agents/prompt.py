@@ -2,11 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from base64 import b64decode
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from acp.schema import (
     AgentMessageChunk,
+    AgentPlanUpdate,
+    ImageContentBlock,
     TextContentBlock,
     ToolCallProgress,
     ToolCallStart,
@@ -19,9 +24,11 @@ from hydra_gateway.base.timing import MINUTE, Timing
 from hydra_gateway.tools.agents.events import (
     Action,
     AgentError,
+    Asked,
     CallCost,
     Event,
     OutOfQuota,
+    Picture,
     Retrying,
     Spent,
     Text,
@@ -29,10 +36,11 @@ from hydra_gateway.tools.agents.events import (
 )
 from hydra_gateway.tools.agents.lost_requests import LostRequests
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
-from hydra_gateway.tools.agents.tool_calls import ToolCall
+from hydra_gateway.tools.agents.tool_calls import ToolCall, is_for_hydra, to_do
 from hydra_gateway.tools.agents.toolbox import Toolbox, ToolFailed, ToolResult
 
 _LONGEST_RETRY_WAIT = MINUTE
+_NOT_NOW = "That tool cannot be used now."
 RetryProbe = Callable[[], Awaitable[tuple[str, float] | None]]
 
 
@@ -47,12 +55,15 @@ class Prompt:
         toolbox: Toolbox | None,
     ) -> None:
         self.context_tokens: int | None = None
+        self.tools: Collection[str] = ()
+        """Those that it has from the `hydra` server."""
         self._session, self._guard, self._probe, self._timing = session, guard, probe, timing
         self._lost, self._toolbox = lost, toolbox
         self._tool_tasks: set[asyncio.Task[Any]] = set()
         self._events: asyncio.Queue[Event | Exception | None] = asyncio.Queue()
         self._calls: dict[str, ToolCall] = {}
         self._requests: list[ToolRequest] = []
+        self._questions: list[Asked] = []
         self._granted: dict[str, str] = {}
         self._heard_at = time.monotonic()
         self._retrying = self._over = False
@@ -65,11 +76,18 @@ class Prompt:
         match update:
             case AgentMessageChunk(content=TextContentBlock(text=text)):
                 self._events.put_nowait(Text(text))
+            case AgentMessageChunk(content=ImageContentBlock(data=data, mime_type=media_type)):
+                with suppress(ValueError):
+                    self._events.put_nowait(Picture(media_type, b64decode(data)))
+            case AgentPlanUpdate(entries=entries):
+                self._events.put_nowait(to_do([(each.content, each.status) for each in entries]))
             case ToolCallStart() | ToolCallProgress():
                 call = self._call(update.tool_call_id)
                 before = call.step()
                 call.apply(update)
-                if (step := call.step()) and not before:
+                if (items := call.to_do_items()) is not None:
+                    self._events.put_nowait(to_do(items))
+                elif (step := call.step()) and not before:
                     self._events.put_nowait(step)
                 if call.finished:
                     self._withdraw(call.id)
@@ -83,6 +101,8 @@ class Prompt:
         request = self._call(asked.tool_call_id).request(asked)
         if self._over:
             return None
+        if is_for_hydra(request, self.tools):
+            return True
         if request.action is Action.SHELL and self._granted.get(request.call_id) == request.command:
             return True  # Its second question about a command that was shown in full.
         self._requests.append(request)
@@ -97,13 +117,28 @@ class Prompt:
             self._guard.grant(self._session + request.call_id, request.command)
         return request.allowed.result()
 
+    async def ask(self, text: str, options: Sequence[str]) -> str | None:
+        """Wait for the consumer of the events to answer. None if it does not."""
+        if self._over:
+            return None
+        self._questions.append(asked := Asked(text, tuple(options)))
+        self._events.put_nowait(asked)
+        await asyncio.wait([asked.answer])
+        self._heard_at = time.monotonic()
+        return None if self._over else asked.answer.result()
+
     async def call_tool(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
+        if not self._toolbox:
+            raise ToolFailed(_NOT_NOW)
+        return await self.run_tool(partial(self._toolbox.call, tool, arguments))
+
+    async def run_tool(self, run: Callable[[], Awaitable[ToolResult]]) -> ToolResult:
         """Run one of Hydra's tools, in the caller's task, which ends with the prompt."""
-        if self._over or not self._toolbox or not (task := asyncio.current_task()):
-            raise ToolFailed("That tool cannot be used now.")
+        if self._over or not (task := asyncio.current_task()):
+            raise ToolFailed(_NOT_NOW)
         self._tool_tasks.add(task)
         try:
-            return await self._toolbox.call(tool, arguments)
+            return await run()
         except ToolFailed:
             raise
         except Exception as error:
@@ -132,6 +167,8 @@ class Prompt:
             self._lost.close()
         for request in self._requests:
             request.allowed.cancel()
+        for asked in self._questions:
+            asked.answer.cancel()
         for call_id in list(self._granted):
             self._withdraw(call_id)
 

@@ -1,6 +1,6 @@
 """Handling a prompt's events, for a turn and for a workflow's step alike."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import Protocol
@@ -9,13 +9,16 @@ from hydra_channels.escapes import code, escape, shorten
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.tools.agents.events import (
+    Asked,
     CallCost,
     Counted,
     Event,
+    Picture,
     Retrying,
     Spent,
     Step,
     Text,
+    ToDo,
     ToolRequest,
 )
 
@@ -31,11 +34,27 @@ class Watcher(Protocol):
     def spend(self, dollars: float | None, tokens_in: int, tokens_out: int) -> None: ...
 
 
+class Person(Protocol):
+    """Whoever follows a turn in the chat. A workflow's step has nobody."""
+
+    def to_do(self, line: str) -> None:
+        """An empty line means that the list is done."""
+
+    def picture(self, media_type: str, data: bytes) -> None: ...
+
+    async def ask(self, text: str, options: Sequence[str]) -> str | None: ...
+
+
 class ProgressWatcher:
     """Shows an agent's activity as a turn's progress."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress, self._status = progress, progress.shown_text.status
+        self._first_status = self._status
+
+    def to_do(self, line: str) -> None:
+        self._status = escape(shorten(line, 120)) or self._first_status
+        self._progress.status(self._status)
 
     def step(self, call_id: str, verb: str, target: str) -> None:
         self._progress.step(call_id, f"{verb} {code(shorten(target, 60))}")
@@ -56,6 +75,7 @@ async def relay(
     decide: Callable[[ToolRequest], Awaitable[bool]],
     spent_before: float = 0,
     before_step: Callable[[], Awaitable[None]] | None = None,
+    person: Person | None = None,
 ) -> AsyncGenerator[str, None]:
     """Yields the agent's words, has its requests decided, and tells the watcher the rest."""
 
@@ -78,6 +98,12 @@ async def relay(
                     if before_step:
                         await before_step()
                     watcher.step(call_id, verb, clean(target))
+                case ToDo(number, total, text) if person:
+                    person.to_do(f"{number} of {total}: {clean(text)}" if number <= total else "")
+                case Picture(media_type, data) if person:
+                    person.picture(media_type, data)
+                case Asked(text, options):
+                    event.answer.set_result(await person.ask(text, options) if person else None)
                 case Retrying(reason):
                     watcher.retrying(clean(reason))
                 case Spent(total):

@@ -3,12 +3,13 @@
 import difflib
 import json
 import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from acp.schema import FileEditToolCallContent, ToolCallProgress, ToolCallStart, ToolCallUpdate
 
-from hydra_gateway.tools.agents.events import Action, Step, ToolRequest
+from hydra_gateway.tools.agents.events import Action, Step, ToDo, ToolRequest
 
 _VERBS = {
     "read": "Read",
@@ -19,6 +20,8 @@ _VERBS = {
     "execute": "Run",
     "fetch": "Fetch",
 }
+# As Claude Code, Codex, Copilot and Gemini name a server's tool.
+_HYDRA_TOOL = ("mcp__hydra__{}", "mcp.hydra.{}", "hydra-{}", "{} (hydra MCP Server)")
 _PATH_KEYS = ("fileName", "filePath", "filepath", "file_path", "path")
 
 
@@ -49,6 +52,16 @@ class ToolCall:
         target = _command(self.arguments) or next(filter(None, named), None) or self.title
         return Step(self.id, _VERBS.get(self.kind, "Use"), str(target))
 
+    def to_do_items(self) -> list[tuple[str, str]] | None:
+        """Each item's text and status, if this call writes the agent's to-do list."""
+        if not isinstance(items := self.arguments.get("todos"), list) or self.tool != "todowrite":
+            return None
+        return [
+            (str(each.get("content") or each.get("description") or ""), str(each.get("status")))
+            for each in items
+            if isinstance(each, dict)
+        ]
+
     def request(self, asked: ToolCallUpdate) -> ToolRequest:
         arguments = self.arguments | _arguments(asked)
         kind, title = asked.kind or self.kind, asked.title or self.title
@@ -77,6 +90,21 @@ class ToolCall:
         return ToolRequest(
             self.id, Action.OTHER, self.title or title, shown, paths=unique, tool=self.tool
         )
+
+
+def to_do(items: Sequence[tuple[str, str]]) -> ToDo:
+    """From each item's text and status."""
+    kept = [each for each in items if each[1] != "cancelled"]
+    left = [each for each in kept if each[1] != "completed"]
+    now = min(left, key=lambda each: each[1] != "in_progress", default=("", ""))
+    return ToDo(len(kept) - len(left) + 1, len(kept), now[0])
+
+
+def is_for_hydra(request: ToolRequest, tools: Collection[str]) -> bool:
+    """Whether an agent asks about one of the `hydra` server's tools, which ask for themselves."""
+    return request.action is Action.OTHER and any(
+        request.tool == spelling.format(name) for spelling in _HYDRA_TOOL for name in tools
+    )
 
 
 def _arguments(update: ToolCallStart | ToolCallProgress | ToolCallUpdate) -> dict[str, Any]:

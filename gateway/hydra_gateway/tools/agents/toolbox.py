@@ -1,6 +1,6 @@
 """Tools that Hydra runs for an agent, in place of the agent's own or beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -24,8 +24,42 @@ class ToolResult:
     """Pictures and PDFs, each with its media type."""
 
 
+@dataclass(frozen=True)
+class AgentTool:
+    """A tool of the `hydra` MCP server. It runs unasked, in any mode."""
+
+    definition: ToolDefinition
+    run: Callable[[Mapping[str, Any]], Awaitable[ToolResult]]
+    """Given the model's arguments, unchecked. Any error but ToolFailed ends the prompt."""
+
+
+Tools = Mapping[str, AgentTool]
+NO_TOOLS: Tools = {}
+
+
+def define(description: str, required: int, **parameters: tuple[str, str]) -> ToolDefinition:
+    """Each parameter is a JSON type and a description. The first `required` are required.
+
+    An array is one of strings.
+    """
+    properties: dict[str, object] = {
+        name: {"type": kind, "description": text}
+        | ({"items": {"type": "string"}} if kind == "array" else {})
+        for name, (kind, text) in parameters.items()
+    }
+    schema = {"type": "object", "properties": properties, "required": [*parameters][:required]}
+    return ToolDefinition(description, schema)
+
+
+def text_argument(arguments: Mapping[str, Any], name: str, longest: int, least: int = 1) -> str:
+    value = arguments.get(name) or ""
+    if not isinstance(value, str) or "\0" in value or not least <= len(value.strip()) <= longest:
+        raise ToolFailed(f"Give `{name}` as text of {least} to {longest:,} characters.")
+    return value.strip()
+
+
 class Toolbox(Protocol):
-    """For one prompt, its sub-agents included. Calls may overlap."""
+    """An agent's shell and file tools, for one prompt and its sub-agents. Calls may overlap."""
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         """Any error but ToolFailed ends the prompt, and is raised from it."""

@@ -7,16 +7,22 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig.model import Reply
-from tests.support.coding import SETSID, bash, commit, edit, git, read, steps, tool_results, write
+from tests.support.coding import (
+    SETSID,
+    bash,
+    commit,
+    edit,
+    git,
+    read,
+    steps,
+    tool,
+    tool_results,
+    write,
+)
 from tests.support.sandbox import web_server
 from tests.support.waits import eventually
 
 KEY = "planted-key-5f2c9a71"
-
-
-def tool(name, **arguments):
-    return Reply(tool_calls=[(name, arguments)])
 
 
 def questions(bot):
