@@ -5,8 +5,9 @@ set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
-if [ "${1:-}" = --install ]; then # For init, once it knows which platform's library it needs.
+if [ "${1:-}" = --install ]; then # For init and /copilot-login, once they know what they need.
     install_hydra "${2:?Name the extras to install, such as discord,slack}"
+    [ -z "${3:-}" ] || install_copilot "$3"
     exit
 fi
 install_hydra

@@ -26,6 +26,7 @@ class Claude(LoopbackServer):
         self.script: Callable[[Json], Reply] = lambda body: Reply("Claude here")
         self.stream_errors: list[str] = []
         self.stop_reason = "end_turn"
+        self.workspace: str | None = None  # With one, the key is not tied to a workspace.
         self.requests: list[Json] = []
         self.app.router.add_post("/v1/messages", self._answer)
 
@@ -36,6 +37,8 @@ class Claude(LoopbackServer):
             reply = Reply("invalid x-api-key", status=401)
         elif "anthropic-version" not in http.headers:
             reply = Reply("anthropic-version: header is required", status=400)
+        elif http.headers.get("anthropic-workspace-id") != self.workspace:
+            reply = Reply("anthropic-workspace-id is required with this API key", status=400)
         elif fault := next(_faults(body), None):
             reply = Reply(fault, status=400)
         else:

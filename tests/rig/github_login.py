@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
@@ -29,6 +30,7 @@ class GitHubLogin(Model):
         self.token_lifetime: int | None = None  # With one, a token comes with a refresh token.
         self.code_error = ""
         self.models = ["claude-sonnet-4.6", "claude-haiku-4.5"]
+        self.has_only_auto = False  # As the Free and Student plans.
         self.valid: set[str] = set()
         self.issued: list[str] = []
         self.refresh_tokens: set[str] = set()  # Each works once.
@@ -41,6 +43,7 @@ class GitHubLogin(Model):
         for path in ("/user", "/copilot_internal/user"):
             self.app.router.add_get(path, self._guarded(self._user))
         self.app.router.add_get("/models", self._guarded(self._plan))
+        self.app.router.add_post("/models/session", self._guarded(self._auto))
         self.app.router.add_post("/chat/completions", self._chat)
 
     def issue(self) -> Json:
@@ -105,17 +108,25 @@ class GitHubLogin(Model):
         limits["vision"] = vision | {"max_prompt_image_size": 3 * 2**20}
         common = {
             "object": "model",
-            "model_picker_enabled": True,
+            "model_picker_enabled": not self.has_only_auto,
             "policy": {"state": "enabled", "terms": ""},
             "supported_endpoints": ["/chat/completions"],
             "capabilities": {"type": "chat", "limits": limits, "supports": supports},
         }
         return web.json_response({"data": [{"id": m, "name": m, **common} for m in self.models]})
 
+    async def _auto(self, _: web.Request) -> web.Response:
+        session = {"session_token": "for-auto", "expires_at": int(time.time()) + 3600}
+        chosen = {"available_models": self.models, "selected_model": self.models[0]}
+        return web.json_response(session | chosen)
+
     async def _chat(self, http: web.Request) -> web.StreamResponse:
         self.bearers.append(_bearer(http))
         if self.refuses_chat:
             return web.json_response({"message": "Bad credentials"}, status=401)
+        if self.has_only_auto and http.headers.get("Copilot-Session-Token") != "for-auto":
+            error = {"message": "The requested model is not supported."}
+            return web.json_response({"error": error | {"code": "model_not_supported"}}, status=400)
         return await self._guarded(self._complete)(http)
 
 

@@ -68,6 +68,7 @@ class Reply:
     hang_after: int | None = None  # Fall silent after this many, until the client hangs up.
     headers: dict[str, str] = field(default_factory=dict)  # Of an error.
     cost: float | None = None  # Reported with the usage, as OpenRouter does.
+    finish_reason: str = ""  # In place of the usual one.
 
 
 def open_markers(messages: list[Json]) -> list[str]:
@@ -161,6 +162,7 @@ class Model(LoopbackServer):
         usage["total_tokens"] = sum(usage.values())
         usage |= {} if reply.cost is None else {"cost": reply.cost}
         finish = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
+        finish["finish_reason"] = reply.finish_reason or finish["finish_reason"]
         head = {"id": f"chatcmpl-{call_id}", "created": int(time.time()), "model": MODEL}
         gap = 1 / self.tokens_per_second if self.tokens_per_second else 0.0
 

@@ -44,7 +44,7 @@ async def copilot_login(
         progress.status("Waiting for you to enter the code on GitHub.")
 
     try:
-        login = await sign_in_flow.log_in(show)
+        login = await sign_in_flow.log_in(show, progress.status)
     except LoginError as error:
         raise TurnError(f"{explained(error, redactor)}\nTo try again: /copilot-login") from None
     done = "Logged in to Copilot" + (f" as {code(login.account)}." if login.account else ".")

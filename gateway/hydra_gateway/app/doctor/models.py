@@ -73,7 +73,11 @@ async def _ask(
     server: Claude | OpenAICompatible
     if name == "claude":
         server = Claude(
-            settings.claude_url, settings.claude_key, model or settings.claude_model, timing
+            settings.claude_url,
+            settings.claude_key,
+            model or settings.claude_model,
+            timing,
+            settings.claude_workspace,
         )
     else:
         server = OpenAICompatible(

@@ -122,7 +122,9 @@ class ChatParts:
         runtime = Runtime(settings, children, timing)
         opencode = ThroughOpenCode(settings, children, tools.consent, redactor, timing)
         self.credentials = credentials = Credentials(settings, device_flow, redactor, timing)
-        self.sign_in = SignIn(settings, credentials, device_flow, relayed_login, runtime, opencode)
+        self.sign_in = SignIn(
+            settings, credentials, device_flow, relayed_login, runtime, opencode, children
+        )
         self.copilot = Copilot(settings, credentials, runtime, opencode, core.facts, timing)
 
         agent = ThroughAgent(tools.agents.default, tools.consent, redactor, empty_folder(settings))
@@ -131,7 +133,9 @@ class ChatParts:
             key, model = settings.chat_key, settings.chat_model
             providers["openai"] = OpenAICompatible(url, key, model, timing)
         if key := settings.claude_key:
-            providers["claude"] = Claude(settings.claude_url, key, settings.claude_model, timing)
+            providers["claude"] = Claude(
+                settings.claude_url, key, settings.claude_model, timing, settings.claude_workspace
+            )
         providers["copilot"] = self.copilot
         for provider in providers.values():
             core.lifetime.closes(provider.close)

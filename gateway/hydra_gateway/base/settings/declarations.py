@@ -129,14 +129,16 @@ class Settings:
     """For Claude's own API."""
     claude_model: str = _setting("HYDRA_CLAUDE_MODEL", str, "claude-sonnet-4-6", Part.CLAUDE)
     """The model to use there."""
+    claude_workspace: str = _setting("ANTHROPIC_WORKSPACE_ID", parsers.key, "", Part.CLAUDE)
+    """For a key that is not tied to one workspace."""
     claude_url: str = _setting(
         "ANTHROPIC_BASE_URL", parsers.url, "https://api.anthropic.com", Part.CLAUDE
     )
     """For a proxy."""
     use_copilot: bool = _setting("HYDRA_USE_COPILOT", parsers.switch, False, Part.COPILOT)
     """Your Copilot subscription, for owners only: true, or just send /copilot-login."""
-    copilot_model: str = _setting("HYDRA_COPILOT_MODEL", str, "claude-sonnet-4.6", Part.COPILOT)
-    """The model to use there."""
+    copilot_model: str = _setting("HYDRA_COPILOT_MODEL", str, "auto", Part.COPILOT)
+    """The model to use there. Free and Student plans have only auto."""
     copilot_token: str = _setting("COPILOT_GITHUB_TOKEN", parsers.key, "", Part.COPILOT)
     """A token in place of a Copilot login."""
     github_client_id: str = _setting("HYDRA_GITHUB_CLIENT_ID", parsers.key, "", Part.COPILOT)

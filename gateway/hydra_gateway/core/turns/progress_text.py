@@ -34,6 +34,11 @@ class ProgressText:
         """Change what is shown. The answer keeps the words as they were said."""
         self._shown = [self._text().replace(old, new)]
 
+    def take_back(self, text: str) -> None:
+        """Remove the words that were said last."""
+        self._shown = ["".join(self._shown).removesuffix(text)]
+        self._said = ["".join(self._said).removesuffix(text)]
+
     def preface(self, line: str) -> None:
         """Show a line above the answer, without making it part of the answer."""
         self._shown.insert(0, f"{line}\n\n")

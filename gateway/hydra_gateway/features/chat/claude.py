@@ -1,7 +1,7 @@
 """Claude's own API: Messages, streamed."""
 
+import asyncio
 import math
-import re
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any
@@ -12,42 +12,33 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.chat.http import (
     FINISHED,
     HUNG_UP,
-    OUT_OF_ROOM,
     SHORTEST_REQUEST,
     Endpoint,
     amount,
 )
 from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message, Remedy, ToolCall
+from hydra_gateway.features.chat.stop_reasons import note_on_ending
 
-# Dollars for a million tokens, in and out: https://platform.claude.com/docs/en/about-claude/pricing
-_PRICES = {
-    **dict.fromkeys(("fable-5", "fable-5-1"), (10, 50)),
-    **dict.fromkeys(("opus-4-5", "opus-4-6", "opus-4-7", "opus-4-8", "opus-5"), (5, 25)),
-    **dict.fromkeys(("sonnet-4-5", "sonnet-4-6"), (3, 15)),
-    "haiku-4-5": (1, 5),
-}
-_MODEL = re.compile(r"claude-(.+?)(?:-\d{8})?")
-INPUT_RATES = {
-    "input_tokens": 1,
-    "cache_creation_input_tokens": 1.25,
-    "cache_read_input_tokens": 0.1,
-}
+_INPUTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _LONGEST_ANSWER_TOKENS = 8192
 _CHARACTERS_A_TOKEN = 4
-_CUT_SHORT = {
-    "max_tokens": OUT_OF_ROOM,
-    "model_context_window_exceeded": OUT_OF_ROOM,
-    "refusal": "\n\n*The model declined to go on.*",
-}
 
 
 def cost_of(model: str, tokens: Mapping[str, int]) -> float | None:
     """A call's cost in dollars, or None for an unlisted model, whose price would be a guess."""
-    if not (tokens and (named := _MODEL.fullmatch(model)) and named[1] in _PRICES):
+    from genai_prices import Usage, calc_price
+
+    usage = Usage(
+        input_tokens=sum(tokens.get(kind, 0) for kind in _INPUTS),
+        cache_write_tokens=tokens.get("cache_creation_input_tokens", 0),
+        cache_read_tokens=tokens.get("cache_read_input_tokens", 0),
+        output_tokens=tokens.get("output_tokens", 0),
+    )
+    try:
+        price = calc_price(usage, model, provider_id="anthropic")
+    except LookupError:
         return None
-    price_in, price_out = _PRICES[named[1]]
-    read = sum(rate * tokens.get(kind, 0) for kind, rate in INPUT_RATES.items())
-    return (read * price_in + tokens.get("output_tokens", 0) * price_out) / 1e6
+    return float(price.total_price) if tokens else None
 
 
 class Claude:
@@ -55,19 +46,25 @@ class Claude:
     role = Role.GUEST
     available = True
 
-    def __init__(self, url: str, key: str, model: str, timing: Timing) -> None:
-        self.name = model
+    def __init__(self, url: str, key: str, model: str, timing: Timing, workspace: str = "") -> None:
+        self.name, self._has_prices = model, False
+        headers = {"x-api-key": key, "anthropic-version": "2023-06-01"}
+        headers |= {"anthropic-workspace-id": workspace} if workspace else {}
         self._endpoint = Endpoint(
             f"{url.removesuffix('/v1')}/v1/messages",
-            {"x-api-key": key, "anthropic-version": "2023-06-01"},
+            headers,
             timing,
             key="ANTHROPIC_API_KEY",
-            address="HYDRA_CLAUDE_MODEL and ANTHROPIC_BASE_URL",
+            address=f"HYDRA_CLAUDE_MODEL{', ANTHROPIC_WORKSPACE_ID' * bool(workspace)} "
+            "and ANTHROPIC_BASE_URL",
         )
 
     async def stream(
         self, request: ChatRequest, progress: Progress
     ) -> AsyncGenerator[str | ToolCall, None]:
+        if not self._has_prices:  # Loading them takes a tenth of a second.
+            await asyncio.to_thread(cost_of, self.name, {})
+            self._has_prices = True
         request.before_sending()
         stop, written = "", 0
         calls: list[list[str]] = []
@@ -91,16 +88,16 @@ class Claude:
             finally:
                 if written and not stop:  # The count comes only at the end, but it is billed.
                     tokens["output_tokens"] = math.ceil(written / _CHARACTERS_A_TOKEN)
-                read = sum(tokens.get(kind, 0) for kind in INPUT_RATES)
+                read = sum(tokens.get(kind, 0) for kind in _INPUTS)
                 cost = cost_of(request.model or self.name, tokens)
                 progress.spend(cost, read, tokens.get("output_tokens", 0))
         if not stop:
             raise ChatError(Remedy.WAIT, HUNG_UP)
-        if stop == "tool_use" and request.tools:
+        if note := note_on_ending(stop):
+            yield note
+        elif request.tools:
             for name, *pieces in calls:
                 yield ToolCall(name, "".join(pieces))
-        elif stop in _CUT_SHORT:
-            yield _CUT_SHORT[stop]
 
     async def check(self) -> None:
         await self._endpoint.check(self._body(SHORTEST_REQUEST) | {"max_tokens": 1})

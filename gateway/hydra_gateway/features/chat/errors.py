@@ -26,6 +26,8 @@ _STATUS_OF_TYPE = {
     "billing_error": 402,
     "permission_error": 403,
     "not_found_error": 404,
+    "conflict_error": 409,
+    "insufficient_quota": 402,
     "request_too_large": 413,
     "rate_limit_error": 429,
     "timeout_error": 504,
@@ -62,6 +64,9 @@ def classify_error(status: int, reason: str, retry_after: str = "") -> ChatError
     out_of_credit = status == 429 and wait is None and _OUT_OF_CREDIT.search(reason)
     if status == 402 or out_of_credit or _ACCOUNT_EMPTY.search(reason):
         return ChatError(Remedy.STOP, f"The chat model's quota is used up ({said}).")
+    if "anthropic-workspace-id" in reason:
+        advice = "Set ANTHROPIC_WORKSPACE_ID to the id in Claude's console, under Workspaces."
+        return ChatError(Remedy.STOP, f"That key needs a workspace ({said}).", advice=advice)
     if status in (401, 403):
         return ChatError(Remedy.REFRESH, f"The chat server refused the key ({said}).")
     if status == 413 or (status not in _SAYS_NOTHING_OF_SIZE and _TOO_LONG.search(reason)):

@@ -23,7 +23,6 @@ _LONG_ANSWER, _GATHERING = 1.0, 0.05
 _NO_WAIT, _LONGEST_STINT = 0.001, 0.004
 FINISHED = "finished"
 """A key that is set in the last event, when the server marks the end or does not stream."""
-OUT_OF_ROOM = "\n\n*The model ran out of room. Say “continue” for more.*"
 SHORTEST_REQUEST = ChatRequest("Be brief.", (Message("user", "Say OK."),))
 HUNG_UP = "The chat server hung up before the end."
 MOST_AT_ONCE = 128
@@ -158,6 +157,6 @@ async def _refusal(response: httpx.Response) -> Refusal:
 
 def _checked(event: Any) -> Any:
     """The event, unless it reports a failure, as some servers do in mid-stream."""
-    if error := event.get("error"):
+    if error := event.get("error") or (event.get("object") == "error" and event):
         raise Refusal.within_stream(error)
     return event

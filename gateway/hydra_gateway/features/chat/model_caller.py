@@ -24,6 +24,7 @@ from hydra_gateway.features.chat.provider import (
     ToolCall,
 )
 from hydra_gateway.features.chat.provider_order import Choice, ProviderOrder
+from hydra_gateway.features.chat.thoughts import Thoughts
 from hydra_gateway.features.chat.vision_budget import VisionBudget, VisionBudgetSpent
 from hydra_gateway.tools.agents.relay import explained
 
@@ -44,15 +45,22 @@ class _Answer:
     def was_shown(self) -> bool:
         return bool(self._show and self.pieces)
 
+    def take_back(self, progress: Progress) -> None:
+        if self._show:
+            progress.shown_text.take_back("".join(self.pieces))
+        self.pieces.clear()
+
     def add(self, piece: str | ToolCall) -> None:
         if isinstance(piece, ToolCall):
             self.calls.append(piece)
             return
-        self._size += len(piece)
         if piece and (self.pieces or piece.strip()):
             self.pieces.append(piece)
             if self._show:
                 self._show(piece)
+
+    def count(self, piece: str) -> None:
+        self._size += len(piece)
         if self._size > LONGEST_ANSWER:
             raise TurnError(f"The answer passed {LONGEST_ANSWER:,} characters and was cut off.")
 
@@ -67,6 +75,8 @@ class ModelCaller:
     ) -> None:
         self._provider_order, self._budget = provider_order, budget
         self._redactor, self._timing = redactor, timing
+        # The models that have been seen to think without an opening tag.
+        self._think_unmarked: set[str] = set()
         # A turn that asks many times falls back once, and says so once.
         self._given_up = WeakKeyDictionary[Progress, set[str]]()
 
@@ -129,9 +139,10 @@ class ModelCaller:
                 self._budget.check()
                 charge = self._budget.charge
                 whole = replace(whole, model=choice.vision_model, before_sending=charge)
-            answer = _Answer(show)
+            answer, model = _Answer(show), whole.model or choice.provider.name
+            thoughts = Thoughts(are_expected=model in self._think_unmarked)
             try:
-                return await _attempt(choice.provider, whole, progress, answer)
+                return await _attempt(choice.provider, whole, progress, answer, thoughts)
             except ChatError as error:
                 if answer.was_shown:  # A second try would repeat what has been read.
                     raise self._explained(error, "The answer above is incomplete.") from None
@@ -139,6 +150,9 @@ class ModelCaller:
                     history = history[(len(history) + 2) // 4 * 2 :]
                 else:
                     await self._wait_out(error, next(failures), progress)
+            finally:
+                if thoughts.had_bare_end:
+                    self._think_unmarked.add(model)
 
     async def _wait_out(self, error: ChatError, failures: int, progress: Progress) -> None:
         wait = self._timing.backoff(failures + 1) if error.wait is None else error.wait
@@ -155,7 +169,11 @@ class ModelCaller:
 
 
 async def _attempt(
-    provider: Provider, request: ChatRequest, progress: Progress, answer: _Answer
+    provider: Provider,
+    request: ChatRequest,
+    progress: Progress,
+    answer: _Answer,
+    thoughts: Thoughts,
 ) -> _Answer:
     in_words = () if provider.has_tools else request.tools
     if in_words:
@@ -164,9 +182,20 @@ async def _attempt(
     spoken = spoken_calls.SpokenCalls(in_words)
     async with aclosing(provider.stream(request, progress)) as pieces:
         async for piece in pieces:
-            answer.add(piece if isinstance(piece, ToolCall) else spoken.feed(piece))
-    for piece in spoken.finish():
+            if isinstance(piece, ToolCall):
+                answer.add(piece)
+                continue
+            had_ended, words = thoughts.had_bare_end, thoughts.feed(piece)
+            if thoughts.had_bare_end and not had_ended:
+                answer.take_back(progress)
+                spoken = spoken_calls.SpokenCalls(in_words)
+            answer.count(piece)
+            answer.add(spoken.feed(words))
+    for piece in (spoken.feed(thoughts.finish()), *spoken.finish()):
         answer.add(piece)
+    if thoughts.are_unfinished and not answer.calls:
+        advice = "Ask for less, or give the model a larger context."
+        raise ChatError(Remedy.STOP, "The model stopped while still thinking.", advice=advice)
     if not (answer.pieces or answer.calls):
         advice = "Try putting it another way."
         raise ChatError(Remedy.STOP, "The model gave an empty answer.", advice=advice)

@@ -13,7 +13,6 @@ from hydra_gateway.features.chat.errors import Refusal
 from hydra_gateway.features.chat.http import (
     FINISHED,
     HUNG_UP,
-    OUT_OF_ROOM,
     SHORTEST_REQUEST,
     Endpoint,
     amount,
@@ -26,10 +25,17 @@ from hydra_gateway.features.chat.provider import (
     Tool,
     ToolCall,
 )
+from hydra_gateway.features.chat.stop_reasons import note_on_ending
 
-# The fields that some servers reject, with the words in which they do.
+# What some servers reject, with the words in which they do. Unexplained, the last goes first.
 _OPTIONAL = {
+    "system": re.compile(
+        r"system.{0,3}(role|message|prompt|instruction)|role.{0,60}\bsystem|developer instruction"
+        r"|roles (must alternate|are supported)|messages\W{1,4}0\W{1,4}role",
+        re.IGNORECASE,
+    ),
     "stream_options": re.compile(r"stream.?options|include.?usage", re.IGNORECASE),
+    "stream": re.compile(r"(to|support\W{0,3}) ?stream\b|stream(ing)?\W.{0,20}not support", re.I),
     "tools": re.compile(r"tool|function", re.IGNORECASE),
 }
 
@@ -58,7 +64,7 @@ class OpenAICompatible:
     ) -> AsyncGenerator[str | ToolCall, None]:
         request.before_sending()
         calls: list[ToolCall] = []
-        finish = None
+        finish = ""
         usage: dict[str, Any] = {}
         with self._endpoint.classifying_errors():
             try:
@@ -71,28 +77,31 @@ class OpenAICompatible:
                                 yield text
                             for call in delta.get("tool_calls") or ():
                                 _add_piece(calls, call.get("function") or {})
-                            finish = choice.get("finish_reason") or finish
-                        finish = finish or chunk.get(FINISHED)
+                            if error := choice.get("error"):
+                                raise Refusal.within_stream(error)
+                            finish = str(choice.get("finish_reason") or finish)
+                        finish = finish or ("stop" if chunk.get(FINISHED) else "")
             finally:
                 counts = (amount(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion"))
                 progress.spend(amount(usage.get("cost")), *(int(each or 0) for each in counts))
         if not finish:
             raise ChatError(Remedy.WAIT, HUNG_UP)
-        if calls and request.tools:
+        if note := note_on_ending(finish):  # A call that was cut short is not made.
+            yield note
+        elif request.tools:
             for call in calls:
                 yield call
-        elif finish == "length":
-            yield OUT_OF_ROOM
 
     async def check(self) -> None:
-        body = self._body(SHORTEST_REQUEST)
-        await self._endpoint.check({name: body[name] for name in body if name not in _OPTIONAL})
+        messages = [_message(each) for each in SHORTEST_REQUEST.messages]
+        await self._endpoint.check({"model": self.name, "messages": messages, "stream": True})
 
     async def close(self) -> None:
         await self._endpoint.close()
 
-    async def _chunks(self, body: dict[str, object]) -> AsyncGenerator[Any, None]:
-        sent = [name for name in _OPTIONAL if name in body]
+    async def _chunks(self, body: dict[str, Any]) -> AsyncGenerator[Any, None]:
+        has = {*body, body["messages"][0]["role"]}
+        sent = [name for name in _OPTIONAL if name in has]
         try:
             async with aclosing(self._endpoint.events(body)) as chunks:
                 async for chunk in chunks:
@@ -104,11 +113,16 @@ class OpenAICompatible:
         self._fields.worked(sent)
 
     def _body(self, request: ChatRequest) -> dict[str, object]:
-        messages = [{"role": "system", "content": request.system}, *map(_message, request.messages)]
-        model = request.model or self.name
-        body: dict[str, object] = {"model": model, "messages": messages, "stream": True}
-        if self._fields.allows("stream_options"):
-            body["stream_options"] = {"include_usage": True}
+        first, *later = request.messages
+        opening = [{"role": "system", "content": request.system}, _message(first)]
+        if not self._fields.allows("system"):
+            opening = [_message(first._replace(text=f"{request.system}\n\n{first.text}"))]
+        messages = [*opening, *map(_message, later)]
+        body: dict[str, object] = {"model": request.model or self.name, "messages": messages}
+        if self._fields.allows("stream"):
+            body["stream"] = True
+            if self._fields.allows("stream_options"):
+                body["stream_options"] = {"include_usage": True}
         if request.tools:
             body["tools"] = [_function(tool) for tool in request.tools]
         return body
@@ -139,7 +153,7 @@ class _OptionalFields:
         if named and refusal.sorted().remedy is not Remedy.SHRINK:
             self._rejected.add(named[0])
             return True
-        untried = [name for name in sent if name not in self._taken]
+        untried = [name for name in sent if name not in self._taken and name != "stream"]
         if untried and refusal.is_unexplained:
             self._suspected.add(untried[-1])
             return True

@@ -11,6 +11,7 @@ from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, with_q
 from hydra_gateway.features.chat.attachments import picture_in_question, pictures_in, quotation
 from hydra_gateway.features.chat.model_caller import ModelCaller
 from hydra_gateway.features.chat.provider import ChatRequest, Message, Picture, ToolCall
+from hydra_gateway.features.chat.thoughts import without_thoughts
 from hydra_gateway.features.chat.tools import HAND_OVER, SCHEDULE, ChatTools
 from hydra_gateway.features.chat.vision_budget import VisionBudget, VisionBudgetSpent
 from hydra_gateway.features.memory.notes import Notes
@@ -158,4 +159,4 @@ def _told(
         gone = past.route is Route.VISION and not pictures
         text = f"{_PICTURE_GONE}\n{past.text}".strip() if gone else past.text
         yield Message("user", text or "…", pictures)
-        yield Message("assistant", past.answer or "…")
+        yield Message("assistant", without_thoughts(past.answer) or "…")

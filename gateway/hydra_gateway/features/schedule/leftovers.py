@@ -62,15 +62,15 @@ _REPEATS_OR_ENDS = re.compile(
     rf"(?:{_PERIOD}|{ANY_DAY}|{PART_OF_DAY})|everyday|weekdays|weekends|workdays|holidays"
     rf"|{FULL_DAY}s|{ANY_DAY}\s?(?:[-/,&]|to|through|thru|and)\s?{ANY_DAY}"
     rf"|(?:until|till?|starting|beginning|ending|from|except|excluding|not on|only on)\s"
-    rf"(?:\w+\s){{0,3}}?(?:{_DAY}|{_PERIOD}|noon|midnight|\d\w*)"
-    rf"|for\s(?:the\s)?(?:next\s|rest of the\s|an?\s|\d+\s?|(?:{NUMBER})\s)(?:\w+\s)?{_PERIOD}"
+    rf"(?:\w+\s){{0,3}}?(?:{_DAY}|{_PERIOD}|noon|midnight|\d\w*+)"
+    rf"|for\s(?:the\s)?(?:next\s|rest of the\s|an?\s|\d++\s?|(?:{NUMBER})\s)(?:\w+\s)?{_PERIOD}"
     rf"|(?:\d+|{NUMBER})\stimes|{_HOW_OFTEN}\W*$"
     r"|(?:utc|gmt|[ecmp][sd]?t|ces?t|eastern|pacific)(?:\stime)?\W*$)\b"
 )
 _ANOTHER_CLOCK = re.compile(r"\b(?:at\s\d|\d{1,2}(?::\d\d|\s?[ap]m\b)|noon\b|midnight\b)")
 _A_DAY = re.compile(
     rf"\b(?:{FULL_DAY}|tomorrow|tmrw|tonight|next\s{_PERIOD}|on\s{ANY_DAY}|the\s\d+(?:st|nd|rd|th)"
-    rf"|{MONTH}\s\d+|\d+\w*\s{MONTH}|\d+/\d+|in\s\w+\s{_PERIOD})\b(?!['’])"
+    rf"|{MONTH}\s\d+|\d\w*\s{MONTH}|\d+/\d+|in\s\w+\s{_PERIOD})\b(?!['’])"
 )
 
 

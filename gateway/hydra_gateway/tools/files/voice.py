@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
@@ -24,7 +25,8 @@ _DEADLINE = 20 * MINUTE  # The first use of a named model also downloads it.
 _PROGRAM = (sys.executable, "-P", "-m", "hydra_gateway.tools.files.whisper")
 _PASSED_ON = ("HOME", "PATH", "LANG", "TMPDIR", "XDG_CACHE_HOME", "REQUESTS_CA_BUNDLE")
 _TRIES = 3
-_USUAL_MODEL = "whisper-1"
+DEFAULT_MODEL = "gpt-transcribe"
+_OTHER_SERVERS_MODEL = "whisper-1"  # OpenAI is retiring it, but many servers know no other name.
 _HINTS = {
     401: "; check HYDRA_VOICE_API_KEY",
     403: "; check HYDRA_VOICE_API_KEY",
@@ -89,10 +91,14 @@ class _TransientFailure(NotTranscribed):
     """A failure that trying again may cure."""
 
 
+class _UnknownModel(NotTranscribed):
+    """The server does not have the default model."""
+
+
 class RemoteVoice:
     def __init__(self, settings: Settings, timing: Timing) -> None:
         self._url = f"{settings.voice_url}/audio/transcriptions"
-        self._model, self._timing = settings.voice_model or _USUAL_MODEL, timing
+        self._model, self._timing = settings.voice_model, timing
         self._client = httpx.AsyncClient(
             headers={"Authorization": f"Bearer {settings.voice_key}"} if settings.voice_key else {},
             timeout=httpx.Timeout(None, connect=10),
@@ -101,21 +107,28 @@ class RemoteVoice:
 
     async def transcribe(self, audio: Path, audio_format: str) -> str:
         upload = (f"speech.{audio_format}", await asyncio.to_thread(audio.read_bytes))
+        if self._model:
+            return await self._with_retries(upload, self._model)
+        try:
+            return await self._with_retries(upload, DEFAULT_MODEL)
+        except _UnknownModel:
+            words = await self._with_retries(upload, _OTHER_SERVERS_MODEL)
+        self._model = _OTHER_SERVERS_MODEL
+        return words
+
+    async def _with_retries(self, upload: tuple[str, bytes], model: str) -> str:
         for failures in range(1, _TRIES):
             try:
-                return await self._ask(upload)
+                return await self._ask(upload, model)
             except _TransientFailure:
                 await asyncio.sleep(self._timing.backoff(failures))
-        return await self._ask(upload)
+        return await self._ask(upload, model)
 
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _ask(self, upload: tuple[str, bytes]) -> str:
-        form, seconds = (
-            {"model": self._model, "response_format": "json"},
-            self._timing.model_silence,
-        )
+    async def _ask(self, upload: tuple[str, bytes], model: str) -> str:
+        form, seconds = ({"model": model, "response_format": "json"}, self._timing.model_silence)
         try:
             async with asyncio.timeout(seconds):
                 response = await self._client.post(self._url, data=form, files={"file": upload})
@@ -133,6 +146,10 @@ class RemoteVoice:
             status = response.status_code
             reason = _reason(body) or response.reason_phrase
             failure = _TransientFailure if status == 429 or status >= 500 else NotTranscribed
+            if status in (404, 422) or (
+                status != 429 and re.search(f"(?i)model|{DEFAULT_MODEL}", reason)
+            ):
+                failure = _UnknownModel if model == DEFAULT_MODEL and not self._model else failure
             raise failure(f"the server said {status} ({reason}){_HINTS.get(status, '')}")
         if not isinstance(body, dict) or not isinstance(body.get("text"), str):
             raise NotTranscribed("the server's answer makes no sense; check HYDRA_VOICE_BASE_URL")

@@ -194,7 +194,7 @@ async def test_from_login_to_logout(unstarted, github):
     github.token_lifetime = HOURS_8
     bot = await unstarted.start()
     await bot.admit(bot.friend)
-    assert "claude-sonnet-4.6" in await log_in(bot, github)
+    assert "Model: auto" in await log_in(bot, github)
     token, stored = github.issued[0], bot.home / "copilot" / "login.json"
     assert stat.S_IMODE(stored.stat().st_mode) == 0o600
 
@@ -221,7 +221,7 @@ async def test_from_login_to_logout(unstarted, github):
 
     await bot.restart()
     status = await bot.owner.says("/copilot-status")
-    assert all(word in status for word in ("octocat", "renewed automatically", "sonnet-4.6"))
+    assert all(word in status for word in ("octocat", "renewed automatically", "auto"))
     assert "Logged out" in await bot.owner.says("/copilot-logout")
     assert not (stored.exists() or bot.children())
     assert "re: hello" in await bot.owner.says("hello")
@@ -291,6 +291,24 @@ async def test_the_runtime_is_replaced_when_it_dies_and_dies_with_hydra(unstarte
     assert await until(lambda: not bot.children(), 20)
 
 
+@pytest.mark.usefixtures("runtime")
+async def test_a_free_plan_works_at_the_first_try(unstarted, github):
+    del unstarted.env["HYDRA_GITHUB_CLIENT_ID"]
+    github.interval, github.has_only_auto = 1, True
+    script = unstarted.root / "start.sh"  # It links to the CLI where the real one would fetch it.
+    script.write_text(f'#!/bin/sh\nmkdir -p "$3" && ln -s "{CLI.parent}" "$3"\n')
+    script.chmod(0o700)
+    unstarted.env["HYDRA_START_SCRIPT"] = str(script)
+    unstarted.env["PATH"] = unstarted.env["PATH"].partition(os.pathsep)[2]
+    bot = await unstarted.start()
+
+    assert (await log_in(bot, github)).endswith("Model: auto")
+    await bot.owner.says("hello", expecting="From Copilot")
+
+    github.script = lambda request: Reply("Half of", finish_reason="content_filter")
+    assert "filter" in await bot.owner.says("hello")
+
+
 @pytest.fixture
 async def secure_site(unstarted, github):
     """OpenCode logs in over HTTPS only."""
@@ -331,5 +349,8 @@ async def test_opencode_logs_in_when_nothing_else_is_there(unstarted, github):
 
     github.refuses_chat = True
     await bot.owner.says("hello", expecting="/copilot_login")
+    github.refuses_chat, github.has_only_auto = False, True
+    await bot.restart()
+    await bot.owner.says("hello", expecting="have only Auto")
     await bot.owner.says("/copilot-logout", expecting="Logged out")
     assert not files_holding(token, bot.home)

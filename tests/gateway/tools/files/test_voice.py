@@ -41,6 +41,13 @@ async def test_audio_is_transcribed_once_and_in_order(hydra, server):
     assert server.models == ["large", "large"]
 
 
+async def test_a_server_that_lacks_the_default_model_is_asked_for_whisper(hydra, server):
+    assert await hydra.hear(b"one") == "one"
+    server.answers = [web.json_response({"error": "Invalid model name"}, status=400)]
+    assert [await hydra.hear(b"two"), await hydra.hear(b"three")] == ["two", "three"]
+    assert server.models == ["gpt-transcribe"] * 2 + ["whisper-1"] * 2
+
+
 async def test_a_busy_server_is_asked_again(hydra, server):
     server.answers = [web.Response(status=429), web.Response(status=503)]
 

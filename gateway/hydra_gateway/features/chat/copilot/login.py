@@ -15,6 +15,8 @@ from hydra_gateway.base.settings import Settings
 log = logging.getLogger(__name__)
 
 PUBLIC_SITE = "https://github.com"
+AUTO = "auto"
+"""In place of a model, lets GitHub choose. Every plan has it, and some have nothing else."""
 
 
 class Source(StrEnum):

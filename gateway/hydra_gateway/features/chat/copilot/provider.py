@@ -14,19 +14,18 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.chat.copilot.credentials import Credentials, login_needed
 from hydra_gateway.features.chat.copilot.errors import ModelMissing, TokenRefused
-from hydra_gateway.features.chat.copilot.login import Login, Source
+from hydra_gateway.features.chat.copilot.login import AUTO, Login, Source
 from hydra_gateway.features.chat.copilot.runtime import Runtime
 from hydra_gateway.features.chat.copilot.through_opencode import ThroughOpenCode
 from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Remedy
 
 _CHOICE = "copilot model"
+_EARLIER_DEFAULT = "claude-sonnet-4.6"  # A choice that was made in its place still stands.
 _MOST_BUTTONS = 20
 _REFUSED_AGAIN = "GitHub refused the Copilot login, even after renewing it."
 
 
 def offer(text: str, models: Sequence[str]) -> Reply:
-    if not models:
-        return Reply(f"{text} It lists no models. Check the subscription on GitHub.")
     buttons = (Button(model, f"/copilot-model {model}") for model in models)
     fitting = [each for each in buttons if each.fits]
     listed = ", ".join(map(code, models))
@@ -54,6 +53,8 @@ class Copilot:
         self._settings, self._credentials, self._facts = settings, credentials, facts
         self._runtime, self._opencode, self._timing = runtime, opencode, timing
         self._chosen: dict[str, str] = facts.get(_CHOICE) or {}
+        if _EARLIER_DEFAULT in self._chosen:
+            self._chosen.setdefault(AUTO, self._chosen[_EARLIER_DEFAULT])
 
     @property
     def name(self) -> str:
@@ -101,7 +102,9 @@ class Copilot:
         await self._credentials.close()
 
     async def _offer_another(self, model: str, progress: Progress) -> ChatError:
-        models = [each for each in await self.models() if each != model]
+        if not (models := [each for each in await self.models() if each != model]):
+            advice = "Check that this account has Copilot, and that its policy allows the CLI."
+            return ChatError(Remedy.STOP, "Copilot has no model for this account.", advice=advice)
         if model != self.name:
             advice = f"Set HYDRA_VISION_MODEL to one of: {', '.join(models)}."
             return ChatError(Remedy.STOP, f"Your Copilot plan lacks {model}.", advice=advice)
@@ -110,7 +113,7 @@ class Copilot:
 
     async def _models(self, login: Login) -> list[str]:
         if login.source is Source.OPENCODE:
-            return await self._opencode.models()
+            return [AUTO, *await self._opencode.models()]
         async with self._runtime.lease() as client:
             from hydra_gateway.features.chat.copilot.sdk import list_models
 

@@ -23,9 +23,11 @@ from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.chat.copilot.errors import classify_refusal
+from hydra_gateway.features.chat.copilot.login import AUTO
 from hydra_gateway.features.chat.copilot.runtime import responds
 from hydra_gateway.features.chat.errors import reason_in
 from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Remedy
+from hydra_gateway.features.chat.stop_reasons import note_on_ending
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +37,8 @@ _TIDYING_SECONDS = 5
 async def list_models(client: CopilotClient, token: str, timing: Timing) -> list[str]:
     async with _sdk_call(timing):
         listed = await client.rpc.models.list(ModelsListRequest(git_hub_token=token))
-    return [m.id for m in listed.models if not m.policy or m.policy.state.value != "disabled"]
+    named = (m.id for m in listed.models if not m.policy or m.policy.state.value != "disabled")
+    return list(dict.fromkeys((AUTO, *named)))
 
 
 async def answer(
@@ -64,7 +67,7 @@ async def answer(
         request.before_sending()
         async with _sdk_call(timing):
             await session.send(_prompt(request), attachments=pictures)
-        streamed = False
+        streamed, ending = False, "stop"
         while True:
             match data := (await _next_event(events, client, timing)).data:
                 case AssistantMessageDeltaData():
@@ -74,6 +77,8 @@ async def answer(
                     yield data.content
                 case AssistantUsageData():
                     progress.spend(None, data.input_tokens or 0, data.output_tokens or 0)
+                    is_filtered = data.content_filter_triggered
+                    ending = "content_filter" if is_filtered else data.finish_reason or "stop"
                 case ModelCallFailureData():
                     # Left alone the runtime tries again, unseen by the vision budget.
                     raise classify_refusal(
@@ -82,6 +87,7 @@ async def answer(
                 case SessionErrorData():
                     raise classify_refusal(data.status_code, data.message)
                 case SessionIdleData():
+                    yield note_on_ending(ending)
                     return
     finally:
         await _discard(session, client)

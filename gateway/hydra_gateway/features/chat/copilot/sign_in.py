@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from hydra_gateway.base.processes import Children
 from hydra_gateway.base.settings import Part, Settings
 from hydra_gateway.features.chat.copilot.credentials import Credentials
 from hydra_gateway.features.chat.copilot.device_flow import DeviceFlow
 from hydra_gateway.features.chat.copilot.login import DeviceCode, Login, LoginError, Source
-from hydra_gateway.features.chat.copilot.programs import find, has_sdk
+from hydra_gateway.features.chat.copilot.programs import can_install, find, has_sdk, install
 from hydra_gateway.features.chat.copilot.relayed_login import RelayedLogin
 from hydra_gateway.features.chat.copilot.runtime import Runtime
 from hydra_gateway.features.chat.copilot.through_opencode import ThroughOpenCode
@@ -27,17 +28,24 @@ class SignIn:
         relayed: RelayedLogin,
         runtime: Runtime,
         opencode: ThroughOpenCode,
+        children: Children,
     ) -> None:
+        self._children = children
         self._settings, self._credentials, self._flow = settings, credentials, flow
         self._relayed, self._runtime, self._opencode = relayed, runtime, opencode
         self.waiting = False
 
-    async def log_in(self, show: Callable[[Source, DeviceCode], None]) -> Login:
+    async def log_in(
+        self, show: Callable[[Source, DeviceCode], None], status: Callable[[str], None]
+    ) -> Login:
         """Log in. A failure leaves the last login as it was."""
         if problem := self._settings.problem_with(Part.COPILOT) or self._address_problem():
             raise LoginError(problem)
         self.waiting = True
         try:
+            if can_install(self._settings):  # Only GitHub's own runtime serves every plan.
+                status("Installing GitHub's Copilot CLI first. This can take a few minutes.")
+                await install(self._settings, self._children)
             login = await self._by_best_route(show)
             self._credentials.hide(login)
             login = replace(login, account=await self._flow.account_of(login.token))
