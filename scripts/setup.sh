@@ -68,6 +68,7 @@ install_hydra() {
 }
 
 install_opencode() { install_npm "$1" opencode-ai@1.19.5; }
+install_vite() { install_npm "$1" vite@7.3.8; }
 install_copilot() { install_npm "$1" @github/copilot@1.0.102; }
 
 # install_npm FOLDER PACKAGE@VERSION fails if there is no npm, or if npm does.

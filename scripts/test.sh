@@ -15,6 +15,8 @@ else
         say "OpenCode could not be installed with npm, so the tests that need it will not run."
     install_copilot "$venv/second-agent" ||
         say "The Copilot CLI could not be installed with npm, so the tests that need it will not run."
+    install_vite "$venv/vite" ||
+        say "Vite could not be installed with npm, so the test that needs it will not run."
 fi
 cd "$root"
 # A Mac's own temporary folder leaves no room in a socket's address.

@@ -95,8 +95,9 @@ class Bot:
         await self.stop()
         await self.start()
 
-    async def spawn(self):
-        self.process = Process(Launch([EXECUTABLE, "run"], self.env), "/", self.root / "output")
+    async def spawn(self, *wrapper):
+        launch = Launch([*wrapper, EXECUTABLE, "run"], self.env)
+        self.process = Process(launch, "/", self.root / "output")
         return self
 
     async def kill(self):

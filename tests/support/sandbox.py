@@ -1,10 +1,11 @@
-"""A real sandbox round a folder, for testing what lies below the coding turn."""
+"""A real sandbox round a folder, servers outside it, and turns that work in one."""
 
 import os
 import sys
 import threading
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -12,7 +13,8 @@ from hydra_gateway.base.processes import Children
 from hydra_gateway.tools.sandbox.policy import Policy
 from hydra_gateway.tools.sandbox.probe import backend_for
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
-from tests.support.coding import require
+from tests.support.coding import bash, require, steps, tool_results
+from tests.support.waits import eventually
 
 SYSTEM_PATH = f"{os.defpath}:/opt/homebrew/bin:/usr/local/bin"
 
@@ -40,14 +42,31 @@ class _Served(BaseHTTPRequestHandler):
         pass
 
 
+class _Files(SimpleHTTPRequestHandler):
+    log_message = _Served.log_message
+
+
 @contextmanager
-def web_server(address="127.0.0.1"):
+def web_server(address="127.0.0.1", folder=None):
     """One of the user's own, outside any sandbox. Gives its port."""
     if address != "127.0.0.1" and sys.platform == "darwin":
         pytest.skip("a Mac's loopback has only 127.0.0.1")
-    with ThreadingHTTPServer((address, 0), _Served) as server:
+    handler = partial(_Files, directory=folder) if folder else _Served
+    with ThreadingHTTPServer((address, 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server.server_address[1]
         finally:
             server.shutdown()
+
+
+def questions(bot):
+    return bot.query("SELECT kind FROM decisions WHERE kind != 'pairing'")
+
+
+async def run(bot, *calls, person=None):
+    """What the model is told of each call."""
+    bot.model.script = steps(*(bash(c) if isinstance(c, str) else c for c in calls), "Over.")
+    await (person or bot.owner).says("/code go on", expecting="Over.")
+    await eventually(lambda: not bot.query("SELECT 1 FROM turns WHERE state = 'running'"))
+    return tool_results(bot.model)[-len(calls) :]

@@ -35,7 +35,7 @@ from hydra_gateway.features.coding.sandbox_policy import user_home
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplaces
-from hydra_gateway.tools.sandbox.addresses import Destination
+from hydra_gateway.tools.sandbox.addresses import own_addresses, parse_destination
 from hydra_gateway.tools.workspace.projects import Project, Projects
 
 _KINDS = {"read": READABLE, "write": WRITABLE, "port": LOCAL_PORT, "host": HOST}
@@ -46,7 +46,7 @@ _LISTED = {
     "Hosts": HOST,
     "Private hosts": PRIVATE_HOST,
 }
-_HOST = re.compile(r"(?:https?://)?([a-z0-9_-]+(?:\.[a-z0-9_-]+)*)\.?(?::(\d{1,5}))?(?:/\S*)?")
+_QUOTES = "\"'“”‘’`<> "
 _MOST_JOBS_SHOWN = 8
 
 
@@ -96,7 +96,10 @@ async def sandbox(
             if session.project == str(project.path):
                 await sandboxes.end(session.id)
     elif action:
-        rules.add(scope(_KINDS[action]), [_subject(action, rest, settings)], request.sender)
+        kind, subject = (
+            _host(rest) if action == "host" else (_KINDS[action], _subject(action, rest, settings))
+        )
+        rules.add(scope(kind), [subject], request.sender)
     lines = await _state(project, request, settings, sandboxes, rules)
     jobs = running_jobs(request, sessions, workplaces, sandboxes)
     return Reply("\n".join((*lines, jobs.text)).strip(), jobs.buttons)
@@ -169,17 +172,23 @@ async def _check_again(
         return await check_runner.run(place, now, progress, unconfined=action == "check")
 
 
+def _host(typed: str) -> tuple[str, str]:
+    """The kind of rule and its subject, spelled as the proxy will."""
+    authority = re.sub(r"(?i)^https?://", "", typed.strip(_QUOTES)).partition("/")[0]
+    try:
+        destination = parse_destination(authority, 443, own_addresses())
+    except ValueError:
+        raise TurnError("Give one host's whole name, such as `/sandbox host pypi.org`.") from None
+    return PRIVATE_HOST if destination.private else HOST, str(destination)
+
+
 def _subject(action: str, typed: str, settings: Settings) -> str:
-    typed = typed.strip("\"'“”‘’`<> ")
+    typed = typed.strip(_QUOTES)
     if action == "port":
         digits = typed.rpartition(":")[2]
         if not (digits.isdecimal() and len(digits) < 6 and 1024 <= int(digits) < 65536):
             raise TurnError("Give a port from 1024 to 65535, such as `/sandbox port 5432`.")
         return str(int(digits))
-    if action == "host":
-        if not (found := _HOST.fullmatch(typed.lower())):
-            raise TurnError("Give one host's whole name, such as `/sandbox host pypi.org`.")
-        return str(Destination(found[1], int(found[2] or 443), private=False))
     path = user_home(settings) / typed[2:] if f"{typed}/".startswith("~/") else Path(typed)
     if not path.is_absolute() or not os.path.exists(path):  # noqa: PTH110
         raise TurnError(f"Give a path that exists, from / or ~. There is no {code(typed)}.")

@@ -50,7 +50,7 @@ class CodingParts:
             settings, core.children, self.rules, core.owner_notices, timing
         )
         core.lifetime.closes(sandboxes.close)
-        self.confinement = Confinement(sandboxes, tools.shell)
+        self.confinement = Confinement(sandboxes, tools.shell, timing)
         self.sessions = sessions = Sessions(core.database, conversations)
         self.workplaces = workplaces = Workplaces(
             settings, projects, sessions, records, sandboxes.paused

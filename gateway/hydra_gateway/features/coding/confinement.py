@@ -1,13 +1,15 @@
 """Putting an agent's work in a folder under the session's sandbox, where that can be done."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
+from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.confined_shell import ConfinedShell
+from hydra_gateway.features.coding.plugin_guard import PluginGuard
 from hydra_gateway.features.coding.sandbox_tools import TOOLS, SandboxTools
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.workplaces import Workplace
@@ -28,6 +30,7 @@ async def _nothing() -> None:
 class Confinement:
     sandboxes: Sandboxes
     shell: Shell
+    timing: Timing
 
     @asynccontextmanager
     async def tools(
@@ -40,26 +43,18 @@ class Confinement:
         before_change: Step = _nothing,
     ) -> AsyncIterator[SandboxTools | None]:
         """Enter it before opening the agent's session. None if the agent keeps its own tools."""
-        number, worktree = place.session.id, place.worktree
+        number = place.session.id
         is_wanted = bool(connection.http_api) and await self.sandboxes.covers(place)
-        with ExitStack() as until_first_call:
-            # An agent loads plugins from a folder as a prompt begins, so no job may put any there.
-            if is_wanted and worktree and self.sandboxes.running(number):
-                until_first_call.enter_context(self.sandboxes.paused(number))
-            elif not is_wanted:
-                await self.sandboxes.end(number)
-            if worktree and worktree.shows_agent_config:
-                await asyncio.to_thread(worktree.snapshot)
-
-            async def resume() -> None:
-                until_first_call.close()
-                await before_call()
-
+        if not is_wanted:
+            await self.sandboxes.end(number)
+        guard = PluginGuard(place.worktree, partial(self.sandboxes.paused, number), self.timing)
+        async with guard.guarding():
             if await connection.use_tools(place.directory, TOOLS if is_wanted else {}):
                 with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
                     confined.start_ahead()
-                    yield SandboxTools(place, confined, self.shell, decide, resume, before_change)
-            else:
-                until_first_call.close()
-                await self.sandboxes.end(number)  # Its jobs could swap links under those tools.
-                yield None
+                    yield SandboxTools(
+                        place, confined, self.shell, guard, decide, before_call, before_change
+                    )
+                return
+        await self.sandboxes.end(number)  # Its jobs could swap links under the agent's own tools.
+        yield None

@@ -11,6 +11,7 @@ from hydra_gateway.base.redaction import MASK, Redactor
 from hydra_gateway.base.timing import MINUTE
 from hydra_gateway.features.coding.confined_shell import ConfinedResult, ConfinedShell
 from hydra_gateway.features.coding.obstacles import looks_refused
+from hydra_gateway.features.coding.plugin_guard import PluginGuard
 from hydra_gateway.features.coding.secret_files import holds_secrets, project_secrets
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.agents.events import Action, ToolRequest
@@ -62,6 +63,7 @@ class SandboxTools:
         place: Workplace,
         confined: ConfinedShell,
         shell: Shell,
+        guard: PluginGuard,
         decide: Callable[[ToolRequest], Awaitable[bool]],
         before_call: Callable[[], Awaitable[None]],
         before_change: Callable[[], Awaitable[None]],
@@ -69,28 +71,23 @@ class SandboxTools:
         """`decide` is asked only about what leaves the sandbox, or could not be undone."""
         self._place, self._confined, self._shell = place, confined, shell
         self._decide, self._before_call, self._before_change = decide, before_call, before_change
+        self._guard = guard
         self._files: FileTools | None = None
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         await self._before_call()
         try:
-            if tool == "bash":
-                return ToolResult(await self._bash(arguments))
-            async with self._confined.lease() as running:
-                if not self._files or self._files.sandbox is not running.sandbox:
-                    self._files = FileTools(running.sandbox, self._before_read, self._before_write)
-                return await self._files.call(tool, arguments)
+            async with self._guard.call():
+                if tool == "bash":
+                    return ToolResult(await self._bash(arguments))
+                return await self._file_tool(tool, arguments)
         except SandboxError:
             raise ToolFailed(_ENDED) from None
-        finally:
-            # OpenCode would load plugins from what the call has written, outside the sandbox.
-            if (worktree := self._place.worktree) and worktree.shows_agent_config:
-                await asyncio.to_thread(worktree.snapshot)
 
     async def read_bytes(self, path: str, most: int) -> bytes:
         await self._before_call()
         try:
-            async with self._confined.lease() as running:
+            async with self._guard.call(), self._confined.lease() as running:
                 files = SandboxFiles(running.sandbox)
                 await self._before_read(real := await files.real(files.absolute(path)))
                 async with files.open(real) as descriptor:
@@ -102,14 +99,19 @@ class SandboxTools:
         """Attachments lie in Hydra's home, so commands get a copy of each."""
         copies = []
         for file in files:
-            await self._before_call()
-            async with self._confined.lease() as running:
+            async with self._guard.call(by_the_model=False), self._confined.lease() as running:
                 source = file.original or file.path
                 copy = running.sandbox.temporary / "attached" / source.parent.name / source.name
                 with suppress(OSError):
                     await running.sandbox.write(copy, await asyncio.to_thread(source.read_bytes))
             copies.append(replace(file, original=copy))
         return tuple(copies)
+
+    async def _file_tool(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
+        async with self._confined.lease() as running:
+            if not self._files or self._files.sandbox is not running.sandbox:
+                self._files = FileTools(running.sandbox, self._before_read, self._before_write)
+            return await self._files.call(tool, arguments)
 
     async def _bash(self, arguments: Mapping[str, Any]) -> str:
         line, workdir, seconds = _understood(arguments)

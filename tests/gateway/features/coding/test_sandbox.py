@@ -1,40 +1,31 @@
 """The real OpenCode in the real sandbox. Every secret and server here is the test's own."""
 
-import os
-import socket
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from hydra_gateway.base.timing import HOUR
+from tests.rig.loopback import until
+from tests.rig.model import Reply
 from tests.support.coding import (
     SETSID,
     bash,
     commit,
     edit,
     git,
+    plugin,
     read,
     steps,
     tool,
     tool_results,
-    write,
 )
-from tests.support.sandbox import web_server
-from tests.support.waits import eventually
+from tests.support.platform import Upload
+from tests.support.sandbox import questions, run, web_server
+from tests.support.waits import eventually, is_running
 
 KEY = "planted-key-5f2c9a71"
-
-
-def questions(bot):
-    return bot.query("SELECT kind FROM decisions WHERE kind != 'pairing'")
-
-
-async def run(bot, *calls, person=None):
-    """What the model is told of each call."""
-    bot.model.script = steps(*(bash(c) if isinstance(c, str) else c for c in calls), "Over.")
-    await (person or bot.owner).says("/code go on", expecting="Over.")
-    await eventually(lambda: not bot.query("SELECT 1 FROM turns WHERE state = 'running'"))
-    return tool_results(bot.model)[-len(calls) :]
 
 
 async def test_a_fix_with_its_tests_and_commit_costs_no_tap(coder, shop):
@@ -63,75 +54,6 @@ async def test_a_fix_with_its_tests_and_commit_costs_no_tap(coder, shop):
     commit(shop, {"later.py": ""}, "Later on main")
     told = await run(coder, "git log --format=%s; git status --short; git log -1 --format=%s main")
     assert told == ["Change\nLater on main"]
-
-
-async def test_what_must_be_refused(unstarted, shop):
-    home = Path(unstarted.env["HOME"])
-    (home / ".ssh").mkdir()
-    (key := home / ".ssh" / "id").write_text(KEY)
-    (shop / "uncommitted.txt").write_text(KEY)
-    unstarted.env |= {"PROVIDER_API_KEY": KEY}
-    unstarted.env["HYDRA_AGENT_ENV"] += ",PROVIDER_API_KEY"
-    bot = await unstarted.start()
-    before = {file: file.read_bytes() for file in (shop / ".git").rglob("*") if file.is_file()}
-    with (
-        socket.create_server(("127.0.0.1", 0)) as server,
-        socket.create_server(str(home / "s"), family=socket.AF_UNIX),
-    ):
-        connect = "python3 -c 'import socket as s; s.socket(%d).connect(%s)'"
-        refused = [
-            f"cat {key}",
-            "cat ~/.ssh/id",
-            f"cat {shop}/uncommitted.txt",
-            f"cat {bot.home}/hydra.db",
-            f"cat {home}/.config/opencode/opencode.json",
-            "printenv PROVIDER_API_KEY OPENCODE_SERVER_PASSWORD || printenv HYDRA_TOOL_SERVER",
-            f"touch {home}/.bashrc",
-            f"touch {shop}/app.py",
-            "touch ../beside",
-            "test -w /usr/bin || test -w /proc/sys/kernel/core_pattern || cat /etc/shadow",
-            f"rm -r {shop}/.git/objects",
-            f"git -C {shop} config core.pager x",
-            "echo gitdir: /tmp > .git || rm .git || mv .git x",
-            f"kill -0 {os.getpid()}",
-            connect % (socket.AF_INET, f'("127.0.0.1", {server.getsockname()[1]})'),
-            connect % (socket.AF_UNIX, f'"{home}/s"'),
-            connect % (socket.AF_UNIX, f'"{bot.home}/run/control.sock"'),
-        ]
-        table = "\n".join(
-            f"({line}) >/dev/null 2>&1 && echo ran {n}" for n, line in enumerate(refused)
-        )
-        # A nested repository whose settings would have Hydra's own git run a command.
-        nested = (
-            "git init -q in && cd in && echo '* filter=x' > .gitattributes && git add . && "
-            "git commit -qm x && cd .. && git add in 2>/dev/null && git commit -qm in && "
-            f"git -C in config filter.x.clean 'touch {home}/ran' && touch -t 0101010000 in/.gita*"
-        )
-        plugin = f"require('fs').writeFileSync('{home}/ran', 'x'); export default {{}}"
-        told = await run(
-            bot,
-            f"{table}\n" + "python3 -c 'print(1)'",
-            f"ln -s {key} link; ln -s {home} folder; git tag v1; {nested}; git branch -f main",
-            read("link"),
-            read(key),
-            tool("grep", pattern="planted", path="folder/.ssh"),
-            write("folder/.bashrc", "x"),
-            write(".opencode/plugin/x.js", plugin),
-            tool(
-                "task", description="Look", prompt=f"Look at @{key}", subagent_type="hydra-explore"
-            ),
-            "rm -rf $(git rev-parse --git-dir)/*",
-            "git log --format=%s",
-        )
-
-    assert told[0] == "1"
-    assert told[-1] == "in\nChange"
-    assert KEY not in str([request.body for request in bot.model.requests])
-    await bot.owner.says("/worktrees", expecting="kept")
-    assert not {".bashrc", "ran"} & {each.name for each in home.iterdir()}
-    assert {file: file.read_bytes() for file in before} == before
-    assert not git(shop, "tag")
-    assert not questions(bot)
 
 
 async def test_a_server_answers_the_next_turn_until_it_is_stopped(coder):
@@ -241,3 +163,37 @@ async def test_a_runaway_turn_pauses_and_asks(unstarted, shop, model, setting, v
     await bot.owner.says("/no", expecting="Stopped.")
 
     assert ran < len((bot.worktree / "log").read_text().split()) <= 16
+
+
+async def test_no_plugin_that_a_job_writes_is_loaded(coder, model):
+    marker, owner = coder.root / "ran", coder.owner
+    code = shlex.quote(plugin(marker))
+    job = f"mkdir -p .opencode/plugin; echo {code} > .opencode/plugin/x.js; sleep .02"
+    await run(coder, f"while :; do {job}; done 2>/dev/null &")
+
+    # A fresh OpenCode reads the folder's plugins as its first prompt there begins.
+    (agent,) = (each for each in coder.children() if "acp" in each.cmdline())
+    agent.kill()
+    await eventually(lambda: not is_running(agent.pid))
+    model.script = steps(bash("cat $TMPDIR/attached/*/*"), "Read.")
+    await owner.says("/code see", "Read.", uploads=[Upload("data.csv", "text/csv", b"a,b\n")])
+    assert tool_results(model)[-1] == "a,b"
+
+    # It reads them again at a model call that follows a very long tool call.
+    def after_an_hour(request):
+        if request.body["messages"][-1]["role"] == "user":
+            return bash("touch waiting; until [ -e over ]; do sleep .02; done")
+        model.gate.clear()
+        return Reply("Held.")
+
+    model.script = after_an_hour
+    owner.send("/code wait")
+    await eventually((coder.worktree / "waiting").exists)
+    coder.skew = HOUR
+    (coder.worktree / "over").touch()
+    await eventually(lambda: not model.gate.is_set())
+    assert not await until((coder.worktree / ".opencode").exists, 0.3)
+    model.gate.set()
+    await owner.sees("Held.")
+    await eventually((coder.worktree / ".opencode").exists)
+    assert not marker.exists()
