@@ -1,14 +1,16 @@
 import contextlib
 import gc
+from dataclasses import replace
 
 import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.rig.github import GitHub
 from tests.rig.model import Model, Reply, content_of
 from tests.rig.telegram import Telegram
 from tests.support.bot import Bot
-from tests.support.coding import give_opencode, make_repository
+from tests.support.coding import git, give_opencode, make_repository
 from tests.support.workflows import give_quick_agent
 
 pytest_plugins = ["tests.support.stage", "tests.support.desktop.x11", "tests.support.desktop.mac"]
@@ -102,3 +104,14 @@ async def coder(unstarted, shop):
 @pytest.fixture
 async def quick_coder(unstarted, quick_shop):
     return await unstarted.start()
+
+
+@pytest.fixture
+async def github(unstarted, repository):
+    """A loopback GitHub, which is the repository's `origin`."""
+    async with GitHub(unstarted.root / "github") as github:
+        git(unstarted.root, "clone", "--quiet", "--bare", repository, github.bare)
+        git(repository, "remote", "add", "origin", github.clone_url)
+        unstarted.env |= {"GITHUB_TOKEN": github.token, "GITHUB_API_URL": github.url}
+        unstarted.timing = replace(unstarted.timing, ci_poll=0.05)
+        yield github

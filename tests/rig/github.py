@@ -88,6 +88,8 @@ class GitHub(LoopbackServer):
             limit = {"message": "API rate limit exceeded"}
             return web.json_response(limit, status=403, headers=self.refusals.pop(0))
         match request.method, path.split("/"):
+            case "GET", [""]:
+                return web.json_response({"default_branch": "main"})
             case "POST", ["pulls"]:
                 return self._create(await request.json())
             case "GET", ["pulls"]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hydra_channels.escapes import block, code, escape
 from hydra_channels.protocol import File
-from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.redaction import Redactor, masked_notice
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
@@ -21,9 +20,10 @@ from hydra_gateway.features.coding.permission_request import inside
 from hydra_gateway.features.coding.result_cards import publish_button
 from hydra_gateway.features.coding.second_opinion import SecondOpinion
 from hydra_gateway.features.coding.secret_files import holds_secrets
+from hydra_gateway.features.coding.session_change import SessionChange
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.workspace import diffs
-from hydra_gateway.tools.workspace.worktree import Snapshot
+from hydra_gateway.tools.workspace.merges import named
 
 _PICTURES = (".png", ".jpg", ".jpeg")
 _PICTURED_BYTES = 100_000
@@ -40,50 +40,48 @@ async def diff(
     request: Request, progress: Progress, workplaces: Workplaces, redactor: Redactor, outbox: Outbox
 ) -> Reply | str:
     """Committed or not, new files too: a summary, a picture, and the patch as a file."""
+    numbers = request.numbers(2)
     place = workplaces.current(
-        request.conversation, request.role, *request.numbers(1), replied=request.chosen_session
+        request.conversation, request.role, *numbers[:1], replied=request.chosen_session
     )
     worktree, most = place.in_git(), outbox.limits(request.address).upload_bytes
-    masked: list[str] = []
+    git, change, notes = worktree.checkout(), await asyncio.to_thread(place.change), ""
+    card = place.shown.on_card(numbers[1]) if numbers[1:] else None
+    if card and card[1] != change.now.tree:  # A button shows what its own card described.
+        notes = f"\nThat is as of that card. /diff shows it as it is now: {change.totals}."
+        then = await asyncio.to_thread(diffs.changes, git, *card)
+        change = SessionChange(card[0], change.now._replace(tree=card[1]), then)
+    if not change.files:
+        return f"{place.label}: no changes.{notes}"
 
-    def gather() -> tuple[Snapshot, list[diffs.FileChange], list[File]]:
+    def gather() -> tuple[list[File], list[str], str]:
         from hydra_gateway.tools.workspace.diff_picture import draw_patch
 
-        now = worktree.snapshot()
-        git, trees = worktree.checkout(), (place.base_of(now), now.tree)
-        if not (changed := diffs.changes(git, *trees)):
-            return now, [], []
-        patch = redactor.clean_bytes(original := diffs.patch(git, *trees))
+        whole, left_out = diffs.patch(git, change.base, change.now.tree, 4 * most)
+        if not (patch := redactor.clean_bytes(whole)):
+            return [], left_out, ""
         picture = draw_patch(patch[:_PICTURED_BYTES].decode(errors="replace"))
         name = worktree.branch.replace("/", "-")
-        if patch != original:
-            masked.append(masked_notice(f"{name}.patch"))
-        return (
-            now,
-            changed,
-            [
-                File(f"{name}.png", picture, True),
-                *_in_pieces(f"{name}.patch", patch, most),
-            ],
-        )
+        masked = masked_notice(f"{name}.patch") if patch != whole else ""
+        pieces = _in_pieces(f"{name}.patch", patch, most)
+        return [File(f"{name}.png", picture, True), *pieces], left_out, masked
 
-    now, changed, files = await asyncio.to_thread(gather)
-    if not changed:
-        return f"{place.label}: no changes."
-    summary = f"{place.label}: {diffs.totals(changed)}\n{diffs.listing(changed)}"
-    buttons = [publish_button(place, now)]
+    files, left_out, masked = await asyncio.to_thread(gather)
+    if not notes:
+        place.shown.add(change)
+    if left_out:
+        notes += f"\nToo large to send, and left out of the patch: {named(left_out)}."
+    buttons = [publish_button(place, change.now)]
     if request.role is Role.OWNER:
-        buttons.append(place.button("Merge", "merge", now))
+        buttons.append(place.button("Merge", "merge", change.now))
     for file in files:
         progress.tell(Reply(file=file))
-    return Reply(summary, tuple(buttons), "".join(masked))
+    return Reply(f"{place.label}: {change.summary}{notes}", tuple(buttons), masked)
 
 
 def _in_pieces(name: str, data: bytes, most: int) -> list[File]:
     if len(data) <= most:
         return [File(name, data)]
-    if len(data) > 5 * most:
-        raise TurnError(f"The patch is {len(data) // 2**20} MB, too much to send. Try /terminal.")
     return [
         File(f"{name}.{at // most + 1}", data[at : at + most]) for at in range(0, len(data), most)
     ]

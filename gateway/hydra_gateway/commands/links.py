@@ -148,7 +148,6 @@ async def handoff(
 def _change_in(place: Workplace) -> str:
     if not place.worktree or not place.worktree.exists:
         return ""
-    now = place.worktree.snapshot()
-    changed = diffs.changes(place.worktree.checkout(), place.base_of(now), now.tree)
+    changed = place.change().files
     failed = " Its last check failed." if place.session.failure else ""
     return (f"{diffs.totals(changed)}." if changed else "No changes yet.") + failed

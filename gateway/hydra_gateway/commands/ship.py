@@ -3,22 +3,21 @@
 import asyncio
 from dataclasses import replace
 
-from hydra_channels.escapes import code, escape, shorten
+from hydra_channels.escapes import escape, shorten
 from hydra_channels.protocol import Button
 from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
-from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.merger import Merger
 from hydra_gateway.features.coding.publisher import Publisher
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
-from hydra_gateway.tools.workspace import cleanup, merges
-from hydra_gateway.tools.workspace.git import GitError
+from hydra_gateway.tools.workspace import cleanup
+from hydra_gateway.tools.workspace.git import GitError, readable
 from hydra_gateway.workflows.records import RESUMABLE, RunRecords
 
 
@@ -36,47 +35,23 @@ async def pr(
     request goes to an owner."""
     if len(request.text.split()) not in (0, 2):  # Two numbers are a button's.
         return "Send /pr by itself. To work on a pull request, write `PR #12` in a message."
-    async with workplaces.between_turns(progress, *request.numbers(2)) as place:
-        return await publisher.publish(place, progress)
+    async with workplaces.between_turns(progress, *(numbers := request.numbers(2))) as place:
+        return await publisher.publish(place, progress, *numbers[1:])
 
 
 @command("merge", summary="Merge the work into your checkout", role=Role.OWNER, everyday=True)
 async def merge(
-    request: Request,
-    progress: Progress,
-    workplaces: Workplaces,
-    publisher: Publisher,
-    checkpoints: Checkpoints,
-    turns: Turns,
+    request: Request, progress: Progress, workplaces: Workplaces, merger: Merger, turns: Turns
 ) -> str:
     """It commits what is uncommitted, and refuses if the merge would overwrite local work."""
-    async with workplaces.between_turns(progress, *request.numbers(2)) as place:
-        worktree, message = place.in_git(), publisher.commit_message(place)
-        git = worktree.checkout()
-        target = await asyncio.to_thread(git.branch)
-        if not target:
-            return "Your checkout is not on a branch. Check one out, then /merge again."
-        if target != place.session.base_branch:
-            text = f"Your checkout is on {code(target)}, which is not where this work began."
-            options = (Option("yes", "Merge into it"), Option(NO, "Cancel"))
-            await progress.confirm(Question("merge", text, options, target), "Nothing was merged.")
-        tip = await asyncio.to_thread(merges.commit_all, worktree, message)
-        result = await asyncio.to_thread(merges.merge_into_checkout, worktree, tip)
-        if result is True:
-            return f"Merged {code(worktree.branch)} into {code(target)}."
-        if result is False:
-            return f"{code(target)} has all of this work already."
-        text = f"Nothing was merged: {merges.named(result.files)} conflict with {code(target)}."
-        options = (Option("yes", "Have the agent resolve"), Option(NO, "Leave it"))
-        await progress.confirm(Question("conflict", text, options), "Left as it is.")
-        async with checkpoints.recording(place, progress.turn.id) as before_change:
-            await before_change()
-        files = await asyncio.to_thread(
-            merges.merge_into_worktree, worktree, result.theirs, message
-        )
+    async with workplaces.between_turns(progress, *(numbers := request.numbers(2))) as place:
+        result = await merger.merge(place, progress, *numbers[1:])
+        if isinstance(result, str):
+            return result
         task = (
-            f"{target} has been merged into this branch, with conflicts in: {', '.join(files)}. "
-            "Edit those files to keep what both sides meant, and remove every conflict marker."
+            f"{result.target} has been merged into this branch, with conflicts in: "
+            f"{', '.join(map(readable, result.files))}. Edit those files to keep what both sides "
+            "meant, and remove every conflict marker."
         )
         turn = replace(request, text=task).as_turn(Route.CODE)
         turns.submit(replace(turn, session_id=place.session.id))

@@ -12,6 +12,7 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.coding.checkpoints import Checkpoint, Checkpoints
+from hydra_gateway.features.coding.result_cards import whole_session
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import diffs
@@ -60,7 +61,9 @@ async def rollback(
         news = f"The user rolled back your last changes to these files:\n{diffs.listing(changed)}"
         sessions.tell_agent(place.session, news)
         redo = Button("Redo", f"/redo {place.session.id}")
-        return Reply(f"Rolled back {diffs.totals(changed)}.\n{diffs.listing(changed)}", (redo,))
+        left = whole_session(await place.change_for_card(), [])
+        text = f"Rolled back {diffs.totals(changed)}.\n{diffs.listing(changed)}{left}"
+        return Reply(text, (redo,))
 
 
 @command("redo", summary="Bring back what was just undone", role=Role.MEMBER)
@@ -83,7 +86,8 @@ async def redo(
         changed = await _changes(place, now.tree, checkpoint.undone_from.tree)
         news = f"The user brought back the changes that were rolled back:\n{diffs.listing(changed)}"
         sessions.tell_agent(place.session, news)
-        return f"Brought back {diffs.totals(changed)}."
+        in_all = whole_session(await place.change_for_card(), changed)
+        return f"Brought back {diffs.totals(changed)}.{in_all}"
 
 
 def _is_theirs(request: Request, records: TurnRecords, *checkpoints: Checkpoint) -> bool:

@@ -8,7 +8,10 @@ from hydra_gateway.app.wiring.tools import ToolParts
 from hydra_gateway.features.coding.agent_choice import AgentChoice
 from hydra_gateway.features.coding.agent_questions import ask_tool
 from hydra_gateway.features.coding.checks import CheckRunner
+from hydra_gateway.features.coding.commit_hooks import CommitHooks
 from hydra_gateway.features.coding.confinement import Confinement
+from hydra_gateway.features.coding.git_programs import GitPrograms
+from hydra_gateway.features.coding.merger import Merger
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
@@ -22,6 +25,7 @@ from hydra_gateway.features.coding.second_opinion import SecondOpinion
 from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.session_states import SessionStates
 from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.shipper import Shipper
 from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
 from hydra_gateway.features.coding.turn_limits import TurnLimits
 from hydra_gateway.features.coding.turn_tools import search_tool
@@ -58,7 +62,8 @@ class CodingParts:
         self.states = SessionStates(sessions, workplaces, checkpoints, records, core.decisions)
         unused = UnusedWorktrees(sessions, workplaces, checkpoints, sandboxes, core.endings, timing)
         core.lifetime.runs(unused.run)
-        self.origins = Origins(settings, projects, workplaces, tools.github)
+        git_programs = GitPrograms(settings, core.facts, workplaces)
+        self.origins = Origins(git_programs, projects, workplaces, tools.github)
         self.session_picker = SessionPicker(
             settings,
             projects,
@@ -103,8 +108,17 @@ class CodingParts:
                 partial(proposal_tools, tasks.proposals, memory.note_proposals, tasks.zones),
             ),
         )
+        hooks = CommitHooks(sandboxes, tools.shell, timing)
+        shipper = Shipper(sessions, checkpoints, records, redactor, hooks, git_programs)
+        self.merger = Merger(shipper, checkpoints, sessions)
         self.publisher = Publisher(
-            self.origins, tools.github, tools.pulls, tools.ci_watches, sessions, records, redactor
+            self.origins,
+            tools.github,
+            tools.pulls,
+            tools.ci_watches,
+            sessions,
+            shipper,
+            tools.analyst,
         )
         self.second_opinion = SecondOpinion(
             settings, agents, self.agent_choice, self.prompt_builder, tools.consent, redactor

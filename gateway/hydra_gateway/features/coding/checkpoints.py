@@ -95,8 +95,7 @@ class Checkpoints:
         self._database.run(checkpoints.delete().filter_by(session_id=place.session.id))
 
     async def keep(self, place: Workplace, snapshot: Snapshot, name: str) -> None:
-        worktree = place.in_git()
-        await asyncio.to_thread(worktree.keep, snapshot, f"refs/{worktree.branch}/{name}")
+        await asyncio.to_thread(place.in_git().keep, snapshot, name)
 
     def undoable(self, place: Workplace, now: Snapshot) -> list[Checkpoint]:
         """The checkpoints of turns that changed a file and are not undone, newest first."""

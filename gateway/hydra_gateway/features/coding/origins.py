@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.settings import Settings
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.git_programs import SSH, GitPrograms
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.forges.github import GitHub
 from hydra_gateway.tools.forges.pulls import repository_of
@@ -35,16 +35,18 @@ class Origin:
 
 @dataclass(frozen=True)
 class Origins:
-    settings: Settings
+    git_programs: GitPrograms
     projects: Projects
     workplaces: Workplaces
     github: GitHub
 
     async def note(self, project: Project) -> None:
         if not self.projects.at(str(project.path)).remote:
+            await self.git_programs.note(project)
             self.projects.change(project, remote=" ".join(await self._addresses(project)) or "none")
 
     async def of(self, project: Project, progress: Progress) -> Origin:
+        await self.note(project)
         addresses = await self._addresses(project)
         if not addresses or not (repository := repository_of(addresses[0])):
             raise TurnError(f"{escape(project.name)} has no remote called `origin` on GitHub.")
@@ -55,11 +57,11 @@ class Origins:
             options = (Option("yes", "Use it"), Option(NO, "Stop"))
             await progress.confirm(Question("origin", text, options, found), "Nothing was sent.")
         self.projects.change(project, remote=found)
-        socket = self.settings.variables.get("SSH_AUTH_SOCK")
-        environment = self.workplaces.git_environment | (
-            {"SSH_AUTH_SOCK": socket} if socket else {}
-        )
-        return Origin(project, repository, addresses[1], environment, self.github.git_config())
+        environment = self.workplaces.git_environment | self.git_programs.variables
+        config = self.github.git_config()
+        if not addresses[1].startswith(("http:", "https:")):
+            config |= await self.git_programs.approved(project, SSH, progress)
+        return Origin(project, repository, addresses[1], environment, config)
 
     async def clones_of(self, repository: str, candidates: list[Project]) -> list[Project]:
         found = []

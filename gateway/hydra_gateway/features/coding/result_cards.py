@@ -11,6 +11,7 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.checks import CheckRunner
+from hydra_gateway.features.coding.session_change import SessionChange
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.agents.events import Mode
 from hydra_gateway.tools.analysis.analyst import Analyst
@@ -47,8 +48,9 @@ class ResultCards:
                     warnings = await looking
                 finally:
                     looking.cancel()
+                in_all = whole_session(await place.change_for_card(now), changed)
                 return Reply(
-                    f"Done. {diffs.totals(changed)}. {price}\n{check.text}{warnings}",
+                    f"Done. {diffs.totals(changed)}. {price}{in_all}\n{check.text}{warnings}",
                     (*check.buttons, *_actions(place, checkpoint.id, now), *shell),
                 )
         elif progress.turn.details.edited and place.project.check:
@@ -79,6 +81,13 @@ class ResultCards:
         return listed + shortfall
 
 
+def whole_session(change: SessionChange, part: list[diffs.FileChange]) -> str:
+    """A line for a card that describes a part of the change, since its buttons act on all."""
+    if change.files == part:
+        return ""
+    return f"\nThe session in all: {change.totals if change.files else 'no changes'}."
+
+
 def publish_button(place: Workplace, seen: Snapshot) -> Button:
     label = f"Push to #{place.session.pull}" if place.session.pull else "Open PR"
     return place.button(label, "pr", seen)
@@ -87,7 +96,7 @@ def publish_button(place: Workplace, seen: Snapshot) -> Button:
 def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:
     undo = Button("Undo", f"/rollback {place.session.id} {checkpoint_id}")
     review = place.button("Review", "review")
-    return place.button("Diff", "diff"), review, undo, publish_button(place, now)
+    return place.button("Diff", "diff", now), review, undo, publish_button(place, now)
 
 
 def _since(worktree: Worktree, before: str) -> tuple[Snapshot, list[diffs.FileChange]]:

@@ -17,6 +17,8 @@ from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.sandbox.shell import Shell
 from hydra_gateway.tools.workspace.agent_config import fingerprint, plugin_files
+from hydra_gateway.tools.workspace.merges import named
+from hydra_gateway.tools.workspace.worktree import Worktree
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,13 @@ class WorkplaceSetup:
             assert place.session.base
             await asyncio.to_thread(worktree.create, place.session.base)
             if place.project.setup:
+                worktree.setup_output.begin((await asyncio.to_thread(worktree.on_disk)).tree)
                 await self._set_up(place, progress)
+                if written := await asyncio.to_thread(_note_setup_output, worktree):
+                    progress.tell(
+                        f"The setup changed {named(written)}. That is left out of this "
+                        "session's work, unless the agent changes it further."
+                    )
             place.session = self.sessions.change(place.session, prepared=True)
         if not worktree.exists:
             raise TurnError("This session's worktree has been deleted. /new starts another.")
@@ -78,3 +86,9 @@ class WorkplaceSetup:
         if outcome.failure:
             output = block(outcome.tail(15, 1200)) if outcome.output else ""
             progress.tell(f"The setup, {code(line)}, {outcome.failure}. Going on anyway.\n{output}")
+
+
+def _note_setup_output(worktree: Worktree) -> list[str]:
+    worktree.keep(after := worktree.on_disk(), "setup")
+    worktree.setup_output.finish(after.tree)
+    return list(worktree.setup_output.files(worktree.checkout()))

@@ -16,7 +16,14 @@ from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import OPEN, State, TurnRecords
+from hydra_gateway.features.coding.session_change import (
+    SessionChange,
+    ShownChanges,
+    base_of,
+    tree_number,
+)
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.projects import Project, Projects
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
@@ -41,9 +48,9 @@ class Workplace:
     def button(self, label: str, command: str, seen: Snapshot | None = None) -> Button:
         """A button that runs a command on this session.
 
-        With `seen`, it works on untrusted code only while that is what its card described.
+        With `seen`, the command can tell whether the files are still as its card described.
         """
-        tree = _tree_number(seen) if seen else ""
+        tree = tree_number(seen.tree) if seen else ""
         return Button(label, f"/{command} {self.session.id} {tree}".strip())
 
     def in_git(self) -> Worktree:
@@ -55,15 +62,22 @@ class Workplace:
         return self.worktree
 
     def base_of(self, now: Snapshot) -> str:
-        """Where the session's own change starts, leaving out what it has merged in. Blocks."""
-        session, git = self.session, self.in_git().checkout()
-        assert session.base
-        if session.base_branch:
-            ours = filter(None, (now.head, now.merging))
-            common = git.maybe("merge-base", f"refs/heads/{session.base_branch}", *ours)
-            if common and git.contains(common, session.base):
-                return common
-        return session.base
+        return base_of(self.session, self.in_git(), now)
+
+    def change(self, now: Snapshot | None = None) -> SessionChange:
+        """Blocks."""
+        worktree = self.in_git()
+        base = self.base_of(now := now or worktree.snapshot())
+        return SessionChange(base, now, diffs.changes(worktree.checkout(), base, now.tree))
+
+    @property
+    def shown(self) -> ShownChanges:
+        return ShownChanges(self.in_git())
+
+    async def change_for_card(self, now: Snapshot | None = None) -> SessionChange:
+        """For a caller that shows it, after which it can be merged or pushed with no question."""
+        self.shown.add(change := await asyncio.to_thread(self.change, now))
+        return change
 
 
 class Workplaces:
@@ -148,12 +162,8 @@ class Workplaces:
         async with self.holding(place):
             if seen is not None and place.worktree and not place.session.trusted:
                 now = await asyncio.to_thread(place.worktree.snapshot)
-                if _tree_number(now) != seen:
+                if tree_number(now.tree) != seen:
                     raise TurnError(
                         "The code has changed since that card. /diff shows it as it is."
                     )
             yield place
-
-
-def _tree_number(snapshot: Snapshot) -> int:
-    return int(snapshot.tree[:12], 16)

@@ -123,6 +123,10 @@ class PrivateGit:
         settings = _IDENTITY | dict(each.partition("\n")[::2] for each in found.split("\0")[:-1])
         copied = {name: common / name for name in _COPIED if (common / name).is_file()}
         files = {self._folder / name: file.read_bytes() for name, file in copied.items()}
+        made = (p for p, e in self._worktree.setup_output.files(git).items() if not e.old.exists)
+        patterns = "".join("\n/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in made)
+        exclude = self._folder / "info/exclude"  # Or `git add -A` would take in the setup's files.
+        files[exclude] = files.get(exclude, b"") + os.fsencode(patterns)
         if settings.pop("core.excludesfile", None):
             with suppress(OSError):
                 theirs = Path(git("config", "--type=path", "core.excludesFile")).read_bytes()

@@ -1,11 +1,16 @@
 """What changed between two trees."""
 
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import add
+from typing import NamedTuple
 
 from hydra_channels.escapes import code
-from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace import trees
+from hydra_gateway.tools.workspace.git import Git, GitError, readable, text_of
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
+_MOST_BYTES = 24 * 2**20
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ def changes(git: Git, old: str, new: str) -> list[FileChange]:
         added, removed, path = field.split("\t", 2)
         path = path or f"{next(fields)} → {next(fields)}"
         counts = (None, None) if added == "-" else (int(added), int(removed))
-        found.append(FileChange(path, *counts))
+        found.append(FileChange(readable(path), *counts))
     return found
 
 
@@ -36,15 +41,38 @@ def deleted(git: Git, old: str, new: str) -> list[str]:
     return git.paths(*_DIFF, "--diff-filter=D", "--name-only", "-z", old, new)
 
 
-def patch(git: Git, old: str, new: str) -> bytes:
-    """The diff, in the form that `git apply` takes."""
-    text = git(*_DIFF, "--patch", "--binary", old, new)
-    return f"{text}\n".encode(errors="surrogateescape")
+class Patch(NamedTuple):
+    data: bytes
+    """In the form that `git apply` takes."""
+    left_out: list[str]
+    """The files that were too large for it."""
+
+
+def patch(git: Git, old: str, new: str, most: int = _MOST_BYTES) -> Patch:
+    new, left_out = _within_size(git, old, new, min(most, _MOST_BYTES))
+    done = git.attempt(*_DIFF, "--patch", "--binary", old, new)
+    if done.returncode:
+        raise GitError("diff-tree", text_of(done.stderr))
+    return Patch(done.stdout, left_out)
 
 
 def readable_patch(git: Git, old: str, new: str) -> str:
-    """The diff as text for a model. Binary files are only named."""
-    return git(*_DIFF, "--patch", old, new).encode(errors="replace").decode()
+    """The diff as text for a model. Binary files and very large ones are only named."""
+    new, left_out = _within_size(git, old, new, _MOST_BYTES)
+    named = "".join(f"\nToo large to show: {path}" for path in left_out)
+    return (git(*_DIFF, "--patch", old, new) + named).encode(errors="replace").decode()
+
+
+def _within_size(git: Git, old: str, new: str, most: int) -> tuple[str, list[str]]:
+    """The new tree, less its largest changes until the rest is `most` bytes. No file is read."""
+    changed = trees.differences(git, old, new)
+    asked = "".join(f"{side.id}\n" for each in changed.values() for side in each)
+    answers = git("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked).splitlines()
+    sizes = [int(each) if each.isdecimal() else 0 for each in answers]
+    by_size = sorted(zip(map(add, sizes[::2], sizes[1::2]), changed, strict=True))
+    so_far = accumulate(size for size, _ in by_size)
+    left_out = [path for (_, path), total in zip(by_size, so_far, strict=True) if total > most]
+    return trees.with_entries(git, new, {path: changed[path].old for path in left_out}), left_out
 
 
 def totals(changed: list[FileChange]) -> str:

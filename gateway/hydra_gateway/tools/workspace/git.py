@@ -16,6 +16,8 @@ _SAFE = {
     "core.alternateRefsCommand": "true",
     "core.splitIndex": "false",
     "core.quotePath": "false",
+    "core.safecrlf": "false",
+    "core.bigFileThreshold": "32m",  # Larger files are streamed, and not compared line by line.
     "commit.gpgSign": "false",
     "log.showSignature": "false",
     "submodule.recurse": "false",
@@ -38,6 +40,7 @@ _ENVIRONMENT = {
 
 class GitError(TurnError):
     def __init__(self, command: str, complaint: str) -> None:
+        complaint = readable(complaint)
         super().__init__(f"`git {command}` failed:\n{block(complaint.strip()[-1500:] or '?')}")
         self.complaint = complaint
 
@@ -63,8 +66,8 @@ class Git:
             raise GitError(arguments[0], text_of(done.stderr or done.stdout))
         return text_of(done.stdout).removesuffix("\n")
 
-    def with_config(self, config: Mapping[str, str]) -> "Git":
-        return Git(self.folder, self._environment, {**self._config, **config})
+    def with_config(self, config: Mapping[str, str], **environment: str) -> "Git":
+        return Git(self.folder, self._environment | environment, {**self._config, **config})
 
     def maybe(self, *arguments: str) -> str | None:
         """Git's output, or None if it fails: for questions that it answers with its exit status."""
@@ -77,6 +80,18 @@ class Git:
 
     def commit_of(self, name: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+
+    def users_setting(self, *arguments: str) -> str | None:
+        """A setting as the user has it, without what Hydra overrides."""
+        done = self._run(("config", "--get", *arguments), "", {})
+        return None if done.returncode else text_of(done.stdout).removesuffix("\n")
+
+    def tree_of(self, commit: str) -> str:
+        return self("rev-parse", f"{commit}^{{tree}}")
+
+    def common_directory(self) -> Path:
+        """The git directory that all of a repository's worktrees share."""
+        return Path(self("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
     def branch(self) -> str | None:
         """The branch that is checked out, if any is."""
@@ -141,3 +156,8 @@ class Git:
 
 def text_of(output: bytes) -> str:
     return output.decode(errors="surrogateescape")
+
+
+def readable(name: str) -> str:
+    """A name from git as text that can be stored and sent, whatever bytes it has."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,112 +1,128 @@
 """Committing a worktree's state, and merging it with other lines of work."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from hydra_channels.escapes import block, code
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.tools.workspace.git import Git, GitError, text_of
-from hydra_gateway.tools.workspace.worktree import HYDRA_IDENTITY, Snapshot, Worktree
+from hydra_gateway.tools.workspace import trees
+from hydra_gateway.tools.workspace.commits import Committer
+from hydra_gateway.tools.workspace.git import Git, GitError, readable
+from hydra_gateway.tools.workspace.state_files import read_state, write_state
+from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-
-
-@dataclass(frozen=True)
-class Conflict:
-    theirs: str
-    files: list[str]
+_checkout_locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
 
 
 def commit_all(worktree: Worktree, message: str) -> str:
-    """Commit what is not committed yet, and return the branch's tip."""
+    """Commit what is not committed yet, and return the branch's tip. Nothing is signed."""
     with worktree.git() as git:
         now = worktree.snapshot()
-        changed = _changed(git, now.head, now.tree)
-        if not changed and not now.merging:
+        if git.tree_of(now.head) == now.tree and not now.merging:
             return now.head
-        _refuse_filtered(git, changed)
-        if now.merging and (marked := _changed(git, now.head, now.tree, "-G^(<{7}|>{7}) ")):
-            raise TurnError(
-                f"Conflict markers remain in {named(marked)}. Have them resolved first."
-            )
-        commit = _commit(git, now, message)
+        refuse_unfit(worktree, now)
+        commit = Committer(git).commit(now.tree, now.commits, message)
         worktree.restore(Snapshot(commit, now.tree))
         return commit
 
 
+def refuse_unfit(worktree: Worktree, now: Snapshot) -> None:
+    """Raise if the uncommitted changes cannot be committed as they are."""
+    with worktree.git() as git:
+        _refuse_filtered(git, list(trees.differences(git, now.head, now.tree)))
+        left = read_state(worktree.state / "conflicts", {}).get(now.head)
+        if now.merging or left:
+            found = trees.differences(git, now.head, now.tree, "-G^(<{7}|>{7}) ")
+            if marked := [name for name in found if now.merging or name in left]:
+                raise TurnError(
+                    f"Conflict markers remain in {named(marked)}. Have them resolved first."
+                )
+
+
 def merge_into_worktree(worktree: Worktree, theirs: str, message: str) -> list[str]:
     """Merge a commit into the worktree. Returns the files that are left with conflict markers."""
-    with worktree.git() as git:
+    git = worktree.checkout()  # A merge looks into submodules, and the worktree's are the agent's.
+    with worktree.git():
         ours = commit_all(worktree, message)
         if git.contains(ours, theirs):
             return []
-        tree, conflicts = _merged_tree(git, ours, theirs)
+        tree, conflicts = trees.merged(git, ours, theirs)
         merged = Snapshot(ours, tree, theirs)
         if git.contains(theirs, ours):
             merged = Snapshot(theirs, tree)
         elif not conflicts:
-            merged = Snapshot(_commit(git, merged, f"Merge {theirs[:10]}"), tree)
+            commit = Committer(git).commit(tree, merged.commits, f"Merge {theirs[:10]}")
+            merged = Snapshot(commit, tree)
         worktree.restore(merged)
         return conflicts
 
 
-def merge_into_checkout(worktree: Worktree, tip: str) -> Conflict | bool:
-    """Merge into the branch that the user has checked out. False if it has it all already."""
+def move_worktree(worktree: Worktree, base: str, onto: str) -> list[str]:
+    """Put the change since `base` on another commit, uncommitted. Returns its conflicts."""
+    with worktree.git():
+        now = worktree.snapshot()
+        tree, conflicts = trees.applied(worktree.checkout(), base, now.tree, onto)
+        worktree.keep(now, f"moved-{now.tree[:8]}")
+        write_state(worktree.state / "conflicts", {onto: conflicts})
+        worktree.restore(Snapshot(onto, tree))
+        return conflicts
+
+
+def merge_into_checkout(worktree: Worktree, tip: str, target: str, committer: Committer) -> bool:
+    """Merge into `target`, which the user has checked out. False if it has it all already."""
     git = worktree.checkout()
-    git_directory = Path(git("rev-parse", "--absolute-git-dir"))
-    if any((git_directory / name).exists() for name in _UNDER_WAY):
-        raise TurnError("Your checkout is in the middle of a merge or rebase. Finish that first.")
-    head = git("rev-parse", "HEAD")
-    if git.contains(head, tip):
-        return False
-    result = tip
-    if not git.contains(tip, head):
-        tree, conflicts = _merged_tree(git, head, tip)
-        if conflicts:
-            return Conflict(head, conflicts)
-        result = _commit(git, Snapshot(head, tree, tip), f"Merge branch '{worktree.branch}'")
-    changed = _changed(git, head, result)
+    with _checkout_locks.setdefault(worktree.repository, threading.RLock()):
+        git_directory = Path(git("rev-parse", "--absolute-git-dir"))
+        if any((git_directory / name).exists() for name in _UNDER_WAY):
+            raise TurnError(
+                "Your checkout is in the middle of a merge or rebase. Finish that first."
+            )
+        head = git("rev-parse", "HEAD")
+        if git.contains(head, tip):
+            return False
+        result, conflicts = tip, list[str]()
+        if not git.contains(tip, head):
+            tree, conflicts = trees.merged(git, head, tip)
+            result = committer.commit(tree, (head, tip), f"Merge branch '{worktree.branch}'")
+        if conflicts or git.branch() != target:
+            raise TurnError("Nothing was merged: your checkout has just changed. /merge again.")
+        with _checked_out(git, head, result):
+            git("update-ref", "-m", f"merge {worktree.branch}", "HEAD", result, head)
+        return True
+
+
+@contextmanager
+def _checked_out(git: Git, old: str, new: str) -> Iterator[None]:
+    """Change a checkout's files from one commit's to another's, and back if the rest fails."""
+    changed = list(trees.differences(git, old, new))
     _refuse_filtered(git, changed)
     _refuse_overwriting_ignored(git, changed)
     git.attempt("update-index", "-q", "--refresh")
     try:
         # Not `git merge`, which takes options and strategies from the configuration.
-        git("read-tree", "-m", "-u", head, result)
+        git("read-tree", "-m", "-u", old, new)
     except GitError as error:
+        if "would be overwritten" not in error.complaint and "not uptodate" not in error.complaint:
+            raise
         raise TurnError(
             "Nothing was merged, because it would overwrite local work in your checkout. "
             f"Commit or stash that, then /merge again.\n{block(error.complaint[-800:])}"
         ) from None
-    git("update-ref", "-m", f"merge {worktree.branch}", "HEAD", result, head)
-    return True
+    try:
+        yield
+    except TurnError:
+        git("read-tree", "-m", "-u", new, old)
+        raise
 
 
 def named(files: Sequence[str]) -> str:
-    return ", ".join(map(code, files[:8])) + (f" and {len(files) - 8} more" if files[8:] else "")
-
-
-def _merged_tree(git: Git, ours: str, theirs: str) -> tuple[str, list[str]]:
-    done = git.attempt(
-        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs
-    )
-    if done.returncode == 129:
-        raise TurnError("Merging needs git 2.38 or newer.")
-    if done.returncode > 1 or not done.stdout:
-        raise GitError("merge-tree", text_of(done.stderr))
-    tree, *conflicts = filter(None, text_of(done.stdout).split("\0"))
-    return tree, conflicts
-
-
-def _commit(git: Git, snapshot: Snapshot, message: str) -> str:
-    identity = {} if git.maybe("var", "GIT_COMMITTER_IDENT") else HYDRA_IDENTITY
-    message = message.replace("\0", "") + "\n"
-    return git("commit-tree", snapshot.tree, *snapshot.parents, stdin=message, **identity)
-
-
-def _changed(git: Git, old: str, new: str, *filters: str) -> list[str]:
-    return git.paths("diff-tree", "-r", "--name-only", "--no-textconv", "-z", *filters, old, new)
+    more = f" and {len(files) - 8} more" if files[8:] else ""
+    return ", ".join(code(readable(name)) for name in files[:8]) + more
 
 
 def _refuse_filtered(git: Git, files: list[str]) -> None:

@@ -29,6 +29,15 @@ class Remote:
             git("fetch", "--quiet", "--no-tags", "--", self._url, f"{ref}:refs/fetched")
             return git("rev-parse", "refs/fetched")
 
+    def tip(self, branch: str) -> str | None:
+        """Fetch a branch. None if the remote has no such branch."""
+        try:
+            return self.fetch(f"refs/heads/{branch}")
+        except GitError as error:
+            if "couldn't find remote ref" in error.complaint:
+                return None
+            raise
+
     def push(self, commit: str, branch: str) -> None:
         """Push a commit to a branch, never with force."""
         with self._bare_repository() as git:
@@ -43,7 +52,7 @@ class Remote:
     @contextmanager
     def _bare_repository(self) -> Iterator[Git]:
         project = Git(self._repository, self._environment)
-        common = Path(project("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        common = project.common_directory()
         with tempfile.TemporaryDirectory(prefix="hydra-git-") as folder:
             Git(Path(folder), self._environment)("init", "--quiet", "--bare", "--template=")
             if (common / "shallow").exists():

@@ -12,12 +12,9 @@ from weakref import WeakValueDictionary
 
 from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
 from hydra_gateway.tools.workspace.git import Git, GitError, text_of
+from hydra_gateway.tools.workspace.setup_output import SetupOutput
+from hydra_gateway.tools.workspace.trees import HYDRA_IDENTITY
 
-HYDRA_IDENTITY = {
-    f"GIT_{who}_{what}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "Hydra"), ("EMAIL", "hydra@localhost"))
-}
 _CONFIG_PATTERNS = tuple(f":(icase){name}" for name in AGENT_CONFIG)
 _locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
 
@@ -30,8 +27,9 @@ class Snapshot(NamedTuple):
     merging: str | None = None
 
     @property
-    def parents(self) -> list[str]:
-        return ["-p", self.head, *(("-p", self.merging) if self.merging else ())]
+    def commits(self) -> list[str]:
+        """The parents that a commit of it would have."""
+        return [self.head, *filter(None, [self.merging])]
 
 
 class Worktree:
@@ -47,6 +45,7 @@ class Worktree:
         self.repository, self.directory, self.branch = repository, directory, branch
         self.state = directory.parent / ".state" / directory.name
         self.environment, self._paused = environment, paused
+        self.setup_output = SetupOutput(self.state)
         self._lock = _locks.setdefault(directory, threading.RLock())
         self._open: Git | None = None
 
@@ -112,6 +111,7 @@ class Worktree:
             if self.state.exists():
                 self._unlock(self.repository / home("rev-parse", "--git-common-dir"))
             self.state.mkdir(parents=True, exist_ok=True)
+            self.setup_output.forget()
             if list(self.directory.glob("*")) == [self.directory / ".git"]:
                 (self.directory / ".git").unlink()  # What it names may be half made.
             if not home.commit_of(f"refs/heads/{self.branch}"):
@@ -131,7 +131,12 @@ class Worktree:
         return bool(self._agent_config())
 
     def snapshot(self) -> Snapshot:
-        """Record the present state.
+        with self.git() as git:
+            now = self.on_disk()
+            return now._replace(tree=self.setup_output.left_out(git, now.tree, now.commits))
+
+    def on_disk(self) -> Snapshot:
+        """The present state, with what the setup wrote.
 
         It uses an index of its own, so that what the agent has staged stays as it is.
         """
@@ -180,12 +185,12 @@ class Worktree:
         self.restore(Snapshot(git("rev-parse", "HEAD"), git("write-tree", GIT_INDEX_FILE=index)))
         Path(index).unlink()
 
-    def keep(self, snapshot: Snapshot, ref: str) -> None:
-        with self.git() as git:
-            commit = git(
-                "commit-tree", snapshot.tree, *snapshot.parents, "-m", ref, **HYDRA_IDENTITY
-            )
-            git("update-ref", ref, commit)
+    def keep(self, snapshot: Snapshot, name: str) -> None:
+        """Keep it from git's garbage collection, under a ref of this worktree's."""
+        git, ref = self.checkout(), f"refs/{self.branch}/{name}"
+        parents = (word for each in snapshot.commits for word in ("-p", each))
+        commit = git("commit-tree", snapshot.tree, *parents, "-m", ref, **HYDRA_IDENTITY)
+        git("update-ref", ref, commit)
 
     def restore(self, wanted: Snapshot) -> None:
         """Put the worktree back to a snapshot.
@@ -194,9 +199,10 @@ class Worktree:
         """
         with self.git() as git:
             self._unlock(self.git_directory.parents[1], self.git_directory)
-            if (tree := self.snapshot().tree) != wanted.tree:
-                git("read-tree", "--reset", "-u", wanted.tree, GIT_INDEX_FILE=self._own_index())
-                self._bring_back_ignored(git, tree, wanted.tree)
+            files = self.setup_output.put_back(git, wanted.tree, wanted.commits)
+            if (tree := self.on_disk().tree) != files:
+                git("read-tree", "--reset", "-u", files, GIT_INDEX_FILE=self._own_index())
+                self._bring_back_ignored(git, tree, files)
             shutil.copy2(self._own_index(), self.git_directory / "index.hydra")
             (self.git_directory / "index.hydra").replace(self.git_directory / "index")
             # Never through HEAD: the agent may have checked out one of the user's branches.

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.result_cards import publish_button
+from hydra_gateway.features.coding.result_cards import publish_button, whole_session
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.check_step import checked_tree
@@ -82,11 +82,12 @@ async def result_card(run: Run, text: str, *buttons: Button, warned: bool = Fals
         else:
             if not warned:
                 lines[0] += await run.uses.result_cards.warnings(place, record.base, now.tree)
-            lines.append(f"{place.label}: {diffs.totals(own.files)}.")
+            in_all = whole_session(await place.change_for_card(now), own.files)
+            lines.append(f"{place.label}: {diffs.totals(own.files)}.{in_all}")
             if own.has_company:
                 lines.append("Other work has changed files there too. The buttons include that.")
             buttons += (
-                place.button("Diff", "diff"),
+                place.button("Diff", "diff", now),
                 place.button("Review", "review"),
                 publish_button(place, now),
                 place.button("Merge", "merge", now),

@@ -2,12 +2,11 @@
 
 import json
 import time
-from dataclasses import replace
 
 import pytest
 
 from hydra_gateway.tools.forges.pulls import Mention, mention_in
-from tests.rig.github import GitHub, check_run
+from tests.rig.github import check_run
 from tests.rig.loopback import until
 from tests.support.coding import (
     bash,
@@ -20,16 +19,6 @@ from tests.support.coding import (
     steps,
     tool_results,
 )
-
-
-@pytest.fixture
-async def github(unstarted, repository):
-    async with GitHub(unstarted.root / "github") as github:
-        git(unstarted.root, "clone", "--quiet", "--bare", repository, github.bare)
-        git(repository, "remote", "add", "origin", github.clone_url)
-        unstarted.env |= {"GITHUB_TOKEN": github.token, "GITHUB_API_URL": github.url}
-        unstarted.timing = replace(unstarted.timing, ci_poll=0.05)
-        yield github
 
 
 def contribute(github, files, branch="feature"):

@@ -8,6 +8,7 @@ import pytest
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.features.coding.session_picker import branch_name
 from hydra_gateway.tools.workspace import cleanup, diffs, merges
+from hydra_gateway.tools.workspace.commits import Committer
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.remote import Remote
 from tests.support.coding import commit, git, make_repository, worktree_of
@@ -34,7 +35,8 @@ def worktree(repository):
 
 
 def merge(worktree):
-    return merges.merge_into_checkout(worktree, merges.commit_all(worktree, "--message $(x)"))
+    tip = merges.commit_all(worktree, "--message $(x)")
+    return merges.merge_into_checkout(worktree, tip, "main", Committer(worktree.checkout()))
 
 
 def test_no_hook_and_no_configured_program_ever_runs(repository, tmp_path):
@@ -61,7 +63,7 @@ def test_no_hook_and_no_configured_program_ever_runs(repository, tmp_path):
 
     worktree_of(repository, "another")
     now = worktree.snapshot()
-    worktree.keep(now, "refs/hydra/work/kept")
+    worktree.keep(now, "kept")
     diffs.patch(worktree.checkout(), now.head, now.tree)
     assert merge(worktree) is True
     remote = Remote(repository, str(bare), worktree.environment, {})
@@ -118,7 +120,7 @@ def test_odd_files_go_through_a_checkpoint_and_a_diff(worktree):
     after = worktree.snapshot()
 
     changed = diffs.changes(worktree.checkout(), before.tree, after.tree)
-    assert {each.path for each in changed} == {*names, "app.py → moved.py"}
+    assert {each.path for each in changed} == {*names[:-1], "\\xff", "app.py → moved.py"}
     worktree.restore(before)
     assert not any((worktree.directory / name).exists() for name in names)
     worktree.restore(after)
