@@ -225,7 +225,9 @@ class SessionPicker:
                 conflicts = await asyncio.to_thread(
                     merges.merge_into_worktree, worktree, head, session.title
                 )
-                self.sessions.change(session, pushed=head)
+                # Someone else's pull request is what the session's change starts from.
+                base = session.base if session.base_branch else head
+                self.sessions.change(session, pushed=head, base=base)
                 left = f" Resolve the conflicts in {', '.join(conflicts)}." if conflicts else ""
                 self.sessions.tell_agent(session, f"New commits were merged in.{left}")
 

@@ -159,6 +159,7 @@ async def test_a_push_never_forces_and_a_new_mention_catches_up(
     assert await until(lambda: not bot.query("SELECT 1 FROM turns WHERE state = 'running'"), 30)
     assert "nothing to roll back" in await bot.owner.says("/undo")  # It would take b.py too.
     await bot.owner.taps("Push to #7", expecting="changed since that card")
+    await bot.owner.says("/diff", expecting="1 file")
     await bot.owner.says("/push", expecting="Pushed to #7")
     assert git(github.bare, "diff", "--name-only", theirs, "feature") == "app.py"
 
