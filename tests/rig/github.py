@@ -99,7 +99,8 @@ class GitHub(LoopbackServer):
             case "GET", ["pulls", number] if int(number) in self.pulls:
                 return web.json_response(self._pull(int(number)))
             case "GET", ["pulls" | "issues", _, "comments" | "reviews"]:
-                return self._page(request, self.comments[path])
+                said = enumerate(self.comments[path], 1)
+                return self._page(request, [{"id": n, **each} for n, each in said])
             case "GET", ["commits", _, "check-runs"] if self.scopes is None:
                 refusal = {"message": "Resource not accessible by personal access token"}
                 return web.json_response(refusal, status=403)
@@ -168,6 +169,7 @@ class GitHub(LoopbackServer):
 def check_run(name, conclusion, summary=""):
     status = "completed" if conclusion else "in_progress"
     return {
+        "id": 1,
         "name": name,
         "status": status,
         "conclusion": conclusion,

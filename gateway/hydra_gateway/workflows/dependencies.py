@@ -24,7 +24,6 @@ from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.files.attachments import Attachments
-from hydra_gateway.tools.forges.pulls import Pulls
 from hydra_gateway.tools.workspace.projects import Projects
 from hydra_gateway.workflows.campaigns import Campaigns
 from hydra_gateway.workflows.records import RunRecords
@@ -44,7 +43,6 @@ class RunDependencies:
     consent: ModelConsent
     analyst: Analyst
     projects: Projects
-    pulls: Pulls
     notes: Notes
     notebook: Notebook
     meter: UsageMeter

@@ -13,7 +13,8 @@ from hydra_gateway.base.timing import Timing
 from hydra_gateway.features.chat.copilot.credentials import LOG_IN
 from hydra_gateway.features.chat.copilot.login import Login, Source, read_login, site_of
 from hydra_gateway.features.chat.copilot.programs import NO_SDK, find, has_sdk, preset_named
-from hydra_gateway.tools.forges.github import GitHub, GitHubError
+from hydra_gateway.tools.forges.api import ForgeApi, github_server
+from hydra_gateway.tools.forges.protocol import ForgeError
 
 _CLASSIC = (
     "COPILOT_GITHUB_TOKEN is a classic token, which Copilot does not take. Make a fine-grained "
@@ -105,10 +106,10 @@ async def _try_login(
 async def _try_token(
     settings: Settings, refused: str, redactor: Redactor, timing: Timing
 ) -> tuple[Finding, set[str] | None]:
-    github = GitHub(settings, redactor, timing)
+    github = ForgeApi(github_server(settings), redactor, timing)
     try:
         account, scopes = await github.account()
-    except GitHubError as error:
+    except ForgeError as error:
         if error.status == 401:
             return fault(refused), None
         if error.status == 403 and not error.wait:  # An app's token belongs to no account.

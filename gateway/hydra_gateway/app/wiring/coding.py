@@ -63,7 +63,7 @@ class CodingParts:
         unused = UnusedWorktrees(sessions, workplaces, checkpoints, sandboxes, core.endings, timing)
         core.lifetime.runs(unused.run)
         git_programs = GitPrograms(settings, core.facts, workplaces)
-        self.origins = Origins(git_programs, projects, workplaces, tools.github)
+        self.origins = Origins(git_programs, projects, workplaces, tools.forges)
         self.session_picker = SessionPicker(
             settings,
             projects,
@@ -73,7 +73,6 @@ class CodingParts:
             workplaces,
             checkpoints,
             self.origins,
-            tools.pulls,
             redactor,
             timing,
         )
@@ -113,8 +112,6 @@ class CodingParts:
         self.merger = Merger(shipper, checkpoints, sessions)
         self.publisher = Publisher(
             self.origins,
-            tools.github,
-            tools.pulls,
             tools.ci_watches,
             sessions,
             shipper,

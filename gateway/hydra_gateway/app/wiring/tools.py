@@ -15,8 +15,7 @@ from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.workers import Workers
 from hydra_gateway.tools.files.attachments import Attachments
 from hydra_gateway.tools.forges.ci_watch import CiWatches
-from hydra_gateway.tools.forges.github import GitHub
-from hydra_gateway.tools.forges.pulls import Pulls
+from hydra_gateway.tools.forges.hosts import Forges
 from hydra_gateway.tools.sandbox.shell import Shell
 from hydra_gateway.tools.workspace.projects import Projects
 
@@ -32,10 +31,9 @@ class ToolParts:
         self.shell = Shell(settings, children, redactor)
         workers = Workers(settings, children, timing)
         self.analyst = Analyst(workers)
-        self.github = GitHub(settings, redactor, timing)
-        self.pulls = Pulls(self.github)
-        self.ci_watches = CiWatches(core.database, self.pulls, core.outbox, core.access, timing)
-        for part in (self.attachments, workers, self.agents, self.github):
+        self.forges = Forges(settings, redactor, timing)
+        self.ci_watches = CiWatches(core.database, self.forges, core.outbox, core.access, timing)
+        for part in (self.attachments, workers, self.agents, self.forges):
             core.lifetime.closes(part.close)
         core.lifetime.runs(self.ci_watches.run)
         core.lifetime.runs(partial(_prune_daily, core.database, self.attachments, timing))

@@ -56,7 +56,6 @@ class WorkflowParts:
             consent=tools.consent,
             analyst=tools.analyst,
             projects=tools.projects,
-            pulls=tools.pulls,
             notes=memory.notes,
             notebook=memory.notebook,
             meter=budgets.meter,

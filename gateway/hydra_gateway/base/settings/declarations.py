@@ -12,6 +12,7 @@ from hydra_gateway.base.settings import parsers
 T = TypeVar("T")
 
 PLATFORM_TOKENS = ("TELEGRAM_BOT_TOKEN", "DISCORD_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")
+NEVER_FOR_AGENTS = (*PLATFORM_TOKENS, "GITHUB_TOKEN", "GITEA_TOKEN")
 
 
 class Part(StrEnum):
@@ -23,6 +24,7 @@ class Part(StrEnum):
     SLACK = "slack"
     VOICE = "voice"
     GITHUB = "github"
+    GITEA = "gitea"
     CHAT = "chat"
     CLAUDE = "claude"
     COPILOT = "copilot"
@@ -117,6 +119,10 @@ class Settings:
     """For pull requests. The agent never sees it."""
     github_url: str = _setting("GITHUB_API_URL", parsers.url, "https://api.github.com", Part.GITHUB)
     """For GitHub Enterprise, such as https://github.example.com/api/v3."""
+    gitea_url: str = _setting("GITEA_URL", parsers.url, "", Part.GITEA)
+    """Your Gitea or Forgejo, such as https://codeberg.org."""
+    gitea_token: str = _setting("GITEA_TOKEN", parsers.key, "", Part.GITEA)
+    """For pull requests there. The agent never sees it."""
 
     # Quick chat
     chat_url: str = _setting("HYDRA_CHAT_BASE_URL", parsers.chat_url, "", Part.CHAT)

@@ -15,7 +15,7 @@ from dotenv.parser import parse_stream
 from hydra_gateway.base.redaction import is_ordinary
 from hydra_gateway.base.settings import parsers
 from hydra_gateway.base.settings.declarations import (
-    PLATFORM_TOKENS,
+    NEVER_FOR_AGENTS,
     Declaration,
     Part,
     Problem,
@@ -26,9 +26,9 @@ DECLARATIONS: dict[str, Declaration] = {
     field.name: field.metadata["declaration"] for field in fields(Settings) if field.metadata
 }
 NAMES = ("HYDRA_HOME", *(declaration.name for declaration in DECLARATIONS.values()))
-_NEVER_FOR_AGENTS = (*PLATFORM_TOKENS, "GITHUB_TOKEN")
 _GO_TOGETHER = (
     (Part.CHAT, ("HYDRA_CHAT_API_KEY",), ("HYDRA_CHAT_BASE_URL", "HYDRA_CHAT_MODEL")),
+    (Part.GITEA, ("GITEA_TOKEN",), ("GITEA_URL",)),
     (Part.SLACK, (), ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")),
 )
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
@@ -159,7 +159,7 @@ def _conflicts(variables: Mapping[str, str], parsed: Mapping[str, Any]) -> Itera
         missing = [name for name in needed if name not in variables]
         if missing and (present := [name for name in (*given, *needed) if name in variables]):
             yield Problem(part, f"{present[0]} also needs {' and '.join(missing)} to be set.")
-    for name in _NEVER_FOR_AGENTS:
+    for name in NEVER_FOR_AGENTS:
         if name in parsed.get("agent_variables", ()):
             refusal = f"HYDRA_AGENT_ENV names {name}, which no agent may have. Take it out."
             yield Problem(Part.CODING, refusal)

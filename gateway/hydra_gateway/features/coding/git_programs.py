@@ -36,11 +36,18 @@ class GitPrograms:
         _, own = await self._configured(project, f"{SSH}|{SIGNING}")
         self.facts.set(programs_fact(str(project.path)), own)
 
-    async def approved(self, project: Project, keys: str, progress: Progress) -> dict[str, str]:
-        """The settings with these keys. An owner is asked about any that came later."""
+    async def approved(
+        self, project: Project, keys: str, progress: Progress | None
+    ) -> dict[str, str]:
+        """The settings with these keys. An owner is asked about any that came later.
+
+        With nobody to ask, there are then none.
+        """
         effective, own = await self._configured(project, keys)
         known = self.facts.get(fact := programs_fact(str(project.path))) or {}
         if new := "\n".join(f"{k} = {v}" for k, v in own.items() if known.get(k) != v):
+            if not progress:
+                return {}
             text = (
                 f"The git settings of {escape(project.name)} name a program that I have not "
                 f"seen there before. It would run outside the sandbox. Was that you?\n{block(new)}"

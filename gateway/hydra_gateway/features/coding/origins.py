@@ -11,8 +11,8 @@ from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.git_programs import SSH, GitPrograms
 from hydra_gateway.features.coding.workplaces import Workplaces
-from hydra_gateway.tools.forges.github import GitHub
-from hydra_gateway.tools.forges.pulls import repository_of
+from hydra_gateway.tools.forges.hosts import Forges, RemoteAddress
+from hydra_gateway.tools.forges.protocol import Forge
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project, Projects
 from hydra_gateway.tools.workspace.remote import Remote
@@ -23,8 +23,10 @@ _LOGIN = re.compile(r"(?<=://)[^/@]*:[^/@]*@|(?<=https://)[^/@]*@")
 @dataclass(frozen=True)
 class Origin:
     project: Project
-    repository: str
-    """`owner/name` on GitHub."""
+    address: RemoteAddress | None
+    """None for a folder."""
+    forge: Forge | None
+    """None on a host that is not set up, where only git works."""
     url: str
     environment: Mapping[str, str]
     config: Mapping[str, str]
@@ -32,13 +34,23 @@ class Origin:
     def remote(self, fork_url: str | None = None) -> Remote:
         return Remote(self.project.path, fork_url or self.url, self.environment, self.config)
 
+    def known_forge(self) -> Forge:
+        if not self.forge:
+            where = code(self.address.host if self.address else self.url)
+            raise TurnError(
+                f"The `origin` of {escape(self.project.name)} is at {where}, where Hydra can only "
+                "fetch and push. If that is a Gitea or Forgejo, set `GITEA_URL`; for GitHub "
+                "Enterprise, `GITHUB_API_URL`."
+            )
+        return self.forge
+
 
 @dataclass(frozen=True)
 class Origins:
     git_programs: GitPrograms
     projects: Projects
     workplaces: Workplaces
-    github: GitHub
+    forges: Forges
 
     async def note(self, project: Project) -> None:
         if not self.projects.at(str(project.path)).remote:
@@ -48,8 +60,8 @@ class Origins:
     async def of(self, project: Project, progress: Progress) -> Origin:
         await self.note(project)
         addresses = await self._addresses(project)
-        if not addresses or not (repository := repository_of(addresses[0])):
-            raise TurnError(f"{escape(project.name)} has no remote called `origin` on GitHub.")
+        if not addresses:
+            raise TurnError(f"{escape(project.name)} has no remote called `origin`.")
         known, found = self.projects.at(str(project.path)).remote, " ".join(addresses)
         if known and known != found:
             shown = " by way of ".join(map(code, dict.fromkeys(addresses)))
@@ -57,17 +69,38 @@ class Origins:
             options = (Option("yes", "Use it"), Option(NO, "Stop"))
             await progress.confirm(Question("origin", text, options, found), "Nothing was sent.")
         self.projects.change(project, remote=found)
+        return await self._origin(project, addresses, progress)
+
+    async def unchanged(self, project: Project) -> Origin | None:
+        """For work that nobody watches. None if there is no `origin`, or it has changed."""
+        addresses = await self._addresses(project) if project.is_repository else ()
+        known = self.projects.at(str(project.path)).remote
+        is_known = addresses and known in ("", " ".join(addresses))
+        return await self._origin(project, addresses, None) if is_known else None
+
+    async def _origin(
+        self, project: Project, addresses: tuple[str, ...], progress: Progress | None
+    ) -> Origin:
         environment = self.workplaces.git_environment | self.git_programs.variables
-        config = self.github.git_config()
+        address = forge = None
+        for written in filter(None, map(RemoteAddress.parse, dict.fromkeys(addresses))):
+            is_alias = not self.forges.at(written)
+            address = (
+                await asyncio.to_thread(written.resolved, environment) if is_alias else written
+            )
+            if forge := self.forges.at(address):
+                break
+        config = self.forges.git_config()
         if not addresses[1].startswith(("http:", "https:")):
             config |= await self.git_programs.approved(project, SSH, progress)
-        return Origin(project, repository, addresses[1], environment, config)
+        return Origin(project, address, forge, addresses[1], environment, config)
 
     async def clones_of(self, repository: str, candidates: list[Project]) -> list[Project]:
         found = []
         for project in candidates:
             addresses = await self._addresses(project) if project.is_repository else ()
-            if addresses and (repository_of(addresses[0]) or "").lower() == repository.lower():
+            parsed = filter(None, map(RemoteAddress.parse, addresses))
+            if any((each.repository or "").lower() == repository.lower() for each in parsed):
                 found.append(project)
         return found
 

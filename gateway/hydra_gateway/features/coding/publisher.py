@@ -16,8 +16,7 @@ from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import listing
 from hydra_gateway.tools.forges.ci_watch import CiWatches
-from hydra_gateway.tools.forges.github import GitHub
-from hydra_gateway.tools.forges.pulls import Pull, Pulls
+from hydra_gateway.tools.forges.protocol import Pull
 from hydra_gateway.tools.workspace.remote import Diverged
 
 _COMMITS_SCANNED = 30
@@ -26,8 +25,6 @@ _COMMITS_SCANNED = 30
 @dataclass(frozen=True)
 class Publisher:
     origins: Origins
-    github: GitHub
-    pulls: Pulls
     ci_watches: CiWatches
     sessions: Sessions
     shipper: Shipper
@@ -36,9 +33,9 @@ class Publisher:
     async def publish(self, place: Workplace, progress: Progress, seen: int | None = None) -> str:
         """Push, and open a pull request if needed. Each step can be repeated after a crash."""
         worktree, session, shipper = place.in_git(), place.session, self.shipper
-        if not self.github.has_token:
-            raise TurnError("Pull requests need GITHUB_TOKEN. /merge works without it.")
         origin, git = await self.origins.of(place.project, progress), worktree.checkout()
+        if (forge := origin.known_forge()).missing_token:
+            raise TurnError(f"Pull requests need {forge.missing_token}. /merge works without it.")
         shipment = await shipper.begin(place, progress, "Push", "Nothing was pushed.")
         assert session.base
         since = await asyncio.to_thread(git.tree_of, session.pushed or session.base)
@@ -66,12 +63,12 @@ class Publisher:
         else:
             await self._push(place, origin, tip, worktree.branch, None)
             title, _, body = shipper.message(replace(place, session=session)).partition("\n\n")
-            pull = await self.pulls.open(origin.repository, worktree.branch, base, title, body)
+            pull = await forge.open_pull(worktree.branch, base, title, body, False)
             self.sessions.change(session, pull=pull.number)
             news = f"Opened #{pull.number}"
             if session.base_branch not in (None, base):
                 shipment.notes.append(f"It is for {code(base)}, as GitHub lacks your branch.")
-        self.ci_watches.add(progress.turn.address, origin.repository, pull.number, tip)
+        self.ci_watches.add(progress.turn.address, forge, pull.number, tip)
         return shipment.answer(f"{news}: {escape(pull.url)}\nI will tell you when CI has finished.")
 
     async def _ask_an_owner(self, shipment: Shipment) -> None:
@@ -86,7 +83,7 @@ class Publisher:
         """The one to push to. Work that goes on after the session's own has ended needs another."""
         if not place.session.pull:
             return None
-        pull = await self.pulls.get(origin.repository, place.session.pull)
+        pull = await origin.known_forge().pull(place.session.pull)
         if not pull.open and pull.head_branch == place.in_git().branch:
             return None
         if not pull.open or pull.fork_url == "":
@@ -100,7 +97,7 @@ class Publisher:
         """The branch that the pull request is for, and its tip on GitHub."""
         if wanted and (tip := await asyncio.to_thread(origin.remote().tip, wanted)):
             return wanted, tip
-        default = str((await self.github.get(f"/repos/{origin.repository}"))["default_branch"])
+        default = await origin.known_forge().default_branch()
         if tip := await asyncio.to_thread(origin.remote().tip, default):
             return default, tip
         raise TurnError(

@@ -22,7 +22,8 @@ from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions, next_target
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
-from hydra_gateway.tools.forges.pulls import Mention, Pulls, mention_in
+from hydra_gateway.tools.forges.mentions import Mention, mention_in
+from hydra_gateway.tools.forges.quotes import pull_context
 from hydra_gateway.tools.workspace import merges
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project, Projects, named_in
@@ -46,7 +47,6 @@ class SessionPicker:
     workplaces: Workplaces
     checkpoints: Checkpoints
     origins: Origins
-    pulls: Pulls
     redactor: Redactor
     timing: Timing
 
@@ -196,8 +196,9 @@ class SessionPicker:
         conversation = progress.turn.conversation
         progress.status(f"Fetching #{number} of {escape(project.name)}…")
         origin = await self.origins.of(project, progress)
-        pull = await self.pulls.get(origin.repository, number)
-        background, commented = await self.pulls.context(origin.repository, pull)
+        forge = origin.known_forge()
+        pull = await forge.pull(number)
+        background, commented = await pull_context(forge, pull)
         head = await asyncio.to_thread(origin.remote().fetch, f"refs/pull/{number}/head")
         for session in filter(
             None, (self.sessions.current(conversation), *self.sessions.of(conversation))

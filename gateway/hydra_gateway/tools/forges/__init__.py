@@ -1,1 +1,1 @@
-"""Pull requests and their checks, through GitHub's REST API."""
+"""Issues, pull requests and their checks, on GitHub and on Gitea or Forgejo."""

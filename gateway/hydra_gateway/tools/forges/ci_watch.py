@@ -14,8 +14,9 @@ from hydra_gateway.base.timing import DAY, MINUTE, Timing, wait_for_event
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.tools.forges.github import GitHubError
-from hydra_gateway.tools.forges.pulls import Pulls
+from hydra_gateway.tools.forges.api import GITHUB
+from hydra_gateway.tools.forges.hosts import Forges
+from hydra_gateway.tools.forges.protocol import Forge, ForgeError
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +26,14 @@ _LONGEST_GAP = 12  # Times the first gap.
 
 class CiWatches:
     def __init__(
-        self, database: Database, pulls: Pulls, outbox: Outbox, access: Access, timing: Timing
+        self, database: Database, forges: Forges, outbox: Outbox, access: Access, timing: Timing
     ) -> None:
-        self._database, self._pulls, self._outbox, self._timing = database, pulls, outbox, timing
+        self._database, self._forges, self._outbox, self._timing = database, forges, outbox, timing
         self._access = access
         self._added = asyncio.Event()
 
-    def add(self, conversation: str, repository: str, number: int, commit: str) -> None:
+    def add(self, conversation: str, forge: Forge, number: int, commit: str) -> None:
+        repository = forge.repository
         same_pull = watches.select().filter_by(repository=repository, number=number)
         with self._database.transaction():
             earlier = self._database.all(same_pull)
@@ -39,7 +41,12 @@ class CiWatches:
                 return
             for row in earlier:
                 self._database.update(watches, row["id"], open=False)
-            pull = {"repository": repository, "number": number, "commit": commit}
+            pull = {
+                "forge": forge.name,
+                "repository": repository,
+                "number": number,
+                "commit": commit,
+            }
             self._database.insert(
                 watches, pull | {"conversation": conversation, "since": self._timing.now()}
             )
@@ -61,10 +68,11 @@ class CiWatches:
                     log.warning("CI of #%d could not be read: %s", watch["number"], error)
                     if self._timing.now() - watch["since"] > DAY:
                         self._close(watch, Reply(f"I could not read CI on #{watch['number']}."))
-                    await asyncio.sleep(error.wait if isinstance(error, GitHubError) else 0)
+                    await asyncio.sleep(error.wait if isinstance(error, ForgeError) else 0)
 
     async def _look(self, watch: RowMapping) -> None:
-        checks = await self._pulls.checks(watch["repository"], watch["commit"])
+        forge = self._forges.named(watch["forge"] or GITHUB, watch["repository"])
+        checks = (await forge.ci(watch["commit"])).checks
         age, name = (
             self._timing.now() - watch["since"],
             f"#{watch['number']} ({watch['commit'][:7]})",

@@ -11,10 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings, parsers
-from hydra_gateway.base.settings.declarations import PLATFORM_TOKENS
+from hydra_gateway.base.settings.declarations import NEVER_FOR_AGENTS
 
 _REFERENCE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
-_NEVER_PASSED = (*PLATFORM_TOKENS, "GITHUB_TOKEN")
 _SECRET_ARGUMENT = re.compile(r"(?i)(?:^|[\s?&])[\w-]*(?:api.?key|token|secret|password)=\S")
 _SECRET_OPTION = re.compile(r"(?i)--[\w-]*(?:api.?key|token|secret|password)")
 _SECRET_NAME = re.compile(r"(?i)(?:key|token|secret|password|authorization)$")
@@ -61,7 +60,7 @@ class Server(BaseModel):
     def fault(self, settings: Settings) -> str | None:
         """Why it cannot be started on this machine. Plain text."""
         for name in self._variables():
-            if name in _NEVER_PASSED:
+            if name in NEVER_FOR_AGENTS:
                 return f"names {name}, which no agent may have. Give it a token of its own"
             if name not in settings.variables:
                 return f"needs {name}. Set it in Hydra's .env, and restart Hydra"

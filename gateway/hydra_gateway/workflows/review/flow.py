@@ -38,7 +38,6 @@ async def workflow(run: Run) -> Reply:
         uses.sessions,
         uses.workplaces,
         uses.origins,
-        uses.pulls,
     )
     collector = MaterialCollector(
         run.segment, run.workspace, uses.analyst, uses.attachments, uses.turn_records, uses.redactor

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from hydra_channels.escapes import code, shorten
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.tools.forges.pulls import mention_in
+from hydra_gateway.tools.forges.mentions import mention_in
 
 
 class Kind(StrEnum):

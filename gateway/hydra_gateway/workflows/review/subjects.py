@@ -11,7 +11,6 @@ from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.features.coding.workplaces import Workplaces
-from hydra_gateway.tools.forges.pulls import Pulls
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project, Projects, named_in
 from hydra_gateway.workflows.engine.segment import RunSegment
@@ -41,7 +40,6 @@ class Subjects:
     sessions: Sessions
     workplaces: Workplaces
     origins: Origins
-    pulls: Pulls
 
     async def find(self) -> Subject:
         record = self.segment.record
@@ -183,7 +181,7 @@ class Subjects:
             )
         project, git, _ = await self._repository()
         origin = await self.origins.of(project, progress)
-        pull, remote = await self.pulls.get(origin.repository, number), origin.remote()
+        pull, remote = await origin.known_forge().pull(number), origin.remote()
         head = await asyncio.to_thread(remote.fetch, f"refs/pull/{number}/head")
         into = await asyncio.to_thread(remote.fetch, f"refs/heads/{pull.base_branch}")
         if not (base := await asyncio.to_thread(git.maybe, "merge-base", into, head)):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from hydra_gateway.tools.forges.pulls import Mention, mention_in
+from hydra_gateway.tools.forges.mentions import Mention, mention_in
 from tests.rig.github import check_run
 from tests.rig.loopback import until
 from tests.support.coding import (

@@ -5,9 +5,8 @@ import pytest
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import load_settings
 from hydra_gateway.base.timing import Timing
-from hydra_gateway.tools.forges.github import GitHub as Client
-from hydra_gateway.tools.forges.github import GitHubError
-from hydra_gateway.tools.forges.pulls import Pulls
+from hydra_gateway.tools.forges.hosts import Forges
+from hydra_gateway.tools.forges.protocol import ForgeError
 from tests.rig.github import REPOSITORY, GitHub
 from tests.support.coding import git, make_repository
 
@@ -21,24 +20,31 @@ async def github(tmp_path):
 @pytest.fixture
 async def pulls(github, tmp_path):
     given = {"HOME": str(tmp_path), "GITHUB_TOKEN": github.token, "GITHUB_API_URL": github.url}
-    client = Client(load_settings(given), Redactor(), Timing())
-    yield Pulls(client)
+    client = Forges(load_settings(given), Redactor(), Timing())
+    yield client.named("GitHub", REPOSITORY)
     await client.close()
 
 
 async def test_a_rate_limit_with_no_header_is_not_taken_for_a_lack_of_checks(github, pulls):
     github.refusals.append({})
-    with pytest.raises(GitHubError, match="rate limit is used up"):
-        await pulls.checks(REPOSITORY, "abc")
+    with pytest.raises(ForgeError, match="rate limit is used up"):
+        await pulls.ci("abc")
 
 
 async def test_a_fine_grained_token_sees_ci_through_actions(github, pulls):
     github.scopes = None
     github.workflow_runs["abc"] = [
-        {"name": name, "status": "completed", "conclusion": conclusion}
+        {
+            "id": 1,
+            "workflow_id": name,
+            "event": "push",
+            "name": name,
+            "status": "completed",
+            "conclusion": conclusion,
+        }
         for name, conclusion in (("lint", "success"), ("tests", "failure"), (None, "stale"))
     ]
-    failed = [check.name for check in await pulls.checks(REPOSITORY, "abc") if check.failed]
+    failed = [check.name for check in (await pulls.ci("abc")).checks if check.failed]
     assert failed == ["tests", "CI"]
 
 
@@ -46,14 +52,14 @@ async def test_a_pull_request_fits_githubs_limits_and_a_refusal_names_its_field(
     make_repository(github.bare, {"app.py": ""})
     git(github.bare, "branch", "work")
 
-    with pytest.raises(GitHubError, match="base: invalid"):
-        await pulls.open(REPOSITORY, "work", "deleted", "Title", "")
-    pull = await pulls.open(REPOSITORY, "work", "main", "long " * 99, "x" * 70_000)
+    with pytest.raises(ForgeError, match="base: invalid"):
+        await pulls.open_pull("work", "deleted", "Title", "", False)
+    pull = await pulls.open_pull("work", "main", "long " * 99, "x" * 70_000, False)
 
     assert pull.title.startswith("long long")
 
 
 async def test_a_web_page_in_place_of_the_api_names_the_setting(github, pulls):
     github.serves_a_page = True
-    with pytest.raises(GitHubError, match="/api/v3"):
-        await pulls.get(REPOSITORY, 1)
+    with pytest.raises(ForgeError, match="/api/v3"):
+        await pulls.pull(1)

@@ -130,6 +130,9 @@ watches = numbered(
     required("commit", Text),
     required("since", Float),
     required("open", Boolean, True),
+    Column("forge", Text),  # Release 0.2.0 stored none of these three, and knew only GitHub.
+    Column("session_id", Integer),
+    Column("seen", JSON(none_as_null=True)),
     Index("watches_by_open", "open"),
 )
 

@@ -11,3 +11,6 @@ def upgrade() -> None:
     op.add_column("tasks", sa.Column("until", sa.Float(), nullable=True))
     op.add_column("outbox", sa.Column("turn_id", sa.Integer()))
     op.add_column("outbox", sa.Column("session_id", sa.Integer()))
+    op.add_column("watches", sa.Column("forge", sa.Text()))
+    op.add_column("watches", sa.Column("session_id", sa.Integer()))
+    op.add_column("watches", sa.Column("seen", sa.JSON(none_as_null=True)))
