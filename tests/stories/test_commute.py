@@ -77,7 +77,7 @@ async def test_the_commute(hydra, model, package_server):
     model.gate.clear()  # What it heard and where it works are shown before the model has a word.
     before = len(owner.messages)
     owner.send("", uploads=[Upload("v.ogg", "audio/ogg", SPOKEN.encode())])
-    await owner.sees("shop, branch hydra/checkout-crashes-expired-coupon. Working")
+    await owner.sees("shop · checkout-crashes-expired-coupon. Working")
     (progress,) = owner.messages[before:]
     assert f"Heard: “{SPOKEN}”" in progress.text
     assert (progress.silent, list(progress.buttons)) == (True, ["Stop"])

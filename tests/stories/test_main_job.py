@@ -32,7 +32,7 @@ async def test_pairing_then_a_fix_that_asks_only_to_leave_the_sandbox(unstarted,
     assert deployed.exists()
     assert git(shop, "status", "--short") == ""
     answer, result = bot.owner.messages[-2:]
-    assert answer.text == "The price is now 2."
+    assert answer.text.startswith("The price is now 2.\n\nshop · ")
     assert (answer.silent, result.silent) == (True, False)
     assert not [call for call in bot.telegram.calls if call.status == 429]
 

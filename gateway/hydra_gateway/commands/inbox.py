@@ -96,7 +96,8 @@ async def _live_tasks(
 ) -> list[SessionState]:
     """This conversation's, one for each session."""
     found: dict[object, SessionState] = {}
-    for run in runs.find(UNDER_WAY, conversation=request.conversation, most=_MOST_SESSIONS):
+    under_way = runs.find(UNDER_WAY, conversation=request.conversation, most=_MOST_SESSIONS)
+    for run in under_way if request.role is Role.OWNER else ():
         session = states.sessions.get(run.session_id)
         name = f"{session.name if session else Path(run.project or '').name} ({run.name})".strip()
         cancel = Button("Cancel", f"/cancel {run.id}")
@@ -105,13 +106,14 @@ async def _live_tasks(
         found[run.session_id or run.name] = SessionState(Stage.NEEDS_YOU, name) if waits else state
     turns = states.records.open_in(request.conversation)
     for turn in sorted(turns, key=lambda turn: turn.state in (State.QUEUED, State.HELD)):
-        if turn.route is Route.CODE:
+        if turn.route is Route.CODE and request.may_change(turn):
             found.setdefault(
                 -turn.id if turn.aside and not turn.session_id else queue_of(turn),
                 states.of_turn(turn),
             )
+    busy = {*found, *(turn.session_id for turn in turns)}
     newest = states.sessions.of(request.conversation)[:_MOST_SESSIONS]
-    places = [states.workplaces.of(each) for each in newest if each.id not in found]
+    places = [states.workplaces.of(each) for each in newest if each.id not in busy]
     resting = await asyncio.gather(
         *(states.at_rest(p) for p in places if p.project.is_open_to(request.role))
     )

@@ -136,6 +136,8 @@ def new(
 ) -> str | None:
     """It begins a new history and a new session. Whatever is running goes on beside it."""
     request.must_outrank(records)
+    if any(turn.role > request.role for turn in records.open_in(request.conversation)):
+        return "Someone else has work under way here, so only an owner can start afresh."
     conversations.change(request.conversation, history_after=records.newest_id(), session_id=None)
     if request.is_empty:
         is_busy = records.open_in(request.conversation)

@@ -19,7 +19,7 @@ async def test_piped_lines_are_answered_in_order_and_then_it_exits(unstarted):
 
 
 async def test_a_question_can_be_answered_by_a_later_pipe(unstarted, shop, model):
-    model.script = steps(bash("echo x >> count"), "finished")
+    model.script = steps(bash("echo x >> count", unconfined=True), "finished")
 
     status, output = await unstarted.run("chat", typed="/code count\n")
     assert status == 0

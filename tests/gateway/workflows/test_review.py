@@ -110,7 +110,7 @@ async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
     await bot.restart()
     card = await start(owner)
 
-    assert card.startswith("Review 1: fix first") and len(card) < 900
+    assert card.startswith("shop. Review 1: fix first") and len(card) < 900
     assert (
         "1. Refuse [negative](x) prices\napp.py:1 · high · medium effort · 2 of 3 agree, a" in card
     )

@@ -49,7 +49,9 @@ async def test_a_session_carries_context_across_routes_and_restarts(coder, model
 
 async def test_tool_activity_is_one_line_unless_asked_otherwise(coder, model):
     model.script = steps(read("app.py"), read("AGENTS.md"), "finished")
-    say = coder.owner.says
+
+    async def say(text, expecting):
+        return (await coder.owner.says(text, expecting)).removesuffix("shop · work").strip()
 
     assert await say("/code a", "finished") == "finished\n\n› Read AGENTS.md (+1 earlier)"
     await say("/verbose", "Every tool")

@@ -156,7 +156,7 @@ async def test_an_agent_that_falsely_claims_green_gets_a_red_card(quick_coder, r
 
     model.script = steps(edit("app.py", "2", "3"), Reply("Fixed.", cost=0.02))
     result = await owner.taps("Fix it", expecting="✅")
-    assert result.startswith("Done. 1 file, +1 -1. $0.")
+    assert ". Done. 1 file, +1 -1. $0." in result
     assert "failed with status 1:\nwrong price" in last_prompt(model)
     assert not (quick_coder.worktree / "left-behind").exists()
 
@@ -236,7 +236,7 @@ async def test_the_first_message_asks_which_project_and_carries_on(unstarted, qu
     await bot.owner.says("/code raise it", expecting="Done.")
     assert (bot.worktree / "app.py").exists()
 
-    await bot.owner.says("/sessions", expecting="raise it (")
+    await bot.owner.says("/sessions", expecting="(current): raise it")
     await bot.owner.taps("fix the typo", expecting="Back in My Blog")
     model.script = steps("back again")
     await bot.owner.says("/code and the title", expecting="back again")
