@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from hydra_computer_use.keys import Chord
-from hydra_computer_use.screen import Point, Rect, Tree
+from hydra_computer_use.screen import Element, Point, Rect, Span, Tree, Window
+from hydra_computer_use.tree_walk import IN_VIEW, Reach
 
 Click = Literal["click", "double_click", "right_click"]
 Direction = Literal["up", "down", "left", "right"]
@@ -35,9 +36,22 @@ class Desktop(Protocol):
     @property
     def runs_applescript(self) -> bool: ...
 
-    async def is_locked(self) -> bool: ...
+    @property
+    def home(self) -> Path: ...
+
+    async def is_locked(self) -> bool:
+        """Raises Unavailable if the display is asleep and does not wake."""
 
     async def apps(self) -> list[str]: ...
+
+    async def installed_apps(self) -> list[str]: ...
+
+    async def windows(self) -> list[Window]: ...
+
+    async def raise_window(self, window: Window) -> None: ...
+
+    async def open_document(self, address: str, app: str | None) -> None:
+        """Open a web address or an absolute path, by default in the app that the user chose."""
 
     async def front_app(self) -> str: ...
 
@@ -47,8 +61,25 @@ class Desktop(Protocol):
     async def quit_app(self, name: str) -> None:
         """Ask it to quit, as a person would. It may put up a question instead."""
 
-    async def read(self) -> Tree:
+    async def read(self, reach: Reach = IN_VIEW) -> Tree:
         """Read the front window's tree, within limits of nodes and time."""
+
+    async def reveal(self, element: Element) -> None:
+        """Ask for it to be scrolled into view."""
+
+    async def focus(self, element: Element) -> bool:
+        """Give it the keyboard.
+
+        This and the next three go through accessibility, and are False where the app offers no way.
+        """
+
+    async def activate(self, element: Element) -> bool:
+        """Press it."""
+
+    async def set_value(self, element: Element, value: str) -> bool:
+        """Set a field's text, a drop-down's option, a slider's number or an ISO date."""
+
+    async def select(self, element: Element, span: Span) -> bool: ...
 
     async def displays(self) -> list[Rect]:
         """The bounds of each display, the main one first."""
@@ -71,6 +102,14 @@ class Desktop(Protocol):
 
     async def press(self, chord: Chord) -> None: ...
 
+    async def shift_arrives(self) -> bool:
+        """Press and release Shift, and say whether the system saw it down."""
+
     async def choose_menu(self, path: Sequence[str]) -> None: ...
 
     async def run_applescript(self, source: str) -> str: ...
+
+
+async def require_unlocked(desktop: Desktop) -> None:
+    if await desktop.is_locked():
+        raise Unavailable("The screen is locked. Unlock it, and ask again.")

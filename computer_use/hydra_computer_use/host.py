@@ -12,6 +12,13 @@ class OutOfVision(Exception):
     """No more pictures can be sent to the model. The text is plain."""
 
 
+class Approval(Enum):
+    REFUSED = auto()
+    ONCE = auto()
+    FOR_THE_TASK = auto()
+    """Also later steps whose concern has the same scope."""
+
+
 class Host(Protocol):
     """What the loop needs from its caller.
 
@@ -24,7 +31,7 @@ class Host(Protocol):
     async def ask(self, rules: str, question: str, jpeg: bytes | None) -> str:
         """The model's reply. Raises OutOfVision if the picture cannot be paid for."""
 
-    async def allows(self, concern: Concern) -> bool: ...
+    async def approve(self, concern: Concern) -> Approval: ...
 
     def begin(self) -> None:
         """Called before each step that changes something."""

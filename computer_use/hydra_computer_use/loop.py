@@ -1,24 +1,26 @@
 """One task, by the cheapest means that works: no model, then the tree, then a picture."""
 
 import asyncio
-import time
 from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
 
-from hydra_computer_use import actions, pictures, prompt
-from hydra_computer_use.actions import Choice, InputAction, Unreadable
-from hydra_computer_use.desktop import Desktop, DesktopError, Unavailable
+from hydra_computer_use import actions, listing, pictures, prompt
+from hydra_computer_use.actions import Action, Choice, InputAction, Unreadable
+from hydra_computer_use.desktop import Desktop, DesktopError, Unavailable, require_unlocked
 from hydra_computer_use.direct import answer_directly, wants_screenshot
 from hydra_computer_use.host import Host, OutOfVision, Result, TaskResult
+from hydra_computer_use.listing import quoted
 from hydra_computer_use.pictures import Picture
-from hydra_computer_use.screen import Rect, Tree
-from hydra_computer_use.steps import CHANGED, Planner, require_unlocked
+from hydra_computer_use.screen import Tree
+from hydra_computer_use.step_runner import NO_TRACE, Refused, Request, Shown, StepRunner
+from hydra_computer_use.tree_walk import NEARBY, WHOLE
 
-MOST_STEPS = 30
+MOST_REPLIES = 30
+MOST_STEPS = 150
 MOST_LOOKS = 10
 _MOST_REPEATS = 3
-_SETTLING = 1.0
-_LAUNCHING = 8.0
-_NO_TRACE = "The last step changed nothing that I can read."
+_Query = actions.Look | actions.Find | actions.Read
 
 
 class _Stop(Exception):
@@ -32,7 +34,9 @@ class Loop:
         self._desktop, self._host, self._task, self._background = desktop, host, task, background
         self._history: list[str] = []
         self._vision_calls = 0
+        self._steps = StepRunner(desktop, host)
         self._tree = Tree()
+        """The window as it was last read."""
         self._doubt = ""
         """Why the latest step cannot be taken to have worked."""
         self._without_effect: list[InputAction] = []
@@ -48,7 +52,7 @@ class Loop:
                 return await self._screenshot(with_picture)
             outcome = await answer_directly(self._task, self._desktop, self._host)
             outcome = outcome or await self._work()
-        except (_Stop, OutOfVision, DesktopError, Unavailable) as error:
+        except (_Stop, Refused, OutOfVision, DesktopError, Unavailable) as error:
             outcome = TaskResult(Result.FAILED, str(error))
         outcome = replace(outcome, vision_calls=self._vision_calls)
         try:
@@ -64,18 +68,20 @@ class Loop:
         return TaskResult(Result.DONE, "Here is the screen.", pictures=tuple(taken))
 
     async def _work(self) -> TaskResult:
-        self._tree = await self._desktop.read()
-        picture, correction = None, ""
-        while len(self._history) < MOST_STEPS:
+        rules = prompt.rules(self._desktop, await self._desktop.installed_apps())
+        (shown, listed), correction = await self._observe(None, Tree()), ""
+        for _ in range(MOST_REPLIES):
             try:
-                choice = actions.parse(await self._ask(picture, correction))
+                choices = actions.parse(await self._ask(rules, shown, listed, correction))
             except Unreadable as error:
                 if correction:
                     raise _Stop(f"The model's reply could not be read, twice: {error}.") from None
-                picture, correction = None, f"Your last reply was not understood: {error}."
+                shown, correction = (
+                    Shown(shown.tree),
+                    f"Your last reply was not understood: {error}.",
+                )
                 continue
-            shown, picture, correction = picture, None, ""
-            match choice.action:
+            match choices[0].action:
                 case actions.Done(message) if self._doubt:
                     return TaskResult(
                         Result.UNCONFIRMED, f"{self._doubt} The model says: {message}"
@@ -84,107 +90,109 @@ class Loop:
                     return TaskResult(Result.DONE, message)
                 case actions.Fail(message):
                     raise _Stop(message)
-                case actions.Look(display):
-                    picture = await self._look(display, choice)
-                case actions.Wait(seconds):
-                    await self._wait(seconds, choice)
-                case action:
-                    await self._act(action, choice, shown)
-        raise _Stop(f"The task was not finished in {MOST_STEPS} steps.")
+            query = await self._carry_out(choices, shown)
+            (shown, listed), correction = await self._observe(query, shown.tree), ""
+        raise _Stop(f"The task was not finished in {MOST_REPLIES} replies of the model.")
 
-    async def _ask(self, picture: Picture | None, correction: str) -> str:
-        remarks = [self._background, correction]
+    async def _ask(self, rules: str, shown: Shown, listed: str, correction: str) -> str:
+        remarks, picture = [self._background, correction], shown.picture
         if picture:
             remarks.append(f"The picture is {picture.width}x{picture.height}.")
         elif not self._host.can_look:
             remarks.append('No screenshots are left today, so do without "look".')
-        question = prompt.question(self._task, self._history, self._tree, [*filter(None, remarks)])
-        jpeg = picture.jpeg if picture else None
-        reply = await self._host.ask(prompt.rules(self._desktop), question, jpeg)
+        screen = prompt.screen(shown.tree, await self._desktop.windows(), listed)
+        question = prompt.question(self._task, self._history, screen, remarks)
+        reply = await self._host.ask(rules, question, picture.jpeg if picture else None)
         self._vision_calls += bool(picture)
         return reply
 
-    async def _look(self, display: int | None, choice: Choice) -> Picture | None:
+    async def _carry_out(self, choices: list[Choice], shown: Shown) -> _Query | None:
+        """Do a reply's actions for as long as all goes well. Returns what it asks to see."""
+        later = (each.action for each in choices[1:])
+        for choice, following in zip_longest(choices, later):
+            if len(self._history) >= MOST_STEPS:
+                raise _Stop(f"The task was not finished in {MOST_STEPS} steps.")
+            match action := choice.action:
+                case actions.Done() | actions.Fail():  # It must see the result before it judges.
+                    break
+                case actions.Look() | actions.Find() | actions.Read():
+                    self._record(_described(action), choice, "")
+                    return action
+                case actions.Wait(seconds):
+                    await self._wait(seconds, choice)
+                case _:
+                    if not await self._act(action, choice, shown, following) and following:
+                        self._history[-1] += " The rest of your list was not done."
+                        break
+        return None
+
+    async def _observe(self, query: _Query | None, earlier: Tree) -> tuple[Shown, str]:
+        """What to show the model next, and its listing."""
+        await require_unlocked(self._desktop)
+        is_whole = isinstance(query, actions.Find | actions.Read)
+        self._tree = tree = await self._desktop.read(WHOLE if is_whole else NEARBY)
+        match query:
+            case actions.Find(text):
+                return Shown(tree), listing.matches(tree, text)
+            case actions.Read(page, None):
+                return Shown(tree), listing.page(tree, page)
+            case actions.Read(page, int(on)):
+                element = (
+                    tree.again(earlier.elements[on - 1]) if earlier.elements[on - 1 :] else None
+                )
+                text = listing.text_page(element, page) if element else f"There is no element {on}."
+                return Shown(tree), f"{listing.overview(tree)}\n{text}"
+            case actions.Look(display):
+                return Shown(tree, await self._look(display)), listing.overview(tree)
+        return Shown(tree), listing.overview(tree)
+
+    async def _look(self, display: int | None) -> Picture | None:
         if self._vision_calls >= MOST_LOOKS:
             raise _Stop(f"The task was not finished with {MOST_LOOKS} screenshots.")
         count = len(await self._desktop.displays())
+        if count > 1 or display:
+            self._history[-1] += f" Displays: {count}."
         if display and display > count:
-            self._record(f"Look at display {display}", choice, f"There are only {count}.")
             return None
-        self._tree = await self._desktop.read()
-        picture = await self._picture(display)
-        self._record("Look at the screen", choice, f"Displays: {count}." if count > 1 else "")
-        if self._doubt == _NO_TRACE:  # The model now sees for itself.
+        if self._doubt == NO_TRACE:  # The model now sees for itself.
             self._doubt, self._without_effect = "", []
-        return picture
+        return await self._picture(display)
 
     async def _picture(self, number: int | None = None) -> Picture:
         await require_unlocked(self._desktop)
-        displays = await self._desktop.displays()
-        middle = (self._tree.bounds or displays[0]).centre
-        front: Rect = next((each for each in displays if each.holds(middle)), displays[0])
-        return await pictures.take(self._desktop, displays[number - 1] if number else front)
+        if number:
+            return await pictures.take(self._desktop, (await self._desktop.displays())[number - 1])
+        return await pictures.take(
+            self._desktop, await pictures.display_of(self._desktop, self._tree)
+        )
 
     async def _wait(self, seconds: int, choice: Choice) -> None:
         self._record(f"Wait {seconds} s", choice, "")
+        before = await self._desktop.read()
         await asyncio.sleep(seconds)
         await require_unlocked(self._desktop)
-        before, self._tree = self._tree, await self._desktop.read()
-        if self._tree != before and self._doubt == _NO_TRACE:
+        if await self._desktop.read() != before and self._doubt == NO_TRACE:
             self._doubt = ""
 
-    async def _act(self, action: InputAction, choice: Choice, picture: Picture | None) -> None:
-        what = type(action).__name__
-        try:
-            planner = await self._planner(picture)
-            step, concern = planner.plan(action, choice)
-            what = step.what
-            if concern:
-                if not await self._host.allows(concern):
-                    raise _Stop(f"You said no to: {what}.")
-                planner = await self._planner(picture)
-                step, concern_now = planner.plan(action, choice)
-                if concern_now != concern:
-                    raise DesktopError(CHANGED)
-            self._host.begin()
-            self._host.report(len(self._history) + 1, what)
-            output = await step.do()
-            if output is None:
-                patience = _LAUNCHING if isinstance(action, actions.Open) else _SETTLING
-                is_there = action == actions.Open(planner.now.app)
-                self._tree = await self._settled(planner.now, 0 if is_there else patience)
-                self._doubt = "" if is_there or self._tree != planner.now else _NO_TRACE
-                result = "No element changed." if self._doubt else "The window changed."
-            else:
-                self._tree, self._doubt = await self._desktop.read(), ""
-                result = f"It returned {prompt.quoted(output, 2000)}."
-            typed = f" Text: {prompt.quoted(step.exactly, 200)}." if step.exactly else ""
-            self._record(what, choice, result + typed)
-        except DesktopError as error:
-            self._tree, self._doubt = await self._desktop.read(), f"The last step failed: {error}"
-            self._record(f"{what} (failed)", choice, str(error))
+    async def _act(
+        self, action: InputAction, choice: Choice, shown: Shown, following: Action | None
+    ) -> bool:
+        request = Request(action, choice.note, choice.risky, shown, self._tree, following)
+        step = await self._steps.run(request, partial(self._host.report, len(self._history) + 1))
+        self._tree, self._doubt = step.tree, step.doubt
+        self._record(step.what, choice, step.result)
         self._without_effect = [*self._without_effect, action] if self._doubt else []
         if self._without_effect.count(action) >= _MOST_REPEATS:
             raise _Stop(f"The same step got nowhere {_MOST_REPEATS} times. {self._doubt}")
-
-    async def _planner(self, picture: Picture | None) -> Planner:
-        """A planner over a fresh reading of the screen.
-
-        Models and people take their time, so every step is checked against one.
-        """
-        await require_unlocked(self._desktop)
-        return Planner(self._desktop, self._tree, picture, await self._desktop.read())
-
-    async def _settled(self, before: Tree, patience: float) -> Tree:
-        """The tree once it has changed and then stood still, or as it is when time runs out."""
-        deadline, latest = time.monotonic() + patience, before
-        while True:
-            await asyncio.sleep(0.08)
-            previous, latest = latest, await self._desktop.read()
-            if before != latest == previous or time.monotonic() > deadline:
-                return latest
+        return step.goes_on
 
     def _record(self, what: str, choice: Choice, result: str) -> None:
-        note = f"Your note: {prompt.quoted(choice.note)}" if choice.note else ""
+        note = f"Your note: {quoted(choice.note)}" if choice.note else ""
         self._history.append(" ".join(f"{what}. {result} {note}".split()))
         self._host.report(len(self._history), what)
+
+
+def _described(query: _Query) -> str:
+    if isinstance(query, actions.Find):
+        return f"Find {quoted(query.text)}"
+    return f"Read page {query.page}" if isinstance(query, actions.Read) else "Look at the screen"

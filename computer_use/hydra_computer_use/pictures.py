@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from PIL import Image
+from PIL import Image, ImageChops
 
 from hydra_computer_use.desktop import Desktop, DesktopError
-from hydra_computer_use.screen import Point, Rect
+from hydra_computer_use.screen import Point, Rect, Tree
 
 _LONGEST_SIDE = 1280
 _MOST_PIXELS = 1280 * 800
+_CARET_WIDTH = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,25 @@ class Picture:
             raise DesktopError(f"{tuple(point)} is outside the {self.width}x{self.height} picture.")
         x, y, width, height = self.display
         return Point(x + point.x * width // self.width, y + point.y * height // self.height)
+
+
+async def display_of(desktop: Desktop, tree: Tree) -> Rect:
+    displays = await desktop.displays()
+    middle = (tree.bounds or displays[0]).centre
+    return next((each for each in displays if each.holds(middle)), displays[0])
+
+
+async def window_area(desktop: Desktop, tree: Tree) -> Rect:
+    display = await display_of(desktop, tree)
+    return (tree.bounds and tree.bounds.within(display)) or display
+
+
+def differ(one: Picture, other: Picture) -> bool:
+    """Whether more has changed between two pictures of one area than a blinking caret would."""
+    first, second = (Image.open(io.BytesIO(each.jpeg)).convert("L") for each in (one, other))
+    changed = ImageChops.difference(first, second).point(lambda level: 255 * (level > 32))
+    box = changed.getbbox()
+    return bool(box and box[2] - box[0] > _CARET_WIDTH)
 
 
 async def take(desktop: Desktop, display: Rect) -> Picture:

@@ -2,11 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from hydra_computer_use.desktop import DesktopError
 from hydra_computer_use.keys import MOVEMENT, Chord
-from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Role, Tree
+from hydra_computer_use.screen import (
+    CONTAINERS,
+    EXCERPT,
+    HOLDS_A_VALUE,
+    SWITCHES,
+    TAKES_TEXT,
+    Element,
+    Point,
+    Role,
+    Tree,
+    names_a_terminal,
+)
 
 _RISKY_WORDS = re.compile(
     r"\b(delet\w*|remov\w*|eras\w*|trash|bin|discard\w*|destroy\w*|wipe|reset|clear all|empty"
@@ -24,13 +36,21 @@ _BACKS_OUT = re.compile(
     r"(cancel|no|close|not now|later|remind me (later|tomorrow)|dismiss|keep|don.t allow)\W*",
     re.IGNORECASE,
 )
-_TERMINAL = re.compile(
-    r"terminal|term\d?$|console|konsole|alacritty|kitty|wezterm|ghostty|\bwarp\b|\bhyper\b|tilix"
-    r"|terminator|guake|yakuake|rxvt|ptyxis|tabby|^(st|foot|kgx)$|script editor|krunner|rofi",
+_SENDS = re.compile(r"\b(send|post|submit)", re.IGNORECASE)
+_SEARCHES = re.compile(r"(smart )?search( field)?|address( and search)? bar|find", re.IGNORECASE)
+_ONLY_SHOWS = (*TAKES_TEXT, *CONTAINERS, Role.PASSWORD, Role.TAB, Role.MENU)
+_EVERYDAY_SHORTCUTS = frozenset((*"acfglnostwz,+-=0123456789", "space"))
+_EVERYDAY_WITH_SHIFT = frozenset("gnstz")
+# What its app only shows. Anything else may run, install or mount something when it is opened.
+_DOCUMENTS = re.compile(
+    r"\.(txt|md|log|csv|tsv|json|ya?ml|toml|pdf|rtf|docx|xlsx|pptx|od[tsp]|pages|numbers|key"
+    r"|html?|png|jpe?g|gif|webp|heic|tiff?|mp[34]|m4a|wav|mov|mkv)",
     re.IGNORECASE,
 )
-_ONLY_SHOWS = (*TAKES_TEXT, Role.PASSWORD, Role.LIST, Role.SCROLL_AREA, Role.TAB, Role.MENU)
-_EVERYDAY_SHORTCUTS = frozenset("acfglnostz,+-=0123456789")
+_LONGEST_ON_A_CARD = 4000
+_NO_FIELD = "I cannot see a text field there, so I cannot tell where this will go."
+_NO_FOCUS = "I cannot see what has the keyboard."
+_NO_ELEMENT = "I cannot tell what is at that point."
 _IN_A_TERMINAL = "A terminal runs what it is given."
 _LASTING = "This may delete, send, buy or otherwise not be undone."
 _NO_PASSWORDS = "That is a password field, and Hydra never types into one."
@@ -45,6 +65,21 @@ class Concern(NamedTuple):
     """The text or script, whole."""
     showing: str = ""
     """What the window holds that the step would act on."""
+    scope: str = ""
+    """What else a yes for the whole task would cover. Empty if it can only be allowed once."""
+
+
+def scope_of(why: str, app: str) -> str:
+    """What can be allowed for a whole task: only what Hydra cannot judge, and in one app."""
+    if why == _IN_A_TERMINAL and app:
+        return f"all input to the terminal in {app}"
+    is_unseen = why in (_NO_FIELD, _NO_FOCUS, _NO_ELEMENT)
+    return f"input to {app} whose target I cannot see" if is_unseen and app else ""
+
+
+def gravest(*reasons: str | None) -> str | None:
+    """One of the reasons to ask. A yes for the whole task must not hide one that it lacks."""
+    return min(filter(None, reasons), key=lambda why: bool(scope_of(why, "any")), default=None)
 
 
 def sounds_risky(words: str) -> bool:
@@ -56,13 +91,20 @@ def about_words(words: str) -> str | None:
 
 
 def about_click(tree: Tree, at: Point, note: str) -> str | None:
-    under = [each for each in tree.under(at) if each.role is not Role.GROUP] or tree.under(at)
-    if reason := next(filter(None, (_about_pressing(tree, each) for each in under)), None):
+    under = [each for each in tree.under(at) if each.role not in CONTAINERS]
+    if under[1:]:  # A row's name is only the words around the control that is clicked.
+        under = [under[0], *(each for each in under[1:] if each.role is not Role.ROW)]
+    if reason := next(filter(None, (about_pressing(tree, each) for each in under)), None):
         return reason
-    if under and (under[0].name or under[0].role in TAKES_TEXT) and under[0].role != Role.CANVAS:
+    if under and (under[0].name or under[0].role in HOLDS_A_VALUE) and under[0].role != Role.CANVAS:
         return None
+    if not under and (group := next(iter(tree.under(at)), None)) and group.role is Role.GROUP:
+        if sounds_risky(group.name):
+            return _LASTING
+        if group.name and not note:
+            return None
     # Only the model has seen what is there.
-    return about_words(note) if note else "I cannot tell what is at that point."
+    return about_words(note) if note else _NO_ELEMENT
 
 
 def about_menu(tree: Tree, path: Sequence[str]) -> str | None:
@@ -70,7 +112,40 @@ def about_menu(tree: Tree, path: Sequence[str]) -> str | None:
         return _IN_A_TERMINAL
     if "paste" in path[-1].lower():
         refuse_password(tree.focus)
-    return about_words(" ".join(path))
+    overwrites = re.match("paste|cut", path[-1], re.IGNORECASE)
+    count = selected_count(tree.focus) if overwrites else 0
+    return about_words(" ".join(path)) or about_overwriting(count)
+
+
+def about_opener(app: str | None) -> str | None:
+    if app and names_a_terminal(app):
+        return "A terminal runs what it opens."
+    return about_words(app or "")
+
+
+def about_file(path: Path, app: str | None) -> str | None:
+    """`path` has its links resolved."""
+    if any(part.startswith(".") for part in path.parts):
+        return "Hidden files can hold secrets, and the model reads what is opened."
+    is_folder = path.is_dir() and not path.suffix  # With one, it may be an app.
+    is_document = _DOCUMENTS.fullmatch(path.suffix) and not path.stat().st_mode & 0o111
+    if is_folder or is_document:
+        return about_opener(app)
+    return "Opening this kind of file may run it."
+
+
+def about_overwriting(count: int) -> str | None:
+    if count <= EXCERPT:
+        return None
+    return f"This overwrites {count:,} characters, more than the model is shown at once."
+
+
+def selected_count(element: Element | None) -> int:
+    return element.selection.end - element.selection.start if element and element.selection else 0
+
+
+def about_setting(tree: Tree, element: Element, value: str) -> str | None:
+    return None if tree.enclosing(element, Role.FORM) else about_words(value)
 
 
 def about_typing(tree: Tree, into: Element | None, text: str) -> str | None:
@@ -80,8 +155,8 @@ def about_typing(tree: Tree, into: Element | None, text: str) -> str | None:
     if "\n" in text and not (into and into.role is Role.TEXT_AREA):
         raise DesktopError('Only a text area takes a line break. Press return with "keys".')
     if not into or into.role not in TAKES_TEXT:
-        return "I cannot see a text field there, so I cannot tell where this will go."
-    return _about_return(tree) if "\n" in text else None
+        return _NO_FIELD
+    return _about_return(tree, into) if "\n" in text else None
 
 
 def about_keys(tree: Tree, chord: Chord) -> str | None:
@@ -91,20 +166,25 @@ def about_keys(tree: Tree, chord: Chord) -> str | None:
     if _is_terminal(tree, focus):
         return _IN_A_TERMINAL
     in_text = focus is not None and focus.role in TAKES_TEXT
-    if key in ("tab", "escape", *MOVEMENT):
+    if key in ("tab", "escape", *MOVEMENT) or chord == Chord((), "f2"):
         return None
+    overwrites = in_text and (not held or key in ("v", "x"))
+    if overwrites and (reason := about_overwriting(selected_count(focus))):
+        return reason
     if held:
         harmless = key in _EVERYDAY_SHORTCUTS or (in_text and key in ("v", "x"))
-        is_plain = chord.modifiers in (("ctrl",), ("cmd",))
+        if "shift" in chord.modifiers:
+            harmless = key in _EVERYDAY_WITH_SHIFT
+        is_plain = held in ({"ctrl"}, {"cmd"})
         return None if harmless and is_plain else "I cannot tell what this shortcut does."
     if not focus or focus.role in (Role.CANVAS, Role.GROUP):
-        return "I cannot see what has the keyboard."
+        return gravest(_NO_FOCUS, _about_return(tree, focus) if key == "return" else None)
     if key == "return":
-        return _about_pressing(tree, focus) or _about_return(tree)
+        return about_pressing(tree, focus) or _about_return(tree, focus)
     if in_text:
         return None
     if key == "space":
-        return _about_pressing(tree, focus)
+        return about_pressing(tree, focus)
     return "Outside a text field, a single key can delete or send."
 
 
@@ -115,46 +195,96 @@ def refuse_password(element: Element | None) -> None:
 
 def context(tree: Tree) -> str:
     """The state of the window that an approval holds for: its selection, fields and question."""
-    lines = []
+    lines, selected = [], []
+    dialogs = (each for each in tree.elements if each.role is Role.DIALOG)
+    in_dialogs = {id(each) for dialog in dialogs for each in tree.inside(dialog)}
     for each in tree.elements:
-        if each.role in (*TAKES_TEXT, Role.CHOICE) and each.value:
-            lines.append(f"{each.name or each.role}: {each.value}")
-        elif each.selected and each.name and each.role not in (Role.MENU, Role.MENU_ITEM):
-            lines.append(f"Selected: {each.name}")
+        if each.role in HOLDS_A_VALUE and each.value:
+            rest = len(each.value) - _LONGEST_ON_A_CARD
+            more = f"… and {rest:,} more characters" if rest > 0 else ""
+            lines.append(f"{each.name or each.role}: {each.value[:_LONGEST_ON_A_CARD]}{more}")
+        elif each.selected and each.role not in (Role.MENU, Role.MENU_ITEM, Role.TAB):
+            names = (inner.name or inner.value for inner in (each, *tree.inside(each)))
+            if name := next(filter(None, names), ""):
+                selected.append(name)
         elif each.checked:
             lines.append(f"Checked: {each.name}")
-        elif each.role is Role.TEXT and tree.is_dialog:
+        elif each.role is Role.TEXT and (tree.is_dialog or id(each) in in_dialogs):
             lines.append(each.name)
+    if selected:
+        lines.append(f"Selected: {', '.join(dict.fromkeys(selected))}")
+    if tree.cut_short:
+        lines.append("(The window holds more than I could read.)")
     return "\n".join(lines)
 
 
-def _about_pressing(tree: Tree, element: Element) -> str | None:
+def about_pressing(tree: Tree, element: Element) -> str | None:
     if element.role in _ONLY_SHOWS or _BACKS_OUT.fullmatch(element.name):
         return None
+    if element.role in SWITCHES and tree.enclosing(element, Role.FORM):
+        return None  # Submitting the form asks instead.
     if "paste" in element.name.lower():
         refuse_password(tree.focus)
         if _is_terminal(tree):
             return _IN_A_TERMINAL
     # A dialog's "OK" means whatever the dialog asks.
-    agrees = element.role is Role.BUTTON and _asks_something_risky(tree)
-    return _LASTING if agrees or sounds_risky(element.name) else None
+    agrees = element.role is Role.BUTTON and _asks_something_risky(tree, element)
+    if agrees or sounds_risky(element.name):
+        return _LASTING
+    return _about_submitting(tree, element) if element.role is Role.BUTTON else None
 
 
-def _about_return(tree: Tree) -> str | None:
-    for each in tree.elements:
-        if each.role is Role.BUTTON and sounds_risky(each.name):
+def _about_submitting(tree: Tree, control: Element) -> str | None:
+    """A form's "Save" means whatever is ticked or chosen in it."""
+    if not (form := tree.enclosing(control, Role.FORM)):
+        return None
+    for each in tree.inside(form):
+        chosen = each.value if each.role is Role.CHOICE else each.name if each.checked else ""
+        if sounds_risky(chosen):
+            return f"This may submit a form in which “{chosen[:80]}” is chosen."
+    return "This may submit a form, and I could not read all of it." if tree.cut_short else None
+
+
+def _about_return(tree: Tree, focus: Element | None) -> str | None:
+    for each in _buttons_for_return(tree, focus):
+        if sounds_risky(each.name):
             return f"Return may press the {each}."
-    if tree.focus and re.search("message|reply|comment|chat", tree.focus.name, re.IGNORECASE):
+    if focus and re.search("message|reply|comment|chat", focus.name, re.IGNORECASE):
         return "Return may send this."
-    return _LASTING if _asks_something_risky(tree) else None
+    if focus and (reason := _about_submitting(tree, focus)):
+        return reason
+    return _LASTING if _asks_something_risky(tree, focus) else None
 
 
-def _asks_something_risky(tree: Tree) -> bool:
-    said = (tree.window, *(each.name for each in tree.elements if each.role is Role.TEXT))
-    return tree.is_dialog and any(map(sounds_risky, said))
+def _buttons_for_return(tree: Tree, focus: Element | None) -> list[Element]:
+    """The buttons that Return might stand for."""
+    form = focus and (tree.enclosing(focus, Role.FORM) or tree.enclosing(focus, Role.DIALOG))
+    buttons = [e for e in (tree.inside(form) if form else tree.elements) if e.role is Role.BUTTON]
+    if form or tree.is_dialog:
+        return buttons
+    if focus and _SEARCHES.fullmatch(focus.name):
+        return []
+    return [
+        each
+        for each in buttons
+        if (not focus or each.in_page == focus.in_page)
+        and not each.name.lower().startswith("share")  # It only opens a list of ways to share.
+        and (_SENDS.search(each.name) or not tree.enclosing(each, Role.TOOLBAR))
+    ]
+
+
+def _asks_something_risky(tree: Tree, control: Element | None) -> bool:
+    """Whether the dialog does that holds the control. It may be a window, or lie inside one."""
+    if dialog := control and tree.enclosing(control, Role.DIALOG):
+        title, elements = dialog.name, tree.inside(dialog)
+    elif tree.is_dialog:
+        title, elements = tree.window, list(tree.elements)
+    else:
+        return False
+    return any(map(sounds_risky, (title, *(e.name for e in elements if e.role is Role.TEXT))))
 
 
 def _is_terminal(tree: Tree, into: Element | None = None) -> bool:
     into = into or tree.focus
-    inside = into and (into.role is Role.TERMINAL or _TERMINAL.search(into.name))
-    return bool(inside or _TERMINAL.search(tree.app))
+    inside = into and (into.role is Role.TERMINAL or names_a_terminal(into.name))
+    return bool(inside or names_a_terminal(tree.app))

@@ -1,7 +1,9 @@
 """What is on a screen. Positions are in the points that clicks use, whatever the pixel density."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import takewhile
 from typing import NamedTuple
 
 
@@ -35,7 +37,10 @@ class Role(StrEnum):
     CANVAS = "canvas"
     CHECKBOX = "checkbox"
     CHOICE = "choice"
+    DATE = "date"
+    DIALOG = "dialog"
     FIELD = "field"
+    FORM = "form"
     GROUP = "group"
     IMAGE = "image"
     ITEM = "item"
@@ -43,18 +48,48 @@ class Role(StrEnum):
     LIST = "list"
     MENU = "menu"
     MENU_ITEM = "menu item"
+    PAGE = "page"
     PASSWORD = "password field"
     RADIO = "radio"
+    ROW = "row"
     SCROLL_AREA = "scroll area"
     SLIDER = "slider"
     TAB = "tab"
     TERMINAL = "terminal"
     TEXT = "text"
     TEXT_AREA = "text area"
+    TOOLBAR = "toolbar"
 
 
 TAKES_TEXT = (Role.FIELD, Role.TEXT_AREA)
-LONGEST_VALUE = 4000
+HOLDS_A_VALUE = (*TAKES_TEXT, Role.CHOICE, Role.DATE, Role.SLIDER)
+SWITCHES = (Role.CHECKBOX, Role.RADIO)
+CONTAINERS = (
+    Role.DIALOG,
+    Role.FORM,
+    Role.GROUP,
+    Role.LIST,
+    Role.PAGE,
+    Role.SCROLL_AREA,
+    Role.TOOLBAR,
+)
+LONGEST_NAME = 4000
+LONGEST_VALUE = 1_000_000
+TERMINAL_TAIL = 20_000
+EXCERPT = 1500
+"""How much of a long text the model is shown unasked."""
+_TERMINAL = re.compile(
+    r"terminal|\Bterm\d?$|console|konsole|alacritty|kitty|ghostty|\bwarp\b|\bhyper\b|tilix"
+    r"|terminator|guake|yakuake|rxvt|ptyxis|tabby|^(st|foot|kgx)$|script editor|krunner|rofi",
+    re.IGNORECASE,
+)
+
+
+class Span(NamedTuple):
+    """Characters of a text, by code point. An empty one is the caret."""
+
+    start: int
+    end: int
 
 
 @dataclass(frozen=True)
@@ -62,13 +97,20 @@ class Element:
     role: Role
     name: str
     bounds: Rect
-    """Only the part that is in view."""
+    """Only the part that is in view, if any is."""
     value: str = ""
     """Never read from a password field."""
     focused: bool = False
     checked: bool = False
     selected: bool = False
     disabled: bool = False
+    selection: Span | None = None
+    options: tuple[str, ...] = field(default=(), compare=False)
+    """What a drop-down or a closed menu offers."""
+    depth: int = 0
+    in_view: bool = True
+    in_page: bool = False
+    """Whether it is web content."""
     handle: object = field(default=None, compare=False)
     """The back end's own reference, equal between two readings of the same element."""
 
@@ -76,18 +118,27 @@ class Element:
         return f"{self.role} “{self.name[:80]}”" if self.name else str(self.role)
 
 
+class Window(NamedTuple):
+    app: str
+    title: str
+    handle: object = None
+
+
 @dataclass(frozen=True)
 class Tree:
-    """The front window, flattened. An app that offers no tree has no elements."""
+    """The front window's elements, each followed by those inside it.
+
+    An app that offers no tree has none.
+    """
 
     app: str = ""
     window: str = ""
     bounds: Rect | None = None
     is_dialog: bool = False
     elements: tuple[Element, ...] = ()
-    behind: tuple[str, ...] = ()
-    """The other windows."""
+    is_loading: bool = False
     cut_short: bool = field(default=False, compare=False)
+    """Whether the window holds more than was read."""
     visited: int = field(default=0, compare=False)
 
     @property
@@ -97,11 +148,32 @@ class Tree:
 
     def under(self, point: Point) -> list[Element]:
         """The elements at a point, the smallest first. An open menu can lie over other elements."""
-        return sorted((each for each in self.elements if each.bounds.holds(point)), key=_area)
+        there = (each for each in self.elements if each.in_view and each.bounds.holds(point))
+        return sorted(there, key=_area)
+
+    def inside(self, element: Element) -> list[Element]:
+        later = self.elements[self._index(element) + 1 :]
+        return list(takewhile(lambda each: each.depth > element.depth, later))
+
+    def around(self, element: Element) -> list[Element]:
+        """The elements that hold this one, the innermost first."""
+        found = [element]
+        for each in reversed(self.elements[: self._index(element)]):
+            if each.depth < found[-1].depth:
+                found.append(each)
+        return found[1:]
+
+    def enclosing(self, element: Element, role: Role) -> Element | None:
+        return next((each for each in self.around(element) if each.role is role), None)
 
     def again(self, earlier: Element) -> Element | None:
-        same = (earlier.handle, earlier.role, earlier.name)
-        return next((e for e in self.elements if (e.handle, e.role, e.name) == same), None)
+        """The same element in this reading. A field's label is known only while it is in view."""
+        same = (e for e in self.elements if (e.handle, e.role) == (earlier.handle, earlier.role))
+        was_unlabelled = not (earlier.name or earlier.in_view)
+        return next((each for each in same if was_unlabelled or each.name == earlier.name), None)
+
+    def _index(self, element: Element) -> int:
+        return next((n for n, each in enumerate(self.elements) if each is element), 0)
 
 
 def _area(element: Element) -> int:
@@ -112,6 +184,10 @@ def _focus_rank(element: Element) -> tuple[bool, int]:
     return element.role is not Role.PASSWORD, _area(element)
 
 
+def names_a_terminal(name: str) -> bool:
+    return bool(_TERMINAL.search(name))
+
+
 def same_name(one: str, other: str) -> bool:
     """Whether two names match loosely. Menus write "Save…" and people write "save"."""
-    return one.casefold().strip(" .…") == other.casefold().strip(" .…")
+    return one.casefold().strip(" .…:✓") == other.casefold().strip(" .…:✓")

@@ -1,12 +1,11 @@
-"""Proving a back end harmlessly: it reads, and moves the pointer away and back."""
+"""Proving a back end harmlessly: it reads, moves the pointer and back, and presses Shift."""
 
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from hydra_computer_use import pictures
-from hydra_computer_use.desktop import Desktop, DesktopError, Unavailable
+from hydra_computer_use.desktop import Desktop, DesktopError, Unavailable, require_unlocked
 from hydra_computer_use.screen import Point
-from hydra_computer_use.steps import require_unlocked
 
 
 class Finding(NamedTuple):
@@ -65,10 +64,17 @@ async def _pointer(desktop: Desktop) -> str:
     return "moved, and moved back"
 
 
+async def _keyboard(desktop: Desktop) -> str:
+    if not await desktop.shift_arrives():
+        raise DesktopError("Shift was pressed, and the system did not see it.")
+    return "Shift pressed and released"
+
+
 _CHECKS: dict[str, Callable[[Desktop], Awaitable[str]]] = {
     "Screen": _lock,
     "Apps": _apps,
     "Accessibility tree": _tree,
     "Screenshot": _screenshot,
     "Pointer": _pointer,
+    "Keyboard": _keyboard,
 }

@@ -1,36 +1,29 @@
 """Turning a model's choice into a step on the screen as it is now, which may have moved on."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple, assert_never
 
 from hydra_computer_use import actions, safety
-from hydra_computer_use.actions import Choice, InputAction, Target
-from hydra_computer_use.desktop import Desktop, DesktopError, Unavailable
-from hydra_computer_use.keys import Chord
+from hydra_computer_use.actions import InputAction, Target
+from hydra_computer_use.desktop import Click, Desktop, DesktopError
+from hydra_computer_use.field_input import FieldInput, Verified, span_of
+from hydra_computer_use.listing import quoted
 from hydra_computer_use.pictures import Picture
-from hydra_computer_use.safety import Concern
-from hydra_computer_use.screen import LONGEST_VALUE, TAKES_TEXT, Element, Point, Tree
+from hydra_computer_use.screen import SWITCHES, TAKES_TEXT, Element, Point, Role, Tree, same_name
 
 CHANGED = "The screen changed before this could be done, so it was not."
-_BURST = 64  # Characters typed between two checks of where they are going.
-
-
-class Locked(Unavailable):
-    pass
-
-
-async def require_unlocked(desktop: Desktop) -> None:
-    if await desktop.is_locked():
-        raise Locked("The screen is locked. Unlock it, and ask again.")
+WEB_ADDRESS = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
+_PRESSABLE = (Role.BUTTON, Role.LINK, *SWITCHES)
 
 
 class Step(NamedTuple):
     what: str
-    do: Callable[[], Awaitable[str | None]]
-    """Carries out the step, and returns any output."""
+    do: Callable[[], Awaitable[Verified | None]]
     why_ask: str | None = None
     exactly: str = ""
 
@@ -38,117 +31,168 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class Planner:
     desktop: Desktop
-    shown: Tree
-    picture: Picture | None
     now: Tree
+    targets: Mapping[Target, Element]
+    """The elements of `now` that the action's numbers and names stand for."""
+    picture: Picture | None
 
-    def plan(self, action: InputAction, choice: Choice) -> tuple[Step, Concern | None]:
-        """The step for an action, with any reason to ask first.
-
-        Raises DesktopError for one that is refused or no longer possible.
-        """
-        now, on_screen = self.now, not isinstance(action, actions.Open | actions.AppleScript)
-        if on_screen and (self.shown.app, self.shown.is_dialog) != (now.app, now.is_dialog):
-            raise DesktopError(CHANGED)
-        step = self._step(action, choice.note)
-        why = step.why_ask or ("The model says that this is risky." if choice.risky else None)
-        if not why:
-            return step, None
-        if not on_screen:
-            return step, Concern(step.what, why, step.exactly)
-        where = f" in {now.app or 'an unknown app'}" + (f", “{now.window}”" if now.window else "")
-        return step, Concern(step.what + where, why, step.exactly, safety.context(now))
-
-    def _step(self, action: InputAction, note: str) -> Step:
+    def plan(self, action: InputAction, note: str) -> Step:
+        """Raises DesktopError for an action that is refused or not possible."""
         desktop, now = self.desktop, self.now
         match action:
             case actions.Click(kind, on):
                 at, name = self._place(on, note)
-                why = None if kind == "right_click" else safety.about_click(now, at, note)
+                why = None if kind == "right_click" else self._about_click(on, at, note)
                 verb = kind.replace("_", "-").capitalize()
-                return Step(f"{verb} {name}", partial(desktop.click, at, kind), why)
+                return Step(f"{verb} {name}", partial(self._click, on, at, kind), why)
             case actions.Drag(on, to):
                 (start, source), (end, goal) = self._place(on, note), self._place(to, "")
-                why = safety.about_click(now, start, note) or safety.about_click(now, end, note)
-                return Step(f"Drag {source} to {goal}", partial(desktop.drag, start, end), why)
+                reasons = (self._about_click(on, start, note), self._about_click(to, end, note))
+                drag = partial(desktop.drag, start, end)
+                return Step(f"Drag {source} to {goal}", drag, safety.gravest(*reasons))
             case actions.Scroll(on, direction, notches):
                 at, name = self._place(on, "")
                 scroll = partial(desktop.scroll, at, direction, notches)
                 return Step(f"Scroll {direction} in {name}", scroll)
             case actions.Type():
                 return self._typing(action)
+            case actions.Set(on, value):
+                return self._setting(on, value)
             case actions.Keys(chord):
                 why = safety.about_keys(now, chord)
                 return Step(f"Press {chord}", partial(desktop.press, chord), why)
             case actions.Open(app):
                 return Step(f"Open {app}", partial(desktop.open_app, app), safety.about_words(app))
+            case actions.OpenDocument(address, app):
+                return self._opening(address, app)
+            case actions.Focus(title):
+                return Step(f"Switch to “{title}”", partial(self._switch, title))
             case actions.Menu(path):
                 why = safety.about_menu(now, path)
                 return Step(f"Choose {' > '.join(path)}", partial(desktop.choose_menu, path), why)
             case actions.AppleScript(source):
                 if not desktop.runs_applescript:
                     raise DesktopError("AppleScript runs only on macOS.")
-                run = partial(desktop.run_applescript, source)
+                run = partial(self._run_script, source)
                 return Step("Run AppleScript", run, "It can do anything that you can.", source)
             case _:
                 assert_never(action)
 
     def _place(self, target: Target, note: str) -> tuple[Point, str]:
-        if isinstance(target, int):
-            element = self._element(target)
-            return element.bounds.centre, str(element)
+        if not isinstance(target, Point):
+            return self.targets[target].bounds.centre, str(self.targets[target])
         if not self.picture:
             raise DesktopError('A point needs a picture. Use an element\'s number, or "look".')
-        if (self.shown.bounds, self.shown.window) != (self.now.bounds, self.now.window):
-            raise DesktopError(CHANGED)
         at = self.picture.on_screen(target)
-        there = next((str(each) for each in self.now.under(at) if each.name), note)
+        named = (each for each in self.now.under(at) if each.name and each.role is not Role.PAGE)
+        there = str(next(named, note))
         return at, f"({at.x}, {at.y})" + (f", {there}" if there else "")
 
-    def _element(self, number: int) -> Element:
-        if number > len(self.shown.elements):
-            raise DesktopError(f"There is no element {number}.")
-        if not (element := self.now.again(self.shown.elements[number - 1])):
-            raise DesktopError(CHANGED)
-        if element.disabled:
-            raise DesktopError(f"The {element} is disabled.")
-        return element
+    def _about_click(self, target: Target, at: Point, note: str) -> str | None:
+        element = self.targets.get(target)
+        pressing = safety.about_pressing(self.now, element) if element else None
+        return safety.gravest(pressing, safety.about_click(self.now, at, note))
+
+    async def _click(self, target: Target, at: Point, kind: Click) -> None:
+        """Press through accessibility where that can be done: a banner cannot get in its way."""
+        element = self.targets.get(target) if kind == "click" else None
+        if not (element and element.role in _PRESSABLE and await self.desktop.activate(element)):
+            await self.desktop.click(at, kind)
 
     def _typing(self, action: actions.Type) -> Step:
-        at, into, why = None, self.now.focus, None
+        at, into, clicking = None, self.now.focus, None
         if action.on is not None:
             at, _ = self._place(action.on, "")
-            why = safety.about_click(self.now, at, "a text field")
-            under = next(iter(self.now.under(at)), None)
-            into = self._element(action.on) if isinstance(action.on, int) else under
-        why = safety.about_typing(self.now, into, action.text) or why
-        verb = "Replace the text of" if action.replace else "Type into"
-        do = partial(self._type, action, None if into and into.focused else at, into)
-        return Step(f"{verb} {into or 'the window'}", do, why, action.text)
-
-    async def _type(self, action: actions.Type, at: Point | None, into: Element | None) -> None:
-        desktop, text = self.desktop, action.text
+            clicking = self._about_click(action.on, at, "a text field")
+            into = self.targets.get(action.on) or next(iter(self.now.under(at)), None)
+        at = None if into and into.focused else at
         field = into if into and into.role in TAKES_TEXT else None
-        if at:
-            await desktop.click(at, "click")
-        for start in range(0, len(text), _BURST):
-            await self._require_focus(field)
-            if action.replace and not start:
-                await desktop.press(Chord(("cmd" if desktop.system == "macOS" else "ctrl",), "a"))
-            await desktop.type(text[start : start + _BURST])
-        for _ in range(10):
-            after = (await desktop.read()).again(field) if field else None
-            if not after or text.strip() in after.value or len(after.value) >= LONGEST_VALUE:
-                return
-            await asyncio.sleep(0.1)
-        raise DesktopError(f"The {field} does not hold the text as it was typed.")
+        what, lost = f"Type into {into or 'the window'}", 0
+        if action.instead_of:
+            if not field:
+                raise DesktopError("Words can be replaced only in a text field that can be read.")
+            span_of(action.instead_of, field)
+            what = f"Replace “{action.instead_of[:80]}” in {field}"
+        elif action.place == "all":
+            what, lost = (
+                f"Replace the text of {into or 'the window'}",
+                len(field.value if field else ""),
+            )
+        elif not (action.place or at):
+            lost = safety.selected_count(field)
+        typing = safety.about_typing(self.now, into, action.text)
+        why = safety.gravest(typing, safety.about_overwriting(lost), clicking)
+        do = partial(FieldInput(self.desktop, self.now.app).type, action, into, at)
+        return Step(what, do, why, action.text)
 
-    async def _require_focus(self, field: Element | None) -> None:
-        await require_unlocked(self.desktop)
-        for _ in range(10):
-            tree = await self.desktop.read()
-            focus = tree.focus
-            if tree.app == self.now.app and (not field or (focus and focus.handle == field.handle)):
-                return safety.refuse_password(focus)
-            await asyncio.sleep(0.1)
-        raise DesktopError("Something else has the keyboard, so the typing stopped.")
+    def _setting(self, on: int | str, value: str) -> Step:
+        element = self.targets[on]
+        safety.refuse_password(element)
+        if element.role in SWITCHES:
+            if value.lower() not in ("true", "false"):
+                raise DesktopError(f"The {element} takes true or false.")
+            what = f"Turn {'on' if value.lower() == 'true' else 'off'} {element}"
+            if element.checked == (value.lower() == "true"):
+                return Step(what, _already)
+            click = partial(self._click, on, element.bounds.centre, "click")
+            return Step(what, click, safety.about_pressing(self.now, element))
+        if element.role in TAKES_TEXT:
+            typing = safety.about_typing(self.now, element, value)
+            why = safety.gravest(typing, safety.about_overwriting(len(element.value)))
+        else:
+            value = _valid(element, value)
+            why = safety.about_setting(self.now, element, value)
+        do = partial(FieldInput(self.desktop, self.now.app).set, element, value)
+        return Step(f"Set {element}", do, why, value)
+
+    def _opening(self, address: str, app: str | None) -> Step:
+        if WEB_ADDRESS.fullmatch(address):
+            why = safety.about_opener(app)
+        elif address.startswith(("/", "~/")):
+            path = Path(self.desktop.home, address.removeprefix("~/"))
+            try:
+                address = str(path := path.resolve(strict=True))
+                why = safety.about_file(path, app)
+            except (OSError, RuntimeError):
+                raise DesktopError(f"There is no file {address}.") from None
+        else:
+            raise DesktopError("An address starts with http://, https://, / or ~/.")
+        what = f"Open {address}" + (f" in {app}" if app else "")
+        return Step(what, partial(self.desktop.open_document, address, app), why)
+
+    async def _switch(self, title: str) -> Verified:
+        windows, words = await self.desktop.windows(), title.casefold().rstrip("…")
+        found = [each for each in windows if each.title.casefold() == words]
+        found = found or [each for each in windows if words in each.title.casefold()]
+        found = found or [each for each in windows if same_name(each.app, title)]
+        if len({(each.app, each.title) for each in found}) != 1:
+            raise DesktopError(f"{len(found)} windows have that in their title.")
+        await self.desktop.raise_window(found[0])
+        return Verified("It is in front.")
+
+    async def _run_script(self, source: str) -> Verified:
+        return Verified(f"It returned {quoted(await self.desktop.run_applescript(source), 2000)}.")
+
+
+async def _already() -> Verified:
+    return Verified("It already was.")
+
+
+def _valid(element: Element, value: str) -> str:
+    """The value as the control spells it."""
+    try:
+        if element.role is Role.DATE:
+            return date.fromisoformat(value).isoformat()
+        if element.role is Role.SLIDER:
+            return f"{float(value):g}"
+    except ValueError:
+        kind = "a date as YYYY-MM-DD" if element.role is Role.DATE else "a number"
+        raise DesktopError(f"The {element} takes {kind}.") from None
+    if element.role is not Role.CHOICE:
+        raise DesktopError(f"The {element} holds no value.")
+    if not element.options or value in element.options:
+        return value
+    if not (option := next((each for each in element.options if same_name(each, value)), None)):
+        offered = quoted(", ".join(element.options), 3000)
+        raise DesktopError(f"The {element} has no such option. It offers {offered}.")
+    return option

@@ -1,31 +1,44 @@
-"""Flattening an accessibility tree, within limits of nodes, depth and time."""
+"""Reading an accessibility tree into a list of elements, within limits of nodes, depth and time."""
 
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from hydra_computer_use.screen import Element, Rect, Role, Tree
+from hydra_computer_use.screen import CONTAINERS, HOLDS_A_VALUE, Element, Rect, Role, Tree
 
-Node = TypeVar("Node")
+Node = TypeVar("Node", bound=Hashable)
 
 MOST_CHILDREN = 120
-_DEEPEST = 40
+"""A node with more is a long list."""
+MOST_ROWS = 3000
+_DEEPEST = 80
 _EVERYWHERE = Rect(-100_000, -100_000, 200_000, 200_000)
-_CLIPS = (Role.SCROLL_AREA, Role.LIST)
-_NEEDS_A_NAME = (Role.GROUP, Role.IMAGE, Role.TEXT, Role.ITEM, Role.MENU, Role.MENU_ITEM)
-_LABELLED = (Role.FIELD, Role.TEXT_AREA, Role.PASSWORD, Role.CHOICE, Role.SLIDER, Role.CHECKBOX)
+_CLIPS = (Role.SCROLL_AREA, Role.LIST, Role.PAGE)
+_NEEDS_A_NAME = (Role.GROUP, Role.IMAGE, Role.TEXT, Role.ITEM, Role.MENU, Role.MENU_ITEM, Role.ROW)
+_LABELLED = (*HOLDS_A_VALUE, Role.PASSWORD, Role.CHECKBOX)
+
+
+class Reach(NamedTuple):
+    """How far a reading goes into what has scrolled out of view."""
+
+    nodes: int
+    seconds: float
+
+
+IN_VIEW = Reach(0, 0)
+NEARBY = Reach(500, 1.5)
+WHOLE = Reach(12_000, 12)
 
 
 @dataclass
 class WalkLimits:
     """What one reading may still spend."""
 
-    nodes: int = 600
+    nodes: int = 1500
     deadline: float = field(default_factory=lambda: time.monotonic() + 4)
     visited: int = 0
-    exceeded: bool = False
 
     @property
     def seconds(self) -> float:
@@ -33,68 +46,161 @@ class WalkLimits:
 
     def take(self) -> bool:
         if self.visited >= self.nodes or not self.seconds:
-            self.exceeded = True
             return False
         self.visited += 1
         return True
+
+    def extend(self, reach: Reach) -> None:
+        self.nodes, self.deadline = self.visited + reach.nodes, time.monotonic() + reach.seconds
 
 
 class Source(Protocol[Node]):
     def element(self, node: Node) -> Element | None:
         """The node as an element; None if it is hidden or gone."""
 
-    def children(self, node: Node, in_view: Rect) -> Sequence[Node]:
-        """A node's children. Of a long list, only those in view, and at most MOST_CHILDREN."""
+    def children(self, node: Node, in_view: Rect | None) -> tuple[Sequence[Node], bool]:
+        """A node's children, and whether those are all.
+
+        Of a long list, those in the rectangle; without one, the first MOST_ROWS.
+        """
 
 
-def walk(source: Source[Node], roots: Iterable[Node], tree: Tree, limits: WalkLimits) -> Tree:
-    """Flatten breadth first, so that a long list cannot use up the limits before the buttons do."""
-    found: list[Element] = []
-    waiting = deque((root, _EVERYWHERE, 0) for root in roots)
+@dataclass
+class _Branch(Generic[Node]):
+    node: Node
+    clip: Rect | None = _EVERYWHERE
+    """Where it could be seen. None inside something that is out of view."""
+    depth: int = 0
+    is_read: bool = False
+    element: Element | None = None
+    children: "list[_Branch[Node]]" = field(default_factory=list)
+    has_more: bool = False
+
+
+class _Listed(NamedTuple):
+    element: Element
+    inside: "list[_Listed]"
+
+
+def walk(
+    source: Source[Node], roots: Iterable[Node], tree: Tree, limits: WalkLimits, reach: Reach
+) -> Tree:
+    """Read what is in view, and then the rest as far as `reach`.
+
+    The first goes breadth first, so that a long list cannot use up the limits before the buttons.
+    """
+    tops = [_Branch(root) for root in roots]
+    waiting = deque(tops)
     while waiting and limits.take():
-        node, clip, depth = waiting.popleft()
-        if not (element := source.element(node)):
-            continue
-        if element.role in (Role.MENU, Role.MENU_ITEM):  # Menus hang outside their window.
-            clip = _EVERYWHERE
-        visible = element.bounds.within(clip)
-        if visible and depth and _is_worth_listing(element):
-            found.append(replace(element, bounds=visible))
-        # Layout boxes often claim no size, and a password field's children may spell it out.
-        is_box = element.bounds.width <= 0 or element.bounds.height <= 0
-        if (visible or is_box) and depth < _DEEPEST and element.role is not Role.PASSWORD:
-            inner = visible if visible and (not depth or element.role in _CLIPS) else clip
-            waiting += ((each, inner, depth + 1) for each in source.children(node, visible or clip))
-    found.sort(key=lambda each: (each.bounds.centre.y // 8, each.bounds.x))
-    elements = tuple(_labelled(each, found) for each in found if not _is_caption(each, found))
-    return replace(tree, elements=elements, cut_short=limits.exceeded, visited=limits.visited)
+        _read(source, branch := waiting.popleft())
+        waiting += branch.children
+    limits.extend(reach)
+    is_whole = all([_read_the_rest(source, each, limits) for each in tops])  # noqa: C419
+    found = [each for top in tops for each in _flattened(_listed_inside(top), 0)]
+    labels = [each for each in found if each.role is Role.TEXT and each.in_view]
+    elements = tuple(_labelled(each, labels) for each in found)
+    return replace(tree, elements=elements, cut_short=not is_whole, visited=limits.visited)
 
 
-def _is_worth_listing(element: Element) -> bool:
-    said = element.name or element.value
-    return bool(said or element.focused or element.selected or element.role not in _NEEDS_A_NAME)
+def _read(source: Source[Node], branch: _Branch[Node]) -> None:
+    branch.is_read = True
+    if not (element := source.element(branch.node)):
+        return
+    clip = branch.clip if element.in_view else None
+    if clip and element.role in (Role.MENU, Role.MENU_ITEM):  # Menus hang outside their window.
+        clip = _EVERYWHERE
+    visible = element.bounds.within(clip) if clip else None
+    branch.element = replace(element, bounds=visible or element.bounds, in_view=bool(visible))
+    # A password field's children may spell it out.
+    if branch.depth >= _DEEPEST or element.role is Role.PASSWORD:
+        return
+    # Layout boxes often claim no size.
+    if clip and (visible or element.bounds.width <= 0 or element.bounds.height <= 0):
+        inner = visible if visible and (not branch.depth or element.role in _CLIPS) else clip
+        nodes, are_all = source.children(branch.node, visible or clip)
+        branch.children = [_Branch(each, inner, branch.depth + 1) for each in nodes]
+        branch.has_more = not are_all
+    else:
+        branch.has_more = True
 
 
-def _is_caption(element: Element, others: list[Element]) -> bool:
-    """Text that only repeats the name of the control around it."""
-    return element.role is Role.TEXT and any(
-        other.name == element.name
-        and other.role is not Role.TEXT
-        and other.bounds.holds(element.bounds.centre)
-        for other in others
-    )
+def _read_the_rest(source: Source[Node], branch: _Branch[Node], limits: WalkLimits) -> bool:
+    """Read in the order of the document. Returns whether nothing is left."""
+    if not branch.is_read and limits.take():
+        _read(source, branch)
+    if branch.has_more and limits.take():
+        nodes, are_all = source.children(branch.node, None)
+        known = {each.node: each for each in branch.children}
+        new = [known.pop(each, _Branch(each, None, branch.depth + 1)) for each in nodes]
+        branch.children, branch.has_more = [*new, *known.values()], not are_all
+    below = [_read_the_rest(source, each, limits) for each in branch.children]
+    return branch.is_read and not branch.has_more and all(below)
 
 
-def _labelled(element: Element, others: list[Element]) -> Element:
+def _listed_inside(branch: _Branch[Node]) -> list[_Listed]:
+    found = [each for child in branch.children for each in _listed(child)]
+    # Toolkits keep children in the order that they were made. Pages and lists keep a real one.
+    if all(each.element.in_view and not each.element.in_page for each in found):
+        found.sort(key=lambda each: _place(each.element.bounds))
+    return found
+
+
+def _listed(branch: _Branch[Node]) -> list[_Listed]:
+    """The branch without its layout boxes, and without text that repeats a control's name."""
+    if not (element := branch.element):
+        return []
+    inside = _listed_inside(branch)
+    if element.role is Role.TAB and not element.in_view and inside:  # Its row of tabs is hidden.
+        return inside
+    # A page's list item may be a sentence with links in it, whose order matters.
+    is_prose = element.role is Role.ITEM and element.in_page and not all(map(_only_says, inside))
+    if not element.name and element.role in (Role.ROW, Role.ITEM) and not is_prose:
+        words = [each.element.name for each in inside if _only_says(each)]
+        distinct = words if element.role is Role.ROW else dict.fromkeys(words)
+        element = replace(element, name=" | ".join(distinct))
+        inside = [each for each in inside if not _only_says(each)]
+    names = {each.element.name for each in inside if each.element.role is not Role.TEXT}
+    inside = [each for each in inside if not _adds_nothing(each.element, element, names)]
+    is_marked = element.name or element.value or element.focused or element.selected
+    is_wrapper = element.role is Role.ITEM and element.in_page and inside
+    if is_wrapper and len(inside) == 1 and inside[0].element.name == element.name:
+        return inside
+    if element.role in CONTAINERS and not inside and not element.focused:
+        is_opaque = element.role is Role.GROUP and element.name
+        return [_Listed(element, [])] if is_opaque or element.role is Role.PAGE else []
+    return [_Listed(element, inside)] if is_marked or element.role not in _NEEDS_A_NAME else inside
+
+
+def _adds_nothing(text: Element, around: Element, neighbours: set[str]) -> bool:
+    """Whether it is only a bullet, or a caption that a control has as its name."""
+    is_part = around.role in (Role.LINK, Role.BUTTON, Role.TEXT) and text.name in around.name
+    return text.role is Role.TEXT and (is_part or text.name in ("•", around.name, *neighbours))
+
+
+def _only_says(listed: _Listed) -> bool:
+    element = listed.element
+    return element.role in (Role.TEXT, Role.ITEM) and not (listed.inside or element.focused)
+
+
+def _place(box: Rect) -> tuple[int, int]:
+    return (box.y + min(box.height // 2, 20)) // 8, box.x
+
+
+def _flattened(listed: list[_Listed], depth: int) -> Iterator[Element]:
+    for element, inside in listed:
+        yield replace(element, depth=depth)
+        yield from _flattened(inside, depth + 1)
+
+
+def _labelled(element: Element, labels: list[Element]) -> Element:
     """Name a field after the text to its left, since many have no name of their own."""
-    if element.name or element.role not in _LABELLED:
+    if element.name or element.role not in _LABELLED or not element.in_view:
         return element
     box = element.bounds
     left = [
         each
-        for each in others
-        if each.role is Role.TEXT
-        and each.bounds.centre.x < box.x
+        for each in labels
+        if each.bounds.centre.x < box.x
         and box.y <= each.bounds.centre.y < box.y + min(box.height, 40)
     ]
     nearest = max(left, key=lambda each: each.bounds.x, default=None)

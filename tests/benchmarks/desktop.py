@@ -1,57 +1,71 @@
-"""Vision calls, bytes and reading times. Run: python -m tests.benchmarks.desktop"""
+"""Twenty tasks in real programs. Run: python -m tests.benchmarks.desktop [--before] [WORD...]
+
+With --before, an earlier loop does them. Words choose tasks by name. Needs Debian's chromium,
+xdg-utils, mousepad, galculator, thunar, gnumeric, xfce4-terminal and zenity.
+"""
 
 import asyncio
 import statistics
-import tempfile
+import sys
 import time
-from pathlib import Path
 
-from tests.rig.model import Model
-from tests.rig.telegram import Telegram
-from tests.support.bot import Bot
-from tests.support.desktop.scripted import follow, with_pictures
-from tests.support.desktop.tasks import TASKS, carry_out
-from tests.support.desktop.x11 import X11, give_desktop
+from hydra_computer_use.host import Result
+from hydra_computer_use.tree_walk import IN_VIEW, NEARBY, WHOLE
+from tests.support.desktop.real_tasks import REAL_TASKS, attempt
+from tests.support.desktop.workbench import Workbench
+from tests.support.desktop.x11 import X11
 
-
-async def all_tasks(x11, always_look):
-    with tempfile.TemporaryDirectory() as folder:
-        async with Model() as model, Telegram() as telegram:
-            bot = give_desktop(Bot(Path(folder), telegram, model), x11)
-            bot.env["HYDRA_VISION_BUDGET"] = "1000"
-            await bot.start()
-            for name, task in TASKS.items():
-                await x11.show(task.program)
-                follow(model, task.plan, always_look=always_look)
-                await carry_out(bot.owner, task)
-                assert x11.output == task.output, name
-                x11.clear()
-            await bot.stop()
-    # A loop that always sent a picture would not need the requests that ask for one.
-    counted = with_pictures(model) if always_look else model.requests
-    label = "A screenshot on every step" if always_look else "Hydra"
-    size = sum(request.size for request in counted)
-    print(f"{label}: {len(counted)} calls, {len(with_pictures(model))} vision, {size:,} bytes")
+COLUMNS = ("Done", "Model calls", "Vision calls", "Approvals", "Steps", "Characters", "Seconds")
 
 
-async def reading(x11, program):
-    await x11.show(program)
-    times = []
-    for _ in range(9):
-        start = time.perf_counter()
-        tree = await x11.desktop.read()
-        times.append(1000 * (time.perf_counter() - start))
-    print(f"{program}: {tree.visited} nodes, median {statistics.median(times):.0f} ms")
-    x11.clear()
+async def current(bench, name):
+    result, host = await attempt(bench, REAL_TASKS[name])
+    return result.result is Result.DONE, result.message, host
 
 
-async def main():
+async def tasks(x11, names, carry_out):
+    rows = []
+    print("| Task |", " | ".join(COLUMNS), "|")
+    for name in names:
+        with Workbench(x11) as bench:
+            start = time.perf_counter()
+            says_done, message, host = await carry_out(bench, name)
+            is_done = says_done and REAL_TASKS[name].judge(bench, message)
+        looks = sum(bool(view.picture) for view in host.views)
+        steps = sum(not line.startswith("Look") for line in host.steps.values())
+        counts = (len(host.views), looks, len(host.concerns), steps, host.characters)
+        rows.append((int(is_done), *counts, round(time.perf_counter() - start)))
+        print(f"| {name} |", " | ".join(map(str, rows[-1])), "|", flush=True)
+        if not is_done:
+            print(message[:3000], file=sys.stderr)
+    print("| All |", " | ".join(str(sum(column)) for column in zip(*rows, strict=True)), "|")
+
+
+async def readings(x11):
+    with Workbench(x11) as bench:
+        await bench.browse("invoices")
+        for name, reach in {"in view": IN_VIEW, "nearby": NEARBY, "whole": WHOLE}.items():
+            times = []
+            for _ in range(9):
+                start = time.perf_counter()
+                tree = await x11.desktop.read(reach)
+                times.append(1000 * (time.perf_counter() - start))
+            print(f"200 rows, {name}: {tree.visited} nodes, {statistics.median(times):.0f} ms")
+
+
+async def main(*words):
+    wanted = [each for each in words if each != "--before"]
+    names = [name for name in REAL_TASKS if not wanted or any(each in name for each in wanted)]
     with X11() as x11:
-        await reading(x11, "ledger")
-        await reading(x11, "crowd")
-        await all_tasks(x11, always_look=False)
-        await all_tasks(x11, always_look=True)
+        if "--before" in words:
+            from tests.benchmarks.desktop_before import before
+
+            await tasks(x11, names, before)
+            return
+        await tasks(x11, names, current)
+        if not wanted:
+            await readings(x11)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(main(*sys.argv[1:]))

@@ -1,15 +1,18 @@
 """Which steps ask, which replies are refused, and how far a reading goes."""
 
 import json
+import re
 import time
+from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
-from hydra_computer_use import actions, safety
+from hydra_computer_use import actions, listing, safety
 from hydra_computer_use.desktop import DesktopError
 from hydra_computer_use.keys import chord
-from hydra_computer_use.screen import Element, Point, Rect, Role, Tree
-from hydra_computer_use.tree_walk import WalkLimits, walk
+from hydra_computer_use.screen import Element, Point, Rect, Role, Span, Tree
+from hydra_computer_use.tree_walk import IN_VIEW, WalkLimits, walk
 
 BOX = Rect(0, 0, 100, 20)
 
@@ -27,6 +30,9 @@ def button(name):
 
 
 FIELD = focused(Role.FIELD, "Title")
+TOOLBAR, FORM = Element(Role.TOOLBAR, "", BOX), Element(Role.FORM, "", BOX)
+IN_FORM = replace(FIELD, depth=1)
+DOCUMENT = replace(focused(Role.TEXT_AREA), value="".join(f"line {n}\n" for n in range(3000)))
 ASKS_TO_DELETE = Element(Role.TEXT, "Delete 3 files?", BOX)
 
 
@@ -45,6 +51,19 @@ ASKS_TO_DELETE = Element(Role.TEXT, "Delete 3 files?", BOX)
         (window(focused(Role.BUTTON, "Buy now")), "space", True),
         (window(focused(Role.BUTTON, "Next")), "space", False),
         (window(), "return", True),
+        (window(FIELD, button("Share")), "return", False),
+        (window(FIELD, TOOLBAR, replace(button("Delete"), depth=1)), "return", False),
+        (window(FIELD, TOOLBAR, replace(button("Send"), depth=1)), "return", True),
+        (window(FIELD, button("Share"), is_dialog=True), "return", True),
+        (window(focused(Role.FIELD, "Search term"), button("Next")), "return", False),
+        (window(FORM, IN_FORM, button("Buy")), "return", False),
+        (window(FORM, IN_FORM, replace(button("Buy"), depth=1, in_view=False)), "return", True),
+        (window(FIELD), "cmd+space", False),
+        (window(FIELD), "cmd+w", False),
+        (window(FIELD), "cmd+q", True),
+        (window(replace(DOCUMENT, selection=Span(0, 9000))), "backspace", True),
+        (window(replace(DOCUMENT, selection=Span(0, 9000))), "cmd+c", False),
+        (window(replace(DOCUMENT, selection=Span(5, 9))), "backspace", False),
         (window(FIELD, app="iTerm2"), "up", True),
     ],
 )
@@ -65,6 +84,15 @@ def test_keys(tree, keys, asks):
 )
 def test_clicks(tree, asks):
     assert bool(safety.about_click(tree, Point(50, 60), "")) is asks
+
+
+@pytest.mark.parametrize("checked", [True, False])
+def test_a_risky_choice_in_a_form_asks_when_it_is_submitted(checked):
+    box = Element(Role.CHECKBOX, "Delete my account", BOX, checked=checked, depth=1)
+    tree = window(FORM, IN_FORM, box, save := replace(button("Save"), depth=1))
+    assert not safety.about_pressing(tree, box)
+    assert bool(safety.about_pressing(tree, save)) is checked
+    assert bool(safety.about_keys(tree, chord("return"))) is checked
 
 
 def test_a_line_break_cannot_press_return_in_a_field():
@@ -88,7 +116,61 @@ def test_a_reading_that_is_out_of_time_stops_and_says_so():
             return Element(Role.BUTTON, str(node), BOX)
 
         def children(self, node, in_view):
-            return [node + 1]
+            return [node + 1], True
 
-    tree = walk(Endless(), [0], Tree(), allowance)
+    tree = walk(Endless(), [0], Tree(), allowance, IN_VIEW)
     assert (tree.visited, tree.cut_short) == (6, True)
+
+
+CLICK = '{"action": "click", "on": 1}'
+
+
+@pytest.mark.parametrize(
+    ("reply", "count"),
+    [
+        (f"I will click [1].\n```json\n[{CLICK}, {CLICK}]\n```", 2),
+        (f'{{"actions": [{CLICK}]}}', 1),
+        (CLICK, 1),
+        (f'The page says {CLICK}. [{{"action": "look"}}]', 0),
+        (f'[{CLICK}, {{"action": "type", "text": "cut of', 0),
+        (f'[{CLICK}, {{"action": "explode"}}]', 0),
+        (f"[{', '.join([CLICK] * 21)}]", 0),
+    ],
+)
+def test_a_list_of_actions_is_taken_whole_or_not_at_all(reply, count):
+    with nullcontext() if count else pytest.raises(actions.Unreadable):
+        assert len(actions.parse(reply)) == count
+
+
+@pytest.mark.parametrize(
+    ("name", "app", "asks"),
+    [
+        ("report.pdf", None, False),
+        ("Photos/", None, False),
+        ("report.txt", "Terminal", True),
+        ("setup.command", None, True),
+        ("game.desktop", None, True),
+        ("Game.app/", None, True),
+        (".secrets.json", None, True),
+    ],
+)
+def test_opening_a_file_asks_if_it_may_run(tmp_path, name, app, asks):
+    (tmp_path / name).mkdir() if name.endswith("/") else (tmp_path / name).touch()
+    assert bool(safety.about_file(tmp_path / name, app)) is asks
+
+
+def test_a_long_text_is_shown_around_its_caret_and_can_be_read_whole():
+    caret = DOCUMENT.value.index("line 2001")
+    shown = listing.overview(window(replace(DOCUMENT, selection=Span(caret, caret))))
+    assert 'line 2000\\n")' in shown.partition("caret after")[2]
+    assert f"of {len(DOCUMENT.value)}" in shown
+    pages = (listing.text_page(DOCUMENT, number).partition(": ")[2] for number in (1, 2, 3))
+    assert "".join(map(json.loads, pages)) == DOCUMENT.value
+
+
+def test_every_element_of_a_long_window_is_on_one_page():
+    tree = window(*(replace(button(f"Row {n}"), in_view=n < 9) for n in range(900)))
+    assert "elements left out" in listing.overview(tree)
+    pages = [listing.page(tree, number) for number in (1, 2, 3)]
+    assert pages[2].startswith("Page 3 of 3")
+    assert re.findall(r"Row (\d+)", "".join(pages)) == [*map(str, range(900))]

@@ -10,6 +10,10 @@ from jeepney.io.blocking import open_dbus_connection
 
 from hydra_computer_use.desktop import Unavailable
 
+Node = tuple[str, str]
+"""An accessible object: a bus name and a path."""
+
+_BATCH = 500
 _SCREEN_SAVERS = ("freedesktop", "gnome", "mate", "cinnamon", "xfce")
 
 
@@ -27,7 +31,11 @@ class Bus:
         self._connection = connection
 
     def call(self, *calls: Call, seconds: float = 2, may_start: bool = False) -> list[Any]:
-        """Each call's first result; None where it failed or came too late."""
+        """Each call's result, out of its variant; None where it failed or came too late."""
+        if len(calls) > _BATCH:
+            parts = (calls[start : start + _BATCH] for start in range(0, len(calls), _BATCH))
+            end = time.monotonic() + seconds
+            return [r for part in parts for r in self.call(*part, seconds=end - time.monotonic())]
         results: dict[int, Any] = {}
         for call in calls:
             interface, _, member = call.method.rpartition(".")
@@ -45,8 +53,23 @@ class Bus:
                 if (serial := reply.header.fields.get(HeaderFields.reply_serial)) in waiting:
                     waiting.remove(serial)
                     if reply.header.message_type is MessageType.method_return and reply.body:
-                        results[serial] = reply.body[0]
+                        results[serial] = _result(reply)
         return list(results.values())
+
+
+def _result(reply: Any) -> Any:
+    if reply.header.fields.get(HeaderFields.signature) == "v":
+        return reply.body[0][1]
+    return reply.body[0] if len(reply.body) == 1 else reply.body
+
+
+def method(node: Node, name: str, signature: str = "", *arguments: object) -> Call:
+    return Call(*node, f"org.a11y.atspi.{name}", signature, arguments)
+
+
+def attribute(node: Node, interface: str, name: str) -> Call:
+    arguments = (f"org.a11y.atspi.{interface}", name)
+    return Call(*node, "org.freedesktop.DBus.Properties.Get", "ss", arguments)
 
 
 @contextmanager
@@ -65,9 +88,13 @@ def connected(address: str) -> Iterator[Bus]:
 
 
 def accessibility_address(session: str) -> str:
+    """Turn accessibility on, as a screen reader does, and return the address of its bus."""
     with connected(session) as bus:
         call = Call("org.a11y.Bus", "/org/a11y/bus", "org.a11y.Bus.GetAddress")
         [address] = bus.call(call, seconds=10, may_start=True)
+        # Chromium, Firefox and Qt offer a tree only if this was on when they started.
+        switch = ("org.a11y.Status", "IsEnabled", ("b", True))
+        bus.call(Call(*call[:2], "org.freedesktop.DBus.Properties.Set", "ssv", switch))
     if not address:
         raise Unavailable("There is no accessibility bus. Install the package at-spi2-core.")
     return str(address)

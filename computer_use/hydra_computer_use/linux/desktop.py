@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,12 +13,13 @@ import psutil
 
 from hydra_computer_use.desktop import DesktopError, NoSuchApp, Unavailable
 from hydra_computer_use.keys import Chord
-from hydra_computer_use.linux import bus
-from hydra_computer_use.linux.apps import launch
+from hydra_computer_use.linux import bus, controls
+from hydra_computer_use.linux.apps import Entry, installed, launch
 from hydra_computer_use.linux.input import Xdotool
-from hydra_computer_use.linux.tree import Reader, Window, titles
+from hydra_computer_use.linux.tree import Frame, Reader
 from hydra_computer_use.programs import Programs
-from hydra_computer_use.screen import Element, Rect, Role, Tree, same_name
+from hydra_computer_use.screen import Element, Rect, Role, Span, Tree, Window, same_name
+from hydra_computer_use.tree_walk import IN_VIEW, Reach
 
 T = TypeVar("T")
 
@@ -26,8 +28,20 @@ _ROOT_WINDOW = ("--maxdepth", 0, "--name", "", "getwindowgeometry")
 # In a process of its own, because X reads XAUTHORITY from the environment and can hang.
 _GRAB = (
     "import sys; from PIL import ImageGrab;"
-    "ImageGrab.grab(xdisplay=sys.argv[1]).save(sys.argv[2], compress_level=1)"
+    "box = tuple(map(int, sys.argv[3:]));"
+    "ImageGrab.grab(box, xdisplay=sys.argv[1]).save(sys.argv[2], compress_level=1)"
 )
+_ANY_KEY_IS_DOWN = (
+    "from ctypes import *; x = CDLL('libX11.so.6'); x.XOpenDisplay.restype = c_void_p;"
+    "keys = create_string_buffer(32); x.XQueryKeymap(c_void_p(x.XOpenDisplay(None)), keys);"
+    "print(any(keys.raw))"
+)
+_ACTIVE_WINDOW = re.compile(
+    r"WINDOW=\d+\nX=(-?\d+)\nY=(-?\d+)\nWIDTH=(\d+)\nHEIGHT=(\d+)\nSCREEN=\d+\n?(.*?)(?:\n(\d+))?",
+    re.DOTALL,
+)
+_MOST_WINDOWS = 40
+_ADVICE = {"xdotool": "Install the package xdotool.", "xdg-open": "Install the package xdg-utils."}
 
 
 class LinuxDesktop(Xdotool):
@@ -42,7 +56,7 @@ class LinuxDesktop(Xdotool):
                 "There is no desktop here: DISPLAY is not set. Start Hydra in a desktop session, "
                 "or set DISPLAY and DBUS_SESSION_BUS_ADDRESS in its settings."
             )
-        super().__init__(Programs(variables, {"xdotool": "Install the package xdotool."}))
+        super().__init__(Programs(variables, _ADVICE))
         self._programs.find("xdotool")
         runtime = variables.get("XDG_RUNTIME_DIR")
         usual = f"unix:path={runtime}/bus" if runtime else ""
@@ -50,42 +64,92 @@ class LinuxDesktop(Xdotool):
         if not self._session:
             raise Unavailable("DBUS_SESSION_BUS_ADDRESS is not set. Copy it from your desktop.")
         self._accessibility = ""
+        self.home = Path(variables.get("HOME") or Path.home())
 
     async def is_locked(self) -> bool:
         return await asyncio.to_thread(lambda: bus.screen_saver_is_on(self._session) or _locker())
 
     async def apps(self) -> list[str]:
-        return sorted({each.app for each in await self._with_reader(Reader.windows)})
+        return sorted({each.app for each in await self.windows()})
+
+    async def installed_apps(self) -> list[str]:
+        return sorted({each.name for each in await self._entries()})
+
+    async def windows(self) -> list[Window]:
+        """The window manager's windows, so that minimised ones and those with no tree count."""
+        names = {each.pid: each.app for each in await self._with_reader(Reader.frames)}
+        found = []
+        for workspace in range(int(await self._query("get_num_desktops") or 0)):
+            search = ("search", "--all", "--desktop", workspace, "--name", "")
+            for number in (await self._query(*search)).split()[:_MOST_WINDOWS]:
+                title = await self._query("getwindowname", number)
+                pid = int(await self._query("getwindowpid", number) or 0)
+                found.append(Window(names.get(pid) or _process_name(pid) or title, title, number))
+        return found
+
+    async def raise_window(self, window: Window) -> None:
+        await self.xdotool("windowactivate", window.handle)
+        for _ in range(20):
+            # A dialog comes forward in the place of the window that it belongs to.
+            if await self._query("getactivewindow") == window.handle or (
+                (tree := await self.read()).is_dialog and tree.app == window.app
+            ):
+                return
+            await asyncio.sleep(0.1)
+        raise DesktopError(f"{window.app} did not come to the front.")
 
     async def front_app(self) -> str:
         return (await self.read()).app
 
     async def open_app(self, name: str) -> None:
         try:
-            await self._raise(name)
+            await self.raise_window(await self._window_of(name))
         except NoSuchApp:
-            await asyncio.to_thread(launch, name, self._programs.environment)
+            launch((await self._entry(name)).command(), self._programs.environment)
+
+    async def open_document(self, address: str, app: str | None) -> None:
+        await self._with_reader(lambda _: None)  # Accessibility must be on before a browser starts.
+        if app:
+            command = (await self._entry(app)).command(address)
+        else:
+            command = [self._programs.find("xdg-open"), address]
+        launch(command, self._programs.environment)
 
     async def quit_app(self, name: str) -> None:
-        await self._raise(name)
-        for _ in range(10):
-            if same_name(await self.front_app(), name):
-                return await self.press(Chord(("alt",), "f4"))
-            await asyncio.sleep(0.1)
-        raise DesktopError(f"{name} did not come to the front, so I did not close it.")
+        await self.raise_window(await self._window_of(name))
+        await self.press(Chord(("alt",), "f4"))
 
-    async def read(self) -> Tree:
-        if tree := await self._with_reader(lambda reader: _front_tree(reader, None)):
+    async def read(self, reach: Reach = IN_VIEW) -> Tree:
+        # X knows which window has the keyboard. Chromium's tree does not always say.
+        asked = ("getactivewindow", "getwindowgeometry", "--shell", "getwindowname", "getwindowpid")
+        active = _ACTIVE_WINDOW.fullmatch(await self._query(*asked))
+        title, pid = (active[5], int(active[6] or 0)) if active else ("", 0)
+        if tree := await self._with_reader(lambda reader: _front_tree(reader, title, pid, reach)):
             return tree
-        # No app claims the keyboard: the one that has it may offer no tree.
-        title, pid = "", 0
-        with suppress(DesktopError, ValueError):
-            title = await self.xdotool("getactivewindow", "getwindowname")
-            pid = int(await self.xdotool("getactivewindow", "getwindowpid"))
-        if tree := await self._with_reader(lambda reader: _front_tree(reader, pid)):
-            return tree
-        behind = titles(await self._with_reader(Reader.windows))
-        return Tree(_process_name(pid) or title, title, behind=behind)
+        bounds = Rect(*map(int, active.groups()[:4])) if active else None
+        return Tree(_process_name(pid) or title, title, bounds)
+
+    async def reveal(self, element: Element) -> None:
+        await self._with_reader(lambda reader: controls.reveal(reader, element))
+
+    async def focus(self, element: Element) -> bool:
+        return await self._focus(controls.node_of(element))
+
+    async def activate(self, element: Element) -> bool:
+        return await self._with_reader(lambda reader: controls.activate(reader, element))
+
+    async def select(self, element: Element, span: Span) -> bool:
+        return await self._with_reader(lambda reader: controls.select(reader, element, span))
+
+    async def set_value(self, element: Element, value: str) -> bool:
+        if element.role is not Role.DATE:
+            return await self._with_reader(lambda r: controls.set_value(r, element, value))
+        parts = await self._with_reader(lambda r: r.date_parts(controls.node_of(element)))
+        for part, digits in zip(parts, value.split("-"), strict=False):
+            if not await self._focus(part):
+                return False
+            await self.type(digits)
+        return bool(parts)
 
     async def displays(self) -> list[Rect]:
         """One display, since X joins all monitors into one picture."""
@@ -94,7 +158,9 @@ class LinuxDesktop(Xdotool):
 
     async def capture(self, display: Rect, file: Path) -> None:
         name = self._programs.environment["DISPLAY"]
-        ran = await self._programs.run(sys.executable, "-P", "-c", _GRAB, name, str(file))
+        x, y, width, height = display
+        box = map(str, (x, y, x + width, y + height))
+        ran = await self._programs.run(sys.executable, "-P", "-c", _GRAB, name, str(file), *box)
         if ran.status:
             raise Unavailable(f"The screen cannot be captured: {ran.errors.splitlines()[-1:]}")
 
@@ -113,6 +179,14 @@ class LinuxDesktop(Xdotool):
                 raise
             await self.click(item.bounds.centre, "click")
 
+    async def shift_arrives(self) -> bool:
+        try:
+            await self.xdotool("keydown", "shift")
+            ran = await self._programs.run(sys.executable, "-P", "-c", _ANY_KEY_IS_DOWN)
+        finally:
+            await self.xdotool("keyup", "shift")
+        return ran.output == "True"
+
     async def run_applescript(self, source: str) -> str:
         raise DesktopError("AppleScript runs only on macOS.")
 
@@ -127,11 +201,30 @@ class LinuxDesktop(Xdotool):
         offered = ", ".join(each.name for each in new) or "nothing"
         raise DesktopError(f"The menu has no {name}. It offers: {offered}.")
 
-    async def _raise(self, name: str) -> None:
-        windows = await self._with_reader(Reader.windows)
-        if not (window := next((w for w in windows if same_name(w.app, name)), None)):
-            raise NoSuchApp(f"{name} is not running.")
-        await self.xdotool("search", "--onlyvisible", "--pid", window.pid, "windowactivate")
+    async def _focus(self, node: bus.Node) -> bool:
+        """Give a node the keyboard, and wait until it has it: a browser answers before that."""
+        if await self._with_reader(lambda reader: controls.focus(reader, node)):
+            for _ in range(20):
+                if await self._with_reader(lambda reader: reader.has_focus(node)):
+                    return True
+                await asyncio.sleep(0.05)
+        return False
+
+    async def _entries(self) -> list[Entry]:
+        return await asyncio.to_thread(installed, self._programs.environment)
+
+    async def _entry(self, name: str) -> Entry:
+        if not (entry := next((e for e in await self._entries() if e.is_called(name)), None)):
+            raise NoSuchApp(f"No app called {name} is installed.")
+        return entry
+
+    async def _window_of(self, name: str) -> Window:
+        """The app's top window. It may run under another name than the one that it is listed by."""
+        entries = [each for each in await self._entries() if each.is_called(name)]
+        for window in reversed(await self.windows()):
+            if same_name(window.app, name) or any(each.is_called(window.app) for each in entries):
+                return window
+        raise NoSuchApp(f"{name} is not running.")
 
     async def _with_reader(self, use: Callable[[Reader], T]) -> T:
         def run() -> T:
@@ -142,13 +235,15 @@ class LinuxDesktop(Xdotool):
         return await asyncio.to_thread(run)
 
 
-def _front_tree(reader: Reader, pid: int | None) -> Tree | None:
-    windows = reader.windows()
-    if pid is None:
-        pid = next((each.pid for each in windows if each.active), None)
-    own: list[Window] = [each for each in reversed(windows) if each.pid == pid]
-    front = max(own, key=lambda each: (not each.is_popup, each.modal, each.active), default=None)
-    return reader.tree(front, windows) if front else None
+def _front_tree(reader: Reader, title: str, pid: int, reach: Reach) -> Tree | None:
+    def rank(frame: Frame) -> tuple[bool, ...]:
+        return not frame.is_popup, frame.modal, frame.active, frame.title == title
+
+    frames = reader.frames()
+    if not any(each.pid == pid for each in frames):  # A sandboxed app has other process ids.
+        pid = next((f.pid for f in frames if f.title == title and (title or f.active)), -1)
+    front = max((each for each in reversed(frames) if each.pid == pid), key=rank, default=None)
+    return reader.tree(front, frames, reach) if front else None
 
 
 def _process_name(pid: int) -> str:

@@ -22,16 +22,20 @@ class Xdotool:
     def __init__(self, programs: Programs) -> None:
         self._programs = programs
 
-    async def xdotool(self, *arguments: object, given: str = "") -> str:
+    async def xdotool(self, *arguments: object, given: str = "", may_fail: bool = False) -> str:
         ran = await self._programs.run("xdotool", *map(str, arguments), given=given, grace=2)
         if "open display" in ran.errors:
             raise Unavailable(
                 f"The display {self._programs.environment['DISPLAY']} cannot be opened. "
                 "Check DISPLAY and XAUTHORITY."
             )
-        if ran.status:
+        if ran.status and not may_fail:
             raise DesktopError(f"xdotool failed: {ran.errors[:200]}")
         return ran.output
+
+    async def _query(self, *arguments: object) -> str:
+        """As much as it printed. Finding no window, or one without a process id, is no error."""
+        return await self.xdotool(*arguments, may_fail=True)
 
     async def pointer(self) -> Point:
         x, y, *_ = (await self.xdotool("getmouselocation")).split()

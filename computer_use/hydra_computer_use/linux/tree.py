@@ -1,56 +1,80 @@
 """Reading windows and their elements over AT-SPI."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import IntEnum
+from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
-from hydra_computer_use.linux.bus import Bus, Call
-from hydra_computer_use.screen import LONGEST_VALUE, TAKES_TEXT, Element, Rect, Role, Tree
-from hydra_computer_use.tree_walk import MOST_CHILDREN, WalkLimits, walk
-
-Node = tuple[str, str]
-"""A bus name and a path."""
+from hydra_computer_use.linux.bus import Bus, Call, Node, attribute, method
+from hydra_computer_use.screen import (
+    LONGEST_NAME,
+    LONGEST_VALUE,
+    TAKES_TEXT,
+    TERMINAL_TAIL,
+    Element,
+    Rect,
+    Role,
+    Span,
+    Tree,
+)
+from hydra_computer_use.tree_walk import IN_VIEW, MOST_CHILDREN, MOST_ROWS, Reach, WalkLimits, walk
 
 _ROOT = ("org.a11y.atspi.Registry", "/org/a11y/atspi/accessible/root")
 _NOTHING = "/org/a11y/atspi/null"
+_NOWHERE = -(2**30)
+_EMBEDDED = "\ufffc"  # Stands for a child in its parent's text.
 _NAMES_OF = {
     Role.BUTTON: ("push button", "button", "push button menu", "table column header"),
     Role.CANVAS: ("drawing area", "canvas"),
     Role.CHECKBOX: ("check box", "toggle button", "switch"),
     Role.CHOICE: ("combo box",),
+    Role.DATE: ("date editor",),
+    Role.DIALOG: ("dialog", "alert"),
     Role.FIELD: ("text", "entry", "spin button", "text box"),
+    Role.FORM: ("form",),
     Role.IMAGE: ("image", "icon"),
-    Role.ITEM: ("table cell", "list item", "tree item", "table row"),
+    Role.ITEM: ("table cell", "list item", "tree item", "column header", "row header"),
     Role.LINK: ("link",),
     Role.LIST: ("table", "tree table", "tree", "list", "list box"),
     Role.MENU: ("menu",),
     Role.MENU_ITEM: ("menu item", "check menu item", "radio menu item"),
+    Role.PAGE: ("document web",),
     Role.PASSWORD: ("password text",),
     Role.RADIO: ("radio button",),
+    Role.ROW: ("table row",),
     Role.SCROLL_AREA: ("scroll pane",),
     Role.SLIDER: ("slider", "progress bar"),
     Role.TAB: ("page tab",),
     Role.TERMINAL: ("terminal",),
-    Role.TEXT: ("label", "static", "heading", "paragraph", "status bar"),
+    Role.TEXT: ("label", "static", "heading", "paragraph", "status bar", "statusbar"),
+    Role.TOOLBAR: ("tool bar",),
 }
 _ROLES = {name: role for role, names in _NAMES_OF.items() for name in names}
 
 
 class _State(IntEnum):
     ACTIVE = 1
+    BUSY = 3
     CHECKED = 4
+    EDITABLE = 7
     FOCUSED = 12
     MODAL = 16
     MULTI_LINE = 17
+    PRESSED = 20
     SELECTED = 23
     SENSITIVE = 24
     SHOWING = 25
+    VISIBLE = 30
 
     def among(self, states: Sequence[int] | None) -> bool:
         return bool(states and states[0] >> self & 1)
 
 
-class Window(NamedTuple):
+class Frame(NamedTuple):
+    """A top-level node: a window, a dialog or a pop-up."""
+
     node: Node
     app: str
     pid: int
@@ -62,135 +86,251 @@ class Window(NamedTuple):
     is_popup: bool
 
 
-def _method(node: Node, name: str, signature: str = "", *arguments: object) -> Call:
-    return Call(*node, f"org.a11y.atspi.{name}", signature, arguments)
-
-
-def _property(node: Node, interface: str, name: str) -> Call:
-    arguments = (f"org.a11y.atspi.{interface}", name)
-    return Call(*node, "org.freedesktop.DBus.Properties.Get", "ss", arguments)
-
-
 def _basics(node: Node) -> tuple[Call, ...]:
     return (
-        _method(node, "Accessible.GetState"),
-        _method(node, "Accessible.GetRoleName"),
-        _property(node, "Accessible", "Name"),
-        _method(node, "Component.GetExtents", "u", 0),
+        method(node, "Accessible.GetState"),
+        method(node, "Accessible.GetRoleName"),
+        attribute(node, "Accessible", "Name"),
+        _extents(node),
     )
 
 
-def _inside(variant: Any, default: Any = "") -> Any:
-    return variant[1] if variant else default
+def _extents(node: Node) -> Call:
+    return method(node, "Component.GetExtents", "u", 0)
 
 
 class Reader:
     """Reads the accessibility tree. Make one for each reading."""
 
     def __init__(self, bus: Bus) -> None:
-        self._bus, self._limits = bus, WalkLimits()
+        self._bus, self._limits, self._reach = bus, WalkLimits(), IN_VIEW
         self._counts: dict[Node, int] = {}
+        self._in_page: set[Node] = set()
+        self._is_loading = self._has_dialog = False
 
-    def windows(self) -> list[Window]:
-        """The windows of every app.
+    def frames(self) -> list[Frame]:
+        """The frames of every app.
 
         All are asked at once, so that those which hang cost one wait between them.
         """
-        [apps] = self._bus.call(_method(_ROOT, "Accessible.GetChildren"), may_start=True)
+        [apps] = self._bus.call(method(_ROOT, "Accessible.GetChildren"), may_start=True)
         apps = (apps or [])[:MOST_CHILDREN]
-        tops = self._call(*(_method(app, "Accessible.GetChildren") for app in apps))
+        tops = self.call(*(method(app, "Accessible.GetChildren") for app in apps))
         found = []
         for app, nodes in zip(apps, tops, strict=True):
             if not nodes:
                 continue
             daemon = "org.freedesktop.DBus"
             owner = Call(daemon, "/", f"{daemon}.GetConnectionUnixProcessID", "s", (app[0],))
-            name, pid = self._call(_property(app, "Accessible", "Name"), owner)
+            name, pid = self.call(attribute(app, "Accessible", "Name"), owner)
             for node in nodes[:MOST_CHILDREN]:
-                states, role, title, box = self._call(*_basics(node))
+                states, role, title, box = self.call(*_basics(node))
                 if box and _State.SHOWING.among(states):
                     active, modal = _State.ACTIVE.among(states), _State.MODAL.among(states)
                     is_dialog = modal or role in ("dialog", "alert", "file chooser")
-                    kind = (active, modal, is_dialog, role == "window")
-                    names = (_inside(name), pid or 0, _inside(title))
-                    found.append(Window(node, *names, Rect(*box), *kind))
+                    # Chromium's menus and lists of suggestions are frames without a title.
+                    is_popup = role == "window" or not (title or is_dialog)
+                    kind = (active, modal, is_dialog, is_popup)
+                    found.append(Frame(node, name or "", pid or 0, title or "", Rect(*box), *kind))
         return found
 
-    def tree(self, front: Window, windows: Sequence[Window]) -> Tree:
-        popups = [each.node for each in windows if each.is_popup and each.pid == front.pid]
-        behind = titles([each for each in windows if each != front])
-        tree = Tree(front.app, front.title, front.bounds, front.is_dialog, behind=behind)
-        return walk(self, dict.fromkeys((*popups, front.node)), tree, self._limits)
+    def tree(self, front: Frame, frames: Sequence[Frame], reach: Reach) -> Tree:
+        # Chromium builds its tree once it is asked something that only a screen reader would ask.
+        self.call(method(front.node, "Accessible.GetAttributes"))
+        self._reach = reach
+        popups = [each.node for each in frames if each.is_popup and each.pid == front.pid]
+        tree = Tree(front.app, front.title, front.bounds, front.is_dialog)
+        tree = walk(self, dict.fromkeys((*popups, front.node)), tree, self._limits, reach)
+        elements = tree.elements
+        # A page goes on claiming the keyboard while the address bar has it.
+        if any(e.focused and e.role in TAKES_TEXT and not e.in_page for e in elements):
+            unfocused = partial(replace, focused=False, selection=None)
+            elements = tuple(unfocused(each) if each.in_page else each for each in elements)
+        is_dialog = tree.is_dialog or self._has_dialog
+        return replace(tree, elements=elements, is_dialog=is_dialog, is_loading=self._is_loading)
 
     def element(self, node: Node) -> Element | None:
-        count = _property(node, "Accessible", "ChildCount")
-        states, kind, name, box, children = self._call(*_basics(node), count)
-        if not box or not _State.SHOWING.among(states) or kind == "scroll bar":
+        if node in self._counts:  # A pop-up may also hang inside its window.
             return None
-        self._counts[node] = _inside(children, 0)
-        role, name = _ROLES.get(kind, Role.GROUP), _inside(name)[:LONGEST_VALUE]
+        count = attribute(node, "Accessible", "ChildCount")
+        states, kind, name, box, children = self.call(*_basics(node), count)
+        role, showing = _ROLES.get(kind, Role.GROUP), _State.SHOWING.among(states)
+        if not box or kind == "scroll bar":
+            return None
+        # What has scrolled away keeps its place. What is closed or on another tab has none.
+        has_place = box[0] > _NOWHERE and role not in (Role.MENU, Role.MENU_ITEM, Role.PAGE)
+        if not (showing or (_State.VISIBLE.among(states) and (has_place or role is Role.ITEM))):
+            return None
+        self._counts[node] = children or 0
+        self._has_dialog |= kind == "dialog" and showing and node not in self._in_page
+        if role is Role.PAGE:
+            self._in_page.add(node)
+            self._is_loading |= _State.BUSY.among(states)
+        if role is Role.GROUP and node in self._in_page and _State.EDITABLE.among(states):
+            role = Role.TEXT_AREA  # A rich-text editor.
         if role is Role.FIELD and _State.MULTI_LINE.among(states):
             role = Role.TEXT_AREA
-        if not name and role is Role.BUTTON:  # An icon's tooltip.
-            name = _inside(*self._call(_property(node, "Accessible", "Description")))
-        elif not name and kind == "paragraph":
-            name = self._text(node)
-        return Element(
+        element = Element(
             role,
-            "" if role is Role.CHOICE else name,
+            (name or "").strip()[:LONGEST_NAME],
             Rect(*box),
-            name if role is Role.CHOICE else self._value(node, role),
             focused=_State.FOCUSED.among(states),
-            checked=_State.CHECKED.among(states),
+            checked=_State.CHECKED.among(states) or _State.PRESSED.among(states),
             selected=_State.SELECTED.among(states),
             disabled=not _State.SENSITIVE.among(states),
+            in_view=showing,
+            in_page=node in self._in_page,
             handle=node,
         )
+        return self._with_content(node, element, kind)
 
-    def children(self, node: Node, in_view: Rect) -> Sequence[Node]:
-        if not (count := self._counts[node]):
-            return ()
-        if count <= MOST_CHILDREN:
-            return self._call(_method(node, "Accessible.GetChildren"))[0] or ()
-        # Asking for all the rows of a long list would make the app build every one.
-        first = max(0, self._index_in_view(node, in_view) - MOST_CHILDREN // 2)
-        indexes = range(first, min(count, first + MOST_CHILDREN))
-        calls = (_method(node, "Accessible.GetChildAtIndex", "i", index) for index in indexes)
-        near = [each for each in self._call(*calls) if each]
-        # By position, because GTK calls every row showing.
-        boxes = self._call(*(_method(each, "Component.GetExtents", "u", 0) for each in near))
-        showing = [bool(box and Rect(*box).within(in_view)) for box in boxes]
-        if showing and ((first and showing[0]) or (indexes.stop < count and showing[-1])):
-            self._limits.exceeded = True
-        return [each for each, shows in zip(near, showing, strict=True) if shows]
+    def children(self, node: Node, in_view: Rect | None) -> tuple[Sequence[Node], bool]:
+        count = self._counts[node]
+        if count <= MOST_CHILDREN or node in self._in_page:
+            found = self.all_children(node) if count else []
+        else:  # Asking for all the rows of a long list would make the app build every one.
+            first = max(0, self._index_at(node, in_view) - MOST_CHILDREN) if in_view else 0
+            most = 2 * MOST_CHILDREN if in_view else min(MOST_ROWS, self._reach.nodes)
+            indexes = range(first, min(count, first + most))
+            calls = (method(node, "Accessible.GetChildAtIndex", "i", index) for index in indexes)
+            found = [each for each in self.call(*calls) if each]
+        if in_view and count > MOST_CHILDREN:  # By position, because GTK calls every row showing.
+            boxes = zip(found, self.call(*map(_extents, found)), strict=True)
+            found = [each for each, box in boxes if box and Rect(*box).within(in_view)]
+        if node in self._in_page:
+            self._in_page.update(found)
+        return found, count <= MOST_CHILDREN or len(found) >= count
 
-    def _index_in_view(self, node: Node, in_view: Rect) -> int:
-        at = _method(node, "Component.GetAccessibleAtPoint", "iiu", *in_view.centre, 0)
-        [child] = self._call(at)
-        if not child or child[1] == _NOTHING:
-            return 0
-        return int(self._call(_method(child, "Accessible.GetIndexInParent"))[0] or 0)
+    def all_children(self, node: Node) -> list[Node]:
+        found = self.call(method(node, "Accessible.GetChildren"))[0] or ()
+        return [each for each in found if each[1] != _NOTHING][:MOST_ROWS]
 
-    def _value(self, node: Node, role: Role) -> str:
-        if role is Role.SLIDER:
-            return f"{_inside(self._call(_property(node, 'Value', 'CurrentValue'))[0], 0):g}"
-        if role in (*TAKES_TEXT, Role.TERMINAL):
-            return self._text(node, from_end=role is Role.TERMINAL)
-        return ""
+    def options(self, node: Node) -> list[tuple[Node, str]]:
+        """The items of a drop-down, which lie in a menu inside it."""
+        return [each for menu in self.all_children(node)[:1] for each in self._items(menu)]
 
-    def _text(self, node: Node, *, from_end: bool = False) -> str:
-        length = _inside(self._call(_property(node, "Text", "CharacterCount"))[0], 0)
-        start = max(0, length - LONGEST_VALUE) if from_end else 0
-        span = _method(node, "Text.GetText", "ii", start, min(length, start + LONGEST_VALUE))
-        return str(self._call(span)[0] or "") if length else ""
+    def date_parts(self, node: Node) -> list[Node]:
+        """The boxes of a date's year, month and day; none if it has any others.
 
-    def _call(self, *calls: Call) -> list[Any]:
+        They are told apart by their highest values, which are the same in every language.
+        """
+        parts, waiting = [], [node]
+        while waiting and self._limits.take():
+            [kind] = self.call(method(inner := waiting.pop(), "Accessible.GetRoleName"))
+            if kind == "spin button":
+                parts.append(inner)
+            elif kind in ("date editor", "section"):
+                waiting += self.all_children(inner)
+        highest = self.call(*(attribute(each, "Value", "MaximumValue") for each in parts))
+        ranked = [each for _, each in sorted(zip((n or 0 for n in highest), parts, strict=True))]
+        return (
+            [ranked[2], *ranked[:2]] if len(ranked) == 3 and 12 in highest and 31 in highest else []
+        )
+
+    def has_focus(self, node: Node) -> bool:
+        return _State.FOCUSED.among(self.call(method(node, "Accessible.GetState"))[0])
+
+    def call(self, *calls: Call) -> list[Any]:
         return self._bus.call(*calls, seconds=min(1.5, self._limits.seconds))
 
+    def _with_content(self, node: Node, element: Element, kind: str) -> Element:
+        role = element.role
+        if role in (*TAKES_TEXT, Role.TERMINAL):
+            return self._with_text(node, element, kind)
+        if role is Role.CHOICE:
+            return self._with_options(node, element)
+        if role is Role.DATE:
+            if not (parts := self.date_parts(node)):
+                return replace(element, role=Role.GROUP)
+            self._counts[node] = 0
+            numbers = self.call(*(attribute(each, "Value", "CurrentValue") for each in parts))
+            year, month, day = (int(each or 0) for each in numbers)
+            return replace(element, value=f"{year:04}-{month:02}-{day:02}" if any(numbers) else "")
+        if role is Role.SLIDER:
+            return replace(element, value=self._number(node))
+        if role is Role.MENU and self._reach.nodes and not element.selected:
+            items = [(each, name) for each, name in self._items(node) if name]
+            ticks = zip(items, self._having(_State.CHECKED, items), strict=True)
+            return replace(element, options=tuple(name + " ✓" * tick for (_, name), tick in ticks))
+        if element.in_page and role not in (Role.PASSWORD, Role.PAGE) and self._counts[node]:
+            return self._as_plain_text(node, element)
+        if not element.name and role in (Role.BUTTON, Role.CHECKBOX):  # An icon's tooltip.
+            return replace(
+                element, name=self.call(attribute(node, "Accessible", "Description"))[0] or ""
+            )
+        return element
 
-def titles(windows: Sequence[Window]) -> tuple[str, ...]:
-    return tuple(
-        f"{each.title} ({'dialog of ' if each.is_dialog else ''}{each.app})"
-        for each in windows
-        if not each.is_popup
-    )
+    def _as_plain_text(self, node: Node, element: Element) -> Element:
+        """Web content that holds only text is read in one go, not one run of words at a time."""
+        text = (self.call(method(node, "Text.GetText", "ii", 0, -1))[0] or "").strip()
+        if not text or _EMBEDDED in text:
+            return element
+        self._counts[node] = 0
+        role = Role.TEXT if element.role is Role.GROUP and not element.name else element.role
+        if element.name and text not in element.name and role in (Role.GROUP, Role.TEXT):
+            return replace(element, value=text[:LONGEST_VALUE])
+        return replace(element, role=role, name=element.name or text[:LONGEST_VALUE])
+
+    def _with_text(self, node: Node, element: Element, kind: str) -> Element:
+        length, caret, span = self.call(
+            attribute(node, "Text", "CharacterCount"),
+            attribute(node, "Text", "CaretOffset"),
+            method(node, "Text.GetNSelections"),
+        )
+        length, is_terminal = length or 0, element.role is Role.TERMINAL
+        start = max(0, length - TERMINAL_TAIL) if is_terminal else 0
+        wanted = method(node, "Text.GetText", "ii", start, min(length, start + LONGEST_VALUE))
+        text = (self.call(wanted)[0] or "") if length else ""
+        if element.in_page:
+            self._counts[node] = 0
+        if not text and kind == "spin button" and element.in_page:
+            text = self._number(node).removeprefix("0")
+        selection = None
+        if element.focused and not is_terminal and caret is not None and caret >= 0:
+            ends = span and self.call(method(node, "Text.GetSelection", "i", 0))[0]
+            selection = Span(*sorted(ends or (caret, caret)))
+        if _EMBEDDED in text and element.in_page:
+            text = self._expanded(node, text)
+            # Its offsets count each paragraph as one character.
+            selection = Span(0, len(text)) if selection == (0, length) else None
+        return replace(element, value=text, selection=selection)
+
+    def _expanded(self, node: Node, text: str) -> str:
+        """A rich text, with that of its paragraphs and links in their places."""
+        nodes = self.all_children(node) if _EMBEDDED in text and self._limits.take() else []
+        kinds = self.call(*(method(each, "Accessible.GetRoleName") for each in nodes))
+        for inner, kind in zip(nodes, kinds, strict=True):
+            if kind not in ("static", "password text"):
+                words = self.call(method(inner, "Text.GetText", "ii", 0, -1))[0] or ""
+                words = self._expanded(inner, words) + ("" if kind == "link" else "\n")
+                text = text.replace(_EMBEDDED, words, 1)
+        return text.replace(_EMBEDDED, "…").removesuffix("\n")
+
+    def _with_options(self, node: Node, element: Element) -> Element:
+        options = self.options(node)
+        names = tuple(name for _, name in options)
+        # GTK names a drop-down after its value.
+        if not element.in_page and (element.name in names or not names):
+            return replace(element, name="", value=element.name, options=names)
+        chosen = compress(names, self._having(_State.SELECTED, options))
+        return replace(element, value=next(chosen, ""), options=names)
+
+    def _items(self, menu: Node) -> list[tuple[Node, str]]:
+        nodes = self.all_children(menu)
+        names = self.call(*(attribute(each, "Accessible", "Name") for each in nodes))
+        return [(each, (name or "").strip()) for each, name in zip(nodes, names, strict=True)]
+
+    def _having(self, state: _State, items: list[tuple[Node, str]]) -> list[bool]:
+        calls = (method(each, "Accessible.GetState") for each, _ in items)
+        return [state.among(each) for each in self.call(*calls)]
+
+    def _number(self, node: Node) -> str:
+        return f"{self.call(attribute(node, 'Value', 'CurrentValue'))[0] or 0:g}"
+
+    def _index_at(self, node: Node, in_view: Rect) -> int:
+        [child] = self.call(
+            method(node, "Component.GetAccessibleAtPoint", "iiu", *in_view.centre, 0)
+        )
+        if not child or child[1] == _NOTHING:
+            return 0
+        return int(self.call(method(child, "Accessible.GetIndexInParent"))[0] or 0)

@@ -1,1 +1,1 @@
-"""macOS: pyobjc for the tree and the probes; cliclick, osascript and screencapture."""
+"""macOS: pyobjc for the tree and the keyboard; cliclick, osascript and screencapture."""

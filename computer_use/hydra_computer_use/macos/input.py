@@ -1,4 +1,4 @@
-"""The pointer and keys through cliclick; text and scrolling, which it cannot do, through Quartz."""
+"""The pointer through cliclick; scrolling and the keyboard through Quartz."""
 
 import asyncio
 from contextlib import suppress
@@ -7,18 +7,15 @@ import Quartz
 
 from hydra_computer_use.desktop import Click, DesktopError, Direction, Unavailable
 from hydra_computer_use.keys import Chord
+from hydra_computer_use.macos import keyboard
 from hydra_computer_use.macos.permissions import Permissions
 from hydra_computer_use.programs import Programs
 from hydra_computer_use.screen import Point
 
-_KEYS = {
-    "escape": "esc", "backspace": "delete", "delete": "fwd-delete",
-    "pageup": "page-up", "pagedown": "page-down",
-    "up": "arrow-up", "down": "arrow-down", "left": "arrow-left", "right": "arrow-right",
-}  # fmt: skip
 _CLICKS = {"click": "c", "double_click": "dc", "right_click": "rc"}
 _WHEEL = {"up": (3, 0), "down": (-3, 0), "left": (0, 3), "right": (0, -3)}
-_BURST = 10  # An event carries at most 20 UTF-16 units, and an emoji takes two.
+# It may exit before its last event is delivered, unless another command follows.
+_LINGER = "w:100"
 
 
 class Input:
@@ -51,19 +48,15 @@ class Input:
 
     async def type(self, text: str) -> None:
         self._permissions.require_accessibility()
-        for number, line in enumerate(text.split("\n")):
-            if number:
-                await self.press(Chord((), "return"))
-            for start in range(0, len(line), _BURST):
-                _post_text(line[start : start + _BURST])
-                await asyncio.sleep(0.02)
+        await keyboard.type_text(text)
 
     async def press(self, chord: Chord) -> None:
-        key = f"t:{chord.key}" if len(chord.key) == 1 else f"kp:{_KEYS.get(chord.key, chord.key)}"
-        if held := ",".join(chord.modifiers):
-            await self._holding(f"kd:{held}", key, f"ku:{held}", otherwise=f"ku:{held}")
-        else:
-            await self._cliclick(key)
+        self._permissions.require_accessibility()
+        await keyboard.press(chord)
+
+    async def shift_arrives(self) -> bool:
+        self._permissions.require_accessibility()
+        return await keyboard.shift_arrives()
 
     async def _holding(self, *commands: str, otherwise: str) -> None:
         """Run commands that hold something down, and `otherwise` to release it if they fail.
@@ -79,7 +72,7 @@ class Input:
 
     async def _cliclick(self, *commands: str) -> str:
         self._permissions.require_accessibility()
-        ran = await self._programs.run("cliclick", *commands, grace=2)
+        ran = await self._programs.run("cliclick", *commands, _LINGER, grace=2)
         # It exits 0 after doing nothing, and only warns.
         if "accessibility" in ran.errors.lower():
             raise self._permissions.missing("Accessibility")
@@ -94,11 +87,3 @@ def _at(command: str, point: Point) -> str:
     Without `=`, a negative number would be a distance from the pointer.
     """
     return f"{command}:={point.x},={point.y}"
-
-
-def _post_text(text: str) -> None:
-    for is_down in (True, False):
-        event = Quartz.CGEventCreateKeyboardEvent(None, 0, is_down)
-        Quartz.CGEventSetFlags(event, 0)  # Or it inherits the modifiers of the last shortcut.
-        Quartz.CGEventKeyboardSetUnicodeString(event, len(text.encode("utf-16-le")) // 2, text)
-        Quartz.CGEventPost(Quartz.kCGHIDEventTap, event)

@@ -1,4 +1,4 @@
-"""Probing macOS's permissions, since its tools mostly report success without them."""
+"""Probing and requesting macOS's permissions. Its tools mostly report success without them."""
 
 from collections.abc import Mapping
 
@@ -17,6 +17,7 @@ class Permissions:
         # one, and under launchd the real executable, not the link to it in a virtual environment.
         terminal = variables.get("TERM_PROGRAM", "")
         self._program = _TERMINALS.get(terminal, terminal) or psutil.Process().exe()
+        self._requested: set[str] = set()
 
     def missing(self, permission: str) -> Unavailable:
         return Unavailable(
@@ -26,11 +27,22 @@ class Permissions:
 
     def require_accessibility(self) -> None:
         if not ApplicationServices.AXIsProcessTrustedWithOptions(None):
+            if self._is_first_request("Accessibility"):
+                prompt = {ApplicationServices.kAXTrustedCheckOptionPrompt: True}
+                ApplicationServices.AXIsProcessTrustedWithOptions(prompt)
             raise self.missing("Accessibility")
 
     def require_screen_recording(self) -> None:
         if not Quartz.CGPreflightScreenCaptureAccess():
+            if self._is_first_request("Screen Recording"):
+                Quartz.CGRequestScreenCaptureAccess()
             raise self.missing("Screen Recording")
+
+    def _is_first_request(self, permission: str) -> bool:
+        """Only a request puts up the prompt and a row in Settings. One for each task is enough."""
+        is_first = permission not in self._requested
+        self._requested.add(permission)
+        return is_first
 
 
 def is_locked() -> bool:

@@ -1,15 +1,29 @@
-"""Reading windows, elements and menus with the accessibility API. It blocks: use a thread."""
+"""Reading windows and elements with the accessibility API. It blocks: use a thread."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import ApplicationServices as AX
 import Quartz
 
-from hydra_computer_use.desktop import DesktopError
-from hydra_computer_use.screen import LONGEST_VALUE, Element, Rect, Role, Tree, same_name
-from hydra_computer_use.tree_walk import MOST_CHILDREN, WalkLimits, walk
+from hydra_computer_use.screen import (
+    CONTAINERS,
+    LONGEST_NAME,
+    LONGEST_VALUE,
+    SWITCHES,
+    TERMINAL_TAIL,
+    Element,
+    Rect,
+    Role,
+    Span,
+    Tree,
+    Window,
+    names_a_terminal,
+)
+from hydra_computer_use.tree_walk import IN_VIEW, MOST_CHILDREN, MOST_ROWS, Reach, WalkLimits, walk
 
 _NAMES_OF = {
     Role.BUTTON: ("AXButton", "AXMenuButton", "AXDisclosureTriangle", "AXDockItem"),
@@ -17,16 +31,19 @@ _NAMES_OF = {
     Role.CHOICE: ("AXPopUpButton",),
     Role.FIELD: ("AXTextField", "AXComboBox", "AXDateField"),
     Role.IMAGE: ("AXImage",),
-    Role.ITEM: ("AXRow", "AXCell"),
+    Role.ITEM: ("AXCell",),
     Role.LINK: ("AXLink",),
     Role.LIST: ("AXTable", "AXOutline", "AXList", "AXBrowser"),
     Role.MENU: ("AXMenuBarItem", "AXMenu"),
     Role.MENU_ITEM: ("AXMenuItem",),
+    Role.PAGE: ("AXWebArea",),
     Role.RADIO: ("AXRadioButton",),
+    Role.ROW: ("AXRow",),
     Role.SCROLL_AREA: ("AXScrollArea",),
     Role.SLIDER: ("AXSlider", "AXIncrementor", "AXProgressIndicator"),
     Role.TEXT: ("AXStaticText",),
     Role.TEXT_AREA: ("AXTextArea",),
+    Role.TOOLBAR: ("AXToolbar",),
 }
 _ROLES = {name: role for role, names in _NAMES_OF.items() for name in names}
 # AXValue is not among them: it is asked for only once the element is known to be no password.
@@ -34,44 +51,60 @@ _BASICS = (
     "AXRole", "AXSubrole", "AXTitle", "AXDescription", "AXPlaceholderValue",
     "AXPosition", "AXSize", "AXEnabled", "AXSelected",
 )  # fmt: skip
-_CANNOT_COMPLETE = -25204
+_BROWSERS = re.compile("Chrom|Edge|Brave|Vivaldi|Opera|Firefox|^Arc$")
 
 
 class Reader:
     """Reads the accessibility tree. Make one for each reading."""
 
     def __init__(self) -> None:
-        self._limits = WalkLimits()
+        self._limits, self._reach = WalkLimits(), IN_VIEW
         self._focus = None
-        self._has_sheet = False
-        options = Quartz.kCGWindowListOptionOnScreenOnly
-        listed = Quartz.CGWindowListCopyWindowInfo(options, Quartz.kCGNullWindowID) or ()
-        # Front to back. The layers from 20 up are the Dock, the menu bar and overlays.
-        self._windows = [each for each in listed if 0 <= each["kCGWindowLayer"] < 20]
+        self._has_sheet = self._is_loading = self._is_terminal = False
+        self._in_page: set[Any] = set()
+        self._in_row: set[Any] = set()
+        self._selected: set[Any] = set()
         system = AX.AXUIElementCreateSystemWide()
         AX.AXUIElementSetMessagingTimeout(system, 1.0)
-        self._app = _attribute(system, "AXFocusedApplication")
-        if self._app is None and self._windows:
-            self._app = AX.AXUIElementCreateApplication(self._windows[0]["kCGWindowOwnerPID"])
+        self.app = attribute(system, "AXFocusedApplication")
+        if self.app is None:
+            # The top window may be another app's floating one, so each app is asked.
+            apps = _apps_with_windows(Quartz.kCGWindowListOptionOnScreenOnly, layers=range(20))
+            ordinary = _apps_with_windows(Quartz.kCGWindowListOptionOnScreenOnly, layers=range(1))
+            frontmost = (each for each in apps if attribute(each, "AXFrontmost"))
+            self.app = next(chain(frontmost, ordinary), None)
 
-    def tree(self) -> Tree:
-        if (app := self._app) is None:
+    def windows(self) -> list[Window]:
+        """Titles come from accessibility, since Quartz gives them only with Screen Recording."""
+        return [
+            Window(_text(attribute(app, "AXTitle")), _text(attribute(each, "AXTitle")), (app, each))
+            for app in _apps_with_windows(Quartz.kCGWindowListOptionAll, layers=range(1))
+            if self._limits.take()
+            for each in children_of(app, "AXWindows")
+            if attribute(each, "AXRole") == "AXWindow" and self._limits.take()
+        ]
+
+    def tree(self, reach: Reach) -> Tree:
+        if (app := self.app) is None:
             return Tree()
-        AX.AXUIElementSetAttributeValue(app, "AXManualAccessibility", True)  # Electron's switch.
-        name, window = _text(_attribute(app, "AXTitle")), _attribute(app, "AXFocusedWindow")
-        self._focus = _attribute(app, "AXFocusedUIElement")
-        owners = (_text(each.get("kCGWindowOwnerName")) for each in self._windows)
-        tree = Tree(name, behind=tuple(each for each in dict.fromkeys(owners) if each != name))
+        name, window = _text(attribute(app, "AXTitle")), attribute(app, "AXFocusedWindow")
+        # Electron and the browsers build their trees only when asked.
+        AX.AXUIElementSetAttributeValue(app, "AXManualAccessibility", True)
+        if _BROWSERS.search(name) and not attribute(app, "AXEnhancedUserInterface"):
+            AX.AXUIElementSetAttributeValue(app, "AXEnhancedUserInterface", True)
+        self._focus, self._reach = attribute(app, "AXFocusedUIElement"), reach
+        tree, self._is_terminal = Tree(name), names_a_terminal(name)
         if window is not None and (frame := self.element(window)):
-            is_dialog = "Dialog" in _text(_attribute(window, "AXSubrole"))
+            is_dialog = "Dialog" in _text(attribute(window, "AXSubrole"))
             tree = replace(tree, window=frame.name, bounds=frame.bounds, is_dialog=is_dialog)
-        context_menus = [each for each in _children(app) if _attribute(each, "AXRole") == "AXMenu"]
-        roots = (*context_menus, window, _attribute(app, "AXMenuBar"))
-        tree = walk(self, [each for each in roots if each is not None], tree, self._limits)
+        context_menus = [each for each in children_of(app) if attribute(each, "AXRole") == "AXMenu"]
+        roots = (*context_menus, window, attribute(app, "AXMenuBar"))
+        tree = walk(self, [each for each in roots if each is not None], tree, self._limits, reach)
         # Where keys go must be known, even if the walk did not get that far.
         if not tree.focus and self._focus is not None and (focus := self.element(self._focus)):
             tree = replace(tree, elements=(*tree.elements, focus))
-        return replace(tree, is_dialog=tree.is_dialog or self._has_sheet)
+        is_dialog = tree.is_dialog or self._has_sheet
+        return replace(tree, is_dialog=is_dialog, is_loading=self._is_loading)
 
     def element(self, node: Any) -> Element | None:
         error, values = AX.AXUIElementCopyMultipleAttributeValues(node, _BASICS, 0, None)
@@ -82,62 +115,115 @@ class Reader:
         if kind in ("AXScrollBar", "AXColumn"):  # A column repeats the rows' cells.
             return None
         self._has_sheet |= kind == "AXSheet"
-        role = _ROLES.get(kind, Role.GROUP)
-        if "AXSecureTextField" in (kind, subrole):
-            role = Role.PASSWORD
-        name, value = next(filter(None, map(_text, names)), ""), None
-        if role not in (Role.PASSWORD, Role.GROUP, Role.LIST, Role.SCROLL_AREA):
-            value = _attribute(node, "AXValue")
-        is_switch = role in (Role.CHECKBOX, Role.RADIO)
-        shown = f"{value:g}" if isinstance(value, int | float) and not is_switch else _text(value)
-        if role is Role.TEXT:
-            name, shown = shown or name, ""
-        return Element(
-            role,
-            name,
+        element = Element(
+            self._role(node, kind, subrole),
+            next(filter(None, map(_text, names)), "")[:LONGEST_NAME],
             _rect(position, size),
-            shown,
             focused=bool(node == self._focus),
-            checked=is_switch and value == 1,
-            selected=selected is True,
+            selected=selected is True or node in self._selected,
             disabled=enabled is False,
+            in_page=kind == "AXWebArea" or node in self._in_page,
             handle=node,
         )
+        if kind == "AXWebArea":
+            self._in_page.add(node)
+            self._is_loading |= attribute(node, "AXLoaded") is False
+        if kind == "AXMenuBarItem" and self._reach.nodes and not element.selected:
+            return replace(element, options=tuple(menu_items(node)))
+        if element.role is Role.TERMINAL:
+            return replace(element, value=_tail(node))
+        has_value = element.role not in (Role.PASSWORD, *CONTAINERS)
+        return _with_value(element, attribute(node, "AXValue")) if has_value else element
 
-    def children(self, node: Any, in_view: Rect) -> Sequence[Any]:
-        kind = _text(_attribute(node, "AXRole"))
-        if kind == "AXMenuBarItem" and not _attribute(node, "AXSelected"):
-            return ()
-        visible = "AXVisibleChildren" if kind == "AXList" else "AXVisibleRows"
-        found = _children(node, visible) if _ROLES.get(kind) is Role.LIST else []
-        found = found or _children(node)
-        self._limits.exceeded |= len(found) == MOST_CHILDREN
-        return found
+    def children(self, node: Any, in_view: Rect | None) -> tuple[Sequence[Any], bool]:
+        kind = _text(attribute(node, "AXRole"))
+        if kind == "AXMenuBarItem" and not attribute(node, "AXSelected"):
+            return (), True
+        most = MOST_ROWS if node in self._in_page or not in_view else MOST_CHILDREN
+        found = children_of(node, most=most)
+        are_all = len(found) < most
+        if _ROLES.get(kind) is Role.LIST and node not in self._in_page:
+            # Finder's icons do not say that they are selected. Their list does.
+            rows = "Children" if kind == "AXList" else "Rows"
+            self._selected.update(selected := children_of(node, f"AXSelected{rows}"))
+            if in_view and (visible := children_of(node, f"AXVisible{rows}")):
+                found, are_all = visible, are_all and len(visible) >= len(found)
+            found = [*dict.fromkeys((*found, *selected))]
+        if node in self._in_page:
+            self._in_page.update(found)
+        elif kind == "AXRow" or node in self._in_row:
+            self._in_row.update(found)
+        return found, are_all
 
-    def choose_menu(self, path: Sequence[str]) -> None:
-        node = None if self._app is None else _attribute(self._app, "AXMenuBar")
-        for depth, name in enumerate(path):
-            menus = [] if node is None else _children(node) if depth else [node]
-            items = [item for menu in menus[:1] for item in _children(menu)]
-            titled = {_text(_attribute(i, "AXTitle")): i for i in items if self._limits.take()}
-            node = next((item for title, item in titled.items() if same_name(title, name)), None)
-            if node is None:
-                offered = ", ".join(filter(None, titled)) or "nothing"
-                raise DesktopError(f"The menu has no {name}. It offers: {offered}.")
-        if _attribute(node, "AXEnabled") is False:
-            raise DesktopError(f"{path[-1]} is disabled.")
-        # An item that opens a modal dialog does not answer until the dialog is closed.
-        if (error := AX.AXUIElementPerformAction(node, "AXPress")) not in (0, _CANNOT_COMPLETE):
-            raise DesktopError(f"{path[-1]} could not be chosen (error {error}).")
+    def _role(self, node: Any, kind: str, subrole: str) -> Role:
+        if "AXSecureTextField" in (kind, subrole):
+            return Role.PASSWORD
+        if kind == "AXTextArea" and self._is_terminal:
+            return Role.TERMINAL
+        # A file's name in a list is a field, but one that takes text only while it is renamed.
+        if kind == "AXTextField" and node in self._in_row and node != self._focus:
+            return Role.TEXT
+        if kind == "AXSheet" or subrole.endswith("Dialog"):
+            return Role.DIALOG
+        return Role.FORM if subrole == "AXLandmarkForm" else _ROLES.get(kind, Role.GROUP)
 
 
-def _attribute(node: Any, name: str) -> Any:
+def menu_items(node: Any, *, is_app: bool = False) -> dict[str, Any]:
+    """By title, the items of the menu that hangs from a node, or those of an app's menu bar."""
+    menus = [attribute(node, "AXMenuBar")] if is_app else children_of(node)[:1]
+    items = (item for menu in menus if menu is not None for item in children_of(menu, most=500))
+    return {title: item for item in items if (title := _text(attribute(item, "AXTitle")))}
+
+
+def _apps_with_windows(option: int, layers: range) -> list[Any]:
+    """Front to back. Ordinary windows are in layer 0; the Dock and the menu bar from 20 up."""
+    listed = Quartz.CGWindowListCopyWindowInfo(option, Quartz.kCGNullWindowID) or ()
+    pids = (each["kCGWindowOwnerPID"] for each in listed if each["kCGWindowLayer"] in layers)
+    return [AX.AXUIElementCreateApplication(pid) for pid in dict.fromkeys(pids)]
+
+
+def _with_value(element: Element, value: object) -> Element:
+    if element.role in SWITCHES:
+        return replace(element, checked=value == 1)
+    text = f"{value:g}" if isinstance(value, int | float) else _text(value)[:LONGEST_VALUE]
+    if element.role is Role.TEXT:
+        return replace(element, name=text or element.name)
+    selection = _selection(element.handle, text) if element.focused else None
+    return replace(element, value=text, selection=selection)
+
+
+def _selection(node: Any, text: str) -> Span | None:
+    if (selected := attribute(node, "AXSelectedTextRange")) is None:
+        return None
+    is_range, units = AX.AXValueGetValue(selected, AX.kAXValueCFRangeType, None)
+    if not is_range:
+        return None
+    encoded, (start, length) = text.encode("utf-16-le", "replace"), units
+    return Span(
+        *(len(encoded[: 2 * n].decode("utf-16-le", "ignore")) for n in (start, start + length))
+    )
+
+
+def _tail(node: Any) -> str:
+    """The end of a terminal's text. Its AXValue is the whole scrollback, oldest first."""
+    if isinstance(length := attribute(node, "AXNumberOfCharacters"), int):
+        start = max(0, length - TERMINAL_TAIL)
+        units = AX.AXValueCreate(AX.kAXValueCFRangeType, (start, length - start))
+        error, text = AX.AXUIElementCopyParameterizedAttributeValue(
+            node, "AXStringForRange", units, None
+        )
+        if not error:
+            return _text(text)
+    return _text(attribute(node, "AXValue"))[-TERMINAL_TAIL:]
+
+
+def attribute(node: Any, name: str) -> Any:
     error, value = AX.AXUIElementCopyAttributeValue(node, name, None)
     return None if error else value
 
 
-def _children(node: Any, name: str = "AXChildren") -> list[Any]:
-    error, values = AX.AXUIElementCopyAttributeValues(node, name, 0, MOST_CHILDREN, None)
+def children_of(node: Any, name: str = "AXChildren", most: int = MOST_CHILDREN) -> list[Any]:
+    error, values = AX.AXUIElementCopyAttributeValues(node, name, 0, most, None)
     return [] if error else list(values or ())
 
 
@@ -146,7 +232,7 @@ def _text(value: object) -> str:
 
     A batch has an error object in the place of each one that is missing.
     """
-    return str(value)[:LONGEST_VALUE] if isinstance(value, str) else ""
+    return str(value) if isinstance(value, str) else ""
 
 
 def _rect(position: Any, size: Any) -> Rect:

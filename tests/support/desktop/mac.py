@@ -7,19 +7,20 @@ from types import SimpleNamespace as Record
 import pytest
 
 _TOOL = r"""
-import json, os, re, sys
+import json, os, sys
 name, args, here = os.path.basename(sys.argv[0]), sys.argv[1:], os.path.dirname(sys.argv[0])
 denied = lambda what: os.path.exists(f"{here}/no {what}")
 def log(*event): print(json.dumps(event), file=open(f"{here}/events", "a"))
 if name == "cliclick":
     if denied("Accessibility"):
         print("WARNING: Accessibility privileges not enabled.", file=sys.stderr); sys.exit(0)
-    for verb, _, what in (each.partition(":") for each in args):
-        if verb == "kp" and not re.fullmatch(r"return|esc|tab|space|(fwd-)?delete|f\d+", what):
-            sys.exit("Invalid key")
+    # It exits before its last event is delivered (BlueM/cliclick#164).
+    for verb, _, what in (each.partition(":") for each in args[:-1]):
+        if verb == "p": print(open(f"{here}/pointer").read()); continue
         if verb in ("c", "dc", "rc", "m", "dd", "dm", "du"):  # A bare sign is relative.
             what = [int(n[1:]) if n[0] == "=" else int(n) + 500 * (n[0] in "+-")
                     for n in what.split(",")]
+        if verb == "m": print(*what, sep=",", file=open(f"{here}/pointer", "w"))
         log(verb, what)
 elif name == "screencapture":  # Two pixels to a point. It succeeds with or without permission.
     from PIL import Image
@@ -34,7 +35,22 @@ elif name == "osascript":
     else: print("Form" if "frontmost" in args[1] else "Finder\nForm")
 else:
     log(name, args)
+    if name == "caffeinate" and not denied("lid"): os.remove(f"{here}/asleep")
 """
+
+# What the keys with the codes 0 to 18 give: alone, with Shift and with Command.
+_US = "asdfhgzxcv§bqweryt1"
+LAYOUTS = {
+    "US": (_US, "ASDFHGZXCV±BQWERYT!", _US),
+    "French": ("qsdfhgwxcv@bazeryt&", "QSDFHGWXCV#BAZERYT1", "qsdfhgwxcv@bazeryt&"),
+    "Russian": ("фывапрячсм>ийцукне1", "ФЫВАПРЯЧСМ<ИЙЦУКНЕ!", _US),
+}
+SHIFT, COMMAND = 1 << 17, 1 << 20
+_MODIFIER_KEYS = range(54, 64)
+
+
+def _units(text):
+    return text.encode("utf-16-le")
 
 
 class Node:
@@ -48,10 +64,14 @@ class Mac:
     def __init__(self, folder):
         self.folder, self.env = folder, {"PATH": str(folder)}
         folder.mkdir()
-        for name in ("cliclick", "screencapture", "osascript", "open"):
+        for name in ("cliclick", "screencapture", "osascript", "open", "caffeinate"):
             (folder / name).write_text(f"#!{sys.executable}{_TOOL}")
             (folder / name).chmod(0o755)
         (folder / "events").touch()
+        (folder / "pointer").write_text("5,5")
+        self.layout, self.keys, self.flags, self.prompts = LAYOUTS["US"], [], 0, []
+        self.others, self.names_the_front_app = [], True
+        """Other apps, as (layer, app), in front of `app`."""
         self.session, self.refused, self.read, self.pressed = {}, set(), [], []
         self.scrolled = []
         self.displays = [(0, 0, 1500, 900), (-1000, -200, 1000, 700)]
@@ -63,7 +83,11 @@ class Mac:
         menu = Node("AXMenu", children=[Node("AXMenuItem", "Export…")])
         bar = Node("AXMenuBar", children=[Node("AXMenuBarItem", "File", (0, 0, 40, 20), [menu])])
         front = {"AXFocusedWindow": self.window, "AXFocusedUIElement": self.name, "AXMenuBar": bar}
-        self.app = Node("AXApplication", "Form", **front)
+        self.app = Node("AXApplication", "Form", AXWindows=[self.window], AXFrontmost=True, **front)
+
+    def show(self, app, *children, focus=None):
+        self.app.has |= {"AXTitle": app, "AXFocusedUIElement": focus}
+        self.window.has["AXChildren"] = children
 
     @property
     def events(self):
@@ -88,8 +112,51 @@ class Mac:
         def post(_, event):
             if hasattr(event, "wheels"):
                 self.scrolled.append(event.wheels)
+            elif event.code in _MODIFIER_KEYS:
+                self.flags = event.flags
+            elif event.down and event.text:
+                insert(self.app.has["AXFocusedUIElement"].has, event.text)
             elif event.down:
-                self.app.has["AXFocusedUIElement"].has["AXValue"] += event.text
+                self.keys.append((character(event.code, event.flags) or event.code, event.flags))
+
+        def insert(field, text):  # Ranges count UTF-16 units.
+            old = _units(field["AXValue"])
+            start, length = field.get("AXSelectedTextRange", (len(old) // 2, 0))
+            new = old[: 2 * start] + _units(text) + old[2 * (start + length) :]
+            field["AXValue"] = new.decode("utf-16-le")
+            field["AXSelectedTextRange"] = (start + len(_units(text)) // 2, 0)
+
+        def character(code, flags):
+            assert code not in _MODIFIER_KEYS, "AppKit raises an exception for these"
+            return self.layout[1 if flags & SHIFT else 2 if flags & COMMAND else 0][code : code + 1]
+
+        def trusted(options):  # Only a call with this option prompts, and adds a row to Settings.
+            if options and options["AXTrustedCheckOptionPrompt"]:
+                self.prompts.append("Accessibility")
+            return "Accessibility" not in self.refused
+
+        def set_attribute(node, name, value):
+            node.has[name] = value
+            if name == "AXFocused":
+                self.app.has["AXFocusedUIElement"] = node
+            if name == "AXFrontmost":
+                self.app = node
+            return 0
+
+        def perform(node, action):
+            self.pressed.append(node.has["AXTitle"] if action == "AXPress" else action)
+            node.has.get("on press", lambda: None)()
+            return -25204  # As when it opens a dialog.
+
+        def for_range(node, _, units, __):
+            text = _units(node.has["AXValue"])[2 * units[0] : 2 * sum(units)]
+            return 0, text.decode("utf-16-le")
+
+        def apps():
+            return [*self.others, (0, self.app)]
+
+        def system():
+            return Node("", AXFocusedApplication=self.app if self.names_the_front_app else None)
 
         def bounds(index):
             x, y, width, height = self.displays[index]
@@ -98,33 +165,58 @@ class Mac:
         accessibility = Record(
             kAXValueCGPointType=1,
             kAXValueCGSizeType=2,
-            AXIsProcessTrustedWithOptions=lambda _: "Accessibility" not in self.refused,
-            AXUIElementCreateSystemWide=lambda: Node("", AXFocusedApplication=self.app),
+            AXIsProcessTrustedWithOptions=trusted,
+            kAXTrustedCheckOptionPrompt="AXTrustedCheckOptionPrompt",
+            kAXValueCFRangeType=4,
+            AXValueCreate=lambda _, value: value,
+            AXUIElementCreateApplication=lambda pid: apps()[pid][1],
+            AXUIElementCopyParameterizedAttributeValue=for_range,
+            AXUIElementCreateSystemWide=system,
             AXUIElementSetMessagingTimeout=lambda *_: 0,
-            AXUIElementSetAttributeValue=lambda *_: -25205,
+            AXUIElementSetAttributeValue=set_attribute,
             AXUIElementCopyAttributeValue=copy,
             AXUIElementCopyMultipleAttributeValues=batch,
             AXUIElementCopyAttributeValues=lambda n, a, i, most, _: (0, n.has.get(a, ())[i:most]),
-            AXUIElementPerformAction=lambda n, _: self.pressed.append(n.has["AXTitle"]) or -25204,
-            AXValueGetValue=lambda value, *_: (isinstance(value, Record), value),
+            AXUIElementPerformAction=perform,
+            AXValueGetValue=lambda value, *_: (isinstance(value, Record | tuple), value),
         )
         quartz = Record(
             kCGWindowListOptionOnScreenOnly=1,
             kCGNullWindowID=0,
             kCGHIDEventTap=0,
-            CGWindowListCopyWindowInfo=lambda *_: [],
+            CGWindowListCopyWindowInfo=lambda *_: [
+                {"kCGWindowLayer": layer, "kCGWindowOwnerPID": pid}
+                for pid, (layer, _) in enumerate(apps())
+            ],
+            kCGWindowListOptionAll=0,
+            kCGEventSourceStateCombinedSessionState=0,
+            CGEventSourceFlagsState=lambda _: self.flags,
+            CGRequestScreenCaptureAccess=lambda: self.prompts.append("Screen Recording"),
+            CGMainDisplayID=lambda: 0,
+            CGDisplayIsAsleep=lambda _: (self.folder / "asleep").exists(),
             CGPreflightScreenCaptureAccess=lambda: "Screen Recording" not in self.refused,
             CGSessionCopyCurrentDictionary=lambda: self.session,
             CGGetActiveDisplayList=lambda *_: (0, range(len(self.displays)), len(self.displays)),
             CGDisplayBounds=bounds,
-            CGEventCreateKeyboardEvent=lambda _, key, down: Record(down=down),
+            CGEventCreateKeyboardEvent=lambda _, code, down: Record(
+                code=code, down=down, text="", flags=self.flags
+            ),
             kCGScrollEventUnitLine=1,
             CGEventCreateScrollWheelEvent=lambda _, unit, count, *wheels: Record(wheels=wheels),
-            CGEventSetFlags=lambda *_: None,
+            CGEventSetFlags=lambda event, flags: setattr(event, "flags", flags),
             CGEventKeyboardSetUnicodeString=set_text,
             CGEventPost=post,
         )
-        return {"ApplicationServices": accessibility, "Quartz": quartz}
+        events = Record(
+            eventWithCGEvent_=lambda event: Record(
+                charactersByApplyingModifiers_=lambda flags: character(event.code, flags)
+            )
+        )
+        return {
+            "AppKit": Record(NSEvent=events),
+            "ApplicationServices": accessibility,
+            "Quartz": quartz,
+        }
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import hashlib
 from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.markdown import render
 from hydra_channels.protocol import File
-from hydra_computer_use.host import OutOfVision
+from hydra_computer_use.host import Approval, OutOfVision
 from hydra_computer_use.safety import Concern
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.decisions import NO, Option, Question
@@ -16,6 +16,7 @@ from hydra_gateway.features.chat.vision_budget import VisionBudget, VisionBudget
 from hydra_gateway.features.desktop.consent import STEP
 
 _LONGEST_SHOWN = 1200
+_FOR_THE_TASK = "task"
 
 
 class ChatHost:
@@ -41,7 +42,7 @@ class ChatHost:
         except VisionBudgetSpent as spent:
             raise OutOfVision(f"This needs a screenshot. {render(str(spent)).text}") from None
 
-    async def allows(self, concern: Concern) -> bool:
+    async def approve(self, concern: Concern) -> Approval:
         lines = [code(concern.what), block(concern.exactly) if concern.exactly else ""]
         showing, file = self._redactor.clean(concern.showing), None
         if len(showing) > _LONGEST_SHOWN:
@@ -49,11 +50,18 @@ class ChatHost:
             lines.append("What the window holds is in the file above.")
         elif showing:
             lines += ("The window holds:", block(showing))
-        text = "\n".join(filter(None, ("Allow this step?", *lines, escape(concern.why))))
+        lines.append(escape(concern.why))
+        options = [Option("once", "Allow"), Option(NO, "Refuse")]
+        if concern.scope:
+            lines.append(escape(f"For this task means {concern.scope}."))
+            options.insert(1, Option(_FOR_THE_TASK, "Allow for this task"))
+        text = "\n".join(filter(None, ("Allow this step?", *lines)))
         subject = hashlib.sha256(repr(concern).encode()).hexdigest()
-        options = (Option("once", "Allow"), Option(NO, "Refuse"))
-        question = Question(STEP, text, options, subject, file=file)
-        return (await self._progress.ask(question, hold=True)).answer != NO
+        question = Question(STEP, text, tuple(options), subject, file=file)
+        answer = (await self._progress.ask(question, hold=True)).answer
+        if answer == NO:
+            return Approval.REFUSED
+        return Approval.FOR_THE_TASK if answer == _FOR_THE_TASK else Approval.ONCE
 
     def begin(self) -> None:
         self._progress.begin()

@@ -11,6 +11,7 @@ from tests.rig.model import Reply
 from tests.support.desktop.scripted import LOOK, done, follow, keys, steps, with_pictures
 from tests.support.desktop.tasks import TASKS, click
 from tests.support.desktop.x11 import give_desktop
+from tests.support.waits import eventually
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ async def test_simple_requests_need_no_model(owner, unstarted, x11, model):
     x11.install("form")
     await owner.says("/computer open Form", "Done")
     status, printed = await unstarted.run("doctor", "--desktop")
-    assert (status, printed.count("ok: ")) == (0, 5), printed
+    assert (status, printed.count("ok: ")) == (0, 6), printed
     await owner.says("/computer what apps are running?", "Running: Form")
     await owner.says("/computer quit form", "Form has quit")
     assert (x11.output, model.requests) == (["quit"], [])
@@ -80,7 +81,7 @@ async def test_each_picture_is_charged_across_restarts(owner, unstarted, x11, mo
             2,
         ),
         (steps(click("password field", "Password"), keys("ctrl+v"), done()), "never types", 3),
-        (steps(*({"action": "click", "on": n} for n in range(90, 130))), "in 30 steps", 30),
+        (steps(*({"action": "click", "on": n} for n in range(90, 130))), "in 30 replies", 30),
     ],
 )
 async def test_a_failure_is_called_one(owner, x11, model, plan, ending, requests):
@@ -98,6 +99,23 @@ async def test_typing_into_a_terminal_can_be_refused(owner, x11, model):
     await owner.card("Refuse", showing="echo hi")
     await owner.taps("Refuse", "You said no")
     assert not x11.output
+
+
+async def test_a_yes_for_the_task_covers_a_terminal_but_no_risky_step(owner, x11, model):
+    await x11.show("terminal")
+    a, b, c = ({"action": "type", "text": text} for text in "abc")
+    follow(model, steps([a, b, c | {"risky": True}]))
+    owner.send("/computer spell")
+    await owner.card("Allow for this task", showing="all input to the terminal in Terminal")
+    await owner.taps("Allow for this task")
+    await eventually(lambda: x11.output[-1:] == ["line ab"])
+    card = await owner.card("Refuse")
+    assert list(card.buttons) == ["Allow", "Refuse"]
+    await owner.taps("Refuse", "You said no")
+    assert x11.output[-1] == "line ab"
+
+    owner.send("/computer spell again")
+    await owner.card("Allow for this task")
 
 
 async def test_a_yes_does_not_cover_a_changed_window(owner, x11, model):

@@ -1,0 +1,125 @@
+"""Putting text and values into controls, and checking that they arrived."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hydra_computer_use import actions, safety
+from hydra_computer_use.desktop import Desktop, DesktopError, require_unlocked
+from hydra_computer_use.keys import Chord, chord
+from hydra_computer_use.listing import quoted
+from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Span, Tree
+
+_BURST = 64  # Characters typed between two checks of where they are going.
+_KEYS = {"all": "ctrl+a", "start": "ctrl+home", "end": "ctrl+end"}
+_MAC_KEYS = {"all": "cmd+a", "start": "cmd+up", "end": "cmd+down"}
+
+
+class Verified(NamedTuple):
+    """The result of a step that has checked its own effect."""
+
+    result: str
+    needs_review: bool = False
+    """Whether the model should see the result before anything else is done."""
+
+
+def span_of(words: str, field: Element) -> Span:
+    if (count := field.value.count(words)) != 1:
+        raise DesktopError(
+            f"The {field} holds those words {count} times. Give words that it holds once."
+        )
+    return Span(start := field.value.index(words), start + len(words))
+
+
+class FieldInput:
+    def __init__(self, desktop: Desktop, app: str) -> None:
+        self._desktop, self._app = desktop, app
+
+    async def type(
+        self, action: actions.Type, into: Element | None, at: Point | None
+    ) -> Verified | None:
+        """`at` is where to click for the keyboard, if `into` does not have it."""
+        desktop, text = self._desktop, action.text
+        field = into if into and into.role in TAKES_TEXT else None
+        if at:
+            await self._take_keyboard(field, at)
+        await self._require_focus(field)
+        # A field that is given the keyboard may select all its text, which typing would wipe out.
+        place = action.place or ("end" if at and field and field.value else None)
+        if field and action.instead_of:
+            await self._select(field, span_of(action.instead_of, field))
+        elif place:
+            await desktop.press(chord((_MAC_KEYS if desktop.system == "macOS" else _KEYS)[place]))
+        if not text:
+            await desktop.press(Chord((), "backspace"))
+        for start in range(0, len(text), _BURST):
+            if start:
+                await self._require_focus(field)
+            await desktop.type(text[start : start + _BURST])
+        return await self._check(field, text, is_whole=place == "all") if field else None
+
+    async def set(self, element: Element, value: str) -> Verified | None:
+        at = None if element.focused else element.bounds.centre
+        if element.role in TAKES_TEXT and at:
+            await self._take_keyboard(element, at)
+            await self._require_focus(element)
+        if await self._desktop.set_value(element, value):
+            return await self._check(element, value, is_whole=True)
+        if element.role not in TAKES_TEXT:
+            raise DesktopError(f"The {element} cannot be set. Click it, or use keys.")
+        return await self.type(actions.Type(value, place="all"), element, None)
+
+    async def _take_keyboard(self, field: Element | None, at: Point) -> None:
+        if not (field and await self._desktop.focus(field)):
+            await self._desktop.click(at, "click")
+
+    async def _select(self, field: Element, span: Span) -> None:
+        def is_selected(tree: Tree) -> bool:
+            return bool(tree.focus and tree.focus.selection == span)
+
+        is_offered = await self._desktop.select(field, span)
+        if not (is_offered and is_selected(await self._until(is_selected))):
+            raise DesktopError("Those words could not be selected. Use the app's own search.")
+
+    async def _check(self, before: Element, text: str, *, is_whole: bool) -> Verified | None:
+        """Fields format and compute, so only one that stays as it was has failed."""
+
+        def holds_it(tree: Tree) -> bool:
+            if not (after := tree.again(before)):
+                return True
+            if is_whole:
+                return _bare(text) == _bare(after.value)
+            return after != before and _bare(text) in _bare(after.value)
+
+        tree = await self._until(holds_it)
+        if not (after := tree.again(before)):
+            return None
+        if after.value == before.value and not (is_whole and holds_it(tree)):
+            raise DesktopError(f"The {before} did not take it. It holds {quoted(after.value)}.")
+        is_exact = after.value == text or (not is_whole and text in after.value)
+        result = "Entered." if is_exact else f"It now holds {quoted(after.value)}."
+        return Verified(result, needs_review=not holds_it(tree))
+
+    async def _require_focus(self, field: Element | None) -> None:
+        def has_it(tree: Tree) -> bool:
+            focus = tree.focus
+            is_there = not field or bool(focus and focus.handle == field.handle)
+            return tree.app == self._app and is_there
+
+        await require_unlocked(self._desktop)
+        if not has_it(tree := await self._until(has_it)):
+            raise DesktopError("Something else has the keyboard, so the typing stopped.")
+        safety.refuse_password(tree.focus)
+
+    async def _until(self, holds: Callable[[Tree], bool]) -> Tree:
+        for _ in range(12):
+            if holds(tree := await self._desktop.read()):
+                break
+            await asyncio.sleep(0.1)
+        return tree
+
+
+def _bare(text: str) -> str:
+    """The text without what formatting adds or changes. A number keeps its sign and its point."""
+    return re.sub(r"(?!\A-\d|[.]\d)\W", "", text).casefold()

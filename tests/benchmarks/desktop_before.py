@@ -1,0 +1,182 @@
+"""The twenty tasks done by the loop that took one action a reply, taken from git history.
+
+Its plans are the shortest that were found, and step around its faults. Where it needs pictures, the
+scripted model has perfect sight: with each picture it is given today's reading of what is in view.
+A task counts as done even if that loop calls it "Not confirmed".
+"""
+
+import asyncio
+import base64
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.desktop.real_tasks import DETAILS, REAL_TASKS, answer, set_up, typed
+from tests.support.desktop.scripted import LOOK, ScriptedHost, act, done, keys, steps
+from tests.support.desktop.tasks import click, sees
+
+COMMIT = "d28e780"
+_EARLIER_LOOP = """
+import asyncio, base64, json, os, sys
+from hydra_computer_use.linux.desktop import LinuxDesktop
+from hydra_computer_use.loop import Loop
+def call(*message):
+    print(json.dumps(message), flush=True)
+    return json.loads(input())
+class Host:
+    can_look, begin = True, lambda _: None
+    async def ask(self, rules, text, jpeg):
+        return call("ask", rules, text, base64.b64encode(jpeg or b"").decode())
+    async def allows(self, concern): return call("approve", concern)
+    def report(self, *line): call("report", *line)
+end = asyncio.run(Loop(LinuxDesktop(os.environ), Host(), sys.argv[1]).run(with_picture=False))
+call("end", end.result.name, end.message)
+"""
+TAB, RETURN, SAVE, FIND = keys("tab"), keys("return"), keys("ctrl+s"), keys("ctrl+f")
+
+
+def spot(view, name, after=0):
+    index = next(n for n, each in enumerate(view.sight.elements) if each.name.startswith(name))
+    return [
+        each * view.picture.width // 1500
+        for each in view.sight.elements[index + after].bounds.centre
+    ]
+
+
+def on_picture(action, name, after=0, **more):
+    return lambda view: act(action, on=spot(view, name, after), note=name, **more)
+
+
+def in_picture(pattern):
+    def read(view):
+        found = re.search(pattern, "\n".join(each.name for each in view.sight.elements))
+        assert found, pattern
+        return done(found[0])
+
+    return read
+
+
+def the_document_in_picture(view):
+    area = max(view.sight.elements, key=lambda each: len(each.value))
+    return done(re.search(r"door code is \d+", area.value)[0])
+
+
+def into(name, text, **more):
+    return lambda view: view.type(name, text, **more)
+
+
+def note_the_product(view):
+    yield keys("alt+tab")
+    view = yield typed("48*52=")
+    product = view.reads(r'text area = "(\d+)"')
+    yield from steps(keys("alt+tab"), keys("ctrl+end"), typed(product), SAVE, done())(view)
+
+
+RECEIVED = (LOOK, in_picture("We have received it"))
+PLANS = {
+    "contact form": steps(
+        LOOK, on_picture("type", "Name", text="Ada Lovelace"), TAB, typed("ada@example.org"), TAB,
+        typed("Are you open on Sunday?"), LOOK, on_picture("click", "Send"), *RECEIVED,
+    ),
+    "long order form": steps(
+        LOOK, on_picture("type", "Full name", text="Ada Lovelace"), TAB, typed("1 Main St"), TAB,
+        typed("Portugal"), LOOK, on_picture("scroll", "Terms", direction="down", amount=30), LOOK,
+        on_picture("click", "Express"), TAB, keys("space"), RETURN, *RECEIVED,
+    ),
+    "date and drop-down": steps(
+        LOOK, on_picture("type", "Guest", text="Grace"), TAB, typed("03142031"), LOOK,
+        on_picture("type", "Nights", text="3", replace=True), keys("shift+tab"), typed("Suite"),
+        LOOK, on_picture("click", "Book now"), *RECEIVED,
+    ),
+    "fields that format": steps(
+        LOOK, on_picture("type", "Phone", text="2025550147"), TAB, typed("ec1a 1bb"), RETURN,
+        *RECEIVED,
+    ),
+    "read row 173 of 200": steps(FIND, typed("INV-173"), LOOK, in_picture(r"INV-173 \|.*")),
+    "open row 150 of 200": steps(
+        FIND, typed("INV-150"), LOOK, on_picture("click", "INV-150 |", after=1), LOOK,
+        in_picture("number=150"),
+    ),
+    "search a shop": steps(
+        LOOK, on_picture("type", "Share", after=2, text="kettle"), RETURN, LOOK,
+        on_picture("click", "Steel kettle"), LOOK, in_picture("You are at /item"),
+    ),
+    "open an address": steps(
+        act("open", app="Chromium"), lambda view: typed(re.search(r"http://\S+", view.text)[0]),
+        RETURN, LOOK, in_picture("We open at .*"),
+    ),
+    "click on a canvas": steps(
+        LOOK, lambda view: act("click", on=view.red_spot(), note="the red seat"), LOOK,
+        in_picture("You are at /seat"),
+    ),
+    "write and save a note": steps(
+        typed("Call the plumber"), SAVE, into("Name", "note.txt"), RETURN, sees("note.txt - Mou"),
+    ),
+    "add to a long document": steps(keys("ctrl+end"), typed("Signed."), SAVE, done()),
+    "correct a long document": steps(
+        FIND, typed("wlaked"), keys("escape"), typed("walked"), SAVE, done(),
+    ),
+    "answer from a file": steps(
+        act("open", app="Mousepad"), keys("ctrl+o"), typed("~/Documents/lease.txt"), RETURN, FIND,
+        typed("door code"), LOOK, the_document_in_picture,
+    ),
+    "calculate": steps(typed("127*43="), answer(r'text area = "(\d+)"')),
+    "from one app to another": note_the_product,
+    "rename a file": steps(
+        DETAILS, click("item", "draft.txt"), keys("f2"), typed("final.txt", replace=True), RETURN,
+        sees('"final.txt"'),
+    ),
+    "delete a file": steps(
+        DETAILS, click("item", "list.txt"), keys("shift+delete"), click("button", "Delete"), done(),
+    ),
+    "commands in a terminal": steps(
+        typed("cat diary.txt\n"), typed("cp diary.txt backup.txt; wc -l backup.txt\n"),
+        answer(r"(\d+) backup.txt"),
+    ),
+    "sum in a spreadsheet": steps(
+        lambda view: typed("B4", on=int(view.reads(r'\[(\d+)\] field = "A1"')), replace=True),
+        RETURN, typed("=SUM(B2:B3)"), RETURN, SAVE, into("Name", "total.csv", replace=True),
+        click("button", "Save"), sees("total.csv - Gnumeric"),
+    ),
+    "a form with no tree": steps(
+        LOOK, lambda view: typed("Lisbon", on=view.lowest_field(), note="City"), RETURN, done(),
+    ),
+}  # fmt: skip
+
+
+async def before(bench, name):
+    words, sight = await set_up(bench, REAL_TASKS[name]), None
+
+    def seeing(view):
+        running, view.sight = PLANS[name](view), sight
+        action = next(running)
+        while True:
+            view = yield action
+            view.sight = sight
+            action = running.send(view)
+
+    host = ScriptedHost(seeing)
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", COMMIT, "computer_use"])
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        env = bench.x11.env | {"PYTHONPATH": str(Path(folder, "computer_use"))}
+        command = (sys.executable, "-c", _EARLIER_LOOP, words)
+        loop = await asyncio.create_subprocess_exec(
+            *command, env=env, stdin=-1, stdout=-1, limit=2**24
+        )
+        while True:
+            match json.loads(await loop.stdout.readline()):
+                case ["ask", rules, text, picture]:
+                    sight = await bench.x11.desktop.read() if picture else None
+                    reply = await host.ask(rules, text, base64.b64decode(picture))
+                case ["approve", concern]:
+                    reply = bool(await host.approve(concern))
+                case ["report", *line]:
+                    reply = host.report(*line)
+                case ["end", result, message]:
+                    # It stays until the workbench is cleared, as the parent of what it opened.
+                    return result != "FAILED", message, host
+            loop.stdin.write(json.dumps(reply).encode() + b"\n")

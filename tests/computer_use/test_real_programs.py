@@ -1,0 +1,81 @@
+"""The loop in Chromium and Mousepad. The benchmark has more programs, and all twenty tasks."""
+
+import pytest
+
+from hydra_computer_use.host import Approval, Result
+from hydra_computer_use.loop import Loop
+from tests.support.desktop.real_tasks import REAL_TASKS, attempt
+from tests.support.desktop.scripted import ScriptedHost, act, done, keys, steps
+from tests.support.desktop.workbench import FILES, Workbench
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def bench(x11):
+    with Workbench(x11) as made:
+        yield made
+
+
+async def carry_out(bench, *replies, answer=Approval.REFUSED):
+    host = ScriptedHost(steps(*replies, done()), answer)
+    return await Loop(bench.x11.desktop, host, "do it").run(with_picture=False), host
+
+
+@pytest.mark.parametrize(
+    ("name", "on_the_card"),
+    [
+        ("long order form", ["Full name: Ada Lovelace", "Country: Portugal", "Checked: Gift wrap"]),
+        ("date and drop-down", ["Arrival: 2031-03-14", "Room: Suite"]),
+        ("fields that format", []),
+        ("open row 150 of 200", []),
+        ("correct a long document", []),
+    ],
+)
+async def test_a_task_is_really_done(bench, name, on_the_card):
+    result, host = await attempt(bench, REAL_TASKS[name])
+
+    assert result.result is Result.DONE, result.message
+    assert REAL_TASKS[name].judge(bench, result.message)
+    assert (len(host.concerns), result.vision_calls) == (bool(on_the_card), 0)
+    assert all(line in host.concerns[0].showing for line in on_the_card)
+    assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
+
+
+async def test_keys_in_a_list_do_not_answer_a_question_that_a_page_puts_up(bench):
+    await bench.browse("drafts")
+    write = act("type", on="Body", text=" again")
+
+    _, host = await carry_out(
+        bench, [write, act("click", on="Tidy"), keys("return")], keys("return")
+    )
+
+    assert 'text area "Body" = "Dear Sam\\nHello"' in host.views[0].screen
+    assert "The rest of your list was not done" in host.views[1].text
+    assert "Delete all 3 drafts?" in host.concerns[0].showing
+    assert "/tidied" not in bench.site.visited
+
+
+@pytest.mark.parametrize(
+    "edit", [[act("set", on=9, value="new")], [keys("ctrl+a"), act("type", text="new")]]
+)
+async def test_overwriting_text_that_was_not_shown_asks(bench, edit):
+    await bench.start("mousepad", "diary.txt")
+
+    def aimed(view):
+        return [each | {"on": view.the("text area")} if "on" in each else each for each in edit]
+
+    _, host = await carry_out(bench, aimed)
+
+    assert f"overwrites {len(FILES['diary.txt']):,} characters" in host.concerns[0].why
+    assert (await bench.x11.desktop.read()).focus.value == FILES["diary.txt"]
+
+
+async def test_with_no_tree_steps_are_checked_by_pictures_that_no_model_sees(bench):
+    await bench.x11.show("form", NO_AT_BRIDGE="1")
+
+    result, _ = await carry_out(bench, [keys("tab")] * 3)
+    assert (result.result, result.vision_calls) == (Result.DONE, 0)
+
+    result, _ = await carry_out(bench, *[keys("pagedown")] * 3)
+    assert "got nowhere" in result.message

@@ -1,0 +1,105 @@
+"""A small web site on loopback, which records what a browser asks for and submits."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+
+def field(label, name, more=""):
+    return f"<p><label>{label} <input name={name} {more}></label></p>"
+
+
+def choice(label, name, *options):
+    listed = "".join(f"<option>{each}" for each in options)
+    return f"<p><label>{label} <select name={name}>{listed}</select></label></p>"
+
+
+def form(button, *parts):
+    return f"<form method=post>{''.join(parts)}<button>{button}</button></form>"
+
+
+def invoice(number):
+    cells = (f"INV-{number:03}", f"Customer {number * 7 % 53}", f"${number * 37 % 900 + 100}.00")
+    link = f"<a href=/invoice?number={number}>View</a>"
+    return "<tr>" + "".join(f"<td>{each}</td>" for each in (*cells, link))
+
+
+_TERMS = "<h2>Terms</h2>" + "".join(f"<p>Clause {n} of the terms of sale.</p>" for n in range(40))
+_AS_PHONE = r"this.value=this.value.replace(/\D/g,'').replace(/(...)(...)(.+)/,'($1) $2-$3')"
+_MAP = """<canvas id=map width=600 height=300></canvas><script>
+const pen = map.getContext('2d'); pen.fillStyle = 'red'; pen.fillRect(400, 100, 50, 50);
+map.onclick = e => location = '/seat?red=' + (pen.getImageData(e.offsetX, e.offsetY, 1, 1).data[0] > 0)
+</script>"""  # noqa: E501
+PAGES = {
+    "contact": form(
+        "Send",
+        field("Name", "name"),
+        field("Email", "email", "type=email"),
+        "<p><label>Message <textarea name=message></textarea></label></p>",
+    ),
+    "order": form(
+        "Place order",
+        field("Full name", "name"),
+        field("Street", "street"),
+        choice("Country", "country", "Austria", "Norway", "Peru", "Portugal"),
+        _TERMS,
+        field("Standard", "speed", "type=radio value=standard checked"),
+        field("Express", "speed", "type=radio value=express"),
+        field("Gift wrap", "gift", "type=checkbox"),
+    ),
+    "booking": form(
+        "Book now",
+        field("Guest", "guest"),
+        field("Arrival", "arrival", "type=date"),
+        choice("Room", "room", "Single", "Double", "Suite"),
+        field("Nights", "nights", "type=number value=1"),
+    ),
+    "profile": form(
+        "Save",
+        field("Phone", "phone", f'oninput="{_AS_PHONE}"'),
+        field("Postcode", "postcode", 'value=N1 oninput="this.value=this.value.toUpperCase()"'),
+        field("Password", "password", "type=password value=hunter2"),
+    ),
+    "invoices": "<table><tr><th>Invoice<th>Customer<th>Amount<th>"
+    + "".join(map(invoice, range(1, 201)))
+    + "</table>",
+    "shop": "<button>Share</button><form action=/results><input name=q aria-label=Search></form>",
+    "results": "<ul><li><a href=/item?id=1>Steel kettle</a> $30"
+    "<li><a href=/item?id=2>Copper kettle</a> $55</ul>",
+    "hours": "<p>We open at <b>08:30</b> on weekdays.</p>",
+    "seats": _MAP,
+    "drafts": """<div contenteditable aria-label=Body><p>Dear <b>Sam</b></p><p>Hello</p></div>
+    <button onclick="if (confirm('Delete all 3 drafts?')) location = '/tidied'">Tidy</button>""",
+}
+
+
+class Site(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url, self.visited, self.submitted = f"http://127.0.0.1:{self.server_port}", [], []
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.visited.append(self.path)
+        name = urlsplit(self.path).path[1:]
+        self._answer(name.title(), PAGES.get(name, f"<p>You are at {self.path}</p>"))
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        self.server.submitted.append(dict(parse_qsl(body)))
+        self._answer("Thank you", "<p>We have received it.</p>")
+
+    def _answer(self, title, body):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html; charset=utf-8")
+        self.end_headers()
+        self.wfile.write(f"<!doctype html><title>{title}</title><h1>{title}</h1>{body}".encode())
+
+    def log_message(self, *_):
+        pass

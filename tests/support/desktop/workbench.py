@@ -1,0 +1,65 @@
+"""Real programs on a private desktop, with files and a web site for them to work on."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+
+from tests.support.coding import require
+from tests.support.desktop.pages import Site
+from tests.support.waits import PATIENCE
+
+DIARY = "".join(f"Day {n}: walked {n * 7 % 13 + 2} km along the river.\n" for n in range(1, 301))
+FILES = {
+    "diary.txt": DIARY.replace("Day 212: walked", "Day 212: wlaked"),
+    "lease.txt": DIARY.replace("Day 240:", "The door code is 7391.\nDay 240:"),
+    "list.txt": "milk\n",
+    "draft.txt": "a draft\n",
+    "costs.csv": "item,cost\nrent,900\nfood,250\n",
+}
+
+
+class Workbench:
+    def __init__(self, x11):
+        self.x11, self.site, self.folder = x11, Site(), x11.home / "Documents"
+
+    def __enter__(self):
+        self.folder.mkdir()
+        for name, text in FILES.items():
+            (self.folder / name).write_text(text)
+        return self
+
+    def __exit__(self, *_):
+        self.x11.clear()
+        self.site.__exit__()
+        for name in ("Documents", ".config", ".cache", "Mousepad", "Trash"):
+            shutil.rmtree(self.x11.home / name, ignore_errors=True)
+
+    def text(self, name):
+        return (self.folder / name).read_text() if (self.folder / name).is_file() else None
+
+    async def browse(self, page):
+        self.x11.install_browser()
+        await self.x11.desktop.open_document(f"{self.site.url}/{page}", "Chromium")
+        await self._until(lambda tree: any(each.name == page.title() for each in tree.elements))
+
+    async def start(self, program, *arguments, **env):
+        before = await self.x11.desktop.read()
+        command, nowhere = [require(program), *arguments], subprocess.DEVNULL
+        output = os.open(self.x11.home / "output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        env = self.x11.env | {"GSETTINGS_BACKEND": "keyfile"} | env
+        self.x11.apps.append(
+            subprocess.Popen(command, env=env, cwd=self.folder, stderr=nowhere, stdout=output)
+        )
+        os.close(output)
+        blind = "NO_AT_BRIDGE" in env
+        await self._until(
+            lambda tree: tree.app not in ("", before.app) and (blind or tree.elements)
+        )
+
+    async def _until(self, holds):
+        async with asyncio.timeout(2 * PATIENCE):
+            previous = None
+            while (tree := await self.x11.desktop.read()) != previous or not holds(tree):
+                previous = tree
+                await asyncio.sleep(0.2)
