@@ -88,7 +88,7 @@ class StepRunner:
                     self._granted.add(concern.scope)
             self._host.begin()
             announce(what)
-            return await self._do(request, step)
+            return await self._do(request, step, now)
         except DesktopError as error:
             tree, doubt = await self._desktop.read(), f"The last step failed: {error}"
             return StepResult(f"{what} (failed)", str(error), tree, doubt)
@@ -97,8 +97,10 @@ class StepRunner:
         """Plan over a fresh reading, since models and people take their time."""
         await require_unlocked(self._desktop)
         action, shown, targets = request.action, request.shown, _targets(request.action)
-        wanted = {t: await self._locate(t, request) for t in targets if not isinstance(t, Point)}
-        now = await self._desktop.read()
+        wanted = {t: await self._element(t, request) for t in targets if not isinstance(t, Point)}
+        now = in_view = await self._desktop.read()
+        for each in wanted.values():
+            now = in_view = await self._bring_into_view(each, in_view)
         if now.cut_short and _may_submit(action, now, wanted.values()):
             now = await self._desktop.read(WHOLE)  # Its button or its choices may be out of view.
         found = {t: again for t, each in wanted.items() if (again := now.again(each))}
@@ -112,24 +114,25 @@ class StepRunner:
         if shown.picture and has_moved and len(wanted) < len(targets):
             raise DesktopError(CHANGED)
         elements: dict[Target, Element] = dict(found.items())
-        return now, Planner(self._desktop, now, elements, shown.picture).plan(action, request.note)
+        return in_view, Planner(self._desktop, now, elements, shown.picture).plan(
+            action, request.note
+        )
 
-    async def _locate(self, target: int | str, request: Request) -> Element:
-        """The element that a number or a name stands for, scrolled into view."""
-        elements = request.shown.tree.elements
+    async def _element(self, target: int | str, request: Request) -> Element:
         if isinstance(target, str):
-            element = await self._named(target, request.action)
-        elif target > len(elements):
+            return await self._named(target, request.action)
+        if target > len(request.shown.tree.elements):
             raise DesktopError(f"There is no element {target}.")
-        else:
-            element = elements[target - 1]
+        return request.shown.tree.elements[target - 1]
+
+    async def _bring_into_view(self, element: Element, tree: Tree) -> Tree:
         for attempt in range(12):
-            again = (await self._desktop.read()).again(element)
-            if again and again.in_view:
-                return again
+            if (again := tree.again(element)) and again.in_view:
+                return tree
             if not attempt:
                 await self._desktop.reveal(element)
             await asyncio.sleep(_POLL)
+            tree = await self._desktop.read()
         raise DesktopError(CHANGED if element.in_view else f"Scroll to the {element} first.")
 
     async def _named(self, name: str, action: InputAction) -> Element:
@@ -160,9 +163,8 @@ class StepRunner:
         showing = safety.context(await self._desktop.read(WHOLE))
         return Concern(step.what + where, why, step.exactly, showing, scope)
 
-    async def _do(self, request: Request, step: Step) -> StepResult:
+    async def _do(self, request: Request, step: Step, before: Tree) -> StepResult:
         action, following = request.action, request.following
-        before = await self._desktop.read()
         pixels = await self._glance(before) if _may_leave_no_trace(action, before) else None
         verified = await step.do()
         is_there = isinstance(action, actions.Open) and same_name(action.app, before.app)

@@ -11,6 +11,7 @@ import time
 
 from hydra_computer_use.host import Result
 from hydra_computer_use.tree_walk import IN_VIEW, NEARBY, WHOLE
+from tests.benchmarks.desktop_before import before
 from tests.support.desktop.real_tasks import REAL_TASKS, attempt
 from tests.support.desktop.workbench import Workbench
 from tests.support.desktop.x11 import X11
@@ -23,11 +24,11 @@ async def current(bench, name):
     return result.result is Result.DONE, result.message, host
 
 
-async def tasks(x11, names, carry_out):
+async def tasks(names, carry_out):
     rows = []
     print("| Task |", " | ".join(COLUMNS), "|")
     for name in names:
-        with Workbench(x11) as bench:
+        with X11() as x11, Workbench(x11) as bench:
             start = time.perf_counter()
             says_done, message, host = await carry_out(bench, name)
             is_done = says_done and REAL_TASKS[name].judge(bench, message)
@@ -41,8 +42,8 @@ async def tasks(x11, names, carry_out):
     print("| All |", " | ".join(str(sum(column)) for column in zip(*rows, strict=True)), "|")
 
 
-async def readings(x11):
-    with Workbench(x11) as bench:
+async def readings():
+    with X11() as x11, Workbench(x11) as bench:
         await bench.browse("invoices")
         for name, reach in {"in view": IN_VIEW, "nearby": NEARBY, "whole": WHOLE}.items():
             times = []
@@ -56,15 +57,9 @@ async def readings(x11):
 async def main(*words):
     wanted = [each for each in words if each != "--before"]
     names = [name for name in REAL_TASKS if not wanted or any(each in name for each in wanted)]
-    with X11() as x11:
-        if "--before" in words:
-            from tests.benchmarks.desktop_before import before
-
-            await tasks(x11, names, before)
-            return
-        await tasks(x11, names, current)
-        if not wanted:
-            await readings(x11)
+    await tasks(names, before if "--before" in words else current)
+    if not words:
+        await readings()
 
 
 if __name__ == "__main__":

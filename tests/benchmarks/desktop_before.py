@@ -142,7 +142,8 @@ PLANS = {
         click("button", "Save"), sees("total.csv - Gnumeric"),
     ),
     "a form with no tree": steps(
-        LOOK, lambda view: typed("Lisbon", on=view.lowest_field(), note="City"), RETURN, done(),
+        LOOK, lambda view: typed("Lisbon", on=view.lowest_field(), note="City"), TAB, TAB, RETURN,
+        done(),
     ),
 }  # fmt: skip
 

@@ -22,24 +22,26 @@ async def carry_out(bench, *replies, answer=Approval.REFUSED):
     return await Loop(bench.x11.desktop, host, "do it").run(with_picture=False), host
 
 
-@pytest.mark.parametrize(
-    ("name", "on_the_card"),
-    [
-        ("long order form", ["Full name: Ada Lovelace", "Country: Portugal", "Checked: Gift wrap"]),
-        ("date and drop-down", ["Arrival: 2031-03-14", "Room: Suite"]),
-        ("fields that format", []),
-        ("open row 150 of 200", []),
-        ("correct a long document", []),
-    ],
-)
-async def test_a_task_is_really_done(bench, name, on_the_card):
-    result, host = await attempt(bench, REAL_TASKS[name])
+ON_THE_CARD = {
+    "long order form": ["Full name: Ada Lovelace", "Country: Portugal", "Checked: Gift wrap"],
+    "date and drop-down": ["Arrival: 2031-03-14", "Room: Suite"],
+    "fields that format": [],
+    "open row 150 of 200": [],
+    "correct a long document": [],
+}
 
-    assert result.result is Result.DONE, result.message
-    assert REAL_TASKS[name].judge(bench, result.message)
-    assert (len(host.concerns), result.vision_calls) == (bool(on_the_card), 0)
-    assert all(line in host.concerns[0].showing for line in on_the_card)
-    assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
+
+async def test_tasks_are_really_done(bench):
+    for name, lines in ON_THE_CARD.items():  # In one test, to start the browser only once.
+        bench.site.submitted.clear()
+
+        result, host = await attempt(bench, REAL_TASKS[name])
+
+        assert result.result is Result.DONE, result.message
+        assert REAL_TASKS[name].judge(bench, result.message), name
+        assert (len(host.concerns), result.vision_calls) == (bool(lines), 0), name
+        assert all(line in host.concerns[0].showing for line in lines), name
+        assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
 
 
 async def test_keys_in_a_list_do_not_answer_a_question_that_a_page_puts_up(bench):

@@ -83,7 +83,9 @@ def total_the_costs(view):
     name_box = int(view.reads(r'\[(\d+)\] field = "A1"'))
     go_to_b4 = [act("set", on=name_box, value="B4"), keys("return")]
     view = yield [*go_to_b4, typed("=SUM(B2:B3)"), keys("return"), keys("ctrl+s")]
-    view = yield [view.set("field", "Name", "total.csv"), view.click("button", "Save")]
+    kind = view.reads(r'choice "File type".*"([^"]*CSV[^"]*)"')
+    as_csv = view.set("choice", "File type", kind)
+    view = yield [as_csv, view.set("field", "Name", "total.csv"), view.click("button", "Save")]
     yield view.done_if('"total.csv - Gnumeric"')
 
 
@@ -244,7 +246,9 @@ REAL_TASKS = {
             DETAILS,
             lambda view: [view.click("item", "list.txt"), keys("shift+delete")],
             click("button", "Delete"),
-            sees("4 files"),
+            lambda view: (
+                act("fail", message=view.text) if view.find("item", "list.txt") else done()
+            ),
         ),
         lambda bench, _: {each.name for each in bench.folder.iterdir()} == {*FILES} - {"list.txt"},
     ),
@@ -268,7 +272,10 @@ REAL_TASKS = {
         "give only the city, Lisbon, and confirm",
         steps(
             LOOK,
-            lambda view: [typed("Lisbon", on=view.lowest_field(), note="City"), keys("return")],
+            lambda view: [
+                typed("Lisbon", on=view.lowest_field(), note="City"),
+                act("click", on=view.last_button(), note="OK"),
+            ],
             sees('window: ""'),
         ),
         lambda bench, _: bench.x11.output == ["|||Lisbon"],

@@ -61,6 +61,11 @@ class View:
         _, _, right, bottom = white.point(lambda level: 255 * (level > 252)).getbbox()
         return [right - 30, bottom - 8]
 
+    def last_button(self):
+        """The bottom right corner of the only window, on a black desktop."""
+        _, _, right, bottom = self.picture.convert("L").point(lambda v: 255 * (v > 200)).getbbox()
+        return [right - 40, bottom - 25]
+
     def red_spot(self):
         red, green, _ = self.picture.split()
         mask = ImageChops.subtract(red, green).point(lambda level: 255 * (level > 200))
