@@ -110,7 +110,7 @@ def _with_gaps(lines: list[str], chosen: Collection[int]) -> Iterable[str]:
 
 
 def _lines(tree: Tree) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for each, following in zip_longest(tree.elements, tree.elements[1:]):
         is_empty = each.in_view and not (following and following.depth > each.depth)
         is_opaque = each.role is Role.CANVAS or (each.role is Role.GROUP and each.focused)
@@ -127,7 +127,7 @@ def _line(element: Element) -> str:
         words.append(_value(element))
     if options := element.options:
         more = f", and {len(options) - _MOST_OPTIONS} more" if options[_MOST_OPTIONS:] else ""
-        words.append(f"offers {', '.join(quoted(o, 60) for o in options[:_MOST_OPTIONS])}{more}")
+        words.append(f"offers {', '.join(quoted(o, 120) for o in options[:_MOST_OPTIONS])}{more}")
     words += (state for state in _STATES if getattr(element, state))
     return " ".join(filter(None, [*words, "" if element.in_view else "(out of view)"]))
 

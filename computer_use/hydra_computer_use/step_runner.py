@@ -240,8 +240,8 @@ def _is_on_screen(action: InputAction) -> bool:
 
 def _may_submit(action: InputAction, tree: Tree, targets: Iterable[Element]) -> bool:
     """Whether the action may submit something in a web page."""
-    aimed = [again for each in targets if (again := tree.again(each))] or [tree.focus]
-    if not (element := aimed[0]) or not element.in_page:
+    element = next(map(tree.again, targets), tree.focus)
+    if not element or not element.in_page:
         return False
     match action:
         case actions.Type(text) | actions.Set(_, text):

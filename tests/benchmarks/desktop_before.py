@@ -138,8 +138,8 @@ PLANS = {
     ),
     "sum in a spreadsheet": steps(
         lambda view: typed("B4", on=int(view.reads(r'\[(\d+)\] field = "A1"')), replace=True),
-        RETURN, typed("=SUM(B2:B3)"), RETURN, SAVE, into("Name", "total.csv", replace=True),
-        click("button", "Save"), sees("total.csv - Gnumeric"),
+        RETURN, typed("=SUM(B2:B3)"), RETURN, SAVE, into("Name", "total.gnumeric", replace=True),
+        click("button", "Save"), sees("total.gnumeric - Gnumeric"),
     ),
     "a form with no tree": steps(
         LOOK, lambda view: typed("Lisbon", on=view.lowest_field(), note="City"), TAB, TAB, RETURN,

@@ -4,6 +4,7 @@ A plan knows the task's words, common shortcuts and what it is shown. It puts in
 what it can foresee: it looks at a new dialog or page before it acts on it.
 """
 
+import gzip
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -83,10 +84,13 @@ def total_the_costs(view):
     name_box = int(view.reads(r'\[(\d+)\] field = "A1"'))
     go_to_b4 = [act("set", on=name_box, value="B4"), keys("return")]
     view = yield [*go_to_b4, typed("=SUM(B2:B3)"), keys("return"), keys("ctrl+s")]
-    kind = view.reads(r'choice "File type".*"([^"]*CSV[^"]*)"')
-    as_csv = view.set("choice", "File type", kind)
-    view = yield [as_csv, view.set("field", "Name", "total.csv"), view.click("button", "Save")]
-    yield view.done_if('"total.csv - Gnumeric"')
+    view = yield [view.set("field", "Name", "total.gnumeric"), view.click("button", "Save")]
+    yield view.done_if('"total.gnumeric - Gnumeric"')
+
+
+def has_the_sum(bench, _):
+    sheet = gzip.decompress((bench.folder / "total.gnumeric").read_bytes())
+    return b'row="3" col="1">=sum(b2:b3)<' in sheet.lower()
 
 
 DETAILS = keys("ctrl+2")  # Thunar's icons are not in its tree, and its list is.
@@ -263,9 +267,9 @@ REAL_TASKS = {
     ),
     "sum in a spreadsheet": RealTask(
         [("gnumeric", "costs.csv")],
-        "put the sum of B2 and B3 in B4, and save as total.csv",
+        "put the sum of B2 and B3 in B4, and save as total.gnumeric",
         total_the_costs,
-        lambda bench, _: ",1150" in (bench.text("total.csv") or ""),
+        has_the_sum,
     ),
     "a form with no tree": RealTask(
         [ADDRESS_FORM],
