@@ -8,6 +8,7 @@ from markdown_it.common.normalize_url import normalizeLinkText
 from markdown_it.tree import SyntaxTreeNode
 
 from hydra_channels.styled import Span, Style, Styled
+from hydra_channels.unicode_scripts import UNSPACED, columns
 
 _PHONE_COLUMNS = 48
 _MOST_GROWTH = 10
@@ -15,10 +16,14 @@ _EMPHASIS = {"strong": Style.BOLD, "em": Style.ITALIC, "s": Style.STRIKE}
 _WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+", re.IGNORECASE)
 _LANGUAGE = re.compile(r"[\w+#.-]{0,20}")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
-# Beside these, a star belongs to a formula or a path: 2*3*4, src/*.py.
+_LINE_BREAK = re.compile(r"<br ?/?>")
 _JOINS_A_WORD = re.compile(r"[A-Za-z0-9/]")
 # A backslash before anything else is part of a path or a pattern.
 _ESCAPABLE = frozenset("\\`*_[]<>#|~")
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - columns(text))
 
 
 def _is_stacked(item: SyntaxTreeNode) -> bool:
@@ -29,6 +34,20 @@ def _is_stacked(item: SyntaxTreeNode) -> bool:
         other and other.type == kind and other.map and item.map and other.map[0] == item.map[0]
         for other, kind in ((outer, "list_item"), (inner, "bullet_list"))
     )
+
+
+def _is_within_a_word(emphasis: SyntaxTreeNode, left: str, right: str) -> bool:
+    """Whether the marks belong to a formula or a path: 2*3*4, 长*宽*高, src/*.py."""
+    if emphasis.markup == "*" and left.isalnum() and right.isalnum():
+        return True
+    if not _JOINS_A_WORD.search(left + right):
+        return False
+    if emphasis.markup == "*":
+        return True
+    inner = "".join(each.content for each in emphasis.walk() if each.token)
+    if UNSPACED.search(left + inner + right):
+        return False
+    return bool(_JOINS_A_WORD.match(left)) or not inner.endswith(":")
 
 
 class Writer:
@@ -113,22 +132,26 @@ class Writer:
         if any(len(_CELL_BORDER.split(line.strip().strip("|"))) > len(rows[0]) for line in lines):
             self._code_block("\n".join(lines))  # The parser dropped the surplus cells.
             return
+        for piece in node.walk():  # It is the only way to break a line in a cell.
+            if piece.token and piece.type == "text":
+                piece.token.content = _LINE_BREAK.sub("\n", piece.content)
         cells = [[Writer(())._cell(cell) for cell in row] for row in rows]
-        widths = [max(len(cell.text) for cell in column) for column in zip(*cells, strict=True)]
+        widths = [max(columns(cell.text) for cell in column) for column in zip(*cells, strict=True)]
         linked = any(s.style is Style.LINK for row in cells for cell in row for s in cell.spans)
-        is_wide = linked or sum(widths) + 2 * len(widths) > _PHONE_COLUMNS
+        has_lines = any("\n" in cell.text for row in cells for cell in row)
+        is_wide = linked or has_lines or sum(widths) + 2 * len(widths) > _PHONE_COLUMNS
         # Records repeat the headings for each row.
         if is_wide and len(lines[0]) * len(rows) > _MOST_GROWTH * sum(map(len, lines)):
             self._code_block("\n".join(lines))
         elif is_wide and len(rows) > 1:
             self._records(rows)
-        elif linked:
+        elif linked or has_lines:
             self._code_block("\n".join(lines))
         else:
             grid = [[cell.text for cell in row] for row in cells]
             grid.insert(1, ["-" * width for width in widths])
             self._code_block(
-                "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
+                "\n".join("  ".join(map(_padded, row, widths)).rstrip() for row in grid)
             )
 
     def _cell(self, nodes: Sequence[SyntaxTreeNode]) -> Styled:
@@ -174,10 +197,10 @@ class Writer:
 
         The node's neighbours are passed in, since it finds its own by searching all of them.
         """
-        neighbours = "".join(each.content[-1:] for each in before if each.type == "text")
-        neighbours += "".join(each.content[:1] for each in after if each.type == "text")
+        left = "".join(each.content[-1:] for each in before if each.type == "text")
+        right = "".join(each.content[:1] for each in after if each.type == "text")
         # Models write bold with stars; two underscores are a name, such as __init__.py.
-        if node.markup == "__" or _JOINS_A_WORD.search(neighbours):
+        if node.markup == "__" or _is_within_a_word(node, left, right):
             self._write(node.markup)
             self._inline(node.children)
             self._write(node.markup)

@@ -2,19 +2,20 @@
 
 import importlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline import StateInline, emphasis, strikethrough
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from hydra_channels.escapes import NO_COMMAND, NO_PATH, WINDOWS_PATH
 from hydra_channels.layout import Writer
 from hydra_channels.styled import Styled
+from hydra_channels.unicode_scripts import UNSPACED
 
 _MAX_NESTING = 20
 _STRIDE = 8000
@@ -52,6 +53,31 @@ def _kept_backslash(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _lenient(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline, bool], bool]:
+    """A rule for marks that also takes `**注意!**先` and `**Note:**first`.
+
+    CommonMark wants a space or punctuation outside a mark that has punctuation inside it.
+    """
+
+    def tokenize(state: StateInline, silent: bool) -> bool:
+        start, known = state.pos, len(state.delimiters)
+        if not rule(state, silent):
+            return False
+        before, after = (
+            state.src[start - 1 : start] or " ",
+            state.src[state.pos : state.pos + 1] or " ",
+        )
+        if state.pos - start > 1 and state.src[start] != "_":
+            is_unspaced = bool(UNSPACED.search(before + after))
+            for mark in state.delimiters[known:]:
+                mark.open |= is_unspaced and before.isalnum() and not after.isspace()
+                if is_unspaced or before == ":":
+                    mark.close |= after.isalnum() and not before.isspace()
+        return True
+
+    return tokenize
+
+
 # The disabled rules swallow text: tags, link definitions, character references.
 _parser = (
     MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_NESTING})
@@ -62,6 +88,8 @@ _parser = (
 # missing cells, the other rows are paragraphs.
 vars(importlib.import_module("markdown_it.rules_block.table"))["MAX_AUTOCOMPLETED_CELLS"] = 1000
 _parser.inline.ruler.before("escape", "kept_backslash", _kept_backslash)
+_parser.inline.ruler.at("emphasis", _lenient(emphasis.tokenize))
+_parser.inline.ruler.at("strikethrough", _lenient(strikethrough.tokenize))
 
 
 def render(source: str) -> Styled:

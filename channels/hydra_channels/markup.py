@@ -15,6 +15,8 @@ class Dialect:
     code: Callable[[str], str]
     block: Callable[[str, str], str]
     """Writes a code block, from its text and its language."""
+    filler: str = ""
+    """An invisible character to put between a mark and punctuation, where CommonMark needs one."""
 
 
 def write(body: Styled, dialect: Dialect) -> str:
@@ -44,9 +46,17 @@ def write(body: Styled, dialect: Dialect) -> str:
             case Style.LINK:
                 address = span.detail.replace("(", "%28").replace(")", "%29")
                 return _wrap(inner, "[", f"]({address})")
+        if body.text[span.start - 1 : span.start].isalnum() and _is_punctuation(inner[:1]):
+            inner = dialect.filler + inner
+        if body.text[span.end : span.end + 1].isalnum() and _is_punctuation(inner[-1:]):
+            inner += dialect.filler
         return _wrap(inner, _MARKS[span.style], _MARKS[span.style])
 
     return between(0, len(body.text), frozenset())
+
+
+def _is_punctuation(character: str) -> bool:
+    return not (character.isalnum() or character.isspace())
 
 
 def _on_its_own_line(span: Span, text: str) -> str:

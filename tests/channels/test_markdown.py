@@ -5,10 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hydra_channels import escapes
+from hydra_channels.discord import dialect as discord
 from hydra_channels.markdown import Renderer, render
-from hydra_channels.protocol import Limits
+from hydra_channels.protocol import Limits, Outgoing
+from hydra_channels.slack import outbound as slack
 from hydra_channels.splitter import Splitter, split
 from hydra_channels.styled import Style, utf16_length
+from tests.rig import discord_markup, slack_blocks
 
 SYNTAX = [
     *("*", "**", "_", "__", "~~", "`", "```", "```py\n", "\\", "[", "](", ")", "![", "<", ">", "|"),
@@ -63,6 +66,7 @@ def styled(source):
         "[1]: https://example.com",
         "handlers[0](event)",
         "**unclosed",
+        "长*宽*高 и а*б*в, f(*args, **kwargs) и 2**10",
         "* * * * * /usr/bin/job",
         "7. seven\n8. eight",
     ],
@@ -83,6 +87,36 @@ def test_markup_is_rendered():
         (Style.BLOCK, "open"),
     ]
     assert render("- a\n  - b\n- c").text == "• a\n   • b\n• c"
+
+
+@pytest.mark.parametrize(
+    ("source", "styled_part"),
+    [
+        ("**注意：**先备份数据。", "注意："),
+        ("这是**“重点”**内容", "“重点”"),
+        ("**注意：**API 会变", "注意："),
+        ("使用Python**很好**啊", "很好"),
+        ("これは**「重要」**です。", "「重要」"),
+        ("**스크립트(script)**는 빠르다", "스크립트(script)"),
+        ("运行**`make`**即可", "make"),
+        ("**ข้อควรระวัง:**สำรองข้อมูล", "ข้อควรระวัง:"),
+        ("~~旧的。~~新的", "旧的。"),
+        ("**Note:**back up first", "Note:"),
+    ],
+)
+def test_marks_count_beside_punctuation_that_no_space_follows(source, styled_part):
+    assert styled(source)[0][1] == styled_part
+    for shown in (
+        render(source).text,
+        slack_blocks.visible(slack.content(Outgoing(render(source)))),
+        discord_markup.render(discord.content(render(source))).text,
+    ):
+        assert shown == re.sub("[*~`]", "", source)
+
+
+def test_a_table_lines_up_wide_characters_and_breaks_lines_in_a_cell():
+    assert render("|名前|n|\n|-|-|\n|a|1|").text == "名前  n\n----  -\na     1"
+    assert render("|a|b|\n|-|-|\n|1|x<br>y `<br>`|").text == "a: 1\nb: x\ny <br>"
 
 
 def test_an_escape_beside_code_or_on_another_line_is_still_one():

@@ -138,10 +138,10 @@ class Chats:
         extra |= _text_fields(caption, "caption", "caption_entities")
         return self.say(chat_id, "", document=document, **extra)
 
-    def edit(self, original: Update, text: str) -> Update:
-        message = self.messages[original.body["chat"]["id"]][original.body["message_id"]]
-        message.pop("entities", None)
-        message.update(_text_fields(text), edit_date=int(time.time()))
+    def edit(self, message: Json, text: str) -> Update:
+        keys = ("text", "entities") if "text" in message else ("caption", "caption_entities")
+        message.pop(keys[1], None)
+        message.update(_text_fields(text, *keys), edit_date=int(time.time()))
         return self.push("edited_message", message)
 
     def press(self, chat_id: int, label: str, *, user_id: int | None = None) -> Update:

@@ -59,6 +59,7 @@ class Discord(LoopbackServer):
             "GET /users/@me": self._me,
             "GET /oauth2/applications/@me": self._application,
             "GET /gateway/bot": self._gateway,
+            "GET /applications/{application}/commands": self._registered,
             "PUT /applications/{application}/commands": self._register,
             "POST /users/@me/channels": self._open_direct,
             "GET /users/@me/guilds": self._guilds,
@@ -68,6 +69,7 @@ class Discord(LoopbackServer):
             "PATCH /channels/{channel}": self._reopen,
             "POST /channels/{channel}/typing": self._typing,
             "GET /channels/{channel}/messages": self._history,
+            "GET /channels/{channel}/messages/{message}": self._message,
             "POST /channels/{channel}/messages": self._send,
             "PATCH /channels/{channel}/messages/{message}": self._edit,
             "DELETE /channels/{channel}/messages/{message}": self._delete,
@@ -147,6 +149,9 @@ class Discord(LoopbackServer):
         limit = {"total": 1000, "remaining": left, "reset_after": 3_600_000, "max_concurrency": 1}
         return {"url": self.socket.url, "shards": 1, "session_start_limit": limit}
 
+    def _registered(self, _: Json, application: int) -> list[Json]:
+        return self.commands
+
     def _register(self, body: list[Json], application: int) -> list[Json]:
         rules.check_commands(body)
         self.commands = body
@@ -193,6 +198,11 @@ class Discord(LoopbackServer):
             ids = [each for each in channel.messages if each < before][-limit:]
         sees = (bool(channel.guild), self.socket.content_intent)
         return [readable(channel.messages[each], *sees) for each in reversed(ids)]
+
+    def _message(self, _: Json, channel: Channel, message: int) -> Json:
+        rules.require(channel, "Read Message History")
+        found = _found(channel.messages, message, 10008, "Message")
+        return readable(found, bool(channel.guild), self.socket.content_intent)
 
     def _send(self, body: Json, channel: Channel) -> Json:
         rules.require(channel, _sending_in(channel), "Attach Files" if body["uploads"] else "")

@@ -50,7 +50,7 @@ class Socket:
         """Kept for a session that may resume. With no session, it is lost."""
         if not (session := self._session):
             return
-        if event == "MESSAGE_CREATE":
+        if event in ("MESSAGE_CREATE", "MESSAGE_UPDATE"):
             in_guild = "guild_id" in data
             if not session.intents & (GUILD_MESSAGES if in_guild else DIRECT_MESSAGES):
                 return

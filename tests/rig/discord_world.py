@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 Json = dict[str, Any]
@@ -179,11 +180,22 @@ class World:
             message |= {"type": 19, "message_reference": reference, "referenced_message": earlier}
         message |= extra
         channel.messages[int(message["id"])] = message
-        live = {}  # History has neither of these.
-        if channel.guild:
-            live = {"guild_id": str(channel.guild.id), "member": channel.guild.member(sender)}
-        self._dispatch("MESSAGE_CREATE", message | live)
+        self._dispatch("MESSAGE_CREATE", message | _live(channel, sender))
         return message
+
+    def edit(self, channel: Channel, message: Json, text: str | None = None, **extra: Any) -> None:
+        """Without `text` it is Discord that changes the message, as when it adds a preview."""
+        if text is not None:
+            extra |= {"content": text, "edited_timestamp": datetime.now(UTC).isoformat()}
+        message |= extra
+        self._dispatch("MESSAGE_UPDATE", message | _live(channel, int(message["author"]["id"])))
+
+    def delete(self, channel: Channel, message: Json) -> None:
+        del channel.messages[int(message["id"])]
+        where = {"guild_id": str(channel.guild.id)} if channel.guild else {}
+        self._dispatch(
+            "MESSAGE_DELETE", {"id": message["id"], "channel_id": str(channel.id)} | where
+        )
 
     def forward(self, sender: int, channel: Channel, text: str, files: Iterable[Json] = ()) -> Json:
         snapshot = {"type": 0, "content": text, "attachments": list(files), "embeds": []}
@@ -220,9 +232,15 @@ class World:
         return channel
 
 
+def _live(channel: Channel, sender: int) -> Json:
+    """The fields that a message has on the socket, and not in the history."""
+    guild = channel.guild
+    return {"guild_id": str(guild.id), "member": guild.member(sender)} if guild else {}
+
+
 def readable(message: Json, in_guild: bool, has_intent: bool) -> Json:
     """The message as a bot is given it."""
     about_the_bot = BOT in (message["author"], *message["mentions"])
     if has_intent or not in_guild or about_the_bot:
         return message
-    return message | {"content": "", "attachments": []}
+    return message | {"content": "", "attachments": [], "embeds": [], "components": []}

@@ -80,6 +80,7 @@ class Slack(LoopbackServer):
             "users.info": ("users:read", self._user),
         }
         self.app.router.add_route("*", "/api/{method}", self._handle)
+        self.app.router.add_post("/commands/{number}", self._respond)
         self.app.router.add_get("/link", self.socket.handle)
         self.app.router.add_post("/upload/{file}", self._upload)
         self.app.router.add_get("/files/{file}", self._download)
@@ -87,6 +88,10 @@ class Slack(LoopbackServer):
     @property
     def api_url(self):
         return f"{self.url}/api/"
+
+    async def listen(self):
+        await super().listen()
+        self.workspace.url = self.url
 
     async def unplug(self):
         self.socket.drop()
@@ -189,6 +194,23 @@ class Slack(LoopbackServer):
             self.unfurled.append(message["ts"])
         return {"channel": channel, "ts": message["ts"]}
 
+    async def _respond(self, request):
+        """A response URL takes five messages, whether or not the bot is in the channel."""
+        url, body = (
+            self.workspace.response_urls[int(request.match_info["number"])],
+            await request.json(),
+        )
+        self.calls.append(Call(time.monotonic(), "respond", dict(request.headers)))
+        if url[1] == 5:
+            return web.Response(status=404, text="used_url")
+        try:
+            self._content(body)
+        except SlackError as error:
+            return web.Response(status=500, text=error.code)
+        url[1] += 1
+        self.workspace.responses.append(body | {"channel": url[0]})
+        return web.Response(text="ok")
+
     def _own_message(self, params):
         message = self._messages(params["channel"]).get(params["ts"])
         if not message or message["user"] != BOT_USER:
@@ -224,7 +246,8 @@ class Slack(LoopbackServer):
         if params["channel"] in self.broken_channels:
             raise SlackError("internal_error", 500)
         messages = sorted(self._messages(params["channel"]).values(), key=lambda m: float(m["ts"]))
-        return [m for m in messages if float(m["ts"]) > float(params.get("oldest", 0))]
+        oldest, latest = float(params.get("oldest", 0)), float(params.get("latest", "inf"))
+        return [m for m in messages if oldest < float(m["ts"]) < latest]
 
     def _history(self, params):
         top = [message for message in self._readable(params) if not thread_of(message)]

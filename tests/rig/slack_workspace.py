@@ -18,6 +18,9 @@ class Workspace:
         self.socket = socket
         self.channels: dict[str, dict[str, dict]] = {}  # Those the bot is in; messages by ts.
         self.files: dict[str, bytes] = {}
+        self.url = ""
+        self.response_urls: list[list] = []  # Each one's channel, and how often it was used.
+        self.responses: list[dict] = []
         self._ids = itertools.count(1)
         self._microseconds = 0
 
@@ -38,7 +41,7 @@ class Workspace:
         message = {"type": "message", "user": user, "text": text, "ts": self.stamp()} | fields
         if parent := self.channels[channel].get(thread):
             parent |= {"thread_ts": thread, "latest_reply": message["ts"]}
-            message |= {"thread_ts": thread, "parent_user_id": parent["user"]}
+            message |= {"thread_ts": thread, "parent_user_id": parent.get("user")}
         self.channels[channel][message["ts"]] = message
         return message
 
@@ -64,6 +67,20 @@ class Workspace:
         event = {"type": "message", "subtype": "message_changed", "hidden": True}
         return self.event(event | {"channel": channel, "ts": self.stamp(), "message": {**message}})
 
+    def edit(self, channel, message, text):
+        message |= {"text": text, "edited": {"user": message["user"], "ts": self.stamp()}}
+        return self.changed(channel, message)
+
+    def delete(self, channel, message):
+        event = {"type": "message", "subtype": "message_deleted", "hidden": True}
+        event |= {"deleted_ts": message["ts"], "previous_message": message}
+        del self.channels[channel][message["ts"]]
+        return self.event(event | {"channel": channel, "ts": self.stamp()})
+
+    def response_url(self, channel):
+        self.response_urls.append([channel, 0])
+        return f"{self.url}/commands/{len(self.response_urls) - 1}"
+
     def press(self, channel, user, ts, value):
         action = {"type": "button", "block_id": "b", "action_id": "hydra-0", "value": value}
         payload = {
@@ -72,7 +89,8 @@ class Workspace:
             "user": {"id": user, "name": user.lower(), "team_id": TEAM},
             "channel": {"id": channel},
             "container": {"type": "message", "channel_id": channel, "message_ts": ts},
-            "message": dict(self.channels[channel].get(ts, {"ts": ts})),
+            "message": dict(self.channels.get(channel, {}).get(ts, {"ts": ts})),
+            "response_url": self.response_url(channel),
             "actions": [action | {"action_ts": self.stamp()}],
         }
         return self.socket.push("interactive", payload)
@@ -80,13 +98,14 @@ class Workspace:
     def slash(self, channel, user, text):
         who = {"team_id": TEAM, "user_id": user, "user_name": user.lower(), "channel_id": channel}
         what = {"command": "/hydra", "text": text, "trigger_id": self.stamp()}
+        what["response_url"] = self.response_url(channel)
         return self.socket.push("slash_commands", who | what)
 
     def bot_messages(self, channel, thread=None):
         return [
             message
             for message in self.channels[channel].values()
-            if message["user"] == BOT_USER and thread_of(message) == thread
+            if message.get("user") == BOT_USER and thread_of(message) == thread
         ]
 
     def transcript(self, channel, thread=None):

@@ -54,6 +54,15 @@ class DiscordPlatform(Discord):
         channel = self.world.channels[where]
         self.world.say(person, channel, text, channel.messages[int(to.id)])
 
+    def edit(self, person, where, old, new):
+        channel = self.world.channels[where]
+        own = (each for each in channel.messages.values() if each["author"]["id"] == str(person))
+        (message,) = (each for each in own if each["content"].endswith(old))
+        if new is None:
+            self.world.delete(channel, message)
+        else:
+            self.world.edit(channel, message, message["content"].removesuffix(old) + new)
+
     def press(self, person, where, on, data):
         home = next(c for c in self.world.channels.values() if int(on.id) in c.messages)
         self.world.press(person, self.world.channels[where], home.messages[int(on.id)], data)

@@ -57,6 +57,13 @@ class Person:
         self.reply(text, to)
         return await self.gets(expecting)
 
+    def edit(self, old, new):
+        self.mark_read()
+        self.platform.edit(self.number, self.where, old, new)
+
+    def delete(self, text):
+        self.platform.edit(self.number, self.where, text, None)
+
     async def taps(self, label, expecting=None):
         """Press the newest button with this label, once there is one."""
         card = await self.card(label)

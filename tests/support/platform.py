@@ -58,6 +58,9 @@ class Platform(Protocol):
     def reply(self, person: int, where, to: Seen, text: str) -> None:
         """Answer one of the bot's messages with no mention, as people do on this platform."""
 
+    def edit(self, person: int, where, old: str, new: str | None) -> None:
+        """Change the person's message that ends in `old`. None deletes it."""
+
     def press(self, person: int, where, on: Seen, data: str) -> None: ...
 
     def shown(self, where) -> list[Seen]: ...

@@ -66,6 +66,17 @@ class SlackPlatform(Slack):
     def reply(self, person, where, to, text):
         self.say(person, (where[0], where[1] or to.id), text)
 
+    def edit(self, person, where, old, new):
+        messages = self.workspace.channels[where[0]].values()
+        own = (each for each in messages if each.get("user") == self.user_id(person))
+        (message,) = (each for each in own if each["text"].endswith(escape(old)))
+        if new is None:
+            self.workspace.delete(where[0], message)
+        else:
+            self.workspace.edit(
+                where[0], message, message["text"].removesuffix(escape(old)) + escape(new)
+            )
+
     def press(self, person, where, on, data):
         self.workspace.press(where[0], self.user_id(person), on.id, data)
 

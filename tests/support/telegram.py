@@ -93,6 +93,14 @@ class TelegramPlatform:
         original = self.chats.messages[chat][int(to.id)]
         self.chats.say(chat, text, user_id=person, topic=topic, reply_to=original)
 
+    def edit(self, person, where, old, new):
+        if new is not None:  # Telegram tells a bot of no deletion.
+            messages = self.chats.messages[_parts(where)[0]].values()
+            (message,) = (
+                m for m in messages if m["from"]["id"] == person and text_of(m).endswith(old)
+            )
+            self.chats.edit(message, text_of(message).removesuffix(old) + new)
+
     def press(self, person, where, on, data):
         chat = _parts(where)[0]
         # Someone who was never shown the message can only claim that it is in their own chat.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from discord.http import Route
 
-from hydra_channels.discord import dialect, outbound, setup_check
+from hydra_channels.discord import dialect, outbound, setup_check, threads
 from hydra_channels.discord.connection import Connection, IntentRefused
 from hydra_channels.discord.cursors import Cursors
 from hydra_channels.discord.logins import Logins
@@ -94,7 +94,7 @@ class DiscordChannel:
         return await download(attachment.reference, self.limits.download_bytes)
 
     async def read_thread(self, thread: str, before: str) -> Thread:
-        raise Refused("threads cannot be read here")
+        return await threads.read(self._rest, thread, before)
 
     async def close(self) -> None:
         await self._rest.close()

@@ -25,6 +25,7 @@ _MOST_WAITING = 10_000
 _MOST_DROPS_A_MINUTE = 8
 _GUILDS_SECONDS = 5
 _HEARTBEAT_POLL_SECONDS = 5
+_Event = discord.Message | discord.RawMessageUpdateEvent | discord.RawMessageDeleteEvent
 
 
 class IntentRefused(Unavailable):
@@ -47,7 +48,7 @@ class Connection(discord.Client):
         self._identified_at = 0.0
         self._drops: deque[float] = deque(maxlen=_MOST_DROPS_A_MINUTE)
         # None marks a new session, after which what was missed has to be read first.
-        self._waiting: asyncio.Queue[discord.Message | None] = asyncio.Queue()
+        self._waiting: asyncio.Queue[_Event | None] = asyncio.Queue()
         self._failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._background_tasks: set[asyncio.Task[Any]] = set()
 
@@ -94,11 +95,19 @@ class Connection(discord.Client):
             self._give_up("Discord keeps dropping the connection")
 
     async def on_message(self, message: discord.Message) -> None:
-        # From a server that the bot has just left, it would look like a direct message.
-        if not message.guild and getattr(message.channel, "guild_id", None):
-            return
-        self._waiting.put_nowait(message)
-        self._receiver.expect(message)
+        if not _is_from_a_server_left(message):
+            self._enqueue(message)
+            self._receiver.expect(message)
+
+    async def on_raw_message_edit(self, edit: discord.RawMessageUpdateEvent) -> None:
+        if not (edit.message.author.bot or _is_from_a_server_left(edit.message)):
+            self._enqueue(edit)
+
+    async def on_raw_message_delete(self, deletion: discord.RawMessageDeleteEvent) -> None:
+        self._enqueue(deletion)
+
+    def _enqueue(self, event: _Event) -> None:
+        self._waiting.put_nowait(event)
         if self._waiting.qsize() > _MOST_WAITING:
             self._give_up("messages are arriving faster than they can be read")
 
@@ -138,11 +147,16 @@ class Connection(discord.Client):
 
     async def _drain_queue(self) -> None:
         while True:
-            if message := await self._waiting.get():
-                await self._receiver.message(self, message)
-            else:
-                await self._wait_for_guilds()
-                await self._receiver.catch_up(self)
+            match event := await self._waiting.get():
+                case discord.Message():
+                    await self._receiver.message(self, event)
+                case discord.RawMessageUpdateEvent():
+                    await self._receiver.edit(self, event.message)
+                case discord.RawMessageDeleteEvent():
+                    self._receiver.listener.deleted(str(event.message_id))
+                case None:
+                    await self._wait_for_guilds()
+                    await self._receiver.catch_up(self)
 
     async def _report_heartbeats(self) -> None:
         """Tell the listener of each answered heartbeat.
@@ -178,3 +192,8 @@ class Connection(discord.Client):
         finally:
             closing.cancel()
             await self.http.close()
+
+
+def _is_from_a_server_left(message: discord.Message) -> bool:
+    """Whether the bot has just left its server, so that it would look like a direct message."""
+    return not message.guild and bool(getattr(message.channel, "guild_id", None))

@@ -5,7 +5,9 @@ from typing import Any
 
 import discord
 
+from hydra_channels.discord import content
 from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation, group_parts
+from hydra_channels.source_text import lines
 
 _WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
 _COMMAND = re.compile(r"\s*/([\w-]+)(?!\S)")
@@ -25,21 +27,32 @@ def translate(message: discord.Message, bot: int, listener: Listener) -> Incomin
     answered = message.reference.resolved if message.reference else None
     if message.type is not discord.MessageType.reply or not isinstance(answered, discord.Message):
         answered = None
-    attachments = _attachments(message)
-    quoted = "\n\n".join(each.content for each in message.message_snapshots)
-    if not (message.content or attachments or quoted):  # As all are, without the content intent.
-        return None
     if not (conversation := _conversation(message, answered, bot, listener)):
         return None
+    fields = content.as_json(message)
+    text = lines([_without_mention(message, bot), content.poll(fields)])
+    attachments, quoted = content.files(fields), content.forwarded(fields)
+    if not (message.content or text or attachments or quoted):
+        if not message.stickers:  # All are empty, without the content intent.
+            return None
+        attachments = (Attachment("", "sticker", ""),)
+    if answered:
+        quoted, brought = _quotation(content.as_json(answered))
+        attachments += brought
+    # Where Hydra takes part, it has been given what people said. A mention asks for the rest.
+    is_news = isinstance(message.channel, discord.Thread) and (
+        _mentions(message, bot) or not listener.takes_part_in(conversation)
+    )
     return Incoming(
         str(message.id),
         conversation,
         str(message.author.id),
         message.author.display_name,
-        _without_mention(message, bot),
+        text,
         message.created_at.timestamp(),
-        attachments=attachments + _replied_attachments(answered),
-        quoted=answered.content if answered else quoted,
+        attachments=attachments,
+        quoted=quoted,
+        thread=str(message.channel.id) if is_news else None,
         reply_to=_message_id(conversation, message.channel.id, answered),
     )
 
@@ -91,8 +104,7 @@ def _conversation(
     if not message.guild:
         return home
     to_the_bot = answered is not None and answered.author.id == bot
-    role = message.guild.self_role  # Autocomplete offers it beside the bot, under the same name.
-    mentioned = any(user.id == bot for user in message.mentions) or role in message.role_mentions
+    mentioned = _mentions(message, bot)
     if isinstance(message.channel, discord.Thread):
         if to_the_bot or mentioned or listener.takes_part_in(home):
             return home
@@ -128,26 +140,18 @@ def _without_mention(message: discord.Message, bot: int) -> str:
     return re.sub(f"<@(?:{names})>[,:]? ?", "", message.content).strip()
 
 
-def _replied_attachments(answered: discord.Message | None) -> tuple[Attachment, ...]:
-    """The readable attachments of the message that is replied to.
+def _quotation(answered: content.Json) -> tuple[str, tuple[Attachment, ...]]:
+    """The words and the readable files of a message that is replied to.
 
-    Others are left out, so that a reply to a video is not refused because of it.
+    Other files are only named, so that a reply to a video is not refused because of it.
     """
-    files = _attachments(answered) if answered and answered.attachments else ()
-    return tuple(file for file in files if not file.media_type.startswith(("video/", "audio/")))
+    files = content.files(answered)
+    brought = tuple(file for file in files if not file.media_type.startswith(("video/", "audio/")))
+    left_out = (f"[Not passed on: {file.name}]" for file in files if file not in brought)
+    return lines([content.words(answered), *left_out]), brought
 
 
-def _attachments(message: discord.Message) -> tuple[Attachment, ...]:
-    forwarded = (file for each in message.message_snapshots for file in each.attachments)
-    files = tuple(
-        Attachment(
-            file.url,
-            file.filename,
-            (file.content_type or "application/octet-stream").partition(";")[0],
-            file.size,
-        )
-        for file in (*message.attachments, *forwarded)
-    )
-    if not files and not message.content and (message.stickers or message.poll):
-        return (Attachment("", "sticker" if message.stickers else "poll", ""),)
-    return files
+def _mentions(message: discord.Message, bot: int) -> bool:
+    # Autocomplete offers the bot's role beside the bot, under the same name.
+    role = message.guild and message.guild.self_role
+    return any(user.id == bot for user in message.mentions) or role in message.role_mentions

@@ -54,6 +54,14 @@ class Receiver:
             await self._pass_on(client, message)
         self.cursors.advance_elsewhere(message.id)
 
+    async def edit(self, client: discord.Client, message: discord.Message) -> None:
+        """Pass on a message's new version. Discord reports a pin or a preview the same way."""
+        assert client.user
+        if message.edited_at and (new := inbound.translate(message, client.user.id, self.listener)):
+            new = replace(new, edited_at=message.edited_at.timestamp())
+            guild = message.guild.id if message.guild else None
+            await self._receive(client, new, message.author, guild, _LOOK_UP_SECONDS)
+
     async def interaction(self, client: discord.Client, interaction: discord.Interaction) -> None:
         if not (incoming := inbound.translate_interaction(interaction)):
             return

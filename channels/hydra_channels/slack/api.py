@@ -19,6 +19,7 @@ from hydra_channels.bounded import keep
 from hydra_channels.protocol import ChannelError, Unavailable
 from hydra_channels.slack import errors
 from hydra_channels.slack.manifest import bot_scopes
+from hydra_channels.slack.response_urls import ResponseUrls
 from hydra_channels.tls import tls_context
 
 Json = dict[str, Any]
@@ -51,6 +52,7 @@ class Api:
         )
         if self._client.proxy and proxy_bypass(urlsplit(url).hostname or ""):
             self._client.proxy = None  # The library reads HTTPS_PROXY but not NO_PROXY.
+        self.response_urls = ResponseUrls()
         self._names: dict[str, str] = {}
         self._directs: dict[str, str] = {}
 
@@ -83,6 +85,21 @@ class Api:
     async def socket_address(self, app_token: str) -> str:
         async with self.calling() as client:
             return str((await client.apps_connections_open(app_token=app_token))["url"])
+
+    async def respond(self, address: str, message: Json) -> None:
+        """Post through a response URL, which takes no token."""
+        async with self.calling() as client:
+            assert client.session
+            answer = await client.session.post(
+                address, json=message, proxy=client.proxy, ssl=tls_context(), allow_redirects=False
+            )
+            reason = await answer.text(errors="replace")
+        if "invalid_blocks" in reason:
+            raise errors.BlocksRefused("Slack answered invalid_blocks")
+        if answer.status == 429 or answer.status >= 502:
+            raise Unavailable(f"Slack answered HTTP {answer.status}")
+        if answer.status != 200:
+            raise errors.NotInChannel(f"Slack answered HTTP {answer.status}")
 
     async def name_of(self, user: str) -> str:
         """A user's name, or the id if Slack will not say.

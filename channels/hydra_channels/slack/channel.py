@@ -1,10 +1,11 @@
-"""Slack as a channel. A message's id is its `ts`, or a file's id."""
+"""Slack as a channel. A message's id is its `ts`, a file's id, or `_RESPONSE`."""
 
 import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import httpx
 from slack_sdk.web.async_client import AsyncWebClient
@@ -23,9 +24,11 @@ from hydra_channels.protocol import (
     Thread,
     group_parts,
 )
-from hydra_channels.slack import connection, outbound, setup_check
+from hydra_channels.slack import connection, outbound, setup_check, threads
 from hydra_channels.slack.api import Api, Json
-from hydra_channels.slack.errors import BlocksRefused
+from hydra_channels.slack.errors import NOT_INVITED, BlocksRefused, NotInChannel
+from hydra_channels.slack.response_urls import ResponseUrl
+from hydra_channels.styled import Styled
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +46,10 @@ LIMITS = Limits(
     command_prefix="!",
 )
 _UPLOAD_SECONDS = 180
+_RESPONSE = "response"
+_FROM_OUTSIDE = Styled(
+    "Hydra is not in this channel, so it can say little here. /invite it for more."
+)
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 _AUTH_FAILURE = re.compile(r"HTTP (30\d|40[13])")
 
@@ -78,6 +85,28 @@ class SlackChannel:
 
     async def send(self, conversation: str, message: Outgoing) -> str:
         channel, thread = await self._locate(conversation)
+        try:
+            return await self._post(channel, thread, message)
+        except NotInChannel:
+            url = self._api.response_urls.usable(channel)
+            if not url or thread or message.file or not self._is_slacks(url.address):
+                self._api.notify_owners(NOT_INVITED)
+                raise
+        if not message.growing:  # Each version would use up one of the few messages.
+            await self._respond(url, message)
+        return _RESPONSE
+
+    async def _respond(self, url: ResponseUrl, message: Outgoing) -> None:
+        if url.is_first and not url.uses:
+            message = replace(message, body=message.body.then(_FROM_OUTSIDE))
+        public = {"response_type": "in_channel", "replace_original": False}
+        try:
+            await self._api.respond(url.address, outbound.content(message) | public)
+        except BlocksRefused:
+            await self._api.respond(url.address, outbound.content(message, plain=True) | public)
+        url.uses += 1
+
+    async def _post(self, channel: str, thread: str | None, message: Outgoing) -> str:
         if file := message.file:
             if not file.data:
                 raise Refused("Slack takes no empty files")
@@ -95,6 +124,10 @@ class SlackChannel:
         return str(sent["ts"])
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
+        if target == _RESPONSE:
+            if message.growing:
+                return
+            raise MessageGone("a response cannot be edited")
         if message.file or _is_file(target):
             with suppress(Refused):
                 await self.delete(conversation, target)
@@ -106,6 +139,8 @@ class SlackChannel:
         )
 
     async def delete(self, conversation: str, target: str) -> None:
+        if target == _RESPONSE:
+            return
         channel, _ = await self._locate(conversation)
         async with self._api.calling() as client:
             if _is_file(target):
@@ -117,7 +152,7 @@ class SlackChannel:
         """Do nothing: Slack has no typing signal for an ordinary bot."""
 
     async def download(self, attachment: Attachment) -> bytes:
-        if not self._may_see_token(attachment.reference):
+        if not self._is_slacks(attachment.reference):
             raise Refused("it is not stored in Slack")
         headers = {"Authorization": f"Bearer {self._bot_token}"}
         try:
@@ -132,7 +167,7 @@ class SlackChannel:
         raise Refused("Slack asked for a login instead; the app may lack the scope files:read")
 
     async def read_thread(self, thread: str, before: str) -> Thread:
-        raise Refused("threads cannot be read here")
+        return await threads.read(self._api, thread, before)
 
     async def close(self) -> None:
         await self._api.close()
@@ -153,7 +188,7 @@ class SlackChannel:
         async with self._api.calling() as client:
             return await call(client, outbound.content(message, plain=True))
 
-    def _may_see_token(self, address: str) -> bool:
+    def _is_slacks(self, address: str) -> bool:
         try:  # Read by the parser that will make the request.
             url, api = httpx.URL(address), httpx.URL(self._url)
         except httpx.InvalidURL:

@@ -149,18 +149,21 @@ class _Dispatch:
                 )
 
     async def _on_message(self, event: Json) -> None:
-        # Changes and deletions are hidden events, and an edit that adds a mention is an edit.
-        if not event.get("hidden") and "edited" not in event:
+        if event.get("subtype") in ("message_changed", "message_deleted"):
+            await self._receiver.changed(event)
+        elif not event.get("hidden") and "edited" not in event:  # A mention added later is an edit.
             await self._receiver.live(event)
 
     async def _on_press(self, body: Json, ack: AsyncAck) -> None:
         press = inbound.press(body)
         if inbound.is_direct(channel := body["channel"]["id"]):
             self._api.note_direct(press.sender, channel)
+        self._api.response_urls.note(channel, body.get("response_url"))
         self._listener.receive(press)
         await ack()
 
     async def _on_slash_command(self, body: Json, ack: AsyncAck) -> None:
+        self._api.response_urls.note(body["channel_id"], body.get("response_url"))
         self._listener.receive(inbound.slash_command(body, self._listener))
         await ack()
 

@@ -42,14 +42,18 @@ _TRANSIENT = {
 _TOO_FAST = {"ratelimited", "rate_limited"}
 _GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 _BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
+NOT_INVITED = "Hydra cannot answer in a Slack channel that it is not in. /invite it there."
 _SETUP_FIXES = {
-    "not_in_channel": "Hydra cannot answer in a Slack channel that it is not in. /invite it there.",
     "messages_tab_disabled": "Turn on the Messages Tab on the Slack app's App Home page.",
 }
 
 
 class Misconfigured(Refused):
     """The Slack app is set up wrongly. The text names what an owner has to change."""
+
+
+class NotInChannel(Refused):
+    """The bot is no member of the channel. A private one then seems not to exist."""
 
 
 class BlocksRefused(Refused):
@@ -81,6 +85,8 @@ def translate(error: SlackApiError) -> ChannelError:
         return BadCredentials(BAD_BOT_TOKEN)
     if code == "missing_scope":
         return Misconfigured(scope_advice(str(body.get("needed", "a scope")).split(",")))
+    if code in ("not_in_channel", "channel_not_found"):
+        return NotInChannel(f"Slack answered {code}")
     if code in _SETUP_FIXES:
         return Misconfigured(_SETUP_FIXES[code])
     kind = MessageGone if code in _GONE else BlocksRefused if code in _BLOCKS else Refused

@@ -17,7 +17,7 @@ async def channels(api: Api) -> list[str]:
     found: list[str] = []
     for kind in _KINDS:  # Asked for together, one missing scope would hide them all.
         with suppress(Refused):
-            async for page in _pages(api, "users.conversations", types=kind, exclude_archived="1"):
+            async for page in pages(api, "users.conversations", types=kind, exclude_archived="1"):
                 found += (channel["id"] for channel in page["channels"])
     return found
 
@@ -30,7 +30,7 @@ async def missed(api: Api, channel: str, since: float, threads: Iterable[str]) -
     recent: list[Json] = []
     with suppress(Refused):
         # History leaves out replies, but with no lower bound it shows old threads that have grown.
-        async for page in _pages(api, "conversations.history", channel=channel):
+        async for page in pages(api, "conversations.history", channel=channel):
             recent += page["messages"]
             if recent and float(recent[-1]["ts"]) <= since:
                 break
@@ -40,14 +40,14 @@ async def missed(api: Api, channel: str, since: float, threads: Iterable[str]) -
     for thread in unread:
         with suppress(Refused):
             query = {"channel": channel, "ts": thread, "oldest": f"{since:.6f}"}
-            async for page in _pages(api, "conversations.replies", **query):
+            async for page in pages(api, "conversations.replies", **query):
                 found |= {message["ts"]: message for message in page["messages"]}
     return [
         found[ts] | {"channel": channel} for ts in sorted(found, key=float) if float(ts) > since
     ]
 
 
-async def _pages(api: Api, method: str, **query: str) -> AsyncIterator[Json]:
+async def pages(api: Api, method: str, **query: str) -> AsyncIterator[Json]:
     for _ in range(_MOST_PAGES):
         yield (page := await _page(api, method, query))
         if not (cursor := page.get("response_metadata", {}).get("next_cursor")):

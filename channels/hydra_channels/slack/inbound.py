@@ -5,35 +5,15 @@ import time
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation
+from hydra_channels.protocol import Incoming, Listener, group_conversation
+from hydra_channels.slack import content
 from hydra_channels.slack.api import Json
+from hydra_channels.source_text import paragraphs
 
-_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
-# One pass over both, so that nothing is decoded twice.
-_ENCODED = re.compile(r"&(?:amp|lt|gt);|<([@#!][^<>|]+|[a-zA-Z][\w+.-]*:[^<>|]+)(?:\|([^<>]*))?>")
 _FIRST_WORD = re.compile(r"([!/]?)([a-z][\w–—-]{0,31})[.,:!?]?(?:\s+|$)", re.IGNORECASE)
 _NEAR = 0.75
-_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast")
+WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 _SLACKBOT = "USLACKBOT"
-
-
-def decode(text: str) -> str:
-    """Slack's text, turned back into what the person typed."""
-    return _ENCODED.sub(_decoded, text)
-
-
-def _decoded(found: re.Match[str]) -> str:
-    if not found[1]:
-        return _ENTITIES[found[0]]
-    target, label = decode(found[1]), decode(found[2] or "")
-    if target[0] in "@#":
-        return target[0] + (label or target[1:])
-    if target[0] == "!":
-        return label or f"@{target[1:]}"
-    # Slack links whatever looks like an address, even setup.py, and even in code.
-    if label in (target, target.partition(":")[2].removeprefix("//")) or target.startswith("tel:"):
-        return label or target
-    return f"{label} ({target})" if label else target
 
 
 def without_mention(text: str, user: str) -> tuple[str, bool]:
@@ -63,7 +43,8 @@ def after_slash_command(text: str, names: Collection[str]) -> str:
 
 def _is_known(word: str, names: Collection[str], forgiving: bool) -> bool:
     name = re.sub("[_–—]", "-", word.lower())
-    return name in names or (forgiving and bool(get_close_matches(name, names, 1, _NEAR)))
+    alike = [each for each in names if forgiving and each[0] == name[0]]  # "hello" is no "shell".
+    return name in names or bool(get_close_matches(name, alike, 1, _NEAR))
 
 
 def is_direct(channel: str) -> bool:
@@ -82,7 +63,7 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
     sender, channel, ts = event.get("user"), event["channel"], event["ts"]
     if not sender or sender in (bot_user, _SLACKBOT) or event.get("bot_id"):
         return None
-    if event.get("subtype") not in _WRITTEN_BY_PEOPLE:
+    if event.get("subtype") not in WRITTEN_BY_PEOPLE:
         return None
     encoded, mentioned = without_mention(event.get("text") or "", bot_user)
     if is_direct(channel):
@@ -95,16 +76,19 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
             or bot_user in (event.get("parent_user_id"), event.get("root", {}).get("user"))
             or ("thread_ts" in event and listener.takes_part_in(conversation))
         )
-    text = decode(encoded).strip()
+    text = content.decode(encoded).strip()
     if text.startswith(("!", "/")):
         # Among other people's talk, a near miss may well be meant for another bot.
         command = as_command(text, _names(listener), forgiving=addressed)
         text, addressed = command or text, addressed or bool(command)
     if not addressed:
         return None
-    shared = [each for each in event.get("attachments", ()) if _is_a_message(each)]
-    files = tuple(_file(file) for each in (event, *shared) for file in each.get("files", ()))
-    quoted = "\n\n".join(filter(None, map(_quotation, shared)))
+    text = paragraphs([text, content.beside_the_text(event)])
+    files, quoted, thread = content.files(event), content.shared(event), _thread_of(event)
+    # Where Hydra takes part, it has been given what people said. A mention asks for the rest.
+    is_news = thread and (
+        mentioned or is_direct(channel) or not listener.takes_part_in(conversation)
+    )
     if not (text or files or quoted):
         if not mentioned:
             return None
@@ -118,7 +102,8 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
         float(ts),
         attachments=files,
         quoted=quoted,
-        reply_to=_thread_of(event),
+        reply_to=thread,
+        thread=f"{channel}:{thread}" if is_news else None,
     )
 
 
@@ -139,7 +124,7 @@ def press(body: Json) -> Incoming:
 
 def slash_command(body: Json, listener: Listener) -> Incoming:
     user, channel = body["user_id"], body["channel_id"]
-    text = decode(body.get("text") or "").strip()
+    text = content.decode(body.get("text") or "").strip()
     return Incoming(
         f"slash:{body['trigger_id']}",
         user if is_direct(channel) else group_conversation(channel),
@@ -157,24 +142,3 @@ def _thread_of(message: Json) -> str | None:
 
 def _names(listener: Listener) -> list[str]:
     return [name for entry in listener.menu for name in entry.names]
-
-
-def _is_a_message(attachment: Json) -> bool:
-    """Whether an attachment is a shared message, rather than the preview of a web page."""
-    return bool(attachment.get("is_share") or attachment.get("is_msg_unfurl"))
-
-
-def _quotation(shared: Json) -> str:
-    text, author = decode(shared.get("text") or ""), shared.get("author_name")
-    return f"{author}: {text}" if author and text else text
-
-
-def _file(file: Json) -> Attachment:
-    name = file.get("name") or file.get("title") or "attachment"
-    address = file.get("url_private_download") or file.get("url_private")
-    if not address or file.get("is_external"):  # Withheld, or kept by another service.
-        return Attachment("", name, "")
-    media_type = file.get("mimetype") or "application/octet-stream"
-    if file.get("subtype") == "slack_audio":  # A voice clip can be labelled as its container.
-        media_type = media_type.replace("video/", "audio/")
-    return Attachment(address, name, media_type, file.get("size") or 0)

@@ -72,7 +72,7 @@ def _block(text: str, language: str) -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-_DIALECT = markup.Dialect(_escape, _code, _block)
+_DIALECT = markup.Dialect(_escape, _code, _block, filler="\u2060")
 
 
 def _with_links(body: Styled) -> Styled:

@@ -42,6 +42,19 @@ class Receiver:
                 await asyncio.wait([self._catch_up_task(channel)], timeout=_ORDER_SECONDS)
             await self._pass_on(event)
 
+    async def changed(self, event: Json) -> None:
+        """Pass on an edit or a deletion. Slack reports a new reply or preview the same way."""
+        channel = event["channel"]
+        now = event.get("message", {}) | {"channel": channel}
+        async with self._channel_locks.setdefault(channel, asyncio.Lock()):
+            # A message that has replies leaves a tombstone.
+            if ts := now["ts"] if now.get("subtype") == "tombstone" else event.get("deleted_ts"):
+                self._listener.deleted(inbound.message_id(now | {"ts": ts}))
+            elif "edited" in now and (edit := inbound.message(now, self._me.user, self._listener)):
+                name = await self._api.name_of(edit.sender)
+                edited_at = float(now["edited"].get("ts") or event["ts"])
+                self._listener.receive(replace(edit, sender_name=name, edited_at=edited_at))
+
     async def run(self) -> None:
         """Catch up, and then keep the bookmark stored. Start it once the socket is open."""
         pause = 1

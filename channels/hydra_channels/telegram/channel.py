@@ -41,6 +41,7 @@ API_URL = "https://api.telegram.org"
 # 30 a second overall, to allow for uneven latency.
 LIMITS = Limits(
     length=4096,
+    measure=outbound.measure,
     spans=outbound.MOST_ENTITIES,
     conversation_pace=Pace(1.05, burst=3),
     place_pace=Pace(3.6, burst=3),
@@ -86,8 +87,9 @@ class TelegramChannel:
         with translated():
             me = await self._bot.get_me()
             await self._bot.delete_webhook()
-            everyday = outbound.menu([each for each in listener.menu if each.everyday])
-            self._in_background(self._bot.set_my_commands(everyday))
+            # An empty menu would remove the bot's commands.
+            if everyday := outbound.menu([each for each in listener.menu if each.everyday]):
+                self._in_background(self._bot.set_my_commands(everyday))
             offset, wait = None, 0  # The first poll returns at once, to prove the connection.
             while True:
                 updates = await long_poll.fetch(self._bot, offset, wait, listener)
@@ -185,9 +187,8 @@ async def _styled_or_plain(
     body: Styled,
     call: Callable[[str, Sequence[MessageEntity] | None], Awaitable[T]],
 ) -> T:
-    entities = outbound.entities(
-        outbound.without_pings(body) if group_parts(conversation) else body
-    )
+    body = outbound.prepared(body, in_group=bool(group_parts(conversation)))
+    entities = outbound.entities(body)
     try:
         return await call(body.text, entities or None)
     except BadRequest as refusal:

@@ -1,7 +1,7 @@
 """Telegram updates, as what the listener is told."""
 
-import re
 import time
+from dataclasses import replace
 
 from telegram import (
     CallbackQuery,
@@ -14,56 +14,16 @@ from telegram import (
 )
 
 from hydra_channels.protocol import (
-    Attachment,
     Incoming,
     Listener,
     group_conversation,
     unprompted_in,
 )
+from hydra_channels.telegram import content
 from hydra_channels.telegram.mentions import Addressee, address, replied_to
 from hydra_channels.telegram.pieces import Pieces
 
-# With the name and type to assume. An animation is also a document, so it has to come before.
-_FILES = (
-    ("voice", "voice.ogg", "audio/ogg"),
-    ("audio", "audio.mp3", "audio/mpeg"),
-    ("video", "video.mp4", "video/mp4"),
-    ("video_note", "video-note.mp4", "video/mp4"),
-    ("animation", "animation.mp4", "video/mp4"),
-    ("document", "document", "application/octet-stream"),
-)
-UPDATE_KINDS = (Update.MESSAGE, Update.CALLBACK_QUERY)
-
-
-def attached(message: Message) -> tuple[Attachment, ...]:
-    if files := _files(message):
-        return files
-    if other := message.effective_attachment or message.checklist:  # A sticker, a poll, a place.
-        kind = re.sub("(?<=.)(?=[A-Z])", " ", type(other).__name__).lower()
-        return (Attachment("", kind, ""),)
-    return ()
-
-
-def replied_attachments(original: Message | ExternalReplyInfo | None) -> tuple[Attachment, ...]:
-    """The readable attachments of the message that is replied to.
-
-    Others are left out, so that a reply to a sticker is not refused because of it.
-    """
-    if original and (original.photo or original.document) and not original.animation:
-        return _files(original)
-    return ()
-
-
-def _files(message: Message | ExternalReplyInfo) -> tuple[Attachment, ...]:
-    if message.photo:
-        photo = message.photo[-1]
-        return (Attachment(photo.file_id, "photo.jpg", "image/jpeg", photo.file_size or 0),)
-    for kind, usual_name, usual_type in _FILES:
-        if file := getattr(message, kind):
-            name = getattr(file, "file_name", None) or usual_name
-            media_type = getattr(file, "mime_type", None) or usual_type
-            return (Attachment(file.file_id, name, media_type, file.file_size or 0),)
-    return ()
+UPDATE_KINDS = (Update.MESSAGE, Update.EDITED_MESSAGE, Update.CALLBACK_QUERY)
 
 
 class Reader:
@@ -78,31 +38,35 @@ class Reader:
     def read(self, update: Update, bot: User, listener: Listener) -> None:
         if update.callback_query and (press := _press(update.callback_query)):
             listener.receive(press)
-        if not (message := update.message):
+        if not (message := update.message or update.edited_message):
             return
         if message.migrate_to_chat_id or message.migrate_from_chat_id:
             old = message.migrate_from_chat_id or message.chat_id
             new = message.migrate_to_chat_id or message.chat_id
             listener.moved(group_conversation(old), group_conversation(new))
             return
-        for incoming in self._meant_for_hydra(message, bot, listener):
+        for incoming in self._meant_for_hydra(message, bot, listener, bool(update.edited_message)):
             listener.receive(incoming)
 
-    def _meant_for_hydra(self, message: Message, bot: User, listener: Listener) -> list[Incoming]:
+    def _meant_for_hydra(
+        self, message: Message, bot: User, listener: Listener, edited: bool
+    ) -> list[Incoming]:
         sender = message.from_user
         # Anonymous admins and channels write as a chat, under an id that they all share.
-        if not sender or sender.is_bot or message.sender_chat:
-            return []
-        if not (message.text or attached(message)):  # Someone joined, or pinned a message.
+        if not sender or sender.is_bot or message.sender_chat or content.is_notice(message):
             return []
         names = {name for entry in listener.menu for name in entry.names}
         addressee, text = address(message, bot, names)
         if addressee is Addressee.ANOTHER_BOT:
             return []
         incoming = _incoming(message, sender, text)
+        if edited:
+            incoming = replace(incoming, edited_at=(message.edit_date or message.date).timestamp())
         if message.chat.type == Chat.PRIVATE:
             return [incoming]
         calls = addressee is Addressee.HYDRA or _needs_no_mention(message, text, listener)
+        if edited:
+            return [incoming] if calls or incoming.album else []
         return self._pieces.admit(incoming, calls=calls)
 
 
@@ -129,6 +93,7 @@ def _incoming(message: Message, sender: User, text: str) -> Incoming:
     sent_at = message.date.timestamp()
     answered = replied_to(message)
     original = answered or message.external_reply
+    brought = filter(content.is_brought_along, content.attached(original) if original else ())
     return Incoming(
         # Update ids restart after an idle week, and message ids with a new bot.
         f"{message.chat_id}:{message.message_id}:{sent_at:.0f}",
@@ -137,9 +102,9 @@ def _incoming(message: Message, sender: User, text: str) -> Incoming:
         sender.full_name,
         text,
         sent_at,
-        attachments=attached(message) + replied_attachments(original),
+        attachments=(*content.attached(message), *brought),
         album=message.media_group_id,
-        quoted=_quoted(message),
+        quoted=_quoted(message, original),
         reply_to=str(answered.message_id) if answered else None,
     )
 
@@ -152,8 +117,9 @@ def _conversation(message: MaybeInaccessibleMessage) -> str:
     return group_conversation(message.chat.id, topic)
 
 
-def _quoted(message: Message) -> str:
-    if message.quote and not message.forward_origin:  # The part that the sender selected.
-        return message.quote.text
-    source = message if message.forward_origin else replied_to(message)
-    return (source.text or source.caption or "") if source else ""
+def _quoted(message: Message, original: Message | ExternalReplyInfo | None) -> str:
+    if message.forward_origin:
+        return content.words(message)
+    if message.quote:  # The part that the sender selected.
+        return content.formatted(message.quote.text, message.quote.entities or ())
+    return content.quotation(original) if original else ""

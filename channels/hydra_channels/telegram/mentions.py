@@ -4,10 +4,13 @@ import re
 from collections.abc import Collection
 from enum import Enum, auto
 
-from telegram import Chat, Message, MessageEntity, User
+from telegram import Chat, Message, User
+
+from hydra_channels.telegram import content
 
 _COMMAND = re.compile(r"\s*(/[\w–—-]+)(?:@(\w+))?(?=[.,:!?]?(?:\s|$))")
-_AFTER_A_NAME = re.compile(r"^[,:]?\s*")
+_AT_THE_START = re.compile(r"^\0[^\0]*\0[,:]?\s*")
+_LATER = re.compile(r" ?\0[^\0]*\0")
 
 
 class Addressee(Enum):
@@ -47,20 +50,11 @@ def replied_to(message: Message) -> Message | None:
 
 
 def _unmentioned(message: Message, bot: User, direct: bool) -> tuple[str, bool]:
-    text = message.text or message.caption or ""
-    mentioned = False
-    for entity in reversed(message.entities or message.caption_entities):
-        if entity.type not in (MessageEntity.MENTION, MessageEntity.TEXT_MENTION):
-            continue
-        if direct and entity.offset:  # There it calls nobody, so it is part of a sentence.
-            continue
-        start, end = _index(text, entity.offset), _index(text, entity.offset + entity.length)
-        if entity.user.id == bot.id if entity.user else text[start:end].lower() == bot.name.lower():
-            before, after = text[:start], text[end:]
-            text = before.removesuffix(" ") + after if before else _AFTER_A_NAME.sub("", after)
-            mentioned = True
-    return text, mentioned
+    def flag(words: str, user: int | None) -> str:
+        is_ours = user == bot.id if user else words.lower() == bot.name.lower()
+        return f"\0{words}\0" if is_ours else words  # Telegram lets no such character through.
 
-
-def _index(text: str, utf16_offset: int) -> int:
-    return len(text.encode("utf-16-le")[: 2 * utf16_offset].decode("utf-16-le", "ignore"))
+    flagged = content.words(message, flag)
+    text = _AT_THE_START.sub("", flagged)
+    # In a direct chat a later one calls nobody, so it is part of a sentence.
+    return text.replace("\0", "") if direct else _LATER.sub("", text), "\0" in flagged

@@ -1,7 +1,10 @@
 """Outgoing messages, as Telegram's text, entities and keyboards."""
 
 import re
+import sys
+import unicodedata
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 from telegram import BotCommand, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity
 
@@ -21,6 +24,15 @@ _ENTITY_TYPES = {
 MOST_ENTITIES = 100
 _MOST_COMMANDS, _LONGEST_SUMMARY = 100, 256
 _USERNAME = re.compile(r"(?<![\w@/])@[a-zA-Z]\w{3,31}")
+_FILE_NAME = re.compile(
+    r"(?<![\w@/.:=-])[\w-]++(?:\.[\w-]+)*\.(?:py|md|sh|rs|pl|pm|cc|ml|mk|so|tf|zip|mov|java)"
+    r"(?![\w/-]|\.\w)",
+    re.ASCII,
+)
+_VERBATIM = (Style.CODE, Style.BLOCK, Style.LINK)
+_TAB = "    "
+_SUBSTITUTES = str.maketrans({"\t": _TAB, "\u2028": "\n", "\u2029": "\n"})
+_RINGED = re.compile(".\u030a")
 _ROW_CHARACTERS = 28  # More than this in one row, and a phone cuts the labels short.
 
 
@@ -43,19 +55,60 @@ def menu(entries: Sequence[MenuEntry]) -> list[BotCommand]:
     ]
 
 
-def without_pings(body: Styled) -> Styled:
-    """The text with each @name styled as code.
+def measure(body: Styled) -> int:
+    """The length as sent. It is too much if Telegram would make too many entities of the spans."""
+    if 3 * len(body.spans) > MOST_ENTITIES and _entities_at_most(body.spans) > MOST_ENTITIES:
+        return sys.maxsize
+    return utf16_length(body.text) + (len(_TAB) - 1) * body.text.count("\t")
 
-    Telegram notifies a group's member whose @name appears anywhere but in code or a link.
-    """
-    inert = [span for span in body.spans if span.style in (Style.CODE, Style.BLOCK, Style.LINK)]
-    names = [
-        Span(*found.span(), Style.CODE)
-        for found in _USERNAME.finditer(body.text)
-        if not any(span.start < found.end() and found.start() < span.end for span in inert)
-    ]
-    spans = [*body.spans, *names[: max(0, MOST_ENTITIES - len(body.spans))]]
-    return Styled(body.text, tuple(sorted(spans, key=lambda span: (span.start, -span.end))))
+
+def _entities_at_most(spans: Sequence[Span]) -> int:
+    """Telegram cuts bold, italic and struck text at the edges of any code or link within it."""
+    count, around = 0, list[Span]()
+    for span in spans:
+        around = [each for each in around if each.end > span.start]
+        if span.style in _VERBATIM:
+            count += len(around) * (2 if span.style is Style.LINK else 1)
+        elif span.style is not Style.QUOTE:
+            around.append(span)
+    return count + len(spans)
+
+
+def prepared(body: Styled, *, in_group: bool) -> Styled:
+    """The text, changed so that what Telegram does to every message spoils none of it."""
+    body = _with_substitutes(body)
+    links = [span for span in body.spans if span.style is Style.LINK]
+    # Of a link and code over the same words, only the code survives.
+    spans = [s for s in body.spans if s.style is not Style.CODE or not _overlaps(s[:2], links)]
+    # Outside code and links, an @name notifies a group's member, and main.py becomes a link.
+    inert = [span for span in spans if span.style in _VERBATIM]
+    patterns = (_USERNAME, _FILE_NAME) if in_group else (_FILE_NAME,)
+    for found in (found for pattern in patterns for found in pattern.finditer(body.text)):
+        if len(spans) < MOST_ENTITIES and not _overlaps(found.span(), inert):
+            inert.append(Span(*found.span(), Style.CODE))
+            more = sorted([*spans, inert[-1]], key=lambda span: (span.start, -span.end))
+            spans = more if _entities_at_most(more) <= MOST_ENTITIES else spans
+    return Styled(body.text, tuple(spans))
+
+
+def _overlaps(edges: tuple[int, int], spans: Sequence[Span]) -> bool:
+    return any(span.start < edges[1] and edges[0] < span.end for span in spans)
+
+
+def _with_substitutes(body: Styled) -> Styled:
+    """Telegram makes one space of a tab, and drops line separators and a ring over a letter."""
+
+    def changed(text: str) -> str:
+        text = _RINGED.sub(lambda found: unicodedata.normalize("NFC", found[0]), text)
+        return text.translate(_SUBSTITUTES)
+
+    if changed(body.text) == body.text:
+        return body
+    edges = sorted({0, *(edge for span in body.spans for edge in span[:2]), len(body.text)})
+    pieces = [changed(body.text[start:end]) for start, end in pairwise(edges)]
+    moved = dict(zip(edges, accumulate(map(len, pieces), initial=0), strict=True))
+    spans = (Span(moved[span.start], moved[span.end], *span[2:]) for span in body.spans)
+    return Styled("".join(pieces), tuple(spans))
 
 
 def entities(body: Styled) -> Sequence[MessageEntity]:

@@ -27,7 +27,10 @@ class WorkflowRunner:
             return  # It had parked or ended, and a crash came before this turn's own end.
         progress.status(f"**{record.name}**")
         try:
-            if turn.id == record.first_turn and turn.text != record.request:
+            if turn.id == record.first_turn and (turn.text, turn.quoted) != (
+                record.request,
+                record.quoted,
+            ):
                 record = self._completed(record, progress)
             result = await self._segment(record, progress)
         except Halt as halt:
@@ -62,11 +65,12 @@ class WorkflowRunner:
         return record if record and is_its_turn and record.state is RunState.RUNNING else None
 
     def _completed(self, record: RunRecord, progress: Progress) -> RunRecord:
-        """The run, with any voice note or rest of a paste that has joined its first turn."""
+        """The run, with any voice note, thread or rest of a paste that joined its first turn."""
         turn = progress.turn
         request, limits, granted = turn.text, record.limits, record.granted
         if not turn.attachments:  # What a recording says grants nothing.
             request, limits, granted = without_terms(request, limits, granted)
         with self._database.transaction():
             progress.note(text=request)
-            return self._records.change(record, request=request, limits=limits, granted=granted)
+            changes = {"request": request, "quoted": turn.quoted, "limits": limits}
+            return self._records.change(record, granted=granted, **changes)

@@ -142,6 +142,53 @@ async def test_the_menu_is_registered_again_only_when_it_changes(hydra):
     assert len(hydra.discord.calls_to("register")) == 2
 
 
+async def test_an_empty_menu_removes_no_command_and_lost_ones_come_back(hydra):
+    await hydra.start()
+    await eventually(lambda: hydra.heard.recall("menu"))
+    menu, hydra.heard.menu = hydra.heard.menu, []  # As while `init` waits for the owner's code.
+    await hydra.restart()
+    hydra.dm("ping")
+    await hydra.hears("ping")
+    assert len(hydra.discord.calls_to("register")) == 1
+
+    hydra.discord.commands, hydra.heard.menu = [], menu
+    await hydra.restart()
+
+    await eventually(lambda: len(hydra.discord.commands) == 2)
+
+
+async def test_a_reply_to_an_alert_quotes_its_embeds_and_components(hydra):
+    await hydra.start()
+    image = {"url": "https://b.example/c.png", "proxy_url": "https://media.example/c.png?a=1"}
+    embeds = [
+        {"type": "rich", "title": "Failed", "description": "exit 1", "image": image},
+        {"type": "article", "title": "A preview"},
+    ]
+    link = {"type": 2, "style": 5, "label": "Logs", "url": "https://a.example"}
+    section = {"type": 9, "components": [{"type": 10, "content": "on main"}], "accessory": link}
+    alert = hydra.world.say(
+        5, hydra.general, "", embeds=embeds, components=[{"type": 17, "components": [section]}]
+    )
+    hydra.world.say(1001, hydra.general, f"<@{BOT_ID}> why?", alert)
+
+    heard = await hydra.hears("why?")
+
+    assert heard.quoted == "Failed\nexit 1\n\non main\nLogs (https://a.example)"
+    assert [(a.name, a.reference) for a in heard.attachments] == [("c.png", image["proxy_url"])]
+
+
+async def test_a_poll_is_text_and_a_new_preview_is_no_edit(hydra):
+    await hydra.start()
+    hydra.world.edit(hydra.world.direct(1001), hydra.dm("see"), embeds=[{"type": "link"}])
+    answers = [{"answer_id": 1, "poll_media": {"text": "Tea"}}]
+    expiry = "2999-01-01T00:00:00+00:00"
+    hydra.dm("", poll={"question": {"text": "What?"}, "answers": answers, "expiry": expiry})
+
+    await hydra.hears("Poll: What?\n- Tea")
+
+    assert len(hydra.heard.messages) == 2
+
+
 async def test_a_button_works_after_a_restart_and_says_when_it_was_not_stored(hydra):
     await hydra.start()
     card = await hydra.send("1001", "Run it?", buttons=(Button("Allow", "/ok 7"),))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.rig import slack_blocks
 from tests.rig.model import Reply
 from tests.rig.slack_workspace import MENTION
 from tests.support.bot import pairing_code
@@ -108,3 +109,25 @@ async def test_a_reply_outlasts_a_network_that_slack_does_not_allow(stage):
     await stage.start()
     stage.platform.fail_next(("chat.postMessage",), "accesslimited")
     await stage.owner.says("/vision-usage", "requests used today")
+
+
+@pytest.mark.parametrize("stage", ["slack"], indirect=True)
+async def test_the_slash_command_is_answered_in_a_channel_that_the_bot_is_not_in(stage):
+    await stage.start()
+    workspace = stage.platform.workspace
+
+    async def response(words):
+        shown = await eventually(
+            lambda: [each for each in workspace.responses if words in slack_blocks.visible(each)],
+            lambda: list(map(slack_blocks.visible, workspace.responses)),
+        )
+        return shown[0]
+
+    workspace.slash("G0PRIVATE", stage.owner.id, "hello")
+    card = await response("/invite it")
+    workspace.press("G0PRIVATE", stage.owner.id, "1.0", slack_blocks.buttons(card)[0]["value"])
+
+    assert (await response("re: hello"))["channel"] == "G0PRIVATE"
+    await stage.settled()
+    assert len(workspace.responses) == 3  # The card, its outcome and the finished answer.
+    assert not any("Authorization" in call.params for call in stage.platform.calls_to("respond"))

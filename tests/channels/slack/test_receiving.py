@@ -127,7 +127,7 @@ async def test_a_press_belongs_to_the_conversation_of_its_message(adapter, slack
     assert len({m.id for m in heard}) == 3
 
 
-async def test_bots_edits_and_notices_are_acknowledged_and_ignored(adapter, slack, write):
+async def test_bots_and_notices_are_ignored_and_an_edit_is_no_new_message(adapter, slack, write):
     write("beep", bot_id="B2")
     write("pinned a message", subtype="pinned_item")
     channel = slack.workspace.new_channel()
@@ -139,7 +139,8 @@ async def test_bots_edits_and_notices_are_acknowledged_and_ignored(adapter, slac
     slack.workspace.event({"type": "app_home_opened", "user": "U1"})
     write("real")
 
-    assert [message.text for message in await adapter.acknowledged()] == ["real"]
+    heard = [(message.text, bool(message.edited_at)) for message in await adapter.acknowledged()]
+    assert sorted(heard) == [("added later", True), ("real", False)]
 
 
 async def test_a_shared_message_is_quoted_and_a_preview_is_not(adapter, write):
@@ -149,6 +150,61 @@ async def test_a_shared_message_is_quoted_and_a_preview_is_not(adapter, write):
     [message] = await adapter.acknowledged()
 
     assert (message.text, message.quoted) == ("", "Ann: !stop a < b")
+
+
+def rich(*elements):
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": elements}]}
+
+
+TABLE = {
+    "type": "table",
+    "rows": [
+        [{"type": "raw_text", "text": "Name"}, rich({"type": "text", "text": "Total"})],
+        [
+            rich({"type": "link", "url": "https://a.example", "text": "Ann"}),
+            {"type": "raw_number", "value": 0},
+        ],
+    ],
+}
+
+
+@pytest.mark.parametrize("fields", [{"attachments": [{"blocks": [TABLE]}]}, {"blocks": [TABLE]}])
+@pytest.mark.parametrize("words", ["sum this", ""])
+async def test_a_pasted_table_is_part_of_the_text(adapter, write, fields, words):
+    typed = [rich({"type": "text", "text": words})] if words else []
+    write(words, **fields | {"blocks": typed + fields.get("blocks", [])})
+
+    [message] = await adapter.acknowledged()
+
+    table = "| Name | Total |\n| --- | --- |\n| Ann (https://a.example) | 0 |"
+    assert message.text == f"{words}\n\n{table}".strip()
+
+
+async def test_a_shared_alert_is_quoted_from_its_blocks(adapter, write):
+    def mrkdwn(text):
+        return {"type": "mrkdwn", "text": text}
+
+    button = {"type": "button", "text": {"type": "plain_text", "text": "Logs"}}
+    blocks = [
+        {"type": "header", "text": {"type": "plain_text", "text": "Deploy failed"}},
+        {"type": "section", "text": mrkdwn("a &lt; b"), "fields": [mrkdwn("Env: prod")]},
+        {"type": "container", "child_blocks": [{"type": "markdown", "text": "exit 1"}]},
+        {"type": "actions", "elements": [button | {"url": "https://a.example"}, button]},
+        {"type": "image", "image_url": "https://b.example/c.png", "alt_text": "Errors"},
+    ]
+    shared = {"is_share": True, "message_blocks": [{"message": {"blocks": blocks}}]}
+    write("why?", attachments=[shared])
+
+    [message] = await adapter.acknowledged()
+
+    assert message.quoted.split("\n\n") == [
+        "Deploy failed",
+        "a < b\nEnv: prod",
+        "exit 1",
+        "Logs (https://a.example)",
+        "[A picture: Errors (https://b.example/c.png)]",
+    ]
+    assert not message.attachments
 
 
 async def test_files_and_voice_clips_are_fetched_only_when_asked_for(adapter, slack, write):

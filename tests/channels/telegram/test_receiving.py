@@ -188,7 +188,7 @@ async def test_a_reply_brings_what_it_points_at(chats, heard):
     assert [(m.quoted, [a.name for a in m.attachments]) for m in await confirmed(chats, heard)] == [
         ("my receipt", ["photo.jpg"]),
         ("two", ["a.log"]),
-        ("", []),
+        ("[Not passed on: dice]", []),
     ]
 
 
@@ -204,8 +204,11 @@ MOVING = FILE | {"width": 1, "height": 1}
         ({"video_note": FILE | {"length": 240}}, "video-note.mp4", "video/mp4"),
         ({"animation": MOVING, "document": FILE}, "animation.mp4", "video/mp4"),
         ({"document": FILE}, "document", "application/octet-stream"),
-        ({"location": {"latitude": 1, "longitude": 2}}, "location", ""),
-        ({"checklist": {"title": "Shop", "tasks": []}}, "checklist", ""),
+        ({"live_photo": MOVING | {"photo": [MOVING]}}, "photo.jpg", "image/jpeg"),
+        ({"dice": {"emoji": "🎲", "value": 6}}, "dice", ""),
+        ({"story": {"chat": {"id": 1, "type": "private"}, "id": 1}}, "story", ""),
+        ({"hologram_note": {"file_id": "f"}}, "hologram note", ""),
+        ({}, "this kind of message", ""),
     ],
 )
 async def test_media_arrives_with_a_name_and_a_type(chats, heard, fields, name, media_type):

@@ -65,6 +65,8 @@ def quotation(quoted: str, files: Sequence[SavedFile]) -> str:
     for file in files:
         if file.text is not None:
             texts.append(f"The file {file.name}:\n{file.text}")
+        elif file.problem:
+            raise TurnError(f"{code(file.name)} {file.problem}.")
         elif not file.is_image and file.media_type.startswith("image/"):
             raise TurnError(
                 f"I cannot open the picture {code(file.name)}: it is damaged, too large or of a "

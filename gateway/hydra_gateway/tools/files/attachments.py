@@ -1,24 +1,30 @@
 """Fetching what a sender attached. Only a running turn does, so a stranger's files never load."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from hydra_channels.escapes import code, escape, shorten
-from hydra_channels.protocol import Attachment, Channel, ChannelError, Unavailable
+from hydra_channels.protocol import Attachment, Channel, ChannelError, Thread, Unavailable
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.identity import channel_of
+from hydra_gateway.base.identity import channel_of, local_id
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.tools.files import kinds, pictures
 from hydra_gateway.tools.files.folder import AttachmentFolder, Bounds, safe_name
+from hydra_gateway.tools.files.programs import output_of
 from hydra_gateway.tools.files.voice import Voice
 
 _TRIES = 4
+_EXTRACT_SECONDS = 60
+T = TypeVar("T")
 _BOUNDS = Bounds()
 _INSTEAD = "Please send text, a picture or a document."
 
@@ -31,9 +37,11 @@ class SavedFile:
     is_image: bool
     """Its content is of a type that models take: JPEG, PNG, GIF or WebP."""
     text: str | None
-    """All of it, if it is a text file."""
+    """All of it, if it is a text file or a document."""
     original: Path | None = None
-    """The file as it came, if `path` is a picture converted from it."""
+    """The file as it came, if `path` is a JPEG or UTF-8 text made from it."""
+    problem: str = ""
+    """Why a document gave no text, as a clause that follows its name."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,7 @@ class Attachments:
         self._timing, self._bounds = timing, bounds
         self._shelf = AttachmentFolder(settings.home / "attachments", bounds, timing)
         self._voice = Voice(settings, redactor, timing)
+        self._one_document_at_a_time = asyncio.Lock()
 
     async def receive(self, turn: Turn) -> Received:
         """Fetch a turn's attachments.
@@ -67,13 +76,18 @@ class Attachments:
             return Received()
         # Each item of an album that answers a picture brings that picture along.
         attachments = list(dict.fromkeys(turn.attachments))
-        if not (channel := self._channels.get(channel_of(turn.sender))):
-            raise TurnError("The app that this came from is not connected. Send it again here.")
+        channel = self._channel(turn)
         self._check(attachments, channel.limits.download_bytes)
         try:
             return await self._take(turn, attachments, channel)
         except OSError as error:
             raise TurnError(f"That could not be saved ({error.strerror}). Try later.") from None
+
+    async def thread(self, turn: Turn) -> Thread:
+        """What was said before the turn in its thread. Raises ChannelError."""
+        thread, channel = turn.details.thread or "", self._channel(turn)
+        before = local_id(turn.details.messages[0])
+        return await self._with_retries(lambda: channel.read_thread(thread, before))
 
     def expire(self) -> None:
         self._shelf.expire()
@@ -84,6 +98,11 @@ class Attachments:
 
     async def close(self) -> None:
         await self._voice.close()
+
+    def _channel(self, turn: Turn) -> Channel:
+        if not (channel := self._channels.get(channel_of(turn.sender))):
+            raise TurnError("The app that this came from is not connected. Send it again here.")
+        return channel
 
     def _check(self, attachments: Sequence[Attachment], most_bytes: int) -> None:
         for each in attachments:
@@ -122,24 +141,28 @@ class Attachments:
             if audio_format := kinds.audio_format(each):
                 heard.append(await self._transcribe(path, audio_format))
             else:
-                files.append(await asyncio.to_thread(self._describe, each, path, data))
+                file = await asyncio.to_thread(self._describe, each, path, data)
+                is_read = file.is_image or file.text is not None
+                files.append(file if is_read else await self._with_extracted_text(file))
         return Received("\n\n".join(heard), tuple(files))
 
     async def _fetch(self, channel: Channel, attachment: Attachment) -> bytes:
-        failures = 0
-        while True:
-            try:
-                return await channel.download(attachment)
-            except ChannelError as error:
-                failures += 1
-                if failures == _TRIES or not isinstance(error, Unavailable):
-                    passing = isinstance(error, Unavailable)
-                    raise TurnError(
-                        f"{_named(attachment)} could not be downloaded "
-                        f"({escape(self._redactor.clean(str(error)))}). "
-                        + ("Please send it again." if passing else "Please send it another way.")
-                    ) from None
-                await asyncio.sleep(self._timing.backoff(failures))
+        try:
+            return await self._with_retries(lambda: channel.download(attachment))
+        except ChannelError as error:
+            passing = isinstance(error, Unavailable)
+            raise TurnError(
+                f"{_named(attachment)} could not be downloaded "
+                f"({escape(self._redactor.clean(str(error)))}). "
+                + ("Please send it again." if passing else "Please send it another way.")
+            ) from None
+
+    async def _with_retries(self, call: Callable[[], Awaitable[T]]) -> T:
+        for failures in range(1, _TRIES):
+            with suppress(Unavailable):
+                return await call()
+            await asyncio.sleep(self._timing.backoff(failures))
+        return await call()
 
     async def _transcribe(self, audio: Path, audio_format: str) -> str:
         path = audio.with_name(f"heard-{audio.name}.txt")
@@ -159,15 +182,41 @@ class Attachments:
         media_type = image_type or kinds.claimed_type(attachment)
         if text is not None and not media_type.startswith("text/"):
             media_type = "text/plain"
-        return SavedFile(
-            name, media_type, path, bool(image_type), text and self._redactor.clean(text)
-        )
+        file = SavedFile(name, media_type, path, bool(image_type), None)
+        if text and not data.endswith(text.encode()):
+            return self._with_utf8_copy(file, text)
+        return replace(file, text=text and self._redactor.clean(text))
+
+    async def _with_extracted_text(self, file: SavedFile) -> SavedFile:
+        """The file with the text of a document, or of an old encoding, if it holds any."""
+        if (kept := await asyncio.to_thread(self._shelf.get, _utf8_path(file))) is not None:
+            found = {"text": kept.decode()}
+        else:
+            arguments = (str(file.path), str(_EXTRACT_SECONDS))
+            try:
+                async with self._one_document_at_a_time:
+                    found = json.loads(await output_of("extract_text", *arguments, environment={}))
+            except ValueError:
+                found = {"problem": "takes too much time or memory to read"}
+        if "text" not in found:
+            return replace(file, problem=found.get("problem", ""))
+        return await asyncio.to_thread(self._with_utf8_copy, file, well_formed(found["text"]))
+
+    def _with_utf8_copy(self, file: SavedFile, text: str) -> SavedFile:
+        """An agent's tools read nothing else as text."""
+        if not (path := _utf8_path(file)).exists():
+            self._shelf.put(path, text.encode())
+        return replace(file, path=path, text=self._redactor.clean(text), original=file.path)
 
     def _converted(self, original: Path, data: bytes) -> Path:
         path = original.with_name(f"{original.name}.jpg")
         if not path.exists():
             self._shelf.put(path, pictures.prepared(data))
         return path
+
+
+def _utf8_path(file: SavedFile) -> Path:
+    return file.path.with_name(f"{file.path.name}.txt")
 
 
 def _named(attachment: Attachment) -> str:

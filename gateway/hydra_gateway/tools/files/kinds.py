@@ -1,5 +1,6 @@
 """Telling what a file is. Platforms mostly guess its type from its name."""
 
+import codecs
 import re
 
 from hydra_channels.protocol import Attachment
@@ -24,6 +25,12 @@ _IMAGES = {
 }
 _HEIF_OR_AVIF = rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1|avi[fs])"
 _OTHER_IMAGES = re.compile(_HEIF_OR_AVIF + rb"|BM.{12}[\x0c-\x7c]\0\0\0|II\*\0|MM\0\*", re.DOTALL)
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",  # It starts like the one for UTF-16.
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 _TYPESCRIPT = (".ts", ".mts")  # Also the endings of a kind of video.
 
 
@@ -53,9 +60,10 @@ def needs_converting(data: bytes) -> bool:
 
 
 def text_in(data: bytes) -> str | None:
-    if b"\0" in data or data.startswith(b"%PDF-"):
-        return None
+    """The content of a Unicode text file. None for all that takes a library to read."""
+    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark))
     try:
-        return data.decode("utf-8-sig")
+        text = data.decode(next(marked, "utf-8-sig"))
     except UnicodeDecodeError:
         return None
+    return None if "\0" in text or text.startswith(("%PDF-", "{\\rtf")) else text

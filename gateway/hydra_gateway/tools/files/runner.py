@@ -1,4 +1,4 @@
-"""The first stage of a turn that has attachments: what is said in them decides its route."""
+"""The first stage of a turn with attachments or a thread: what is in them decides its route."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,7 @@ from hydra_gateway.core.turns.records import Turn, TurnRecords
 from hydra_gateway.core.turns.route_choice import verdict_for
 from hydra_gateway.core.turns.runner import HandOver
 from hydra_gateway.tools.files.attachments import Attachments
+from hydra_gateway.tools.files.threads import Threads
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,15 @@ class AttachmentRunner:
     records: TurnRecords
 
     async def run(self, turn: Turn, progress: Progress) -> None:
+        if turn.details.thread:
+            turn = await Threads(self.attachments, self.records).bring(turn, progress)
         received = await self.attachments.receive(turn)
+        others = [file for file in received.files if not file.is_image]
+        documents = [file for file in others if file.text is not None or file.problem]
         found = FileKinds(
-            image=any(file.is_image for file in received.files),
-            binary=any(not file.is_image and file.text is None for file in received.files),
+            image=len(others) < len(received.files),
+            binary=len(documents) < len(others),
+            document=bool(documents),
         )
         route = turn.route if turn.route is not Route.UNPACK else None
         text, details = turn.text, replace(turn.details, received=found)
@@ -32,7 +38,7 @@ class AttachmentRunner:
                 details = replace(details, spoken=len(received.heard))
             else:
                 progress.tell(as_heard(received.heard))
-        progress.note(text=text, details=details)
+        progress.note(text=text, details=details, quoted=turn.quoted, attachments=turn.attachments)
         raise HandOver(route)
 
 

@@ -3,9 +3,6 @@
 import asyncio
 import json
 import re
-import sys
-from asyncio.subprocess import DEVNULL, PIPE
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
@@ -19,10 +16,10 @@ from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import MINUTE, Timing
+from hydra_gateway.tools.files.programs import output_of
 
 LONGEST_SECONDS = 10 * MINUTE
 _DEADLINE = 20 * MINUTE  # The first use of a named model also downloads it.
-_PROGRAM = (sys.executable, "-P", "-m", "hydra_gateway.tools.files.whisper")
 _PASSED_ON = ("HOME", "PATH", "LANG", "TMPDIR", "XDG_CACHE_HOME", "REQUESTS_CA_BUNDLE")
 _TRIES = 3
 DEFAULT_MODEL = "gpt-transcribe"
@@ -58,9 +55,11 @@ class LocalVoice:
         self._one_at_a_time = asyncio.Lock()
 
     async def transcribe(self, audio: Path, audio_format: str) -> str:
+        arguments = (self._model, str(audio), str(LONGEST_SECONDS))
         try:
             async with self._one_at_a_time, asyncio.timeout(_DEADLINE):
-                answer = json.loads(await self._run(self._model, str(audio), str(LONGEST_SECONDS)))
+                printed = await output_of("whisper", *arguments, environment=self._environment)
+                answer = json.loads(printed)
         except TimeoutError:
             raise NotTranscribed(f"it took over {duration(_DEADLINE)}") from None
         except (OSError, ValueError):
@@ -71,20 +70,6 @@ class LocalVoice:
 
     async def close(self) -> None:
         """Does nothing: each process ends with the turn that started it."""
-
-    async def _run(self, *arguments: str) -> bytes:
-        child = await asyncio.create_subprocess_exec(
-            *_PROGRAM, *arguments, env=self._environment, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
-        )
-        assert child.stdin
-        assert child.stdout
-        try:
-            return await child.stdout.read()
-        finally:
-            with suppress(ProcessLookupError):
-                child.kill()
-            child.stdin.close()
-            await child.wait()
 
 
 class _TransientFailure(NotTranscribed):

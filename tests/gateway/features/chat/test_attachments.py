@@ -70,9 +70,10 @@ async def test_an_album_is_one_turn_and_files_reach_the_agent(coder, model):
         return steps(read(last_prompt(model).rpartition("saved at ")[2]), "Opened.")(request)
 
     model.script = open_it
-    chats.send_document(1001, "old.csv", "caf\xe9;3".encode("latin-1"), "text/csv")
+    chats.send_document(1001, "old.csv", "caf\xe9;3".encode("latin-1"), "text/csv", "/code open")
     await owner.sees("Opened.")
     assert ";3" in tool_results(model)[0]
+    assert "café;3" in model.requests[-1].text
 
 
 async def test_steering_a_turn_that_has_not_begun_keeps_its_picture(coder, model):

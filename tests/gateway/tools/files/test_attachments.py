@@ -34,7 +34,7 @@ async def hydra(tmp_path, telegram):
         ("app.ts", "video/mp2t", b"let a", "text/plain", False, "let a"),
         ("go.mod", "audio/x-mod", b"module a", "text/plain", False, "module a"),
         ("empty.txt", "text/plain", b"", "text/plain", False, ""),
-        ("old.txt", "text/plain", "é".encode("latin-1"), "text/plain", False, None),
+        ("old.txt", "text/plain", "café".encode("latin-1"), "text/plain", False, "café"),
         ("a.pdf", "application/pdf", b"%PDF-1.4", "application/pdf", False, None),
     ],
 )
@@ -46,7 +46,7 @@ async def test_a_file_is_known_by_its_content(
     (file,) = received.files
     assert (file.name, file.media_type) == (name, media_type)
     assert (file.is_image, file.text, received.heard) == (is_image, text, "")
-    assert file.path.read_bytes() == data
+    assert (file.original or file.path).read_bytes() == data
 
 
 async def test_every_name_stays_in_the_turns_folder(hydra, tmp_path):

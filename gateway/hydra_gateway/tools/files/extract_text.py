@@ -1,0 +1,89 @@
+"""A program: `extract_text FILE SECONDS` prints JSON with `text`, with `problem`, or with neither.
+
+Neither means that the file is no document. A problem is a clause that follows the file's name.
+"""
+
+import json
+import resource
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_MOST_CHARACTERS = 2_000_000
+_MOST_MEMORY = 2 * 2**30
+_LOCKED = "is protected by a password"
+_DAMAGED = "is damaged, or too large to unpack"
+_BLANK = "has no text that can be read; if it is a scan, send its pages as pictures"
+
+
+class Unreadable(Exception):
+    pass
+
+
+def _pdf(data: bytes) -> str:
+    import pypdfium2
+
+    try:
+        pages = [page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(data)]
+    except pypdfium2.PdfiumError as error:
+        raise Unreadable(_LOCKED if "password" in str(error) else _DAMAGED) from None
+    if not any(map(str.strip, pages)):
+        raise Unreadable(_BLANK)
+    # U+FFFE stands where a word was hyphenated at the end of a line.
+    texts = (page.replace("\r\n", "\n").replace("\ufffe", "-").strip() for page in pages)
+    return "\n\n".join(
+        f"[Page {number}]\n{text}" if text else f"[Page {number} is blank, or only a picture]"
+        for number, text in enumerate(texts, 1)
+    )
+
+
+def _office(data: bytes) -> str | None:
+    import anydoc
+
+    try:
+        text = anydoc.to_markdown_bytes(data, ocr="reject")  # Its OCR is a hosted service.
+    except anydoc.UnsupportedError:
+        return None
+    except anydoc.ConvertError as error:
+        raise Unreadable(
+            _LOCKED if isinstance(error, anydoc.EncryptedError) else _DAMAGED
+        ) from None
+    if not text.strip():
+        raise Unreadable(_BLANK)
+    return text
+
+
+def _legacy_text(data: bytes) -> str | None:
+    import chardet
+
+    # A log that was cut in the middle of a character is still UTF-8.
+    lenient = data.decode(errors="replace")
+    faults = lenient.count("\ufffd")
+    if "\0" not in lenient and sum(not c.isascii() for c in lenient) > 5 * faults:
+        return lenient
+    encoding = chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
+    text = data.decode(encoding, "replace") if encoding else None
+    return None if text is None or "\0" in text else text
+
+
+def _text(data: bytes) -> str | None:
+    return _pdf(data) if b"%PDF-" in data[:16] else _office(data) or _legacy_text(data)
+
+
+def main(file: str, seconds: str) -> None:
+    signal.alarm(int(seconds))  # It ends even if Hydra is killed.
+    with suppress(ValueError, OSError):  # macOS may refuse.
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+    try:
+        text = _text(Path(file).read_bytes())
+    except Unreadable as problem:
+        print(json.dumps({"problem": str(problem)}), flush=True)
+        return
+    if text and len(text) > _MOST_CHARACTERS:
+        text = f"{text[:_MOST_CHARACTERS]}\n[Cut off after {_MOST_CHARACTERS:,} characters]"
+    print(json.dumps({} if text is None else {"text": text}), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

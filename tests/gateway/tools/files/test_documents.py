@@ -1,0 +1,87 @@
+"""Documents, and text in other encodings than UTF-8, as text."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+
+from tests.support.coding import last_prompt, steps
+from tests.support.platform import Upload
+from tests.support.receiver import Receiver
+
+# Written by python-docx, openpyxl and ReportLab.
+DOCUMENTS = Path(__file__).parents[3] / "fixtures" / "documents"
+
+
+def document(name):
+    return Upload(name, "application/octet-stream", (DOCUMENTS / name).read_bytes())
+
+
+@pytest.fixture
+async def read(tmp_path, telegram):
+    async with Receiver(tmp_path, telegram) as hydra:
+
+        async def read(data):
+            (file,) = (await hydra.files.receive(hydra.turn(hydra.upload("a", "", data)))).files
+            return file
+
+        yield read
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("name;city\r\nMüller;Köln\r\nJosé;€12\r\n", "cp1252"),
+        ("name;city\r\nMüller;Köln\r\n", "utf-16"),
+        ("name;city\r\nMüller;Köln\r\n", "utf-16-le"),
+        ("name;city\r\nMüller;Köln\r\n", "utf-32"),
+        ("имя;город\nИванов;Москва\n", "cp1251"),
+        ("名前,都市\n田中,東京\n", "cp932"),
+    ],
+)
+async def test_text_is_decoded_for_the_model_and_for_the_agent(read, text, encoding):
+    file = await read(text.encode(encoding))
+
+    assert file.text == file.path.read_bytes().decode() == text
+    assert file.original.read_bytes() == text.encode(encoding)
+
+
+async def test_a_log_cut_within_a_character_is_still_utf8(read):
+    assert (await read("größer, schöner, süßer: ü".encode()[:-1])).text.startswith(
+        "größer, schöner"
+    )
+
+
+async def test_an_archive_is_no_text(read):
+    file = await read(gzip.compress(bytes(range(256)) * 9, mtime=0))
+
+    assert (file.text, file.problem) == (None, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("letter.docx", "Müller owes 42 EUR"),
+        ("sheet.xlsx", "| Müller | 42 |"),
+        ("invoice.pdf", "Müller owes 42 EUR\n\n[Page 2 is blank, or only a picture]"),
+    ],
+)
+async def test_a_question_about_a_document_goes_to_chat_with_its_text(bot, model, name, words):
+    model.script = steps("42 EUR.")
+
+    await bot.owner.says(f"what is the total in {name}?", "42 EUR.", uploads=[document(name)])
+
+    assert words in last_prompt(model)
+    assert bot.query("SELECT * FROM sessions") == []
+
+
+@pytest.mark.parametrize(("name", "why"), [("scan.pdf", "as pictures"), ("locked.pdf", "password")])
+async def test_a_document_with_no_readable_text_is_named(bot, model, name, why):
+    assert why in await bot.owner.says("summarise this", name, uploads=[document(name)])
+    assert model.requests == []
+
+
+async def test_an_order_that_comes_with_a_document_still_goes_to_the_agent(bot):
+    log = Upload("ci.log", "text/plain", b"KeyError")
+
+    await bot.owner.says("fix the failing tests", "OpenCode is not installed", uploads=[log])
