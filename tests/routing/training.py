@@ -1,101 +1,107 @@
-"""Fitting the router's weights to labelled messages. The same input always gives the same file.
+"""Fitting the router's weights, and measuring it. See docs/routing.md.
 
-python -m tests.routing.training             rewrites weights.tsv
-python -m tests.routing.training --validate  cross-validates, and writes nothing
+python -m tests.routing.training fit FOLDER      rewrites weights.bin; needs scikit-learn
+python -m tests.routing.training tuning FOLDER   measures on the sources kept for tuning
+python -m tests.routing.training unseen FOLDER   measures on those kept for the published figure
 """
 
 import argparse
 import zlib
+from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable
 from pathlib import Path
 
-from hydra_gateway.core.routing import Route, desktop
+from hydra_gateway.core.routing import route
 from hydra_gateway.core.routing.clauses import read
-from hydra_gateway.core.routing.model import WEIGHTS_FILE, Chances, Weights, chances, features
-from hydra_gateway.core.routing.router import decide
+from hydra_gateway.core.routing.model import (
+    DESKTOP_VERBS,
+    WEIGHT_UNIT,
+    WEIGHTS_FILE,
+    Weights,
+    features,
+)
+from tests.routing import public_text
+from tests.routing.labelled import load
+from tests.routing.public_text import Source
 
-_FOLDS = 5
-_PASSES = 10
-_STEP = 0.1
-_DECAY = 0.1
+_OWN_WEIGHT = 4  # Only our own examples are worded as messages to an assistant in all three kinds.
+_FREEDOM = 0.5
+_SMALLEST = 2
+_VERBS = ("edit_verb", "dev_verb", "ui_verb", *DESKTOP_VERBS)
+_REQUESTS = (
+    *(
+        "Could you {}?",
+        "Can you help me {}?",
+        "Please help me {}.",
+        "I want to {}. Can you do that?",
+    ),
+    *("I would like to {}.", "I need to {}, could you do it for me?", "Please {} for me."),
+    "I am working on something and I'd like you to {}. Thanks!",
+)
 
-Rows = Sequence[Sequence[str]]
 
+def fit(sources: Iterable[Source]) -> Weights:
+    """Three-class logistic regression, on the public text and on first_messages.tsv."""
+    from sklearn.feature_extraction import DictVectorizer
+    from sklearn.linear_model import LogisticRegression
 
-def load(name: str) -> list[list[str]]:
-    """Rows of tab-separated fields, in which \\n stands for a line break."""
-    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
-    return [line.replace("\\n", "\n").split("\t") for line in lines if not line.startswith("#")]
+    rows = [(label, _as_asked(label, text), 1) for _, label, texts in sources for text in texts]
+    rows += [(label, text, _OWN_WEIGHT) for label, text in load("first_messages.tsv")]
+    labels, texts, counts = zip(*rows, strict=True)
+    found = [features(read(text)) for text in texts]
+    seen = Counter(
+        key for each, count in zip(found, counts, strict=True) for key in [*each] * count
+    )
+    columns = DictVectorizer()
+    table = columns.fit_transform({k: v for k, v in each.items() if seen[k] > 2} for each in found)
+    model = LogisticRegression(C=_FREEDOM, fit_intercept=False, max_iter=300)
+    chat, code, computer = model.fit(table, labels, sample_weight=counts).coef_
 
-
-def fit(rows: Rows) -> Weights:
-    """Three-class logistic regression, from rows of route and message."""
-    examples = [(_features(text), label) for label, text in _shuffled(rows)]
-    seen = Counter(feature for found, _ in examples for feature in found)
-    weights = {feature: [0.0, 0.0] for feature, count in seen.items() if count > 1}
-    for done in range(_PASSES):
-        step = _STEP * (1 - done / _PASSES)
-        for found, label in examples:
-            chance = chances(found, weights)
-            code = (label == Route.CODE) - chance.code
-            computer = (label == Route.COMPUTER) - chance.computer
-            for feature in found:
-                if weight := weights.get(feature):
-                    # Chat stays at zero, so its share of the step moves the other two instead.
-                    kept = 1 - step * _DECAY / seen[feature]
-                    weight[0] = weight[0] * kept + step * (2 * code + computer)
-                    weight[1] = weight[1] * kept + step * (2 * computer + code)
+    weights = Weights(array("I"), array("b"), array("b"))
+    for key, *pair in zip(columns.feature_names_, code - chat, computer - chat, strict=True):
+        steps = [max(-127, min(127, round(each / WEIGHT_UNIT))) for each in pair]
+        if max(map(abs, steps)) >= _SMALLEST:
+            for column, value in zip(weights, (key, *steps), strict=True):
+                column.append(value)
     return weights
 
 
-def render(weights: Weights) -> str:
-    return "".join(
-        f"{feature}\t{code:.2f}\t{computer:.2f}\n"
-        for feature, (code, computer) in sorted(weights.items())
-        if max(abs(code), abs(computer)) >= 0.05
-    )
+def _as_asked(label: str, text: str) -> str:
+    """Word some orders as requests. Otherwise politeness would be learnt as chat."""
+    choice = zlib.crc32(text.encode()[::-1]) % (3 * len(_REQUESTS))
+    is_an_order = label != "chat" and text.isascii() and read(text).opens_with(*_VERBS)
+    if not is_an_order or choice >= len(_REQUESTS):
+        return text
+    return _REQUESTS[choice].format(text[0].lower() + text[1:].rstrip("."))
 
 
-def held_out(rows: Rows) -> Iterator[tuple[str, str, Chances]]:
-    """Each row, with its chances under weights that were fitted without it."""
-    mixed = _shuffled(rows)
-    for fold in range(_FOLDS):
-        weights = fit([row for at, row in enumerate(mixed) if at % _FOLDS != fold])
-        for label, text in mixed[fold::_FOLDS]:
-            yield label, text, chances(_features(text), weights)
+def outcomes(label: str, texts: Iterable[str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for verdict in map(route, texts):
+        is_right = verdict.route == label
+        counts["unsure" if verdict.unsure else "right" if is_right else "wrong"] += 1
+        counts["wrongly to the desktop"] += verdict.route == "computer" and not is_right
+    return counts
 
 
-def validate(rows: Rows) -> None:
-    routed: Counter[tuple[str, str]] = Counter()
-    near_misses = []
-    for label, text, chance in held_out(rows):
-        message = read(text)
-        routed[label, decide(message, chance, None, has_image=False).route] += 1
-        if label != Route.COMPUTER:
-            near_misses.append((desktop.chance_needed(message) - chance.computer, text))
-    for (label, chosen), count in sorted(routed.items()):
-        print(f"{label} -> {chosen}: {count}")
-    print("Chat and code closest to the desktop route, by margin:")
-    for margin, text in sorted(near_misses)[:10]:
-        print(f"{margin:.3f} {text!r}")
-
-
-@cache
-def _features(text: str) -> list[str]:
-    return features(read(text))
-
-
-def _shuffled(rows: Rows) -> Rows:
-    return sorted(rows, key=lambda row: (zlib.crc32(row[1].encode()), row[1]))
+def report(sources: Iterable[Source]) -> None:
+    totals: dict[str, Counter[str]] = {}
+    for name, label, texts in sources:
+        counts = outcomes(label, texts)
+        for key in (f"{label}: {name}", label, "total"):
+            totals.setdefault(key, Counter()).update(counts)
+    for key, counts in sorted(totals.items()):
+        print(f"{key:45}", *(f"{count:4} {outcome}" for outcome, count in sorted(counts.items())))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--validate", action="store_true")
-    first_messages = load("first_messages.tsv")
-    if parser.parse_args().validate:
-        validate(first_messages)
+    parser.add_argument("job", choices=("fit", "tuning", "unseen"))
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    clones = public_text.Clones(arguments.folder)
+    if arguments.job == "fit":
+        WEIGHTS_FILE.write_bytes(fit(public_text.training(clones)).packed())
     else:
-        WEIGHTS_FILE.write_text(render(fit(first_messages)), encoding="utf-8")
+        report(getattr(public_text, arguments.job)(clones))

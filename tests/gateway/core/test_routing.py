@@ -8,32 +8,57 @@ from hypothesis import strategies as st
 
 from hydra_gateway.core.routing import Route, route
 from hydra_gateway.core.routing.clauses import read
-from hydra_gateway.core.routing.model import WEIGHTS_FILE
-from hydra_gateway.core.routing.router import decide
+from hydra_gateway.core.routing.model import chances
 from hydra_gateway.core.routing.vocabulary import ENTRIES, Kind
-from tests.routing import training
+from tests.routing.labelled import load
+from tests.routing.training import outcomes
 
-FIRST_MESSAGES = training.load("first_messages.tsv")
-FOLLOW_UPS = training.load("follow_ups.tsv")
-
-
-def test_messages_that_it_was_never_trained_on() -> None:
-    unseen = training.load("held_out.tsv")
-    routed = [(label, route(text).route) for label, text in unseen]
-    assert sum(label == taken for label, taken in routed) >= 0.9 * len(unseen)
-    assert {label for label, taken in routed if taken is Route.COMPUTER} == {Route.COMPUTER}
+FOLLOW_UPS = load("follow_ups.tsv")
 
 
-@pytest.mark.slow
-def test_no_chat_or_coding_request_reaches_the_desktop_when_left_out_of_training() -> None:
-    """If this fails, add examples like the stray one, or raise the router's threshold."""
-    strays = [
-        text
-        for label, text, chance in training.held_out(FIRST_MESSAGES)
-        if label != Route.COMPUTER
-        and decide(read(text), chance, None, has_image=False).route is Route.COMPUTER
-    ]
-    assert strays == []
+@pytest.mark.parametrize("label", ["chat", "code", "computer"])
+def test_messages_that_it_was_never_trained_on(label: str) -> None:
+    texts = [text for route, text in load("held_out.tsv") if route == label]
+    counts = outcomes(label, texts)
+    assert counts["right"] >= 0.7 * len(texts)
+    assert counts["wrong"] <= 0.04 * len(texts)
+    assert not counts["wrongly to the desktop"]
+
+
+@pytest.mark.parametrize(
+    ("label", "text"),
+    [
+        ("chat", "Which methods do historians use to date a text?"),
+        ("chat", "Provide insights into the correlation between interest rates and house prices."),
+        ("chat", "Опишите пять принципов хорошей аргументации."),
+        ("computer", "Set the Dock to hide automatically."),
+        ("computer", "Please change the first paragraph to double spacing."),
+        ("computer", "I need my slides to be portrait, could you change that?"),
+        ("computer", "将 Safari 的主页设置为 example.com。"),
+        ("code", "Switch to a dropdown that lets users choose the mode"),
+        ("code", "add low power mode switch"),
+    ],
+)
+def test_it_is_right_or_says_that_it_is_unsure(label: str, text: str) -> None:
+    verdict = route(text)
+    assert verdict.route == label or verdict.unsure
+
+
+@pytest.mark.parametrize("previous", [None, Route.CODE, Route.COMPUTER])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "remind me after lunch to fix the failing test in cart.py",
+        "remember that this repo uses pnpm",
+        "erinnere mich morgen daran, PR #12 zu mergen",
+        "recuérdame mañana hacer el deploy",
+        "напомни в 9 запустить тесты",
+        "明天九点提醒我修复登录的bug",
+        "pnpmを使っていることを覚えておいて",
+    ],
+)
+def test_a_reminder_or_a_note_reaches_the_model_with_the_tools(text: str, previous: Route) -> None:
+    assert route(text, previous).route is Route.CHAT
 
 
 @pytest.mark.parametrize(
@@ -130,6 +155,7 @@ def test_any_message_gets_a_coherent_verdict(
 ) -> None:
     verdict = route(text, previous, has_image=has_image)
     assert verdict.reason
+    assert ("unsure" in verdict.reason) == verdict.unsure
     assert verdict.route is Route.CHAT or not verdict.unsure
     assert verdict.route is not (Route.CHAT if has_image else Route.VISION)
 
@@ -138,7 +164,9 @@ def test_the_word_lists_are_the_declared_kinds() -> None:
     assert {kind for kinds in ENTRIES.values() for kind in kinds} == set(get_args(Kind))
 
 
-@pytest.mark.slow
-def test_the_shipped_weights_come_from_the_examples() -> None:
-    """If this fails, retrain as docs/routing.md describes."""
-    assert training.render(training.fit(FIRST_MESSAGES)) == WEIGHTS_FILE.read_text(encoding="utf-8")
+def test_the_shipped_weights_fit_the_examples() -> None:
+    """If this fails, the features or the examples have changed: refit as docs/routing.md says."""
+    rows = load("first_messages.tsv")
+    likeliest = [max((odds := chances(read(text))._asdict()), key=odds.get) for _, text in rows]
+    right = sum(label == found for (label, _), found in zip(rows, likeliest, strict=True))
+    assert right >= 0.985 * len(rows)

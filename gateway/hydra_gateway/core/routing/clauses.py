@@ -14,8 +14,8 @@ _HEAD_WORDS, _TAIL_WORDS = 36, 14
 
 _ACCENTS_AND_APOSTROPHES = re.compile("[\u0300-\u036f'‘’`]")
 # Chinese and Japanese have no spaces, so each character is a word and entries are phrases.
-_TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[,;:.!?](?!\S)|\n")
-_BREAKS = frozenset(",;:.!?\n")
+_TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[,;:.!?](?!\S)|[\n，。！？]")
+_BREAKS = frozenset(",;:.!?\n，。！？")
 _QUOTATION = re.compile(r'["“][^"“”\n]{1,80}["”]')
 _URL = re.compile(r"https?://\S+|(?<!\S)[\w.-]{1,40}\.(?:com|org|net|io|dev)\b\S*")
 _FILE = re.compile(
@@ -45,6 +45,7 @@ class ParsedMessage(NamedTuple):
     has_identifier: bool
     has_ticket: bool
     has_trace: bool
+    has_question_mark: bool
 
     @property
     def names_project(self) -> bool:
@@ -96,6 +97,7 @@ def read(text: str) -> ParsedMessage:
         or any(name.lower() not in ENTRIES for name in _CLASS_NAME.findall(text)),
         has_ticket=bool(_TICKET.search(lowered)),
         has_trace=bool(_TRACE.search(text)),
+        has_question_mark=any(mark in text for mark in "?？؟"),
     )
 
 

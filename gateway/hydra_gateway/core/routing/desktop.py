@@ -10,10 +10,10 @@ from hydra_gateway.core.routing.model import (
     foreign_words,
 )
 
-# No chat or coding message passes these in cross-validation, which tests/routing/training.py runs.
+# No chat or coding message of the tuning sources in tests/routing/public_text.py passes these.
 _THRESHOLD_FOR_PLAIN_ORDERS = 0.82
-_THRESHOLD = 0.93
-_THRESHOLD_FOR_LOOSE_WORDING = 0.96
+_THRESHOLD = 0.97
+_THRESHOLD_FOR_LOOSE_WORDING = 0.99
 
 _VERBS = (*DESKTOP_VERBS, "ui_verb")
 _VAGUE_VERBS = frozenset({"tell", "make", "write", "describe", "show", "get", "find", "put"})
@@ -44,7 +44,7 @@ def _is_about_code(message: ParsedMessage) -> bool:
         return not message.has("app", "machine")
     # "Check the layout in Firefox" names an app only as the place to try the work.
     edits = message.opens_with("edit_verb") and not message.opens_with(*DESKTOP_VERBS)
-    if edits and _names_software(message):
+    if edits and (_names_software(message) or not message.has("personal", "app", "machine")):
         return True
     # "Pause the music when a call starts" is a rule to build, not something to do now.
     if message.has("condition") and not message.has("machine", "personal", "on_show", "reference"):

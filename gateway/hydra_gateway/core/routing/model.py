@@ -1,11 +1,16 @@
 """A linear model of which route a message wants. tests/routing/training.py fits it."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import struct
+import sys
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 from hydra_gateway.core.routing.clauses import ParsedMessage, is_a
 from hydra_gateway.core.routing.vocabulary import Kind, Term
@@ -28,15 +33,21 @@ _DESKTOP_TALK: tuple[Kind, ...] = (
 )
 # Words of these kinds stand for their kind, so what is learnt of one holds for the rest.
 _GENERALISED_KINDS: tuple[Kind, ...] = (*DESKTOP_THINGS, *_TOPICS, *DESKTOP_VERBS, "edit_verb")
-WEIGHTS_FILE = Path(__file__).with_name("weights.tsv")
+WEIGHTS_FILE = Path(__file__).with_name("weights.bin")
+WEIGHT_UNIT = 1 / 32
+_USUAL_WORDING = 30
 
-Weights = Mapping[str, Sequence[float]]
-"""For each feature, what it adds to code and to computer. Chat is the zero they are set against."""
 
+def features(message: ParsedMessage) -> dict[int, float]:
+    """The hash and the value of each feature.
 
-def features(message: ParsedMessage) -> list[str]:
-    """The message's features, sorted and distinct so that sums come out the same on every run."""
-    return sorted({"bias", *_cues(message), *_shape(message), *_wording(message)})
+    Wording counts for less the more there is of it, so that length alone makes nothing sure.
+    """
+    wording = set(_wording(message))
+    share = min(1, math.sqrt(_USUAL_WORDING / (len(wording) or 1)))
+    values = dict.fromkeys(wording, share)
+    values |= dict.fromkeys(("bias", *_cues(message), *_shape(message)), 1)
+    return {crc32(name.encode(errors="replace")): value for name, value in values.items()}
 
 
 def foreign_words(message: ParsedMessage) -> int:
@@ -63,6 +74,8 @@ def _cues(message: ParsedMessage) -> Iterator[str]:
         yield "names:trace"
     if message.has_identifier:
         yield "names:identifier"
+    if message.has_question_mark:
+        yield from ("asks", f"asks+about:{subject}")
 
 
 def _shape(message: ParsedMessage) -> Iterator[str]:
@@ -92,6 +105,11 @@ def _wording(message: ParsedMessage) -> Iterator[str]:
     yield from (f"word:{term.text}" for term in message.terms)
     # A word's first letters survive most endings and typos, and often a change of language.
     yield from (f"stem:{term.text[:4]}" for term in message.terms if len(term.text) > 3)
+    for word in (term.text for term in message.terms if not term.kinds):
+        if len(word) > 6:
+            yield from (f"stem:{word[:6]}", f"end:{word[-3:]}")
+        if len(word) > 1 and not word.isascii():
+            yield from (f"start:{word[:2]}", f"end:{word[-2:]}")
     yield from (f"pair:{a}+{b}" for a, b in pairwise(map(_generalised, message.terms)))
     yield from (f"pair:{a.text}+{b.text}" for a, b in pairwise(message.terms))
 
@@ -118,19 +136,37 @@ class Chances(NamedTuple):
     chat: float
 
 
-def chances(features: Iterable[str], weights: Weights) -> Chances:
-    code = computer = 0.0
-    for feature in features:
-        if weight := weights.get(feature):
-            code += weight[0]
-            computer += weight[1]
-    top = max(code, computer, 0.0)
-    code, computer, chat = math.exp(code - top), math.exp(computer - top), math.exp(-top)
-    total = code + computer + chat
-    return Chances(code / total, computer / total, chat / total)
+class Weights(NamedTuple):
+    """Sorted hashes of features, and what each adds to code and to computer. Chat is the zero."""
+
+    hashes: "array[int]"
+    code: "array[int]"
+    computer: "array[int]"
+
+    def packed(self) -> bytes:
+        hashes = struct.pack(f"<{len(self.hashes)}I", *self.hashes)
+        return hashes + self.code.tobytes() + self.computer.tobytes()
 
 
 @cache
 def shipped_weights() -> Weights:
-    rows = map(str.split, WEIGHTS_FILE.read_text(encoding="utf-8").splitlines())
-    return {feature: (float(code), float(computer)) for feature, code, computer in rows}
+    data = WEIGHTS_FILE.read_bytes()
+    count = len(data) // 6
+    hashes = array("I", data[: 4 * count])
+    if sys.byteorder == "big":
+        hashes.byteswap()
+    return Weights(hashes, array("b", data[4 * count : 5 * count]), array("b", data[5 * count :]))
+
+
+def chances(message: ParsedMessage) -> Chances:
+    hashes, for_code, for_computer = shipped_weights()
+    code = computer = 0.0
+    for feature, value in sorted(features(message).items()):
+        at = bisect_left(hashes, feature)
+        if at < len(hashes) and hashes[at] == feature:
+            code += for_code[at] * value * WEIGHT_UNIT
+            computer += for_computer[at] * value * WEIGHT_UNIT
+    top = max(code, computer, 0.0)
+    code, computer, chat = math.exp(code - top), math.exp(computer - top), math.exp(-top)
+    total = code + computer + chat
+    return Chances(code / total, computer / total, chat / total)

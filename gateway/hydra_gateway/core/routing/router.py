@@ -2,23 +2,29 @@
 
 import math
 import re
+from itertools import pairwise
 
 from hydra_gateway.core.routing import desktop, reminders, small_talk
-from hydra_gateway.core.routing.clauses import ParsedMessage, read
+from hydra_gateway.core.routing.clauses import ParsedMessage, is_a, read
 from hydra_gateway.core.routing.model import (
+    DESKTOP_THINGS,
     DESKTOP_VERBS,
     Chances,
     chances,
-    features,
-    shipped_weights,
 )
 from hydra_gateway.core.routing.verdict import Route, Verdict
 
-_LIKELY_CODE = 0.45
-_CLEARLY_CODE = 0.82
+# Chosen on the tuning sources of tests/routing/public_text.py. Below them, the chat model decides.
+_CODE_IN_THE_PROJECT = 0.5
+_CODE_WITH_SIGNS = 0.8
+_CODE_WITHOUT_SIGNS = 0.93
+_CODE_ABOUT_A_DESKTOP = 0.998
 _CERTAINLY_CODE = 0.98
 _LIKELY_CHAT = 0.75
-_CLEARLY_CHAT = 0.95
+_CLEARLY_CHAT = 0.9
+_ANOTHER_TOPIC = 0.98
+
+_MAKES_WORDS = frozenset(("write", "explain", "describe", "tell", "list", "give", "answer"))
 
 _PULL_REQUEST = re.compile(
     r"pr(?<![a-z0-9]pr)\s?#\d|pull[ -]request\s{0,3}#?\d|github\.com/[\w.-]+/[\w.-]+/pull/\d"
@@ -30,12 +36,13 @@ def route(text: str, previous: Route | None = None, *, has_image: bool = False) 
     is_note = reminders.asks_for_a_note(text, while_coding=previous is Route.CODE)
     if is_note or reminders.asks_for_a_reminder(text):
         # Unsure, since "remember the window's size" is work.
-        seen_by = Route.VISION if has_image else Route.CHAT
-        return Verdict(seen_by, "may ask for a reminder or a note", unsure=not has_image)
+        if has_image:
+            return Verdict(Route.VISION, "has an image")
+        return Verdict(Route.CHAT, "unsure: may ask for a reminder or a note", unsure=True)
     if _PULL_REQUEST.search(text.lower()):
         return Verdict(Route.CODE, "names a pull request")
     message = read(text)
-    return decide(message, chances(features(message), shipped_weights()), previous, has_image)
+    return decide(message, chances(message), previous, has_image)
 
 
 def decide(
@@ -53,11 +60,18 @@ def decide(
         return Verdict(Route.VISION, "has an image")
     if small_talk.is_small_talk(message):
         return Verdict(Route.CHAT, "is small talk")
-    if previous is Route.CODE and not small_talk.changes_topic(message):
+    follows_code = previous is Route.CODE and not small_talk.changes_topic(message)
+    if follows_code and not _stands_apart(message, chance):
         return Verdict(Route.CODE, "follows a coding turn")
-    if _could_be_work(message, chance, previous):
-        return Verdict(Route.CHAT, "could be a question or a task", unsure=True)
+    if follows_code or _could_be_work(message, chance, previous):
+        return Verdict(Route.CHAT, "unsure: could be a question or a task", unsure=True)
     return Verdict(Route.CHAT, "reads as conversation")
+
+
+def _stands_apart(message: ParsedMessage, chance: Chances) -> bool:
+    """Whether, after a coding turn, it is a whole request that reads as something else."""
+    is_whole = len(message.terms) > 5 and not message.has("reference", "progress", "team")
+    return is_whole and max(chance.chat, chance.computer) > _ANOTHER_TOPIC
 
 
 def _may_act(message: ParsedMessage, previous: Route | None, has_image: bool) -> bool:
@@ -73,10 +87,21 @@ def _may_act(message: ParsedMessage, previous: Route | None, has_image: bool) ->
 def _code_chance_needed(message: ParsedMessage, previous: Route | None, has_image: bool) -> float:
     if _reworks_an_answer(message, previous):
         return math.inf
-    if has_image:
-        # "What does this error mean?" is about the picture.
-        return _CLEARLY_CODE if message.orders("edit_verb", "dev_verb") else _CERTAINLY_CODE
-    return _CLEARLY_CODE if previous in (Route.CHAT, Route.VISION) else _LIKELY_CODE
+    if has_image and not message.orders("edit_verb", "dev_verb"):
+        return _CERTAINLY_CODE  # "What does this error mean?" is about the picture.
+    if message.names_project and not message.has("app", "machine", "snippet"):
+        return _CODE_IN_THE_PROJECT
+    if message.names_project or message.has("team") or message.orders("dev_verb"):
+        return _CODE_WITH_SIGNS
+    # "Hide the sidebar" and "disable autocorrect" are work in one place, and a setting in another.
+    is_a_setting = message.opens_with(*DESKTOP_VERBS) or message.has("app", "machine")
+    if message.has("app") and message.opens_with("ui_verb", *DESKTOP_VERBS):
+        return _CODE_ABOUT_A_DESKTOP
+    if message.has("technical", "technology", "symptom") or message.has_identifier:
+        return _CERTAINLY_CODE if is_a_setting else _CODE_WITH_SIGNS
+    if is_a_setting or message.has(*DESKTOP_THINGS):
+        return _CODE_ABOUT_A_DESKTOP
+    return _CODE_WITHOUT_SIGNS
 
 
 def _reworks_an_answer(message: ParsedMessage, previous: Route | None) -> bool:
@@ -103,20 +128,36 @@ def _reason_for_code(message: ParsedMessage) -> str:
     return next((reason for present, reason in signs if present), "is about the code")
 
 
+def _orders_an_action(message: ParsedMessage) -> bool:
+    """Whether it asks for something that words alone may not do: "…, could you change that?"."""
+    joined = (b for a, b in pairwise(message.terms) if a.text in ("and", "then", "help_me"))
+    return any(
+        is_a(verb, "edit_verb", "dev_verb", "ui_verb", *DESKTOP_VERBS)
+        and not is_a(verb, "talk_verb", "general")
+        and verb.text not in _MAKES_WORDS
+        for verb in (*(clause[0] for clause in message.clauses), *joined)
+    )
+
+
 def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | None) -> bool:
     if message.names_project or message.has("machine") or chance.chat < _LIKELY_CHAT:
         return True
     if previous is Route.CODE and not message.opens_with("talk_verb", "question", "general"):
         return True
-    if message.has("general", "everyday", "snippet"):
+    if message.has("snippet") and message.orders("edit_verb"):
+        return True  # "Write a function that…" may be meant for the project.
+    if message.has("app", "screenshot"):
+        return not message.has("general")
+    if message.has("general"):
         return False
-    if message.has("app", "screenshot", "surface", "control", "device"):
+    if _orders_an_action(message) or message.has("team"):
         return True
+    if message.has("everyday"):
+        return False
     if message.orders("assent", *DESKTOP_VERBS) or (previous and message.has("assent")):
         return True
     if previous in (Route.CODE, Route.COMPUTER) and not message.opens_with("talk_verb"):
         return True
-    if not small_talk.is_plain_chat(message):
-        # The model means little here: it may be in a language that the lists do not cover.
-        return True
-    return message.has("technical", "software") and chance.chat < _CLEARLY_CHAT
+    if message.has(*DESKTOP_THINGS, "technical"):
+        return chance.chat < _ANOTHER_TOPIC
+    return chance.chat < _CLEARLY_CHAT

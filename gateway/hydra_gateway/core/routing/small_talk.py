@@ -20,13 +20,6 @@ def is_only_social(message: ParsedMessage) -> bool:
     return message.has("social") and not message.clauses
 
 
-def is_plain_chat(message: ParsedMessage) -> bool:
-    """Whether anything marks it as chat, beyond the lack of other cues."""
-    return message.has("general", "everyday", "snippet", "social") or message.opens_with(
-        "talk_verb", "question"
-    )
-
-
 def changes_topic(message: ParsedMessage) -> bool:
     """Whether the message is unrelated to the work in hand."""
     if message.has("team", "repository", "dev_verb") or message.has_file or message.has_identifier:

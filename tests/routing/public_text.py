@@ -1,0 +1,253 @@
+"""Public text that people wrote, labelled by where it comes from. docs/routing.md has the credits.
+
+None of it is kept here. It is read from a folder of clones, each named `owner+name`.
+"""
+
+import csv
+import html
+import io
+import json
+import re
+import subprocess
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+_ORDERS = (
+    "add|adjust|change|choose|click|close|connect|copy|create|delete|disable|display|drag|empty"
+    "|enable|enter|hide|insert|lock|make|move|open|press|remove|rename|save|search|select|set|show"
+    "|sort|start|switch|toggle|turn|type"
+)
+_IS_AN_ORDER = re.compile(rf"(?:{_ORDERS}) \S+ \S+", re.IGNORECASE)
+_NOT_A_REQUEST = re.compile(
+    r"merge|revert|bump|release|version|translat|crowdin|^update \S+$|\d+\.\d+\.\d+", re.IGNORECASE
+)
+_COMMIT_MARKS = re.compile(r"^\W*[\w./-]+(?:\(.*?\))?!?\s?[:：]\s*|^\[.*?\]\s*|\(?#\d+\)?")
+_A_REPLY = re.compile(
+    r"(?:sure|yes|no|as an|i am|i'm|i apol|the|there|here|it|you're|thank)\b", re.I
+)
+
+
+class Source(NamedTuple):
+    name: str
+    label: str
+    texts: list[str]
+
+
+class Clones:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def git(self, repository: str, *arguments: str) -> bytes:
+        clone = self.folder / repository.replace("/", "+")
+        return subprocess.check_output(["git", "-C", clone, *arguments])
+
+    def text(self, repository: str, path: str) -> str:
+        return self.git(repository, "show", f"HEAD:{path}").decode(errors="replace")
+
+    def paths(self, repository: str, pattern: str) -> list[str]:
+        listed = self.git(repository, "ls-tree", "-r", "--name-only", "HEAD").decode()
+        return [path for path in listed.splitlines() if re.fullmatch(pattern, path)]
+
+    def field(self, repository: str, path: str, name: str) -> list[str]:
+        lines = self.text(repository, path).split("\n")
+        return [json.loads(line)[name] for line in lines if line]
+
+    def table(self, repository: str, path: str) -> list[dict[str, str]]:
+        csv.field_size_limit(10**8)
+        return list(csv.DictReader(io.StringIO(self.text(repository, path))))
+
+    def commits(self, repository: str) -> Iterator[str]:
+        log = self.git(repository, "log", "--no-merges", "--format=%s%n%b%x00")
+        for message in log.decode(errors="replace").split("\0"):
+            subject, _, body = message.strip().partition("\n")
+            subject = _COMMIT_MARKS.sub("", subject).strip()
+            if len(subject.encode()) > 24 and not _NOT_A_REQUEST.search(subject):
+                is_prose = not re.search(r"-by:|^\*|#\d", body, re.MULTILINE)
+                yield f"{subject}\n{body}".strip() if is_prose else subject
+
+    def help_steps(self, repository: str, path: str) -> Iterator[tuple[str, str]]:
+        """The orders in a translated manual, each in English and in translation."""
+        entries = re.sub(r'"\n"', "", self.text(repository, path))
+        for pair in re.findall(r'^msgid "(.+)"\nmsgstr "(.+)"$', entries, re.MULTILINE):
+            english, translated = map(_plain, pair)
+            if _IS_AN_ORDER.match(english) and len(english) < 250:
+                yield english, translated
+
+
+def training(clones: Clones) -> Iterator[Source]:
+    dolly = "dolly_decode_bak/google_flan-t5-small_decode_output.jsonl"
+    yield _some(
+        "Dolly", "chat", clones.field("nayohan/dolly-15k-analysis", dolly, "instruction"), 5000
+    )
+    yield _some("OpenAssistant", "chat", _open_assistant(clones), 7000)
+    for repository, path in (
+        ("yizhongw/self-instruct", "data/seed_tasks.jsonl"),
+        ("IlyaGusev/rulm", "self_instruct/data/ru_alpaca_seed_tasks.jsonl"),
+    ):
+        yield _some(repository, "chat", clones.field(repository, path, "instruction"), 200)
+    yield from _small_talk(clones)
+
+    for repository, most in {
+        **dict.fromkeys(("excalidraw/excalidraw", "caddyserver/caddy", "networkx/networkx"), 1500),
+        **dict.fromkeys(("pallets/click", "LAION-AI/Open-Assistant"), 900),
+        **dict.fromkeys(("BrasilAPI/BrasilAPI", "argob/poncho", "yakamara/yform"), 400),
+        **dict.fromkeys(("dromara/Sa-Token", "sakura-editor/sakura", "EvilBeaver/OneScript"), 500),
+        **dict.fromkeys(("betagouv/mon-entreprise", "woowacourse-teams/2023-hang-log"), 400),
+    }.items():
+        yield _some(repository, "code", clones.commits(repository), most)
+    for path, most in (("hadoop/hadoop_bugs.csv", 2000), ("seamonkey/SeaMonkey_bugs.csv", 500)):
+        reports = clones.table("av9ash/gitbugs", path)
+        yield _some(path, "code", _reports(reports, "Summary", "Description"), most)
+
+    gnome, english = "GNOME/gnome-user-docs", set()
+    for path in clones.paths(gnome, r"gnome-help/.*\.po"):
+        pairs = list(clones.help_steps(gnome, path))
+        english |= {each for each, _ in pairs}
+        yield _some(path, "computer", (each for _, each in pairs), 150)
+    yield _some("GNOME Help", "computer", english, 1000)
+    yield from _office_steps(clones.folder / "libreoffice-help")
+    defaults = "yannbertrand/macos-defaults"
+    pages = (clones.text(defaults, path) for path in clones.paths(defaults, r"docs/\w.*/.*\.md"))
+    described = (line for page in pages for line in re.findall(r"^description: (.+)", page, re.M))
+    yield _some(defaults, "computer", described, 200)
+
+
+def tuning(clones: Clones) -> Iterator[Source]:
+    """Sources that the weights never see. The router's thresholds were chosen on them."""
+    yield _some("XQuAD: de zh tr hi", "chat", _xquad(clones, ("de", "zh", "tr", "hi")), 120)
+    yield _some("OpenAssistant validation", "chat", _first_prompts(clones), 180)
+    for repository in ("httpie/cli", "rxhanson/Rectangle", "VOICEVOX/voicevox_engine"):
+        yield _some(repository, "code", clones.commits(repository), 90)
+    yield _some("Mesos issues", "code", _jira(clones, "mesos"), 130)
+    script = clones.text("mathiasbynens/dotfiles", ".macos")
+    settings = filter(_IS_AN_ORDER.match, re.findall(r"^# (.+)", script, re.MULTILINE))
+    yield _some("macOS settings", "computer", settings, 200)
+
+
+def unseen(clones: Clones) -> Iterator[Source]:
+    """Sources for the published figure only. Nothing is trained or tuned on them."""
+    rated = clones.text("google-research-datasets/query-wellformedness", "test.tsv").splitlines()
+    questions = (row.split("\t")[0] for row in rated if row.endswith("1.0"))
+    yield _some("WikiAnswers questions", "chat", questions, 100)
+    yield _some(
+        "XQuAD: ar es ru vi el", "chat", _xquad(clones, ("ar", "es", "ru", "vi", "el")), 100
+    )
+    roles = clones.git("f/awesome-chatgpt-prompts", "show", "3675f474:prompts.csv").decode()
+    prompts = (row["prompt"] for row in csv.DictReader(io.StringIO(roles)))
+    yield _some("Awesome ChatGPT Prompts", "chat", prompts, 100)
+    for repository in (
+        "miniflux/v2",
+        "python-attrs/attrs",
+        "NeoRazorX/facturascripts",
+        "xuxueli/xxl-job",
+    ):
+        yield _some(repository, "code", clones.commits(repository), 45)
+    for project in ("springxd", "moodle"):
+        yield _some(f"{project} issues", "code", _jira(clones, project), 60)
+    mate = "mate-desktop/mate-user-guide"
+    manuals = [f"mate-user-guide/{each}/{each}.po" for each in ("es", "fr", "ja", "ru", "it")]
+    pairs = [pair for path in manuals for pair in clones.help_steps(mate, path)]
+    yield _some("MATE guide", "computer", (each for each, _ in pairs), 100)
+    yield _some("MATE guide: es fr ja ru it", "computer", (each for _, each in pairs), 100)
+    pattern = r"@raycast.description (.+)"
+    lines = clones.git(
+        "raycast/script-commands",
+        "grep",
+        "-hE",
+        pattern,
+        "HEAD",
+        "--",
+        "commands/system",
+        "commands/apps",
+        "commands/media",
+    )
+    orders = filter(_IS_AN_ORDER.match, re.findall(pattern, lines.decode()))
+    yield _some("Raycast commands", "computer", orders, 100)
+
+
+def _some(name: str, label: str, texts: Iterable[str], most: int) -> Source:
+    """A sample that is the same on every run."""
+    distinct = {text.strip() for text in texts} - {""}
+    return Source(name, label, sorted(distinct, key=lambda t: (zlib.crc32(t.encode()), t))[:most])
+
+
+def _plain(markup: str) -> str:
+    return " ".join(html.unescape(re.sub(r"<[^>]*>|\\", "", markup)).split())
+
+
+def _open_assistant(clones: Clones) -> Iterator[str]:
+    """The prompts among the English messages. This copy has no roles, so they are told by shape."""
+    for path in clones.paths("TurkuNLP/oasst-fi", r"doc-in/en-train.*"):
+        archive = zipfile.ZipFile(
+            io.BytesIO(clones.git("TurkuNLP/oasst-fi", "show", f"HEAD:{path}"))
+        )
+        messages = re.split(
+            r"Document \d+",
+            _plain(archive.read("word/document.xml").decode().replace("<w:br/>", " ")),
+        )
+        for message, following in pairwise(each.strip() for each in messages):
+            is_answered = len(following) > max(500, 2 * len(message))
+            if is_answered and len(message) < 700 and not _A_REPLY.match(message):
+                yield message
+
+
+def _first_prompts(clones: Clones) -> Iterator[str]:
+    lines = clones.text("TurkuNLP/oasst-fi", "original-data/en-validation.jsonl").split("\n")
+    return (row["text"] for row in map(json.loads, filter(None, lines)) if not row["parent_id"])
+
+
+def _small_talk(clones: Clones) -> Iterator[Source]:
+    corpus, openings = "gunthercox/chatterbot-corpus", defaultdict(list)
+    for path in clones.paths(corpus, r"chatterbot_corpus/data/.*(?<!coding)(?<!support)\.yml"):
+        with suppress(yaml.YAMLError):
+            talks = yaml.load(clones.text(corpus, path), yaml.CSafeLoader)["conversations"]
+            openings[path.split("/")[2]] += (
+                str(talk[0]) for talk in talks or () if isinstance(talk, list)
+            )
+    return (_some(f"ChatterBot: {name}", "chat", texts, 400) for name, texts in openings.items())
+
+
+def _xquad(clones: Clones, languages: Iterable[str]) -> Iterator[str]:
+    for language in languages:
+        for article in json.loads(clones.text("google-deepmind/xquad", f"xquad.{language}.json"))[
+            "data"
+        ]:
+            yield from (qa["question"] for each in article["paragraphs"] for qa in each["qas"])
+
+
+def _reports(rows: list[dict[str, str]], title: str, body: str) -> Iterator[str]:
+    """Every other report is only its title."""
+    for number, row in enumerate(rows):
+        details = row[body] if number % 2 and row[body] != "NULL" else ""
+        yield f"{row[title]}\n{details}"
+
+
+def _jira(clones: Clones, project: str) -> Iterator[str]:
+    rows = clones.table("morakotch/datasets", f"storypoint/IEEE TSE2018/dataset/{project}.csv")
+    return _reports(rows, "title", "description")
+
+
+def _office_steps(folder: Path) -> Iterator[Source]:
+    """Steps from LibreOffice's guides. A paragraph has the same id in every language."""
+
+    def paragraphs(language: str) -> dict[tuple[str, str], str]:
+        return {
+            (page.name, name): _plain(text)
+            for page in sorted((folder / language).glob("text/*/guide/*.html"))
+            for name, text in re.findall(r'<p id="(par_id\w+)"[^>]*>(.*?)</p>', page.read_text())
+        }
+
+    english = paragraphs("en-US")
+    steps = [key for key, text in english.items() if _IS_AN_ORDER.match(text) and len(text) < 300]
+    for language in ("en-US", "de", "es", "fr", "ja", "ru", "zh-CN"):
+        texts = paragraphs(language)
+        most = 1500 if language == "en-US" else 200
+        yield _some(f"LibreOffice: {language}", "computer", (texts.get(k, "") for k in steps), most)
