@@ -51,6 +51,8 @@ class Timing:
     analysis_idle: float = 5 * MINUTE
     analysis_for_card: float = 5
     """How long a result card waits for the sentinel and the guard."""
+    diff_colours: float = 20
+    """How long /diff waits for its page with syntax colours, before it sends one without."""
     telemetry_retry: float = 5 * MINUTE
     ci_poll: float = 5
     quota_wait: float = 30 * MINUTE

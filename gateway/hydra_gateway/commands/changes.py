@@ -7,7 +7,6 @@ from pathlib import Path
 from hydra_channels.escapes import block, code, escape
 from hydra_channels.protocol import File
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.redaction import Redactor, masked_notice
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -17,74 +16,11 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.permission_request import inside
-from hydra_gateway.features.coding.result_cards import publish_button
 from hydra_gateway.features.coding.second_opinion import SecondOpinion
 from hydra_gateway.features.coding.secret_files import holds_secrets
-from hydra_gateway.features.coding.session_change import SessionChange
 from hydra_gateway.features.coding.workplaces import Workplaces
-from hydra_gateway.tools.workspace import diffs
-from hydra_gateway.tools.workspace.merges import named
 
 _PICTURES = (".png", ".jpg", ".jpeg")
-_PICTURED_BYTES = 100_000
-
-
-@command(
-    "diff",
-    summary="Show everything this session has changed",
-    role=Role.MEMBER,
-    everyday=True,
-    as_task=AsTask.ALWAYS,
-)
-async def diff(
-    request: Request, progress: Progress, workplaces: Workplaces, redactor: Redactor, outbox: Outbox
-) -> Reply | str:
-    """Committed or not, new files too: a summary, a picture, and the patch as a file."""
-    numbers = request.numbers(2)
-    place = workplaces.current(
-        request.conversation, request.role, *numbers[:1], replied=request.chosen_session
-    )
-    worktree, most = place.in_git(), outbox.limits(request.address).upload_bytes
-    git, change, notes = worktree.checkout(), await asyncio.to_thread(place.change), ""
-    card = place.shown.on_card(numbers[1]) if numbers[1:] else None
-    if card and card[1] != change.now.tree:  # A button shows what its own card described.
-        notes = f"\nThat is as of that card. /diff shows it as it is now: {change.totals}."
-        then = await asyncio.to_thread(diffs.changes, git, *card)
-        change = SessionChange(card[0], change.now._replace(tree=card[1]), then)
-    if not change.files:
-        return f"{place.label}: no changes.{notes}"
-
-    def gather() -> tuple[list[File], list[str], str]:
-        from hydra_gateway.tools.workspace.diff_picture import draw_patch
-
-        whole, left_out = diffs.patch(git, change.base, change.now.tree, 4 * most)
-        if not (patch := redactor.clean_bytes(whole)):
-            return [], left_out, ""
-        picture = draw_patch(patch[:_PICTURED_BYTES].decode(errors="replace"))
-        name = worktree.branch.replace("/", "-")
-        masked = masked_notice(f"{name}.patch") if patch != whole else ""
-        pieces = _in_pieces(f"{name}.patch", patch, most)
-        return [File(f"{name}.png", picture, True), *pieces], left_out, masked
-
-    files, left_out, masked = await asyncio.to_thread(gather)
-    if not notes:
-        place.shown.add(change)
-    if left_out:
-        notes += f"\nToo large to send, and left out of the patch: {named(left_out)}."
-    buttons = [publish_button(place, change.now)]
-    if request.role is Role.OWNER:
-        buttons.append(place.button("Merge", "merge", change.now))
-    for file in files:
-        progress.tell(Reply(file=file))
-    return Reply(f"{place.label}: {change.summary}{notes}", tuple(buttons), masked)
-
-
-def _in_pieces(name: str, data: bytes, most: int) -> list[File]:
-    if len(data) <= most:
-        return [File(name, data)]
-    return [
-        File(f"{name}.{at // most + 1}", data[at : at + most]) for at in range(0, len(data), most)
-    ]
 
 
 @command(

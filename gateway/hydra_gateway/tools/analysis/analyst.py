@@ -46,3 +46,9 @@ class Analyst:
         `name` becomes the findings' path, and its ending says which language this is.
         """
         return cast(GuardReport, await self.workers.do("guard_text", text, name))
+
+    async def diff_page(
+        self, folder: Path, title: str, notes: Sequence[str], patch: bytes
+    ) -> bytes:
+        """A redacted patch of the folder's repository as an HTML page, with syntax colours."""
+        return cast(bytes, await self.workers.do("diff_page", folder, title, notes, patch))

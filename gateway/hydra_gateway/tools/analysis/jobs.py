@@ -16,6 +16,7 @@ from hydra_gateway.tools.analysis.cache import FactCache
 from hydra_gateway.tools.analysis.graph import Graphs
 from hydra_gateway.tools.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport
 from hydra_gateway.tools.analysis.sources import Files, Repository
+from hydra_gateway.tools.workspace.git import Git
 
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
@@ -42,6 +43,19 @@ class Jobs:
 
     def guard_text(self, text: str, name: str) -> GuardReport:
         return guard.in_text(text, name)
+
+    def diff_page(self, folder: Path, title: str, notes: Sequence[str], patch: bytes) -> bytes:
+        from hydra_gateway.tools.workspace.diff_page import diff_page
+
+        git = Git(folder, os.environ)
+
+        def read(blob: str, most: int) -> str | None:
+            size = git.maybe("cat-file", "-s", blob)
+            if not size or int(size) > most:
+                return None
+            return git.attempt("cat-file", "blob", blob).stdout.decode(errors="replace")
+
+        return diff_page(title, notes, patch, read)
 
 
 def _before_and_after(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:

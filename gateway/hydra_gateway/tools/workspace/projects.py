@@ -40,6 +40,8 @@ class Project:
     shared: bool = False
     remote: str = ""
     """The address of `origin` as an owner last knew it."""
+    preview: str = ""
+    """The shell line that serves its web app on `$PORT`."""
 
     @property
     def name(self) -> str:

@@ -3,12 +3,10 @@
 The merge, the agent's configuration and the commute run on the real OpenCode.
 """
 
-import io
 import subprocess
 from dataclasses import replace
 
 import pytest
-from PIL import Image
 
 from tests.rig.model import Reply
 from tests.support.coding import (
@@ -121,8 +119,8 @@ async def test_diff_shows_committed_and_new_files_and_get_stays_inside(
 
     assert "new — file.py +1 -0" in summary
     files = owner.files()
-    (picture,) = (data for name, data in files.items() if name.endswith(".png"))
-    assert Image.open(io.BytesIO(picture)).width < 1000
+    page = files["hydra-change-things.html"].decode()
+    assert "<b>new — file.py</b> · new" in page and "[secret]" in page
     patch = files["hydra-change-things.patch"]
     subprocess.run(["git", "apply"], cwd=repository, env=GIT_ENVIRONMENT, input=patch, check=True)
     assert (repository / "app.py").read_text() == "price = 2\n"

@@ -84,6 +84,7 @@ projects = Table(
     required("check", Text, ""),
     required("shared", Boolean, False),
     required("remote", Text, ""),
+    Column("preview", Text, nullable=False, server_default=""),
 )
 
 sessions = numbered(

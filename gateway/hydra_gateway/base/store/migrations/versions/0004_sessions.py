@@ -14,3 +14,4 @@ def upgrade() -> None:
     op.add_column("watches", sa.Column("forge", sa.Text()))
     op.add_column("watches", sa.Column("session_id", sa.Integer()))
     op.add_column("watches", sa.Column("seen", sa.JSON(none_as_null=True)))
+    op.add_column("projects", sa.Column("preview", sa.Text(), nullable=False, server_default=""))
