@@ -150,6 +150,8 @@ class ThreadMessage:
     text: str
     attachments: tuple[Attachment, ...] = ()
     is_ours: bool = False
+    sender: str = ""
+    """In the form of `Incoming.sender`, if a person wrote all of it themselves."""
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ async def test_a_models_answer_is_not_respelled(stage, model):
     await stage.settled()
 
     assert stage.owner.transcript == ["Open /status or /search. END"]
+    assert "!tasks" in model.requests[0].text
 
 
 async def test_a_command_for_another_app_is_spelled_for_that_app(everywhere):

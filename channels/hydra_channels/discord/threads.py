@@ -26,7 +26,8 @@ async def read(rest: Rest, thread: str, before: str) -> Thread:
         async with rest.calling() as http:
             found.append(await http.get_message(channel["parent_id"], thread))
     except Refused:  # A forum's post, or a thread that starts from nothing.
-        messages.append(ThreadMessage(f"title:{thread}", "The thread's title", channel["name"]))
+        title = (f"title:{thread}", "The thread's title", channel["name"])
+        messages.append(ThreadMessage(*title, sender=channel.get("owner_id", "")))
     by_id = {int(each["id"]): each for each in found if each["type"] in _WRITTEN}
     messages += (_message(by_id[number], bot) for number in sorted(by_id))
     return Thread(messages, has_gap)
@@ -42,6 +43,7 @@ def _message(message: content.Json, bot: object) -> ThreadMessage:
         text or ("" if files else _UNREAD),
         files,
         author["id"] == bot,
+        "" if content.forwarded(message) else author["id"],
     )
 
 

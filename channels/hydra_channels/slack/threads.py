@@ -44,6 +44,7 @@ async def read(api: Api, thread: str, before: str) -> Thread:
             _USER.sub(lambda user: names.get(user[0], user[0]), text),
             content.files(each),
             each.get("user") == me.user,
+            "" if each.get("bot_id") or content.shared(each) else each.get("user", ""),
         )
         for each, text in zip(kept, texts, strict=True)
     ]

@@ -77,9 +77,12 @@ def _entities_at_most(spans: Sequence[Span]) -> int:
 def prepared(body: Styled, *, in_group: bool) -> Styled:
     """The text, changed so that what Telegram does to every message spoils none of it."""
     body = _with_substitutes(body)
-    links = [span for span in body.spans if span.style is Style.LINK]
-    # Of a link and code over the same words, only the code survives.
-    spans = [s for s in body.spans if s.style is not Style.CODE or not _overlaps(s[:2], links)]
+    spans: list[Span] = []
+    link_end = 0
+    for span in body.spans:  # Code, or a picture's own link, would displace the link around it.
+        if span.style not in _VERBATIM or span.start >= link_end:
+            spans.append(span)
+            link_end = span.end if span.style is Style.LINK else link_end
     # Outside code and links, an @name notifies a group's member, and main.py becomes a link.
     inert = [span for span in spans if span.style in _VERBATIM]
     patterns = (_USERNAME, _FILE_NAME) if in_group else (_FILE_NAME,)

@@ -71,6 +71,12 @@ def test_a_link_whose_label_is_code_keeps_its_address(label):
     assert ("TextUrl", re.sub("[*`]", "", label), ADDRESS) in entities
 
 
+def test_a_picture_within_a_link_leads_where_the_link_does():
+    _, entities = shown(render(f"[![CI](https://example.com/badge.svg)]({ADDRESS})"))
+
+    assert entities == [("TextUrl", "CI", ADDRESS)]
+
+
 def test_code_that_is_indented_with_tabs_keeps_its_shape():
     text, entities = shown(render("```go\nif a {\n\tif b {\n\t\tc()\n```\n**end**"))
 

@@ -3,9 +3,12 @@
 import pytest
 
 from tests.rig.discord_world import user
-from tests.support.coding import last_prompt, steps
+from tests.rig.model import Reply
+from tests.support.coding import last_prompt, make_repository, steps
+from tests.support.drafting import parts
 from tests.support.pictures import picture
 from tests.support.platform import Upload
+from tests.support.workflows import cast, give_quick_agent
 
 pytestmark = pytest.mark.parametrize("stage", ["slack", "discord"], indirect=True)
 ISSUE = "https://errors.example/issues/7"
@@ -107,3 +110,21 @@ async def test_a_thread_that_cannot_be_read_is_named(stage, model):
 
     await owner.sees("re: ")
     assert "could not be read" in last_prompt(model)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("request_", ["fix this", "/draft fix this"])
+async def test_work_that_starts_in_a_thread_gets_it_and_is_untrusted(stage, model, request_):
+    stage.env["HYDRA_WORKDIR"] = str(make_repository(stage.root / "shop", {"app.py": "a = 1\n"}))
+    give_quick_agent(stage)
+    owner = await under_an_alert(stage)
+    hand_over = Reply(tool_calls=[("hand_over", {"to": "code"})])
+    work = cast(parts()) if request_.startswith("/") else steps("It is accepted.")
+    model.script = lambda request: hand_over if "hand_over" in request.tools else work(request)
+
+    owner.send(request_, mention=True)
+    await owner.sees("accepted")
+
+    to_the_agent = [request for request in model.requests if "hand_over" not in request.tools]
+    assert "KeyError: coupon" in to_the_agent[0].text
+    assert [tuple(row) for row in stage.query("SELECT trusted FROM sessions")] == [(0,)]

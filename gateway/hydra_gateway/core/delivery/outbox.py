@@ -112,6 +112,11 @@ class Outbox:
     def limits(self, conversation: str) -> Limits:
         return self._channels[channel_of(conversation)].limits
 
+    def spelled(self, conversation: str, markdown: str) -> str:
+        """The text with its commands as they are sent there. Posting does this by itself."""
+        channel = self._channels.get(channel_of(conversation))
+        return spell_commands(markdown, self._commands, channel.limits) if channel else markdown
+
     def command_for(self, channels: Iterable[str], command: str) -> str:
         """Markdown for a command that is to be sent on one of these channels, wherever shown."""
         where: dict[str, str] = {}
@@ -208,12 +213,7 @@ class Outbox:
         return Reply(well_formed(text), buttons, well_formed(clean(footer)), file)
 
     def _spelled(self, conversation: str, reply: Reply) -> Reply:
-        if not (channel := self._channels.get(channel_of(conversation))):
-            return reply
-        text, footer = (
-            spell_commands(each, self._commands, channel.limits)
-            for each in (reply.text, reply.footer)
-        )
+        text, footer = (self.spelled(conversation, each) for each in (reply.text, reply.footer))
         return replace(reply, text=text, footer=footer)
 
     def _find(self, conversation: str, post_id: int) -> Post | None:

@@ -74,6 +74,8 @@ class TurnDetails:
     # Noted while it runs, for when it is run again.
     received: FileKinds | None = None
     """What its attachments turned out to be, once they have been fetched."""
+    others_words: bool = False
+    """Its thread brought words that are neither its sender's nor Hydra's."""
     spoken: int = 0
     """How many characters at the end of its text were transcribed."""
     files_read_in: bool = False

@@ -98,6 +98,10 @@ class Progress:
         """Post a separate, silent message, such as a notice or a file."""
         self._outbox.post(self.turn.address, reply, notify=False, turn_id=self.turn.id)
 
+    def spelled(self, text: str) -> str:
+        """The text with its commands as they are sent here, for a model that may repeat them."""
+        return self._outbox.spelled(self.turn.address, text)
+
     def spend(self, dollars: float | None = None, tokens_in: int = 0, tokens_out: int = 0) -> None:
         if dollars is not None:
             self.usage.cost = (self.usage.cost or 0) + dollars

@@ -187,6 +187,12 @@ class TurnRecords:
         query = select(turns.c.id).where(_here).limit(1)
         return bool(self._database.value(query, conversation=conversation))
 
+    def has_others_words(self, conversation: str) -> bool:
+        """Whether a thread has brought other people's words into the history here."""
+        brought = turns.c.details["others_words"].as_boolean()
+        query = select(turns.c.id).where(_here, _since_new, brought).limit(1)
+        return bool(self._database.value(query, conversation=conversation))
+
     def newest_id(self) -> int:
         return int(self._database.value(select(func.max(turns.c.id))) or 0)
 

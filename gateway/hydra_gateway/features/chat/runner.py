@@ -51,7 +51,7 @@ class ChatRunner:
         pictures = await self._take_attachments(turn, progress)
         turn = progress.turn
         history = self.records.history(turn, HISTORY_CHARACTERS)
-        request = self._request(turn, pictures)
+        request = self._request(turn, progress.spelled(_SYSTEM), pictures)
         if recalled := await self._recall(turn, history):
             # If the budget runs out meanwhile, words alone are still answered.
             with suppress(VisionBudgetSpent):
@@ -129,11 +129,11 @@ class ChatRunner:
             )
         return await pictures_in(files)
 
-    def _request(self, turn: Turn, pictures: tuple[Picture, ...]) -> ChatRequest:
+    def _request(self, turn: Turn, role: str, pictures: tuple[Picture, ...]) -> ChatRequest:
         text = _NO_CAPTION if pictures and not turn.text.strip() else turn.text
         scheduled = _SCHEDULED if turn.task_id else ""
         # The time comes last, so that a server can cache what is before it.
-        system = (_SYSTEM, scheduled, self.notes.for_turn(turn), self.tools.situation(turn))
+        system = (role, scheduled, self.notes.for_turn(turn), self.tools.situation(turn))
         return ChatRequest(
             "\n\n".join(filter(None, system)),
             (Message("user", with_quote(text, turn.quoted), pictures),),

@@ -9,7 +9,7 @@ from itertools import count
 
 from hydra_channels.escapes import code, escape, shorten
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.identity import Role
+from hydra_gateway.base.identity import Role, place_of
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.timing import Timing
@@ -64,6 +64,8 @@ class SessionPicker:
                 session = None if turn.task_id else self._wanted(project, progress)
                 session = session or await self.new_session(turn, project, turn.text, enter=False)
             self._settle(session, progress)
+        if session.trusted and self._follows_others_words(turn):
+            session = self.sessions.change(session, trusted=False)
         progress.label(escape(session.name))
         place = self.workplaces.of(session)
         if not place.project.is_open_to(turn.role):
@@ -141,9 +143,13 @@ class SessionPicker:
             branch=branch,
             base=pull_head or head,
             base_branch=None if pull_head else checked_out,
-            trusted=not pull_head,
+            trusted=not pull_head and not self._follows_others_words(turn),
         )
         return self.sessions.begin(record, enter=enter and not turn.task_id)
+
+    def _follows_others_words(self, turn: Turn) -> bool:
+        """Anyone may write in a thread, and the agent reads it."""
+        return bool(place_of(turn.address)) and self.records.has_others_words(turn.conversation)
 
     async def _clones(self, mention: Mention | None, turn: Turn) -> list[Project]:
         if not mention or not mention.repository:

@@ -50,7 +50,10 @@ class Threads:
         has_gap = len(kept) < len(news) or (thread.has_gap and news[0] is thread.messages[0])
         text = paragraphs([_HEADING, first, _GAP if has_gap else "", *rest])
         quoted = paragraphs([_CLOSING_TAG.sub("&lt;", well_formed(text)), turn.quoted])
-        return replace(turn, quoted=quoted, attachments=(*taken, *turn.attachments))
+        is_own = all(each.is_ours or each.sender == local_id(turn.sender) for each in kept)
+        details = replace(turn.details, others_words=not is_own)
+        attachments = (*taken, *turn.attachments)
+        return replace(turn, quoted=quoted, attachments=attachments, details=details)
 
     def _news(self, turn: Turn, messages: Sequence[ThreadMessage]) -> list[ThreadMessage]:
         """The messages that the conversation's history does not hold already."""

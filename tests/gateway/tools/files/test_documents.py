@@ -81,6 +81,12 @@ async def test_a_document_with_no_readable_text_is_named(bot, model, name, why):
     assert model.requests == []
 
 
+async def test_the_name_of_an_attached_file_does_not_call_the_agent(bot):
+    source = Upload("config.py", "text/x-python", b"a = 1")
+
+    await bot.owner.says("what does config.py do?", "re: ", uploads=[source])
+
+
 async def test_an_order_that_comes_with_a_document_still_goes_to_the_agent(bot):
     log = Upload("ci.log", "text/plain", b"KeyError")
 
