@@ -28,9 +28,11 @@ _FILES = {
     "document": ("document", "application/octet-stream"),
 }
 _UNREADABLE = (*MessageAttachmentType, "giveaway", "giveaway_winners", "web_app_data")
-_QUALIFIERS = re.compile("text|.*_id|sender_.*|reply_to_story|suggested_post_info|checklist")
+_NOT_A_NOTICE = re.compile(
+    "text|.*_id|sender_.*|reply_to_story|suggested_post_info|checklist|rich_message"
+)
 _NOTICES = [
-    kind for kind in MessageType if kind not in _UNREADABLE and not _QUALIFIERS.fullmatch(kind)
+    kind for kind in MessageType if kind not in _UNREADABLE and not _NOT_A_NOTICE.fullmatch(kind)
 ]
 _NEWER_NOTICES = ("community_chat_added", "community_chat_removed", "community_chat_joined")
 _STARTS_A_COMMAND = re.compile(r"\s*(?:@\w+[,:]?\s*)?/")
@@ -176,7 +178,7 @@ def is_notice(message: Message) -> bool:
 
 
 def _rich(message: Message | ExternalReplyInfo) -> Any:
-    return message.api_kwargs.get("rich_message")
+    return message.to_dict().get("rich_message")
 
 
 def _file(kind: str, file: Any) -> Attachment:
