@@ -1,6 +1,7 @@
 """One turn's commands in its session's sandbox, with git kept in step and hosts asked about."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,13 @@ from hydra_gateway.tools.sandbox.addresses import Destination
 from hydra_gateway.tools.sandbox.policy import SandboxError
 from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
 
+# A line that ends in `| tail` passes whatever became of its first command.
+_GAVE_UP = re.compile(
+    r"timed? ?out|ETIMEDOUT|proxy|(could not|couldn't|unable to|failed to) "
+    r"(fetch|download|access|find a version)|no matching distribution|npm err",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class ConfinedResult:
@@ -24,6 +32,8 @@ class ConfinedResult:
     allowed: list[Destination]
     """Hosts that an owner allowed while it ran, perhaps too late for it."""
     refused: list[Destination]
+    unanswered: list[Destination]
+    """Hosts that it reached for, and seems to have done without, as a browser does."""
     git_failure: str | None
     """Why its commits could not be put on the session's branch."""
 
@@ -33,6 +43,7 @@ class ConfinedShell:
         self._session, self._shell = session, shell
         self._progress, self._questions = progress, HostQuestions(session.place, progress)
         self._refreshed: RunningSandbox | None = None
+        self._running = 0
 
     def __enter__(self) -> Self:
         self._session.questions = self._questions
@@ -88,19 +99,30 @@ class ConfinedShell:
                 )
             )
             parked = asyncio.create_task(questions.parked.wait())
+            self._running += 1
             try:
                 await asyncio.wait((command, parked), return_when=asyncio.FIRST_COMPLETED)
             finally:
+                self._running -= 1
                 command.cancel()
                 parked.cancel()
                 await asyncio.wait([command])
                 if running.git:  # Also after /stop, since it may have committed by then.
                     with suppress(OSError, SandboxError):
                         git_failure = await running.git.bring_out_commits()
+        unanswered = []
+        if not self._running and not command.cancelled() and not _gave_up(command.result()):
+            unanswered = sorted(questions.awaited, key=str)
+            questions.awaited.clear()
         await questions.settled()
         if questions.parked.is_set():
             raise Parked
         outcomes = dict(questions.outcomes[earlier:])
         allowed = [host for host, is_allowed in outcomes.items() if is_allowed]
         refused = [host for host in outcomes if host not in allowed]
-        return ConfinedResult(command.result(), allowed, refused, git_failure)
+        return ConfinedResult(command.result(), allowed, refused, unanswered, git_failure)
+
+
+def _gave_up(result: ShellResult) -> bool:
+    """Whether it may have ended for want of a connection."""
+    return bool(result.failure or _GAVE_UP.search(result.tail(20, 3000)))

@@ -67,10 +67,12 @@ class HostQuestions:
         """Each host that was asked about or refused, in order, and whether it was allowed."""
         self._place, self._progress = place, progress
         self._open: dict[Destination, asyncio.Task[bool]] = {}
+        self.awaited: set[Destination] = set()
+        """The open ones that hold the work up. The rest are for hosts that it did without."""
 
     @property
     def is_waiting(self) -> bool:
-        return bool(self._open)
+        return bool(self.awaited)
 
     async def allows(self, destination: Destination) -> bool:
         question = self._question(destination)
@@ -79,31 +81,36 @@ class HostQuestions:
         if not is_denied and not destination.private and any(a.answer == _ANY.key for a in answers):
             return True
         if destination not in self._open:
-            if is_denied or len(self._open) >= _MOST_OPEN:
+            if is_denied or len(self.awaited) >= _MOST_OPEN:
                 self.outcomes.append((destination, False))
                 return False
             self._open[destination] = asyncio.create_task(self._ask(destination, question))
+        self.awaited.add(destination)
         # The question stays if the client gives up.
         return await asyncio.shield(self._open[destination])
 
     async def settled(self) -> None:
-        while self._open:
-            await asyncio.wait(self._open.values())
+        while self.awaited:
+            await asyncio.wait([self._open[each] for each in self.awaited])
 
     def close(self) -> None:
         for task in self._open.values():
             task.cancel()
+        self.awaited.clear()
 
     async def _ask(self, destination: Destination, question: Question) -> bool:
         allowed = False
         try:
             allowed = (await self._progress.ask(question, hold=True)).answer != NO
         except Parked:
-            self.parked.set()
+            if destination in self.awaited:
+                self.parked.set()
+            return False
         except TurnError:  # No owner can be reached.
             pass
         finally:
             del self._open[destination]
+            self.awaited.discard(destination)
         self.outcomes.append((destination, allowed))
         return allowed
 

@@ -62,13 +62,13 @@ async def obstacles_in(
                 found.append(Obstacle(WRITABLE, str(_nearest_existing(outside).resolve())))
             elif outside.exists() and (await sandbox.call(("test", "-e", name))).status:
                 found.append(Obstacle(READABLE, str(outside.resolve())))
-    mendable = (
-        each
-        for each in dict.fromkeys(found)
-        if each.kind not in (READABLE, WRITABLE)
-        or not refusal_to_open(Path(each.subject), settings)
-    )
-    return list(mendable)[:_MOST]
+    opened = {READABLE: sandbox.policy.readable, WRITABLE: sandbox.policy.writable}
+
+    def is_mendable(obstacle: Obstacle) -> bool:
+        path, already = Path(obstacle.subject), opened.get(obstacle.kind)
+        return already is None or not (path in already or refusal_to_open(path, settings))
+
+    return list(filter(is_mendable, dict.fromkeys(found)))[:_MOST]
 
 
 def _nearest_existing(path: Path) -> Path:

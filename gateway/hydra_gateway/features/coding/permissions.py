@@ -87,9 +87,13 @@ class Permissions:
         )
         if always_allows:
             missing = self._rules.missing(scope, always_allows)
+            prefixes = self._rules.subjects(rules_home(place.session), PREFIX)
             if request.action is Action.SHELL:
-                prefixes = self._rules.subjects(rules_home(place.session), PREFIX)
                 missing = {each for each in missing if not is_covered(each, (*granted, *prefixes))}
+            elif request.action is Action.OTHER and (
+                f"{request.title} *" in prefixes or not self._rules.missing(scope, [request.title])
+            ):
+                return True
             if not missing:
                 return True
         return await self._ask(permission, scope, always_allows, progress)
@@ -114,7 +118,7 @@ class Permissions:
         again: bool = False,
     ) -> bool:
         answers = progress.answers()
-        if not again and any(each.answer == _TURN.key for each in answers):
+        if not again and any(_allows_for_the_turn(each, scope) for each in answers):
             return True
         # Redacted before any of it is cut off.
         permission = replace(permission, exact=self._redactor.clean(permission.exact))
@@ -130,6 +134,12 @@ class Permissions:
             project, role, kind = decision.details["scope"]
             scope = RuleScope(project, Role(role), kind)
             self._rules.add(scope, decision.details["lasting"], decision.answered_by)
+
+
+def _allows_for_the_turn(decision: Decision, scope: RuleScope) -> bool:
+    """Only a card that said what unconfined means can allow that."""
+    was_unconfined = decision.details.get("scope", [""])[-1] == UNCONFINED
+    return decision.answer == _TURN.key and (was_unconfined or scope.kind != UNCONFINED)
 
 
 def _question(

@@ -21,6 +21,15 @@ from hydra_gateway.tools.sandbox.private_git import object_folders
 from hydra_gateway.tools.sandbox.toolchains import CERTIFICATE_VARIABLES, Toolchains
 
 _PROGRAM = re.compile(r"(?<![\w/.~$-])/[\w.@+/-]{1,300}/\.?bin/[\w.+-]+")
+# Nobody is at an editor, and a tool that calls home would cost the user a question.
+_UNATTENDED = {
+    "GIT_EDITOR": "true",
+    "DO_NOT_TRACK": "1",
+    "npm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "NEXT_TELEMETRY_DISABLED": "1",
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,8 @@ def prepare_policy(
     )
     caches.mkdir(parents=True, exist_ok=True)
     (scratch / "home").mkdir(parents=True)
-    toolchains.fill_home(scratch / "home", caches.resolve())
+    opened = _real((*openings.readable, *openings.writable))
+    toolchains.fill_home(scratch / "home", caches.resolve(), opened)
     readable = [*toolchains.readable(private, openings.programs), *_real(openings.readable)]
     git_directory = None
     if worktree:
@@ -89,7 +99,7 @@ def prepare_policy(
         hidden=(*private, *settings.files),
         git_directory=git_directory,
         local_ports=tuple(map(int, openings.ports)),
-        environment=passed | toolchains.variables(),
+        environment=_UNATTENDED | passed | toolchains.variables(),
     )
 
 

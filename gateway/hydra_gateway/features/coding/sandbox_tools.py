@@ -175,6 +175,9 @@ def _notes(confined: ConfinedResult) -> list[str]:
         f"The user allowed {host}. If the command gave up waiting for that, run it again."
         for host in confined.allowed
     )
+    if confined.unanswered:
+        hosts = ", ".join(map(str, confined.unanswered))
+        notes.append(f"It also reached for {hosts}, which the user has not allowed yet.")
     if result.left_jobs:
         notes.append(f"It left something running, whose further output goes to {result.log}.")
     if confined.git_failure:

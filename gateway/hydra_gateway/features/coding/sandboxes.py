@@ -18,7 +18,7 @@ from hydra_gateway.features.coding.rules import SANDBOX_OFF, PermissionRules
 from hydra_gateway.features.coding.sandbox_policy import Openings, prepare_policy
 from hydra_gateway.features.coding.secret_files import withdraw_secret_files
 from hydra_gateway.features.coding.workplaces import Workplace
-from hydra_gateway.tools.sandbox.addresses import Destination
+from hydra_gateway.tools.sandbox.addresses import Destination, Resolver, look_up
 from hydra_gateway.tools.sandbox.private_git import PrivateGit
 from hydra_gateway.tools.sandbox.probe import Fault, backend_for, probe
 from hydra_gateway.tools.sandbox.proxy import Proxy, Refused, forward
@@ -60,6 +60,7 @@ class Sandboxes:
         self._owner_notices, self._timing = owner_notices, timing
         self._search_path = settings.variables.get("PATH", os.defpath)
         self.backend = backend_for(self._search_path)
+        self.resolve: Resolver = look_up
         self._probe: asyncio.Task[Fault | None] | None = None
         self._probed_at = 0.0
         self._sessions: dict[int, SessionSandbox] = {}
@@ -140,7 +141,7 @@ class Sandboxes:
         sandbox = Sandbox(self.backend, policy, scratch)
         await sandbox.start(self._children, cleanup)
         permit = partial(self._permit, number)
-        proxy = Proxy(permit, self._settings.variables, sandbox.proxy_password)
+        proxy = Proxy(permit, self._settings.variables, sandbox.proxy_password, self.resolve)
         cleanup.push_async_callback(
             end_task, asyncio.create_task(proxy.serve(sandbox.proxy_listener))
         )

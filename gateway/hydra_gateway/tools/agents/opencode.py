@@ -114,6 +114,10 @@ def environment(
         "OPENCODE_SERVER_PASSWORD": password,
         "HYDRA_TOOL_SERVER": tool_server,
         "OPENCODE_DISABLE_PROJECT_CONFIG": "1",  # A repository's config could switch off asking.
+        # Before it loads any plugin it waits for npm to install a library, which ours does not use.
+        # Where npm cannot be reached, that would stall every folder that it opens for minutes.
+        "npm_config_fetch_retries": "0",
+        "npm_config_fetch_timeout": "10000",
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "OPENCODE_DISABLE_EMBEDDED_WEB_UI": "1",

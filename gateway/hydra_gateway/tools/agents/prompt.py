@@ -20,7 +20,7 @@ from acp.schema import (
 )
 
 from hydra_gateway.base.text import duration
-from hydra_gateway.base.timing import MINUTE, Timing
+from hydra_gateway.base.timing import MINUTE, Timing, wait_for_event
 from hydra_gateway.tools.agents.events import (
     Action,
     AgentError,
@@ -40,6 +40,7 @@ from hydra_gateway.tools.agents.tool_calls import ToolCall, is_for_hydra, to_do
 from hydra_gateway.tools.agents.toolbox import Toolbox, ToolFailed, ToolResult
 
 _LONGEST_RETRY_WAIT = MINUTE
+_ARGUMENTS_SECONDS = 2
 _NOT_NOW = "That tool cannot be used now."
 RetryProbe = Callable[[], Awaitable[tuple[str, float] | None]]
 
@@ -98,7 +99,11 @@ class Prompt:
 
     async def permit(self, asked: ToolCallUpdate) -> bool | None:
         """Wait for the consumer of the events to decide. None if the prompt ends first."""
-        request = self._call(asked.tool_call_id).request(asked)
+        request = (call := self._call(asked.tool_call_id)).request(asked)
+        if request.action is Action.OTHER and not request.command:
+            # OpenCode's question about a skill or a server's tool overtakes the call's arguments.
+            await wait_for_event(call.started, _ARGUMENTS_SECONDS)
+            request = call.request(asked)
         if self._over:
             return None
         if is_for_hydra(request, self.tools):

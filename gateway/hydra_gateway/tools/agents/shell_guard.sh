@@ -8,6 +8,7 @@ if [ "$#" -eq 2 ] && [ "$1" = -c ]; then
         # The dot keeps trailing newlines; removing the file is what makes a grant single-use.
         if [ "$(command -p cat "$grant"; echo .)" = "$2." ] && command -p rm "$grant" 2>/dev/null; then
             unset OPENCODE_SERVER_PASSWORD OPENCODE_CONFIG_CONTENT HYDRA_TOOL_SERVER
+            unset npm_config_fetch_retries npm_config_fetch_timeout
             # Notes this session, by which Hydra finds what the command leaves running.
             [ -f "$HYDRA_CHILD_RECORD" ] && true > "$HYDRA_CHILD_RECORD.$$"
             exec "$(command -v bash || echo /bin/sh)" -c "$2"

@@ -1,5 +1,6 @@
 """ACP's tool calls, which arrive in pieces, as steps and requests."""
 
+import asyncio
 import difflib
 import json
 import shlex
@@ -34,6 +35,7 @@ class ToolCall:
     """Its first title, which is given before the model has chosen any argument."""
     arguments: dict[str, Any] = field(default_factory=dict)
     paths: tuple[str, ...] = ()
+    started: asyncio.Event = field(default_factory=asyncio.Event)
     finished: bool = False
 
     def apply(self, update: ToolCallStart | ToolCallProgress) -> None:
@@ -43,6 +45,8 @@ class ToolCall:
         self.arguments = _arguments(update) or self.arguments
         self.paths = tuple(place.path for place in update.locations or ()) or self.paths
         self.finished = update.status in ("completed", "failed")
+        if self.arguments or update.status not in (None, "pending"):
+            self.started.set()
 
     def step(self) -> Step | None:
         """The call as a progress step, or None until it is known what the call works on."""

@@ -25,6 +25,10 @@ _SETTINGS = (
 _FOR_EVERY_REPOSITORY = ("user.", "init.")
 _IDENTITY = {"user.name": "Hydra", "user.email": "hydra@localhost"}
 _COPIED = ("shallow", "info/exclude", "info/attributes")
+_UNFINISHED = (
+    "MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer",
+    "rebase-merge", "rebase-apply", "index.lock",
+)  # fmt: skip
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -105,10 +109,10 @@ class PrivateGit:
             ref = f"refs/heads/{worktree.branch}"
             await write(self._folder / ref, f"{now[0]}\n".encode())
             await write(self._folder / "HEAD", f"ref: {ref}\n".encode())
-            unfinished = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "index.lock")
-            await self._sandbox.call(("rm", "-rf", *(str(self._folder / n) for n in unfinished)))
+            await self._sandbox.call(("rm", "-rf", *(str(self._folder / n) for n in _UNFINISHED)))
             if now[1]:
                 await write(self._folder / "MERGE_HEAD", now[1].encode())
+                await write(self._folder / "MERGE_MSG", f"Merge into {worktree.branch}\n".encode())
         self._note(now)
         return moved
 

@@ -80,8 +80,8 @@ class Toolchains:
                     found[name] = str(place.resolve())
         return found
 
-    def fill_home(self, home: Path, caches: Path) -> None:
-        """Make a fresh folder look like the user's home to a build tool."""
+    def fill_home(self, home: Path, caches: Path, opened: Iterable[Path] = ()) -> None:
+        """Make a fresh folder look like the user's home to a build tool, `opened` paths too."""
         links = {name: caches / name.replace("/", "-").lstrip(".") for name in _CACHES}
         for target in links.values():
             with suppress(FileExistsError):  # A command may have put anything there.
@@ -93,6 +93,13 @@ class Toolchains:
         for name, text in self._settings():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(text)
+        for path in sorted(each for each in opened if each.is_relative_to(self._home)):
+            link = home / path.relative_to(self._home)
+            # Never through a link, such as one to a cache that commands can write.
+            if not link.is_dir() and not any(each.is_symlink() for each in link.parents):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(path)
 
     def _settings(self) -> Iterator[tuple[str, str]]:
         for name in _PACKAGE_SETTINGS:
