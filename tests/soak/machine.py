@@ -125,7 +125,9 @@ class Daemon:
         found, ours = [], {self._launcher.pid, self._process and self._process.pid}
         for process in map(_process, set(psutil.pids()) - ours):
             with contextlib.suppress(psutil.Error, OSError):
-                if process and process.environ().get("HOME") == self._env["HOME"]:
+                home = process.environ().get("HOME", "") if process else ""
+                # A sandbox has a home of its own, inside Hydra's.
+                if home == self._env["HOME"] or home.startswith(self._env["HYDRA_HOME"]):
                     found.append(process)
         return found
 

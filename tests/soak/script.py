@@ -11,6 +11,7 @@ from tests.support.workflows import answer, cast, role_of
 MARKER = re.compile(r"ASK(\d{5})")
 LAST_LINE = "the end\n"
 FILES = {"app.py": "price = 1\n", "work.txt": LAST_LINE}
+_CONFINED = "git status --short; sleep 900 & sleep 0.4"
 
 
 def granted_command(effects):
@@ -33,12 +34,14 @@ class Script:
         if not (markers := MARKER.findall(content_of(asked[-1]))):
             return Reply("Hello.")
         marker, words = markers[-1], content_of(asked[-1])
+        has_sandbox = "unconfined" in str(request.body.get("tools"))
+        confined = [bash(_CONFINED)] * has_sandbox
         if role_of(request):
-            return cast(self._roles(marker, "An earlier try" in words))(request)
+            return cast(self._roles(marker, "An earlier try" in words, confined))(request)
         tag = f"{marker}x{next(self._serials)}"
         if f"ASK{marker} code" in words:
-            work = (write(f"{marker}.txt", tag), self._approved(marker), f"Coded. END{tag}")
-            return steps(*work)(request)
+            work = (write(f"{marker}.txt", tag), *confined, self._approved(marker))
+            return steps(*work, f"Coded. END{tag}")(request)
         lines = 110 if f"ASK{marker} at length" in words else 3
         body = "\n\n".join(f"Line {n} of ANS{tag}, which is so long." for n in range(lines))
         return Reply(f"{body}\n\nEND{tag}")
@@ -46,13 +49,14 @@ class Script:
     def _approved(self, marker):
         """It leaves a process behind, as a development server would."""
         effect = f"echo approved {marker} >> {self._effects}"
-        return bash(f"{effect}; (sleep 900 >/dev/null 2>&1 &); sleep 0.4")
+        return bash(f"{effect}; (sleep 900 >/dev/null 2>&1 &); sleep 0.4", unconfined=True)
 
-    def _roles(self, marker, is_continued):
+    def _roles(self, marker, is_continued, confined):
         line = f"line {marker}\n{LAST_LINE}"
         writer = [
             write("work.txt", line) if is_continued else edit("work.txt", LAST_LINE, line),
-            bash(f"{granted_command(self._effects)} {marker}"),
+            *confined,
+            bash(f"{granted_command(self._effects)} {marker}", unconfined=True),
             self._approved(marker),
             answer(summary=f"Wrote END{marker}"),
         ]

@@ -10,6 +10,7 @@ from typing import Self
 
 from hydra_channels.escapes import escape
 from hydra_gateway.base.errors import TurnError
+from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.runner import Parked
 from hydra_gateway.features.coding.host_permissions import HostQuestions
@@ -52,6 +53,11 @@ class ConfinedShell:
     def __exit__(self, *_: object) -> None:
         self._session.questions = None
         self._questions.close()
+        turn, running = self._progress.turn, self._session.process.current
+        # Nobody comes back to such a session, and each night would leave one more server.
+        if running and (turn.task_id or turn.route is Route.WORKFLOW):
+            for job in running.sandbox.jobs():
+                running.sandbox.stop_job(job.pid)
 
     def start_ahead(self) -> None:
         self._session.process.start_ahead()

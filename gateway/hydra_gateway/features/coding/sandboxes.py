@@ -106,10 +106,6 @@ class Sandboxes:
     def paused(self, session_id: int) -> AbstractContextManager[None]:
         return sandbox.paused() if (sandbox := self.running(session_id)) else nullcontext()
 
-    def end_soon(self, session_id: int) -> None:
-        if (session := self._sessions.get(session_id)) and session.process.current:
-            session.process.discard(session.process.current)
-
     async def end(self, session_id: int) -> None:
         """With all that runs in it. The next command starts another."""
         if session := self._sessions.get(session_id):

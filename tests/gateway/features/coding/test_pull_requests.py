@@ -244,3 +244,20 @@ async def test_a_colleague_works_on_a_pull_request_with_an_owners_taps(
 )
 def test_mentions(text, mention):
     assert mention_in(text) == mention
+
+
+@pytest.mark.slow
+async def test_a_pull_requests_setup_and_check_run_confined_with_no_grant(
+    unstarted, github, quick_shop, model
+):
+    (opened := unstarted.root / "home" / "opened").mkdir()
+    contribute(github, {"setup.sh": f"touch {opened}/ran built"})
+    github.open_pull(418, "feature", "Add dates", "")
+    owner = (await unstarted.start()).owner
+    await owner.says(f"/sandbox write {opened}", expecting="May also write")
+    await owner.says("/project setup sh setup.sh")
+    await owner.says("/check sh setup.sh; test -e built")
+    model.script = steps(edit("app.py", "1", "2"), "Fixed.")
+
+    assert "passed" in await owner.says("PR #418 fix it", expecting="Done. 1 file")
+    assert not (opened / "ran").exists()

@@ -9,6 +9,7 @@ import pytest
 from hydra_gateway.base.timing import HOUR
 from tests.rig.loopback import until
 from tests.rig.model import Reply
+from tests.support.builds import build_parts
 from tests.support.coding import (
     SETSID,
     bash,
@@ -23,7 +24,9 @@ from tests.support.coding import (
 )
 from tests.support.platform import Upload
 from tests.support.sandbox import questions, run, web_server
+from tests.support.schedules import Clock
 from tests.support.waits import eventually, is_running
+from tests.support.workflows import answer, cast
 
 KEY = "planted-key-5f2c9a71"
 
@@ -165,6 +168,17 @@ async def test_a_runaway_turn_pauses_and_asks(unstarted, shop, model, setting, v
     assert ran < len((bot.worktree / "log").read_text().split()) <= 16
 
 
+async def test_a_used_up_budget_pauses_a_turn_once(coder, model):
+    await coder.owner.says("/budget 0.03", expecting="is now")
+    model.script = lambda request: bash("true") if len(model.requests) < 8 else Reply("Over.")
+
+    coder.owner.send("/code loop")
+    await coder.owner.card("Go on", "has used up the budget")
+    await coder.owner.taps("Go on", expecting="Over.")
+
+    assert len(questions(coder)) == 1
+
+
 async def test_no_plugin_that_a_job_writes_is_loaded(coder, model):
     marker, owner = coder.root / "ran", coder.owner
     code = shlex.quote(plugin(marker))
@@ -197,3 +211,54 @@ async def test_no_plugin_that_a_job_writes_is_loaded(coder, model):
     await owner.sees("Held.")
     await eventually((coder.worktree / ".opencode").exists)
     assert not marker.exists()
+
+
+async def test_a_rebase_and_a_merge_with_conflicts_and_a_stash(coder, shop, model):
+    owner = coder.owner
+    await run(coder, "echo 2 > app.py; git commit -qam two; touch a; git add a; git commit -qm a")
+    commit(shop, {"app.py": "3\n"}, "three")
+    assert "CONFLICT" in (await run(coder, "git rebase main"))[0]
+    await run(coder, "echo 5 > app.py; git add app.py; git rebase --continue")
+    assert git(coder.worktree, "log", "--format=%s").split() == ["a", "two", "three", "Change"]
+
+    commit(shop, {"app.py": "7\n"}, "seven")
+    model.script = steps(bash("echo 12 > app.py; git commit -qa --no-edit"), "Resolved.")
+    owner.send("/merge")
+    await owner.taps("Have the agent resolve", expecting="Done")
+    assert git(coder.worktree, "log", "-1", "--format=%s", "HEAD^2") == "seven"
+    await owner.says("/merge", expecting="Merged")
+    assert (shop / "app.py").read_text() == "12\n"
+
+    await run(coder, "echo 13 > app.py; git stash")
+    await owner.says("/worktrees clean", expecting="kept, the agent has a stash")
+
+
+async def test_a_night_costs_no_tap_and_leaves_no_server(unstarted, shop, model):
+    clock = Clock(unstarted)
+    owner = (await unstarted.start()).owner
+    await owner.says("/check grep 2 app.py", expecting="The check")
+    await owner.says("/schedule 0 2 * * * update dependencies and run the tests", "Scheduled")
+    work = bash("sleep 500 & echo 'price = 2' > app.py; git diff 2>&1 | tail -5")
+    model.script = steps(work, "Updated.")
+    clock.set("2027-01-07T02:00")
+    assert "passed" in await owner.sees("Done. 1 file")
+
+    model.script = cast(build_parts() | {"build-implementer": [work, answer(summary="Raised")]})
+    owner.send("/build quick raise it")
+    assert "passed" in await owner.taps("Approve", expecting="Built.")
+
+    assert questions(unstarted) == [("gate",)]
+    await eventually(lambda: not [each for each in unstarted.children() if "500" in each.cmdline()])
+
+
+async def test_parallel_calls_and_a_patch_from_a_gpt_model(unstarted, shop, model):
+    config = Path(unstarted.env["HOME"], ".config/opencode/opencode.json")
+    config.write_text(config.read_text().replace("m1", "gpt-5"))
+    bot = await unstarted.start()
+    patch = "*** Begin Patch\n*** Update File: app.py\n@@\n-price = 1\n+price = 2\n*** End Patch"
+    meet = "touch {}; until [ -e {} ]; do sleep .01; done"
+    calls = (bash(meet.format("a", "b")), bash(meet.format("b", "a")))
+    calls += (tool("apply_patch", patchText=patch),)
+    model.script = steps(Reply(tool_calls=[each.tool_calls[0] for each in calls]), "Over.")
+
+    await bot.owner.says("/code go", expecting="Done. 3 files, +1 -1")

@@ -120,7 +120,12 @@ async def test_opening_it_and_switching_it_in_mid_session(coder, model):
     for name in ("data", "out"):
         (home / name).mkdir()
     with web_server() as port:
-        tries = (f"ls {home}/data", f"touch {home}/data/x", "touch ~/out/x", f"curl localhost:{port}")
+        tries = (
+            f"ls {home}/data",
+            f"touch {home}/data/x",
+            "touch ~/out/x",
+            f"curl localhost:{port}",
+        )
         line = "; ".join(f"{each} >/dev/null 2>&1; echo $(($? == 0))" for each in tries)
         assert await run(coder, line) == ["0\n0\n0\n0"]
         for opening in ("read ~/data", "write ~/out", f"port {port}"):
@@ -163,7 +168,11 @@ async def test_a_card_shows_a_skills_or_a_servers_arguments(unstarted, shop, mod
     (skill / "SKILL.md").write_text("---\nname: deploy\ndescription: Deploys\n---\nCarefully.\n")
     owner = (await unstarted.start()).owner
     await owner.says("/permissions allow crm_lookup *", "unasked")
-    uses = (tool("crm_lookup", who="Ada"), tool("skill", name="deploy"), tool("crm_erase", who="Ada"))
+    uses = (
+        tool("crm_lookup", who="Ada"),
+        tool("skill", name="deploy"),
+        tool("crm_erase", who="Ada"),
+    )
     model.script = steps(*uses, tool("crm_erase", who="Bo"), bash("id", unconfined=True), "Over.")
 
     owner.send("/code go")
@@ -180,7 +189,9 @@ async def test_after_a_failed_probe_owners_are_told_once_and_commands_ask(unstar
     if sys.platform != "linux":
         pytest.skip("it stands in for bubblewrap")
     (refusing := unstarted.root / "bin" / "bwrap").parent.mkdir()
-    refusing.write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
+    refusing.write_text(
+        "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    )
     refusing.chmod(0o700)
     unstarted.env["PATH"] = f"{refusing.parent}:{unstarted.env['PATH']}"
     bot, model.script = await unstarted.start(), steps(bash("touch made"), "Made.")
