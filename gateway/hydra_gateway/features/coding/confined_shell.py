@@ -1,6 +1,7 @@
 """One turn's commands in its session's sandbox, with git kept in step and hosts asked about."""
 
 import asyncio
+import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -17,6 +18,7 @@ from hydra_gateway.features.coding.host_permissions import HostQuestions
 from hydra_gateway.features.coding.sandboxes import RunningSandbox, SessionSandbox
 from hydra_gateway.tools.sandbox.addresses import Destination
 from hydra_gateway.tools.sandbox.policy import SandboxError
+from hydra_gateway.tools.sandbox.sandbox import Sandbox
 from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
 
 # A line that ends in `| tail` passes whatever became of its first command.
@@ -116,6 +118,7 @@ class ConfinedShell:
                 if running.git:  # Also after /stop, since it may have committed by then.
                     with suppress(OSError, SandboxError):
                         git_failure = await running.git.bring_out_commits()
+                        await _ignore_virtual_environments(sandbox)
         unanswered = []
         if not self._running and not command.cancelled() and not _gave_up(command.result()):
             unanswered = sorted(questions.awaited, key=str)
@@ -127,6 +130,13 @@ class ConfinedShell:
         allowed = [host for host, is_allowed in outcomes.items() if is_allowed]
         refused = [host for host in outcomes if host not in allowed]
         return ConfinedResult(command.result(), allowed, refused, unanswered, git_failure)
+
+
+async def _ignore_virtual_environments(sandbox: Sandbox) -> None:
+    """As Python does from 3.13 on, or thousands of files would be in the diff."""
+    for marker in sandbox.policy.directory.glob("*env*/pyvenv.cfg"):
+        if not os.path.lexists(ignore := marker.with_name(".gitignore")):
+            await sandbox.write(ignore, b"*\n")
 
 
 def _gave_up(result: ShellResult) -> bool:

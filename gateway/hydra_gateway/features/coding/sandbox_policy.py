@@ -24,6 +24,7 @@ _PROGRAM = re.compile(r"(?<![\w/.~$-])/[\w.@+/-]{1,300}/\.?bin/[\w.+-]+")
 # Nobody is at an editor, and a tool that calls home would cost the user a question.
 _UNATTENDED = {
     "GIT_EDITOR": "true",
+    "UV_LINK_MODE": "copy",  # Its cache is on another mount.
     "DO_NOT_TRACK": "1",
     "npm_config_update_notifier": "false",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",

@@ -208,7 +208,20 @@ class Sandbox:
         login = f"hydra:{self.proxy_password}@" if self.proxy_password else ""
         proxy = f"http://{login}127.0.0.1:{port}"
         names = {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": _OWN_SERVERS}
+        # Java reads neither those nor HOME. Its launchers split these at every space.
+        java = [
+            *(
+                f"-D{s}.proxy{n}"
+                for s in ("http", "https")
+                for n in ("Host=127.0.0.1", f"Port={port}")
+            ),
+            "-Daether.connector.http.useSystemProperties=true",
+            f"-Duser.home={self.scratch / 'home'}",
+        ]
+        options = " ".join(each for each in java if " " not in each)
+        theirs = self.policy.environment
         return {
+            **{n: f"{theirs.get(n, '')} {options}".strip() for n in ("MAVEN_OPTS", "GRADLE_OPTS")},
             **names,
             **{name.lower(): value for name, value in names.items()},
             "NODE_USE_ENV_PROXY": "1",

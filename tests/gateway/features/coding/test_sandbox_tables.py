@@ -22,7 +22,7 @@ from tests.support.waits import eventually
 KEY = "planted-key-5f2c9a71"
 VITE = Path(sys.prefix) / "vite" / "node_modules" / ".bin"
 PROJECT = {
-    ".gitignore": ".venv\nnode_modules\ndist\n__pycache__\n.pytest_cache\n",
+    ".gitignore": "node_modules\ndist\n__pycache__\n.pytest_cache\n",
     "test_app.py": "import app, multiprocessing as m\n\ndef test_price(tmp_path):\n"
     "    with m.Pool(1) as pool:\n        assert pool.apply(abs, [app.price]) == 1\n",
     "package.json": json.dumps({"type": "module", "scripts": {"build": "vite build"}}),
@@ -151,8 +151,8 @@ async def test_real_work_that_must_pass(unstarted, shop, start):
         browser = "chromium --headless --no-sandbox --disable-gpu --no-proxy-server --dump-dom"
         table = {
             f"python3 -m venv .venv && .venv/bin/{pip} && .venv/bin/pytest -q": "1 passed",
-            f"npm install --no-audit --no-update-notifier {server}/price.tgz": "added 1 package",
-            "npm run build --no-update-notifier 2>&1 | tail -5": "built in",
+            f"npm install --no-audit {server}/price.tgz": "added 1 package",
+            "npm run build 2>&1 | tail -5": "built in",
             "vite --host 127.0.0.1 &": "left something running",
             "cc main.c -o $TMPDIR/main && $TMPDIR/main": "42 cents",
             f"git clone -q {server}/shop.git $TMPDIR/copy && cat $TMPDIR/copy/app.py": "price = 1",
