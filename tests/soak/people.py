@@ -20,7 +20,7 @@ NOTICE = re.compile(
     "|disk was full|did not start|stopped unexpectedly",
     re.IGNORECASE,
 )
-DONE = "Done"
+DONE = re.compile(r"(^|\. )Done\b")  # After the name of its session, if that is shown.
 _TAP_AGAIN = 4  # A tap is lost if Discord or Slack has no connection to send it over.
 
 
@@ -48,7 +48,7 @@ class Job:
         self.notices = [text for text in plain if NOTICE.search(text) and "→" not in text]
         if self.kind == "code":  # A refusal ends OpenCode's turn with no last word from the model.
             has_ended = self.answered or any("→ Deny" in text for text in finished)
-            self.answered = int(has_ended and any(text.startswith(DONE) for text in finished))
+            self.answered = int(has_ended and any(map(DONE.search, finished)))
 
 
 def is_live(message):
