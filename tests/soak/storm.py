@@ -102,7 +102,7 @@ class Storm:
     def _may_repeat(self):
         """The duplicate of one job's end would pass for the end of the next."""
         unsent = self.daemon.execute("SELECT text FROM outbox WHERE state = 'pending'", "ro")
-        return unsent is None or any(NOTICE.search(t) or t.startswith(DONE) for (t,) in unsent)
+        return unsent is None or any(NOTICE.search(t) or DONE.search(t) for (t,) in unsent)
 
     async def _live(self, kinds):
         """Most lives are short, and some end while Hydra is still taking up the last one's work."""
