@@ -205,14 +205,14 @@ def _first_prompts(clones: Clones) -> Iterator[str]:
 
 
 def _small_talk(clones: Clones) -> Iterator[Source]:
-    corpus, openings = "gunthercox/chatterbot-corpus", defaultdict(list)
+    corpus, lines = "gunthercox/chatterbot-corpus", defaultdict(list)
     for path in clones.paths(corpus, r"chatterbot_corpus/data/.*(?<!coding)(?<!support)\.yml"):
         with suppress(yaml.YAMLError):
             talks = yaml.load(clones.text(corpus, path), yaml.CSafeLoader)["conversations"]
-            openings[path.split("/")[2]] += (
-                str(talk[0]) for talk in talks or () if isinstance(talk, list)
+            lines[path.split("/")[2]] += (
+                str(line) for talk in talks or () if isinstance(talk, list) for line in talk[:2]
             )
-    return (_some(f"ChatterBot: {name}", "chat", texts, 400) for name, texts in openings.items())
+    return (_some(f"ChatterBot: {name}", "chat", texts, 500) for name, texts in lines.items())
 
 
 def _xquad(clones: Clones, languages: Iterable[str]) -> Iterator[str]:

@@ -101,7 +101,10 @@ def _code_chance_needed(message: ParsedMessage, previous: Route | None, has_imag
         return _CERTAINLY_CODE if is_a_setting else _CODE_WITH_SIGNS
     if is_a_setting or message.has(*DESKTOP_THINGS):
         return _CODE_ABOUT_A_DESKTOP
-    return _CODE_WITHOUT_SIGNS
+    # The model knows far less of other languages, and is too sure of them.
+    unknown = sum(not term.kinds for term in message.terms)
+    is_foreign = unknown > len(message.terms) / 2 and not message.has("definite", "glue")
+    return _CERTAINLY_CODE if is_foreign else _CODE_WITHOUT_SIGNS
 
 
 def _reworks_an_answer(message: ParsedMessage, previous: Route | None) -> bool:

@@ -148,6 +148,8 @@ class ModelCaller:
                     raise self._explained(error, "The answer above is incomplete.") from None
                 if error.remedy is Remedy.SHRINK and history:
                     history = history[(len(history) + 2) // 4 * 2 :]
+                elif error.remedy is Remedy.SHRINK and request.tools:
+                    request = replace(request, tools=())
                 else:
                     await self._wait_out(error, next(failures), progress)
             finally:
@@ -179,7 +181,9 @@ async def _attempt(
     if in_words:
         system = f"{request.system}\n\n{spoken_calls.instructions(in_words)}"
         request = replace(request, system=system, tools=())
-    spoken = spoken_calls.SpokenCalls(in_words)
+    # A model with function calling may still copy the calls that its history shows in words.
+    heard = in_words or [tool for tool in request.tools if not tool.choices]
+    spoken = spoken_calls.SpokenCalls(heard)
     async with aclosing(provider.stream(request, progress)) as pieces:
         async for piece in pieces:
             if isinstance(piece, ToolCall):
@@ -188,7 +192,7 @@ async def _attempt(
             had_ended, words = thoughts.had_bare_end, thoughts.feed(piece)
             if thoughts.had_bare_end and not had_ended:
                 answer.take_back(progress)
-                spoken = spoken_calls.SpokenCalls(in_words)
+                spoken = spoken_calls.SpokenCalls(heard)
             answer.count(piece)
             answer.add(spoken.feed(words))
     for piece in (spoken.feed(thoughts.finish()), *spoken.finish()):

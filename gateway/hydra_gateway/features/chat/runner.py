@@ -107,11 +107,11 @@ class ChatRunner:
     def _use(self, call: ToolCall, history: Sequence[Exchange], progress: Progress) -> str:
         """Carry out one call. Returns why it was refused, if it was."""
         try:
-            outcome = self.tools.use(call, progress.turn, history)
+            used = self.tools.use(call, progress.turn, history)
         except TurnError as error:
             return str(error)
         # It is not shown, but the model must know of it when the user says "no, at ten".
-        progress.note(answer=f"{progress.turn.answer}\n[Hydra: {outcome}]".strip())
+        progress.note(answer=f"{progress.turn.answer}\n{used}".strip())
         return ""
 
     async def _take_attachments(self, turn: Turn, progress: Progress) -> tuple[Picture, ...]:

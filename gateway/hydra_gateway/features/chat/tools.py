@@ -24,7 +24,7 @@ _DESTINATIONS = {
 }
 SCHEDULE = Tool(
     "schedule",
-    "Set a reminder or a later task that the user asks for.",
+    "Set a reminder or a later task that the user asks for. They confirm it.",
     {
         "text": ("string", "What, without when, in the user's words"),
         "run": ("boolean", "true if you are to do it then, not just remind"),
@@ -73,7 +73,10 @@ class ChatTools:
         return tuple(tools)
 
     def use(self, call: ToolCall, turn: Turn, history: Sequence[Exchange]) -> str:
-        """Carry out a call, and say what it came to. Raises HandOver, or TurnError to refuse."""
+        """Carry out a call, and return it as history shows it.
+
+        Raises HandOver, or TurnError to refuse.
+        """
         if call.name not in (tool.name for tool in self.offered(turn)):
             raise TurnError("No such tool is offered here.")
         if call.name == HAND_OVER:
@@ -81,14 +84,14 @@ class ChatTools:
             raise HandOver(next((to for to in routes if f'"{to}"' in call.arguments), routes[0]))
         given = arguments_of(call)
         if call.name == SCHEDULE.name:
-            return f"Shown to the user to confirm: {self.propose_schedule(turn, given)}"
-        if not isinstance(text := given.get("text"), str):
+            self.propose_schedule(turn, given)
+        elif not isinstance(text := given.get("text"), str):
             raise TurnError("`text` is missing.")
-        if _saw_only_the_sender(turn, history):
+        elif _saw_only_the_sender(turn, history):
             self.notes.keep(turn, text.strip())
-            return f"Noted: {text}"
-        self.notes.propose(turn, text.strip())
-        return f"Shown to the user to confirm, as a note: {text}"
+        else:
+            self.notes.propose(turn, text.strip())
+        return f"/{call.name} {json.dumps(given, ensure_ascii=False)}"
 
 
 def arguments_of(call: ToolCall) -> Mapping[str, object]:

@@ -36,16 +36,19 @@ _PERIOD = (
     r"(?:sec(?:ond)?|min(?:ute)?|hour|hr|day|week|wk|fortnight|month|quarter|year"
     r"|(?:week|work|holi)(?:day|end|night))s?"
 )
-_DAY = rf"(?:{ANY_DAY}s?|today|tonight|tomorrow|tmrw?|tmw|{MONTH})"
+_DAY = rf"(?:{ANY_DAY}s?|today|tonight|tonite|tomorrow|tmr\w*|tmw|{MONTH})"
 _HOW_OFTEN = r"(?:bi-?|semi-?)?(?:hour|dai|night|week|fortnight|month|quarter|year|annual)ly"
 _ZONE = (
     r"utc|gmt|zulu|[ecmp]t|(?:[abcehijkmnp]|a[cekw]|ce|ee|nz|sa)[sd]t|[cew]et|msk|sgt|hkt|brt|wib"
     r"|eastern|central|mountain|pacific|atlantic|local|standard|uk|us"
 )
-_AFTER_CRON = re.compile(rf"{_JOINS}|(?:{_ZONE})(?:[+-].*|\))?|[+-]\d.*|(?:cron_)?tz\b.*|20\d\d")
+_AFTER_CRON = re.compile(
+    rf"{_JOINS}|(?:{_ZONE})(?:[+-].*|\))?|[+-]\d.*|(?:cron_)?tz\b.*|20\d\d"
+    rf"|{FULL_DAY}s|weekdays|weekends"
+)
 _FOREIGN = re.compile(
     r"uhr|uur|h|hs|heures?|horas?|jede[nr]?|morgens?|heute|abends?|\w+tags?|und|bis|cada|tod[oa]s"
-    r"|manana|hoy|los|de|del|y|hasta|excepto|tous|chaque|demain|et|sauf|du|ogni|tutti|domani|e"
+    r"|manana|hoy|los|lunes|lundi|de|del|y|hasta|excepto|tous|chaque|demain|et|sauf|du|ogni|tutti|domani|e"
     r"|amanha|elke|iedere|en|codziennie|jutro|varje|hver|her|setiap"
 )
 _ABOUT_TIME = re.compile(
@@ -55,6 +58,7 @@ _ABOUT_TIME = re.compile(
     rf"|{_ZONE}|christmas|easter|summer|winter|spring"
     r"|autumn|[mtwrfs]{1,5}|t?th|tu|sa|su|mo|fr|\w{4,}ly"
 )
+_A_LIMIT = re.compile(rf"{_PERIOD}|{ANY_DAY}s?|only")
 _OPENS_A_PROMPT = frozenset(("talk_verb", "edit_verb", "dev_verb", "app_verb", "social", "general"))
 _LONG_NAMES = (*DAY_NAMES, *MONTH_NAMES, "tomorrow", "weekdays", "weekends", "everyday", "except")
 _REPEATS_OR_ENDS = re.compile(
@@ -64,6 +68,7 @@ _REPEATS_OR_ENDS = re.compile(
     rf"|(?:until|till?|starting|beginning|ending|from|except|excluding|not on|only on)\s"
     rf"(?:\w+\s){{0,3}}?(?:{_DAY}|{_PERIOD}|noon|midnight|\d\w*+)"
     rf"|for\s(?:the\s)?(?:next\s|rest of the\s|an?\s|\d++\s?|(?:{NUMBER})\s)(?:\w+\s)?{_PERIOD}"
+    rf"|(?:stop|end)\w*\s(?:after|at|in|on)\s(?:an?\s)?(?:\d\w*|{NUMBER}|{_PERIOD}|{_DAY}|noon)"
     rf"|(?:\d+|{NUMBER})\stimes|{_HOW_OFTEN}\W*$"
     r"|(?:utc|gmt|[ecmp][sd]?t|ces?t|eastern|pacific)(?:\stime)?\W*$)\b"
 )
@@ -113,7 +118,7 @@ def _may_continue_a_time(words: list[str], *, by_clock: bool) -> bool:
     parts = re.split(r"[-–—/+&]", first.strip("\"“”'‘’"))
     if not parts[0][:1].isalpha() or any(map(_ABOUT_TIME.fullmatch, filter(None, parts))):
         return True
-    if re.fullmatch(NUMBER, first):  # "at nine thirty", "in an hour twenty"
+    if re.fullmatch(NUMBER, first) and words[1:]:  # "at nine thirty", "in an hour twenty"
         return True
     if _OPENS_A_PROMPT.intersection(_kinds_of(words[:3])):
         return False
@@ -121,6 +126,11 @@ def _may_continue_a_time(words: list[str], *, by_clock: bool) -> bool:
         first, _LONG_NAMES, 1, 0.8
     ):
         return True
+    if any(_A_LIMIT.fullmatch(word.lower()) for word in words[1:2]):  # "school days"
+        return True
+    is_unknown = first.isalpha() and not _kinds_of(words[:3])
+    if is_unknown and words[2:] and _OPENS_A_PROMPT.intersection(_kinds_of(words[1:4])):
+        return True  # A stray word between the time and an order: "9am seattle check the build".
     if not by_clock:
         return False
     # A name may be a place, and another language has its own words for "on weekdays".

@@ -127,7 +127,7 @@ def _leftover(phrase: Phrase, times: Times) -> str | None:
     if phrase.is_closed:
         return None
     timing = phrase.taken
-    if "*" in timing or re.fullmatch(r'@\w+|"?[\d,/-]+ [\d,/-]+( \S+){3}', timing):
+    if "*" in timing or re.fullmatch(r'"?[\d,/-]+ [\d,/-]+( \S+){3}', timing):
         form = Form.CRON
     elif times.interval or re.fullmatch(r"in (?!.*(?:at |[ap]m|:|noon)).*|every minute", timing):
         form = Form.ELAPSED

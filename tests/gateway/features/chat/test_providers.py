@@ -58,12 +58,19 @@ async def test_claude_hands_over(on_claude, claude):
     assert "OpenCode is not installed" in await on_claude.owner.says("make it purple")
 
 
+async def test_claude_makes_several_calls_in_one_answer(on_claude, claude):
+    calls = [("remember", {"text": "ich nutze pnpm"}), ("schedule", {"text": "x", "in_minutes": 5})]
+    claude.script = lambda body: Reply(tool_calls=calls)
+    await on_claude.owner.says("merk dir pnpm und erinnere mich gleich", "Schedule this?")
+    await on_claude.owner.sees("Noted: ich nutze pnpm")
+
+
 async def test_claudes_errors_are_sorted(on_claude, claude):
     for reply, explanation, calls in [
         (Reply("invalid x-api-key", status=401), "Check ANTHROPIC_API_KEY", 1),
         (Reply("model: claude-9", status=404), "HYDRA_CLAUDE_MODEL", 1),
         (Reply("Your credit balance is too low", status=400), "quota is used up", 1),
-        (Reply("prompt is too long: 9 tokens > 8 maximum", status=400), "something shorter", 1),
+        (Reply("prompt is too long: 9 tokens > 8 maximum", status=400), "something shorter", 2),
         (Reply("rate", status=429, headers={"retry-after": "600"}), "Try again in 10 min", 1),
         (Reply("Overloaded", status=529), "busy or down", 4),
         (Reply("half an answer", cut_after=2), "incomplete", 1),

@@ -15,7 +15,6 @@ from hydra_gateway.features.chat.tools import REMEMBER, SCHEDULE, arguments_of
 from hydra_gateway.features.schedule.proposed_times import proposed_times
 from hydra_gateway.features.schedule.reminders import as_schedule
 from tests.rig.model import Reply
-from tests.support.coding import steps
 from tests.support.platform import Upload
 from tests.support.schedules import NEW_YORK, Clock
 
@@ -73,8 +72,9 @@ def test_only_a_time_that_is_read_whole_skips_the_model(text, meant):
 
 
 async def test_the_model_knows_the_date_and_its_reminder_waits_for_a_tap(bot, clock, model):
-    await bot.owner.says("hi")
-    assert model.requests[0].size < 2000
+    for text in ("hi", "hi, what is the capital of Peru?"):
+        await bot.owner.says(text)
+        assert model.requests[-1].size < 2000
     assert "Wednesday 2027-01-06 10:00 in America/New_York" in model.requests[0].text
 
     model.script = calls("schedule", TOMORROW | {"cron": "", "until": None, "in_minutes": 0})
@@ -85,9 +85,24 @@ async def test_the_model_knows_the_date_and_its_reminder_waits_for_a_tap(bot, cl
     await clock.passes(23 * HOUR)
     assert bot.owner.transcript[-1] == "Reminder: Deployment"
 
-    model.script = steps("fine")
-    await bot.owner.says("thanks")
-    assert "2027-01-07 09:00" in model.requests[-1].body["messages"][-2]["content"]
+    def copies_its_history(request):
+        return Reply(request.body["messages"][-2]["content"].replace("01-07", "01-08"))
+
+    model.script = copies_its_history
+    await bot.owner.says("und am Tag danach auch", "Friday 2027-01-08 09:00")
+
+
+async def test_a_scheduled_reminder_in_another_language_is_never_handed_over(bot, clock, model):
+    await bot.owner.says("/schedule in 5 minutes erinnere mich, den Test in cart.py zu fixen")
+    await clock.passes(5 * MINUTE)
+    assert model.requests[-1].tools == []
+    assert bot.query("SELECT route FROM turns") == [("chat",)]
+
+
+async def test_the_tools_are_shed_for_a_model_with_little_room(bot, model):
+    too_long = Reply("maximum context length exceeded", status=400)
+    model.script = lambda request: too_long if request.size > 1000 else Reply("Lima")
+    assert await bot.owner.says("what is the capital of Peru") == "Lima"
 
 
 async def test_a_model_without_function_calling_uses_the_tools_in_words(bot, model):

@@ -137,7 +137,7 @@ def test_what_is_impossible_or_ambiguous_is_refused(text, reason):
         ("every weekday at 9 /status", "/status"),
         ("tomorrow 9am what's the weather", "what's the weather"),
         ("5pm this nightly build", "this nightly build"),
-        ("@daily .env check", ".env check"),
+        ("@daily: .env check", ".env check"),
     ],
 )
 def test_a_prompt_may_begin_like_a_time(text, prompt):
@@ -154,7 +154,10 @@ tomorrow at 9|30|thirty|p m|-10|or 10|and again at noon|sharp every day|Uhr aben
 every 15 minutes|for an hour|4 times|four times|from 9 to 5|9-5|until noon|today|this afternoon
 in 2 hours|30|from noon|and then daily|twenty
 0 9 * * *|CET|PST|(EST)|TZ=Asia/Tokyo|Berlin|until March|except holidays|2028
-@daily|at noon on weekdays|UTC+2
+@daily|at noon on weekdays|UTC+2|weekdays
+@weekly|monday|15th
+weekdays 9am|bar friday|school days|seattle|mez|tonite|lundi
+every 5 minutes|stop after 1 hour
 """
 
 
