@@ -15,6 +15,7 @@ from hydra_gateway.core.routing.model import (
 from hydra_gateway.core.routing.verdict import Route, Verdict
 
 # Chosen on the tuning sources of tests/routing/public_text.py. Below them, the chat model decides.
+_CODE_ABOUT_A_FILE = 0.2
 _CODE_IN_THE_PROJECT = 0.5
 _CODE_WITH_SIGNS = 0.8
 _CODE_WITHOUT_SIGNS = 0.93
@@ -90,7 +91,8 @@ def _code_chance_needed(message: ParsedMessage, previous: Route | None, has_imag
     if has_image and not message.orders("edit_verb", "dev_verb"):
         return _CERTAINLY_CODE  # "What does this error mean?" is about the picture.
     if message.names_project and not message.has("app", "machine", "snippet"):
-        return _CODE_IN_THE_PROJECT
+        is_about_a_file = message.has_file and not message.has("general")
+        return _CODE_ABOUT_A_FILE if is_about_a_file else _CODE_IN_THE_PROJECT
     if message.names_project or message.has("team") or message.orders("dev_verb"):
         return _CODE_WITH_SIGNS
     # "Hide the sidebar" and "disable autocorrect" are work in one place, and a setting in another.

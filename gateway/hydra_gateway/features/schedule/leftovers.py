@@ -58,6 +58,7 @@ _ABOUT_TIME = re.compile(
     rf"|{_ZONE}|christmas|easter|summer|winter|spring"
     r"|autumn|[mtwrfs]{1,5}|t?th|tu|sa|su|mo|fr|\w{4,}ly"
 )
+_A_FIGURE_OR_SIGN = re.compile(r"[\d&+\-–—~±*/(\[→]|[@#\"“'‘]\d|@$")
 _A_LIMIT = re.compile(rf"{_PERIOD}|{ANY_DAY}s?|only")
 _OPENS_A_PROMPT = frozenset(("talk_verb", "edit_verb", "dev_verb", "app_verb", "social", "general"))
 _LONG_NAMES = (*DAY_NAMES, *MONTH_NAMES, "tomorrow", "weekdays", "weekends", "everyday", "except")
@@ -116,7 +117,7 @@ def _may_continue_a_time(words: list[str], *, by_clock: bool) -> bool:
         is_a_quality = words[1].endswith("ly")  # "the nightly build"
         return not is_a_quality and _may_continue_a_time([words[1].lower()], by_clock=False)
     parts = re.split(r"[-–—/+&]", first.strip("\"“”'‘’"))
-    if not parts[0][:1].isalpha() or any(map(_ABOUT_TIME.fullmatch, filter(None, parts))):
+    if _A_FIGURE_OR_SIGN.match(first) or any(map(_ABOUT_TIME.fullmatch, filter(None, parts))):
         return True
     if re.fullmatch(NUMBER, first) and words[1:]:  # "at nine thirty", "in an hour twenty"
         return True

@@ -100,7 +100,7 @@ async def test_each_command_is_refused_below_its_role(bot):
 async def test_a_guests_coding_request_is_only_chat(bot, model):
     await bot.admit(bot.friend, "guest")
     assert await bot.friend.says("fix the failing tests") == "re: fix the failing tests"
-    assert model.requests[-1].tools == []
+    assert model.requests[-1].tools == ["remember"]
 
 
 async def test_revoking_stops_the_stream_and_the_queue_for_good(bot, model):

@@ -69,7 +69,7 @@ async def test_a_clock_that_was_a_year_ahead_puts_nothing_off(bot, clock, restar
 async def test_the_alarm_rings_at_the_due_time_and_not_only_now_and_then(unstarted):
     unstarted.timing = replace(unstarted.timing, task_wake=HOUR)
     bot = await unstarted.start()
-    await bot.owner.says("/schedule @yearly later")
+    await bot.owner.says("/schedule @yearly news")
     await bot.owner.says("/schedule in 1 second hello")
     await bot.owner.sees("re: hello")
 

@@ -134,6 +134,7 @@ def test_what_is_impossible_or_ambiguous_is_refused(text, reason):
         ("daily at 9 Summarise yesterday's commits", "Summarise yesterday's commits"),
         ("fri 5pm list what shipped this week", "list what shipped this week"),
         ("in 5 minutes remind me of the call at 5pm", "remind me of the call at 5pm"),
+        ("in 9 hours @sam 🎂 https://example.com", "@sam 🎂 https://example.com"),
         ("every weekday at 9 /status", "/status"),
         ("tomorrow 9am what's the weather", "what's the weather"),
         ("5pm this nightly build", "this nightly build"),
