@@ -38,6 +38,8 @@ class GitHub(LoopbackServer):
         self.command_lines: list[
             str
         ] = []  # Of the git processes that were alive during a transfer.
+        self.large_files: dict[str, bytes] = {}  # Git LFS objects, by their hash.
+        self.app.router.add_route("*", f"/{REPOSITORY}.git/info/lfs/objects/{{oid}}", self._lfs)
         self.app.router.add_get("/user", self._user)
         self.app.router.add_route("*", f"/repos/{REPOSITORY}{{rest:.*}}", self._api)
         self.app.router.add_route("*", f"/{REPOSITORY}.git/{{rest:.*}}", self._git)
@@ -138,6 +140,18 @@ class GitHub(LoopbackServer):
         if page * PAGE < len(items):
             headers["Link"] = f'<{request.url.update_query(page=page + 1)}>; rel="next"'
         return web.json_response({key: shown} if key else shown, headers=headers)
+
+    async def _lfs(self, request: web.Request) -> web.Response:
+        if request.method == "PUT":
+            self.large_files[request.match_info["oid"]] = await request.read()
+            return web.Response()
+        if "Authorization" not in request.headers:
+            return web.Response(status=401)
+        objects = [
+            each | {"actions": {"upload": {"href": str(request.url.parent / each["oid"])}}}
+            for each in (await request.json())["objects"]
+        ]
+        return web.json_response({"objects": objects}, content_type="application/vnd.git-lfs+json")
 
     async def _git(self, request: web.Request) -> web.Response:
         for process in psutil.Process().children(recursive=True):

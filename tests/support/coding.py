@@ -186,3 +186,10 @@ def worktree_of(repository, name="work"):
     )
     worktree.create("HEAD")
     return worktree
+
+
+def add_submodule(repository, source, path):
+    local = ("-c", "protocol.file.allow=always", "submodule", "--quiet")
+    git(repository, *local, "add", source, path)
+    git(repository, *local, "update", "--init", "--recursive")
+    commit(repository, {})

@@ -15,6 +15,7 @@ from hydra_gateway.app.lifetime import Lifetime
 from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.hydra import Hydra
 from hydra_gateway.base.errors import is_disk_full
+from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.health import ChannelHealth
 from hydra_gateway.base.identity import TERMINAL
 from hydra_gateway.base.last_run import DaemonState, record
@@ -27,7 +28,6 @@ from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.features.coding.sandboxes import scratch_folder
 from hydra_gateway.intake.listener import ChannelListener
-from hydra_gateway.tools.sandbox.sandbox import remove_folder
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +91,7 @@ async def started(
             core.recovery.recover([TERMINAL])
             for problem in settings.problems:
                 core.owner_notices.send(problem.message)
+            hydra.coding.workplaces.repair()
         except Exception as error:
             _refuse_if_full(home, error)
             raise

@@ -119,7 +119,7 @@ async def _subject(
         )
         return place.directory, place.label, place
     project = await session_picker.project(progress)
-    return project.path, escape(project.name), None
+    return project.root, escape(project.name), None
 
 
 def _sections(entry: Entry) -> list[tuple[str, Sequence[str]]]:

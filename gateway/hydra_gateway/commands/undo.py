@@ -16,6 +16,7 @@ from hydra_gateway.features.coding.result_cards import whole_session
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import diffs
+from hydra_gateway.tools.workspace.merges import named
 
 
 @command(
@@ -49,7 +50,7 @@ async def rollback(
         checkpoint = undoable[later]
         if not _is_theirs(request, records, *undoable[: later + 1]):
             return "That would undo someone else's turn, which only an owner may do."
-        if warning := await _what_else_goes(place, later, undoable[0].after, now.tree):
+        if warning := await _what_else_goes(place, later, undoable[0], now.tree):
             options = (Option("yes", "Undo all"), Option(NO, "Keep them"))
             question = Question(
                 "undo", warning, options, now.tree, {}, request.role, request.sender
@@ -57,12 +58,19 @@ async def rollback(
             await progress.confirm(question, "Nothing was undone.")
         progress.note(details=replace(progress.turn.details, checkpoint=checkpoint.id))
         await checkpoints.undo(place, checkpoint, now)
-        changed = await _changes(place, checkpoint.before.tree, now.tree)
+        changed = await _changes(
+            place, checkpoint.before.tree, (checkpoint.undone_from or now).tree
+        )
+        ignored = _about_ignored(place, checkpoint)
         news = f"The user rolled back your last changes to these files:\n{diffs.listing(changed)}"
-        sessions.tell_agent(place.session, news)
+        sessions.tell_agent(place.session, news + ignored)
         redo = Button("Redo", f"/redo {place.session.id}")
         left = whole_session(await place.change_for_card(), [])
-        text = f"Rolled back {diffs.totals(changed)}.\n{diffs.listing(changed)}{left}"
+        text = (
+            f"Rolled back {diffs.totals(changed)}.\n{diffs.listing(changed)}".strip()
+            + ignored
+            + left
+        )
         return Reply(text, (redo,))
 
 
@@ -78,6 +86,12 @@ async def redo(
     async with workplaces.between_turns(progress, *request.numbers(1)) as place:
         now = await asyncio.to_thread(place.in_git().snapshot)
         checkpoint = checkpoints.redoable(place, now)
+        if (
+            checkpoint
+            and checkpoint.undone_to
+            and await _ignored_since(place, checkpoint, "before")
+        ):
+            checkpoint = None
         if not checkpoint or not checkpoint.undone_from:
             return "There is nothing to redo. If files have changed since an undo, undo that first."
         if not _is_theirs(request, records, checkpoint):
@@ -87,7 +101,7 @@ async def redo(
         news = f"The user brought back the changes that were rolled back:\n{diffs.listing(changed)}"
         sessions.tell_agent(place.session, news)
         in_all = whole_session(await place.change_for_card(), changed)
-        return f"Brought back {diffs.totals(changed)}.{in_all}"
+        return f"Brought back {diffs.totals(changed)}.{_about_ignored(place, checkpoint)}{in_all}"
 
 
 def _is_theirs(request: Request, records: TurnRecords, *checkpoints: Checkpoint) -> bool:
@@ -97,13 +111,32 @@ def _is_theirs(request: Request, records: TurnRecords, *checkpoints: Checkpoint)
     )
 
 
-async def _what_else_goes(place: Workplace, later: int, left: str | None, now: str) -> str | None:
+async def _what_else_goes(place: Workplace, later: int, last: Checkpoint, now: str) -> str | None:
     if later:
         return f"That also undoes the {counted(later, 'later turn')} that changed files."
-    if left and left != now:
-        by_hand = diffs.listing(await _changes(place, left, now))
+    if last.undone_from:  # It has been asked about, and was left half done.
+        return None
+    by_hand = diffs.listing(await _changes(place, last.after or now, now))
+    if by_hand := f"{by_hand}\n{named(await _ignored_since(place, last, 'after'))}".strip():
         return f"That also undoes these changes, which were made after the turn:\n{by_hand}"
     return None
+
+
+async def _ignored_since(place: Workplace, checkpoint: Checkpoint, side: str) -> list[str]:
+    """The turn's ignored files that are no longer as they were on that side of it."""
+    files = place.ignored_files
+    lost, versions = (
+        files.too_large(checkpoint.turn_id),
+        files.changed(checkpoint.turn_id, side=side),
+    )
+    return [name for name in await asyncio.to_thread(files.differing, versions) if name not in lost]
+
+
+def _about_ignored(place: Workplace, checkpoint: Checkpoint) -> str:
+    lost = place.ignored_files.too_large(checkpoint.turn_id)
+    back = [name for name in place.ignored_files.changed(checkpoint.turn_id) if name not in lost]
+    text = f"\nAlso {named(back)}, which git ignores." if back else ""
+    return text + (f"\nNot {named(lost)}: ignored by git, and too large to keep." if lost else "")
 
 
 async def _changes(place: Workplace, old: str, new: str) -> list[diffs.FileChange]:

@@ -28,6 +28,8 @@ from hydra_gateway.tools.agents.events import AgentError
 from hydra_gateway.tools.agents.opencode import HOSTED_PREFIX
 from hydra_gateway.tools.agents.pool import Agent, Agents, empty_folder
 from hydra_gateway.tools.agents.presets import OPENCODE
+from hydra_gateway.tools.workspace.projects import tracking_checkout
+from hydra_gateway.tools.workspace.worktree import Worktree
 
 _GIT_FOR_MERGING = (2, 38)
 _WANTS_A_LOGIN = re.compile(r"auth|log.?in|sign.?in|api.?key", re.IGNORECASE)
@@ -52,8 +54,17 @@ async def check_projects(settings: Settings) -> Check:
     if count := len(list(folder.glob(".git")) or list(folder.glob("*/.git"))):
         yield ok(f"{folder} has {count} git {'repository' if count == 1 else 'repositories'}.")
         yield await _check_git(settings)
+    elif top := tracking_checkout(folder, child_environment(settings)):
+        yield ok(f"{folder} is part of the git repository {top}.")
+        yield await _check_git(settings)
     else:
         yield note(f"{folder} has no git repository, so the agent edits its files in place.")
+    worktrees = (Worktree(folder, each, "", {}) for each in settings.home.glob("worktrees/*"))
+    if loose := [each.directory.name for each in worktrees if each.exists and not each.is_attached]:
+        yield fault(
+            f"These worktrees have lost their repository: {', '.join(loose)}. Hydra joins them "
+            "again as it starts, if the project is in HYDRA_WORKDIR. /worktrees can discard them."
+        )
 
 
 async def _check_git(settings: Settings) -> Finding:

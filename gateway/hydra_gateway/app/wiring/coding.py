@@ -17,6 +17,7 @@ from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder
 from hydra_gateway.features.coding.publisher import Publisher
+from hydra_gateway.features.coding.relocation import Relocation
 from hydra_gateway.features.coding.result_cards import ResultCards
 from hydra_gateway.features.coding.rules import PermissionRules
 from hydra_gateway.features.coding.runner import CodingRunner
@@ -56,8 +57,11 @@ class CodingParts:
         core.lifetime.closes(sandboxes.close)
         self.confinement = Confinement(sandboxes, tools.shell, timing)
         self.sessions = sessions = Sessions(core.database, conversations)
+        relocation = Relocation(
+            settings, core.database, core.facts, projects, sessions, core.owner_notices
+        )
         self.workplaces = workplaces = Workplaces(
-            settings, projects, sessions, records, sandboxes.paused
+            settings, projects, sessions, records, sandboxes.paused, relocation.repair
         )
         self.states = SessionStates(sessions, workplaces, checkpoints, records, core.decisions)
         unused = UnusedWorktrees(sessions, workplaces, checkpoints, sandboxes, core.endings, timing)

@@ -2,26 +2,32 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sqlalchemy import RowMapping
 
+from hydra_channels.escapes import escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import checkpoints
+from hydra_gateway.base.timing import HOUR, run_to_end
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.endings import RESUME_OPTION
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import Interrupted
 from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.workspace.cleanup import delete_all
+from hydra_gateway.tools.workspace.git import GitError
+from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
 DIFF, DISCARD = Option("diff", "Diff"), Option("discard", "Discard")
 CHECKPOINT = "checkpoint"
 """The key, in an interruption's details, of the checkpoint that [Discard] restores."""
+_MOST_CHECKPOINTS, _KEPT_SECONDS = 100, 14 * 24 * HOUR
 
 
 @dataclass(frozen=True)
@@ -65,30 +71,41 @@ class Checkpoints:
 
         Git works meanwhile, beside the agent, so that a turn seldom waits for it.
         """
-        work: list[asyncio.Task[Any]] = []
-        if place.worktree and not self.of_turn(place.session.id, turn_id):
-            work.append(asyncio.create_task(asyncio.to_thread(place.worktree.snapshot)))
+        if not (worktree := place.worktree):
+            yield _nothing
+            return
+        is_stored, storing = bool(self.of_turn(place.session.id, turn_id)), asyncio.Lock()
+
+        def look() -> Snapshot:
+            with worktree.git():
+                now = worktree.snapshot()
+                place.ignored_files.begin(turn_id)
+                return now
 
         async def before_change() -> None:
-            if len(work) == 1:
-                before = await asyncio.shield(work[0])
-            if len(work) == 1:  # Again, since tool calls may overlap.
-                row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
-                self._database.insert(checkpoints, row)
-                work.append(asyncio.create_task(self.keep(place, before, f"before-{turn_id}")))
+            nonlocal is_stored
+            before = await asyncio.shield(looking)
+            async with storing:  # Tool calls may overlap.
+                if not is_stored:
+                    await self.keep(place, before, f"before-{turn_id}")
+                    row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
+                    self._database.insert(checkpoints, row)
+                    _half_way(place).unlink(missing_ok=True)
+                    is_stored = True
 
+        looking = asyncio.create_task(asyncio.to_thread(look))
         try:
             yield before_change
         finally:
-            if len(work) == 1:
-                work[0].cancel()
-            await asyncio.gather(*work, return_exceptions=True)
+            await asyncio.gather(looking, return_exceptions=True)
+            with suppress(TurnError, OSError):  # The next turn's start then does it.
+                await asyncio.to_thread(place.ignored_files.finish, turn_id)
 
     def finish(self, checkpoint: Checkpoint, tree: str) -> None:
         self._database.update(checkpoints, checkpoint.id, after=tree)
 
     def forget(self, place: Workplace) -> None:
-        """Drop a session's checkpoints, but not their refs.
+        """Drop a session's checkpoints. Their refs expire later.
 
         Needed once others' commits have come in, since going back would undo those too.
         """
@@ -97,11 +114,41 @@ class Checkpoints:
     async def keep(self, place: Workplace, snapshot: Snapshot, name: str) -> None:
         await asyncio.to_thread(place.in_git().keep, snapshot, name)
 
+    async def expire(self, place: Workplace, now: float) -> None:
+        """Let git have back what only old checkpoints, and work undone long ago, still hold."""
+        rows, git = self.of(place), place.in_git().checkout()
+        old = [each.id for each in rows[:-_MOST_CHECKPOINTS]]
+        self._database.run(checkpoints.delete().where(checkpoints.c.id.in_(old)))
+        rows, prefix = rows[len(old) :], f"refs/{place.in_git().branch}/"
+        needed = {f"before-{each.turn_id}" for each in rows} | {"setup"}
+        needed |= {_undone_name(each, each.undone_from) for each in rows if each.undone_from}
+
+        def delete_refs() -> None:
+            shape = "--format=%(committerdate:unix) %(refname)"
+            made = (row.split() for row in git("for-each-ref", shape, f"{prefix}*").splitlines())
+            gone = [
+                ref
+                for time, ref in made
+                if ref.removeprefix(prefix) not in needed and int(time) < now - _KEPT_SECONDS
+            ]
+            delete_all(git, gone)
+            place.ignored_files.keep_only(each.turn_id for each in rows)
+
+        await asyncio.to_thread(delete_refs)
+
+    def half_way(self, place: Workplace) -> Checkpoint | None:
+        """The checkpoint whose undo or redo failed or was cut off, with some files changed."""
+        number, state = read_state(_half_way(place), (None, None))
+        found = next((each for each in self.of(place) if each.id == number), None)
+        return found and replace(found, undone_from=Snapshot(*state), undone_to=None)
+
     def undoable(self, place: Workplace, now: Snapshot) -> list[Checkpoint]:
         """The checkpoints of turns that changed a file and are not undone, newest first."""
+        if half_way := self.half_way(place):
+            return [half_way]
         found, after = [], now
         for each in self._not_undone(place)[::-1]:
-            if each.before.tree != after.tree:
+            if each.before.tree != after.tree or place.ignored_files.changed(each.turn_id):
                 found.append(each)
                 after = each.before
         return found
@@ -112,30 +159,87 @@ class Checkpoints:
         Otherwise later work would be lost.
         """
         fitting = (c for c in self.of(place) if c.undone_to and c.undone_to.tree == now.tree)
-        return max(fitting, key=lambda each: each.id, default=None)
+        order = {number: at for at, number in enumerate(read_state(_undo_order(place), []))}
+        last = max(fitting, key=lambda each: (order.get(each.id, -1), each.id), default=None)
+        return self.half_way(place) or last
 
     def _not_undone(self, place: Workplace) -> list[Checkpoint]:
         return [each for each in self.of(place) if not each.undone_from]
 
     async def undo(self, place: Workplace, checkpoint: Checkpoint, now: Snapshot) -> None:
+        await run_to_end(self._undo(place, checkpoint, now))
+
+    async def _undo(self, place: Workplace, checkpoint: Checkpoint, now: Snapshot) -> None:
         worktree, target = place.in_git(), checkpoint.before
-        await self.keep(place, now, f"undone-{checkpoint.id}-{now.tree[:8]}")
+        await self.keep(place, now, _undone_name(checkpoint, now))
         if await asyncio.to_thread(_is_published, worktree, now, target, place.session.pushed):
             target = Snapshot(now.head, target.tree)
         # The later turns that go with it become part of this one, and a redo brings back all.
-        later = [each.id for each in self._not_undone(place) if each.id > checkpoint.id]
+        later = [each for each in self._not_undone(place) if each.id > checkpoint.id]
+        if not checkpoint.undone_from:
+            turns = [each.turn_id for each in (checkpoint, *later)]
+            await asyncio.to_thread(place.ignored_files.join, turns)
+        done = checkpoint.undone_from or now
+        await asyncio.to_thread(_restore, place, checkpoint, done, target, "before")
         with self._database.transaction():
-            self._database.run(checkpoints.delete().where(checkpoints.c.id.in_(later)))
-            self._database.update(checkpoints, checkpoint.id, undone_from=now, undone_to=target)
-        await asyncio.to_thread(worktree.restore, target)
+            self._database.run(
+                checkpoints.delete().where(checkpoints.c.id.in_([each.id for each in later]))
+            )
+            self._database.update(checkpoints, checkpoint.id, undone_from=done, undone_to=target)
+        order = read_state(_undo_order(place), [])[-_MOST_CHECKPOINTS:]
+        _half_way(place).unlink()
+        write_state(_undo_order(place), [*order, checkpoint.id])
 
     async def redo(self, place: Workplace, checkpoint: Checkpoint, now: Snapshot) -> None:
-        assert checkpoint.undone_from and checkpoint.undone_to
-        target = checkpoint.undone_from
-        if now.head != checkpoint.undone_to.head:  # The undone state has been committed since.
+        await run_to_end(self._redo(place, checkpoint, now))
+
+    async def _redo(self, place: Workplace, checkpoint: Checkpoint, now: Snapshot) -> None:
+        assert checkpoint.undone_from
+        target = done = checkpoint.undone_from
+        if not checkpoint.undone_to:
+            await self.keep(place, now, _undone_name(checkpoint, now))
+        elif now.head != checkpoint.undone_to.head:  # The undone state has been committed since.
             target = Snapshot(now.head, target.tree)
-        await asyncio.to_thread(place.in_git().restore, target)
+        await asyncio.to_thread(_restore, place, checkpoint, done, target, "after")
         self._database.update(checkpoints, checkpoint.id, undone_from=None, undone_to=None)
+        _half_way(place).unlink()
+
+
+def _restore(
+    place: Workplace, checkpoint: Checkpoint, done: Snapshot, target: Snapshot, side: str
+) -> None:
+    """Go to one side of a checkpoint's turn. `done` is the state with the turn in it."""
+    try:
+        write_state(_half_way(place), (checkpoint.id, done))
+        with place.in_git().git():
+            # A file that the turn began to ignore is in the earlier tree, which has the last word.
+            if side == "before":
+                place.ignored_files.restore(checkpoint.turn_id, side)
+            place.in_git().restore(target)
+            if side == "after":
+                place.ignored_files.restore(checkpoint.turn_id, side)
+    except (GitError, OSError) as error:
+        reason = str(error) if isinstance(error, GitError) else escape(error.strerror or "?")
+        raise TurnError(
+            "That did not finish, and nothing is lost. Once the cause is mended, /undo takes the "
+            f"turn back and /redo keeps it.\n{reason}"
+        ) from None
+
+
+async def _nothing() -> None:
+    pass
+
+
+def _undone_name(checkpoint: Checkpoint, state: Snapshot) -> str:
+    return f"undone-{checkpoint.id}-{state.tree[:8]}"
+
+
+def _half_way(place: Workplace) -> Path:
+    return place.in_git().state / "half-way"
+
+
+def _undo_order(place: Workplace) -> Path:
+    return place.in_git().state / "undo-order"
 
 
 def _is_published(worktree: Worktree, now: Snapshot, target: Snapshot, pushed: str | None) -> bool:

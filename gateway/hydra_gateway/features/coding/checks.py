@@ -63,7 +63,7 @@ class CheckRunner:
         progress.status(f"Running {code(shorten(line, 60))}…")
         hint = Reply()
         if unconfined or not await self.sandboxes.covers(place):
-            outcome = await self.shell.run(line, place.directory, self.timing.check)
+            outcome = await self.shell.run(line, place.project_directory, self.timing.check)
         else:
             outcome, hint = await self._run_confined(place, now, progress)
         tidied = await self._revert_check_writes(place, now, progress.turn.id) if now else ""

@@ -22,6 +22,7 @@ _LARGEST = 2**20
 # belong in the worktree but are generated there, as Husky's are, are lent from the checkout.
 _SCRIPT = """
 set -e
+cd "$top"
 own=$(git rev-parse --absolute-git-dir)
 export GIT_DIR="$work/git" GIT_WORK_TREE="$PWD"
 rm -rf "$GIT_DIR"
@@ -98,7 +99,7 @@ class CommitHooks:
                     await sandbox.write(work / name, data)
                 where = place.directory / (hooks.in_worktree or work / "hooks")
                 values = {"work": work, "hooks": where, "base": base, "tree": tree}
-                values["branch"] = place.in_git().branch
+                values |= {"branch": place.in_git().branch, "top": sandbox.policy.directory}
                 line = " ".join(f"{k}={shlex.quote(str(v))}" for k, v in values.items()) + _SCRIPT
                 result = await confined.run_to_end(line, self.timing.check)
                 left = await sandbox.call(("head", "-c", "65536", str(work / "message")))

@@ -79,7 +79,8 @@ class ConfinedShell:
 
     async def run_to_end(self, line: str, seconds: float) -> ConfinedResult:
         """For a setup or a check: it is run again if it may have given up waiting for a host."""
-        while (result := await self.run(line, seconds)).shell.failure and result.allowed:
+        folder = self._session.place.project_directory
+        while (result := await self.run(line, seconds, folder)).shell.failure and result.allowed:
             pass
         return result
 

@@ -61,7 +61,7 @@ class GitPrograms:
         self, project: Project, keys: str
     ) -> tuple[dict[str, str], dict[str, str]]:
         """All that apply, and those of them that are the repository's own."""
-        git = Git(project.path, self.workplaces.git_environment)
+        git = Git(project.root, self.workplaces.git_environment)
         search = ("config", "-z", "--show-scope", "--get-regexp", keys)
         fields = (await asyncio.to_thread(git.maybe, *search) or "").split("\0")[:-1]
         effective, own = {}, {}

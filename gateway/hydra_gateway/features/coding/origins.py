@@ -32,7 +32,7 @@ class Origin:
     config: Mapping[str, str]
 
     def remote(self, fork_url: str | None = None) -> Remote:
-        return Remote(self.project.path, fork_url or self.url, self.environment, self.config)
+        return Remote(self.project.root, fork_url or self.url, self.environment, self.config)
 
     def known_forge(self) -> Forge:
         if not self.forge:
@@ -82,18 +82,28 @@ class Origins:
         self, project: Project, addresses: tuple[str, ...], progress: Progress | None
     ) -> Origin:
         environment = self.workplaces.git_environment | self.git_programs.variables
-        address = forge = None
+        address, forge = await self._forge(addresses)
+        config = self.forges.git_config()
+        if not addresses[1].startswith(("http:", "https:")):
+            config |= await self.git_programs.approved(project, SSH, progress)
+        return Origin(project, address, forge, addresses[1], environment, config)
+
+    async def has_pull_requests(self, project: Project) -> bool:
+        """Whether `origin` is on a forge that is set up. Elsewhere "PR #4" is only words."""
+        addresses = await self._addresses(project) if project.is_repository else ()
+        return bool((await self._forge(addresses))[1])
+
+    async def _forge(self, addresses: tuple[str, ...]) -> tuple[RemoteAddress | None, Forge | None]:
+        environment = self.workplaces.git_environment
+        address = None
         for written in filter(None, map(RemoteAddress.parse, dict.fromkeys(addresses))):
             is_alias = not self.forges.at(written)
             address = (
                 await asyncio.to_thread(written.resolved, environment) if is_alias else written
             )
             if forge := self.forges.at(address):
-                break
-        config = self.forges.git_config()
-        if not addresses[1].startswith(("http:", "https:")):
-            config |= await self.git_programs.approved(project, SSH, progress)
-        return Origin(project, address, forge, addresses[1], environment, config)
+                return address, forge
+        return address, None
 
     async def clones_of(self, repository: str, candidates: list[Project]) -> list[Project]:
         found = []
@@ -109,7 +119,7 @@ class Origins:
 
         Logins are removed, to keep them out of argument lists.
         """
-        git = Git(project.path, self.workplaces.git_environment)
+        git = Git(project.root, self.workplaces.git_environment)
         written = await asyncio.to_thread(git.maybe, "config", "--get", "remote.origin.url")
         used = written and await asyncio.to_thread(git.maybe, "remote", "get-url", "origin")
         return (_LOGIN.sub("", written), _LOGIN.sub("", used)) if written and used else ()

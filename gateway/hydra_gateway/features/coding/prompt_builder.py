@@ -41,8 +41,14 @@ class PromptBuilder:
         OpenCode drops AGENTS.md with the project's configuration, so Hydra passes it on.
         """
         # Untrusted code does not get to write its own instructions.
-        folder = place.directory if place.session.trusted else place.project.path
+        folder = place.project_directory if place.session.trusted else place.project.path
         style = _CHAT_STYLE + (_IN_A_WORKTREE if place.worktree else "")
+        if place.worktree and (root := place.project.above):
+            style += (
+                f"\nThe project is the folder {place.project.path.relative_to(root)}/ of this "
+                "repository. Work there, unless the task needs more."
+            )
+            style += project_rules(place.directory if place.session.trusted else root)
         notes = self.notes_and_rules(turn, place) or "There are none now."
         return f"{style}{project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
 

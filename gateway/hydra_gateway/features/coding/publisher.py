@@ -17,7 +17,9 @@ from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import listing
 from hydra_gateway.tools.forges.ci_watch import CiWatches
 from hydra_gateway.tools.forges.protocol import Pull
+from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.remote import Diverged
+from hydra_gateway.tools.workspace.submodule_commits import unpublished
 
 _COMMITS_SCANNED = 30
 
@@ -41,6 +43,12 @@ class Publisher:
         since = await asyncio.to_thread(git.tree_of, session.pushed or session.base)
         if since == shipment.change.now.tree and (session.pull or not session.pushed):
             return "There is nothing new to push."
+        unready = unpublished(worktree, since, shipment.change.now.tree)
+        if submodules := await asyncio.to_thread(list, unready):
+            raise TurnError(
+                f"Nothing was pushed: the work changes the submodule {named(submodules)}, which is "
+                "a repository of its own. /merge commits there too. Push that first, then /pr."
+            )
         if progress.turn.role < Role.OWNER:
             await self._ask_an_owner(shipment)
         else:
@@ -58,10 +66,10 @@ class Publisher:
         if (await asyncio.to_thread(Hooks.of, worktree)).has_own("pre-push"):
             shipment.notes.append(f"Your {code('pre-push')} hook was not run.")
         if pull:
-            await self._push(place, origin, tip, pull.head_branch, pull.fork_url)
+            await self._push(place, origin, tip, known, pull.head_branch, pull.fork_url)
             news = f"Pushed to #{pull.number}"
         else:
-            await self._push(place, origin, tip, worktree.branch, None)
+            await self._push(place, origin, tip, known, worktree.branch, None)
             title, _, body = shipper.message(replace(place, session=session)).partition("\n\n")
             pull = await forge.open_pull(worktree.branch, base, title, body, False)
             self.sessions.change(session, pull=pull.number)
@@ -132,10 +140,16 @@ class Publisher:
         return own != []
 
     async def _push(
-        self, place: Workplace, origin: Origin, tip: str, branch: str, fork_url: str | None
+        self,
+        place: Workplace,
+        origin: Origin,
+        tip: str,
+        known: list[str],
+        branch: str,
+        fork_url: str | None,
     ) -> None:
         try:
-            await asyncio.to_thread(origin.remote(fork_url).push, tip, branch)
+            await asyncio.to_thread(origin.remote(fork_url).push, tip, branch, known)
         except Diverged:
             number = place.session.pull
             remedy = f" Write `PR #{number}` in a message to bring them in." if number else ""

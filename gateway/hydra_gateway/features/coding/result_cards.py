@@ -17,6 +17,7 @@ from hydra_gateway.tools.agents.events import Mode
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import listing
 from hydra_gateway.tools.workspace import diffs
+from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
 _WARNINGS_SHOWN = 5
@@ -37,7 +38,8 @@ class ResultCards:
             if not place.project.check:
                 progress.finish_text()
             now, changed = await asyncio.to_thread(_since, worktree, checkpoint.before.tree)
-            if changed:
+            ignored = list(place.ignored_files.changed(checkpoint.turn_id))
+            if changed or ignored:
                 self.checkpoints.finish(checkpoint, now.tree)
                 trees = checkpoint.before.tree, now.tree
                 looking = asyncio.create_task(self.warnings(place, *trees))
@@ -49,6 +51,9 @@ class ResultCards:
                 finally:
                     looking.cancel()
                 in_all = whole_session(await place.change_for_card(now), changed)
+                if ignored:
+                    in_all += f"\nIt also changed {named(ignored)}, which git ignores."
+                await self.checkpoints.expire(place, self.timing.now())
                 return Reply(
                     f"Done. {diffs.totals(changed)}. {price}{in_all}\n{check.text}{warnings}",
                     (*check.buttons, *_actions(place, checkpoint.id, now), *shell),

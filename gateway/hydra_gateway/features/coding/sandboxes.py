@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.on_demand import OnDemand
 from hydra_gateway.base.processes import Children
 from hydra_gateway.base.settings import Settings
@@ -22,7 +23,7 @@ from hydra_gateway.tools.sandbox.addresses import Destination, Resolver, look_up
 from hydra_gateway.tools.sandbox.private_git import PrivateGit
 from hydra_gateway.tools.sandbox.probe import Fault, backend_for, probe
 from hydra_gateway.tools.sandbox.proxy import Proxy, Refused, forward
-from hydra_gateway.tools.sandbox.sandbox import Job, Sandbox, remove_folder
+from hydra_gateway.tools.sandbox.sandbox import Job, Sandbox
 from hydra_gateway.tools.workspace.projects import Project
 
 log = logging.getLogger(__name__)

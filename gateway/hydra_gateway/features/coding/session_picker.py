@@ -51,6 +51,7 @@ class SessionPicker:
     timing: Timing
 
     async def workplace(self, progress: Progress) -> Workplace:
+        self.workplaces.repair()
         turn = progress.turn
         if not (session := self.sessions.get(turn.session_id)):
             mention = mention_in(turn.text)
@@ -58,7 +59,7 @@ class SessionPicker:
             if mention and mention.repository and not clones:  # Some other project's.
                 mention = None
             project = await self.project(progress, clones)
-            if mention and project.is_repository:
+            if mention and await self.origins.has_pull_requests(project):
                 session = await self.for_pull(project, mention.number, progress)
             else:
                 session = None if turn.task_id else self._wanted(project, progress)
@@ -122,7 +123,7 @@ class SessionPicker:
         record = SessionRecord(
             turn.conversation, str(project.path), title, str(project.path), self.timing.now()
         )
-        git = Git(project.path, self.workplaces.git_environment)
+        git = Git(project.root, self.workplaces.git_environment)
         head = None
         if project.is_repository:
             await asyncio.to_thread(git, "rev-parse", "--git-dir")  # A broken one is an error.

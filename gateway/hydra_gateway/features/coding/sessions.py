@@ -98,6 +98,10 @@ class Sessions:
     def all(self) -> list[SessionRecord]:
         return self._where(~sessions.c.removed)
 
+    def removed(self) -> list[SessionRecord]:
+        """Those whose worktree has been removed."""
+        return self._where(sessions.c.removed, sessions.c.branch.is_not(None))
+
     def branches_used(self, project: str) -> set[str]:
         return {each.branch for each in self._where(sessions.c.project == project) if each.branch}
 

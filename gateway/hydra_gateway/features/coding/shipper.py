@@ -26,6 +26,7 @@ from hydra_gateway.tools.workspace import diffs, merges, trees
 from hydra_gateway.tools.workspace.commits import Committer, NotSigned, Outgoing
 from hydra_gateway.tools.workspace.git import readable
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
+from hydra_gateway.tools.workspace.submodule_commits import commit_edits, has_edits, moved_links
 from hydra_gateway.tools.workspace.worktree import Snapshot
 
 T = TypeVar("T")
@@ -163,7 +164,17 @@ class Shipper:
         place, now = shipment.place, shipment.change.now
         worktree = place.in_git()
         outgoing = await asyncio.to_thread(self._outgoing, shipment, pushed, squash)
-        tip = await self.signed(shipment, lambda committer: outgoing.commit(committer, message))
+
+        def make(committer: Committer) -> str:
+            tree = commit_edits(worktree, outgoing.parents[0], outgoing.tree, committer, message)
+            if edited := list(moved_links(committer.git, outgoing.tree, tree)):
+                shipment.notes.append(
+                    f"{merges.named(edited)} got a commit too, kept on {code(worktree.branch)} "
+                    "there. Push that before you push the project."
+                )
+            return replace(outgoing, tree=tree).commit(committer, message)
+
+        tip = await self.signed(shipment, make)
         if outgoing.replaced and not shipment.onto:
             shipment.notes.append(
                 "It went as one commit, since the session's own held more than its change."
@@ -226,7 +237,8 @@ class Shipper:
     def _outgoing(self, shipment: Shipment, pushed: str | None, squash: bool = False) -> Outgoing:
         git, change = shipment.place.in_git().checkout(), shipment.change
         starts = [*filter(None, [pushed]), change.base]
-        outgoing = Outgoing.of(git, change.now, starts, squash=squash or bool(shipment.onto))
+        squash = squash or bool(shipment.onto) or has_edits(git, change.base, change.now.tree)
+        outgoing = Outgoing.of(git, change.now, starts, squash=squash)
         if not shipment.onto:
             return outgoing
         tree, conflicts = trees.applied(git, change.base, change.now.tree, shipment.onto)

@@ -46,9 +46,15 @@ class WorkplaceSetup:
                         f"The setup changed {named(written)}. That is left out of this "
                         "session's work, unless the agent changes it further."
                     )
+            if missing := await asyncio.to_thread(_missing_submodules, worktree):
+                progress.tell(
+                    f"The submodule {named(missing)} is empty here, as your checkout does not "
+                    "have it. Run `git submodule update --init` there, or as the /project setup."
+                )
             place.session = self.sessions.change(place.session, prepared=True)
         if not worktree.exists:
             raise TurnError("This session's worktree has been deleted. /new starts another.")
+        place.require_repository()
         if worktree.shows_agent_config:
             await asyncio.to_thread(worktree.snapshot)
 
@@ -82,7 +88,7 @@ class WorkplaceSetup:
             with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
                 outcome = (await confined.run_to_end(line, self.timing.check)).shell
         else:
-            outcome = await self.shell.run(line, place.directory, self.timing.check)
+            outcome = await self.shell.run(line, place.project_directory, self.timing.check)
         if outcome.failure:
             output = block(outcome.tail(15, 1200)) if outcome.output else ""
             progress.tell(f"The setup, {code(line)}, {outcome.failure}. Going on anyway.\n{output}")
@@ -92,3 +98,8 @@ def _note_setup_output(worktree: Worktree) -> list[str]:
     worktree.keep(after := worktree.on_disk(), "setup")
     worktree.setup_output.finish(after.tree)
     return list(worktree.setup_output.files(worktree.checkout()))
+
+
+def _missing_submodules(worktree: Worktree) -> list[str]:
+    with worktree.git() as git:
+        return [each.path for each in worktree.submodules(git).known() if not each.is_checked_out]

@@ -16,6 +16,7 @@ from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import OPEN, State, TurnRecords
+from hydra_gateway.features.coding.secret_files import holds_secrets
 from hydra_gateway.features.coding.session_change import (
     SessionChange,
     ShownChanges,
@@ -24,6 +25,8 @@ from hydra_gateway.features.coding.session_change import (
 )
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.tools.workspace import diffs
+from hydra_gateway.tools.workspace.folders import is_real
+from hydra_gateway.tools.workspace.ignored_files import IgnoredFiles
 from hydra_gateway.tools.workspace.projects import Project, Projects
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
@@ -39,6 +42,16 @@ class Workplace:
     @property
     def directory(self) -> Path:
         return Path(self.session.directory)
+
+    @property
+    def project_directory(self) -> Path:
+        """Where the setup and the check run: in a monorepo's worktree, the project's own folder."""
+        inside = self.directory.resolve() / self.project.path.relative_to(self.project.root)
+        return (
+            inside
+            if self.worktree and inside.is_dir() and is_real(inside)
+            else self.directory.resolve()
+        )
 
     @property
     def label(self) -> str:
@@ -61,6 +74,13 @@ class Workplace:
             )
         return self.worktree
 
+    def require_repository(self) -> None:
+        if self.worktree and not self.worktree.is_attached:
+            raise TurnError(
+                f"The repository at {code(str(self.project.path))} is gone. Put it back, or under "
+                f"HYDRA_WORKDIR. This session's files are safe in {code(str(self.directory))}."
+            )
+
     def base_of(self, now: Snapshot) -> str:
         return base_of(self.session, self.in_git(), now)
 
@@ -69,6 +89,12 @@ class Workplace:
         worktree = self.in_git()
         base = self.base_of(now := now or worktree.snapshot())
         return SessionChange(base, now, diffs.changes(worktree.checkout(), base, now.tree))
+
+    @property
+    def ignored_files(self) -> IgnoredFiles:
+        """An undo must not hand untrusted code the secrets that were taken from it."""
+        is_trusted = self.session.trusted
+        return IgnoredFiles(self.in_git(), lambda path: not is_trusted and holds_secrets(path))
 
     @property
     def shown(self) -> ShownChanges:
@@ -88,9 +114,13 @@ class Workplaces:
         sessions: Sessions,
         records: TurnRecords,
         paused: Callable[[int], AbstractContextManager[None]],
+        repair: Callable[[], None],
     ) -> None:
-        """`paused` holds still what runs in the sandbox of the session with that id."""
-        self._paused = paused
+        """`paused` holds still what runs in the sandbox of the session with that id.
+
+        `repair` follows whatever has been moved.
+        """
+        self._paused, self.repair = paused, repair
         self._projects, self._sessions, self._records = projects, sessions, records
         self.git_environment = child_environment(settings)
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
@@ -100,7 +130,7 @@ class Workplaces:
         if session.branch:
             directory, paused = Path(session.directory), partial(self._paused, session.id)
             worktree = Worktree(
-                project.path, directory, session.branch, self.git_environment, paused
+                project.root, directory, session.branch, self.git_environment, paused
             )
         return Workplace(project, session, worktree)
 
@@ -113,6 +143,7 @@ class Workplaces:
         replied: int | None = None,
     ) -> Workplace:
         """The conversation's workplace, or that of an earlier session which a button names."""
+        self.repair()
         session, session_id = self._sessions.current(conversation), session_id or replied
         if session_id and (not session or session.id != session_id):
             session = self._sessions.get(session_id)
@@ -122,6 +153,7 @@ class Workplaces:
             raise TurnError("There is no coding session here yet. Start one with /code.")
         if place.worktree and not place.worktree.exists:
             raise TurnError("This session's worktree is not there yet, or has been deleted.")
+        place.require_repository()
         return place
 
     def is_in_use(self, session: SessionRecord, *states: State) -> bool:

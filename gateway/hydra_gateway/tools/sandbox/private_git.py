@@ -8,6 +8,8 @@ import asyncio
 import json
 import os
 import re
+import shlex
+import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,7 +17,8 @@ from itertools import starmap
 from pathlib import Path
 
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
-from hydra_gateway.tools.workspace.git import GitError, text_of
+from hydra_gateway.tools.workspace import lfs
+from hydra_gateway.tools.workspace.git import LFS_FILTER, GitError, text_of
 from hydra_gateway.tools.workspace.worktree import Worktree
 
 _SETTINGS = (
@@ -33,10 +36,14 @@ _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 def object_folders(worktree: Worktree) -> list[Path]:
-    """The user's, and those that theirs borrows from. Blocks."""
+    """The user's: with those that theirs borrows from, their submodules' and LFS's. Blocks."""
     listed = worktree.checkout()("count-objects", "-v").splitlines()
     borrowed = (line.partition(": ")[2] for line in listed if line.startswith("alternate: "))
-    return [each.resolve() for each in (_common(worktree) / "objects", *map(Path, borrowed))]
+    found = [_common(worktree) / "objects", *map(Path, borrowed)]
+    with worktree.git() as git:
+        found += filter(None, (each.borrowed for each in worktree.submodules(git).known()))
+    found += filter(Path.exists, [lfs.store_in(_common(worktree))])
+    return [each.resolve() for each in found]
 
 
 class PrivateGit:
@@ -138,6 +145,11 @@ class PrivateGit:
                 settings["core.excludesfile"] = str(self._folder / "info/user-exclude")
         settings["core.repositoryformatversion"] = str(int("extensions.objectformat" in settings))
         settings["gc.auto"] = "0"
+        if git.has_plain_lfs:
+            files[script := self._folder / LFS_FILTER.name] = LFS_FILTER.read_bytes()
+            stores = map(lfs.store_in, (self._folder, common.resolve()))
+            command = (Path(sys.executable).resolve(), "-I", "-S", script, *stores)
+            settings["filter.lfs.process"] = shlex.join(map(str, command))
         general = {k: v for k, v in settings.items() if k.startswith(_FOR_EVERY_REPOSITORY)}
         files[self._sandbox.scratch / "home" / ".gitconfig"] = _as_config(general)
         files[self._folder / "config"] = _as_config(settings)

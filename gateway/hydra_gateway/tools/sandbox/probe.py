@@ -9,10 +9,11 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.processes import Children
 from hydra_gateway.tools.sandbox.bubblewrap import Bubblewrap
 from hydra_gateway.tools.sandbox.policy import Backend, Policy, SandboxError
-from hydra_gateway.tools.sandbox.sandbox import Sandbox, remove_folder
+from hydra_gateway.tools.sandbox.sandbox import Sandbox
 from hydra_gateway.tools.sandbox.seatbelt import Seatbelt
 
 _SECONDS = 30

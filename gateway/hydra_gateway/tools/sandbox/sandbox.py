@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import secrets
-import shutil
 import socket
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.processes import UNREADABLE, Child, Children
 from hydra_gateway.tools.sandbox.policy import Backend, Policy, SandboxError
 
@@ -257,14 +257,3 @@ class Sandbox:
         if "errno" in reply:
             raise OSError(reply["errno"], reply["reason"])
         return reply, descriptors
-
-
-def remove_folder(folder: Path) -> None:
-    """Also what a command has made read-only, as Go does with its modules. Blocks."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        for parent, names, _ in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                if not path.is_symlink():
-                    path.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)

@@ -1,17 +1,17 @@
 """Removing a worktree, once everything in it is proven to be somewhere else."""
 
-import shutil
-from pathlib import PurePath
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePath
 
+from hydra_channels.escapes import code
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.tools.workspace.git import Git, GitError
+from hydra_gateway.tools.workspace.ignored_files import REBUILT, ignored_in
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.worktree import Worktree
-
-# Ignored files are in no commit, so only those that tools make again count as expendable.
-_REBUILT = frozenset((
-    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".venv",
-    "venv", "node_modules", ".next", ".gradle", ".coverage", ".DS_Store",
-))  # fmt: skip
 
 
 def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
@@ -22,12 +22,9 @@ def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
     try:
         with worktree.git() as git:
             now = worktree.snapshot()
-            everything = ("--ignored", "--untracked-files=normal", "--ignore-submodules=none")
-            listing = ("status", "--porcelain", "-z", "--no-renames", *everything)
-            status = git.paths(*listing, **worktree.without_child_git)
-            ignored = [entry[3:] for entry in status if entry.startswith("!!")]
-            committed = git("rev-parse", "HEAD^{tree}")
-            if len(ignored) < len(status) or now.tree != committed or now.merging:
+            staged = git.paths("diff-index", "--cached", "--name-only", "-z", now.head)
+            unreadable = any(folder.untracked() for folder in worktree.folders(git).values())
+            if now.tree != git.tree_of(now.head) or now.merging or staged or unreadable:
                 return "it has uncommitted changes"
             elsewhere = ("--exclude=hydra[/-]*", "--branches", "--remotes", *filter(None, [pushed]))
             if git(
@@ -36,15 +33,23 @@ def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
                 return "it has commits that are neither merged nor pushed"
             if _has_own_commits(worktree, now.head):
                 return "the agent has a stash or another branch there"
-            if precious := [name for name in ignored if _REBUILT.isdisjoint(PurePath(name).parts)]:
+            ignored = ignored_in(worktree)
+            if precious := [name for name in ignored if REBUILT.isdisjoint(PurePath(name).parts)]:
                 return f"it has ignored files, which no commit holds: {named(precious)}"
-            entries = git.paths("ls-files", "-z", "--stage")
-            nested = (entry.partition("\t")[2] for entry in entries if entry.startswith("160000"))
-            if any((worktree.directory / name / ".git").exists() for name in nested):
-                return "it has a repository inside it"
+            submodules = {each.path: each for each in worktree.submodules(git).known()}
+            for path in _repositories_in(worktree.directory):
+                if path not in submodules or submodules[path].has_own_commits():
+                    return f"it has a repository inside it, with its own history: {named([path])}"
     except (GitError, OSError):
         return "its state could not be read"
     return None
+
+
+def _repositories_in(directory: Path) -> Iterator[str]:
+    for parent, folders, files in os.walk(directory):
+        if ".git" in (*folders, *files) and Path(parent) != directory:
+            yield str(Path(parent).relative_to(directory))
+        folders[:] = [name for name in folders if name != ".git" and name not in REBUILT]
 
 
 def _has_own_commits(worktree: Worktree, head: str) -> bool:
@@ -58,12 +63,39 @@ def _has_own_commits(worktree: Worktree, head: str) -> bool:
 
 
 def remove(worktree: Worktree) -> None:
-    """Remove the worktree. Call only after `reason_to_keep` has given none."""
+    """Remove the worktree, its branch and its checkpoints, whatever they hold.
+
+    Not with `git worktree remove`, which trusts the worktree's `.git` file.
+    """
+    own = worktree.git_directory if worktree.is_attached else None
+    remove_folder(worktree.directory)
+    if worktree.directory.exists():
+        raise TurnError(f"{code(str(worktree.directory))} could not be removed.")
+    if own:
+        remove_folder(own)
+    if (worktree.repository / ".git").exists():
+        worktree.checkout().attempt("branch", "--delete", "--force", worktree.branch)
+        delete_refs(worktree)
+    for each in worktree.state.glob("*"):
+        if each.name != "aside":
+            remove_folder(each) if each.is_dir() else each.unlink()
+    with suppress(OSError):
+        worktree.state.rmdir()
+
+
+def delete_refs(worktree: Worktree) -> None:
+    """Delete its checkpoints' refs, so that git can drop what only they hold."""
     git = worktree.checkout()
-    git("worktree", "remove", "--force", str(worktree.directory))
-    git("branch", "--delete", "--force", worktree.branch)
-    for name in ("created", "index", "index-source", "tree", "git-position"):
-        (worktree.state / name).unlink(missing_ok=True)
-    shutil.rmtree(worktree.sandbox_git_directory, ignore_errors=True)
-    if not (worktree.state / "aside").exists():
-        shutil.rmtree(worktree.state)
+    delete_all(git, git("for-each-ref", "--format=%(refname)", f"refs/{worktree.branch}/").split())
+
+
+def delete_leftover_refs(git: Git, removed: Collection[str]) -> None:
+    """Delete the checkpoints' refs of these sessions' branches, where the branch is gone too."""
+    refs = git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/hydra*/**").split()
+    gone = tuple(f"refs/{name}/" for name in removed if f"refs/heads/{name}" not in refs)
+    delete_all(git, [ref for ref in refs if ref.startswith(gone)])
+
+
+def delete_all(git: Git, refs: Sequence[str]) -> None:
+    if refs:
+        git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))

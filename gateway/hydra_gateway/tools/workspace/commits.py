@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hydra_gateway.tools.workspace import trees
+from hydra_gateway.tools.workspace import lfs, trees
 from hydra_gateway.tools.workspace.git import Git, GitError
 from hydra_gateway.tools.workspace.trees import HYDRA_IDENTITY, SUBMODULE
 from hydra_gateway.tools.workspace.worktree import Snapshot
@@ -97,6 +97,8 @@ def _holds_more(git: Git, commits: Sequence[str], starts: Sequence[str], tree: s
     asked = "".join(f"{each}\n" for each in commits)
     each_commit = ("diff-tree", "--stdin", "-r", "-z", "--root", "--no-commit-id", "--no-renames")
     if not shown.keys() >= set(git.paths(*each_commit, "-c", "--name-only", stdin=asked)) - {""}:
+        return True
+    if not all(lfs.objects_in(git, *commits, "--not", *starts).values()):
         return True
     # A submodule's earlier commit may exist only in this worktree.
     touched = trees.raw_differences(git.paths(*each_commit, stdin=asked))

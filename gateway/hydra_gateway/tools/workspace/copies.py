@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
-from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.git import LFS_STORE, Git
 
 
 def new_copy_folder(home: Path) -> Path:
@@ -23,7 +23,8 @@ def export_tree(git: Git | None, tree: str, folder: Path) -> None:
         return
     index = folder.with_suffix(".index")
     own = {"GIT_INDEX_FILE": str(index)}
-    git = git.with_config({"core.sparseCheckout": "false", "core.symlinks": "false"})
+    plain = {"core.sparseCheckout": "false", "core.symlinks": "false"}
+    git = git.with_config(plain, **{LFS_STORE: ""})
     try:
         git("read-tree", tree, **own)
         config = git.paths("ls-files", "-z", "--", *(f":(icase){n}" for n in AGENT_CONFIG), **own)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 from hydra_channels.escapes import code
 from hydra_gateway.tools.workspace import trees
 from hydra_gateway.tools.workspace.git import Git, GitError, readable, text_of
+from hydra_gateway.tools.workspace.submodules import opened
 
-_DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv")
+_PLAIN = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+_DIFF = ("diff-tree", "-r", "--find-renames", *_PLAIN)
 _MOST_BYTES = 24 * 2**20
 
 
@@ -28,7 +30,7 @@ class FileChange:
 
 def changes(git: Git, old: str, new: str) -> list[FileChange]:
     found = []
-    fields = iter(git.paths(*_DIFF, "--numstat", "-z", old, new))
+    fields = iter(git.paths(*_DIFF, "--numstat", "-z", *opened(git, old, new)))
     for field in fields:
         added, removed, path = field.split("\t", 2)
         path = path or f"{next(fields)} → {next(fields)}"
@@ -49,6 +51,7 @@ class Patch(NamedTuple):
 
 
 def patch(git: Git, old: str, new: str, most: int = _MOST_BYTES) -> Patch:
+    old, new = opened(git, old, new)
     new, left_out = _within_size(git, old, new, min(most, _MOST_BYTES))
     done = git.attempt(*_DIFF, "--patch", "--binary", old, new)
     if done.returncode:
@@ -58,6 +61,7 @@ def patch(git: Git, old: str, new: str, most: int = _MOST_BYTES) -> Patch:
 
 def readable_patch(git: Git, old: str, new: str) -> str:
     """The diff as text for a model. Binary files and very large ones are only named."""
+    old, new = opened(git, old, new)
     new, left_out = _within_size(git, old, new, _MOST_BYTES)
     named = "".join(f"\nToo large to show: {path}" for path in left_out)
     return (git(*_DIFF, "--patch", old, new) + named).encode(errors="replace").decode()

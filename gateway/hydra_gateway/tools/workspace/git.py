@@ -1,6 +1,9 @@
 """Running git without running anything that a repository's hooks or configuration name."""
 
+import shlex
 import subprocess
+import sys
+import tempfile
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +39,9 @@ _ENVIRONMENT = {
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_ALLOW_PROTOCOL": "none",
 }
+LFS_FILTER = Path(__file__).with_name("lfs_filter.py")
+LFS_STORE = "HYDRA_LFS_STORE"
+"""The variable that has Hydra's own filter stand in for a configured Git LFS."""
 
 
 class GitError(TurnError):
@@ -67,7 +73,13 @@ class Git:
         return text_of(done.stdout).removesuffix("\n")
 
     def with_config(self, config: Mapping[str, str], **environment: str) -> "Git":
-        return Git(self.folder, self._environment | environment, {**self._config, **config})
+        return self.at(self.folder, config, **environment)
+
+    def at(self, folder: Path, config: Mapping[str, str], **environment: str) -> "Git":
+        """The same repository's git, started in another folder."""
+        git = Git(folder, self._environment | environment, {**self._config, **config})
+        git._configured = self._configured
+        return git
 
     def maybe(self, *arguments: str) -> str | None:
         """Git's output, or None if it fails: for questions that it answers with its exit status."""
@@ -113,15 +125,39 @@ class Git:
     @cached_property
     def drivers(self) -> set[str]:
         """The drivers that are configured, such as `filter.lfs`."""
-        search = (
-            "config",
-            "-z",
-            "--name-only",
-            "--get-regexp",
-            rf"^({'|'.join(_HARMLESS_DRIVERS)})\..*\.",
-        )
-        names = text_of(self._run(search, "", {}).stdout).split("\0")[:-1]
-        return {name.rpartition(".")[0] for name in names}
+        return {name.rpartition(".")[0] for name in self._configured if name[:4] != "lfs."}
+
+    @property
+    def has_plain_lfs(self) -> bool:
+        """Whether Git LFS is configured, with no extension and its objects in the usual place."""
+        return "filter.lfs" in self.drivers and not any(n[:4] == "lfs." for n in self._configured)
+
+    def filtered(self, files: list[str]) -> list[str]:
+        """Those that need a filter which is configured, and which this git does not run."""
+        skipped = {name for name in self.drivers if name.startswith("filter.")}
+        if self.has_plain_lfs and self._environment.get(LFS_STORE):
+            skipped.remove("filter.lfs")
+        if not files or not skipped:
+            return []
+        answers = self.paths("check-attr", "-z", "--stdin", "filter", stdin="\0".join(files))
+        pairs = zip(answers[::3], answers[2::3], strict=True)
+        return [file for file, name in pairs if f"filter.{name}" in skipped]
+
+    def send_objects(self, tree: str, receiver: "Git") -> None:
+        """Copy a tree and all that is in it. The receiver hashes each object for itself."""
+        if receiver.maybe(*(whole := ("rev-list", "--quiet", "--objects", tree))) is None:
+            with tempfile.TemporaryFile() as pack:
+                packing = ("pack-objects", "--revs", "--stdout", "-q")
+                self._run(packing, f"{tree}\n", self._overrides, pack)
+                pack.seek(0)
+                receiver("index-pack", "--stdin", stdin=pack)
+            receiver(*whole)
+
+    @cached_property
+    def _configured(self) -> list[str]:
+        keys = rf"^({'|'.join(_HARMLESS_DRIVERS)})\..*\.|^lfs\.(storage|extension)"
+        search = ("config", "-z", "--name-only", "--get-regexp", keys)
+        return text_of(self._run(search, "", {}).stdout).split("\0")[:-1]
 
     @cached_property
     def _overrides(self) -> dict[str, str]:
@@ -129,13 +165,20 @@ class Git:
         for driver in self.drivers:
             harmless = _HARMLESS_DRIVERS[driver.partition(".")[0]]
             config |= {f"{driver}.{key}": value for key, value in harmless.items()}
+        if self.has_plain_lfs and self._environment.get(LFS_STORE):
+            process = shlex.join((sys.executable, "-I", "-S", str(LFS_FILTER)))
+            config |= {"filter.lfs.process": process, "filter.lfs.required": "true"}
         overrides = {"GIT_CONFIG_COUNT": str(len(config))}
         for index, (key, value) in enumerate(config.items()):
             overrides |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         return overrides
 
     def _run(
-        self, arguments: tuple[str, ...], stdin: str | IO[bytes], environment: Mapping[str, str]
+        self,
+        arguments: tuple[str, ...],
+        stdin: str | IO[bytes],
+        environment: Mapping[str, str],
+        stdout: IO[bytes] | int = subprocess.PIPE,
     ) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(
@@ -144,7 +187,8 @@ class Git:
                 env=self._environment | dict(environment),
                 input=stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else None,
                 stdin=None if isinstance(stdin, str) else stdin,
-                capture_output=True,
+                stdout=stdout,
+                stderr=subprocess.PIPE,
                 timeout=_SECONDS,
                 start_new_session=True,  # With no terminal, ssh cannot stop to ask for anything.
             )

@@ -1,18 +1,21 @@
 """Committing a worktree's state, and merging it with other lines of work."""
 
 import os
+import re
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from hydra_channels.escapes import block, code
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.tools.workspace import trees
+from hydra_gateway.tools.workspace import lfs, trees
 from hydra_gateway.tools.workspace.commits import Committer
 from hydra_gateway.tools.workspace.git import Git, GitError, readable
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
+from hydra_gateway.tools.workspace.submodule_commits import is_only_here, moved_links
+from hydra_gateway.tools.workspace.submodules import users_copy
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
@@ -91,14 +94,33 @@ def merge_into_checkout(worktree: Worktree, tip: str, target: str, committer: Co
             result = committer.commit(tree, (head, tip), f"Merge branch '{worktree.branch}'")
         if conflicts or git.branch() != target:
             raise TurnError("Nothing was merged: your checkout has just changed. /merge again.")
-        with _checked_out(git, head, result):
-            git("update-ref", "-m", f"merge {worktree.branch}", "HEAD", result, head)
+        with ExitStack() as undo:
+            _move_checkout(worktree, git, head, result, undo)
+            undo.pop_all()
         return True
 
 
-@contextmanager
-def _checked_out(git: Git, old: str, new: str) -> Iterator[None]:
-    """Change a checkout's files from one commit's to another's, and back if the rest fails."""
+def _move_checkout(worktree: Worktree, git: Git, old: str, new: str, undo: ExitStack) -> None:
+    """Take a checkout and its submodules to another commit. `undo` takes them back."""
+    for path, (was, wanted) in moved_links(git, old, new).items():
+        users = users_copy(git.folder, path, worktree.environment)
+        if not users or not users.commit_of(wanted.id):
+            continue  # As after git's own merge, `git submodule update` fetches it.
+        if (head := users("rev-parse", "HEAD")) == was.id:
+            _move_checkout(worktree, users, head, wanted.id, undo)
+        elif head != wanted.id and is_only_here(worktree, users, wanted.id):
+            raise TurnError(
+                f"Nothing was merged: your submodule {named([path])} is not at the commit that "
+                "the project records. Commit that, or run `git submodule update`."
+            )
+    _change_files(git := lfs.with_lfs(git), old, new)
+    undo.callback(git.attempt, "read-tree", "-m", "-u", new, old)
+    detach = () if git.contains(new, old) else ("--no-deref",)  # No branch may lose a commit.
+    git("update-ref", *detach, "-m", f"merge {worktree.branch}", "HEAD", new, old)
+    undo.callback(git.attempt, "update-ref", "HEAD", old, new)
+
+
+def _change_files(git: Git, old: str, new: str) -> None:
     changed = list(trees.differences(git, old, new))
     _refuse_filtered(git, changed)
     _refuse_overwriting_ignored(git, changed)
@@ -107,17 +129,12 @@ def _checked_out(git: Git, old: str, new: str) -> Iterator[None]:
         # Not `git merge`, which takes options and strategies from the configuration.
         git("read-tree", "-m", "-u", old, new)
     except GitError as error:
-        if "would be overwritten" not in error.complaint and "not uptodate" not in error.complaint:
+        if not re.search("would be (overwritten|removed)|would lose|not uptodate", error.complaint):
             raise
         raise TurnError(
             "Nothing was merged, because it would overwrite local work in your checkout. "
             f"Commit or stash that, then /merge again.\n{block(error.complaint[-800:])}"
         ) from None
-    try:
-        yield
-    except TurnError:
-        git("read-tree", "-m", "-u", new, old)
-        raise
 
 
 def named(files: Sequence[str]) -> str:
@@ -126,18 +143,12 @@ def named(files: Sequence[str]) -> str:
 
 
 def _refuse_filtered(git: Git, files: list[str]) -> None:
-    """Raise if the files need a git filter.
-
-    Hydra runs none, so it would store or check them out in the wrong form.
-    """
-    if files and any(driver.startswith("filter.") for driver in git.drivers):
-        answers = git.paths("check-attr", "-z", "--stdin", "filter", stdin="\0".join(files))
-        pairs = zip(answers[::3], answers[2::3], strict=True)
-        if filtered := [file for file, name in pairs if f"filter.{name}" in git.drivers]:
-            raise TurnError(
-                f"{named(filtered)} must pass through a git filter, such as LFS, and Hydra runs "
-                "none. Commit and merge this one with git itself."
-            )
+    """Without their filter, files would be stored or checked out in the wrong form."""
+    if filtered := git.filtered(files):
+        raise TurnError(
+            f"{named(filtered)} must pass through a git filter, such as git-crypt's, which Hydra "
+            "does not run. Commit and merge this one with git itself."
+        )
 
 
 def _refuse_overwriting_ignored(git: Git, files: list[str]) -> None:

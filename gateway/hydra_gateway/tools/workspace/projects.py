@@ -2,15 +2,20 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from sqlalchemy import RowMapping
 
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
+from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.settings import Part, Settings
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import projects
+from hydra_gateway.tools.workspace.git import Git
 
 # A file, words that it must hold, and the command. The first that fits wins.
 _CHECKS_BY_FILE = (
@@ -40,6 +45,14 @@ class Project:
     shared: bool = False
     remote: str = ""
     """The address of `origin` as an owner last knew it."""
+    above: Path | None = None
+    """The repository that tracks it, if it is one folder of a larger one."""
+
+    @property
+    def root(self) -> Path:
+        """The top of its checkout."""
+        return self.above or self.path
+
     preview: str = ""
     """The shell line that serves its web app on `$PORT`."""
 
@@ -54,7 +67,7 @@ class Project:
 
     @property
     def is_repository(self) -> bool:
-        return (self.path / ".git").exists()
+        return (self.root / ".git").exists()
 
     def is_open_to(self, role: Role) -> bool:
         return role is Role.OWNER or (role is Role.MEMBER and self.shared and self.is_repository)
@@ -63,17 +76,26 @@ class Project:
 class Projects:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._settings, self._database = settings, database
+        self._environment = child_environment(settings)
+        self._above: dict[Path, Path | None] = {}
 
     def open_to(self, role: Role) -> list[Project]:
         stored = {row["path"]: row for row in self._database.all(projects.select())}
-        found = (Project(**{**stored.get(str(path), {}), "path": path}) for path in self._folders())
+        found = (self._project(path, stored.get(str(path))) for path in self._folders())
         return [project for project in found if project.is_open_to(role)]
 
     def at(self, path: str) -> Project:
-        return Project(**{**(self._database.get(projects, path) or {}), "path": Path(path)})
+        return self._project(Path(path), self._database.get(projects, path))
 
     def change(self, project: Project, **values: object) -> None:
         self._database.put(projects, str(project.path), **values)
+
+    def _project(self, path: Path, row: RowMapping | None) -> Project:
+        above = None
+        if not (path / ".git").exists():
+            above = self._above.get(path) or tracking_checkout(path, self._environment)
+            self._above[path] = above
+        return Project(**{**(row or {}), "path": path, "above": above})
 
     def _folders(self) -> list[Path]:
         if problem := self._settings.problem_with(Part.CODING):
@@ -92,6 +114,18 @@ class Projects:
         if any((folder / ".git").exists() for folder in inside):
             return [folder.resolve() for folder in inside]
         return [root]
+
+
+def tracking_checkout(folder: Path, environment: Mapping[str, str]) -> Path | None:
+    """The repository above a folder, if it has committed that folder.
+
+    One that merely lies in a repository, as under a home full of dotfiles, is no part of it.
+    """
+    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+    if top == folder:
+        return None
+    inside = f"HEAD:{folder.relative_to(top)}/"
+    return top if Git(top, environment).maybe("rev-parse", "--verify", "--quiet", inside) else None
 
 
 def named_in(text: str, candidates: list[Project]) -> list[Project]:

@@ -5,10 +5,11 @@ The project's configuration is never read here, so nothing in it can redirect or
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from hydra_gateway.tools.workspace import lfs
 from hydra_gateway.tools.workspace.git import Git, GitError, text_of
 
 
@@ -38,9 +39,17 @@ class Remote:
                 return None
             raise
 
-    def push(self, commit: str, branch: str) -> None:
-        """Push a commit to a branch, never with force."""
+    def push(self, commit: str, branch: str, known: Sequence[str] = ()) -> None:
+        """Push a commit to a branch, never with force. The remote has the commits in `known`."""
+        project = Git(self._repository, self._environment)
+        needed = lfs.objects_in(project, commit, "--not", *known)
         with self._bare_repository() as git:
+            if large := [oid for oid, is_here in needed.items() if is_here]:
+                store = lfs.store_in(project.common_directory()).parent
+                config = {"remote.origin.url": self._url, "lfs.storage": str(store)}
+                for at in range(0, len(large), 500):
+                    upload = ("lfs", "push", "--object-id", "origin", *large[at : at + 500])
+                    git.with_config(config)(*upload)
             done = git.attempt(
                 "push", "--porcelain", "--", self._url, f"{commit}:refs/heads/{branch}"
             )

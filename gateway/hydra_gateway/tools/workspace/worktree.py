@@ -10,9 +10,14 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from weakref import WeakValueDictionary
 
+from hydra_gateway.base.folders import remove_folder
+from hydra_gateway.tools.workspace import lfs
 from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
-from hydra_gateway.tools.workspace.git import Git, GitError, text_of
+from hydra_gateway.tools.workspace.folders import Folder, signature
+from hydra_gateway.tools.workspace.git import LFS_STORE, Git
 from hydra_gateway.tools.workspace.setup_output import SetupOutput
+from hydra_gateway.tools.workspace.state_files import read_state, write_state
+from hydra_gateway.tools.workspace.submodules import Submodules
 from hydra_gateway.tools.workspace.trees import HYDRA_IDENTITY
 
 _CONFIG_PATTERNS = tuple(f":(icase){name}" for name in AGENT_CONFIG)
@@ -54,6 +59,15 @@ class Worktree:
         return (self.state / "created").exists() and self.directory.is_dir()
 
     @property
+    def is_attached(self) -> bool:
+        """Whether its repository knows it. A move of either, or a fresh clone, ends that."""
+        try:
+            noted = (self.git_directory / "gitdir").read_text().strip()
+        except OSError:
+            return False
+        return (self.git_directory / noted).parent.resolve() == self.directory.resolve()
+
+    @property
     def git_directory(self) -> Path:
         """The worktree's git directory, as noted at creation.
 
@@ -68,7 +82,7 @@ class Worktree:
 
     @property
     def without_child_git(self) -> dict[str, str]:
-        """Variables for `add` and `status`, which start git again in each nested repository.
+        """Variables that keep git from starting again in a nested repository, as `add` would.
 
         That git would run the filters that the nested repository's own configuration names.
         """
@@ -94,6 +108,7 @@ class Worktree:
                 return
             home = git_directory or self.git_directory
             places = {"GIT_DIR": str(home), "GIT_WORK_TREE": str(self.directory)}
+            places |= {LFS_STORE: str(lfs.store_in(home.parents[1])), **self.without_child_git}
             whole = {"core.sparseCheckout": "false"}
             self._open = Git(self.directory, {**self.environment, **places}, whole)
             try:
@@ -111,7 +126,7 @@ class Worktree:
             if self.state.exists():
                 self._unlock(self.repository / home("rev-parse", "--git-common-dir"))
             self.state.mkdir(parents=True, exist_ok=True)
-            self.setup_output.forget()
+            self.forget_objects()
             if list(self.directory.glob("*")) == [self.directory / ".git"]:
                 (self.directory / ".git").unlink()  # What it names may be half made.
             if not home.commit_of(f"refs/heads/{self.branch}"):
@@ -122,9 +137,23 @@ class Worktree:
             (Path(found) / "index.lock").unlink(missing_ok=True)
             with self.git(Path(found)) as git:
                 git("read-tree", "--reset", "-u", "HEAD")
+                self.submodules(git, Path(found)).fill("HEAD")
                 self._hide_agent_config(git)
             (unfinished := self.state / "creating").write_text(found)
             unfinished.replace(self.state / "created")
+
+    def forget_objects(self) -> None:
+        """Drop the notes that name git objects or describe the files, before starting afresh."""
+        self.setup_output.forget()
+        remove_folder(self.state / "submodules")
+        for name in ("captured", "index-copied", "git-position", "shown"):
+            (self.state / name).unlink(missing_ok=True)
+
+    def start_index(self) -> None:
+        """Make the index that of HEAD, and leave the files as they are."""
+        with self.git() as git:
+            git("read-tree", "HEAD")
+            self._hide_agent_config(git)
 
     @property
     def shows_agent_config(self) -> bool:
@@ -143,21 +172,33 @@ class Worktree:
         with self.git() as git:
             if self.shows_agent_config:
                 self._hide_agent_config(git)
-            index = self._own_index()
-            if b".gitignore'" in _add_all(git, index, self.without_child_git):
-                # An earlier snapshot may have taken in what is ignored now, such as a `.env`.
-                (self.state / "index-source").unlink()
-                _add_all(git, self._own_index(), self.without_child_git)
+            tree = self.submodules(git).capture(*self._folder(git).capture(self._copy_index))
             merge_head = self.git_directory / "MERGE_HEAD"
             merging = git.commit_of("MERGE_HEAD") if merge_head.exists() else None
-            return Snapshot(self._head(git), self._tree(git, Path(index)), merging)
+            return Snapshot(self._head(git), tree, merging)
+
+    def submodules(self, git: Git, git_directory: Path | None = None) -> Submodules:
+        own = (git_directory or self.git_directory, self.sandbox_git_directory)
+        return Submodules(
+            git,
+            self.state / "submodules",
+            f"refs/{self.branch}/submodules",
+            self.repository,
+            self.environment,
+            tuple(each.resolve() / "modules" for each in own),
+        )
+
+    def folders(self, git: Git) -> dict[str, Folder]:
+        """Its own and its submodules', as the last snapshot saw them, by their paths' prefix."""
+        inner = {f"{each.path}/": each.folder for each in self.submodules(git).known()}
+        return {"": Folder(git, self.state / "index"), **inner}
 
     def position(self) -> list[str]:
         """Its commit, the one being merged, and a mark of its index. It is quick to read."""
         home = self.git_directory
         merging = (home / "MERGE_HEAD").read_text() if (home / "MERGE_HEAD").exists() else ""
         git = Git(self.directory, {**self.environment, "GIT_DIR": str(home)})
-        return [self._head(git), merging, _signature(home / "index")]
+        return [self._head(git), merging, signature(home / "index")]
 
     def take_commits(self, pack: IO[bytes], head: str) -> None:
         """Move the branch to a commit that was made in the sandbox. The files stay as they are."""
@@ -179,7 +220,7 @@ class Worktree:
 
     def copy_uncommitted(self) -> None:
         """Make the files like those in the user's checkout, which is only read."""
-        git, index = self.checkout(), str(self.state / "checkout-index")
+        git, index = lfs.with_lfs(self.checkout()), str(self.state / "checkout-index")
         git("read-tree", "HEAD", GIT_INDEX_FILE=index)
         git("add", "--all", GIT_INDEX_FILE=index)
         self.restore(Snapshot(git("rev-parse", "HEAD"), git("write-tree", GIT_INDEX_FILE=index)))
@@ -201,9 +242,8 @@ class Worktree:
             self._unlock(self.git_directory.parents[1], self.git_directory)
             files = self.setup_output.put_back(git, wanted.tree, wanted.commits)
             if (tree := self.on_disk().tree) != files:
-                git("read-tree", "--reset", "-u", files, GIT_INDEX_FILE=self._own_index())
-                self._bring_back_ignored(git, tree, files)
-            shutil.copy2(self._own_index(), self.git_directory / "index.hydra")
+                self.submodules(git).check_out(self._folder(git), tree, files)
+            shutil.copy2(self._folder(git).index, self.git_directory / "index.hydra")
             (self.git_directory / "index.hydra").replace(self.git_directory / "index")
             # Never through HEAD: the agent may have checked out one of the user's branches.
             git("update-ref", f"refs/heads/{self.branch}", wanted.head)
@@ -236,35 +276,14 @@ class Worktree:
         commit = loose.read_text().strip() if is_plain else ""
         return commit if commit.isalnum() else git("rev-parse", "HEAD")
 
-    def _tree(self, git: Git, index: Path) -> str:
-        """The index's tree.
+    def _folder(self, git: Git) -> Folder:
+        if read_state(self.state / "index-copied") != signature(self.git_directory / "index"):
+            self._copy_index()
+        return Folder(git, self.state / "index")
 
-        One that has not been written since its last tree still gives that tree.
-        """
-        known = self.state / "tree"
-        signature, _, tree = (known.read_text() if known.exists() else "").partition("\n")
-        if signature != _signature(index) or not tree:
-            tree = git("write-tree", GIT_INDEX_FILE=str(index))
-            known.write_text(f"{_signature(index)}\n{tree}")
-        return tree
-
-    def _bring_back_ignored(self, git: Git, old: str, new: str) -> None:
-        """Restore the files that the new tree lacks only because it ignores them."""
-        gone = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=D", old, new)
-        if kept := git.ignored(gone, "--no-index"):
-            index, names = self.state / "spare-index", "\0".join(kept)
-            git("read-tree", old, GIT_INDEX_FILE=str(index))
-            git("checkout-index", "-z", "--stdin", stdin=names, GIT_INDEX_FILE=str(index))
-            index.unlink()
-
-    def _own_index(self) -> str:
-        own, theirs = self.state / "index", self.git_directory / "index"
-        seen, signature = self.state / "index-source", _signature(theirs)
-        if not seen.exists() or seen.read_text() != signature:
-            shutil.copy2(theirs, own)
-            seen.write_text(signature)
-        own.with_suffix(".lock").unlink(missing_ok=True)
-        return str(own)
+    def _copy_index(self) -> None:
+        shutil.copy2(theirs := self.git_directory / "index", self.state / "index")
+        write_state(self.state / "index-copied", signature(theirs))
 
     def _agent_config(self) -> list[Path]:
         found = []
@@ -292,23 +311,6 @@ class Worktree:
             )
             for pattern in patterns:
                 # It fails on what is ignored.
-                git.attempt("add", "--ignore-removal", "--", pattern, **self.without_child_git)
+                git.attempt("add", "--ignore-removal", "--", pattern)
         mark("--skip-worktree", tracked())
         self.set_aside(str(path.relative_to(self.directory)) for path in present)
-
-
-def _signature(index: Path) -> str:
-    """The hash of its contents with which an index ends."""
-    with index.open("rb") as file:
-        now = os.fstat(file.fileno())
-        file.seek(-20, os.SEEK_END)
-        return f"{now.st_ino} {now.st_mtime_ns} {now.st_size} {file.read().hex()}"
-
-
-def _add_all(git: Git, index: str, environment: Mapping[str, str]) -> bytes:
-    added = git.attempt(
-        "add", "--all", "--verbose", "--ignore-errors", GIT_INDEX_FILE=index, **environment
-    )
-    if added.returncode > 1:  # 1 means that a path was unfit, such as an empty repository.
-        raise GitError("add", text_of(added.stderr))
-    return added.stdout

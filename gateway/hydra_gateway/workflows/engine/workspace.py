@@ -61,7 +61,7 @@ class RunWorkspace:
 
     async def git(self) -> Git:
         """Git in the project's repository, which holds its worktrees' commits too."""
-        return Git((await self.project()).path, self.workplaces.git_environment)
+        return Git((await self.project()).root, self.workplaces.git_environment)
 
     async def require_git(self) -> None:
         """Raise without git, before any call is spent on work that could not be committed."""

@@ -1,6 +1,8 @@
 """Who sits on the council, and the gate that says who will see what."""
 
+import asyncio
 import hashlib
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from hydra_gateway.base.text import counted
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import shown
+from hydra_gateway.tools.workspace.projects import tracking_checkout
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.roles import Tier, load_role
 from hydra_gateway.workflows.engine.run import Run
@@ -61,7 +64,9 @@ async def reasons_to_go_deep(subject: Subject, material: Material, analyst: Anal
     if material.dangers:
         reasons.append("the guard found a dangerous pattern")
     if subject.base and subject.project:
-        report = await analyst.sentinel(Path(subject.project), subject.base, subject.tree)
+        folder = Path(subject.project)
+        root = await asyncio.to_thread(tracking_checkout, folder, os.environ) or folder
+        report = await analyst.sentinel(root, subject.base, subject.tree)
         reasons += (f"{shown(path)} is widely imported" for path in report.risky[:1])
         reasons += ["the sentinel has flagged it"] if report.flags else []
     return reasons

@@ -111,7 +111,7 @@ class Fixer:
         project = self.projects.at(subject.project)
         if subject.pull:  # The session that `/code PR #N` would use, which can push to it.
             return await self.session_picker.for_pull(project, subject.pull, self.progress)
-        git = Git(project.path, self.workplaces.git_environment)
+        git = Git(project.root, self.workplaces.git_environment)
         if not await asyncio.to_thread(trees.exists, git, subject.head, subject.tree):
             raise TurnError("Git has since cleaned away the reviewed files. Send `/review again`.")
         title = f"Fixes from review {review.run.id}"

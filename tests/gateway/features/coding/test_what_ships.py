@@ -208,3 +208,23 @@ async def test_an_ssh_command_is_used_only_if_it_was_there_before_the_agent(
     await owner.card("Use it", showing="touch")
     await owner.says("/no", expecting="not run")
     assert not (quick_shop / "ran").exists()
+
+
+@pytest.mark.slow
+async def test_a_file_under_lfs_is_a_pointer_in_the_sandboxs_git_and_is_uploaded(
+    unstarted, github, quick_shop, model
+):
+    require("git-lfs"), require("bwrap")
+    git(quick_shop, "lfs", "install", "--local")
+    commit(quick_shop, {".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "an asset"})
+    git(github.bare, "fetch", "--quiet", quick_shop, "main:main")
+    owner = (await unstarted.start()).owner
+    await owner.says("/check touch old.bin; git status --short | tr -d '\\n'")
+    card = await turn(owner, model, "draw", write("new.bin", "a picture"))
+    assert "passed. ?? new.bin" in card
+
+    await owner.taps("Open PR", expecting="Opened #1")
+
+    (oid,) = github.large_files
+    assert github.large_files[oid] == b"a picture"
+    assert oid in git(github.bare, "show", "hydra/draw:new.bin")

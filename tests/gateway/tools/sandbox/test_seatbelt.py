@@ -10,10 +10,11 @@ from contextlib import AsyncExitStack
 import psutil
 import pytest
 
+from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.processes import Children
 from hydra_gateway.tools.sandbox.policy import Policy, SandboxError
 from hydra_gateway.tools.sandbox.probe import probe
-from hydra_gateway.tools.sandbox.sandbox import Sandbox, remove_folder
+from hydra_gateway.tools.sandbox.sandbox import Sandbox
 from hydra_gateway.tools.sandbox.seatbelt import Seatbelt
 from hydra_gateway.tools.sandbox.seatbelt_ports import listening_ports, port_rules
 from tests.support.coding import GIT_ENVIRONMENT, git

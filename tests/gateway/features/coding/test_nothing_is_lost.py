@@ -1,0 +1,226 @@
+"""Undo, clean-up and moves never cost work, and ordinary repositories are not refused."""
+
+import asyncio
+import os
+import shutil
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+from tests.gateway.features.coding.test_worktrees import turn
+from tests.support.coding import (
+    add_submodule,
+    commit,
+    edit,
+    git,
+    last_prompt,
+    make_repository,
+    steps,
+    write,
+)
+from tests.support.waits import eventually
+
+
+def wrap_git(bot, case):
+    """Put a git first on PATH that runs one shell `case` branch before the real one."""
+    (wrapper := bot.root / "bin/git").parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\ncase "$*" in {case};; esac\nexec {shutil.which("git")} "$@"\n')
+    wrapper.chmod(0o700)
+    bot.env["PATH"] = f"{wrapper.parent}{os.pathsep}{bot.env['PATH']}"
+
+
+async def test_a_turn_that_only_changed_an_ignored_file_is_the_one_undone(
+    quick_coder, repository, model
+):
+    owner = quick_coder.owner
+    commit(repository, {".gitignore": "*.local\n"})
+    await owner.says("/project setup echo mine > app.local")
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    here, model.script = quick_coder.worktree, steps(write("app.local", "theirs\n"), "Set.")
+    await owner.says("/code configure it", expecting="app.local, which git ignores")
+
+    await owner.says("/undo", expecting="app.local")
+    assert [(here / n).read_text() for n in ("app.local", "app.py")] == ["mine\n", "price = 2\n"]
+    await owner.says("/redo", expecting="app.local")
+    assert (here / "app.local").read_text() == "theirs\n"
+
+    (here / "app.local").write_text("by hand\n")
+    owner.send("/undo")
+    await owner.card("Undo all", showing="app.local")
+    await owner.taps("Undo all", expecting="Rolled back")
+    await owner.says("/redo", expecting="Brought back")
+    assert (here / "app.local").read_text() == "by hand\n"
+
+
+@pytest.mark.parametrize(("then", "price"), [("/undo", 1), ("/redo", 2)])
+async def test_an_undo_that_fails_half_way_can_be_finished_or_reversed(
+    unstarted, quick_shop, model, then, price
+):
+    full = unstarted.root / "full"
+    failing = f"[ -e {full} ] && rm app.py && echo 'No space left on device' >&2 && exit 128"
+    wrap_git(unstarted, f'"read-tree --reset -u"*) {failing}')
+    bot = await unstarted.start()
+    await turn(bot.owner, model, "raise", edit("app.py", "1", "2"))
+    full.touch()
+    assert "No space left" in await bot.owner.says("/undo", expecting="did not finish")
+    full.unlink()
+
+    await bot.owner.says(then, expecting="back 1 file")
+
+    assert (bot.worktree / "app.py").read_text() == f"price = {price}\n"
+    if then == "/undo":
+        await bot.owner.says("/redo", expecting="Brought back")
+        assert (bot.worktree / "app.py").read_text() == "price = 2\n"
+
+
+async def test_nothing_is_edited_until_its_checkpoint_is_kept(unstarted, quick_shop, model):
+    wrap_git(unstarted, '"update-ref refs/hydra/"*) echo "cannot lock ref" >&2; exit 128')
+    bot = await unstarted.start()
+    model.script = steps(edit("app.py", "1", "2"), "Raised.")
+    await bot.owner.says("/code raise", expecting="cannot lock ref")
+    assert (bot.worktree / "app.py").read_text() == "price = 1\n"
+    assert not bot.query("SELECT 1 FROM checkpoints")
+
+
+async def test_an_undo_that_is_stopped_finishes_before_the_next_command(
+    unstarted, quick_shop, model
+):
+    gate, waiting = unstarted.root / "gate", unstarted.root / "waiting"
+    wait = f"[ -p {gate} ] && touch {waiting} && cat {gate} && rm {gate}"
+    wrap_git(unstarted, f'"read-tree --reset -u"*) {wait}')
+    bot = await unstarted.start()
+    await turn(bot.owner, model, "raise", edit("app.py", "1", "2"))
+    os.mkfifo(gate)
+    bot.owner.send("/undo")
+    await eventually(waiting.exists)
+    try:
+        await bot.owner.says("/stop")
+        await bot.owner.says("/worktrees clean", expecting="a turn is using it")
+    finally:
+        await asyncio.to_thread(gate.write_text, "")
+    await bot.owner.says("/redo", expecting="Brought back 1 file")
+
+
+async def test_two_merges_at_once_both_land(unstarted, quick_shop, model):
+    unstarted.env["HYDRA_OWNER_IDS"] = "1001,2002"
+    wrap_git(unstarted, '"update-ref -m merge"*) sleep 0.3')
+    bot = await unstarted.start()
+    people = {"one": bot.owner, "two": bot.friend}
+    for name, person in people.items():
+        await turn(person, model, name, write(name, "x\n"))
+    await asyncio.gather(*(p.says("/merge", expecting="Merged") for p in people.values()))
+    assert git(quick_shop, "status", "--short") == ""
+    assert {"one", "two"} < set(git(quick_shop, "ls-files").split())
+
+
+@pytest.mark.parametrize("what", ["home", "project", "clone"])
+async def test_sessions_and_the_check_follow_a_move(quick_coder, repository, model, what):
+    bot, owner = quick_coder, quick_coder.owner
+    await owner.says("/check true")
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    await bot.stop()
+    if what == "home":
+        bot.home = bot.home.rename(bot.root / "new-home")
+        bot.env["HYDRA_HOME"] = str(bot.home)
+    else:
+        old, repository = repository, repository.rename(bot.root / "store")
+        if what == "clone":
+            git(bot.root, "clone", "--quiet", "--no-local", "--single-branch", repository, old)
+            repository = old
+        bot.env["HYDRA_WORKDIR"] = str(repository)
+    await bot.start()
+
+    await owner.says("/diff", expecting="app.py +1 -1")
+    assert "✅" in await turn(owner, model, "again", edit("app.py", "2", "3"))
+    await owner.says("/merge", expecting="Merged")
+    assert (repository / "app.py").read_text() == "price = 3\n"
+    await owner.says("/worktrees clean", expecting="removed")
+    assert len(git(repository, "worktree", "list").splitlines()) == 1
+
+
+async def test_a_worktree_is_discarded_only_after_a_yes_and_takes_its_refs_along(
+    quick_coder, repository, model
+):
+    owner = quick_coder.owner
+    await turn(owner, model, "draft", write("draft.py", "x\n"))
+    await turn(owner, model, "more", write("big", "undone\n"))
+    big = git(quick_coder.worktree, "hash-object", "big")
+    await owner.says("/undo", expecting="Rolled back")
+    await owner.says("/worktrees")
+    await owner.taps("Discard #1")
+    await owner.card("Delete it", showing="draft.py")
+    assert quick_coder.worktree.exists()
+
+    await owner.taps("Delete it", expecting="discarded")
+
+    assert not any(quick_coder.worktree.parent.glob("**/*draft*"))
+    assert git(repository, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    git(repository, "gc", "--quiet", "--prune=now")
+    assert big not in git(repository, "cat-file", "--batch-all-objects", "--batch-check")
+
+
+async def test_a_folder_of_a_monorepo_gets_a_worktree(unstarted, quick_shop, model):
+    commit(quick_shop, {"apps/web/page.js": "1\n", "apps/web/AGENTS.md": "Use tabs.\n"})
+    unstarted.env["HYDRA_WORKDIR"] = str(quick_shop / "apps/web")
+    owner = (await unstarted.start()).owner
+    await owner.says("/check grep 2 page.js")
+
+    assert "✅" in await turn(owner, model, "raise", edit("apps/web/page.js", "1", "2"))
+
+    assert all(each in last_prompt(model) for each in ("apps/web/", "Use tabs", "whole cents"))
+    assert git(quick_shop, "status", "--short") == ""
+    await owner.says("/undo", expecting="Rolled back 1 file")
+    await owner.says("/redo", expecting="Brought back")
+    await owner.says("/merge", expecting="Merged")
+    assert (quick_shop / "apps/web/page.js").read_text() == "2\n"
+
+
+async def test_a_submodules_edit_is_on_the_card_and_is_merged_but_never_pushed(
+    unstarted, github, quick_shop, model
+):
+    add_submodule(quick_shop, make_repository(unstarted.root / "lib", {"a.c": "1\n"}), "lib")
+    owner = (await unstarted.start()).owner
+    assert "1 file" in await turn(owner, model, "raise", edit("lib/a.c", "1", "2"))
+    await owner.says("/diff", expecting="lib/a.c +1 -1")
+    await owner.says("/pr", expecting="repository of its own")
+    await owner.says("/merge", expecting="got a commit too")
+    assert (quick_shop / "lib/a.c").read_text() == "2\n"
+    assert git(quick_shop, "status", "--short") == ""
+    await owner.says("/pr", expecting="repository of its own")
+
+
+async def test_odd_names_line_endings_and_another_forge_are_no_obstacle(
+    quick_coder, repository, model
+):
+    owner, latin = quick_coder.owner, os.fsdecode(b"caf\xe9.txt")
+    git(repository, "remote", "add", "origin", "https://gitlab.invalid/acme/shop.git")
+    for setting in (("core.safecrlf", "true"), ("core.autocrlf", "input")):
+        git(repository, "config", *setting)
+    await turn(owner, model, "the price is wrong since PR #482, fix it", edit("app.py", "1", "2"))
+    (quick_coder.worktree / "run.bat").write_bytes(b"a\r\n")
+    try:
+        (quick_coder.worktree / latin).write_text("x\n")
+    except OSError:
+        pytest.skip("this file system takes only UTF-8 names")
+
+    await owner.says("/diff", expecting="caf\\xe9.txt")
+    owner.send("/undo")
+    await owner.taps("Undo all", expecting="Rolled back 3 files")
+    await owner.says("/redo", expecting="Brought back")
+    await owner.says("/merge", expecting="Merged")
+    assert Path(repository / latin).exists()
+
+
+@pytest.mark.slow
+async def test_a_huge_file_is_named_and_never_read(quick_coder, model):
+    await turn(quick_coder.owner, model, "raise", edit("app.py", "1", "2"))
+    with (quick_coder.worktree / "dump").open("wb") as dump:
+        dump.truncate(100 * 2**20)
+    tracemalloc.start()
+    try:
+        await quick_coder.owner.says("/diff", expecting="left out of the patch: dump")
+        assert tracemalloc.get_traced_memory()[1] < 40 * 2**20
+    finally:
+        tracemalloc.stop()
+    assert b"+price = 2" in quick_coder.owner.files()["hydra-raise.patch"]
