@@ -28,7 +28,8 @@ async def drafted_but_not_reviewed(bot, model):
 async def test_a_parked_run_outlives_a_cleaning_a_deletion_and_other_work(quick_coder, model):
     bot, owner = quick_coder, quick_coder.owner
     await drafted_but_not_reviewed(bot, model)
-    await owner.says("/merge", expecting="Merged")
+    owner.send("/merge")  # No card has shown what the run wrote.
+    await owner.taps("Merge all of it", expecting="Merged")
     assert "kept for Run 1" in await owner.says("/worktrees clean", expecting="shop")
 
     shutil.rmtree(folder := bot.worktree)
