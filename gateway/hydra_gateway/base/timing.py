@@ -47,6 +47,8 @@ class Timing:
     sandbox_idle: float = HOUR
     """How long a sandbox in which nothing runs is kept, with its temporary files."""
     check: float = 20 * MINUTE
+    preview_start: float = MINUTE
+    """How long a web app has to listen on its port, and then to give each page."""
     analysis: float = 3 * MINUTE
     analysis_idle: float = 5 * MINUTE
     analysis_for_card: float = 5

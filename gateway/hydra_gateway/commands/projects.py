@@ -45,7 +45,7 @@ def project(
         if request.role < Role.OWNER:
             return f"/project {word.lower()} is for owners, and you are a {request.role.word}."
         if word.lower() == "setup":
-            return _set_command(
+            return set_command(
                 bound_project(request, projects, conversations), "setup", rest, projects
             )
         chosen = (
@@ -88,10 +88,10 @@ def check(request: Request, projects: Projects, conversations: Conversations) ->
     if not request.text.strip() and not chosen.check and (guess := suggested_check(chosen.path)):
         text = f"{escape(chosen.name)} has no check. Its files suggest {code(guess)}."
         return Reply(text, (Button(f"Check with {guess}", f"/check {guess}"),))
-    return _set_command(chosen, "check", request.text, projects)
+    return set_command(chosen, "check", request.text, projects)
 
 
-def _set_command(chosen: Project, kind: str, typed: str, projects: Projects) -> str:
+def set_command(chosen: Project, kind: str, typed: str, projects: Projects) -> str:
     line = getattr(chosen, kind)
     if typed.strip():
         line = "" if typed.strip().lower() == "off" else undo_smart_punctuation(typed)

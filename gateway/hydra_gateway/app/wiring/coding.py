@@ -14,6 +14,8 @@ from hydra_gateway.features.coding.git_programs import GitPrograms
 from hydra_gateway.features.coding.merger import Merger
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
+from hydra_gateway.features.coding.preview_capture import PreviewCaptures
+from hydra_gateway.features.coding.previews import Previews
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder
 from hydra_gateway.features.coding.publisher import Publisher
@@ -88,6 +90,18 @@ class CodingParts:
             tools.shell, sessions, checkpoints, sandboxes, core.facts, timing
         )
         self.result_cards = ResultCards(checkpoints, self.check_runner, tools.analyst, timing)
+        self.previews = previews = Previews(
+            PreviewCaptures(settings, sandboxes, self.rules, redactor, timing),
+            sessions,
+            workplaces,
+            checkpoints,
+            records,
+            core.database,
+            core.facts,
+            core.outbox,
+        )
+        core.endings.listeners.append(previews.turn_ended)
+        core.lifetime.runs(previews.run)
         self.runner = CodingRunner(
             core.database,
             conversations,
@@ -107,6 +121,7 @@ class CodingParts:
             redactor,
             tool_sources=(
                 ask_tool,
+                previews.tools,
                 partial(search_tool, memory.search),
                 partial(proposal_tools, tasks.proposals, memory.note_proposals, tasks.zones),
             ),

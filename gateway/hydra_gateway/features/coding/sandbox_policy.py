@@ -45,8 +45,9 @@ class Openings:
     ports: tuple[str, ...]
 
     @staticmethod
-    def of(place: Workplace, rules: PermissionRules) -> "Openings":
-        session, programs = place.session, _PROGRAM.findall(place.project.check)
+    def of(place: Workplace, rules: PermissionRules, line: str | None = None) -> "Openings":
+        """`line` is what will run there, if not the check."""
+        session, programs = place.session, _PROGRAM.findall(line or place.project.check)
         kinds = (READABLE, WRITABLE, LOCAL_PORT)
         return Openings(
             session.trusted,

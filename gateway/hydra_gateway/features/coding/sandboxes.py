@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -115,6 +116,23 @@ class Sandboxes:
     async def close(self) -> None:
         await asyncio.gather(*map(self.end, self._sessions), *filter(None, [self._probe]))
 
+    async def start(
+        self,
+        sandbox: Sandbox,
+        permit: Callable[[Destination], Awaitable[None]],
+        cleanup: AsyncExitStack,
+    ) -> None:
+        """Start one with its proxy and its ports. `permit` raises Refused, or lets a host pass."""
+        await sandbox.start(self._children, cleanup)
+        proxy = Proxy(permit, self._settings.variables, sandbox.proxy_password, self.resolve)
+        cleanup.push_async_callback(
+            end_task, asyncio.create_task(proxy.serve(sandbox.proxy_listener))
+        )
+        for port in () if self.backend.shares_loopback else sandbox.policy.local_ports:
+            with suppress(PermissionError):  # Nothing inside may listen below 1024.
+                listener = cleanup.enter_context(await sandbox.listen(port))
+                cleanup.push_async_callback(end_task, asyncio.create_task(forward(listener, port)))
+
     async def _run_probe(self) -> Fault | None:
         if fault := await probe(self.backend, self._children, self._search_path):
             log.warning("No sandbox can be used: %s", fault)
@@ -136,16 +154,7 @@ class Sandboxes:
             withdrawn = await asyncio.to_thread(withdraw_secret_files, place.worktree)
         policy = await asyncio.to_thread(prepare_policy, self._settings, place, openings, scratch)
         sandbox = Sandbox(self.backend, policy, scratch)
-        await sandbox.start(self._children, cleanup)
-        permit = partial(self._permit, number)
-        proxy = Proxy(permit, self._settings.variables, sandbox.proxy_password, self.resolve)
-        cleanup.push_async_callback(
-            end_task, asyncio.create_task(proxy.serve(sandbox.proxy_listener))
-        )
-        for port in () if self.backend.shares_loopback else policy.local_ports:
-            with suppress(PermissionError):  # Nothing inside may listen below 1024.
-                listener = cleanup.enter_context(await sandbox.listen(port))
-                cleanup.push_async_callback(end_task, asyncio.create_task(forward(listener, port)))
+        await self.start(sandbox, partial(self._permit, number), cleanup)
         git = PrivateGit(sandbox, place.worktree) if place.worktree else None
         return RunningSandbox(sandbox, openings, git, withdrawn)
 

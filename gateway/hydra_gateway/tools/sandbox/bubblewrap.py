@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hydra_gateway.tools.sandbox.pause import paused_by_ptrace
-from hydra_gateway.tools.sandbox.policy import Launch, Policy, SandboxError
+from hydra_gateway.tools.sandbox.policy import ORIGINAL, Launch, Policy, SandboxError
 
 if TYPE_CHECKING:
     import psutil
@@ -64,6 +64,9 @@ class Bubblewrap:
         mounts |= {path: ("--bind", path) for path in writable}
         mounts |= dict.fromkeys((_TMP, Path("/var/tmp")), ("--bind", scratch / "tmp"))
         mounts |= {Path("/proc", n): ("--ro-bind-try", f"/proc/{n}") for n in _KERNEL_SETTINGS}
+        if policy.stand_in:
+            mounts[policy.directory] = ("--bind", policy.stand_in)
+            mounts[policy.directory / ORIGINAL] = ("--ro-bind", policy.directory)
         if policy.git_directory:
             (pointer := scratch / "git-pointer").write_text(f"gitdir: {policy.git_directory}\n")
             mounts[policy.directory / ".git"] = ("--ro-bind", pointer)

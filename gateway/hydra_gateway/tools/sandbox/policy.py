@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     import psutil
 
+ORIGINAL = Path("node_modules", ".worktree")
+"""Bundlers want packages inside the project, and their watchers pass this folder over."""
+
 
 class SandboxError(Exception):
     """The sandbox did not start, or has ended. Plain text."""
@@ -29,6 +32,11 @@ class Policy:
     local_ports: tuple[int, ...] = ()
     """Ports of the user's own servers on this machine that it may connect to."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    stand_in: Path | None = None
+    """A folder that is shown in place of `directory`, which is then read-only, at `ORIGINAL` in it.
+
+    Only for a back end that does not share loopback, since it takes namespaces too.
+    """
 
 
 @dataclass(frozen=True)

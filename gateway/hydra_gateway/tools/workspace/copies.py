@@ -15,16 +15,19 @@ def new_copy_folder(home: Path) -> Path:
     return Path(tempfile.mkdtemp(dir=copies))
 
 
-def export_tree(git: Git | None, tree: str, folder: Path) -> None:
-    """Replace the folder's contents: with no agent configuration, and links as plain files."""
+def export_tree(git: Git | None, tree: str, folder: Path, *, to_run: bool = False) -> None:
+    """Replace the folder's contents: with no agent configuration, and links as plain files.
+
+    A copy `to_run` has real links and LFS files, so only a sandbox may read it.
+    """
     for entry in folder.iterdir():
         shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
     if not git:
         return
     index = folder.with_suffix(".index")
     own = {"GIT_INDEX_FILE": str(index)}
-    plain = {"core.sparseCheckout": "false", "core.symlinks": "false"}
-    git = git.with_config(plain, **{LFS_STORE: ""})
+    plain = {"core.sparseCheckout": "false", "core.symlinks": str(to_run)}
+    git = git.with_config(plain, **({} if to_run else {LFS_STORE: ""}))
     try:
         git("read-tree", tree, **own)
         config = git.paths("ls-files", "-z", "--", *(f":(icase){n}" for n in AGENT_CONFIG), **own)

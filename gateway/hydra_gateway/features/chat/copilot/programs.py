@@ -1,22 +1,14 @@
 """What Copilot needs installed."""
 
-import asyncio
-import logging
-from asyncio.subprocess import DEVNULL, PIPE
-from importlib import invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
 
 from hydra_gateway.base.processes import Children
 from hydra_gateway.base.settings import Settings
-from hydra_gateway.base.settings.loader import secrets_in
 from hydra_gateway.features.chat.copilot.login import Source, read_login
+from hydra_gateway.tools import extras
 from hydra_gateway.tools.agents.presets import Preset, find_program, presets
 
-log = logging.getLogger(__name__)
-
-_START_SCRIPT = "HYDRA_START_SCRIPT"
-_INSTALL_SECONDS = 600
 NO_SDK = (
     "Copilot's library is not installed. Start Hydra again with scripts/start.sh, "
     "or run: pip install 'hydra-gateway[copilot]'"
@@ -37,26 +29,12 @@ def has_sdk() -> bool:
 
 def can_install(settings: Settings) -> bool:
     """Whether the SDK or the CLI is missing, and the start script is at hand to add them."""
-    return _START_SCRIPT in settings.variables and not (has_sdk() and find("copilot", settings))
+    return extras.can_install(settings) and not (has_sdk() and find("copilot", settings))
 
 
 async def install(settings: Settings, children: Children) -> None:
     """Add the SDK and the CLI. Where that fails, what was there before is used."""
-    given = settings.variables
-    environment = {name: text for name, text in given.items() if not any(secrets_in({name: text}))}
-    command = (given[_START_SCRIPT], "--install", "copilot", str(settings.home / "agent"))
-    pipes = {"stdin": DEVNULL, "stdout": DEVNULL, "stderr": PIPE}
-    try:
-        child = await children.start(command, environment, settings.home, mark=None, **pipes)
-        try:
-            _, said = await asyncio.wait_for(child.process.communicate(), _INSTALL_SECONDS)
-        finally:
-            await child.stop()
-        if child.process.returncode:
-            log.warning("Installing Copilot failed: %s", said[-2000:].decode(errors="replace"))
-    except OSError as error:  # A timeout is one too.
-        log.warning("Installing Copilot failed: %r", error)
-    invalidate_caches()
+    await extras.install(settings, children, "copilot", str(settings.home / "agent"))
 
 
 def needs_sdk(settings: Settings) -> bool:
