@@ -98,7 +98,8 @@ async def test_the_commute(hydra, model, package_server):
     await owner.says("/fast what is HTTP 422 again?", "Unprocessable.")
     owner.send("also add a changelog line")
     queued = await owner.card("Send now")
-    assert ("number 1" in queued.text, list(queued.buttons)) == (True, ["Send now", "Remove"])
+    assert "number 1" in queued.text
+    assert queued.labels == ["Send now", "Start alongside", "Remove"]
 
     hydra.skew = 40 * 60
     model.gate.clear()

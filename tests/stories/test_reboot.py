@@ -25,6 +25,7 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
     hydra, github = give_desktop(everywhere, x11), GitHubLogin()
     shop = make_repository(hydra.root / "shop", {"app.py": "price = 1\n"})
     give_opencode(hydra)
+    del hydra.env["XDG_CONFIG_HOME"]  # The desktop's, where OpenCode would find no model.
     zone = fixed_zone(0)
     hydra.env |= {"HYDRA_WORKDIR": str(shop), "HYDRA_TIMEZONE": zone}
     for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"):

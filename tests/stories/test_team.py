@@ -127,6 +127,7 @@ async def test_a_team_afternoon(hydra, model):
     assert pushes
     assert not any(mark in line for line in pushes for mark in ("--force", " -f", " +"))
     passed = {"name": "tests", "status": "completed", "conclusion": "success", "output": {}}
+    passed["id"] = 1
     github.check_runs[github.tip("feature")] = [passed]
     await on_telegram.sees("CI passed on #418")
 
