@@ -71,6 +71,24 @@ install_opencode() { install_npm "$1" opencode-ai@1.19.5; }
 install_vite() { install_npm "$1" vite@7.3.8; }
 install_copilot() { install_npm "$1" @github/copilot@1.0.102; }
 
+# install_gitea FOLDER needs micromamba. A gitea on PATH does as well.
+install_gitea() {
+    [ -x "$1/bin/gitea" ] || command -v gitea >/dev/null && return
+    command -v micromamba >/dev/null || return
+    say "Installing Gitea in $1"
+    micromamba create --yes --quiet --no-deps --prefix "$1" --channel conda-forge gitea=1.25 </dev/null >&2
+}
+
+# fetch_github_openapi FOLDER keeps one file of a package that is 400 MB in all.
+fetch_github_openapi() {
+    local file=package/generated/api.github.com.json archive
+    [ -f "$1/$file" ] && return
+    say "Fetching GitHub's OpenAPI description into $1"
+    mkdir -p "$1" &&
+        archive=$(cd "$1" && npm pack --loglevel=error @octokit/openapi@24.0.0 </dev/null) &&
+        tar -xzf "$1/$archive" -C "$1" "$file" && rm "$1/$archive"
+}
+
 # install_npm FOLDER PACKAGE@VERSION fails if there is no npm, or if npm does.
 install_npm() {
     local stamp=$1/installed-${2//\//-}

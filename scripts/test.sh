@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # scripts/test.sh [--quick] [pytest arguments]
 # Installs what the tests need, inside .venv, and runs them.
-# --quick leaves out real agents, real desktops and the tests that are marked slow.
+# --quick leaves out real agents, desktops and forges, and the tests that are marked slow.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
@@ -17,6 +17,10 @@ else
         say "The Copilot CLI could not be installed with npm, so the tests that need it will not run."
     install_vite "$venv/vite" ||
         say "Vite could not be installed with npm, so the test that needs it will not run."
+    install_gitea "$venv/gitea" ||
+        say "Gitea could not be installed with micromamba, so the tests that need it will not run."
+    fetch_github_openapi "$venv/github-openapi" ||
+        say "GitHub's OpenAPI could not be fetched with npm, so the stand-in will not be checked."
 fi
 cd "$root"
 # A Mac's own temporary folder leaves no room in a socket's address.

@@ -6,6 +6,7 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.rig.gitea import Gitea
 from tests.rig.github import GitHub
 from tests.rig.model import Model, Reply, content_of
 from tests.rig.telegram import Telegram
@@ -13,7 +14,12 @@ from tests.support.bot import Bot
 from tests.support.coding import git, give_opencode, make_repository
 from tests.support.workflows import give_quick_agent
 
-pytest_plugins = ["tests.support.stage", "tests.support.desktop.x11", "tests.support.desktop.mac"]
+pytest_plugins = [
+    "tests.support.gitea_server",
+    "tests.support.stage",
+    "tests.support.desktop.x11",
+    "tests.support.desktop.mac",
+]
 
 settings.register_profile(
     "seeded",
@@ -112,6 +118,23 @@ async def github(unstarted, repository):
     async with GitHub(unstarted.root / "github") as github:
         git(unstarted.root, "clone", "--quiet", "--bare", repository, github.bare)
         git(repository, "remote", "add", "origin", github.clone_url)
-        unstarted.env |= {"GITHUB_TOKEN": github.token, "GITHUB_API_URL": github.url}
+        unstarted.env |= github.settings
         unstarted.timing = replace(unstarted.timing, ci_poll=0.05)
         yield github
+
+
+@pytest.fixture
+async def gitea(unstarted, repository, gitea_server):
+    """A repository on a real Gitea, which is the repository's `origin`."""
+    async with Gitea(gitea_server) as gitea:
+        gitea.push(repository, "main")
+        git(repository, "remote", "add", "origin", gitea.clone_url)
+        unstarted.env |= gitea.settings
+        unstarted.timing = replace(unstarted.timing, ci_poll=0.1)
+        yield gitea
+
+
+@pytest.fixture(params=["github", pytest.param("gitea", marks=pytest.mark.slow)])
+def site(request):
+    """Each of those two in turn."""
+    return request.getfixturevalue(request.param)

@@ -34,6 +34,9 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
+      - name: Get micromamba, which installs Gitea
+        if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
       - name: Allow user namespaces, which Ubuntu refuses to bubblewrap
         if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0

@@ -15,6 +15,7 @@ from tests.support.coding import (
     write,
 )
 from tests.support.platform import Upload
+from tests.support.pull_requests import open_pr
 from tests.support.sandbox import web_server
 from tests.support.transcription import Transcription
 from tests.support.waits import eventually
@@ -127,7 +128,7 @@ async def test_the_commute(hydra, model, package_server):
     for line in ("+price = 2", "+freezegun", "+frozen = True"):
         assert line in patch
 
-    assert "https://github.example/acme/shop/pull/1" in await owner.taps("Open PR", "Opened #1")
+    assert "https://github.example/acme/shop/pull/1" in await open_pr(owner)
     await owner.says("open a PR", "It is open already.")
     assert "rolled back your last changes" in last_prompt(model)
 

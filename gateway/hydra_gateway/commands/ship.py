@@ -8,27 +8,8 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.features.coding.merger import Merger
-from hydra_gateway.features.coding.publisher import Publisher
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.workspace.git import readable
-
-
-@command(
-    "pr",
-    summary="Push the work, and open its pull request",
-    role=Role.MEMBER,
-    aliases=("push",),
-    everyday=True,
-)
-async def pr(
-    request: Request, progress: Progress, workplaces: Workplaces, publisher: Publisher
-) -> str:
-    """If the session has a pull request already, this pushes to it. Never with force. A member's
-    request goes to an owner."""
-    if len(request.text.split()) not in (0, 2):  # Two numbers are a button's.
-        return "Send /pr by itself. To work on a pull request, write `PR #12` in a message."
-    async with workplaces.between_turns(progress, *(numbers := request.numbers(2))) as place:
-        return await publisher.publish(place, progress, *numbers[1:])
 
 
 @command("merge", summary="Merge the work into your checkout", role=Role.OWNER, everyday=True)

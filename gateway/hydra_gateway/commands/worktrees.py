@@ -7,12 +7,11 @@ from contextlib import suppress
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.timing import run_to_end
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.sandboxes import Sandboxes
+from hydra_gateway.features.coding.session_removal import SessionRemoval
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import cleanup
@@ -35,7 +34,7 @@ async def worktrees(
     progress: Progress,
     workplaces: Workplaces,
     sessions: Sessions,
-    sandboxes: Sandboxes,
+    removal: SessionRemoval,
     runs: RunRecords,
 ) -> Reply | str:
     """`clean` removes only those whose work is all merged or pushed. `discard` shows what one
@@ -51,18 +50,13 @@ async def worktrees(
         is_used = workplaces.is_in_use(place.session) or workplaces.is_held(place.session)
         return "kept, a turn is using it" if is_used else None
 
-    async def remove(place: Workplace) -> None:
-        await sandboxes.end(place.session.id)
-        await asyncio.to_thread(cleanup.remove, place.in_git())
-        sessions.change(place.session, removed=True)
-
     if len(words) == 2 and words[0] == "discard":
         if not (place := next((p for p in places if p.session.id == number(words[1])), None)):
             return "There is no such worktree. /worktrees lists them."
         if not (state := busy(place)):
             async with workplaces.holding(place):
                 await _confirm_discard(place, progress)
-                await run_to_end(remove(place))
+                await removal.remove(place)
         return f"{place.label}: {state or 'discarded'}"
     if words not in ([], ["clean"]):
         raise UsageError
@@ -78,7 +72,7 @@ async def worktrees(
                     buttons.append(Button(label, f"/worktrees discard {place.session.id}"))
                 elif words:
                     try:
-                        await run_to_end(remove(place))
+                        await removal.remove(place)
                         state = "removed"
                     except TurnError as error:
                         state = str(error)

@@ -96,6 +96,8 @@ async def test_every_wrong_secret_is_named_and_none_is_shown(everywhere, tmp_pat
         everywhere.platforms["discord"].new_group()
         assert await faults(everywhere) == []
         assert not everywhere.home.exists()
+        github.scopes = "repo"
+        assert any("scope workflow" in each for each in await findings(everywhere))
         github.scopes = "gist"
         assert matches(await faults(everywhere), "lacks the scope repo")
 
@@ -109,6 +111,12 @@ async def test_every_wrong_secret_is_named_and_none_is_shown(everywhere, tmp_pat
     assert all(any(name in line for line in failed) for name in names), printed
     assert "mistyped" not in printed
     assert "\x1b" not in printed
+
+
+@pytest.mark.slow
+async def test_a_real_gitea_is_asked_about_its_token(unstarted, gitea):
+    assert "ok: gitea: Logged in as acme." in await findings(unstarted)
+    assert "does not accept GITEA_TOKEN" in (await faults(unstarted, GITEA_TOKEN="0" * 40))[0]
 
 
 async def test_settings_and_owners(unstarted, tmp_path):

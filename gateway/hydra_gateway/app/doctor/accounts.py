@@ -1,4 +1,4 @@
-"""Checks of the accounts: the owners, each platform's bot, GitHub and Copilot."""
+"""Checks of the accounts: the owners, each platform's bot, the forges and Copilot."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,8 +13,9 @@ from hydra_gateway.base.timing import Timing
 from hydra_gateway.features.chat.copilot.credentials import LOG_IN
 from hydra_gateway.features.chat.copilot.login import Login, Source, read_login, site_of
 from hydra_gateway.features.chat.copilot.programs import NO_SDK, find, has_sdk, preset_named
-from hydra_gateway.tools.forges.api import ForgeApi, github_server
+from hydra_gateway.tools.forges.api import ForgeApi, Server, gitea_server, github_server
 from hydra_gateway.tools.forges.protocol import ForgeError
+from hydra_gateway.tools.forges.tokens import NO_REPO, scope_gaps
 
 _CLASSIC = (
     "COPILOT_GITHUB_TOKEN is a classic token, which Copilot does not take. Make a fine-grained "
@@ -60,12 +61,20 @@ async def check_github(settings: Settings, redactor: Redactor, timing: Timing) -
         yield off("Set GITHUB_TOKEN to open pull requests.")
     else:
         refused = "GitHub does not accept GITHUB_TOKEN. It may have expired: make a new one."
-        found, scopes = await _try_token(settings, refused, redactor, timing)
+        found, scopes = await _try_token(github_server(settings), refused, redactor, timing)
         yield found
-        if scopes is not None and "repo" not in scopes:
-            yield (note if "public_repo" in scopes else fault)(
-                "GITHUB_TOKEN lacks the scope repo. Add it in GitHub's Developer settings."
-            )
+        for gap in scope_gaps(scopes):
+            yield (fault if gap == NO_REPO and "public_repo" not in (scopes or ()) else note)(gap)
+
+
+async def check_gitea(settings: Settings, redactor: Redactor, timing: Timing) -> Check:
+    if settings.problem_with(Part.GITEA):
+        yield BAD_SETTING
+    elif not settings.gitea_token:
+        yield note("Set GITEA_TOKEN to open pull requests there.")
+    else:
+        refused = "Gitea does not accept GITEA_TOKEN. Make one under Settings, Applications."
+        yield (await _try_token(gitea_server(settings), refused, redactor, timing))[0]
 
 
 async def check_copilot(settings: Settings, redactor: Redactor, timing: Timing) -> Check:
@@ -100,22 +109,22 @@ async def _try_login(
         return note("The login is due for renewal, which Hydra does at its next use.")
     refused = f"GitHub no longer accepts the token from {login.source}. {LOG_IN}"
     as_copilot = replace(settings, github_token=login.token)
-    return (await _try_token(as_copilot, refused, redactor, timing))[0]
+    return (await _try_token(github_server(as_copilot), refused, redactor, timing))[0]
 
 
 async def _try_token(
-    settings: Settings, refused: str, redactor: Redactor, timing: Timing
+    server: Server, refused: str, redactor: Redactor, timing: Timing
 ) -> tuple[Finding, set[str] | None]:
-    github = ForgeApi(github_server(settings), redactor, timing)
+    api = ForgeApi(server, redactor, timing)
     try:
-        account, scopes = await github.account()
+        account, scopes = await api.account()
     except ForgeError as error:
         if error.status == 401:
             return fault(refused), None
         if error.status == 403 and not error.wait:  # An app's token belongs to no account.
-            return note("GitHub knows the token, but will not say whose it is."), None
-        advice = "" if error.wait else "Check the network, and GITHUB_API_URL if it is set."
+            return note(f"{server.name} knows the token, but will not say whose it is."), None
+        advice = "" if error.wait else f"Check the network, and {server.address_advice}."
         return fault(f"{render(str(error)).text} {advice}"), None
     finally:
-        await github.close()
+        await api.close()
     return ok(f"Logged in as {account}."), scopes

@@ -11,7 +11,7 @@ from hydra_gateway.app.doctor.findings import Check, Finding, fault, ok
 from hydra_gateway.app.doctor.storage import check_database
 from hydra_gateway.base.platforms import configured_channels
 from hydra_gateway.base.redaction import Redactor
-from hydra_gateway.base.settings import Settings, SettingsError, load_settings
+from hydra_gateway.base.settings import Part, Settings, SettingsError, load_settings
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import Timing
 
@@ -73,6 +73,8 @@ def _checks(
     yield "copilot", accounts.check_copilot(settings, redactor, timing)
     yield "voice", models.check_voice(settings, timing)
     yield "github", accounts.check_github(settings, redactor, timing)
+    if settings.gitea_url or settings.problem_with(Part.GITEA):
+        yield "gitea", accounts.check_gitea(settings, redactor, timing)
     yield "projects", coding.check_projects(settings)
     yield "agents", coding.check_agents(settings, redactor, timing)
     yield "sandbox", processes.check_sandbox(settings, thorough=thorough)

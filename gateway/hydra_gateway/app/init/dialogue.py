@@ -20,6 +20,7 @@ class Answers:
     claim_seconds: int
     agent: str | None
     workdir: str | None
+    github_token: str | None
     chat: str | None
     chat_url: str | None
     chat_model: str | None

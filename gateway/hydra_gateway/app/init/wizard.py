@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hydra_gateway.app.init import chat, coding
+from hydra_gateway.app.init import chat, coding, forges
 from hydra_gateway.app.init.bot import BotSetup, choose_platform
 from hydra_gateway.app.init.dialogue import Answers, Dialogue, SetupError
 from hydra_gateway.app.init.pending_settings import PendingSettings
@@ -17,7 +17,12 @@ def set_up(
 ) -> None:
     platform = choose_platform(pending, answers, dialogue)
     BotSetup(platform, pending, answers, dialogue, install_library).run()
-    for step in (coding.choose_agent, coding.choose_projects, chat.choose_chat):
+    for step in (
+        coding.choose_agent,
+        coding.choose_projects,
+        forges.choose_tokens,
+        chat.choose_chat,
+    ):
         dialogue.say()
         step(pending, answers, dialogue)
     dialogue.say()

@@ -1,4 +1,4 @@
-"""Coding sessions, from choosing a project to opening a pull request."""
+"""Coding sessions, from choosing a project to merging its work."""
 
 from functools import partial
 
@@ -18,7 +18,7 @@ from hydra_gateway.features.coding.preview_capture import PreviewCaptures
 from hydra_gateway.features.coding.previews import Previews
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder
-from hydra_gateway.features.coding.publisher import Publisher
+from hydra_gateway.features.coding.pull_requests.watches import PullWatches
 from hydra_gateway.features.coding.relocation import Relocation
 from hydra_gateway.features.coding.result_cards import ResultCards
 from hydra_gateway.features.coding.rules import PermissionRules
@@ -26,6 +26,7 @@ from hydra_gateway.features.coding.runner import CodingRunner
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.second_opinion import SecondOpinion
 from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.session_removal import SessionRemoval
 from hydra_gateway.features.coding.session_states import SessionStates
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.shipper import Shipper
@@ -65,7 +66,11 @@ class CodingParts:
         self.workplaces = workplaces = Workplaces(
             settings, projects, sessions, records, sandboxes.paused, relocation.repair
         )
-        self.states = SessionStates(sessions, workplaces, checkpoints, records, core.decisions)
+        self.watches = PullWatches(core.database, tools.forges, sessions, core.outbox, timing)
+        self.states = SessionStates(
+            sessions, workplaces, checkpoints, records, core.decisions, self.watches
+        )
+        self.removal = SessionRemoval(sessions, sandboxes, self.rules)
         unused = UnusedWorktrees(sessions, workplaces, checkpoints, sandboxes, core.endings, timing)
         core.lifetime.runs(unused.run)
         git_programs = GitPrograms(settings, core.facts, workplaces)
@@ -127,15 +132,10 @@ class CodingParts:
             ),
         )
         hooks = CommitHooks(sandboxes, tools.shell, timing)
-        shipper = Shipper(sessions, checkpoints, records, redactor, hooks, git_programs)
-        self.merger = Merger(shipper, checkpoints, sessions)
-        self.publisher = Publisher(
-            self.origins,
-            tools.ci_watches,
-            sessions,
-            shipper,
-            tools.analyst,
+        self.shipper = shipper = Shipper(
+            sessions, checkpoints, records, redactor, hooks, git_programs
         )
+        self.merger = Merger(shipper, checkpoints, sessions)
         self.second_opinion = SecondOpinion(
             settings, agents, self.agent_choice, self.prompt_builder, tools.consent, redactor
         )

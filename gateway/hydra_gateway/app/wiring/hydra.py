@@ -10,6 +10,7 @@ from hydra_gateway.app.wiring.coding import CodingParts
 from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.features import BudgetParts, ChatParts, MemoryParts, TaskParts
 from hydra_gateway.app.wiring.intake import IntakeParts, ScheduleParts, SocketParts
+from hydra_gateway.app.wiring.pull_requests import PullRequestParts
 from hydra_gateway.app.wiring.tools import ToolParts
 from hydra_gateway.app.wiring.workflows import WorkflowParts
 from hydra_gateway.commands import COMMANDS
@@ -37,6 +38,7 @@ class Hydra:
         self.chat = chat = ChatParts(core, tools, memory, tasks)
         self.coding = coding = CodingParts(core, tools, memory, tasks, budgets)
         self.workflows = workflows = WorkflowParts(core, tools, memory, budgets, coding)
+        self.pulls = PullRequestParts(core, tools, budgets, coding, workflows.records)
         self.intake = IntakeParts(
             core, workflows.records, coding.sessions, self.parts, is_daemon=bool(console)
         )
@@ -45,7 +47,7 @@ class Hydra:
         )
         self.socket = SocketParts(core, self.intake, tools.agents, chat.desktop, console)
 
-        features = (memory, tasks, budgets, chat, coding, schedule)
+        features = (memory, tasks, budgets, chat, coding, self.pulls, schedule)
         for area in (core, tools, *features, workflows, self.intake):
             self.parts.add(vars(area).values())
         core.executor.runners = self._runners()

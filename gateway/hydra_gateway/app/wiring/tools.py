@@ -14,7 +14,6 @@ from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.workers import Workers
 from hydra_gateway.tools.files.attachments import Attachments
-from hydra_gateway.tools.forges.ci_watch import CiWatches
 from hydra_gateway.tools.forges.hosts import Forges
 from hydra_gateway.tools.sandbox.shell import Shell
 from hydra_gateway.tools.workspace.projects import Projects
@@ -32,10 +31,8 @@ class ToolParts:
         workers = Workers(settings, children, timing)
         self.analyst = Analyst(workers)
         self.forges = Forges(settings, redactor, timing)
-        self.ci_watches = CiWatches(core.database, self.forges, core.outbox, core.access, timing)
         for part in (self.attachments, workers, self.agents, self.forges):
             core.lifetime.closes(part.close)
-        core.lifetime.runs(self.ci_watches.run)
         core.lifetime.runs(partial(_prune_daily, core.database, self.attachments, timing))
 
 

@@ -61,6 +61,8 @@ class TurnDetails:
     """A project's path, for a turn that must not follow its conversation."""
     granted: tuple[str, ...] = ()
     """Shell commands that an owner lets it run unasked."""
+    most_dollars: float = 0
+    """It pauses once it has spent this much, if that is less than a turn's usual limit."""
     shell: bool = False
     """A member asks for the shell with it."""
     unread_time: str = ""

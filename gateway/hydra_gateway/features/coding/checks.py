@@ -21,6 +21,7 @@ from hydra_gateway.tools.sandbox.policy import SandboxError
 from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.projects import suggested_check
+from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.worktree import Snapshot
 
 
@@ -71,12 +72,27 @@ class CheckRunner:
             f"`{line}` {outcome.failure}:\n{outcome.tail(200, 8000)}" if outcome.failure else ""
         )
         place.session = self.sessions.change(place.session, failure=failure)
+        last = shorten(outcome.tail(1, 1000).strip("= "), 120)
+        if now:
+            result = f"{outcome.failure}." if outcome.failure else f"passed. {last}".strip()
+            write_state(place.in_git().state / "checked", [line, now.tree, result])
         if not outcome.failure:
-            last = escape(shorten(outcome.tail(1, 1000).strip("= "), 120))
-            return Reply(f"✅ Hydra ran {code(line)}: passed. {last}{tidied}".strip())
+            return Reply(f"✅ Hydra ran {code(line)}: passed. {escape(last)}{tidied}".strip())
         output = f"\n{block(outcome.tail(20, 1500))}" if outcome.output else ""
         text = f"❌ Hydra ran {code(line)}: {outcome.failure}.{tidied}{output}{hint.text}"
         return Reply(text, (*hint.buttons, place.button("Fix it", "repair")))
+
+    async def result_for(self, place: Workplace, now: Snapshot, progress: Progress) -> str:
+        """How the check went on exactly these files, as plain text. It is run if need be.
+
+        Empty if there is no check, or it would need a tap.
+        """
+        file, wanted = place.in_git().state / "checked", [place.project.check, now.tree]
+        if read_state(file, [])[:2] != wanted:
+            if not place.project.check or await self.needs_a_tap(place, progress.turn.role):
+                return ""
+            await self.run(place, now, progress)
+        return str(read_state(file)[2])
 
     def obstacles(self, place: Workplace, mark: int) -> list[Obstacle]:
         """What kept the session's last check back, if that is what a card with this mark said."""

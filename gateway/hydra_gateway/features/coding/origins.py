@@ -31,6 +31,13 @@ class Origin:
     environment: Mapping[str, str]
     config: Mapping[str, str]
 
+    @property
+    def name(self) -> str:
+        """In Markdown."""
+        if self.forge:
+            return self.forge.name
+        return code(self.address.host if self.address else "origin")
+
     def remote(self, fork_url: str | None = None) -> Remote:
         return Remote(self.project.root, fork_url or self.url, self.environment, self.config)
 

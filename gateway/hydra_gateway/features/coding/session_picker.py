@@ -217,12 +217,13 @@ class SessionPicker:
                     self.sessions.enter(session, conversation)
                 if commented:  # Anyone may comment, and the agent reads it.
                     self.sessions.change(session, trusted=False)
-                await self._catch_up(place, head, background)
+                await self.catch_up(place, head, background)
                 return self.sessions.change(place.session, background=background)
         session = await self.new_session(progress.turn, project, f"PR {number} {pull.title}", head)
         return self.sessions.change(session, pull=number, pushed=head, background=background)
 
-    async def _catch_up(self, place: Workplace, head: str, background: str) -> None:
+    async def catch_up(self, place: Workplace, head: str, background: str) -> None:
+        """Bring a pull request's newest commit and context into its session."""
         async with self.workplaces.holding(place):
             session, worktree = place.session, place.in_git()
             if background != session.background and session.briefed_to:

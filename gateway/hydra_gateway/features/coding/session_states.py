@@ -9,6 +9,7 @@ from hydra_channels.protocol import Button
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.turns.records import Turn, TurnRecords
 from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.pull_requests.watches import Ci, PullWatches
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace.git import GitError
@@ -38,6 +39,7 @@ class SessionStates:
     checkpoints: Checkpoints
     records: TurnRecords
     decisions: Decisions
+    watches: PullWatches
 
     def of_turn(self, turn: Turn) -> SessionState:
         """For one that is open, whether or not it has a session yet."""
@@ -62,10 +64,21 @@ class SessionStates:
             )
         if is_unshipped:
             return SessionState(Stage.READY, session.name, place.button("Diff", "diff"))
-        return (
-            SessionState(Stage.IN_REVIEW, f"{session.name} (#{session.pull})")
-            if session.pull
-            else None
+        return self._on_its_forge(place) if session.pull else None
+
+    def _on_its_forge(self, place: Workplace) -> SessionState | None:
+        name, watch = (
+            f"{place.session.name} (#{place.session.pull})",
+            self.watches.of(place.session),
+        )
+        if not watch:  # It was only looked at.
+            return SessionState(Stage.IN_REVIEW, name)
+        if watch.seen.ended:
+            return None
+        replies = [watch.button("Replies", "reply")] * bool(watch.seen.replies)
+        button = next(iter((*replies, *watch.buttons())), watch.button("Status", "status"))
+        return SessionState(
+            Stage.CI_RED if watch.seen.ci == Ci.RED else Stage.IN_REVIEW, name, button
         )
 
 

@@ -113,17 +113,19 @@ class Shipper:
         if (await shipment.progress.confirm(question, shipment.refusal)).answer == "own":
             shipment.onto = fork
 
-    async def run_hooks(self, shipment: Shipment, pushed: str | None = None) -> str:
-        """Run the project's commit hooks on what is new. Returns the commit's message."""
+    async def run_hooks(
+        self, shipment: Shipment, pushed: str | None = None, message: str | None = None
+    ) -> str:
+        """Run the project's commit hooks on what is new. Returns the message as they left it."""
         place, progress, change = shipment.place, shipment.progress, shipment.change
         worktree, git = place.in_git(), place.in_git().checkout()
-        outgoing = await asyncio.to_thread(self._outgoing, shipment, pushed)
-        message = await asyncio.to_thread(outgoing.own_message, git) or self.message(place)
+        given = message = message or await self.own_message(shipment, pushed) or self.message(place)
         hooks = await asyncio.to_thread(Hooks.of, worktree)
         if not hooks.among(*COMMIT_HOOKS) or not change.files:
             return message
-        if passed := read_state(worktree.state / "hooks-passed", {}).get(change.key):
-            return str(passed)
+        passed = read_state(worktree.state / "hooks-passed", {}).get(change.key)
+        if isinstance(passed, list) and given in passed:
+            return str(passed[1])
         if not await self.commit_hooks.sandboxes.covers(place):
             shipment.notes.append("Your commit hooks were not run, as there is no sandbox here.")
             return message
@@ -134,7 +136,7 @@ class Shipper:
             )
             shipment.change = after = await asyncio.to_thread(place.change)
             if not result.failure:
-                write_state(worktree.state / "hooks-passed", {after.key: message})
+                write_state(worktree.state / "hooks-passed", {after.key: [given, message]})
             if after.key != change.key:
                 fixed = await asyncio.to_thread(diffs.changes, git, change.now.tree, after.now.tree)
                 text = (
@@ -163,7 +165,7 @@ class Shipper:
         """Commit the change on the session's branch, after `pushed`. Returns the branch's tip."""
         place, now = shipment.place, shipment.change.now
         worktree = place.in_git()
-        outgoing = await asyncio.to_thread(self._outgoing, shipment, pushed, squash)
+        outgoing = await asyncio.to_thread(self.outgoing, shipment, pushed, squash)
 
         def make(committer: Committer) -> str:
             tree = commit_edits(worktree, outgoing.parents[0], outgoing.tree, committer, message)
@@ -234,7 +236,13 @@ class Shipper:
         account = clipped(self.redactor.clean(turns[-1].answer), 4000) if turns else ""
         return f"{subject or session.title}\n\n{account}".strip()
 
-    def _outgoing(self, shipment: Shipment, pushed: str | None, squash: bool = False) -> Outgoing:
+    async def own_message(self, shipment: Shipment, pushed: str | None) -> str | None:
+        """That of the session's last commit, if that commit is what goes out."""
+        outgoing = await asyncio.to_thread(self.outgoing, shipment, pushed)
+        return await asyncio.to_thread(outgoing.own_message, shipment.place.in_git().checkout())
+
+    def outgoing(self, shipment: Shipment, pushed: str | None, squash: bool = False) -> Outgoing:
+        """Blocks."""
         git, change = shipment.place.in_git().checkout(), shipment.change
         starts = [*filter(None, [pushed]), change.base]
         squash = squash or bool(shipment.onto) or has_edits(git, change.base, change.now.tree)

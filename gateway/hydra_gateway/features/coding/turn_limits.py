@@ -32,13 +32,15 @@ class TurnLimits:
         # An owner who has said to go on has seen that a budget is used up.
         passed = {each.details["budget"] for each in pauses}
 
+        dollar_limits = (settings.turn_dollars, progress.turn.details.most_dollars)
+
         async def before_step() -> None:
             nonlocal steps
             steps, spent = steps + 1, (progress.usage.cost or 0) - cost_before
             full = self._full_budget(progress, passed) if spent else None
             if full:
                 reason = f"has used up the budget {self.balances.name(full.scope)}: {full} today"
-            elif 0 < settings.turn_dollars <= spent:
+            elif any(0 < most <= spent for most in dollar_limits):
                 reason = f"has spent {money(progress.usage.cost or 0)}"
             elif 0 < settings.turn_steps < steps:
                 reason = f"has taken {counted(steps - 1, 'step')}"

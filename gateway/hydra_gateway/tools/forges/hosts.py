@@ -54,6 +54,11 @@ class RemoteAddress:
     def repository(self) -> str | None:
         return found[1] if (found := _SLUG.search(self.path)) else None
 
+    @property
+    def home_page(self) -> str:
+        port = f":{self.port}" if self.is_web and self.port else ""
+        return f"{self.scheme if self.is_web else 'https'}://{self.host}{port}/{self.path}"
+
     def is_on(self, site: "RemoteAddress") -> bool:
         if self.host not in (site.host, f"www.{site.host}", f"ssh.{site.host}"):
             return False
@@ -79,12 +84,15 @@ class RemoteAddress:
         found = re.search(r"^hostname (\S+)$", said, re.MULTILINE)
         return replace(self, host=found[1].lower()) if found else self
 
+    def link_in(self, said: str) -> str | None:
+        """The page on this host that its answer to a push names, as GitLab's does."""
+        found = re.search(rf"^remote: +(https?://{re.escape(self.host)}(?::\d+)?/\S+)", said, re.M)
+        return found[1] if found else None
+
     def page_for(self, branch: str) -> str:
         """Where a person opens a pull request by hand, or failing that the repository's page."""
-        port = f":{self.port}" if self.is_web and self.port else ""
-        home = f"{self.scheme if self.is_web else 'https'}://{self.host}{port}/{self.path}"
         form = next((form for word, form in _NEW_PULL.items() if word in self.host), "")
-        return home + form.format(quote(branch))
+        return self.home_page + form.format(quote(branch))
 
 
 class Forges:

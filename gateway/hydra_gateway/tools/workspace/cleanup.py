@@ -1,5 +1,6 @@
 """Removing a worktree, once everything in it is proven to be somewhere else."""
 
+import filecmp
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -34,7 +35,7 @@ def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
             if _has_own_commits(worktree, now.head):
                 return "the agent has a stash or another branch there"
             ignored = ignored_in(worktree)
-            if precious := [name for name in ignored if REBUILT.isdisjoint(PurePath(name).parts)]:
+            if precious := [name for name in ignored if not _is_replaceable(worktree, name)]:
                 return f"it has ignored files, which no commit holds: {named(precious)}"
             submodules = {each.path: each for each in worktree.submodules(git).known()}
             for path in _repositories_in(worktree.directory):
@@ -43,6 +44,15 @@ def reason_to_keep(worktree: Worktree, pushed: str | None) -> str | None:
     except (GitError, OSError):
         return "its state could not be read"
     return None
+
+
+def _is_replaceable(worktree: Worktree, name: str) -> bool:
+    """Whether tools make it again, or it is a copy of the checkout's file, as a `.env` may be."""
+    if not REBUILT.isdisjoint(PurePath(name).parts):
+        return True
+    own, theirs = worktree.directory / name, worktree.repository / name
+    are_files = own.is_file() and not own.is_symlink() and theirs.is_file()
+    return are_files and not theirs.is_symlink() and filecmp.cmp(own, theirs, shallow=False)
 
 
 def _repositories_in(directory: Path) -> Iterator[str]:

@@ -3,6 +3,7 @@
 The project's configuration is never read here, so nothing in it can redirect or watch a transfer.
 """
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -39,8 +40,17 @@ class Remote:
                 return None
             raise
 
-    def push(self, commit: str, branch: str, known: Sequence[str] = ()) -> None:
-        """Push a commit to a branch, never with force. The remote has the commits in `known`."""
+    def default_branch(self) -> str | None:
+        with self._bare_repository() as git:
+            listed = git("ls-remote", "--symref", "--", self._url, "HEAD")
+        found = re.match(r"ref: refs/heads/(\S+)\tHEAD", listed)
+        return found[1] if found else None
+
+    def push(self, commit: str, branch: str, known: Sequence[str] = ()) -> str:
+        """Push a commit to a branch, never with force, and return what the remote said.
+
+        The remote has the commits in `known`.
+        """
         project = Git(self._repository, self._environment)
         needed = lfs.objects_in(project, commit, "--not", *known)
         with self._bare_repository() as git:
@@ -57,6 +67,7 @@ class Remote:
             raise Diverged
         if done.returncode:
             raise GitError("push", text_of(done.stderr + done.stdout))
+        return text_of(done.stderr)
 
     @contextmanager
     def _bare_repository(self) -> Iterator[Git]:

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_gateway.tools.forges.ci_watch import CiWatches
+from hydra_gateway.features.coding.pull_requests.watches import PullWatches
+from hydra_gateway.tools.forges.hosts import Forges
 from tests.rig.github import GitHub, check_run
 from tests.rig.model import Reply
 from tests.support.builds import build_parts
-from tests.support.coding import bash, git, steps, write
+from tests.support.coding import bash, git, make_repository, steps, write
 from tests.support.reviews import council
 from tests.support.stage import link, on_telegram
 from tests.support.waits import eventually
@@ -276,11 +277,14 @@ async def test_ci_is_not_reported_to_someone_who_has_lost_access(unstarted):
         unstarted.timing = replace(unstarted.timing, ci_poll=0.02)
         bot = await unstarted.start()
         await bot.admit(bot.friend)
+        make_repository(github.bare, {"app.py": ""})
+        forge, head = bot.parts[Forges].named("GitHub", "acme/shop"), github.tip("main")
         for number, address in enumerate(("telegram:2002", "telegram:1001"), 1):
-            bot.parts[CiWatches].add(address, "acme/shop", number, "a" * 40)
+            github.open_pull(number, "main", "A change", "")
+            bot.parts[PullWatches].add(address, forge, number, head)
         await bot.owner.says("/revoke telegram 2002", "no longer")
-        github.check_runs["a" * 40] = [check_run("tests", "failure")]
-        await eventually(lambda: not bot.query("SELECT 1 FROM watches WHERE open"))
+        github.check_runs[head] = [check_run("tests", "failure")]
+        await eventually(lambda: len(bot.query("SELECT 1 FROM watches WHERE open")) == 1)
         await bot.owner.sees("CI failed")
         await bot.settled()
     assert "CI" not in bot.friend.everything_shown

@@ -6,6 +6,7 @@ import pytest
 
 from tests.gateway.features.coding.test_worktrees import turn
 from tests.support.coding import commit, edit, git, last_prompt, require, steps, write
+from tests.support.pull_requests import open_pr
 from tests.support.waits import eventually
 
 KEY = "AKIA" + "Q3EGRY7XN4TLW2PB"
@@ -61,7 +62,9 @@ async def test_unpushed_commits_under_the_work_are_asked_about_before_anything_l
     await owner.taps("Open PR")
     assert "wip.txt" in (await owner.card(choice, showing="WIP")).text
     assert git(github.bare, "branch", "--list", "hydra/*") == ""
-    await owner.taps(choice, expecting="Opened #1")
+    await owner.taps(choice)
+    assert ("WIP" in (await owner.card("Open it")).text) == (choice == "Push those too")
+    await owner.taps("Open it", expecting="Opened #1")
 
     assert github.pulls[1]["into"] == "main"
     assert ("wip.txt" in ever_in(github.bare, "hydra/raise")) == (choice == "Push those too")
@@ -79,7 +82,8 @@ async def test_what_the_setup_wrote_stays_on_the_disk_and_out_of_the_push(
     await turn(bot.owner, model, "more", write("more", "m\n"))
     await bot.owner.says("/undo", expecting="Rolled back 1 file")
 
-    await bot.owner.says("/pr", expecting="Opened #1")
+    bot.owner.send("/pr")
+    await bot.owner.taps("Open it", expecting="Opened #1")
 
     assert git(github.bare, "diff", "--name-only", "main", "hydra/raise") == "app.py"
     assert (bot.worktree / "secrets.json").exists()
@@ -121,7 +125,7 @@ async def test_a_key_needs_a_second_yes_and_a_deleted_one_is_in_no_commit(
 
     commit(bot.worktree, {})
     await turn(bot.owner, model, "take it out", write("app.py", "key = None\n"))
-    await bot.owner.taps("Open PR", expecting="one commit")
+    await open_pr(bot.owner, "one commit")
 
     assert KEY not in git(github.bare, "log", "--patch", "hydra/raise")
 
@@ -200,7 +204,7 @@ async def test_an_ssh_command_is_used_only_if_it_was_there_before_the_agent(
     git(quick_shop, "config", "core.sshCommand", unstarted.root / "ssh")
     owner = (await unstarted.start()).owner
     await turn(owner, model, "raise", edit("app.py", "1", "2"))
-    await owner.taps("Open PR", expecting="Opened #1")
+    await open_pr(owner)
 
     git(quick_shop, "config", "core.sshCommand", f"touch {quick_shop}/ran; false")
     await turn(owner, model, "again", edit("app.py", "2", "3"))

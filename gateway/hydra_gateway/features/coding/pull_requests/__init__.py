@@ -1,0 +1,1 @@
+"""A pull request's life: writing it, watching it, answering it, and merging it."""
