@@ -145,7 +145,8 @@ class Model(LoopbackServer):
         await self.gate.wait()
         await asyncio.sleep(self.first_token_delay)
         if reply.status != 200:
-            error = {"message": reply.text or "injected failure", "type": "server_error"}
+            kind = "authentication_error" if reply.status == 401 else "server_error"
+            error = {"message": reply.text or "injected failure", "type": kind}
             return web.json_response({"error": error}, status=reply.status, headers=reply.headers)
 
         tokens = list(_tokens(reply.text))

@@ -11,6 +11,7 @@ import pytest
 
 from hydra_gateway.tools.workspace.worktree import Worktree
 from tests.rig.model import Reply, content_of
+from tests.support.waits import eventually
 
 AGENTS = Path(sys.prefix) / "agents" / "node_modules" / ".bin"
 GIT_ENVIRONMENT = {
@@ -172,6 +173,14 @@ def steps(*replies):
 
 def tool_results(model):
     return [content_of(m) for m in model.requests[-1].body["messages"] if m["role"] == "tool"]
+
+
+async def told(bot, *calls, saying="/code go on", person=None, answer="Over."):
+    """Run a turn that makes these calls. Returns what the model is told of each."""
+    bot.model.script = steps(*calls, answer)
+    await (person or bot.owner).says(saying, expecting="Over.")
+    await eventually(lambda: not bot.query("SELECT 1 FROM turns WHERE state = 'running'"))
+    return tool_results(bot.model)[-len(calls) :]
 
 
 def last_prompt(model):

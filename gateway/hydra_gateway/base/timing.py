@@ -37,6 +37,10 @@ class Timing:
     """How often a silent agent is asked whether it is retrying."""
     agent_lost: float = 5
     """How long a permission request may wait unseen inside OpenCode."""
+    folder_idle: float = 5 * MINUTE
+    """How long an agent keeps what it holds for a session, such as MCP servers, after a turn."""
+    agent_commands: float = 3
+    """How long an agent may take to list its commands."""
     agent_mcp_call: float = 50
     """Some agents give up on an MCP tool after a minute."""
     decision_hold: float = 10 * MINUTE

@@ -1,5 +1,7 @@
-"""Commands that choose the agent and its model, and lend a member its shell."""
+"""Commands for the coding agent: which one, its model, its own commands, plans and its shell."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hydra_channels.escapes import code, escape, shorten
@@ -7,7 +9,7 @@ from hydra_channels.protocol import Button
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
-from hydra_gateway.commands.declaration import AsTask, Request, command
+from hydra_gateway.commands.declaration import COMMANDS, AsTask, Request, command
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.conversations import Conversations
@@ -15,10 +17,12 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.coding.agent_choice import AgentChoice
-from hydra_gateway.features.coding.session_picker import MOST_BUTTONS
+from hydra_gateway.features.coding.agent_commands import COMPACT, AgentCommands, of_project, offered
+from hydra_gateway.features.coding.session_picker import MOST_BUTTONS, SessionPicker
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.agents.events import AgentError
 from hydra_gateway.tools.agents.pool import Agents, empty_folder
+from hydra_gateway.tools.agents.project_config import AgentCommand, ProjectConfig
 from hydra_gateway.tools.agents.relay import explained
 
 
@@ -61,8 +65,8 @@ def agent(
 
 @command(
     "model",
-    "[<name>]",
-    summary="List or switch the agent's models",
+    "[<name>|effort <level>]",
+    summary="List or switch the agent's model and effort",
     role=Role.OWNER,
     as_task=AsTask.BARE,
 )
@@ -82,8 +86,13 @@ async def model(
             link.temporary_session(empty_folder(settings)) as session,
         ):
             models, default = session.models, session.model
+            if (picked := conversations.get(request.conversation).model) in models and picked:
+                await link.set_model(session, picked)
     except AgentError as error:
         return explained(error, redactor)
+    asks_effort, level = request.leading(["effort"])
+    if asks_effort or name.lower() in session.efforts:
+        return _choose_effort(request, agent_choice, session.efforts, level.lower())
     if not models:
         return f"{escape(chosen.name)} offers no choice of model here. Set it in its own settings."
     fitting = [each for each in models if name.lower() == each.lower()]
@@ -100,8 +109,82 @@ async def model(
     lines = [f"In use: {code(current)}", *map(code, shown)]
     if len(fitting) > len(shown):
         lines.append(f"And {len(fitting) - len(shown)} more. Narrow it: `/model <part of a name>`")
-    buttons = (Button(shorten(each, 60), f"/model {each}") for each in shown)
+    buttons = [Button(shorten(each, 60), f"/model {each}") for each in shown]
+    if session.efforts and not name:
+        lines[0] += (
+            f", with effort {code(agent_choice.effort(request.conversation) or session.effort)}"
+        )
+        buttons.append(Button("Effort…", "/model effort"))
     return Reply("\n".join(lines), tuple(each for each in buttons if each.fits))
+
+
+def _choose_effort(
+    request: Request, agent_choice: AgentChoice, levels: Sequence[str], level: str
+) -> Reply | str:
+    if not levels:
+        return "The model in use has no levels of effort. /model lists the others."
+    if level not in levels:
+        buttons = (Button(each, f"/model effort {each}") for each in levels)
+        return Reply("How hard should the model think?", tuple(buttons))
+    agent_choice.set_effort(request.conversation, level)
+    return f"The effort here is {code(level)} from the next turn."
+
+
+@command(
+    "plan",
+    "<task>",
+    summary="Have the agent plan a task, and change nothing",
+    role=Role.MEMBER,
+    as_task=AsTask.ALWAYS,
+)
+def plan(request: Request, turns: Turns) -> None:
+    """[Go] starts the work. Adding "plan first" to a task does the same."""
+    turn = request.as_turn(Route.CODE)
+    turns.submit(replace(turn, details=replace(turn.details, plan=True)))
+
+
+@command("compact", summary="Have the agent summarise its session, to make room", role=Role.MEMBER)
+def compact(request: Request, workplaces: Workplaces, records: TurnRecords, turns: Turns) -> None:
+    workplaces.current(request.conversation, request.role, replied=request.chosen_session)
+    request.must_outrank(records)
+    turns.submit(replace(request, text=f"/{COMPACT} {request.text}".strip()).as_turn(Route.CODE))
+
+
+@command("commands", summary="List the project's and the agent's own commands", role=Role.MEMBER)
+async def commands(
+    request: Request,
+    progress: Progress,
+    agent_choice: AgentChoice,
+    agent_commands: AgentCommands,
+    session_picker: SessionPicker,
+    settings: Settings,
+    redactor: Redactor,
+) -> str:
+    """Each works by its name, or after /code where Hydra has the same name."""
+    project = await session_picker.project(progress)
+    groups = {project.name: await asyncio.to_thread(of_project, ProjectConfig.of(project))}
+    if request.role is Role.OWNER:
+        chosen = agent_choice.agent_for(progress.turn)
+        try:
+            async with (
+                chosen.lease() as link,
+                link.temporary_session(empty_folder(settings)) as session,
+            ):
+                groups[chosen.name] = offered(await link.commands(session))
+        except AgentError as error:
+            return explained(error, redactor)
+        agent_commands.remember(chosen, groups[chosen.name])
+
+    def line(name: str, about: AgentCommand) -> str:
+        typed = f"/code /{name}" if name in COMMANDS and name != COMPACT else f"/{name}"
+        return " — ".join(filter(None, (code(typed), escape(shorten(about.description, 80)))))
+
+    lists = (
+        "\n".join((f"**{escape(whose)}**", *(line(*each) for each in sorted(its.items()))))
+        for whose, its in groups.items()
+        if its
+    )
+    return "\n\n".join(lists) or "There are none. A project keeps them in `.opencode/commands`."
 
 
 @command(

@@ -11,6 +11,7 @@ from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.parser import Invocation, Mistyped, parse
 from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.turns.queue import Turns
+from hydra_gateway.features.coding.agent_commands import AgentCommands
 from hydra_gateway.intake.prose import Prose
 from hydra_gateway.intake.session_binder import SessionBinder
 
@@ -22,6 +23,7 @@ class Dispatch:
     turns: Turns
     binder: SessionBinder
     prose: Prose
+    agent_commands: AgentCommands
     policy: OriginPolicy
     parts: CommandParts
 
@@ -30,6 +32,9 @@ class Dispatch:
             return f"That is over the limit of {LONGEST_MESSAGE:,} characters. Send less at once."
         parsed = parse(request.text, COMMANDS)
         request = self.binder.bind(request, parsed.name if parsed else "")
+        where = (request.conversation, request.role, request.details.project)
+        if self.agent_commands.knows(request.text, *where, taken=COMMANDS):
+            parsed = Invocation("code", request.text)
         match parsed or parse(self.prose.as_command(request) or "", COMMANDS):
             case Invocation(name, arguments):
                 return self._invoke(COMMANDS[name], replace(request, text=arguments))

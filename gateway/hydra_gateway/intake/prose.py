@@ -15,6 +15,7 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords, clipped
 from hydra_gateway.features.coding.agent_questions import AGENT_QUESTION
+from hydra_gateway.features.coding.plans import PLAN_OF
 from hydra_gateway.workflows.lifecycle import RUN
 from hydra_gateway.workflows.records import RunRecords
 
@@ -25,7 +26,17 @@ _NO = re.compile(r"\W{0,3}(no|n|nope|nah|don['’]?t|👎)(,? thanks)?\W{0,9}", 
 _QUESTION_START = re.compile(r"why\b|(what|how|which|where) (is|are|does|do|did|will)\b", re.I)
 _REQUEST = re.compile(r"(can|could|would|will) (you|we)\b|(how|what) about\b|why not\b", re.I)
 # A yes to any other kind may cross the sandbox, push, merge or let someone in.
-_AGREED_BY_A_WORD = ("resume", "undo", "turn limit", "budget", "gate", "schedule", "note", "forget")
+_AGREED_BY_A_WORD = (
+    "resume",
+    "undo",
+    "turn limit",
+    "budget",
+    "gate",
+    "plan",
+    "schedule",
+    "note",
+    "forget",
+)
 _RUNS_CODE = "run"
 _LONGEST_DOCUMENT = 30_000
 
@@ -90,7 +101,12 @@ class Prose:
             return [each for each in theirs if each.id == request.replied_decision]
         newest = self.records.newest_in(request.conversation)
         talked_at = newest.ended_at if newest and newest.route is not Route.WORKFLOW else None
-        return [d for d in theirs if not d.by_number_only and d.asked_at >= (talked_at or 0)]
+        ends_it = [d for d in theirs if newest and d.details.get(PLAN_OF) == newest.id]
+        return ends_it + [
+            d
+            for d in theirs
+            if d not in ends_it and not d.by_number_only and d.asked_at >= (talked_at or 0)
+        ]
 
     def _plan_or_result(self, request: Request) -> tuple[str, bool] | None:
         """That of the run which the sender is looking at, and whether it still waits at a gate."""

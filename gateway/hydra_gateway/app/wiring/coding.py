@@ -6,6 +6,7 @@ from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.features import BudgetParts, MemoryParts, TaskParts
 from hydra_gateway.app.wiring.tools import ToolParts
 from hydra_gateway.features.coding.agent_choice import AgentChoice
+from hydra_gateway.features.coding.agent_commands import AgentCommands
 from hydra_gateway.features.coding.agent_questions import ask_tool
 from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.commit_hooks import CommitHooks
@@ -14,9 +15,11 @@ from hydra_gateway.features.coding.git_programs import GitPrograms
 from hydra_gateway.features.coding.merger import Merger
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
+from hydra_gateway.features.coding.plans import Plans
 from hydra_gateway.features.coding.preview_capture import PreviewCaptures
 from hydra_gateway.features.coding.previews import Previews
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
+from hydra_gateway.features.coding.project_additions import ProjectAdditions
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder
 from hydra_gateway.features.coding.pull_requests.watches import PullWatches
 from hydra_gateway.features.coding.relocation import Relocation
@@ -87,7 +90,9 @@ class CodingParts:
             redactor,
             timing,
         )
-        self.agent_choice = AgentChoice(agents, conversations, records, core.decisions, timing)
+        self.agent_choice = AgentChoice(
+            agents, conversations, records, core.decisions, core.facts, timing
+        )
         self.prewarmer = AgentPrewarmer(agents, conversations, projects, records)
         self.workplace_setup = WorkplaceSetup(sessions, tools.shell, sandboxes, core.facts, timing)
         self.prompt_builder = PromptBuilder(records, memory.notes, memory.notebook)
@@ -107,6 +112,7 @@ class CodingParts:
         )
         core.endings.listeners.append(previews.turn_ended)
         core.lifetime.runs(previews.run)
+        self.agent_commands = AgentCommands(agents, conversations, self.session_picker, core.facts)
         self.runner = CodingRunner(
             core.database,
             conversations,
@@ -123,6 +129,9 @@ class CodingParts:
             TurnLimits(settings, budgets.balances, budgets.meter),
             checkpoints,
             self.result_cards,
+            ProjectAdditions(settings, self.rules, redactor),
+            self.agent_commands,
+            Plans(core.decisions, records, core.turns, sessions, checkpoints, timing),
             redactor,
             tool_sources=(
                 ask_tool,

@@ -40,7 +40,12 @@ class Hydra:
         self.workflows = workflows = WorkflowParts(core, tools, memory, budgets, coding)
         self.pulls = PullRequestParts(core, tools, budgets, coding, workflows.records)
         self.intake = IntakeParts(
-            core, workflows.records, coding.sessions, self.parts, is_daemon=bool(console)
+            core,
+            workflows.records,
+            coding.sessions,
+            coding.agent_commands,
+            self.parts,
+            is_daemon=bool(console),
         )
         self.schedule = schedule = ScheduleParts(
             core, tasks.schedules, coding.sessions, self.intake.dispatch

@@ -15,6 +15,7 @@ from hydra_gateway.commands.interruptions import Interruptions
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.restart import Restarts
 from hydra_gateway.commands.revision_notes import RevisionNotes
+from hydra_gateway.features.coding.agent_commands import AgentCommands
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.desktop.runner import DesktopRunner
 from hydra_gateway.features.schedule.launcher import TaskLauncher
@@ -38,6 +39,7 @@ class IntakeParts:
         core: CoreParts,
         runs: RunRecords,
         sessions: Sessions,
+        agent_commands: AgentCommands,
         commands: CommandParts,
         *,
         is_daemon: bool,
@@ -51,7 +53,7 @@ class IntakeParts:
         self.overview = Overview(core.health, core.records, decisions, outbox, core.settings)
         binder = SessionBinder(outbox, core.records, core.conversations, sessions)
         words = Prose(turns, core.records, decisions, runs, self.revision_notes)
-        self.dispatch = Dispatch(turns, binder, words, policy, commands)
+        self.dispatch = Dispatch(turns, binder, words, agent_commands, policy, commands)
         closed_places = ClosedPlaces(access, decisions, self.dispatch, outbox, timing)
         self.admission = Admission(
             database,

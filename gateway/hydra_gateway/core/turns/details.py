@@ -63,6 +63,8 @@ class TurnDetails:
     """Shell commands that an owner lets it run unasked."""
     most_dollars: float = 0
     """It pauses once it has spent this much, if that is less than a turn's usual limit."""
+    plan: bool = False
+    """The agent is only to plan it."""
     shell: bool = False
     """A member asks for the shell with it."""
     unread_time: str = ""

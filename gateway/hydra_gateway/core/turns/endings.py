@@ -49,7 +49,8 @@ class TurnEndings:
         self._close(turn, progress, State.DONE)
         # An edit makes no sound, so work that was shown silently ends with a message that does.
         was_long = progress.asked or turn.task_id or progress.seconds >= self.timing.long_work
-        if not card and ROUTES[turn.route].announces_end and (was_long or not answer):
+        announces_end = ROUTES[turn.route].announces_end and not progress.ends_with_a_question
+        if not card and announces_end and (was_long or not answer):
             card = Reply(f"Done in {duration(max(1, progress.seconds))}. {progress.price}".strip())
         if card:
             card = replace(card, text=turn.labelled(card.text)) if card.text else card

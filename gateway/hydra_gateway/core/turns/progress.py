@@ -40,7 +40,7 @@ class Progress:
         self.shown_text = ProgressText()
         self.shown_text.label = turn.details.label
         self.usage = Usage(turn.cost, turn.tokens_in, turn.tokens_out)
-        self.asked = False
+        self.asked = self.ends_with_a_question = False
         self.answers_used: set[int] = set()
         """The decisions whose answers this run of the turn has acted on."""
         self.over = False

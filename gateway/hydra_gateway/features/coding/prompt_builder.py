@@ -13,6 +13,7 @@ from hydra_gateway.features.coding.permissions import PERMISSION
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.features.memory.notebook import Notebook
 from hydra_gateway.features.memory.notes import Notes
+from hydra_gateway.tools.agents.project_config import ProjectConfig
 
 _RECENT_CHARACTERS = 16_000
 _REQUEST_CHARACTERS = 100_000
@@ -40,21 +41,23 @@ class PromptBuilder:
 
         OpenCode drops AGENTS.md with the project's configuration, so Hydra passes it on.
         """
-        # Untrusted code does not get to write its own instructions.
-        folder = place.project_directory if place.session.trusted else place.project.path
+        folder = place.project.path  # Neither a pull request nor an agent gets to write them.
         style = _CHAT_STYLE + (_IN_A_WORKTREE if place.worktree else "")
         if place.worktree and (root := place.project.above):
             style += (
                 f"\nThe project is the folder {place.project.path.relative_to(root)}/ of this "
                 "repository. Work there, unless the task needs more."
             )
-            style += project_rules(place.directory if place.session.trusted else root)
+            style += project_rules(root)
         notes = self.notes_and_rules(turn, place) or "There are none now."
         return f"{style}{project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
 
     def notes_and_rules(self, turn: Turn, place: Workplace) -> str:
         rules = self.notebook.rules_for_prompt(place.session.project)
         return f"{self.notes.for_turn(turn)}\n{rules}".strip()
+
+    def lessons(self, turn: Turn, place: Workplace) -> str:
+        return self.notebook.lessons_for_prompt(place.session.project, turn.text)
 
     def catch_up(self, turn: Turn, place: Workplace, briefed_to: int) -> tuple[str, int]:
         """The history that the agent has missed since `briefed_to`, and its newest turn's id."""
@@ -105,14 +108,10 @@ def prompt_text(turn: Turn, preamble: Sequence[str], answers: Sequence[Decision]
     return "\n\n".join(filter(None, sections))
 
 
-def project_rules(folder: Path) -> str:
-    for name in ("AGENTS.md", "CLAUDE.md"):
-        file = (folder / name).resolve()
-        if file.is_file() and file.is_relative_to(folder):
-            with file.open(encoding="utf-8-sig", errors="replace") as source:
-                text = source.read(_LONGEST_INSTRUCTIONS)
-            return f"\n\nThe project's instructions, from {name}:\n{text}"
-    return ""
+def project_rules(checkout: Path) -> str:
+    texts = ProjectConfig(checkout).instructions.items()
+    whole = "".join(f"\n\nThe project's instructions, from {name}:\n{text}" for name, text in texts)
+    return whole[:_LONGEST_INSTRUCTIONS]
 
 
 def verdicts(answers: Sequence[Decision]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.redaction import Redactor
@@ -16,11 +17,14 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import Interrupted
 from hydra_gateway.features.coding.agent_choice import AgentChoice
+from hydra_gateway.features.coding.agent_commands import COMPACT, AgentCommands, CommandCall
 from hydra_gateway.features.coding.agent_questions import AgentQuestions
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.permission_request import reads_attachment
 from hydra_gateway.features.coding.permissions import Permissions
+from hydra_gateway.features.coding.plans import ONLY_PLAN, PLAN, Plans
+from hydra_gateway.features.coding.project_additions import ProjectAdditions, skill_tool
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder, prompt_text
 from hydra_gateway.features.coding.result_cards import ResultCards
 from hydra_gateway.features.coding.sandbox_tools import SandboxTools
@@ -31,16 +35,28 @@ from hydra_gateway.features.coding.turn_limits import TurnLimits
 from hydra_gateway.features.coding.turn_tools import ToolSource, TurnContext
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
-from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
+from hydra_gateway.tools.agents.command_templates import fill_in_template
+from hydra_gateway.tools.agents.events import (
+    Action,
+    AgentError,
+    LoginExpired,
+    Mode,
+    OutOfQuota,
+    ToolRequest,
+)
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.pool import Agent
+from hydra_gateway.tools.agents.project_config import ProjectConfig
 from hydra_gateway.tools.agents.relay import ProgressWatcher, explained, relay
-from hydra_gateway.tools.agents.toolbox import Tools
+from hydra_gateway.tools.agents.session import Session
+from hydra_gateway.tools.agents.toolbox import ToolFailed, Tools
 from hydra_gateway.tools.files.attachments import Attachments, SavedFile
 from hydra_gateway.tools.files.runner import as_heard
 
 if TYPE_CHECKING:
-    from hydra_gateway.tools.agents.connection import Connection, Session
+    from hydra_gateway.tools.agents.connection import Connection
+
+_FULL_PERCENT = 70
 
 
 @dataclass
@@ -49,13 +65,17 @@ class _Work:
 
     connection: "Connection"
     place: Workplace
+    config: ProjectConfig
     files: tuple[SavedFile, ...]
     progress: Progress
     keep_checkpoint: Callable[[], Awaitable[None]]
     before_step: Callable[[], Awaitable[None]]
     mode: Mode = Mode.SANDBOXED
+    only_plans: bool = False
 
     async def before_change(self) -> None:
+        if self.only_plans:
+            raise ToolFailed("While you plan, you can only read and search.")
         await self.keep_checkpoint()
         if not self.place.worktree and not (details := self.progress.turn.details).edited:
             self.progress.note(details=replace(details, edited=True))
@@ -90,6 +110,9 @@ class CodingRunner:
     turn_limits: TurnLimits
     checkpoints: Checkpoints
     result_cards: ResultCards
+    project_additions: ProjectAdditions
+    agent_commands: AgentCommands
+    plans: Plans
     redactor: Redactor
     tool_sources: Sequence[ToolSource]
 
@@ -107,37 +130,57 @@ class CodingRunner:
             if turn.role < Role.OWNER:  # Their words stay in the agent's memory, and shape edits.
                 await self.workplace_setup.distrust(place)
             progress.status("Working…")
+            config = await self.project_additions.read(place)
             try:
                 async with (
                     agent.lease() as connection,
                     self.checkpoints.recording(place, turn.id) as keep_checkpoint,
                 ):
-                    work = _Work(connection, place, files, progress, keep_checkpoint, before_step)
-                    decide = partial(self._decide, work)
-                    async with self.confinement.tools(
-                        connection, place, progress, decide, before_step, work.before_change
-                    ) as tools:
-                        if not tools:
-                            work.mode = await self.permissions.mode(place, progress)
-                        context = TurnContext(
-                            place, progress, tools, decide, connection.tool_seconds
-                        )
-                        sent_files = SentFiles(context)
-                        offered = dict(sent_files.tools)
-                        for source in self.tool_sources:
-                            offered |= source(context)
-                        session = await self._session(agent, connection, place, progress, offered)
-                        if not connection.asks_before_every_change:
-                            await work.before_change()
-                        await self._prompt(work, session, tools, _Person(progress, sent_files))
-                        await sent_files.send_linked()
+                    work = _Work(
+                        connection, place, config, files, progress, keep_checkpoint, before_step
+                    )
+                    is_work = turn.text.split()[:1] != [f"/{COMPACT}"]
+                    work.only_plans = is_work and self.plans.is_planning(place, progress)
+                    await self._work(agent, work)
             except OutOfQuota as error:
                 reason = explained(error, self.redactor)
                 raise self.agent_choice.out_of_quota(turn, agent, reason, error.until) from None
             except AgentError as error:
-                ending = Interrupted if progress.turn.begun else TurnError
+                can_resume = progress.turn.begun or isinstance(error, LoginExpired)
+                ending = Interrupted if can_resume else TurnError
                 raise ending(explained(error, self.redactor)) from None
+            if work.only_plans:
+                await self.plans.offer(place, progress)
+                return None
             return await self.result_cards.card(place, work.mode, progress)
+
+    async def _work(self, agent: Agent, work: _Work) -> None:
+        connection, place, progress = work.connection, work.place, work.progress
+        decide = partial(self._decide, work)
+        additions = await self.project_additions.setup(
+            work.config, place, progress, has_plugins=bool(connection.http_api)
+        )
+        async with self.confinement.tools(
+            connection, place, progress, decide, work.before_step, work.before_change, additions
+        ) as tools:
+            if not tools:
+                work.mode = await self.permissions.mode(place, progress)
+            context = TurnContext(place, progress, tools, decide, connection.tool_seconds)
+            sent_files = SentFiles(context)
+            offered = {**sent_files.tools, **skill_tool(work.config)}
+            for source in self.tool_sources:
+                offered |= source(context)
+            session = await self._session(agent, connection, place, progress, offered)
+            self.project_additions.tell(connection.problems_in(place.directory), place, progress)
+            if not connection.asks_before_every_change and not tools:
+                await (work.keep_checkpoint() if work.only_plans else work.before_change())
+            was_full = session.percent_full
+            await self._prompt(work, session, tools, _Person(progress, sent_files))
+            await sent_files.send_linked()
+            self.agent_commands.remember(agent, connection.listed_commands(session))
+            if (full := session.percent_full) >= _FULL_PERCENT and full // 10 > was_full // 10:
+                text = f"The agent's context is {full}% full. Compacting keeps a summary of it."
+                progress.tell(Reply(text, (Button("Compact", f"/{COMPACT}"),)))
 
     async def _session(
         self,
@@ -146,7 +189,7 @@ class CodingRunner:
         place: Workplace,
         progress: Progress,
         tools: Tools,
-    ) -> "Session":
+    ) -> Session:
         record, session = place.session, None
         # One that was never prompted is not worth keeping, and may be set to an outdated model.
         if record.agent == agent.preset.name and record.agent_session and record.briefed_to:
@@ -162,32 +205,24 @@ class CodingRunner:
             place.session = self.sessions.change(
                 record, agent=agent.preset.name, agent_session=session.id, briefed_to=0, cost=0
             )
-        if model := self.conversations.get(progress.turn.conversation).model:
-            await connection.set_model(session, model)
-        await self.model_consent.confirm(connection, session, progress, picked=bool(model))
+        picked = await self.agent_choice.apply(connection, session, progress)
+        await self.model_consent.confirm(connection, session, progress, picked=picked)
         return session
 
     async def _prompt(
-        self, work: _Work, session: "Session", tools: SandboxTools | None, person: _Person
+        self, work: _Work, session: Session, tools: SandboxTools | None, person: _Person
     ) -> None:
         place, progress = work.place, work.progress
         files = await tools.copy_in(work.files) if tools else work.files
-        turn, record = progress.turn, place.session
-        instructions = self.prompt_builder.instructions(turn, place)
-        missed, newest = self.prompt_builder.catch_up(turn, place, record.briefed_to)
-        preamble = (
-            "" if instructions == session.instructions else instructions,
-            missed,
-            record.news,
+        record, cost = place.session, progress.usage.cost or 0
+        call = await self.agent_commands.called_in(
+            progress.turn, work.config, work.connection, session
         )
-        text = prompt_text(turn, preamble, progress.answers())
-        with self.database.transaction():
-            progress.begin()
-            place.session = self.sessions.change(record, briefed_to=newest, news="")
-        session.instructions = instructions
-        cost = progress.usage.cost or 0
+        text = await self._begin(work, session, call, tools)
+        compacts = call is not None and call.name == COMPACT
+        mode = Mode.CONSULT if work.only_plans else work.mode
         words = relay(
-            work.connection.prompt(session, work.mode, text, files, tools),
+            work.connection.prompt(session, mode, text, files, tools),
             person,
             self.redactor,
             place.directory,
@@ -199,17 +234,58 @@ class CodingRunner:
         try:
             async with aclosing(words):
                 async for piece in words:
-                    progress.say(piece)
+                    if not compacts:  # Its words would be the summary.
+                        progress.say(piece)
+            if compacts:
+                session.forget_what_it_was_told()
+                session.context_tokens = 0
+                progress.say("Compacted. The agent goes on from a summary of the session.")
         finally:
             if spent := (progress.usage.cost or 0) - cost:
                 place.session = self.sessions.change(place.session, cost=record.cost + spent)
+
+    async def _begin(
+        self, work: _Work, session: Session, call: CommandCall | None, tools: SandboxTools | None
+    ) -> str:
+        """Store that the turn has begun, and what the agent is told. Returns the prompt."""
+        place, progress, builder = work.place, work.progress, self.prompt_builder
+        turn, record = progress.turn, place.session
+        missed, newest = builder.catch_up(turn, place, record.briefed_to)
+        news = "\n\n".join(filter(None, (missed, record.news)))
+        if call and call.command.template is None and not (turn.begun and progress.answers()):
+            text = f"/{call.name} {call.arguments}".strip()  # Alone, so the news has to wait.
+        else:
+            if call and call.command.template:
+                work.only_plans |= call.command.agent == PLAN
+                run = tools.output_of if tools and not (turn.begun or work.only_plans) else None
+                turn = replace(turn, text=await fill_in_template(call.command, call.arguments, run))
+            instructions = builder.instructions(turn, place)
+            lessons = builder.lessons(progress.turn, place)
+            preamble = (
+                "" if instructions == session.instructions else instructions,
+                "" if lessons in session.told else lessons,
+                news,
+                ONLY_PLAN if work.only_plans else "",
+            )
+            text, news = prompt_text(turn, preamble, progress.answers()), ""
+            session.instructions = instructions
+            session.told.add(lessons)
+        with self.database.transaction():
+            progress.begin()
+            place.session = self.sessions.change(record, briefed_to=newest, news=news)
+        return text
 
     async def _decide(self, work: _Work, request: ToolRequest) -> bool:
         if reads_attachment(request, work.files):
             return True
         progress = work.progress
+        if work.only_plans and request.action in (Action.EDIT, Action.SHELL):
+            return False
+        # The agent's own skills are its user's, since a worktree has none.
+        if request.tool.lower() == "skill" and progress.turn.role is Role.OWNER:
+            return True
         granted = progress.turn.details.granted
         allowed = await self.permissions.decide(request, work.mode, work.place, progress, granted)
-        if allowed and request.action is not Action.READ:
+        if allowed and request.action is not Action.READ and not work.only_plans:
             await work.before_change()
         return allowed

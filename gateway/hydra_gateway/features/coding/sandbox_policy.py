@@ -16,10 +16,17 @@ from hydra_gateway.features.coding.rules import (
     rules_home,
 )
 from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.agents.project_config import SKILL_FOLDERS, ProjectConfig
 from hydra_gateway.tools.sandbox.policy import Policy
 from hydra_gateway.tools.sandbox.private_git import object_folders
 from hydra_gateway.tools.sandbox.toolchains import CERTIFICATE_VARIABLES, Toolchains
 
+_OWN_SKILLS = (
+    ".claude/skills",
+    ".agents/skills",
+    ".config/opencode/skill",
+    ".config/opencode/skills",
+)
 _PROGRAM = re.compile(r"(?<![\w/.~$-])/[\w.@+/-]{1,300}/\.?bin/[\w.+-]+")
 # Nobody is at an editor, and a tool that calls home would cost the user a question.
 _UNATTENDED = {
@@ -87,6 +94,8 @@ def prepare_policy(
     opened = _real((*openings.readable, *openings.writable))
     toolchains.fill_home(scratch / "home", caches.resolve(), opened)
     readable = [*toolchains.readable(private, openings.programs), *_real(openings.readable)]
+    skills = _skill_folders(place, home if openings.trusted else None)
+    readable += skills
     git_directory = None
     if worktree:
         worktree.sandbox_git_directory.mkdir(exist_ok=True)
@@ -98,11 +107,19 @@ def prepare_policy(
         place.directory.resolve(),
         writable=(caches.resolve(), *_real(openings.writable)),
         readable=tuple(readable),
-        hidden=(*private, *settings.files),
+        hidden=(*private, *settings.files, *(f for s in skills for f in s.glob("*/.env"))),
         git_directory=git_directory,
         local_ports=tuple(map(int, openings.ports)),
         environment=_UNATTENDED | passed | toolchains.variables(),
     )
+
+
+def _skill_folders(place: Workplace, home: Path | None) -> list[Path]:
+    """A skill's text names the scripts and documents beside it."""
+    checkout = ProjectConfig.of(place.project).checkout
+    found = [checkout / name for name in SKILL_FOLDERS] if place.worktree else []
+    found += [home / name for name in _OWN_SKILLS] if home else []
+    return _real(map(str, found))
 
 
 def _real(paths: Iterable[str]) -> list[Path]:

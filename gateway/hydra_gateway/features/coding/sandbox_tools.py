@@ -14,6 +14,7 @@ from hydra_gateway.features.coding.obstacles import looks_refused
 from hydra_gateway.features.coding.plugin_guard import PluginGuard
 from hydra_gateway.features.coding.secret_files import holds_secrets, project_secrets
 from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.agents.after_edit import AfterEdit
 from hydra_gateway.tools.agents.events import Action, ToolRequest
 from hydra_gateway.tools.agents.file_tools import DEFINITIONS, FileTools
 from hydra_gateway.tools.agents.sandbox_files import SandboxFiles, in_thread
@@ -67,12 +68,15 @@ class SandboxTools:
         decide: Callable[[ToolRequest], Awaitable[bool]],
         before_call: Callable[[], Awaitable[None]],
         before_change: Callable[[], Awaitable[None]],
+        after_edit: AfterEdit,
     ) -> None:
         """`decide` is asked only about what leaves the sandbox, or could not be undone."""
         self._place, self._confined, self._shell = place, confined, shell
         self._decide, self._before_call, self._before_change = decide, before_call, before_change
         self._guard = guard
         self._files: FileTools | None = None
+        # Elsewhere each edit is shown first, and no command runs unasked.
+        self._after_edit = after_edit if place.worktree else None
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         await self._before_call()
@@ -83,6 +87,14 @@ class SandboxTools:
                 return await self._file_tool(tool, arguments)
         except SandboxError:
             raise ToolFailed(_ENDED) from None
+
+    async def output_of(self, line: str) -> str:
+        """For a command's template, before the prompt is sent."""
+        try:
+            async with self._guard.call(by_the_model=False):
+                return await self._bash({"command": line})
+        except (ToolFailed, SandboxError) as failure:
+            return f"({failure})"
 
     async def read_bytes(self, path: str, most: int) -> bytes:
         await self._before_call()
@@ -110,7 +122,9 @@ class SandboxTools:
     async def _file_tool(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         async with self._confined.lease() as running:
             if not self._files or self._files.sandbox is not running.sandbox:
-                self._files = FileTools(running.sandbox, self._before_read, self._before_write)
+                self._files = FileTools(
+                    running.sandbox, self._before_read, self._before_write, self._after_edit
+                )
             return await self._files.call(tool, arguments)
 
     async def _bash(self, arguments: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Hydra's side of ACP: the calls that an agent makes to it, and a prompt's content blocks."""
 
+import asyncio
 import base64
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from acp.schema import (
     AcceptElicitationResponse,
     AgentMessageChunk,
     AllowedOutcome,
+    AvailableCommandsUpdate,
     DeclineElicitationResponse,
     DeniedOutcome,
     ImageContentBlock,
@@ -22,6 +24,7 @@ from acp.schema import (
 
 from hydra_gateway.tools.agents.elicitation import fill_in
 from hydra_gateway.tools.agents.events import Counted
+from hydra_gateway.tools.agents.project_config import AgentCommand
 from hydra_gateway.tools.agents.prompt import Prompt
 from hydra_gateway.tools.files.attachments import SavedFile
 
@@ -47,6 +50,8 @@ class Client:
         self.prompts: dict[str, Prompt] = {}
         self.replays: dict[str, list[tuple[str, str]]] = {}
         self.counted: dict[str, Counted] = {}
+        self.commands: dict[str, dict[str, AgentCommand]] = {}
+        self.listed = asyncio.Condition()
         self._prompted: dict[object, str] = {}
 
     def observe(self, event: StreamEvent) -> None:
@@ -61,7 +66,14 @@ class Client:
                 self.counted[session] = Counted(read, usage.get("outputTokens") or 0)
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
-        if prompt := self.prompts.get(session_id):
+        if isinstance(update, AvailableCommandsUpdate):
+            self.commands[session_id] = {
+                each.name: AgentCommand(each.description, takes_words=bool(each.input))
+                for each in update.available_commands
+            }
+            async with self.listed:
+                self.listed.notify_all()
+        elif prompt := self.prompts.get(session_id):
             prompt.update(update)
         elif session_id in self.replays and (speaker := _SPEAKERS.get(type(update))):
             self.replays[session_id].append((speaker, getattr(update.content, "text", "")))
@@ -82,7 +94,7 @@ class Client:
         **_: Any,
     ) -> RequestPermissionResponse:
         prompt = self.prompts.get(session_id)
-        allowed = await prompt.permit(tool_call) if prompt else None
+        allowed = await prompt.answer(tool_call) if prompt else None
         # Never "always": an agent would apply that to every session in the folder.
         wanted = {True: "allow_once", False: "reject_once", None: None}[allowed]
         for option in options:

@@ -3,10 +3,10 @@
 import asyncio
 import itertools
 import logging
-import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,15 +16,32 @@ from hydra_gateway.base.processes import Child
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.tools.agents import opencode
 from hydra_gateway.tools.agents.client import Client, content_blocks
-from hydra_gateway.tools.agents.events import AgentError, Event, Mode, OutOfQuota, Text
-from hydra_gateway.tools.agents.lost_requests import LostRequests
-from hydra_gateway.tools.agents.mcp_server import Endpoint, McpServer, listing
-from hydra_gateway.tools.agents.presets import OPENCODE, OPENCODE_MODES, Preset
+from hydra_gateway.tools.agents.events import (
+    AgentError,
+    Event,
+    LoginExpired,
+    Mode,
+    Text,
+)
+from hydra_gateway.tools.agents.folder_setup import NO_SETUP, FolderSetup
+from hydra_gateway.tools.agents.idle_folders import IdleFolders
+from hydra_gateway.tools.agents.mcp_server import NAME, Endpoint, McpServer, listing
+from hydra_gateway.tools.agents.pending_requests import PendingRequests
+from hydra_gateway.tools.agents.presets import CLAUDE, OPENCODE, OPENCODE_MODES, Preset
+from hydra_gateway.tools.agents.project_config import AgentCommand
 from hydra_gateway.tools.agents.prompt import Prompt
-from hydra_gateway.tools.agents.session_tools import OpenCodeEndpoints, acp_server
+from hydra_gateway.tools.agents.refusals import understood
+from hydra_gateway.tools.agents.session import Session
+from hydra_gateway.tools.agents.session_tools import OpenCodeEndpoints, as_server
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
 from hydra_gateway.tools.agents.tool_server import ToolServer
-from hydra_gateway.tools.agents.toolbox import NO_TOOLS, Toolbox, ToolDefinition, Tools
+from hydra_gateway.tools.agents.toolbox import (
+    NO_TOOLS,
+    AgentTool,
+    Toolbox,
+    ToolResult,
+    Tools,
+)
 from hydra_gateway.tools.files.attachments import SavedFile
 
 log = logging.getLogger(__name__)
@@ -33,38 +50,11 @@ _CANCEL_SECONDS = 5
 _CAPABILITIES = acp.schema.ClientCapabilities(
     elicitation=acp.schema.ElicitationCapabilities(form=acp.schema.ElicitationFormCapabilities())
 )
-OUT_OF_QUOTA = re.compile(
-    # Whole words only: an error may quote a branch or a path, such as fix-credit-card-form.
-    r"(?<![\w/.-])(quota|(usage|rate|spend(ing)?).?limit(s|ed)?|limit reached|hit your limit"
-    r"|too many requests|credit balance|(insufficient|out of|more|no|enough)( AI)? credits?"
-    r"|credits (are )?(exhausted|depleted)|\w{0,20}(insufficient_quota|quota_exceeded)"
-    r"|\w{0,20}(usage|rate)_limit(ed|_error|_exceeded|_reached)|resource_exhausted)"
-    r"(?![\w/-]|\.\w)",
-    re.IGNORECASE,
-)
 _CUT_SHORT = {
     "max_tokens": "The model ran out of room for its answer.",
     "max_turn_requests": "The agent reached its limit of steps.",
     "refusal": "The model declined to go on.",
 }
-
-
-@dataclass
-class Session:
-    id: str
-    directory: Path
-    model: str = ""
-    models: tuple[str, ...] = ()
-    model_option: str = ""
-    """The id of the agent's setting that chooses among `models`."""
-    mode: str = ""
-    instructions: str = ""
-    """The project instructions that it is known to hold."""
-    context_tokens: int = 0
-    tools: Tools = field(default_factory=dict)
-    """What the `hydra` server offers its prompts."""
-    endpoint: Endpoint | None = None
-    """Its own. OpenCode's sessions borrow one for each prompt instead."""
 
 
 class _LineLimitedReader(asyncio.StreamReader):
@@ -96,12 +86,14 @@ class Connection:
         password: str,
         timing: Timing,
     ) -> None:
-        self.name, self._modes = preset.label, preset.modes
+        self.name, self._modes, self._preset = preset.label, preset.modes, preset
         self.http_api: opencode.OpenCodeHttpApi | None = None
         self._child, self._guard, self._password, self._timing = child, guard, password, timing
         self._sessions: dict[str, Session] = {}
         self._client = Client()
-        self._broken = False
+        self._broken = self._lacks_login = False
+        self._idle_folders = IdleFolders(self.leave, timing.folder_idle)
+        self._setups = tools.wanted
         self._mcp = mcp
         self._endpoints: OpenCodeEndpoints | None = None
         self._tools, tools.prompt_for = tools, self._prompt_for
@@ -117,6 +109,13 @@ class Connection:
     def alive(self) -> bool:
         return not self._broken and self._child.process.returncode is None
 
+    @property
+    def is_reusable(self) -> bool:
+        """An agent reads its login as it starts, so one that lacked it makes way for another."""
+        return self.alive and not (
+            self._lacks_login and not self._idle_folders.in_use and not self._client.prompts
+        )
+
     async def initialize(self) -> None:
         async with self._agent_call():
             hello = await self._agent.initialize(acp.PROTOCOL_VERSION, _CAPABILITIES)
@@ -130,9 +129,9 @@ class Connection:
         self, directory: Path, servers: Sequence[Any] = (), tools: Tools = NO_TOOLS
     ) -> Session:
         session = Session("", directory, tools=tools)
-        with self._opening(session, servers) as every:
+        with self._opening(session, servers) as arguments:
             async with self._agent_call():
-                opened = await self._agent.new_session(str(directory), mcp_servers=every)
+                opened = await self._agent.new_session(**arguments)
             session.id = opened.session_id
             return self._remember(session, opened)
 
@@ -142,21 +141,22 @@ class Connection:
         """Reopen a session, or return None if the agent no longer knows it."""
         if session := self._sessions.get(session_id):
             # An agent lists a server's tools once, as it opens the session.
-            is_current = self._endpoints or listing(session.tools) == listing(tools)
-            if is_current or not self._can_reopen:
+            is_same = listing(session.tools) == listing(tools)
+            is_current = is_same and session.setup == self._setups.get(directory, NO_SETUP)
+            if is_current or self.http_api or not self._can_reopen:
                 session.tools = tools
                 return session
             await self._close_session(session)
         session = Session(session_id, directory, tools=tools)
         # What a load replays is dropped, since no prompt is listening.
         reopen = self._agent.resume_session if self._resumes else self._agent.load_session
-        with self._opening(session, servers) as every:
+        with self._opening(session, servers) as arguments:
             async with self._agent_call():
                 try:
-                    opened = await reopen(
-                        session_id=session_id, cwd=str(directory), mcp_servers=every
-                    )
+                    opened = await reopen(session_id=session_id, **arguments)
                 except acp.RequestError as error:
+                    if isinstance(understood(error, self.name, ""), LoginExpired):
+                        raise
                     log.warning("%s cannot resume session %s: %s", self.name, session_id, error)
                     return None
             return self._remember(session, opened)
@@ -189,9 +189,25 @@ class Connection:
         if model not in session.models:
             raise AgentError(f"{self.name} no longer offers {model}. Choose another with /model.")
         if model != session.model:
-            async with self._agent_call():
-                await self._agent.set_config_option(session.model_option, session.id, model)
+            await self._set_option(session, session.model_option, model)
             session.model = model
+
+    async def set_effort(self, session: Session, effort: str) -> None:
+        if effort != session.effort:
+            await self._set_option(session, session.effort_option, effort)
+            session.effort = effort
+
+    def listed_commands(self, session: Session) -> dict[str, AgentCommand] | None:
+        """None until the agent has listed them, which it does soon after a session opens."""
+        return self._client.commands.get(session.id)
+
+    async def commands(self, session: Session) -> dict[str, AgentCommand]:
+        if self.http_api:
+            return await self.http_api.commands(session.directory)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._timing.agent_commands), self._client.listed:
+                await self._client.listed.wait_for(lambda: session.id in self._client.commands)
+        return self.listed_commands(session) or {}
 
     @asynccontextmanager
     async def temporary_session(
@@ -207,23 +223,37 @@ class Connection:
                 await self.http_api.delete(directory, session.id)
 
     async def leave(self, directory: Path) -> None:
-        """Free what the agent keeps for a folder, such as its MCP servers."""
-        if self.http_api and self.alive:
+        """Free what the agent keeps for a folder, such as its MCP servers. Its sessions go on."""
+        can = self._capabilities.session_capabilities
+        if self.http_api and self._endpoints and self.alive:
             await self.http_api.dispose(directory)
             self._tools.given.pop(directory, None)
-        if self._endpoints:
             self._endpoints.forget_folder(directory)
+        elif can and can.close and self._can_reopen and self.alive:
+            for session in [s for s in self._sessions.values() if s.directory == directory]:
+                await self._close_session(session)
 
-    async def use_tools(self, directory: Path, tools: Mapping[str, ToolDefinition]) -> bool:
-        """Have the agent use these in a folder, in place of its own. Returns whether it does."""
-        if not self.http_api:
-            return False
-        self._tools.wanted[directory] = tools
-        if self._tools.given.get(directory, frozenset(tools)) != frozenset(tools):
-            await self.leave(directory)
-        if tools and directory not in self._tools.given:
-            await self.http_api.open(directory, self._timing.agent_start)
-        return bool(self._tools.given.get(directory))
+    @property
+    def can_be_confined(self) -> bool:
+        """Whether its shell and file tools can be replaced."""
+        return bool(self.http_api) or self._preset.label == CLAUDE
+
+    @asynccontextmanager
+    async def working_in(self, directory: Path, setup: FolderSetup) -> AsyncIterator[bool]:
+        """Enter it before opening a session there. Yields whether the agent uses `setup.tools`."""
+        async with self._idle_folders.using(directory):
+            self._setups[directory] = setup
+            if self.http_api:
+                if self._tools.given.get(directory, setup) != setup:
+                    await self.leave(directory)
+                if setup != NO_SETUP and directory not in self._tools.given:
+                    await self.http_api.open(directory, self._timing.agent_start)
+                setup = self._tools.given.get(directory, NO_SETUP)
+            yield bool(setup.tools)
+
+    def problems_in(self, directory: Path) -> list[str]:
+        """Why plugins did not load there, each once."""
+        return self._tools.problems.pop(directory, [])
 
     @property
     def asks_before_every_change(self) -> bool:
@@ -248,7 +278,7 @@ class Connection:
     ) -> AsyncGenerator[Event, None]:
         """Send a prompt and yield its events.
 
-        Closing the generator cancels the work. `text` must not start with a slash.
+        Closing the generator cancels the work. A `text` that starts with a slash is a command.
         """
         sees = (
             self._capabilities.prompt_capabilities and self._capabilities.prompt_capabilities.image
@@ -285,13 +315,17 @@ class Connection:
             )
 
         where = (session.directory, session.id, self._timing.agent_lost)
-        lost = LostRequests(self.http_api, *where) if self.http_api else None
+
+        def is_own(asker: str) -> bool:
+            return self._prompt_for(asker, session.directory) is prompt
+
+        pending = PendingRequests(self.http_api, *where, is_own) if self.http_api else None
         prompt = self._client.prompts[session.id] = Prompt(
-            session.id, self._guard, probe, lost, self._timing, toolbox
+            session.id, self._guard, probe, pending, self._timing, toolbox
         )
-        prompt.tools = session.tools
+        prompt.tools = self._served(session)
         if endpoint:
-            endpoint.prompt, endpoint.tools = prompt, session.tools
+            endpoint.prompt, endpoint.tools = prompt, self._served(session)
         call = asyncio.create_task(self._agent.prompt(session_id=session.id, prompt=blocks))
         call.add_done_callback(lambda _: prompt.finish())
         try:
@@ -310,13 +344,14 @@ class Connection:
             await self._cancel(session, call)
             await prompt.end_tools()
             del self._client.prompts[session.id]
-            if prompt.context_tokens is not None:
-                if prompt.context_tokens < session.context_tokens:  # It has summarised its past.
-                    session.instructions = ""
-                session.context_tokens = prompt.context_tokens
+            if prompt.context:
+                if prompt.context[0] < session.context_tokens:
+                    session.forget_what_it_was_told()
+                session.context_tokens, session.context_size = prompt.context
 
     async def close(self) -> None:
         self._broken = True
+        await self._idle_folders.close()
         with suppress(OSError):
             await self._agent.close()
         if self.http_api:
@@ -325,11 +360,19 @@ class Connection:
     def _prompt_for(self, session_id: str, directory: Path) -> Prompt | None:
         """A sub-agent has a session of its own, and belongs to the one prompt in its folder."""
         prompts = self._client.prompts
+        if session_id in self._sessions:
+            return prompts.get(session_id)
         here = [each for each in prompts if self._sessions[each].directory == directory]
-        return prompts.get(session_id) or (prompts[here[0]] if len(here) == 1 else None)
+        return prompts[here[0]] if len(here) == 1 else None
+
+    async def _set_option(self, session: Session, option: str, value: str) -> None:
+        async with self._agent_call():
+            changed = await self._agent.set_config_option(option, session.id, value)
+        session.take_options(changed.config_options)
 
     async def _set_mode(self, session: Session, mode: Mode) -> None:
-        if (wanted := self._modes[mode]) and session.mode != wanted:
+        # Any other agent may have left its mode by itself.
+        if (wanted := self._modes[mode]) and not (self.http_api and session.mode == wanted):
             async with self._agent_call():
                 await self._agent.set_session_mode(session_id=session.id, mode_id=wanted)
             session.mode = wanted
@@ -350,19 +393,32 @@ class Connection:
         await asyncio.gather(call, return_exceptions=True)
 
     @contextmanager
-    def _opening(self, session: Session, servers: Sequence[Any]) -> Iterator[list[Any]]:
-        """Yields the MCP servers to open a session with."""
-        if self._endpoints or not session.tools:
-            yield list(servers)
-            return
-        session.endpoint = self._mcp.add()
-        session.endpoint.tools = session.tools
-        can = self._capabilities.mcp_capabilities
+    def _opening(self, session: Session, servers: Sequence[Any]) -> Iterator[dict[str, Any]]:
+        """Yields the arguments to open a session with. OpenCode gets the rest by folder."""
+        arguments: dict[str, Any] = {"cwd": str(session.directory), "mcp_servers": [*servers]}
+        if not self.http_api:
+            session.setup = setup = self._setups.get(session.directory, NO_SETUP)
+            arguments |= setup.for_claude() if setup.tools else {}
+            if served := self._served(session):
+                session.endpoint = endpoint = self._mcp.add()
+                endpoint.tools, can = served, self._capabilities.mcp_capabilities
+                hydra = as_server(endpoint, speaks_http=bool(can and can.http))
+                setup = replace(setup, servers={**setup.servers, NAME: hydra})
+            arguments["mcp_servers"] += setup.acp_servers()
         try:
-            yield [*servers, acp_server(session.endpoint, speaks_http=bool(can and can.http))]
+            yield arguments
         finally:
-            if self._sessions.get(session.id) is not session:
+            if session.endpoint and self._sessions.get(session.id) is not session:
                 self._mcp.remove(session.endpoint)
+
+    def _served(self, session: Session) -> Tools:
+        """Its tools on the `hydra` server, which for Claude Code include the confined ones."""
+
+        def call(name: str, arguments: Mapping[str, Any]) -> Awaitable[ToolResult]:
+            return self._client.prompts[session.id].call_tool(name, arguments)
+
+        confined = session.setup.tools.items()
+        return {**session.tools, **{n: AgentTool(d, partial(call, n)) for n, d in confined}}
 
     @property
     def _resumes(self) -> bool:
@@ -375,6 +431,7 @@ class Connection:
 
     async def _close_session(self, session: Session) -> None:
         self._sessions.pop(session.id, None)
+        self._client.commands.pop(session.id, None)
         if session.endpoint:
             self._mcp.remove(session.endpoint)
         if self._endpoints:
@@ -385,13 +442,7 @@ class Connection:
 
     def _remember(self, session: Session, opened: Any) -> Session:
         self._sessions[session.id] = session
-        for option in opened.config_options or ():
-            if "model" in (option.id, option.category):
-                groups = (getattr(each, "options", [each]) for each in option.options)
-                session.models = tuple(choice.value for group in groups for choice in group)
-                session.model, session.model_option = str(option.current_value), option.id
-            elif option.id == "mode":
-                session.mode = str(option.current_value)
+        session.take_options(opened.config_options)
         return session
 
     @asynccontextmanager
@@ -400,10 +451,9 @@ class Connection:
             async with asyncio.timeout(self._timing.agent_start):
                 yield
         except acp.RequestError as error:
-            details = error.data.get("details", "") if isinstance(error.data, dict) else ""
-            reason = f"{str(error).removeprefix('Internal error: ')} {details}".strip()
-            kind = OutOfQuota if OUT_OF_QUOTA.search(reason) else AgentError
-            raise kind(f"{self.name} reports: {reason}") from None
+            failure = understood(error, self.name, self._preset.login)
+            self._lacks_login |= isinstance(failure, LoginExpired)
+            raise failure from None
         except OSError as error:
             self._broken = True
             what = "did not answer" if isinstance(error, TimeoutError) else "stopped unexpectedly"

@@ -13,6 +13,10 @@ class AgentUnavailable(AgentError):
     """The agent is not installed or did not start."""
 
 
+class LoginExpired(AgentError):
+    pass
+
+
 class OutOfQuota(AgentError):
     def __init__(self, reason: str, until: float | None = None) -> None:
         super().__init__(reason)

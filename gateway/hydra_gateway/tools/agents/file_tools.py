@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra_gateway.tools.agents import apply_patch, file_reader, file_search, text_edits
+from hydra_gateway.tools.agents.after_edit import AfterEdit
 from hydra_gateway.tools.agents.sandbox_files import (
     MOST_EDITED_BYTES,
     Change,
@@ -83,6 +84,7 @@ class FileTools:
     """Given a file's real path, before it is shown or moved. It may wait, or raise ToolFailed."""
     before_write: Callable[[Sequence[Path], str], Awaitable[None]]
     """Given real paths and a unified diff, before any change. It may wait, or raise ToolFailed."""
+    after_edit: AfterEdit | None = None
     _changes: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
@@ -115,8 +117,16 @@ class FileTools:
             diffs = (text_edits.unified_diff(c.path, c.before, c.after) for c in changes)
             diff = await asyncio.to_thread("".join, diffs)
             await self.before_write([each.path for each in changes], diff)
+            notes = []
+            if self.after_edit:
+                both = [await self.after_edit.formatted(self.sandbox, each) for each in changes]
+                changes, notes = [each for each, _ in both], [note for _, note in both if note]
             await self._files.save(changes)
-        return ToolResult("\n".join(map(_summary, changes)))
+        if self.after_edit:
+            notes += await self.after_edit.errors(
+                self.sandbox, [c.path for c in changes if c.after]
+            )
+        return ToolResult("\n".join((*map(_summary, changes), *notes)))
 
     async def _read(self, path: Path, offset: int, limit: int) -> ToolResult:
         async with self._files.open(path) as descriptor:

@@ -26,6 +26,7 @@ _PROTOCOLS = ("2025-03-26", "2025-06-18", "2025-11-25")
 _LONGEST_REQUEST = 32 * 2**20
 _REQUEST_SECONDS = 30
 _KEEP_ALIVE_SECONDS = 15
+_META = {"anthropic/alwaysLoad": True}  # Or Claude Code has to search for each before using it.
 _ENDED = "The turn has ended."
 
 Json = dict[str, Any]
@@ -49,7 +50,8 @@ class Endpoint:
 def listing(tools: Tools) -> list[Json]:
     about = ((name, tool.definition) for name, tool in tools.items())
     return [
-        {"name": n, "description": d.description, "inputSchema": d.parameters} for n, d in about
+        {"name": name, "description": it.description, "inputSchema": it.parameters, "_meta": _META}
+        for name, it in about
     ]
 
 

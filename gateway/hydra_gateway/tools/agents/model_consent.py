@@ -11,7 +11,8 @@ from hydra_gateway.tools.agents.events import AgentUnavailable
 from hydra_gateway.tools.agents.opencode import COPILOT_PREFIX, HOSTED_PREFIX
 
 if TYPE_CHECKING:
-    from hydra_gateway.tools.agents.connection import Connection, Session
+    from hydra_gateway.tools.agents.connection import Connection
+    from hydra_gateway.tools.agents.session import Session
 
 _KIND = "hosted models"
 _HOW_TO_CHOOSE = (

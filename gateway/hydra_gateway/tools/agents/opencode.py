@@ -15,6 +15,7 @@ from hydra_channels.tls import tls_context
 from hydra_gateway.base.processes import Child
 from hydra_gateway.tools.agents.events import AgentUnavailable, Mode
 from hydra_gateway.tools.agents.presets import OPENCODE_MODES
+from hydra_gateway.tools.agents.project_config import AgentCommand
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ _AGENTS: dict[str, dict[str, Any]] = {
         "prompt": "You are Hydra, a helpful assistant.",
         "permission": {"*": "deny"},
     },
-    # A sub-agent's questions never reach the client, so it gets no rule that asks.
+    # The plugin adds other sub-agents, where their tools are confined.
     "hydra-explore": {
         "mode": "subagent",
         "description": "Searches and reads the project to answer a question. Changes nothing.",
@@ -151,10 +152,26 @@ class OpenCodeHttpApi:
             return None
         return str(status.get("message", "")), status.get("next", 0) / 1000
 
-    async def unanswered(self, directory: Path, session: str) -> list[dict[str, Any]]:
-        """The session's permission requests that wait for an answer."""
-        pending = await self._call("GET", "/permission", directory) or ()
-        return [each for each in pending if each["sessionID"] == session]
+    async def unanswered(self, directory: Path) -> list[dict[str, Any]] | None:
+        """The permission requests that wait for an answer."""
+        listed = await self._call("GET", "/permission", directory)
+        return None if listed is None else list(listed)
+
+    async def arguments(self, directory: Path, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the tool call that a permission request is about."""
+        tool = request.get("tool") or {}
+        path = f"/session/{request['sessionID']}/message/{tool.get('messageID')}"
+        parts = (await self._call("GET", path, directory) or {}).get("parts", ())
+        calls = (each for each in parts if "callID" in each and each["callID"] == tool["callID"])
+        return dict(next((each["state"].get("input") or {} for each in calls), {}))
+
+    async def commands(self, directory: Path) -> dict[str, AgentCommand]:
+        found = {"compact": AgentCommand("summarise the session", takes_words=False)}
+        for each in await self._call("GET", "/command", directory, seconds=90) or ():
+            template = each["template"] if isinstance(each.get("template"), str) else None
+            about = (each.get("description") or "", template, each.get("agent") or "")
+            found[each["name"]] = AgentCommand(*about)
+        return found
 
     async def answer(self, directory: Path, request: str, *, allowed: bool) -> None:
         reply = {"reply": "once" if allowed else "reject"}

@@ -1,6 +1,8 @@
 // Loaded by the OpenCode that Hydra starts. In a sandboxed folder it replaces OpenCode's shell and
-// file tools, which would run in this process, with ones that Hydra runs inside the sandbox.
+// file tools, which would run in this process, with ones that Hydra runs inside the sandbox. It also
+// gives each folder what Hydra has taken from the project: sub-agents, MCP servers and plugins.
 import { connect } from "node:net"
+import { addProjectPlugins } from "./opencode_project_plugins.js"
 
 const [port, password] = process.env.HYDRA_TOOL_SERVER.split(" ")
 
@@ -26,15 +28,48 @@ function ask(request, signal) {
   })
 }
 
-async function server({ directory }) {
-  const { tools } = await ask({ do: "open", directory })
+const NOT_SUB_AGENTS = /^(hydra-.*|build|plan|explore|title|summary|compaction)$/
+
+// A sub-agent's own rules can only take away: what they allow is asked about.
+const asking = (rule) =>
+  typeof rule === "object"
+    ? Object.fromEntries(Object.entries(rule).map(([key, inner]) => [key, asking(inner)]))
+    : rule === "deny"
+      ? "deny"
+      : "ask"
+
+// Nothing in `agents` is changed, since other folders may share it.
+function withSubAgents(agents, added) {
+  const every = { general: {}, ...agents, ...added }
+  const main = agents["hydra-sandboxed"]
+  const task = { ...main.permission.task }
+  const never = { task: "deny", question: "deny", "hydra_*": "deny", "hydra-*_*": "deny" }
+  for (const [name, agent] of Object.entries(every)) {
+    if (NOT_SUB_AGENTS.test(name)) every[name] = agents[name]
+    else if (agent.mode !== "primary" && !agent.disable) {
+      every[name] = { ...agent, permission: { "*": "ask", ...asking(agent.permission ?? {}), ...never } }
+      task[name] = "allow"
+    }
+    if (!every[name]) delete every[name]
+  }
+  return { ...every, "hydra-sandboxed": { ...main, permission: { ...main.permission, task } } }
+}
+
+async function server(input) {
+  const { directory } = input
+  const setup = await ask({ do: "open", directory })
+  const { tools } = setup
   const replacement = (tool) => ({
     description: tools[tool].description,
     args: {},
     execute: (args, context) =>
       ask({ do: "call", directory, session: context.sessionID, tool, args }, context.abort),
   })
-  return {
+  const hooks = {
+    config: async (config) => {
+      config.mcp = { ...config.mcp, ...setup.servers }
+      if (tools.bash) config.agent = withSubAgents(config.agent, setup.sub_agents)
+    },
     tool: Object.fromEntries(Object.keys(tools).map((name) => [name, replacement(name)])),
     // A plugin's `args` cannot say that a parameter is optional.
     "tool.definition": async ({ toolID }, definition) => {
@@ -47,13 +82,20 @@ async function server({ directory }) {
           "`@" + name.replaceAll("@", "`@") + "`",
         )
     },
-    // Over ACP the cost comes only when a prompt has ended, too late for any limit.
     event: async ({ event }) => {
+      // Its own list of these fails whenever one has an argument that was left out.
+      if (event.type === "permission.asked" || event.type === "permission.replied") {
+        const about = event.properties
+        await ask({ do: "permission", directory, session: about.sessionID, about }).catch(() => {})
+      }
+      // Over ACP the cost comes only when a prompt has ended, too late for any limit.
       const part = event.type === "message.part.updated" && event.properties.part
       if (part?.type === "step-finish" && part.cost)
         await ask({ do: "cost", directory, session: part.sessionID, dollars: part.cost }).catch(() => {})
     },
   }
+  await addProjectPlugins(hooks, input, setup, (text) => ask({ do: "problem", directory, text }))
+  return hooks
 }
 
 export default { id: "hydra", server }

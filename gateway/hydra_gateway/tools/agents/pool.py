@@ -45,7 +45,7 @@ class Agent:
         self._process: OnDemand[Connection] = OnDemand(
             self._start_or_explain,
             timing.agent_idle,
-            is_alive=lambda connection: connection.alive,
+            is_alive=lambda connection: connection.is_reusable,
             unclaimed=timing.agent_unclaimed,
         )
 

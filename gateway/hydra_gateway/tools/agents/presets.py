@@ -11,7 +11,7 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.tools.agents.events import Mode
 
-OPENCODE = "OpenCode"
+OPENCODE, CLAUDE = "OpenCode", "Claude Code"
 OPENCODE_MODES = {mode: f"hydra-{mode}" for mode in Mode}
 
 
@@ -25,6 +25,8 @@ class Preset:
     package: str = ""
     resume: tuple[str, ...] = ()
     """Followed by a session's id, this continues it in a terminal."""
+    login: str = ""
+    """The command that signs it in."""
 
     @property
     def how_to_get(self) -> str:
@@ -52,14 +54,16 @@ _KNOWN = (
         OPENCODE_MODES,
         "opencode-ai",
         ("opencode", "--session"),
+        "opencode auth login",
     ),
     Preset(
         "claude",
-        "Claude Code",
+        CLAUDE,
         ("claude-agent-acp",),
-        _all_modes_as("default"),
+        _all_modes_as("default") | {Mode.SANDBOXED: "default"},
         "@agentclientprotocol/claude-agent-acp",
         ("claude", "--resume"),
+        "claude auth login",
     ),
     Preset(
         "codex",
@@ -68,6 +72,7 @@ _KNOWN = (
         _all_modes_as("read-only"),
         "@agentclientprotocol/codex-acp",
         ("codex", "resume"),
+        "codex login",
     ),
     Preset(
         "copilot",
@@ -76,6 +81,7 @@ _KNOWN = (
         _all_modes_as("https://agentclientprotocol.com/protocol/session-modes#agent"),
         "@github/copilot",
         ("copilot", "--resume"),
+        "copilot login",
     ),
     Preset(
         "gemini",
@@ -84,6 +90,7 @@ _KNOWN = (
         _all_modes_as("default"),
         "@google/gemini-cli",
         ("gemini", "--resume"),
+        "gemini",
     ),
 )
 

@@ -34,9 +34,9 @@ from hydra_gateway.tools.agents.events import (
     Text,
     ToolRequest,
 )
-from hydra_gateway.tools.agents.lost_requests import LostRequests
+from hydra_gateway.tools.agents.pending_requests import PendingRequests
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
-from hydra_gateway.tools.agents.tool_calls import ToolCall, is_for_hydra, to_do
+from hydra_gateway.tools.agents.tool_calls import ToolCall, to_do
 from hydra_gateway.tools.agents.toolbox import Toolbox, ToolFailed, ToolResult
 
 _LONGEST_RETRY_WAIT = MINUTE
@@ -51,15 +51,16 @@ class Prompt:
         session: str,
         guard: ShellGuard,
         probe: RetryProbe,
-        lost: LostRequests | None,
+        pending: PendingRequests | None,
         timing: Timing,
         toolbox: Toolbox | None,
     ) -> None:
-        self.context_tokens: int | None = None
+        self.context: tuple[int, int] | None = None
+        """The tokens in its context, and how many fit."""
         self.tools: Collection[str] = ()
         """Those that it has from the `hydra` server."""
         self._session, self._guard, self._probe, self._timing = session, guard, probe, timing
-        self._lost, self._toolbox = lost, toolbox
+        self._pending, self._toolbox = pending, toolbox
         self._tool_tasks: set[asyncio.Task[Any]] = set()
         self._events: asyncio.Queue[Event | Exception | None] = asyncio.Queue()
         self._calls: dict[str, ToolCall] = {}
@@ -93,20 +94,28 @@ class Prompt:
                 if call.finished:
                     self._withdraw(call.id)
             case UsageUpdate():
-                self.context_tokens = update.used
+                self.context = update.used, update.size
                 if update.cost and update.cost.currency == "USD":
                     self._events.put_nowait(Spent(update.cost.amount))
+
+    async def answer(self, asked: ToolCallUpdate) -> bool | None:
+        """Answer a permission request that came over ACP."""
+        if self._pending and self._pending.was_answered(asked.tool_call_id):
+            return False  # Which the agent ignores.
+        if (allowed := await self.permit(asked)) is False and self._pending:
+            await self._pending.answer_the_rest(asked.tool_call_id, self.permit)
+        return allowed
 
     async def permit(self, asked: ToolCallUpdate) -> bool | None:
         """Wait for the consumer of the events to decide. None if the prompt ends first."""
         request = (call := self._call(asked.tool_call_id)).request(asked)
-        if request.action is Action.OTHER and not request.command:
+        if request.action is Action.OTHER and not (request.command or call.hydra_tool):
             # OpenCode's question about a skill or a server's tool overtakes the call's arguments.
             await wait_for_event(call.started, _ARGUMENTS_SECONDS)
             request = call.request(asked)
         if self._over:
             return None
-        if is_for_hydra(request, self.tools):
+        if call.hydra_tool in self.tools and request.action is Action.OTHER:  # It asks for itself.
             return True
         if request.action is Action.SHELL and self._granted.get(request.call_id) == request.command:
             return True  # Its second question about a command that was shown in full.
@@ -159,6 +168,10 @@ class Prompt:
             task.cancel()
         await asyncio.gather(*self._tool_tasks, return_exceptions=True)
 
+    def hear_of_request(self, about: dict[str, Any]) -> None:
+        if self._pending:
+            self._pending.hear(about)
+
     def add_cost(self, dollars: float) -> None:
         self._events.put_nowait(CallCost(dollars))
 
@@ -168,8 +181,8 @@ class Prompt:
     def abandon(self) -> None:
         """Cancel open requests, which would block the session's later ones, and withdraw grants."""
         self._over = True
-        if self._lost:
-            self._lost.close()
+        if self._pending:
+            self._pending.close()
         for request in self._requests:
             request.allowed.cancel()
         for asked in self._questions:
@@ -198,8 +211,8 @@ class Prompt:
         working = any(call.arguments and not call.finished for call in self._calls.values())
         if silence > (self._timing.agent_tool if working else self._timing.agent_silence):
             raise AgentError(f"The agent was silent for {duration(silence)}, so I stopped it.")
-        if working and self._lost and not self._requests:
-            await self._lost.answer_lost(self.permit)
+        if working and self._pending and not self._requests:
+            await self._pending.answer_unseen(self.permit)
         if not working and (retry := await self._probe()):
             reason, wait = retry[0], retry[1] - time.time()
             if wait > _LONGEST_RETRY_WAIT:

@@ -6,29 +6,21 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from acp import schema
 
 from hydra_gateway.tools.agents.events import AgentError
 from hydra_gateway.tools.agents.mcp_server import NAME, Endpoint, Json, McpServer, listing
 from hydra_gateway.tools.agents.opencode import OpenCodeHttpApi
+from hydra_gateway.tools.agents.project_config import Server
 from hydra_gateway.tools.agents.toolbox import Tools
 
 _BRIDGE = Path(__file__).with_name("mcp_bridge.py")
 
 
-def acp_server(endpoint: Endpoint, *, speaks_http: bool) -> Any:
-    """The endpoint as ACP names a server when a session is opened."""
+def as_server(endpoint: Endpoint, *, speaks_http: bool) -> Server:
     if speaks_http:
-        headers = [schema.HttpHeader(name=n, value=v) for n, v in endpoint.headers.items()]
-        return schema.HttpMcpServer(name=NAME, url=endpoint.url, headers=headers, type="http")
-    return schema.McpServerStdio(
-        name=NAME,
-        command=sys.executable,
-        args=["-I", str(_BRIDGE), endpoint.url],
-        env=[schema.EnvVariable(name="HYDRA_MCP_TOKEN", value=endpoint.token)],
-    )
+        return Server((), endpoint.url, endpoint.headers)
+    command = (sys.executable, "-I", str(_BRIDGE), endpoint.url)
+    return Server(command, "", {"HYDRA_MCP_TOKEN": endpoint.token})
 
 
 @dataclass

@@ -3,8 +3,9 @@
 import asyncio
 import difflib
 import json
+import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,8 +22,16 @@ _VERBS = {
     "execute": "Run",
     "fetch": "Fetch",
 }
-# As Claude Code, Codex, Copilot and Gemini name a server's tool.
-_HYDRA_TOOL = ("mcp__hydra__{}", "mcp.hydra.{}", "hydra-{}", "{} (hydra MCP Server)")
+# As `identify` spells a tool of the `hydra` server, and as OpenCode and Copilot title it.
+_HYDRA_TOOL = re.compile(r"(?:mcp__hydra__|hydra(?:-\d+)?_|hydra-)(\w+)")
+_HYDRA_VERBS = {
+    "bash": "Run",
+    "read": "Read",
+    "glob": "Search",
+    "grep": "Search",
+    "send_file": "Send",
+}
+_HYDRA_VERBS |= dict.fromkeys(("write", "edit", "apply_patch"), "Edit")
 _PATH_KEYS = ("fileName", "filePath", "filepath", "file_path", "path")
 
 
@@ -38,12 +47,31 @@ class ToolCall:
     started: asyncio.Event = field(default_factory=asyncio.Event)
     finished: bool = False
 
+    @property
+    def hydra_tool(self) -> str:
+        """Its name on the `hydra` server, if it is a call to that."""
+        # The title of a command or an edit can be the model's to choose.
+        named = self.kind not in ("execute", "edit") and _HYDRA_TOOL.fullmatch(self.tool)
+        return named[1] if named else ""
+
+    def identify(self, meta: Mapping[str, Any]) -> None:
+        """Take the tool's name from where each agent puts it."""
+        match meta, self.arguments:
+            case {"claudeCode": {"toolName": str(name)}}, _:
+                self.tool = name
+            case {"gemini-cli": {"mcp": {"server_name": server, "tool_name": name}}}, _:
+                self.tool = f"mcp__{server}__{name}"
+            case {"is_mcp_tool_call": True}, {"server": server, "tool": name}:  # Codex.
+                self.tool, self.kind = f"mcp__{server}__{name}", "other"
+                self.arguments = dict(self.arguments.get("arguments") or {})
+
     def apply(self, update: ToolCallStart | ToolCallProgress) -> None:
         self.kind = update.kind or self.kind
         self.title = update.title or self.title
         self.tool = self.tool or self.title
         self.arguments = _arguments(update) or self.arguments
         self.paths = tuple(place.path for place in update.locations or ()) or self.paths
+        self.identify(update.field_meta or {})
         self.finished = update.status in ("completed", "failed")
         if self.arguments or update.status not in (None, "pending"):
             self.started.set()
@@ -54,6 +82,9 @@ class ToolCall:
             return None
         named = (self.arguments.get(key) for key in ("pattern", "url", *_PATH_KEYS))
         target = _command(self.arguments) or next(filter(None, named), None) or self.title
+        if self.hydra_tool:
+            verb = _HYDRA_VERBS.get(self.hydra_tool, "Use")
+            return Step(self.id, verb, self.hydra_tool if target == self.title else str(target))
         return Step(self.id, _VERBS.get(self.kind, "Use"), str(target))
 
     def to_do_items(self) -> list[tuple[str, str]] | None:
@@ -67,8 +98,11 @@ class ToolCall:
         ]
 
     def request(self, asked: ToolCallUpdate) -> ToolRequest:
+        self.identify(asked.field_meta or {})
         arguments = self.arguments | _arguments(asked)
         kind, title = asked.kind or self.kind, asked.title or self.title
+        if self.tool.startswith("mcp__") and self.kind == "other":
+            kind = "other"  # Codex asks about one as about a command.
         diffs = [each for each in asked.content or () if isinstance(each, FileEditToolCallContent)]
         paths = [place.path for place in asked.locations or ()] + [diff.path for diff in diffs]
         paths += [str(arguments[key]) for key in _PATH_KEYS if arguments.get(key)]
@@ -102,13 +136,6 @@ def to_do(items: Sequence[tuple[str, str]]) -> ToDo:
     left = [each for each in kept if each[1] != "completed"]
     now = min(left, key=lambda each: each[1] != "in_progress", default=("", ""))
     return ToDo(len(kept) - len(left) + 1, len(kept), now[0])
-
-
-def is_for_hydra(request: ToolRequest, tools: Collection[str]) -> bool:
-    """Whether an agent asks about one of the `hydra` server's tools, which ask for themselves."""
-    return request.action is Action.OTHER and any(
-        request.tool == spelling.format(name) for spelling in _HYDRA_TOOL for name in tools
-    )
 
 
 def _arguments(update: ToolCallStart | ToolCallProgress | ToolCallUpdate) -> dict[str, Any]:

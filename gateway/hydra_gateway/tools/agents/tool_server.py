@@ -4,13 +4,14 @@ import asyncio
 import json
 import secrets
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hydra_gateway.core.delivery.outbox import well_formed
-from hydra_gateway.tools.agents.toolbox import ToolDefinition, ToolFailed
+from hydra_gateway.tools.agents.folder_setup import NO_SETUP, FolderSetup
+from hydra_gateway.tools.agents.toolbox import ToolFailed
 
 if TYPE_CHECKING:  # It imports the ACP library, which is slow.
     from hydra_gateway.tools.agents.prompt import Prompt
@@ -21,10 +22,11 @@ _REQUEST_SECONDS = 30
 
 class ToolServer:
     def __init__(self, password: str) -> None:
-        self.wanted: dict[Path, Mapping[str, ToolDefinition]] = {}
-        """The tools that each folder is to get when OpenCode opens it."""
-        self.given: dict[Path, frozenset[str]] = {}
-        """Those that it got. A folder is missing if the plugin has not loaded there."""
+        self.wanted: dict[Path, FolderSetup] = {}
+        """What each folder is to get when OpenCode opens it."""
+        self.given: dict[Path, FolderSetup] = {}
+        """What it got. A folder is missing if the plugin has not loaded there."""
+        self.problems: dict[Path, list[str]] = {}
         self.prompt_for: Callable[[str, Path], Prompt | None] = lambda session, folder: None
         self._password = password
 
@@ -54,11 +56,16 @@ class ToolServer:
     async def _answer(self, request: dict[str, Any]) -> dict[str, object]:
         folder = Path(request["directory"])
         if request["do"] == "open":
-            tools = self.wanted.get(folder, {})
-            self.given[folder] = frozenset(tools)
-            return {"tools": {name: vars(each) for name, each in tools.items()}}
+            self.given[folder] = self.wanted.get(folder, NO_SETUP)
+            return self.given[folder].for_plugin()
+        if request["do"] == "problem":
+            self.problems.setdefault(folder, []).append(str(request["text"]))
+            return {}
         if not (prompt := self.prompt_for(request["session"], folder)):
             return {"error": "The turn has ended."}
+        if request["do"] == "permission":
+            prompt.hear_of_request(request["about"])
+            return {}
         if request["do"] == "cost":
             prompt.add_cost(float(request["dollars"]))
             return {}

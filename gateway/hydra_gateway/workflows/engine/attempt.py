@@ -13,13 +13,14 @@ from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.core.turns.progress_text import LONGEST_ANSWER
 from hydra_gateway.features.budgets.meter import UsageMeter
-from hydra_gateway.tools.agents.connection import Connection, Session
+from hydra_gateway.tools.agents.connection import Connection
 from hydra_gateway.tools.agents.events import (
     Mode,
     ToolRequest,
 )
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.relay import relay
+from hydra_gateway.tools.agents.session import Session
 from hydra_gateway.tools.agents.toolbox import Toolbox
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.workflows.engine import outputs

@@ -15,7 +15,8 @@ from hydra_gateway.workflows.engine.roles import Tier
 from hydra_gateway.workflows.engine.segment import RunSegment
 
 if TYPE_CHECKING:
-    from hydra_gateway.tools.agents.connection import Connection, Session
+    from hydra_gateway.tools.agents.connection import Connection
+    from hydra_gateway.tools.agents.session import Session
 
 _FAILURES_TO_OPEN = 2
 

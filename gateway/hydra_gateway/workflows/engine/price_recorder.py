@@ -2,7 +2,8 @@
 
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.facts import Facts
-from hydra_gateway.tools.agents.connection import Connection, Session
+from hydra_gateway.tools.agents.connection import Connection
+from hydra_gateway.tools.agents.session import Session
 from hydra_gateway.workflows.engine.model_assignments import ModelAssignment, ModelAssignments
 from hydra_gateway.workflows.engine.roles import Tier
 from hydra_gateway.workflows.stats.prices import Price, keep_strong_price

@@ -10,7 +10,7 @@ from PIL import Image
 
 from hydra_gateway.base.identity import Role
 from tests.rig.model import Reply
-from tests.support.coding import bash, last_prompt, steps, tool, tool_results
+from tests.support.coding import bash, last_prompt, steps, told, tool, tool_results
 from tests.support.waits import eventually
 
 ASK = tool("hydra_ask", question="Which *theme*?", options=["Dark", "Light"])
@@ -19,14 +19,6 @@ ASK = tool("hydra_ask", question="Which *theme*?", options=["Dark", "Light"])
 def png(colour):
     Image.new("RGB", (8, 8), colour).save(data := io.BytesIO(), "PNG")
     return data.getvalue()
-
-
-async def told(bot, *calls, person=None, answer="Over."):
-    """What the model is told of each call."""
-    bot.model.script = steps(*calls, answer)
-    await (person or bot.owner).says("/code go on", expecting="Over.")
-    await eventually(lambda: not bot.query("SELECT 1 FROM turns WHERE state = 'running'"))
-    return tool_results(bot.model)[-len(calls) :]
 
 
 async def test_opencode_asks_and_sends_files_from_its_sandbox(coder):

@@ -7,7 +7,7 @@ import httpx
 
 from hydra_gateway.tools.agents.events import Mode
 from hydra_gateway.tools.agents.mcp_server import McpServer
-from hydra_gateway.tools.agents.session_tools import acp_server
+from hydra_gateway.tools.agents.session_tools import as_server
 from hydra_gateway.tools.agents.toolbox import AgentTool, ToolResult, define
 from tests.rig.model import Reply
 from tests.support.coding import steps, tool
@@ -55,9 +55,9 @@ async def test_it_answers_only_a_sessions_token_and_runs_nothing_between_prompts
     endpoint = server.add()
     endpoint.tools = {"ping": AgentTool(define("Ping", 0), None)}
     call = LIST | {"method": "tools/call", "params": {"name": "ping"}}
-    bridge = acp_server(endpoint, speaks_http=False)
+    bridge = as_server(endpoint, speaks_http=False)
     process = await asyncio.create_subprocess_exec(
-        bridge.command, *bridge.args, env={e.name: e.value for e in bridge.env}, stdin=-1, stdout=-1
+        *bridge.command, env=bridge.values, stdin=-1, stdout=-1
     )
     answers = []
     for message in (LIST, call):

@@ -1,6 +1,6 @@
 import pytest
 
-from hydra_gateway.tools.agents.connection import OUT_OF_QUOTA
+from hydra_gateway.tools.agents.refusals import OUT_OF_QUOTA
 
 
 @pytest.mark.parametrize(
