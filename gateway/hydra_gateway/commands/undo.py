@@ -97,10 +97,11 @@ async def redo(
         if not _is_theirs(request, records, checkpoint):
             return "That would redo someone else's turn, which only an owner may do."
         await checkpoints.redo(place, checkpoint, now)
-        changed = await _changes(place, now.tree, checkpoint.undone_from.tree)
+        change = await place.change_for_card()
+        changed = await _changes(place, now.tree, change.now.tree)
         news = f"The user brought back the changes that were rolled back:\n{diffs.listing(changed)}"
         sessions.tell_agent(place.session, news)
-        in_all = whole_session(await place.change_for_card(), changed)
+        in_all = whole_session(change, changed)
         return f"Brought back {diffs.totals(changed)}.{_about_ignored(place, checkpoint)}{in_all}"
 
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from time import time
 
 from sqlalchemy import RowMapping
 
@@ -19,7 +20,9 @@ from hydra_gateway.core.turns.endings import RESUME_OPTION
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import Interrupted
 from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.workspace import trees
 from hydra_gateway.tools.workspace.cleanup import delete_all
+from hydra_gateway.tools.workspace.folders import links_in
 from hydra_gateway.tools.workspace.git import GitError
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
@@ -93,7 +96,12 @@ class Checkpoints:
                     _half_way(place).unlink(missing_ok=True)
                     is_stored = True
 
-        looking = asyncio.create_task(asyncio.to_thread(look))
+        async def prepare() -> Snapshot:
+            with suppress(GitError, OSError):  # The next turn tries again.
+                await self._expire(place)
+            return await asyncio.to_thread(look)
+
+        looking = asyncio.create_task(prepare())
         try:
             yield before_change
         finally:
@@ -114,7 +122,7 @@ class Checkpoints:
     async def keep(self, place: Workplace, snapshot: Snapshot, name: str) -> None:
         await asyncio.to_thread(place.in_git().keep, snapshot, name)
 
-    async def expire(self, place: Workplace, now: float) -> None:
+    async def _expire(self, place: Workplace) -> None:
         """Let git have back what only old checkpoints, and work undone long ago, still hold."""
         rows, git = self.of(place), place.in_git().checkout()
         old = [each.id for each in rows[:-_MOST_CHECKPOINTS]]
@@ -128,8 +136,8 @@ class Checkpoints:
             made = (row.split() for row in git("for-each-ref", shape, f"{prefix}*").splitlines())
             gone = [
                 ref
-                for time, ref in made
-                if ref.removeprefix(prefix) not in needed and int(time) < now - _KEPT_SECONDS
+                for when, ref in made
+                if ref.removeprefix(prefix) not in needed and int(when) < time() - _KEPT_SECONDS
             ]
             delete_all(git, gone)
             place.ignored_files.keep_only(each.turn_id for each in rows)
@@ -158,8 +166,19 @@ class Checkpoints:
 
         Otherwise later work would be lost.
         """
-        fitting = (c for c in self.of(place) if c.undone_to and c.undone_to.tree == now.tree)
         order = {number: at for at, number in enumerate(read_state(_undo_order(place), []))}
+
+        def fits(left: str, is_recent: bool) -> bool:
+            if left == now.tree or is_recent:
+                return left == now.tree
+            # Release 0.2 kept only a link for a nested repository, whatever its files were.
+            git = place.in_git().checkout()
+            links = tuple(f"{path}/" for path in links_in(git, left))
+            return all(f"{p}/".startswith(links) for p in trees.differences(git, left, now.tree))
+
+        fitting = (
+            c for c in self.of(place) if c.undone_to and fits(c.undone_to.tree, c.id in order)
+        )
         last = max(fitting, key=lambda each: (order.get(each.id, -1), each.id), default=None)
         return self.half_way(place) or last
 
@@ -200,6 +219,12 @@ class Checkpoints:
             await self.keep(place, now, _undone_name(checkpoint, now))
         elif now.head != checkpoint.undone_to.head:  # The undone state has been committed since.
             target = Snapshot(now.head, target.tree)
+        if checkpoint.undone_to and (left := checkpoint.undone_to.tree) != now.tree:
+            git = place.in_git().checkout()
+            since = await asyncio.to_thread(trees.differences, git, left, now.tree)
+            entries = {path: each.new for path, each in since.items()}
+            tree = await asyncio.to_thread(trees.with_entries, git, done.tree, entries)
+            target = done = target._replace(tree=tree)
         await asyncio.to_thread(_restore, place, checkpoint, done, target, "after")
         self._database.update(checkpoints, checkpoint.id, undone_from=None, undone_to=None)
         _half_way(place).unlink()

@@ -5,19 +5,21 @@ import os
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.confined_shell import ConfinedShell
 from hydra_gateway.features.coding.sandboxes import Sandboxes
+from hydra_gateway.features.coding.secret_files import holds_secrets
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
 from hydra_gateway.tools.workspace.git import text_of
 from hydra_gateway.tools.workspace.worktree import Worktree
 
 COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
-_LARGEST = 2**20
+_LARGEST, _MOST_FILES = 2**20, 500
 # A real `git commit` of the whole change, in a git directory that is thrown away. Hooks that
 # belong in the worktree but are generated there, as Husky's are, are lent from the checkout.
 _SCRIPT = """
@@ -34,7 +36,7 @@ echo "$own/objects" > "$GIT_DIR/objects/info/alternates"
 echo "ref: refs/heads/$branch" > "$GIT_DIR/HEAD"
 git update-ref HEAD "$base"
 git read-tree --reset "$tree"
-chmod -R u+x "$work/hooks"
+[ ! -e "$work/hooks" ] || chmod -R u+x "$work/hooks"
 if [ ! -e "$hooks" ]; then
     mkdir -p "$(dirname "$hooks")"
     cp -R "$work/hooks" "$hooks"
@@ -72,7 +74,9 @@ class Hooks:
     def files(self) -> dict[str, bytes]:
         """With what lies beside them, which they may read."""
         found = {}
-        for file in self.folder.rglob("*"):
+        for file in islice(self.folder.rglob("*"), _MOST_FILES):
+            if holds_secrets(file):
+                continue
             with suppress(OSError):
                 if file.is_file() and file.suffix != ".sample" and file.stat().st_size < _LARGEST:
                     found[str(file.relative_to(self.folder))] = file.read_bytes()
@@ -89,7 +93,9 @@ class CommitHooks:
         self, place: Workplace, hooks: Hooks, base: str, tree: str, message: str, progress: Progress
     ) -> tuple[ShellResult, str]:
         """Returns the message too, as they left it. Only for a place that a sandbox covers."""
-        files = {f"hooks/{n}": data for n, data in (await asyncio.to_thread(hooks.files)).items()}
+        is_there = hooks.in_worktree and (place.directory / hooks.in_worktree).exists()
+        lent = {} if is_there else await asyncio.to_thread(hooks.files)
+        files = {f"hooks/{name}": data for name, data in lent.items()}
         files["message"] = message.replace("\0", "").encode(errors="replace")
         with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
             async with confined.lease() as running:

@@ -53,7 +53,6 @@ class ResultCards:
                 in_all = whole_session(await place.change_for_card(now), changed)
                 if ignored:
                     in_all += f"\nIt also changed {named(ignored)}, which git ignores."
-                await self.checkpoints.expire(place, self.timing.now())
                 return Reply(
                     f"Done. {diffs.totals(changed)}. {price}{in_all}\n{check.text}{warnings}",
                     (*check.buttons, *_actions(place, checkpoint.id, now), *shell),

@@ -23,6 +23,7 @@ from hydra_gateway.tools.workspace.worktree import Worktree
 
 _SETTINGS = (
     r"^(user\.(name|email)|init\.defaultbranch|extensions\.objectformat|remote\..*\.(url|fetch)"
+    r"|submodule\..*\.(url|active)"
     r"|core\.(autocrlf|eol|ignorecase|filemode|precomposeunicode|symlinks|excludesfile))$"
 )
 _FOR_EVERY_REPOSITORY = ("user.", "init.")

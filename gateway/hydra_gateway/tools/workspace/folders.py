@@ -73,6 +73,10 @@ class Folder:
     def _add_all(self) -> tuple[bytes, bool]:
         adding = ("add", "--all", "--verbose", "--ignore-errors")
         done = self.git.attempt(*adding, GIT_INDEX_FILE=str(self.index))
+        if done.returncode > 1:  # It gives up at a submodule whose `.git` leads nowhere.
+            links = "\0".join(links_in(self.git, self("write-tree")))
+            self("update-index", "--assume-unchanged", "-z", "--stdin", stdin=links)
+            done = self.git.attempt(*adding, GIT_INDEX_FILE=str(self.index))
         if done.returncode > 1:  # 1 means that a path was unfit.
             raise GitError("add", text_of(done.stderr))
         return done.stdout, not done.returncode

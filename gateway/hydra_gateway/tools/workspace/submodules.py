@@ -51,11 +51,19 @@ def opened(git: Git, old: str, new: str) -> tuple[str, str]:
 
 
 def users_copy(checkout: Path, path: str, environment: Mapping[str, str]) -> Git | None:
-    """Git in a submodule of the user's checkout, if they have it checked out."""
-    folder = checkout / path
-    if not (folder / ".git").exists():
+    """Git in a submodule of the user's checkout, if they have it checked out.
+
+    The agent can name any path, so a repository that merely lies there is not one.
+    """
+    if not (checkout / path / ".git").exists():
         return None
-    return Git(folder, {**environment, "GIT_WORK_TREE": str(folder)})
+    git = Git(checkout, {**environment, "GIT_WORK_TREE": str(checkout)})
+    for link in links_in(git, "HEAD"):
+        if link == path:
+            return Git(checkout / path, {**environment, "GIT_WORK_TREE": str(checkout / path)})
+        if path.startswith(f"{link}/"):
+            return users_copy(checkout / link, path.removeprefix(f"{link}/"), environment)
+    return None
 
 
 @dataclass(frozen=True)
@@ -111,7 +119,10 @@ class Submodule:
         self._record = read_state(self._state / "record", {})
         """`commit` is what the folder is based on, `tree` that commit's files if they could be
         had, and `seen` the link that git itself last reported."""
-        self._users = users_copy(family.repository, path, family.environment)
+
+    @cached_property
+    def _users(self) -> Git | None:
+        return users_copy(self._family.repository, self.path, self._family.environment)
 
     @cached_property
     def folder(self) -> Folder:

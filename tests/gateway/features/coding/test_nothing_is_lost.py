@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.gateway.features.coding.test_what_ships import KEY
 from tests.gateway.features.coding.test_worktrees import turn
 from tests.support.coding import (
     add_submodule,
+    bash,
     commit,
     edit,
     git,
@@ -197,16 +199,17 @@ async def test_odd_names_line_endings_and_another_forge_are_no_obstacle(
     git(repository, "remote", "add", "origin", "https://gitlab.invalid/acme/shop.git")
     for setting in (("core.safecrlf", "true"), ("core.autocrlf", "input")):
         git(repository, "config", *setting)
-    await turn(owner, model, "the price is wrong since PR #482, fix it", edit("app.py", "1", "2"))
-    (quick_coder.worktree / "run.bat").write_bytes(b"a\r\n")
     try:
-        (quick_coder.worktree / latin).write_text("x\n")
+        (quick_coder.root / latin).touch()
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
+    files = f"printf 'a\\r\\n' > run.bat; echo \"key = '{KEY}'\" > $(printf 'caf\\351.txt')"
+    model.script = steps(edit("app.py", "1", "2"), bash(files), "Fixed.")
+    owner.send("/code the price is wrong since PR #482, fix it")
+    assert "possible secret" in await owner.taps("Allow once", expecting="Done. 3 files")
 
     await owner.says("/diff", expecting="caf\\xe9.txt")
-    owner.send("/undo")
-    await owner.taps("Undo all", expecting="Rolled back 3 files")
+    await owner.says("/undo", expecting="Rolled back 3 files")
     await owner.says("/redo", expecting="Brought back")
     await owner.says("/merge", expecting="Merged")
     assert Path(repository / latin).exists()
@@ -224,3 +227,28 @@ async def test_a_huge_file_is_named_and_never_read(quick_coder, model):
     finally:
         tracemalloc.stop()
     assert b"+price = 2" in quick_coder.owner.files()["hydra-raise.patch"]
+
+
+async def test_refs_that_nothing_needs_are_deleted_once_they_are_old(
+    quick_coder, repository, model
+):
+    owner = quick_coder.owner
+    await turn(owner, model, "first", write("one", "1\n"))
+    await owner.says("/merge", expecting="Merged")
+    await owner.says("/worktrees clean", expecting="removed")
+    git(repository, "update-ref", "refs/hydra/first/before-1", "HEAD")  # As release 0.2 left them.
+    await turn(owner, model, "second", write("two", "2\n"))
+    long_ago = ("-c", "alias.old=!GIT_COMMITTER_DATE=2020-01-01T00:00Z git commit-tree", "old")
+    old = git(repository, *long_ago, "HEAD^{tree}", "-m", "Old")
+    needed = git(repository, "for-each-ref", "--format=%(refname)", "refs/hydra/second")
+    for ref, value in ((needed, old), ("refs/hydra/second/check-1", old)):
+        git(repository, "update-ref", ref, value)
+    git(repository, "update-ref", "refs/hydra/second/check-2", "HEAD")
+
+    model.script = steps("Nothing to do.")
+    await owner.says("/code look", expecting="Nothing to do")
+    await owner.says("/worktrees clean", expecting="kept")
+
+    left = git(repository, "for-each-ref", "--format=%(refname)", "refs/hydra").split()
+    assert [ref for ref in left if "second/before" not in ref] == ["refs/hydra/second/check-2"]
+    assert needed in left

@@ -1,10 +1,12 @@
 """Submodules, nested repositories and Git LFS, with real git."""
 
 import os
+import shutil
 
 import pytest
 
 from hydra_gateway.base.errors import TurnError
+from hydra_gateway.tools.sandbox.private_git import object_folders
 from hydra_gateway.tools.workspace import cleanup, diffs, merges
 from hydra_gateway.tools.workspace.commits import Committer
 from hydra_gateway.tools.workspace.submodule_commits import commit_edits, unpublished
@@ -203,3 +205,23 @@ def test_lfs_files_are_there_and_are_committed_and_merged_as_lfs(shop):
     assert (shop / "new.bin").read_bytes() == asset
     assert git(shop, "show", "HEAD:new.bin") == git(shop, "lfs", "pointer", "--file=new.bin")
     assert git(shop, "status", "--short") == ""
+
+
+@pytest.mark.parametrize("pointer", ["gitdir: ../nowhere\n", "nonsense"])
+def test_a_submodule_whose_git_directory_is_lost_still_has_its_edits_seen(shop, library, pointer):
+    worktree = worktree_of(shop)
+    before, inside = worktree.snapshot(), worktree.directory / "lib"
+    shutil.rmtree(inside / ".git")
+    (inside / ".git").write_text(pointer)
+    (inside / "a.c").write_text("edited\n")
+    assert changed(worktree, before) == ["lib/a.c"]
+    worktree.restore(before)
+    assert (inside / "a.c").read_text() == "a\n"
+
+
+def test_calling_a_private_repository_a_submodule_does_not_open_it(shop):
+    worktree, notes = worktree_of(shop), make_repository(shop / "notes", {"diary": "private\n"})
+    make_repository(worktree.directory / "notes", {"x": "x\n"})
+    (worktree.directory / ".gitmodules").write_text('[submodule "n"]\npath = notes\n')
+    worktree.snapshot()
+    assert notes / ".git/objects" not in object_folders(worktree)
