@@ -22,6 +22,7 @@ from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.workspace import diffs, trees
 from hydra_gateway.tools.workspace.git import Git, readable
 from hydra_gateway.tools.workspace.merges import named
+from hydra_gateway.tools.workspace.submodules import opened
 
 
 @command(
@@ -67,6 +68,7 @@ async def diff(
         old, new = last_turn
         changed = await asyncio.to_thread(diffs.changes, git, old, new)
     if path and changed:
+        old, new = await asyncio.to_thread(opened, git, old, new)
         new = await asyncio.to_thread(_only, git, old, new, path, changed)
         changed = await asyncio.to_thread(diffs.changes, git, old, new)
     if not changed:

@@ -78,6 +78,9 @@ async def preview(
         return Reply(f"{said}\nPictures will follow each turn that changes how it looks.", buttons)
 
     place = workplaces.current(request.conversation, request.role, place.session.id)
+    if is_page(typed) and request.role < Role.OWNER and place.session.trusted:
+        # Its app has the project's secrets, and a development server may serve any file.
+        return "This is an owner's session, so only an owner can choose the page."
     progress.note(details=replace(progress.turn.details, session=place.session.id))
     progress.label(escape(place.session.name))
     progress.status("Taking pictures…")

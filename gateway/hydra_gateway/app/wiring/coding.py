@@ -101,7 +101,7 @@ class CodingParts:
         )
         self.result_cards = ResultCards(checkpoints, self.check_runner, tools.analyst, timing)
         self.previews = previews = Previews(
-            PreviewCaptures(settings, sandboxes, self.rules, redactor, timing),
+            PreviewCaptures(settings, sandboxes, self.rules, core.outbox, redactor, timing),
             sessions,
             workplaces,
             checkpoints,

@@ -22,12 +22,13 @@ from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import Timing, run_to_end
+from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.features.coding.host_permissions import is_granted
 from hydra_gateway.features.coding.preview_browser import GET_A_BROWSER, Browser, find_browser
 from hydra_gateway.features.coding.rules import PermissionRules
 from hydra_gateway.features.coding.sandbox_policy import Openings, prepare_policy
 from hydra_gateway.features.coding.sandboxes import Sandboxes
-from hydra_gateway.features.coding.secret_files import project_secrets
+from hydra_gateway.features.coding.secret_files import project_secrets, withdraw_secret_files
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.sandbox.addresses import Destination
 from hydra_gateway.tools.sandbox.policy import ORIGINAL, Policy, SandboxError
@@ -35,11 +36,14 @@ from hydra_gateway.tools.sandbox.proxy import Refused
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
 from hydra_gateway.tools.workspace import lfs, trees
 from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
+from hydra_gateway.tools.workspace.folders import links_in
+from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.submodules import files_of
 
 SCREEN, SCALE = (390, 844), 2
 LIGHT, DARK = "light", "dark"
 _PROGRAM = Path(__file__).with_name("preview_program.py").resolve()
-_LARGEST_ANSWER = 64 * 2**20
+_LARGEST_ANSWER, _AT_ONCE = 64 * 2**20, 3
 _PORTS = range(4300, 4400)  # Among those that a sandbox on a Mac may always connect to.
 
 
@@ -67,11 +71,13 @@ class PreviewCaptures:
         settings: Settings,
         sandboxes: Sandboxes,
         rules: PermissionRules,
+        outbox: Outbox,
         redactor: Redactor,
         timing: Timing,
     ) -> None:
         self._settings, self._sandboxes, self._rules = settings, sandboxes, rules
-        self._redactor, self._timing = redactor, timing
+        self._outbox, self._redactor, self._timing = outbox, redactor, timing
+        self._room = asyncio.Semaphore(_AT_ONCE)
         self._ports_in_use: set[int] = set()
 
     async def browser_for(self, place: Workplace) -> Browser:
@@ -92,8 +98,9 @@ class PreviewCaptures:
         """`tree` is None for a folder without git. Raises TurnError, such as AppFailed."""
         browser, refused = await self.browser_for(place), set[Destination]()
         if place.worktree and not place.session.trusted:
-            async with self._sandboxes.of(place).process.lease():
-                pass  # Its start takes the project's secret files away.
+            for notice in await asyncio.to_thread(withdraw_secret_files, place.worktree):
+                here, number = place.session.conversation, place.session.id
+                self._outbox.post(here, notice, notify=False, session_id=number)
 
         async def permit(destination: Destination) -> None:
             if not is_granted(self._rules, place.session, destination):
@@ -101,7 +108,7 @@ class PreviewCaptures:
                 raise Refused(f"The user has not allowed this sandbox to reach {destination}.")
 
         seconds = self._timing.preview_start * (1 + len(paths))
-        async with AsyncExitStack() as cleanup:
+        async with self._room, AsyncExitStack() as cleanup:
             folder = new_copy_folder(self._settings.home).resolve()
             cleanup.push_async_callback(asyncio.to_thread, remove_folder, folder)
             policy, borrowed = await run_to_end(
@@ -149,14 +156,11 @@ class PreviewCaptures:
         (copy := folder / "files").mkdir()
         if (worktree := place.worktree) and tree:
             checkout = worktree.checkout()
-            tree = worktree.setup_output.put_back(checkout, tree, ())
+            tree = _with_submodules(checkout, worktree.setup_output.put_back(checkout, tree, ()))
             export_tree(lfs.with_lfs(checkout), tree, copy, to_run=True)
             with worktree.git() as git:
                 ignored = ("--others", "--ignored", "--exclude-standard", "--directory")
                 borrowed = git.paths("ls-files", "-z", *ignored)
-            for name, entry in trees.listed(checkout, tree).items():
-                if entry.mode == trees.SUBMODULE:
-                    borrowed.append(name)
         else:
             borrowed = [entry.name for entry in place.directory.iterdir()]
         openings = Openings.of(place, self._rules, place.project.preview)
@@ -215,6 +219,15 @@ class PreviewCaptures:
             pictures = {scheme: b64decode(page[scheme]) for scheme in schemes}
             pages.append(Page(path, pictures, errors, hosts))
         return pages
+
+
+def _with_submodules(git: Git, tree: str) -> str:
+    folders = {
+        path: trees.Entry(trees.FOLDER, _with_submodules(git, files))
+        for path, commit in links_in(git, tree).items()
+        if (files := files_of(git, commit))
+    }
+    return trees.with_entries(git, tree, folders)
 
 
 def _is_busy(port: int) -> bool:

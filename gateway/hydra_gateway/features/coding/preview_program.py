@@ -40,8 +40,6 @@ class Failed(Exception):
 
 def borrow(source: Path, target: Path) -> None:
     """Give the copy something that git ignores: as a link if it is large, and so read-only."""
-    with suppress(OSError):
-        target.rmdir()  # Git leaves an empty folder for a submodule.
     if source.name in _CACHES or (os.path.lexists(target) and source.name != "node_modules"):
         return
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +71,8 @@ def wait_for_port(server: "subprocess.Popen[bytes]", log: IO[bytes], request: An
     deadline = time.monotonic() + request["seconds"]
     while time.monotonic() < deadline:
         # Where loopback is the sandbox's own, a port that the app names can only be the app's.
-        named = _ADDRESS.findall(_end_of(log)) if not request["shares_loopback"] else []
+        may_differ = "PORT" not in request["line"] and not request["shares_loopback"]
+        named = _ADDRESS.findall(_end_of(log)) if may_differ else []
         is_patient = time.monotonic() < deadline - request["seconds"] * 0.8
         for port in (request["port"], *map(int, [] if is_patient else named)):
             with suppress(OSError, OverflowError), socket.create_connection(("localhost", port), 1):

@@ -119,7 +119,16 @@ class Previews:
             scheme = DARK if arguments.get("dark") is True else LIGHT
             with refusals_for_the_model():
                 now = await asyncio.to_thread(place.worktree.snapshot) if place.worktree else None
-                (page,) = await self._captures.take(place, now and now.tree, [path], [scheme])
+                try:
+                    async with asyncio.timeout(context.tool_seconds):
+                        (page,) = await self._captures.take(
+                            place, now and now.tree, [path], [scheme]
+                        )
+                except TimeoutError:
+                    line = place.project.preview
+                    raise ToolFailed(
+                        f"The app gave no page in time. It starts with: {line}"
+                    ) from None
                 picture = await asyncio.to_thread(first_screens, page, scheme, 2)
             _remember(place, path)
             errors = "\n".join(shorten(error, 1000) for error in page.errors) or "None."
@@ -207,7 +216,9 @@ def _replies(
         hosts = page.refused[:3]
         if hosts:
             text += f"\nIt was not allowed to reach {', '.join(map(code, hosts))}."
-        allow = [Button(f"Allow {host}", f"/sandbox host {host}") for host in hosts]
+        allow = [
+            Button(f"Allow {host}", f"/sandbox host {host}") for host in hosts if ":" not in host
+        ]
         file = File(f"preview-{index + 1}.png", picture, is_picture=True) if picture else None
         replies.append(Reply(text, tuple(allow) if can_allow else (), file=file))
     return replies

@@ -3,6 +3,7 @@
 import io
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -10,11 +11,23 @@ from PIL import Image
 from hydra_gateway.features.coding.preview_capture import AppFailed, Page
 from hydra_gateway.features.coding.preview_pictures import before_and_after
 from hydra_gateway.features.coding.preview_program import borrow
-from tests.support.coding import commit, git, require, steps, tool, tool_results, write
+from tests.support.coding import (
+    add_submodule,
+    commit,
+    git,
+    make_repository,
+    require,
+    steps,
+    tool,
+    tool_results,
+    write,
+)
+from tests.support.groups import GROUP, in_group
 from tests.support.sandbox import web_server
 from tests.support.waits import eventually
+from tests.support.workflows import give_quick_agent
 
-SERVE = f"{sys.base_prefix}/bin/python3 -m http.server $PORT"
+SERVE = f"{Path(sys.executable).resolve()} -m http.server $PORT"
 RED, BLUE, WHITE = (255, 0, 0), (0, 0, 255), (255, 255, 255)
 
 
@@ -102,6 +115,46 @@ async def test_an_app_that_does_not_start_is_reported_even_after_a_restart(unsta
     assert "no module named shop" in await bot.owner.sees(
         "No pictures. The app ended with status 3"
     )
+
+
+@pytest.mark.slow
+async def test_a_member_and_untrusted_code_get_no_secrets(unstarted, site, model):
+    add_submodule(site, make_repository(unstarted.root / "lib", {"theme": "light"}), "lib")
+    bot = await unstarted.start()
+    owner, member = bot.owner, bot.person(7)
+    await bot.admit(member)
+    await owner.says("/project share")
+    await owner.says("/preview cat lib/theme .env node_modules/.worktree/.env; exit 1")
+    model.script = steps(write("lib/theme", "dark theme\n"), "ok")
+    await in_group(owner, "/enable")
+    await in_group(owner, "/code edit the theme", "Done")
+    await eventually(lambda: not due(bot))
+    (bot.worktree / ".env").write_text("NAME=private\n")
+    await in_group(member, "/preview /.env", "only an owner can choose the page")
+    await in_group(owner, "/diff theme", "lib/theme +1 -1")
+    sessions = bot.hydra.coding.sessions
+    sessions.change(sessions.get(1), trusted=False)
+
+    await in_group(member, "/preview", "The app ended with status 1")
+
+    shown = "\n".join(owner.at((GROUP, None)).transcript)
+    assert "dark theme" in shown and "private" not in shown
+    assert "Untrusted code gets no secrets" in shown
+
+
+@pytest.mark.slow
+async def test_a_folder_without_git_is_pictured_as_it_is(unstarted, plain_folder, model):
+    require("bwrap"), require("chromium")
+    (plain_folder / "index.html").write_text(html("blue"))
+    give_quick_agent(unstarted)
+    owner, model.script = (await unstarted.start()).owner, steps("Nothing to do.")
+    await owner.says("/code look around", "Nothing to do.")
+    await owner.says(f"/preview touch junk; {SERVE}")
+
+    await owner.taps("Take pictures", "The home page now. No console errors.")
+
+    assert halves(owner.files()["preview-1.png"]) == [BLUE, BLUE]
+    assert sorted(each.name for each in plain_folder.iterdir()) == ["app.py", "index.html"]
 
 
 async def test_with_no_sandbox_nothing_runs_and_that_is_said_once(unstarted, quick_shop, model):
