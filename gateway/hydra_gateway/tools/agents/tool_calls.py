@@ -30,6 +30,7 @@ _HYDRA_VERBS = {
     "glob": "Search",
     "grep": "Search",
     "send_file": "Send",
+    "screenshot": "Look at",
 }
 _HYDRA_VERBS |= dict.fromkeys(("write", "edit", "apply_patch"), "Edit")
 _PATH_KEYS = ("fileName", "filePath", "filepath", "file_path", "path")
