@@ -80,17 +80,17 @@ class Gitea:
         review = {"event": event, "body": text, "comments": comments}
         await self.call("POST", f"pulls/{number}/reviews", by, json=review)
 
-    async def open_issue(self, title, text, label=None, picture=None):
+    async def open_issue(self, title, text, label=None, picture=None, by="rev"):
         labels = []
         if label:
             known = {each["name"]: each for each in await self.call("GET", "labels")}
             new = {"name": label, "color": "#ff0000"}
             labels = [(known.get(label) or await self.call("POST", "labels", json=new))["id"]]
         wanted = {"title": title, "body": text, "labels": labels}
-        number = (await self.call("POST", "issues", "rev", json=wanted))["number"]
+        number = (await self.call("POST", "issues", by, json=wanted))["number"]
         if picture:
             files = {"attachment": ("crash.png", picture)}
-            await self.call("POST", f"issues/{number}/assets", "rev", files=files)
+            await self.call("POST", f"issues/{number}/assets", by, files=files)
         return number
 
     async def report(self, commit, name, state):

@@ -100,7 +100,7 @@ class GitHub(LoopbackServer):
                 f"pulls/{number}/comments", by, body=body, path=path, line=line, diff_hunk=hunk
             )
 
-    async def open_issue(self, title, text, label=None, picture=None) -> int:
+    async def open_issue(self, title, text, label=None, picture=None, by="rev") -> int:
         number, html = self._next_number(), f"<p>{text}</p>"
         if picture:
             self.pictures[f"{number}.png"] = picture
@@ -112,7 +112,7 @@ class GitHub(LoopbackServer):
             "title": title,
             "body": text,
             "body_html": html,
-            "user": {"login": "rev"},
+            "user": {"login": by},
             "labels": [{"name": label}] * bool(label),
         }
         return number
@@ -253,6 +253,11 @@ class GitHub(LoopbackServer):
                 return self._page(request, self.rules)
             case "GET", ["branches", *name]:
                 return web.json_response({"commit": {"sha": self.tip("/".join(name))}})
+            case "GET", ["collaborators", login, "permission"]:
+                permission = "read" if login == "stranger" else "write"
+                return web.json_response(
+                    {"permission": permission, "role_name": permission, "user": None}
+                )
             case "GET", ["issues"]:
                 label = {"name": request.query["labels"]}
                 return self._page(

@@ -60,6 +60,11 @@ class Timing:
     diff_colours: float = 20
     """How long /diff waits for its page with syntax colours, before it sends one without."""
     telemetry_retry: float = 5 * MINUTE
+    fetch_before_work: float = 4
+    """How long a new session waits for `origin`, before it starts from what is there."""
+    fetch: float = 2 * MINUTE
+    project_poll: float = 5 * MINUTE
+    """How often a watched project's issues and default branch are looked at."""
     ci_poll: float = 5
     quota_wait: float = 30 * MINUTE
     """How long to wait for a used-up quota, when the provider has not said."""

@@ -9,6 +9,7 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import AsTask, Request, command
+from hydra_gateway.commands.project_watch import waiting_work
 from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.decisions import Decisions
@@ -21,9 +22,11 @@ from hydra_gateway.core.turns.runner import queue_of
 from hydra_gateway.features.budgets.reports import SpendingReports
 from hydra_gateway.features.budgets.scopes import Scope
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
+from hydra_gateway.features.coding.project_watches import ProjectWatches
 from hydra_gateway.features.coding.session_states import SessionState, SessionStates, Stage
 from hydra_gateway.features.schedule import results
 from hydra_gateway.features.schedule.results import TaskResults
+from hydra_gateway.tools.workspace.projects import Projects
 from hydra_gateway.workflows.records import UNDER_WAY, RunRecords, RunState
 
 _MOST_SHOWN = 10
@@ -52,11 +55,13 @@ async def inbox(
     facts: Facts,
     reports: SpendingReports,
     prewarmer: AgentPrewarmer,
+    projects: Projects,
+    watches: ProjectWatches,
     progress: Progress,
 ) -> Reply:
     """Each live task with its state and its button; open questions from every conversation, with
     buttons that work here; what your scheduled tasks came to in the past day, or since you last
-    looked; and today's spending."""
+    looked; what /watch has found; and today's spending."""
     tasks = await _live_tasks(request, states, runs)
     now, is_owner = timing.now(), request.role is Role.OWNER
     waiting = [each for each in decisions.waiting() if each.is_for(request.accounts, request.role)]
@@ -74,6 +79,11 @@ async def inbox(
         summary = results.summary(run, request.conversation, now)
         outbox.post(request.address, summary, notify=False, turn_id=run.id)
     lines = [f"{escape(each.name)}: {each.stage}" for each in tasks]
+    starts: list[Button] = []
+    for path, watch in watches.all().items() if is_owner else ():
+        found, offers = waiting_work(projects.at(path), watch)
+        lines += found
+        starts += offers
     counts = (("Waiting for you", "oldest", len(waiting)), ("Task results", "newest", len(ended)))
     lines += (
         f"{name}: {count}." + (f" Here are the {end} {_MOST_SHOWN}." if count > _MOST_SHOWN else "")
@@ -88,7 +98,7 @@ async def inbox(
         if each.button
     )
     text = "\n".join((*(lines or ["Nothing is waiting for you."]), escape(spent)))
-    return Reply(text, tuple(buttons))
+    return Reply(text, (*buttons, *starts))
 
 
 async def _live_tasks(

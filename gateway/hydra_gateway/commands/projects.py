@@ -1,26 +1,33 @@
 """Commands that choose a project and set it up."""
 
+from dataclasses import replace
+
 from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
+from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import undo_smart_punctuation
-from hydra_gateway.commands.declaration import AsTask, Request, command
+from hydra_gateway.commands.declaration import COMMANDS, AsTask, Request, UsageError, command
 from hydra_gateway.commands.origin_policy import OriginPolicy
+from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.decisions import Decisions, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.features.coding.checkout_files import INCLUDE_FILE
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
+from hydra_gateway.features.coding.project_proposals import ProjectProposals, check_button
 from hydra_gateway.features.coding.session_picker import MOST_BUTTONS, NONE_OPEN, WHICH_PROJECT
 from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.tools.workspace.projects import Project, Projects, suggested_check
+from hydra_gateway.tools.workspace.merges import named
+from hydra_gateway.tools.workspace.projects import Project, Projects
 
 
 @command(
     "project",
-    "[<name>|setup <command>|share|unshare]",
+    "[<name>|clone <address>|setup <command>|env off|watch [<label>|off]|share|unshare]",
     summary="List, choose or set up projects",
     role=Role.MEMBER,
     everyday=True,
@@ -37,19 +44,26 @@ def project(
     records: TurnRecords,
     turns: Turns,
     prewarmer: AgentPrewarmer,
+    proposals: ProjectProposals,
 ) -> Reply | str | None:
-    """`setup` sets the command that prepares each new worktree (`setup off` ends that), and `share`
-    opens the project to members. Both are for owners."""
+    """`setup` sets the command that prepares each new worktree (`setup off` ends that), `env off`
+    stops the copying of `.env` files, and `share` opens the project to members. `clone` and `watch`
+    are /clone and /watch. All of those are for owners."""
     word, rest = [*request.text.split(maxsplit=1), "", ""][:2]
-    if word.lower() in ("setup", "share", "unshare"):
+    if word.lower() in ("setup", "share", "unshare", "clone", "watch", "env"):
         if request.role < Role.OWNER:
             return f"/project {word.lower()} is for owners, and you are a {request.role.word}."
+        if word.lower() in ("clone", "watch"):
+            turns.submit(as_command_turn(COMMANDS[word.lower()], replace(request, text=rest)))
+            return None
+        if word.lower() == "env":
+            return _env(bound_project(request, projects, conversations), rest, proposals)
         if word.lower() == "setup":
             return set_command(
                 bound_project(request, projects, conversations), "setup", rest, projects
             )
         chosen = (
-            _named(rest, projects.open_to(request.role))
+            named_project(rest, projects.open_to(request.role))
             if rest
             else bound_project(request, projects, conversations)
         )
@@ -62,7 +76,7 @@ def project(
     here = conversations.get(request.conversation)
     if not word:
         return _listing(candidates, here.project)
-    chosen = _named(request.text, candidates)
+    chosen = named_project(request.text, candidates)
     if str(chosen.path) != here.project:
         request.must_outrank(records)
         conversations.change(request.conversation, project=str(chosen.path), session_id=None)
@@ -81,13 +95,14 @@ def project(
     role=Role.OWNER,
     as_task=AsTask.BARE,
 )
-def check(request: Request, projects: Projects, conversations: Conversations) -> Reply | str:
+def check(
+    request: Request, projects: Projects, conversations: Conversations, settings: Settings
+) -> Reply | str:
     """The rest of the line is run by the shell, in the worktree, after each turn that changes a
     file. /verify runs it now."""
     chosen = bound_project(request, projects, conversations)
-    if not request.text.strip() and not chosen.check and (guess := suggested_check(chosen.path)):
-        text = f"{escape(chosen.name)} has no check. Its files suggest {code(guess)}."
-        return Reply(text, (Button(f"Check with {guess}", f"/check {guess}"),))
+    if not request.text.strip() and not chosen.check and (offer := check_button(chosen, settings)):
+        return Reply(f"{escape(chosen.name)} has no check.", offer)
     return set_command(chosen, "check", request.text, projects)
 
 
@@ -99,6 +114,18 @@ def set_command(chosen: Project, kind: str, typed: str, projects: Projects) -> s
     if not line:
         return f"{escape(chosen.name)} has no {kind} command."
     return f"The {kind} for {escape(chosen.name)} is:\n{block(line, 'sh')}"
+
+
+def _env(chosen: Project, typed: str, proposals: ProjectProposals) -> str:
+    if typed.strip().lower() == "off":
+        proposals.copy_env(chosen, [])
+    elif typed.strip():
+        raise UsageError
+    if (chosen.root / INCLUDE_FILE).is_file():
+        return f"New worktrees get what {code(INCLUDE_FILE)} names. Change that file."
+    if names := proposals.copied_env(chosen):
+        return f"New worktrees of {escape(chosen.name)} get {named(names)}."
+    return f"New worktrees of {escape(chosen.name)} get no `.env`. /setup offers it."
 
 
 def _share(chosen: Project, shared: bool, projects: Projects) -> str:
@@ -117,7 +144,7 @@ def bound_project(request: Request, projects: Projects, conversations: Conversat
     return fitting[0]
 
 
-def _named(typed: str, candidates: list[Project]) -> Project:
+def named_project(typed: str, candidates: list[Project]) -> Project:
     name = typed.strip().strip("\"'“”‘’`/")
     fitting = (
         [each for each in candidates if name in (each.name, each.key)]

@@ -4,6 +4,7 @@ from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
+from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import Answer, AsTask, Request, UsageError, command, number
 from hydra_gateway.core.access.roles import Access
@@ -19,7 +20,8 @@ from hydra_gateway.features.schedule.cards import buttons_for, described
 from hydra_gateway.features.schedule.launcher import TaskLauncher
 from hydra_gateway.features.schedule.tasks import Schedules, Task
 from hydra_gateway.features.schedule.times import full_stamp, stamp
-from hydra_gateway.tools.workspace.projects import Projects, suggested_check
+from hydra_gateway.tools.workspace.projects import Projects
+from hydra_gateway.tools.workspace.suggested_commands import suggested_check
 
 PAGE = 10
 
@@ -97,6 +99,7 @@ def one_task(
     launcher: TaskLauncher,
     timing: Timing,
     projects: Projects,
+    settings: Settings,
 ) -> Answer:
     """`grant` is for owners, and lets the task's agent run exactly those shell commands unasked."""
     which, action, rest = [*request.text.split(maxsplit=2), "", "", ""][:3]
@@ -105,7 +108,9 @@ def one_task(
         case "", _:
             return _card(task, request.role, schedules, launcher)
         case "grant", _:
-            return _grant(request, task, rest.strip(), schedules, access, launcher, projects)
+            return _grant(
+                request, task, rest.strip(), schedules, access, launcher, projects, settings
+            )
         case "run", "" | "now":
             launcher.run_now(task)
             return f"Task {task.id} has been started."
@@ -144,6 +149,7 @@ def _grant(
     access: Access,
     launcher: TaskLauncher,
     projects: Projects,
+    settings: Settings,
 ) -> Reply | str:
     if request.role < Role.OWNER:
         return "Only an owner can grant commands."
@@ -162,7 +168,7 @@ def _grant(
     granted = launcher.granted(task)
     offers = (
         Button(f"Grant {each}", f"/task {task.id} grant {each}")
-        for each in _usual_commands(task, projects)
+        for each in _usual_commands(task, projects, settings)
         if set(simple_commands(each) or ()) - set(granted)
     )
     buttons = [each for each in offers if each.fits]
@@ -175,7 +181,7 @@ def _grant(
     return Reply(f"{state}\nAdd some like this: {example}", tuple(buttons))
 
 
-def _usual_commands(task: Task, projects: Projects) -> list[str]:
+def _usual_commands(task: Task, projects: Projects, settings: Settings) -> list[str]:
     try:
         found = [projects.at(task.project)] if task.project else projects.open_to(Role.OWNER)
     except TurnError:
@@ -183,4 +189,4 @@ def _usual_commands(task: Task, projects: Projects) -> list[str]:
     if len(found) != 1:
         return []
     project = found[0]
-    return list(filter(None, (project.setup, project.check or suggested_check(project.path))))
+    return list(filter(None, (project.setup, project.check or suggested_check(project, settings))))

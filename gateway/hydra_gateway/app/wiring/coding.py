@@ -12,6 +12,7 @@ from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.commit_hooks import CommitHooks
 from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.git_programs import GitPrograms
+from hydra_gateway.features.coding.issue_reader import IssueReader
 from hydra_gateway.features.coding.merger import Merger
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
@@ -20,6 +21,9 @@ from hydra_gateway.features.coding.preview_capture import PreviewCaptures
 from hydra_gateway.features.coding.previews import Previews
 from hydra_gateway.features.coding.prewarm import AgentPrewarmer
 from hydra_gateway.features.coding.project_additions import ProjectAdditions
+from hydra_gateway.features.coding.project_clones import ProjectClones
+from hydra_gateway.features.coding.project_proposals import ProjectProposals
+from hydra_gateway.features.coding.project_watches import ProjectWatches
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder
 from hydra_gateway.features.coding.pull_requests.watches import PullWatches
 from hydra_gateway.features.coding.relocation import Relocation
@@ -28,9 +32,11 @@ from hydra_gateway.features.coding.rules import PermissionRules
 from hydra_gateway.features.coding.runner import CodingRunner
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.second_opinion import SecondOpinion
+from hydra_gateway.features.coding.session_bases import SessionBases
 from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.session_removal import SessionRemoval
 from hydra_gateway.features.coding.session_states import SessionStates
+from hydra_gateway.features.coding.session_updates import SessionUpdates
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.shipper import Shipper
 from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
@@ -78,6 +84,12 @@ class CodingParts:
         core.lifetime.runs(unused.run)
         git_programs = GitPrograms(settings, core.facts, workplaces)
         self.origins = Origins(git_programs, projects, workplaces, tools.forges)
+        bases = SessionBases(self.origins, workplaces, timing)
+        self.updates = SessionUpdates(bases, self.origins, sessions, checkpoints, timing)
+        self.clones = ProjectClones(projects, self.origins)
+        self.proposals = ProjectProposals(settings, projects, workplaces, core.facts)
+        self.project_watches = ProjectWatches(projects, self.origins, core.facts, timing)
+        core.lifetime.runs(self.project_watches.run)
         self.session_picker = SessionPicker(
             settings,
             projects,
@@ -87,6 +99,8 @@ class CodingParts:
             workplaces,
             checkpoints,
             self.origins,
+            bases,
+            IssueReader(tools.attachments),
             redactor,
             timing,
         )
@@ -94,7 +108,9 @@ class CodingParts:
             agents, conversations, records, core.decisions, core.facts, timing
         )
         self.prewarmer = AgentPrewarmer(agents, conversations, projects, records)
-        self.workplace_setup = WorkplaceSetup(sessions, tools.shell, sandboxes, core.facts, timing)
+        self.workplace_setup = WorkplaceSetup(
+            sessions, tools.shell, sandboxes, self.proposals, core.facts, timing
+        )
         self.prompt_builder = PromptBuilder(records, memory.notes, memory.notebook)
         self.check_runner = CheckRunner(
             tools.shell, sessions, checkpoints, sandboxes, core.facts, timing

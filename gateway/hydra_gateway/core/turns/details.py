@@ -72,6 +72,8 @@ class TurnDetails:
     target: Target | None = None
     names_project: bool = False
     """It begins a task, so a project that it names wins over the conversation's."""
+    branch: str = ""
+    """The branch of `origin` that its new session starts from, whatever is checked out."""
     run: int | None = None
     """The workflow run that it is a segment of."""
 
@@ -79,7 +81,11 @@ class TurnDetails:
     received: FileKinds | None = None
     """What its attachments turned out to be, once they have been fetched."""
     others_words: bool = False
-    """Its thread brought words that are neither its sender's nor Hydra's."""
+    """Its thread or its quote brought words that are neither its sender's nor Hydra's."""
+    pictures: tuple[str, ...] = ()
+    """The names of those that were fetched with an issue."""
+    offered: bool = False
+    """It has offered what its new session lacks."""
     spoken: int = 0
     """How many characters at the end of its text were transcribed."""
     files_read_in: bool = False
@@ -136,6 +142,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "received": lambda value: FileKinds(**value),
     "card": lambda value: SavedCard(value["text"], tuple(Button(*b) for b in value["buttons"])),
     "messages": tuple,
+    "pictures": tuple,
     "granted": tuple,
     "budget_hold": tuple,
 }

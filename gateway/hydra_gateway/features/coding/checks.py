@@ -14,13 +14,13 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.confined_shell import ConfinedShell
 from hydra_gateway.features.coding.obstacles import Obstacle, looks_refused, obstacles_in
+from hydra_gateway.features.coding.project_proposals import check_button
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.sandbox.policy import SandboxError
 from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
 from hydra_gateway.tools.workspace import diffs
-from hydra_gateway.tools.workspace.projects import suggested_check
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.worktree import Snapshot
 
@@ -42,9 +42,8 @@ class CheckRunner:
     async def after_turn(self, place: Workplace, now: Snapshot | None, progress: Progress) -> Reply:
         is_owner = progress.turn.role is Role.OWNER
         if not (line := place.project.check):
-            guess = suggested_check(place.project.path) if is_owner else None
-            buttons = (Button(f"Check with {guess}", f"/check {guess}"),) if guess else ()
-            return Reply("Not checked: no /check is set.", buttons)
+            offer = check_button(place.project, self.shell.settings) if is_owner else ()
+            return Reply("Not checked: no /check is set.", offer)
         if await self.needs_a_tap(place, progress.turn.role):
             text = (
                 f"Not checked: {code(line)} would run untrusted code, so it needs an owner's tap."

@@ -6,10 +6,12 @@ from functools import partial
 from typing import NamedTuple
 
 from hydra_channels.escapes import code
+from hydra_gateway.base.text import counted
 from hydra_gateway.base.timing import run_to_end
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.session_bases import not_yet_pulled
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.shipper import Shipment, Shipper
 from hydra_gateway.features.coding.workplaces import Workplace
@@ -65,6 +67,8 @@ class Merger:
             if target != place.session.base_branch:
                 text = f"Your checkout is on {code(target)}, which is not where this work began."
                 await shipment.confirm("merge", text, "Merge into it", target)
+        elif new := await asyncio.to_thread(_unpulled, shipment, target):
+            shipment.notes.append(f"With it came {counted(new, 'commit')} that you had not pulled.")
         elif target == place.session.base_branch:
             shipment.onto = head  # What the user has amended or reset away must not come back.
         else:
@@ -84,6 +88,12 @@ class Merger:
             await before_change()
         message = self.shipper.message(place)
         return await asyncio.to_thread(merges.merge_into_worktree, worktree, head, message)
+
+
+def _unpulled(shipment: Shipment, target: str) -> int:
+    if target != shipment.place.session.base_branch:
+        return 0
+    return not_yet_pulled(shipment.place.in_git().checkout(), target, shipment.change.base)
 
 
 def _conflicts(shipment: Shipment, head: str) -> list[str]:

@@ -78,6 +78,9 @@ class Origins:
         self.projects.change(project, remote=found)
         return await self._origin(project, addresses, progress)
 
+    async def has_one(self, project: Project) -> bool:
+        return bool(await self._addresses(project))
+
     async def unchanged(self, project: Project) -> Origin | None:
         """For work that nobody watches. None if there is no `origin`, or it has changed."""
         addresses = await self._addresses(project) if project.is_repository else ()

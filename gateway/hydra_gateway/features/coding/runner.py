@@ -124,11 +124,13 @@ class CodingRunner:
         progress.shown_text.verbosity = self.conversations.get(turn.conversation).verbosity
         files = (await self.attachments.receive(turn)).files
         place = await self.session_picker.workplace(progress)
+        files += await self.attachments.kept_pictures(progress.turn)
         progress.status("Working…")
         async with self.workplaces.holding(place):
             await self.workplace_setup.prepare(place, progress)
             if turn.role < Role.OWNER:  # Their words stay in the agent's memory, and shape edits.
                 await self.workplace_setup.distrust(place)
+            await self.workplace_setup.offer_what_is_missing(place, progress)
             progress.status("Working…")
             config = await self.project_additions.read(place)
             try:

@@ -19,10 +19,12 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn, TurnRecords
 from hydra_gateway.core.turns.runner import queue_of
 from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.issue_reader import IssueReader
 from hydra_gateway.features.coding.origins import Origins
+from hydra_gateway.features.coding.session_bases import Base, SessionBases
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions, next_target
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
-from hydra_gateway.tools.forges.mentions import Mention, mention_in
+from hydra_gateway.tools.forges.mentions import Mention, issue_in, mention_in
 from hydra_gateway.tools.forges.quotes import pull_context
 from hydra_gateway.tools.workspace import merges
 from hydra_gateway.tools.workspace.git import Git
@@ -47,6 +49,8 @@ class SessionPicker:
     workplaces: Workplaces
     checkpoints: Checkpoints
     origins: Origins
+    bases: SessionBases
+    issue_reader: IssueReader
     redactor: Redactor
     timing: Timing
 
@@ -54,16 +58,19 @@ class SessionPicker:
         self.workplaces.repair()
         turn = progress.turn
         if not (session := self.sessions.get(turn.session_id)):
-            mention = mention_in(turn.text)
+            issue, is_the_task = issue_in(turn.text) or (None, False)
+            pull = None if is_the_task else mention_in(turn.text)
+            mention = pull or issue
             clones = await self._clones(mention, turn)
             if mention and mention.repository and not clones:  # Some other project's.
                 mention = None
             project = await self.project(progress, clones)
             if mention and await self.origins.has_pull_requests(project):
-                session = await self.for_pull(project, mention.number, progress)
-            else:
-                session = None if turn.task_id else self._wanted(project, progress)
-                session = session or await self.new_session(turn, project, turn.text, enter=False)
+                if pull:
+                    session = await self.for_pull(project, mention.number, progress)
+                else:
+                    session = await self._for_issue(project, mention.number, is_the_task, progress)
+            session = session or await self._wanted_or_new(project, progress)
             self._settle(session, progress)
         if session.trusted and self._follows_others_words(turn):
             session = self.sessions.change(session, trusted=False)
@@ -109,6 +116,13 @@ class SessionPicker:
             raise TurnError("That project is no longer there. /project lists them.")
         return chosen
 
+    async def up_to_date_session(
+        self, progress: Progress, project: Project, words: str
+    ) -> SessionRecord:
+        """Create a session from the checked-out branch, fetched first. It is not entered."""
+        base = await self._base(project, progress)
+        return await self.new_session(progress.turn, project, words, enter=False, base=base)
+
     async def new_session(
         self,
         turn: Turn,
@@ -117,6 +131,7 @@ class SessionPicker:
         pull_head: str | None = None,
         *,
         enter: bool = True,
+        base: Base | None = None,
     ) -> SessionRecord:
         """Create a session from the commit that the user has checked out, or a pull request's."""
         title = shorten(self.redactor.clean(words), 70) or "Work from a picture"
@@ -131,7 +146,7 @@ class SessionPicker:
         if not head:
             return self.sessions.begin(record, enter=enter and not turn.task_id)
         await self.origins.note(project)
-        checked_out = await asyncio.to_thread(git.branch)
+        head, checked_out, _ = base or Base(head, await asyncio.to_thread(git.branch))
         branch = None
         # Another conversation may take the name while git is looking.
         while not branch or branch in self.sessions.branches_used(record.project):
@@ -150,7 +165,66 @@ class SessionPicker:
 
     def _follows_others_words(self, turn: Turn) -> bool:
         """Anyone may write in a thread, and the agent reads it."""
-        return bool(place_of(turn.address)) and self.records.has_others_words(turn.conversation)
+        if not place_of(turn.address):
+            return turn.details.others_words and not turn.details.thread
+        return self.records.has_others_words(turn.conversation)
+
+    async def _base(self, project: Project, progress: Progress) -> Base | None:
+        git = Git(project.root, self.workplaces.git_environment)
+        if not project.is_repository or not (
+            head := await asyncio.to_thread(git.commit_of, "HEAD")
+        ):
+            return None
+        await self.origins.note(project)
+        base = await self.bases.for_new_work(project, head, progress.turn.details.branch)
+        if base.note:
+            progress.shown_text.preface(base.note)
+        return base
+
+    async def _wanted_or_new(self, project: Project, progress: Progress) -> SessionRecord:
+        turn = progress.turn
+        if turn.task_id or not (session := self._wanted(project, progress)):
+            return await self.up_to_date_session(progress, project, turn.text)
+        worktree = self.workplaces.of(session).worktree
+        # It gave up its worktree after only answering, perhaps days ago, and gets a new one.
+        is_anew = worktree and session.briefed_to and not (session.prepared or worktree.exists)
+        if is_anew and (base := await self._base(project, progress)):
+            return self.sessions.change(session, base=base.commit, base_branch=base.branch)
+        return session
+
+    async def _for_issue(
+        self, project: Project, number: int, is_the_task: bool, progress: Progress
+    ) -> SessionRecord | None:
+        """The session that has been given the issue. None if there is no reading it."""
+        progress.status(f"Reading #{number} of {escape(project.name)}…")
+        origin = await self.origins.of(project, progress)
+        try:
+            issue = await (forge := origin.known_forge()).issue(number)
+            read = None if issue.is_pull else await self.issue_reader.read(forge, issue, progress)
+        except TurnError as error:
+            if is_the_task:
+                raise TurnError(
+                    f"I could not read #{number}, so nothing was started. {error}"
+                ) from None
+            progress.tell(f"I could not read #{number}, and go on without it. {error}")
+            return None
+        if not read:
+            return await self.for_pull(project, number, progress)
+        turn = progress.turn
+        is_reply = bool(turn.details.target and turn.details.target.chosen)
+        session = None if turn.task_id else self._wanted(project, progress)
+        if not session or (is_the_task and not is_reply and read.heading not in session.background):
+            words = issue.title if is_the_task else turn.text
+            session = await self.up_to_date_session(progress, project, words)
+        if read.outsider and session.trusted:
+            session = self.sessions.change(session, trusted=False)
+            progress.tell(read.warning)
+        if read.text in session.background:
+            return session
+        if session.briefed_to:
+            self.sessions.tell_agent(session, read.text)
+        background = f"{session.background}\n\n{read.text}".strip()
+        return self.sessions.change(session, background=background)
 
     async def _clones(self, mention: Mention | None, turn: Turn) -> list[Project]:
         if not mention or not mention.repository:

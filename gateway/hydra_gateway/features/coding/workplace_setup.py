@@ -1,22 +1,30 @@
 """Making a workplace safe and ready for an agent to open."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hydra_channels.escapes import block, code
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.facts import Facts
-from hydra_gateway.base.timing import Timing
+from hydra_gateway.base.timing import DAY, Timing
 from hydra_gateway.core.decisions import NO, Option, Question
+from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.checkout_files import (
+    copy_ignored,
+    left_out_of,
+    withdraw_copies,
+)
 from hydra_gateway.features.coding.confined_shell import ConfinedShell
+from hydra_gateway.features.coding.project_proposals import ProjectProposals
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.sandbox.shell import Shell
 from hydra_gateway.tools.workspace.agent_config import fingerprint, plugin_files
+from hydra_gateway.tools.workspace.git import GitError, readable
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.worktree import Worktree
 
@@ -26,6 +34,7 @@ class WorkplaceSetup:
     sessions: Sessions
     shell: Shell
     sandboxes: Sandboxes
+    proposals: ProjectProposals
     facts: Facts
     timing: Timing
 
@@ -37,15 +46,13 @@ class WorkplaceSetup:
             return
         if not place.session.prepared:
             assert place.session.base
+            # Whatever words are to come, so far it holds only a branch of the user's.
+            is_own_code = not (worktree.exists or place.session.pull) and place.session.base_branch
             await asyncio.to_thread(worktree.create, place.session.base)
+            await self._copy_ignored(place, progress)
             if place.project.setup:
-                worktree.setup_output.begin((await asyncio.to_thread(worktree.on_disk)).tree)
-                await self._set_up(place, progress)
-                if written := await asyncio.to_thread(_note_setup_output, worktree):
-                    progress.tell(
-                        f"The setup changed {named(written)}. That is left out of this "
-                        "session's work, unless the agent changes it further."
-                    )
+                is_trusted = place.session.trusted or bool(is_own_code)
+                await self._set_up(place, progress, unconfined=is_trusted)
             if missing := await asyncio.to_thread(_missing_submodules, worktree):
                 progress.tell(
                     f"The submodule {named(missing)} is empty here, as your checkout does not "
@@ -57,6 +64,33 @@ class WorkplaceSetup:
         place.require_repository()
         if worktree.shows_agent_config:
             await asyncio.to_thread(worktree.snapshot)
+        if not place.session.trusted or progress.turn.role < Role.OWNER:
+            await self._withdraw_copies(worktree, progress)
+
+    async def offer_what_is_missing(self, place: Workplace, progress: Progress) -> None:
+        """As a session begins. Each offer is a silent message, which nothing waits for."""
+        if place.session.briefed_to or progress.turn.details.offered:
+            return
+        if not place.worktree or progress.turn.role < Role.OWNER or progress.turn.task_id:
+            return
+        progress.note(details=replace(progress.turn.details, offered=True))
+        if place.session.trusted and not place.session.pull:
+            await self._offer_uncommitted(place, progress)
+        if card := await self.proposals.first_card(place.project):
+            progress.tell(card)
+
+    async def catch_up(self, place: Workplace, progress: Progress, *, run_setup: bool) -> None:
+        """Give a worktree that is in use what its project has just been given."""
+        if not (worktree := place.worktree):
+            return
+        await self._copy_ignored(place, progress)
+        output = worktree.setup_output
+        if run_setup and not await asyncio.to_thread(output.files, worktree.checkout()):
+            output.forget()  # Or the agent's work since an earlier setup would pass for this one's.
+            await self._set_up(place, progress, unconfined=False)
+            self.sessions.tell_agent(
+                place.session, f"The setup has been run: {place.project.setup}"
+            )
 
     async def distrust(self, place: Workplace) -> None:
         """Mark a session as untrusted. It loses its grants and its jobs."""
@@ -75,15 +109,50 @@ class WorkplaceSetup:
             await progress.confirm(Question("plugins", text, options, contents), refusal)
             self.facts.set(fact, contents)
 
-    async def _set_up(self, place: Workplace, progress: Progress) -> None:
-        line = place.project.setup
-        is_confined = not place.session.trusted and await self.sandboxes.covers(place)
-        if not place.session.trusted and not is_confined:
-            text = f"Run the setup? It would run code from a pull request.\n{block(line, 'sh')}"
+    async def _offer_uncommitted(self, place: Workplace, progress: Progress) -> None:
+        try:
+            names = await asyncio.to_thread(left_out_of, place.in_git())
+        except (GitError, OSError):
+            return
+        if not names:
+            return
+        listed = ", ".join(map(readable, names[:20]))
+        news = (
+            f"The user has uncommitted changes that are not in this worktree: {listed}. "
+            "If the task needs them, stop and ask the user to send /copy."
+        )
+        self.sessions.tell_agent(place.session, news)
+        place.session = self.sessions.get(place.session.id) or place.session
+        # A stray file that lies there for months is worth one mention a day.
+        seen = [list(map(readable, names[:200])), int(self.timing.now() // DAY)]
+        if self.facts.get(fact := f"uncommitted in {place.project.path}") != seen:
+            self.facts.set(fact, seen)
+            text = f"Your uncommitted work on {named(names)} is left out of this session."
+            progress.tell(Reply(text, (place.button("Take a copy", "copy"),)))
+
+    async def _copy_ignored(self, place: Workplace, progress: Progress) -> None:
+        if place.session.trusted and progress.turn.role is Role.OWNER:
+            worktree = place.in_git()
+            names = await self.proposals.files_to_copy(place.project, worktree.checkout())
+            if left := await asyncio.to_thread(copy_ignored, worktree, names):
+                progress.tell(
+                    f"I did not copy {named(left)}: missing, too large, or not ignored here."
+                )
+
+    async def _withdraw_copies(self, worktree: Worktree, progress: Progress) -> None:
+        if notice := await asyncio.to_thread(withdraw_copies, worktree):
+            progress.tell(notice)
+
+    async def _set_up(self, place: Workplace, progress: Progress, *, unconfined: bool) -> None:
+        line, worktree = place.project.setup, place.in_git()
+        is_confined = not unconfined and await self.sandboxes.covers(place)
+        if not (unconfined or is_confined or place.session.trusted):
+            text = f"Run the setup? It would run untrusted code.\n{block(line, 'sh')}"
             options = (Option("yes", "Run setup"), Option(NO, "Skip it"))
             if (await progress.ask(Question("setup", text, options, line))).answer == NO:
                 return
         progress.status("Setting up…")
+        worktree.setup_output.begin((await asyncio.to_thread(worktree.on_disk)).tree)
         if is_confined:
             with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
                 outcome = (await confined.run_to_end(line, self.timing.check)).shell
@@ -92,6 +161,11 @@ class WorkplaceSetup:
         if outcome.failure:
             output = block(outcome.tail(15, 1200)) if outcome.output else ""
             progress.tell(f"The setup, {code(line)}, {outcome.failure}. Going on anyway.\n{output}")
+        if written := await asyncio.to_thread(_note_setup_output, worktree):
+            progress.tell(
+                f"The setup changed {named(written)}. That is left out of this "
+                "session's work, unless the agent changes it further."
+            )
 
 
 def _note_setup_output(worktree: Worktree) -> list[str]:

@@ -179,16 +179,7 @@ class Workplaces:
         self, progress: Progress, session_id: int | None = None, seen: int | None = None
     ) -> AsyncIterator[Workplace]:
         """Lock the workplace for a command that changes it. Refuses while the agent is at work."""
-        turn = progress.turn
-        # After a question the command runs again, and must not land on another session.
-        place = self.current(
-            turn.conversation,
-            turn.role,
-            turn.details.session or session_id,
-            replied=target.session if (target := turn.details.target) else None,
-        )
-        progress.note(details=replace(turn.details, session=place.session.id))
-        progress.label(escape(place.session.name))
+        place = self._of_command(progress, session_id)
         if self.is_in_use(place.session, State.RUNNING, State.WAITING):
             raise TurnError("The agent is still at work here. Wait for it, or /stop it first.")
         async with self.holding(place):
@@ -199,3 +190,27 @@ class Workplaces:
                         "The code has changed since that card. /diff shows it as it is."
                     )
             yield place
+
+    @asynccontextmanager
+    async def after_turn(
+        self, progress: Progress, session_id: int | None = None
+    ) -> AsyncIterator[Workplace]:
+        """The same for an offer that is made while the agent works: it waits instead."""
+        place = self._of_command(progress, session_id)
+        if self.is_held(place.session):
+            progress.status("Waiting for the agent's turn to end…")
+        async with self.holding(place):
+            yield place
+
+    def _of_command(self, progress: Progress, session_id: int | None) -> Workplace:
+        turn = progress.turn
+        # After a question the command runs again, and must not land on another session.
+        place = self.current(
+            turn.conversation,
+            turn.role,
+            turn.details.session or session_id,
+            replied=target.session if (target := turn.details.target) else None,
+        )
+        progress.note(details=replace(turn.details, session=place.session.id))
+        progress.label(escape(place.session.name))
+        return place

@@ -83,6 +83,21 @@ class Attachments:
         except OSError as error:
             raise TurnError(f"That could not be saved ({error.strerror}). Try later.") from None
 
+    async def keep_picture(self, turn: Turn, name: str, data: bytes) -> None:
+        """Store one that came from elsewhere than a channel, for `kept_pictures`."""
+        path = self._shelf.path(turn, Attachment(name, name, ""))
+        await asyncio.to_thread(self._shelf.put, path, data)
+
+    async def kept_pictures(self, turn: Turn) -> tuple[SavedFile, ...]:
+        """Those that the turn names, and that are pictures indeed."""
+        files = []
+        for each in (Attachment(name, name, "") for name in turn.details.pictures):
+            if data := await asyncio.to_thread(
+                self._shelf.get, path := self._shelf.path(turn, each)
+            ):
+                files.append(await asyncio.to_thread(self._describe, each, path, data))
+        return tuple(each for each in files if each.is_image)
+
     async def thread(self, turn: Turn) -> Thread:
         """What was said before the turn in its thread. Raises ChannelError."""
         thread, channel = turn.details.thread or "", self._channel(turn)

@@ -28,6 +28,8 @@ class Comment:
     """What the forge needs to put a reply under it."""
     by_bot: bool = False
     resolved: bool = False
+    pictures: tuple[str, ...] = ()
+    """On an issue, those of its `pictures` that this one brought."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,9 @@ class Forge(Protocol):
 
     async def issues(self, label: str) -> list[Issue]:
         """The open issues with a label, newest first, without comments or pictures."""
+
+    async def can_push(self, login: str) -> bool:
+        """False also if the forge will not say."""
 
     async def picture(self, address: str) -> bytes:
         """Download one of an issue's `pictures`. What it holds is not checked."""

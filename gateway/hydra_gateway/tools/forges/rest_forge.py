@@ -44,7 +44,9 @@ class RestForge(ABC):
         pictures = (address for each in (found, *said) for address in self._pictures_in(each))
         return replace(
             _issue(found),
-            comments=tuple(comment("comment", each) for each in said),
+            comments=tuple(
+                comment("comment", each, pictures=tuple(self._pictures_in(each))) for each in said
+            ),
             pictures=tuple(dict.fromkeys(pictures)),
         )
 
@@ -56,6 +58,15 @@ class RestForge(ABC):
             for each in map(_issue, found)
             if not each.is_pull and label.lower() in map(str.lower, each.labels)
         ]
+
+    async def can_push(self, login: str) -> bool:
+        try:
+            said = await self._api.get(f"{self._root}/collaborators/{quote(login, '')}/permission")
+        except ForgeError as error:
+            if is_refusal(error) or error.status == 401:
+                return False
+            raise
+        return said.get("permission") in ("write", "admin", "owner")
 
     async def picture(self, address: str) -> bytes:
         if not self._serves(address):

@@ -51,8 +51,10 @@ def _is_replaceable(worktree: Worktree, name: str) -> bool:
     if not REBUILT.isdisjoint(PurePath(name).parts):
         return True
     own, theirs = worktree.directory / name, worktree.repository / name
+    if own.is_dir() and not own.is_symlink():
+        return all(_is_replaceable(worktree, str(Path(name, each.name))) for each in own.iterdir())
     are_files = own.is_file() and not own.is_symlink() and theirs.is_file()
-    return are_files and not theirs.is_symlink() and filecmp.cmp(own, theirs, shallow=False)
+    return are_files and not theirs.samefile(own) and filecmp.cmp(own, theirs, shallow=False)
 
 
 def _repositories_in(directory: Path) -> Iterator[str]:

@@ -17,25 +17,6 @@ from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import projects
 from hydra_gateway.tools.workspace.git import Git
 
-# A file, words that it must hold, and the command. The first that fits wins.
-_CHECKS_BY_FILE = (
-    ("Makefile", "\ntest:", "make test"),
-    ("Makefile", "\ncheck:", "make check"),
-    ("pnpm-lock.yaml", "", "pnpm test"),
-    ("yarn.lock", "", "yarn test"),
-    ("package.json", '"test"', "npm test"),
-    ("Cargo.toml", "", "cargo test"),
-    ("go.mod", "", "go test ./..."),
-    ("uv.lock", "", "uv run pytest"),
-    ("poetry.lock", "", "poetry run pytest"),
-    *((name, "", "pytest") for name in ("pyproject.toml", "pytest.ini", "setup.py", "conftest.py")),
-    ("gradlew", "", "./gradlew test"),
-    ("pom.xml", "", "mvn test"),
-    ("Package.swift", "", "swift test"),
-    ("mix.exs", "", "mix test"),
-    (".rspec", "", "bundle exec rspec"),
-)
-
 
 @dataclass(frozen=True)
 class Project:
@@ -97,7 +78,20 @@ class Projects:
             self._above[path] = above
         return Project(**{**(row or {}), "path": path, "above": above})
 
+    def folder_for_clones(self) -> Path:
+        """HYDRA_WORKDIR if it is a folder of repositories; otherwise one in Hydra's home."""
+        root = self._settings.workdir
+        return root if root and self._in_workdir() != [root] else self._own_clones
+
+    @property
+    def _own_clones(self) -> Path:
+        return self._settings.home / "projects"
+
     def _folders(self) -> list[Path]:
+        cloned = (git.parent.resolve() for git in self._own_clones.glob("[!.]*/.git"))
+        return [*self._in_workdir(), *sorted(cloned)]
+
+    def _in_workdir(self) -> list[Path]:
         if problem := self._settings.problem_with(Part.CODING):
             raise TurnError(escape(problem))
         if not (root := self._settings.workdir):
@@ -131,13 +125,3 @@ def tracking_checkout(folder: Path, environment: Mapping[str, str]) -> Path | No
 def named_in(text: str, candidates: list[Project]) -> list[Project]:
     words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", text.casefold())}
     return [project for project in candidates if project.name.casefold() in words]
-
-
-def suggested_check(project: Path) -> str | None:
-    """A guess at the project's check command, from its files."""
-    for name, words, command in _CHECKS_BY_FILE:
-        file = project / name
-        if file.is_file() and (not words or words.encode() in b"\n" + file.read_bytes()):
-            return command
-    has_tests = any(project.glob("test_*.py")) or any(project.glob("tests/test_*.py"))
-    return "pytest" if has_tests else None

@@ -8,7 +8,7 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.base.text import undo_smart_punctuation
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.features.coding.workplaces import Workplace
-from hydra_gateway.tools.workspace.projects import suggested_check
+from hydra_gateway.tools.workspace.suggested_commands import suggested_check
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.run import Run
 
@@ -42,7 +42,9 @@ async def settle_check(run: Run, *, optional: bool = True) -> None:
     project = await run.workspace.project()
     if project.check or run.step("check/chosen"):
         return
-    guess = await run.do("check/guess", lambda: suggested_check(project.path) or "", str)
+    guess = await run.do(
+        "check/guess", lambda: suggested_check(project, run.uses.settings) or "", str
+    )
     text = f"{escape(project.name)} has no /check, which is how I tell that work is done."
     text += f" It looks like:\n{block(guess, 'sh')}" if guess else ""
     options = (

@@ -84,9 +84,7 @@ class RunWorkspace:
                     place = await self.session_picker.workplace(progress)
                 else:
                     project, words = await self.project(), self.segment.record.request
-                    session = await self.session_picker.new_session(
-                        progress.turn, project, words, enter=False
-                    )
+                    session = await self.session_picker.up_to_date_session(progress, project, words)
                     place = self.workplaces.of(session)
                 self.segment.change(session_id=place.session.id, project=place.session.project)
                 progress.note(session_id=place.session.id)
