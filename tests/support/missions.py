@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tests.support.workflows import answer, cast
+from tests.support.workflows import answer, cast, key_of
 
 GOAL = {"goal": "Settle the price", "criteria": ["Names one price"]}
 MESSAGES = {
@@ -18,7 +18,7 @@ MESSAGES = {
     "change": {"behaviour": ["The price is 2"]},
     "report": {"body": "All is well."},
 }
-PASSED = answer(criteria=[{"criterion": 1, "met": True, "evidence": "It says 2"}])
+PASSED = answer(criteria=[{"criterion": 1, "met": True, "evidence": "It says 2"}], violations=[])
 
 
 def order(squad, emits, needs=(), share=50):
@@ -36,9 +36,9 @@ def message(kind, **changes):
 
 def squad_member(request):
     for kind in MESSAGES:
-        if f"one `{kind}` message" in request.text and '"must_change"' not in request.text:
+        if f"one `{kind}` message" in request.text and not key_of(request).endswith("/review"):
             return message(kind)
-    return answer(summary="Fine", work="Our private working")
+    return answer(summary="Fine", work="Our private working", must_change=[])
 
 
 class Parts(defaultdict):

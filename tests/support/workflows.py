@@ -28,9 +28,13 @@ def give_quick_agent(bot):
     bot.env["PATH"] = os.pathsep.join((str(require("git").parent), os.defpath))
 
 
+class _Answer(Reply):
+    """`cast` hands it in through the tool where one is listed, as OpenCode does; else as text."""
+
+
 def answer(cost=None, **fields):
     """`cost` reaches Hydra through the quick agent only; OpenCode works out its own."""
-    return Reply(json.dumps(fields), cost=cost)
+    return _Answer(json.dumps(fields), cost=cost)
 
 
 def role_of(request):
@@ -51,7 +55,13 @@ def cast(parts):
     def script(request):
         part = parts.get(key_of(request)) or parts[role_of(request)]
         part = part(request) if callable(part) else part
-        return steps(*part)(request) if isinstance(part, list) else steps(part)(request)
+        reply = steps(*part)(request) if isinstance(part, list) else steps(part)(request)
+        tool = next((name for name in request.tools if name.endswith("_answer")), None)
+        if not tool or not isinstance(reply, _Answer):
+            return reply
+        if content_of(request.body["messages"][-1]).startswith(("Taken.", "Not taken.")):
+            return Reply("Handed in.")
+        return Reply(tool_calls=[(tool, json.loads(reply.text))])
 
     return script
 

@@ -93,7 +93,7 @@ async def test_repairs_are_bounded_and_a_failure_is_called_one(builder, model):
 
 
 async def test_a_design_conflict_returns_to_the_plan_with_its_evidence(builder, model):
-    conflict = answer(summary="Nothing", design_conflict="app.py is generated")
+    conflict = answer(summary="app.py is generated", design_conflict=True)
     model.script = cast(build_parts() | {"design/1/implement/1": conflict})
     builder.owner.send("/build quick raise it")
     await builder.owner.taps("Approve")

@@ -77,7 +77,7 @@ async def test_the_real_agent_reads_a_copy_writes_a_commit_and_is_counted(
     await coder.owner.card("Approve", showing="Plan: A")
 
     assert "price = 1" in tool_results(model)[0]
-    assert set(model.requests[0].tools) == {"read", "grep", "glob"}
+    assert set(model.requests[0].tools) == {"read", "grep", "glob", "hydra_answer"}
     assert "whole cents" in model.requests[0].text
     assert not list(coder.root.rglob("stolen.py"))
     assert not list((coder.home / "run" / "copies").iterdir())
@@ -159,6 +159,19 @@ async def test_a_fan_out_keeps_what_finished_and_repairs_an_answer_once(quick, m
     await quick.owner.card("Approve", showing="['a', 'b'] ['c']")
     await quick.owner.taps("Approve", expecting="Heard 2")
     assert times_asked(model) == {"all/a/s": 1, "all/b/s": 2, "all/c/s": 2}
+
+
+async def test_a_refused_answer_is_mended_in_the_same_call_and_outranks_text(quick, model, start):
+    def hands_in(**fields):
+        return Reply(tool_calls=[("hydra_answer", fields)])
+
+    mended = hands_in(summary=f"A {model.api_key}")
+    model.script = cast({"reader": [hands_in(gist="A"), mended, answer(summary="B")]})
+    start(planned)
+    await quick.owner.card("Approve", showing="Plan: A [secret]")
+    assert "summary: Field required" in tool_results(model)[0]
+    assert len(quick.query("SELECT 1 FROM events WHERE kind = 'prompt'")) == 1
+    assert model.api_key not in str(quick.query("SELECT result FROM steps"))
 
 
 async def test_a_low_budget_drops_a_tier_and_a_spent_one_asks(unstarted, quick_shop, model, start):

@@ -1,18 +1,11 @@
-"""Role files as people save them, and answers as models give them."""
+"""Role files as people save them, and budgets as they type them."""
 
-import contextlib
-import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from pydantic import BaseModel
 
 from hydra_gateway import workflows
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.workflows.build.answers import Work
-from hydra_gateway.workflows.engine.outputs import InvalidAnswer, parse
 from hydra_gateway.workflows.engine.roles import load_role
 from hydra_gateway.workflows.limits import Limits
 
@@ -69,33 +62,9 @@ def test_a_broken_one_names_its_file_and_the_cause(tmp_path, data, cause):
     assert cause in str(refusal.value)
 
 
-class Said(BaseModel):
-    summary: str
-
-
-@given(st.text(), st.sampled_from(["", "Here:\n", 'I saw {"summary": "no"} and {x}.\n```json\n']))
-def test_the_last_object_is_the_answer_whatever_it_holds(words, before):
-    assert parse(f"{before}{json.dumps({'summary': words})}\n```", Said).summary == words
-
-
-@given(st.text('{}[]":, \\a1'))
-def test_any_other_text_is_only_ever_unfit(text):
-    with contextlib.suppress(InvalidAnswer):
-        assert "summary" in text or not parse(text, Said)
-
-
-def test_a_part_of_a_cut_off_answer_is_not_taken_for_the_whole():
-    with pytest.raises(InvalidAnswer):
-        parse('{"parts": [{"summary": "inner"}], "summary": "the wh', Said)
-
-
 @pytest.mark.parametrize(
     ("words", "limits"),
     [("5", (9, 9, 5)), ("$1.50", (9, 9, 1.5)), ("40 Calls, 90 minutes and 2 dollars", (40, 90, 2))],
 )
 def test_a_budget_as_typed(words, limits):
     assert Limits(9, 9, 9).changed(words) == limits
-
-
-def test_null_counts_as_left_out():
-    assert parse('{"summary": "x", "design_conflict": null}', Work) == Work(summary="x")

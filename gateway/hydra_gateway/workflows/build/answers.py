@@ -1,13 +1,14 @@
 """What each of /build's roles answers."""
 
+import re
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
-from hydra_gateway.workflows.engine.outputs import ANY_CASE
+from hydra_gateway.workflows.engine.outputs import ANY_CASE, Written
 
 
 class Lane(StrEnum):
@@ -50,10 +51,18 @@ class ExecutionPlan(BaseModel):
     tasks: list[Task] = Field(min_length=1, max_length=10)
 
 
-class Work(BaseModel):
-    summary: str = Field(description="What you changed, as the body of a commit message.")
-    design_conflict: str = Field(
-        "", description="Only if the approved plan cannot work: the evidence. Otherwise empty."
+def _says_none(value: object) -> object:
+    """Models write "None - the plan worked". Any other text is refused, as it may mean either."""
+    is_none = isinstance(value, str) and re.match(r"(?i)$|(none|no|n/a|null) *($|[-–—.,;(])", value)
+    return False if is_none else value
+
+
+class Work(Written):
+    summary: str = Field(
+        description="What now works, for the user, in two sentences. Then anything left undone."
+    )
+    design_conflict: Annotated[bool, BeforeValidator(_says_none)] = Field(
+        False, description="True only if the approved plan cannot work. Put why in the summary."
     )
 
 

@@ -49,6 +49,6 @@ async def make_it_pass(run: Run, key: str, wanted: str) -> Judged:
 
 async def carry_out(run: Run, key: str, role: str, task: str) -> str:
     work = await run.ask(key, role, task, Work)
-    if work.design_conflict.strip(" .").lower() not in ("", "none", "no", "n/a", "null"):
-        raise DesignConflict(work.design_conflict)
+    if work.design_conflict:
+        raise DesignConflict(work.summary)
     return work.summary

@@ -92,7 +92,7 @@ def _headline(state: DraftState) -> str:
     if state.redone:
         why = "did not finish" if state.failure else "was turned down"
         told = f"The draft {why}. Redone on {state.redone.tier}, with no second review."
-    elif state.review and state.review.verdict == "accept":
+    elif state.review and state.review.approves:
         told = f"Drafted on {tiers}, and accepted by the reviewer."
     else:
         told = (

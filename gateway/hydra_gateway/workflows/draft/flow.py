@@ -38,7 +38,7 @@ async def workflow(run: Run) -> Reply:
         )
     if not state.failure:
         state.review = await steps.review(run, state)
-    is_accepted = bool(state.review and state.review.verdict == "accept")
+    is_accepted = bool(state.review and state.review.approves)
     await run.do("outcome", partial(steps.count, run, state, is_accepted))
 
     has_a_tier_above = state.failure or any(d.tier is not Tier.STRONG for d in state.drafts)

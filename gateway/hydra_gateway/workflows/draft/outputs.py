@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from hydra_gateway.workflows.engine.outputs import ANY_CASE, cut_to
+from hydra_gateway.workflows.engine.outputs import ANY_CASE, Written, cut_to
 
 MOST_JOBS = 6
 _MOST_FILES = 15
@@ -77,7 +77,7 @@ class Fact(BaseModel):
     )
 
 
-class Work(BaseModel):
+class Work(Written):
     summary: Paragraph = Field(
         min_length=1,
         description="What you changed and why, in three sentences at most. Then whatever you "
@@ -94,6 +94,10 @@ class Review(BaseModel):
     note: Paragraph = Field(
         default="", description="One sentence that the user needs before merging, or empty."
     )
+
+    @property
+    def approves(self) -> bool:
+        return self.verdict == "accept"
 
     @model_validator(mode="after")
     def _has_reasons(self) -> Self:

@@ -1,6 +1,7 @@
 """A step that asks a role: its prompt, where it runs, and what happens when its agent fails."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +21,6 @@ from hydra_gateway.features.memory.notes import Notes
 from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
 from hydra_gateway.tools.agents.relay import explained
 from hydra_gateway.tools.files.attachments import Attachments, SavedFile
-from hydra_gateway.workflows.engine import outputs
 from hydra_gateway.workflows.engine.attempt import AttemptContext, Call, StepAttempt, Tools
 from hydra_gateway.workflows.engine.budget import RunBudget
 from hydra_gateway.workflows.engine.copies import Copies
@@ -95,7 +95,7 @@ class AskStep:
                 reason = reason or self.assignments.trouble(self.assignments.of(tier))
                 break
             tree = await self.workspace.tree()  # This also settles which project's rules apply.
-            text, files = self._prompt(key, role, task, output, terms), await self._attached()
+            text, files = self._prompt(key, role, task, terms), await self._attached()
             files = [each for each in files if each.is_image or not terms.screened]
             call = Call(key, role, tier, assignment, text, output, files, terms.tools, terms.budget)
             try:
@@ -159,8 +159,10 @@ class AskStep:
                 finally:
                     if call.tools.servers:  # The next writer here may be someone else's.
                         await connection.leave(place.directory)
-            account = str(getattr(answer, "summary", ""))
-            after = await self.writers.commit(access, call.key, account)
+            message = getattr(answer, "commit", "") or _first_sentence(
+                getattr(answer, "summary", "")
+            )
+            after = await self.writers.commit(access, message)
             self._finish(call, answer, model, before=access.before, after=after)
         return answer
 
@@ -198,9 +200,7 @@ class AskStep:
             self.segment.note(_COMMAND, call.key, command)
         return allowed
 
-    def _prompt(
-        self, key: str, role: AgentRole, task: str, output: type[Output], terms: Terms
-    ) -> str:
+    def _prompt(self, key: str, role: AgentRole, task: str, terms: Terms) -> str:
         record = self.segment.record
         project = None if terms.screened else record.project
         sections = (
@@ -212,7 +212,6 @@ class AskStep:
             _from_notebook(self.notebook, record),
             *terms.prompt_context,
             f"# Your task\n\n{task}",
-            outputs.request_for(output),
         )
         return "\n\n".join(filter(None, sections))
 
@@ -223,6 +222,10 @@ class AskStep:
         except TurnError as error:  # A run can outlast its files, here and on the platform.
             self.segment.tell_once("attachments", f"it goes on without its attachments. {error}")
             return ()
+
+
+def _first_sentence(text: str) -> str:
+    return re.split(r"(?<=[.!?])\s", text.strip())[0]
 
 
 def _from_notebook(notebook: Notebook, run: RunRecord) -> str:

@@ -23,10 +23,15 @@ from hydra_gateway.tools.agents.relay import relay
 from hydra_gateway.tools.agents.session import Session
 from hydra_gateway.tools.agents.toolbox import Toolbox
 from hydra_gateway.tools.files.attachments import SavedFile
-from hydra_gateway.workflows.engine import outputs
 from hydra_gateway.workflows.engine.budget import RunBudget
 from hydra_gateway.workflows.engine.model_assignments import ModelAssignment
-from hydra_gateway.workflows.engine.outputs import InvalidAnswer, Output
+from hydra_gateway.workflows.engine.outputs import (
+    REQUEST,
+    AnswerTool,
+    InvalidAnswer,
+    Output,
+    request_as_text,
+)
 from hydra_gateway.workflows.engine.price_recorder import PriceRecorder
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier
 from hydra_gateway.workflows.engine.segment import RunSegment
@@ -78,23 +83,28 @@ class StepAttempt:
 
     async def answer(self, call: Call[Output], context: AttemptContext) -> tuple[Output, str]:
         """The role's answer, with the name of the agent and the model that gave it."""
-        connection = context.connection
-        async with connection.temporary_session(context.directory, call.tools.servers) as session:
+        connection, taker = context.connection, AnswerTool(call.output, self.redactor.clean)
+        given = (context.directory, call.tools.servers, {"answer": taker.tool})
+        async with connection.temporary_session(*given) as session:
             await self.price_recorder.note(call.assignment, connection, session)
             await call.assignment.take(connection, session)
             picked = bool(call.assignment.model)
             await self.consent.confirm(connection, session, self.segment.progress, picked=picked)
             model = str(ModelAssignment(call.assignment.agent, session.model))
-            meter = _Meter(model, partial(self.segment.activity, call.key))
+            meter = _Meter(model, partial(self.segment.activity, call.key), taker)
             call.budget.admit()  # Again, since its siblings may have started meanwhile.
-            said = await self._prompt(call, context, session, meter, call.text, call.files)
+            as_text = request_as_text(call.output)
+            # Only OpenCode confirms that it has taken Hydra's tools.
+            text = f"{call.text}\n\n{REQUEST} {'' if connection.http_api else as_text}".strip()
+            said = await self._prompt(call, context, session, meter, text, call.files)
             try:
-                return outputs.parse(said, call.output), meter.model
+                return taker.result(said), meter.model
             except InvalidAnswer as fault:
                 call.budget.admit()
-                repair = outputs.repair_for(fault)
-                said = await self._prompt(call, context, session, meter, repair, ())
-                return outputs.parse(said, call.output), meter.model
+                taker.fault = None
+                text = f"Hydra could not use that answer: {fault} Do no more work. {REQUEST} "
+                said = await self._prompt(call, context, session, meter, text + as_text, ())
+                return taker.result(said), meter.model
 
     async def _prompt(
         self,
@@ -127,7 +137,8 @@ class StepAttempt:
                 meter.recount(await connection.http_api.tokens(session.directory, session.id))
         finally:
             said = well_formed(self.redactor.clean("".join(meter.words)))
-            self._record(call, meter, said)
+            handed = meter.taker.answer.model_dump_json() if meter.taker.answer else ""
+            self._record(call, meter, f"{said}\n{handed}".strip())
         return said
 
     def _record(self, call: Call[Output], meter: "_Meter", said: str) -> None:
@@ -144,8 +155,8 @@ class StepAttempt:
 class _Meter:
     """What one session's present prompt has said and used."""
 
-    def __init__(self, model: str, show: Callable[[str], None]) -> None:
-        self.model, self._show = model, show
+    def __init__(self, model: str, show: Callable[[str], None], taker: AnswerTool[Any]) -> None:
+        self.model, self._show, self.taker = model, show, taker
         self.cost = self.earlier_cost = 0.0
         self.tokens = self._earlier_tokens = (0, 0)
 

@@ -19,6 +19,10 @@ class Judgement(BaseModel):
         [], description="Lasting facts about this project that would have saved time. Often none."
     )
 
+    @property
+    def approves(self) -> bool:
+        return self.outcome == "pass"
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -28,7 +32,7 @@ class Judged:
     @property
     def passed(self) -> bool:
         """Whether both passed. No model's word outweighs a check that failed."""
-        return self.judgement.outcome == "pass" and not self.check.failure
+        return self.judgement.approves and not self.check.failure
 
     @property
     def evidence(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from hydra_channels.escapes import code
+from hydra_channels.escapes import code, shorten
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.core.turns.runner import Parked
 from hydra_gateway.features.coding.checkpoints import Checkpoints
@@ -61,13 +61,14 @@ class Writers:
                 self._note(key, access, left=access.is_continued)
                 raise
 
-    async def commit(self, access: WriteAccess, key: str, account: str) -> str:
+    async def commit(self, access: WriteAccess, message: str) -> str:
         place, record = access.place, self.segment.record
-        message = f"{place.session.title}\n\n{account}\n\n{record.name}, step {key}."
+        subject, _, body = message.replace("\0", "").strip().partition("\n")
+        message = f"{shorten(subject, 72).rstrip('.') or place.session.title}\n\n{body.strip()}"
         news = f"{record.name} has worked in this folder, and committed. Read files afresh."
         if news not in place.session.news:
             self.sessions.tell_agent(place.session, news)
-        return await asyncio.to_thread(merges.commit_all, place.in_git(), message)
+        return await asyncio.to_thread(merges.commit_all, place.in_git(), message.strip())
 
     def _wait_for_other_run(self, place: Workplace) -> None:
         """Wait for another run in this worktree: each would check, and might redo, the other's."""
@@ -93,7 +94,7 @@ class Writers:
             cut_off = None
         if cut_off or tried.get("left"):
             return WriteAccess(place, tried["before"], is_continued=True)
-        message = f"{place.session.title}\n\nThe work before {segment.record.name}."
+        message = place.session.title
         before = await asyncio.to_thread(merges.commit_all, place.in_git(), message)
         if not self.workspace.writes():
             segment.change(base=before)

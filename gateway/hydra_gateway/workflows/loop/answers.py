@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from hydra_gateway.workflows.engine.outputs import ANY_CASE
+from hydra_gateway.workflows.engine.outputs import ANY_CASE, Written
 
 
 class Stake(StrEnum):
@@ -43,7 +43,11 @@ class Plan(BaseModel):
 
 
 class PressureTest(BaseModel):
-    objections: list[str] = Field([], description="Each with its evidence. None if it holds.")
+    objections: list[str] = Field(description="Each with its evidence. Empty if it holds.")
+
+    @property
+    def approves(self) -> bool:
+        return not self.objections
 
 
 class PartPlan(BaseModel):
@@ -70,7 +74,7 @@ class Move(BaseModel):
     stakes: Stakes = []
 
 
-class CycleResult(BaseModel):
+class CycleResult(Written):
     summary: str = Field(description="What you did, in one or two sentences.")
     evidence: str = Field(min_length=1, description="What you saw, with paths, lines or output.")
 
@@ -79,3 +83,7 @@ class ProxyAnswer(BaseModel):
     verdict: Annotated[Literal["approve", "revise", "ask_the_user"], ANY_CASE]
     reason: str = Field(description="For revise: what to change.")
     stakes: Stakes = []
+
+    @property
+    def approves(self) -> bool:
+        return self.verdict == "approve"

@@ -29,7 +29,11 @@ class Contribution(BaseModel):
 
 class Review(BaseModel):
     summary: Line
-    must_change: Lines = Field(default=[], description="Empty if it can be sent as it is.")
+    must_change: Lines = Field(description="Empty if it can be sent as it is.")
+
+    @property
+    def approves(self) -> bool:
+        return not self.must_change
 
 
 class BuildFacts(BaseModel):

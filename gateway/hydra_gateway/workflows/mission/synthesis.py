@@ -45,8 +45,12 @@ class Rework(BaseModel):
 
 class Postcheck(BaseModel):
     criteria: list[Judged] = Field(max_length=8)
-    violations: list[Violation] = Field(default=[], max_length=20)
+    violations: list[Violation] = Field(max_length=20)
     rework: list[Rework] = Field(default=[], max_length=16)
+
+    @property
+    def approves(self) -> bool:
+        return not self.violations and all(each.met for each in self.criteria)
 
     def faults(self, plan: Plan) -> list[str]:
         """It has passed if there are none. Code decides that, not the model."""

@@ -2,7 +2,7 @@
 
 import re
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
@@ -10,6 +10,7 @@ from hydra_gateway.workflows.build.repair import DesignConflict, make_it_pass
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.documents import brief, bullets
 from hydra_gateway.workflows.engine.lessons import learn
+from hydra_gateway.workflows.engine.outputs import Written
 from hydra_gateway.workflows.engine.patterns import result_card, until_approved
 from hydra_gateway.workflows.engine.run import Run
 
@@ -17,7 +18,7 @@ _NUMBERED = re.compile(r"^(?:\d{1,2}[.)]|[-*•–])[ \t]+", re.MULTILINE)
 _OPTIONS_TO_GO_ON = (Option(REVISE, "Give a hint"), Option("skip", "Skip this step"))
 
 
-class Followed(BaseModel):
+class Followed(Written):
     summary: str = Field(description="What you did and saw, in one or two sentences.")
     blocked: bool = Field(False, description="True if the step could not be done as written.")
 

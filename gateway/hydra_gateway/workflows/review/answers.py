@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 from hydra_gateway.workflows.engine.outputs import cut_to
 from hydra_gateway.workflows.review.findings import Effort, Judgement, Severity, Status
 
-_SYNONYMS = {"critical": "high", "blocker": "high", "minor": "low", "trivial": "small"}
+_SYNONYMS = {"critical": "high", "blocker": "high", "major": "high", "trivial": "small"}
+_SYNONYMS |= {"moderate": "medium", "minor": "low", "nit": "low", "info": "low"}
 
 
 def _word(value: Any) -> Any:
@@ -49,7 +50,11 @@ class Point(BaseModel):
 
 class Advice(BaseModel):
     summary: Prose = Field(description="Your view in two sentences, and what you could not check.")
-    findings: Annotated[list[Point], cut_to(10)] = Field([], description="The gravest first.")
+    findings: Annotated[list[Point], cut_to(10)] = Field(description="The gravest first.")
+
+    @property
+    def approves(self) -> bool:
+        return not self.findings
 
 
 class Challenge(BaseModel):
@@ -96,3 +101,7 @@ class Ruling(BaseModel):
     earlier: Annotated[list[Followed], cut_to(120)] = Field(
         [], description="One for each finding of the earlier review, if you were given one."
     )
+
+    @property
+    def approves(self) -> bool:
+        return self.verdict is Judgement.APPROVE
