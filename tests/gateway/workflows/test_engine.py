@@ -78,6 +78,7 @@ async def test_the_real_agent_reads_a_copy_writes_a_commit_and_is_counted(
 
     assert "price = 1" in tool_results(model)[0]
     assert set(model.requests[0].tools) == {"read", "grep", "glob", "hydra_answer"}
+    assert len(model.requests) == 3  # Handing in the answer ends the prompt.
     assert "whole cents" in model.requests[0].text
     assert not list(coder.root.rglob("stolen.py"))
     assert not list((coder.home / "run" / "copies").iterdir())
@@ -91,7 +92,8 @@ async def test_the_real_agent_reads_a_copy_writes_a_commit_and_is_counted(
     ((spent,),), ((traced,),) = map(
         coder.query, ("SELECT sum(dollars) FROM spending", "SELECT sum(cost) FROM events")
     )
-    assert spent == pytest.approx(traced)
+    ((read_in, written),) = coder.query("SELECT sum(tokens_in), sum(tokens_out) FROM events")
+    assert spent == pytest.approx(traced) == (3 * read_in + 15 * written) / 1e6
 
 
 @pytest.mark.slow

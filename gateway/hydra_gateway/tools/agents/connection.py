@@ -320,8 +320,9 @@ class Connection:
             return self._prompt_for(asker, session.directory) is prompt
 
         pending = PendingRequests(self.http_api, *where, is_own) if self.http_api else None
+        cancel = partial(self._agent.cancel, session.id)
         prompt = self._client.prompts[session.id] = Prompt(
-            session.id, self._guard, probe, pending, self._timing, toolbox
+            session.id, self._guard, probe, pending, self._timing, toolbox, cancel
         )
         prompt.tools = self._served(session)
         if endpoint:

@@ -82,6 +82,8 @@ async function server(input) {
           "`@" + name.replaceAll("@", "`@") + "`",
         )
     },
+    "chat.params": ({ sessionID }) =>
+      ask({ do: "model call", directory, session: sessionID }).catch(() => {}),
     event: async ({ event }) => {
       // Its own list of these fails whenever one has an argument that was left out.
       if (event.type === "permission.asked" || event.type === "permission.replied") {

@@ -41,6 +41,7 @@ from hydra_gateway.tools.agents.toolbox import Toolbox, ToolFailed, ToolResult
 
 _LONGEST_RETRY_WAIT = MINUTE
 _ARGUMENTS_SECONDS = 2
+_STOP_SECONDS = 5
 _NOT_NOW = "That tool cannot be used now."
 RetryProbe = Callable[[], Awaitable[tuple[str, float] | None]]
 
@@ -54,9 +55,11 @@ class Prompt:
         pending: PendingRequests | None,
         timing: Timing,
         toolbox: Toolbox | None,
+        cancel: Callable[[], Awaitable[object]],
     ) -> None:
         self.context: tuple[int, int] | None = None
         """The tokens in its context, and how many fit."""
+        self._cancel, self._is_answered, self._ended = cancel, False, asyncio.Event()
         self.tools: Collection[str] = ()
         """Those that it has from the `hydra` server."""
         self._session, self._guard, self._probe, self._timing = session, guard, probe, timing
@@ -152,8 +155,11 @@ class Prompt:
             raise ToolFailed(_NOT_NOW)
         self._tool_tasks.add(task)
         try:
-            return await run()
+            result = await run()
+            self._is_answered |= result.is_final
+            return result
         except ToolFailed:
+            self._is_answered = False
             raise
         except Exception as error:
             self._events.put_nowait(error)
@@ -162,6 +168,12 @@ class Prompt:
         finally:
             self._tool_tasks.discard(task)
             self._heard_at = time.monotonic()
+
+    async def before_model_call(self) -> None:
+        """After a final tool result, hold the call back until the agent has stopped."""
+        if self._is_answered:
+            await self._cancel()
+            await wait_for_event(self._ended, _STOP_SECONDS)
 
     async def end_tools(self) -> None:
         for task in self._tool_tasks:
@@ -176,6 +188,7 @@ class Prompt:
         self._events.put_nowait(CallCost(dollars))
 
     def finish(self) -> None:
+        self._ended.set()
         self._events.put_nowait(None)
 
     def abandon(self) -> None:

@@ -69,6 +69,9 @@ class ToolServer:
         if request["do"] == "cost":
             prompt.add_cost(float(request["dollars"]))
             return {}
+        if request["do"] == "model call":
+            await prompt.before_model_call()
+            return {}
         try:
             result = await prompt.call_tool(request["tool"], request["args"])
         except ToolFailed as failure:

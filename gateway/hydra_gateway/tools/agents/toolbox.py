@@ -22,6 +22,8 @@ class ToolResult:
     """At most 45,000 bytes and 1,900 lines: OpenCode would save more where no sandbox reads it."""
     attachments: tuple[tuple[str, bytes], ...] = ()
     """Pictures and PDFs, each with its media type."""
+    is_final: bool = False
+    """OpenCode's prompt then ends, without the model call that would only say so."""
 
 
 @dataclass(frozen=True)

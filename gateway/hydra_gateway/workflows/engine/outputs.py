@@ -68,7 +68,7 @@ class AnswerTool(Generic[Output]):
         except InvalidAnswer as fault:
             self.fault = fault
             raise ToolFailed(f"Not taken. {fault} Call it again with the whole answer.") from None
-        return ToolResult("Taken. End your turn now.")
+        return ToolResult("Taken. End your turn now.", is_final=True)
 
 
 def cut_to(most: int) -> BeforeValidator:
