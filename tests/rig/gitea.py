@@ -62,9 +62,6 @@ class Gitea:
         found = await self.call("GET", f"pulls/{number}")
         return {key: found[key] for key in ("title", "body", "draft", "merged")}
 
-    async def close_pull(self, number):
-        await self.call("PATCH", f"pulls/{number}", json={"state": "closed"})
-
     async def allow_only(self, method):
         keys = {"merge": "allow_merge_commits", "squash": "allow_squash_merge"}
         others = ("allow_rebase", "allow_rebase_explicit", "allow_fast_forward_only_merge")

@@ -155,6 +155,8 @@ class GitHub(LoopbackServer):
         return max((*self.pulls, *self.issues), default=0) + 1
 
     def tip(self, branch: str) -> str:
+        if (loose := self.bare / "refs/heads" / branch).is_file():  # A watch asks very often.
+            return loose.read_text().strip()
         return self._run("rev-parse", f"refs/heads/{branch}")
 
     def open_pull(
@@ -170,7 +172,9 @@ class GitHub(LoopbackServer):
         stored, repository = self.pulls[number], {"full_name": REPOSITORY}
         usual = {"state": "open", "draft": False, "merged": False, "mergeable": True}
         commit = self.tip(stored["branch"])
-        self._run("update-ref", f"refs/pull/{number}/head", commit)
+        (ref := self.bare / f"refs/pull/{number}/head").parent.mkdir(parents=True, exist_ok=True)
+        if not ref.exists() or ref.read_text().strip() != commit:
+            self._run("update-ref", f"refs/pull/{number}/head", commit)
         return {
             **usual,
             **{key: value for key, value in stored.items() if key not in ("branch", "into")},

@@ -74,6 +74,7 @@ async def pr(
         case "merge":
             return await watcher.merged_sessions.merge(watch, progress, shown)
     await open_pull(watch)
+    watch = watches.reopen(watch)  # Release 0.2.0 stopped watching once CI had finished.
     return _mend(request if action == "mend" else replace(request, text=""), watch, watcher.mender)
 
 
@@ -92,14 +93,11 @@ async def _watch(
         progress.note(details=replace(turn.details, session=place.session.id))
         if not (pull := place.session.pull) or not (pushed := place.session.pushed):
             raise TurnError("This session has no pull request yet. /pr opens one.")
-        if not (watch := watches.of(place.session)) or not watch.open:
+        if not (watch := watches.of(place.session)):
             forge = (await publisher.origins.of(place.project, progress)).known_forge()
             watch = watches.add(turn.address, forge, pull, pushed, place.session.id)
     elif not (watch := watches.get(number)) or not _is_here(watch, request):
         raise TurnError("That pull request belongs to another conversation.")
-    elif not watch.open and not watch.seen.ended:  # Release 0.2.0 stopped once CI had finished.
-        session_id = watch.session.id if watch.session else None
-        watch = watches.add(watch.address, watch.forge, watch.number, watch.commit, session_id)
     if watch.session:
         if not workplaces.of(watch.session).project.is_open_to(request.role):
             raise TurnError("That project is closed to members.")

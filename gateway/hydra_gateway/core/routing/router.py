@@ -27,9 +27,7 @@ _ANOTHER_TOPIC = 0.98
 
 _MAKES_WORDS = frozenset(("write", "explain", "describe", "tell", "list", "give", "answer"))
 
-_PULL_REQUEST = re.compile(
-    r"pr(?<![a-z0-9]pr)\s?#\d|pull[ -]request\s{0,3}#?\d|github\.com/[\w.-]+/[\w.-]+/pull/\d"
-)
+_PULL_REQUEST = re.compile(r"pr(?<![a-z0-9]pr)\s?#\d|pull[ -]request\s{0,3}#?\d|/pulls?/\d")
 
 
 def route(text: str, previous: Route | None = None, *, has_image: bool = False) -> Verdict:

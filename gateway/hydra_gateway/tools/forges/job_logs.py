@@ -1,6 +1,7 @@
 """Cutting a CI job's log down to the part that says why it failed."""
 
 import re
+from itertools import pairwise
 
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _TIME = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
@@ -18,12 +19,12 @@ _LONGEST_LINE, _END, _EARLIER = 400, 6000, 4000
 
 
 def excerpt(log: str) -> str:
-    """The end of the step that failed, after those of its earlier lines that report trouble."""
+    """The end of what failed, after those of its earlier lines that report trouble."""
     lines = [
         _COLOUR.sub("", _TIME.sub("", line).rstrip("\r").rpartition("\r")[2])[:_LONGEST_LINE]
         for line in log.split("\n")
     ]
-    step = [bare for line in _failed_step(lines) if (bare := _MARKER.sub("", line).rstrip())]
+    step = [bare for line in _failed_steps(lines) if (bare := _MARKER.sub("", line).rstrip())]
     start, size = len(step), 0
     while start and (size := size + len(step[start - 1]) + 1) <= _END:
         start -= 1
@@ -40,11 +41,15 @@ def excerpt(log: str) -> str:
     )
 
 
-def _failed_step(lines: list[str]) -> list[str]:
-    """Without the steps before it, and the clean-up that follows a failure."""
-    ends = [number for number, line in enumerate(lines) if _STEP_FAILED.match(line)][:1]
-    ends = ends or [number for number, line in enumerate(lines) if _ERROR.match(line)][-1:]
+def _failed_steps(lines: list[str]) -> list[str]:
+    """Without the steps that passed, and the clean-up. A job can go on after a failure."""
+    ends = [number for number, line in enumerate(lines) if _STEP_FAILED.match(line)]
+    ends = ends or [number for number, line in enumerate(lines) if _ERROR.search(line)][-1:]
     if not ends:
         return lines
-    starts = [number for number in range(ends[0]) if _STEP.match(lines[number])]
-    return lines[max(starts, default=0) : ends[0] + 1]
+    starts = [number for number, line in enumerate(lines) if _STEP.match(line)]
+    kept: list[str] = []
+    for after, end in pairwise([-1, *ends]):
+        start = max((each for each in starts if after < each < end), default=after + 1)
+        kept += lines[start : end + 1]
+    return kept

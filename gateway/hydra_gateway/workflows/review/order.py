@@ -30,7 +30,7 @@ _MODIFIER = re.compile(
     re.IGNORECASE,
 )
 _PULL = re.compile(
-    rf"{_START}(?:(?:PR|pull request)\s*#?|#)(\d{{1,9}}){_END}|<?https?://\S+/pull/\d\S*\s*",
+    rf"{_START}(?:(?:PR|pull request)\s*#?|#)(\d{{1,9}}){_END}|<?https?://\S+/pulls?/\d\S*\s*",
     re.IGNORECASE,
 )
 _NAMED = re.compile(rf"{_START}(changes|checkout|branch|\d{{1,15}}){_END}", re.IGNORECASE)

@@ -237,6 +237,7 @@ async def test_a_colleague_works_on_a_pull_request_with_an_owners_taps(
         ("check pull request 12 for me", Mention(12)),
         ("review PR 12", Mention(12)),
         ("<https://github.com/a/b.js/pull/3/files>", Mention(3, "a/b.js")),
+        ("https://example.com/git/a/b/pulls/3", Mention(3, "a/b")),
         ("open a PR", None),
         ("I opened a PR 3 days ago", None),
         ("issue #12", None),

@@ -12,9 +12,10 @@ from itertools import count
 import pytest
 
 from tests.support.coding import add_submodule, commit, git, make_repository, steps, write
+from tests.support.pull_requests import works
 from tests.support.waits import eventually
 
-_YES = ("Merge all of it", "Push all of it", "Only this work", "Undo all")
+_YES = ("Merge all of it", "Push all of it", "Only this work", "Undo all", "Open it")
 _NO = ("Leave it", "Cancel")
 
 
@@ -158,6 +159,7 @@ class Walk:
     async def push(self):
         ((branch,),) = self.bot.query("SELECT branch FROM sessions ORDER BY id DESC LIMIT 1")
         old = git(self.bare, "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
+        self.model.script = works()
         answer = await self.say("/pr")
         new = git(self.bare, "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
         if not re.search("Opened #|Pushed to #", answer):

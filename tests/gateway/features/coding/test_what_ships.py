@@ -227,7 +227,7 @@ async def test_a_file_under_lfs_is_a_pointer_in_the_sandboxs_git_and_is_uploaded
     card = await turn(owner, model, "draw", write("new.bin", "a picture"))
     assert "passed. ?? new.bin" in card
 
-    await owner.taps("Open PR", expecting="Opened #1")
+    await open_pr(owner)
 
     (oid,) = github.large_files
     assert github.large_files[oid] == b"a picture"

@@ -9,6 +9,7 @@ from hydra_gateway.tools.forges.hosts import Forges
 from hydra_gateway.tools.forges.protocol import ForgeError
 from tests.rig.github import REPOSITORY, GitHub
 from tests.support.coding import git, make_repository
+from tests.support.openapi import faults_in
 
 
 @pytest.fixture
@@ -63,3 +64,41 @@ async def test_a_web_page_in_place_of_the_api_names_the_setting(github, pulls):
     github.serves_a_page = True
     with pytest.raises(ForgeError, match="/api/v3"):
         await pulls.pull(1)
+
+
+async def test_a_workflow_is_not_over_between_its_jobs_and_a_newer_run_replaces_it(github, pulls):
+    await github.run_job("abc", "Cancelled by a newer run.", passes=False)
+    await github.run_job("abc", "Fine.", passes=True)
+    github.workflow_runs["abc"][0] |= {"status": "in_progress", "conclusion": None}
+    assert not (await pulls.ci("abc")).finished
+
+    github.workflow_runs["abc"][0] |= {"status": "completed", "conclusion": "success"}
+
+    ci = await pulls.ci("abc")
+    assert (ci.finished, ci.failed, len(ci.checks)) == (True, (), 1)
+
+
+@pytest.mark.parametrize("scopes", ["repo", None])
+async def test_a_failed_job_gives_its_log_to_either_kind_of_token(github, pulls, scopes):
+    github.scopes = scopes
+    await github.run_job("abc", "1 failed", passes=False)
+    ((job, notes),) = github.annotations.items()
+    notes.append({"path": "a.py", "start_line": 3, "annotation_level": "failure", "message": "No"})
+    (check,) = (await pulls.ci("abc")).failed
+
+    failure = await pulls.failure("abc", check)
+
+    assert "Run mypy\n1 failed" in failure.log and "cleanup" not in failure.log
+    assert failure.annotations == (("a.py:3: No",) if scopes else ())
+    del github.logs[job]  # As after 90 days.
+    assert "1 failed" not in (await pulls.failure("abc", check)).log
+    assert faults_in(github.exchanges) == []
+
+
+async def test_a_branchs_rules_narrow_the_ways_to_merge(github, pulls):
+    github.methods, github.rules = {"merge", "rebase"}, [{"type": "required_linear_history"}]
+    assert await pulls.merge_method("main") == "rebase"
+    github.rules.append({"type": "merge_queue"})
+    with pytest.raises(ForgeError, match="merge queue"):
+        await pulls.merge_method("main")
+    assert faults_in(github.exchanges) == []

@@ -24,6 +24,17 @@ def test_the_failed_step_is_kept_with_an_error_far_from_its_end():
     assert kept.endswith("exit code 1.") and "mirror" not in kept and len(kept) < 11_000
 
 
+def test_a_step_that_may_fail_does_not_hide_the_one_that_may_not():
+    failed = "##[error]Process completed with exit code 1."
+    steps = [f"##[group]Run lint\n{failed}", "##[group]Run build", f"##[group]Run test\n{failed}"]
+    assert excerpt("\n".join(steps)) == f"Run lint\n{failed}\nRun test\n{failed}"
+
+
+def test_giteas_runner_marks_its_steps_in_another_way():
+    log = "⭐ Run Main checkout\n⭐ Run Main make\nboom\n  ❌  Failure - Main make\n🏁  Job failed"
+    assert excerpt(log) == "⭐ Run Main make\nboom\n  ❌  Failure - Main make"
+
+
 def test_a_log_with_no_markers_keeps_its_end_and_an_empty_one_is_empty():
     assert excerpt("x" * 10**6 + "\nKilled\n").endswith("x\nKilled")
     assert excerpt("") == ""

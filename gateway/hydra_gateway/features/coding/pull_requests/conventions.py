@@ -11,7 +11,7 @@ from hydra_gateway.tools.workspace.git import Git, readable
 _FOLDERS = (".forgejo/", ".gitea/", ".github/", "", "docs/")
 _TEMPLATES = ("pull_request_template.md", "pull_request_template.txt", "pull_request_template")
 _GUIDES = ("contributing.md", "contributing.rst", "contributing", "agents.md", "claude.md")
-_ON_TOPIC = re.compile(r"\b(?:commit|pull request|PR)s?\b|sign.off", re.IGNORECASE)
+_ON_TOPIC = re.compile(r"\b(?:commit|pull request|PR|LLM)s?\b|sign.off|\bAI\b", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _SIGN_OFF = re.compile(r"^Signed-off-by:", re.MULTILINE)
 _EXAMPLES, _LONGEST_EXAMPLE, _LONGEST_TEXT = 12, 500, 6000
@@ -47,7 +47,7 @@ def conventions_at(git: Git, commit: str) -> Conventions:
     paragraphs = (each for text in texts(_GUIDES) for each in re.split(r"\n\s*\n", text))
     guidance = sorted(
         dict.fromkeys(filter(_ON_TOPIC.search, paragraphs)),
-        key=lambda each: not re.search(r"message|title|subject|description", each, re.IGNORECASE),
+        key=lambda each: not re.search(r"message|title|subject|disclos", each, re.IGNORECASE),
     )
     signs_off = sum(map(bool, map(_SIGN_OFF.search, messages))) > 0.7 * len(messages)
     user = git.maybe("var", "GIT_COMMITTER_IDENT") if signs_off else None

@@ -51,9 +51,7 @@ class Mender:
         if not watch.session:
             raise TurnError(f"That session is gone. Write `PR #{watch.number}` to start another.")
         under_way = watch.seen.mending.turn if watch.seen.mending else 0
-        with self.database.transaction():
-            self.watches.change(watch, mending=Mending(sender, tries, dollars, turn=under_way))
-            self.watches.hurry(watch)
+        self.watches.change(watch, mending=Mending(sender, tries, dollars, turn=under_way))
         return (
             f"While CI is red on #{watch.number}, I will have the agent fix it and push, without "
             f"asking: up to {_tries(tries)} and {money(dollars)}. `/pr mend off` ends that."
@@ -76,6 +74,8 @@ class Mender:
             return None
         if not watch.session or self.access.role(mending.sender) < Role.OWNER:
             return self._stop(watch, "its session, or the owner who asked, is gone")
+        if _is_used_up(mending):
+            return self._stop(watch, f"that was {_account(mending)}")
         place = self.workplaces.of(watch.session)
         if self.workplaces.is_in_use(place.session) or self.workplaces.is_held(place.session):
             return None

@@ -74,14 +74,16 @@ class PullWatcher:
         if not pull.open:
             self.watches.hurry(watch)
             return Reply(f"#{pull.number} is {'merged' if pull.merged else 'closed'}.")
+        if self._lags(watch, pull):
+            return Reply(f"{watch.forge.name} does not show my last push to #{pull.number} yet.")
         standing = await Standing.of(watch, pull, self.timing.now())
         excerpt = await self._excerpt(watch, standing)
         with self.database.transaction():
-            watch = self._store(self.watches.reloaded(watch.id), standing)
-            self.watches.hurry(watch)
+            watch = self._store(self.watches.reopen(watch), standing)
+            mended = self.mender.on_result(watch)
         waiting = [each for each in standing.discussion.comments if each.key in watch.seen.waiting]
         comments = comments_text(waiting, pull) if waiting else ""
-        return _card(watch, standing.summary(), excerpt, comments)
+        return _card(self.watches.reloaded(watch.id), standing.summary(), mended, excerpt, comments)
 
     async def _attend(self, number: int) -> None:
         now, poll = time.monotonic(), self.timing.ci_poll
@@ -116,7 +118,7 @@ class PullWatcher:
         if not pull.open:
             self.watches.change(watch, ended="merged" if pull.merged else "closed", mending=None)
             return _GAP_IN_CI * poll
-        if pull.head_commit == watch.seen.earlier and self.timing.now() < watch.since + _FORGE_LAG:
+        if self._lags(watch, pull):
             return _SECOND_LOOK * poll
         standing = await Standing.of(watch, pull, self.timing.now())
         if watch.seen.unreadable_since or watch.seen.comments is None:
@@ -161,6 +163,10 @@ class PullWatcher:
                 is_quiet = bool(seen.mending and watch.seen.mending) or ci is Ci.ABSENT
                 self.watches.tell(watch, card, notify=bool(new or seen.approvers) or not is_quiet)
         await self.mender.try_again(watch)
+
+    def _lags(self, watch: Watch, pull: Pull) -> bool:
+        is_recent = self.timing.now() < watch.since + _FORGE_LAG
+        return is_recent and pull.head_commit == watch.seen.earlier
 
     def _store(self, watch: Watch, standing: Standing) -> Watch:
         if standing.pull.head_commit != watch.commit:

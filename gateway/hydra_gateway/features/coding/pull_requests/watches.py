@@ -152,8 +152,8 @@ class PullWatches:
         with self._database.transaction():
             watch = next((w for w in self._where(*same) if w.forge.name == forge.name), None)
             if watch:
-                self._database.update(watches, watch.id, open=True, **values)
-                watch = self.change(watch, ended="")
+                self._database.update(watches, watch.id, **values)
+                watch = self.reopen(watch)
                 if watch.commit != commit:
                     watch = self.move(self.change(watch, earlier=watch.commit), commit)
             else:
@@ -190,6 +190,11 @@ class PullWatches:
     def move(self, watch: Watch, commit: str) -> Watch:
         self._database.update(watches, watch.id, commit=commit, since=self._timing.now())
         return self.change(watch, ci=Ci.AWAITED, ci_told=Ci.AWAITED)
+
+    def reopen(self, watch: Watch) -> Watch:
+        self._database.update(watches, watch.id, open=True)
+        self.hurry(watch)
+        return self.change(watch, ended="")
 
     def close(self, watch: Watch) -> None:
         self._database.update(watches, watch.id, open=False)

@@ -173,12 +173,13 @@ async def test_a_merge_by_someone_else_is_noticed_and_ignored_files_need_a_tap(
 
 
 async def test_a_closed_pull_request_ends_the_watch_and_keeps_the_work(
-    unstarted, site, quick_shop, model
+    unstarted, github, quick_shop, model
 ):
     bot = await opened(unstarted, model)
-    await site.close_pull(1)
+    await github.close_pull(1)
     assert "worktree is kept" in await bot.owner.sees("closed without a merge")
     assert "already closed" in await bot.owner.says("/pr merge", "#1")
+    assert "#1 is closed" in await bot.owner.says("/pr status", "#1")
     assert bot.worktree.exists()
 
 
