@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from hydra_gateway.app.doctor.coding import check_projects
+from hydra_gateway.base.settings import load_settings
 from tests.gateway.features.coding.test_what_ships import KEY
 from tests.gateway.features.coding.test_worktrees import turn
 from tests.support.coding import (
@@ -131,7 +133,13 @@ async def test_sessions_and_the_check_follow_a_move(quick_coder, repository, mod
             git(bot.root, "clone", "--quiet", "--no-local", "--single-branch", repository, old)
             repository = old
         bot.env["HYDRA_WORKDIR"] = str(repository)
+
+    async def doctor():
+        return [each.message async for each in check_projects(load_settings(bot.env))][-1]
+
+    assert "lost their repository" in await doctor()
     await bot.start()
+    assert "lost their repository" not in await doctor()
 
     await owner.says("/diff", expecting="app.py +1 -1")
     assert "✅" in await turn(owner, model, "again", edit("app.py", "2", "3"))

@@ -70,13 +70,16 @@ class Walk:
     async def agent_works(self):
         ((name, text),) = self.new("agent").items()
         before, script = files_in(self.here) if self.here else None, steps(write(name, text), "Ok.")
-        more = self.random.choice((self.rewrite, self.nest, self.hide, self.in_submodule, None))
+        more = self.random.sample(
+            (self.rewrite, self.nest, self.hide, self.hide, self.in_submodule), 2
+        )
         commits = self.random.random() < 0.4
 
         def play(request):
             if request.body["messages"][-1]["role"] == "tool":
                 self.here = self.bot.worktree
-                more and more()
+                for each in more[: 1 + commits]:
+                    each()
                 commits and git(self.here, "commit", "--allow-empty", "-qam", "Own")
             return script(request)
 
@@ -199,7 +202,7 @@ def _name_on(card):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_WALKS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_WALKS", 3))))
 async def test_what_arrives_was_shown_and_nothing_unsaved_is_deleted(
     unstarted, github, quick_shop, model, seed
 ):
@@ -209,11 +212,12 @@ async def test_what_arrives_was_shown_and_nothing_unsaved_is_deleted(
     bot = await unstarted.start()
     await bot.owner.says("/project setup echo made > setup-output")
     walk = Walk(bot, model, quick_shop, github, seed)
-    user = (walk.user_commits, walk.user_amends, walk.user_resets, walk.user_merges, walk.desk_edit)
-    hydra = (walk.diff, walk.undo, walk.merge, walk.merge, walk.push, walk.push, walk.clean)
-    await walk.user_commits()
-    for _ in range(20):
-        step = walk.random.choice((*user, *hydra, *[walk.agent_works] * 4))
-        step = step if walk.here else walk.agent_works
-        print(step.__name__)
-        await step()
+    user = (walk.user_commits, walk.user_amends, walk.user_resets, walk.user_merges)
+    others = (walk.desk_edit, walk.diff, walk.undo, walk.agent_works, walk.clean)
+    choose = walk.random.choice
+    for _ in range(3):
+        before = (walk.user_commits, walk.agent_works, choose(user), *walk.random.sample(others, 2))
+        for step in (*before, choose((walk.merge, walk.merge, walk.push)), walk.clean):
+            if walk.here or step in (*user, walk.agent_works):
+                print(step.__name__)  # pytest shows the walk if it fails.
+                await step()
