@@ -19,7 +19,7 @@ from hydra_gateway.tools.workspace.worktree import Worktree
 
 INCLUDE_FILE = ".worktreeinclude"
 _ENV_FILES = (".env", ".env.local", ".env.development", ".env.development.local", ".env.test")
-_DEPENDENCIES = ("node_modules", ".venv", "venv")
+PACKAGE_FOLDERS = ("node_modules", ".venv", "venv")
 _MOST_BYTES = 500 * 2**20
 
 
@@ -36,7 +36,7 @@ def included_files(checkout: Git) -> list[str] | None:
     if not (patterns := checkout.folder / INCLUDE_FILE).is_file():
         return None
     # `.env` must not also match one that some package ships.
-    skipped = {name for name in _DEPENDENCIES if name.encode() not in patterns.read_bytes()}
+    skipped = {name for name in PACKAGE_FOLDERS if name.encode() not in patterns.read_bytes()}
     names = checkout.paths("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns}")
     return checkout.ignored(name for name in names if skipped.isdisjoint(PurePath(name).parts))
 

@@ -79,10 +79,10 @@ class ProjectProposals:
             self.copy_env(project, sorted({*self.copied_env(project), *proposal.env}))
 
     def copied_env(self, project: Project) -> list[str]:
-        return list(self.facts.get(f"env files of {project.path}") or ())
+        return list(self.facts.get(env_fact(str(project.path))) or ())
 
     def copy_env(self, project: Project, names: list[str]) -> None:
-        self.facts.set(f"env files of {project.path}", names)
+        self.facts.set(env_fact(str(project.path)), names)
 
     async def files_to_copy(self, project: Project, checkout: Git) -> list[str]:
         included = await asyncio.to_thread(included_files, checkout)
@@ -109,7 +109,7 @@ class ProjectProposals:
     def _card(self, project: Project, proposal: Proposal) -> Reply | None:
         if proposal == Proposal():
             return None
-        lines = [f"For {escape(project.name)}, its files suggest:"] * bool(proposal.commands)
+        lines = [f"The files of {escape(project.name)} suggest:"] * bool(proposal.commands)
         lines += (f"{_PURPOSES[k]}:\n{block(line, 'sh')}" for k, line in proposal.commands.items())
         choices = {"Use these" if proposal.commands else "Copy it": proposal}
         if proposal.env:
@@ -135,6 +135,10 @@ def check_button(project: Project, settings: Settings) -> tuple[Button, ...]:
         return ()
     label = shorten(f"Check with {guess}", 48)
     return (Button(label, f"/setup {project.key} {Proposal(check=guess).mark}"),)
+
+
+def env_fact(project: str) -> str:
+    return f"env files of {project}"
 
 
 def _mark(text: str) -> str:

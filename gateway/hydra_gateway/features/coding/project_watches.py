@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 from hydra_channels.escapes import shorten
 from hydra_gateway.base.errors import TurnError
@@ -39,7 +40,8 @@ class ProjectWatches:
 
     def all(self) -> dict[str, Watch]:
         """By the project's path."""
-        return {path: Watch(**each) for path, each in (self._facts.get(_FACT) or {}).items()}
+        stored = (self._facts.get(_FACT) or {}).items()
+        return {path: Watch(**each) for path, each in stored if Path(path).is_dir()}
 
     async def add(self, project: Project, forge: Forge, label: str) -> Watch:
         """It looks at once, so that a token which cannot read issues is an error now."""
@@ -63,8 +65,8 @@ class ProjectWatches:
         while True:
             self._added.clear()
             waits = [await self._poll(self._projects.at(path)) for path in self.all()]
-            if waits:
-                await asyncio.sleep(max(self._timing.project_poll, *waits))
+            if self._facts.get(_FACT):  # A project that is gone may come back.
+                await asyncio.sleep(max([self._timing.project_poll, *waits]))
             else:
                 await self._added.wait()
                 await asyncio.sleep(self._timing.project_poll)
@@ -91,8 +93,14 @@ class ProjectWatches:
         return wait
 
     def _store(self, project: Project, watch: Watch | None) -> None:
-        watches = self.all() | {str(project.path): watch}
-        self._facts.set(_FACT, {path: asdict(each) for path, each in watches.items() if each})
+        stored = (self._facts.get(_FACT) or {}) | {str(project.path): watch and asdict(watch)}
+        self._facts.set(_FACT, {path: each for path, each in stored.items() if each})
+
+
+def move_watch(facts: Facts, old: str, new: str) -> None:
+    """For a project that has moved."""
+    if old in (stored := facts.get(_FACT) or {}):
+        facts.set(_FACT, {new if path == old else path: each for path, each in stored.items()})
 
 
 async def _look(forge: Forge, label: str) -> dict[str, str]:

@@ -16,6 +16,8 @@ from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.store.tables import core
 from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.features.coding.git_programs import programs_fact
+from hydra_gateway.features.coding.project_proposals import env_fact
+from hydra_gateway.features.coding.project_watches import move_watch
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project, Projects
@@ -79,7 +81,9 @@ class Relocation:
             if self._database.get(core.projects, new):
                 run(core.projects.delete().filter_by(path=old))
             run(core.projects.update().filter_by(path=old).values(path=new))
-            self._facts.set(programs_fact(new), self._facts.get(programs_fact(old)))
+            for fact in (programs_fact, env_fact):
+                self._facts.set(fact(new), self._facts.get(fact(old)))
+            move_watch(self._facts, old, new)
             self._owner_notices.send(
                 f"{code(old)} is gone, and {code(new)} is the same project. Its sessions, check, "
                 "rules and tasks have moved there."

@@ -64,6 +64,9 @@ class SessionPicker:
             clones = await self._clones(mention, turn)
             if mention and mention.repository and not clones:  # Some other project's.
                 mention = None
+            if mention and is_the_task and not (clones or turn.task_id or turn.details.branch):
+                # "In shop" wins over the conversation's project, which has other issues.
+                clones = named_in(turn.text, self.projects.open_to(turn.role))
             project = await self.project(progress, clones)
             if mention and await self.origins.has_pull_requests(project):
                 if pull:

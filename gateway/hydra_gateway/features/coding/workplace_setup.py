@@ -8,7 +8,7 @@ from hydra_channels.escapes import block, code
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.facts import Facts
-from hydra_gateway.base.timing import DAY, Timing
+from hydra_gateway.base.timing import DAY, Timing, run_to_end
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
@@ -18,11 +18,12 @@ from hydra_gateway.features.coding.checkout_files import (
     withdraw_copies,
 )
 from hydra_gateway.features.coding.confined_shell import ConfinedShell
+from hydra_gateway.features.coding.installed_packages import KeptInstall, break_hard_links
 from hydra_gateway.features.coding.project_proposals import ProjectProposals
 from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace
-from hydra_gateway.tools.sandbox.shell import Shell
+from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
 from hydra_gateway.tools.workspace.agent_config import fingerprint, plugin_files
 from hydra_gateway.tools.workspace.git import GitError, readable
 from hydra_gateway.tools.workspace.merges import named
@@ -52,7 +53,7 @@ class WorkplaceSetup:
             await self._copy_ignored(place, progress)
             if place.project.setup:
                 is_trusted = place.session.trusted or bool(is_own_code)
-                await self._set_up(place, progress, unconfined=is_trusted)
+                await self._set_up(place, progress, is_fresh=is_trusted)
             if missing := await asyncio.to_thread(_missing_submodules, worktree):
                 progress.tell(
                     f"The submodule {named(missing)} is empty here, as your checkout does not "
@@ -87,7 +88,7 @@ class WorkplaceSetup:
         output = worktree.setup_output
         if run_setup and not await asyncio.to_thread(output.files, worktree.checkout()):
             output.forget()  # Or the agent's work since an earlier setup would pass for this one's.
-            await self._set_up(place, progress, unconfined=False)
+            await self._set_up(place, progress, is_fresh=False)
             self.sessions.tell_agent(
                 place.session, f"The setup has been run: {place.project.setup}"
             )
@@ -143,10 +144,11 @@ class WorkplaceSetup:
         if notice := await asyncio.to_thread(withdraw_copies, worktree):
             progress.tell(notice)
 
-    async def _set_up(self, place: Workplace, progress: Progress, *, unconfined: bool) -> None:
+    async def _set_up(self, place: Workplace, progress: Progress, *, is_fresh: bool) -> None:
+        """`is_fresh`: it holds trusted code, and no agent has worked there."""
         line, worktree = place.project.setup, place.in_git()
-        is_confined = not unconfined and await self.sandboxes.covers(place)
-        if not (unconfined or is_confined or place.session.trusted):
+        is_confined = not is_fresh and await self.sandboxes.covers(place)
+        if not (is_fresh or is_confined or place.session.trusted):
             text = f"Run the setup? It would run untrusted code.\n{block(line, 'sh')}"
             options = (Option("yes", "Run setup"), Option(NO, "Skip it"))
             if (await progress.ask(Question("setup", text, options, line))).answer == NO:
@@ -156,6 +158,8 @@ class WorkplaceSetup:
         if is_confined:
             with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
                 outcome = (await confined.run_to_end(line, self.timing.check)).shell
+        elif is_fresh:
+            outcome = await self._set_up_fresh(place)
         else:
             outcome = await self.shell.run(line, place.project_directory, self.timing.check)
         if outcome.failure:
@@ -166,6 +170,20 @@ class WorkplaceSetup:
                 f"The setup changed {named(written)}. That is left out of this "
                 "session's work, unless the agent changes it further."
             )
+
+    async def _set_up_fresh(self, place: Workplace) -> ShellResult:
+        line, folder = place.project.setup, place.project_directory
+        install = await asyncio.to_thread(KeptInstall.of, place, self.shell.settings)
+        is_restored = await run_to_end(asyncio.to_thread(install.restore)) if install else False
+        if install and is_restored:
+            return await self.shell.run(install.remaining_setup, folder, self.timing.check)
+        try:
+            outcome = await self.shell.run(line, folder, self.timing.check)
+        finally:
+            await run_to_end(asyncio.to_thread(break_hard_links, place.directory))
+        if install and not outcome.failure:
+            await run_to_end(asyncio.to_thread(install.keep))
+        return outcome
 
 
 def _note_setup_output(worktree: Worktree) -> list[str]:

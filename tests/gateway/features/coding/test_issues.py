@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 from hydra_gateway.tools.forges.mentions import Mention, issue_in
-from tests.support.coding import bash, commit, edit, git, last_prompt, steps
+from tests.support.coding import bash, commit, edit, git, last_prompt, make_repository, steps
 from tests.support.pictures import picture
+from tests.support.pull_requests import open_pr, works
 from tests.support.waits import eventually
 
 
@@ -108,3 +109,28 @@ async def test_a_watched_project_puts_labelled_issues_and_red_ci_in_the_inbox(
 )
 def test_an_issue_is_named_as_the_task_or_in_passing(text, found):
     assert issue_in(text) == found
+
+
+async def test_an_issue_in_a_named_project_goes_from_a_stale_checkout_to_a_synced_pull_request(
+    unstarted, github, quick_shop, model
+):
+    make_repository(quick_shop.with_name("todo"), {"a": "1"})
+    unstarted.env["HYDRA_WORKDIR"] = str(quick_shop.parent)
+    git(unstarted.root, "clone", "--quiet", github.bare, colleague := unstarted.root / "colleague")
+    commit(colleague, {"first.py": "1\n"})
+    github.push(colleague, "main")
+    number = await github.open_issue("Expired coupon", "It crashes")
+    owner = (await unstarted.start()).owner
+    await owner.says("/project todo")
+    model.script = works(edit("app.py", "1", "2"), "finished")
+
+    await owner.says(f"fix issue #{number} in shop", expecting="shop · expired-coupon. Done.")
+    await open_pr(owner, "Opened #2")
+    commit(colleague, {"second.py": "1\n"})
+    github.push(colleague, "main")
+    await owner.says("/sync", expecting="change: 1 file")
+    await owner.says("/pr", expecting="Pushed to #2")
+
+    assert "Closes #1" in github.pulls[2]["body"]
+    assert git(github.bare, "diff", "--name-only", "main", "hydra/expired-coupon") == "app.py"
+    assert git(github.bare, "merge-base", "main", "hydra/expired-coupon") == github.tip("main")

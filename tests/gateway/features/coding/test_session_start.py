@@ -113,8 +113,11 @@ async def test_uncommitted_work_is_left_out_until_a_copy_is_taken(quick_coder, r
 
     assert "draft ü.py" in last_prompt(model)
     assert ".env" not in (await owner.card("Take a copy", showing="draft ü.py")).text
-    await owner.taps("Take a copy", expecting="ships with it")
     worktree = quick_coder.worktree
+    await work(owner, model, "/new other", write("b.py", "1\n"))
+    await owner.taps("Take a copy", expecting="ships with it")
+    model.script = steps("I see it.")
+    assert "shop · raise" in await owner.taps("Go on with it", expecting="I see it.")
     assert (worktree / "draft ü.py").exists() and not (worktree / ".env").exists()
     assert git(repository, "status", "--short") == status
     await owner.says("/diff", expecting="3 files")
@@ -181,7 +184,7 @@ async def test_the_first_task_proposes_once_and_accepting_runs_the_check(
     assert "passed. 2" in await owner.taps("Use these", expecting="Hydra ran npm test")
     await owner.says("/diff", expecting="1 file, +1 -1")
     assert "passed. 2" in await work(owner, model, "/new other", write("b.py", "1\n"))
-    assert sum("its files suggest" in each for each in owner.transcript) == 1
+    assert sum("files of shop suggest" in each for each in owner.transcript) == 1
     await owner.says("/project env off", expecting="get no")
 
 
@@ -232,3 +235,33 @@ async def test_a_clone_becomes_the_conversations_project(unstarted, github, quic
     await owner.says("/check git log -1 --format=format:ok")
     assert "passed. ok" in await work(owner, model, "/code raise", edit("app.py", "1", "2"))
     assert await owner.says("/project") == "notes\nshop (in use here)"
+
+
+@pytest.mark.slow
+async def test_a_second_session_reuses_the_install_and_shares_no_file(unstarted, quick_shop, model):
+    tools, store = unstarted.root / "bin", unstarted.root / "store.js"
+    tools.mkdir()
+    store.write_text("original")
+    for name in ("npm", "node"):
+        (tools / name).write_text(
+            f'#!/bin/sh\necho "$*" >> {tools}/log\n'
+            f"[ $1 != ci ] || {{ mkdir node_modules && ln {store} node_modules/a.js; }}\n"
+        )
+        (tools / name).chmod(0o755)
+    unstarted.env["PATH"] = f"{tools}:{unstarted.env['PATH']}"
+    package = json.dumps({"scripts": {"prepare": "husky"}})
+    commit(quick_shop, {"package.json": package, "package-lock.json": "{}", ".gitignore": "node_*"})
+    owner = (await unstarted.start()).owner
+    await owner.says("/project setup npm ci")
+
+    for task in ("first", "second", "third"):
+        if task == "third":
+            commit(quick_shop, {"package-lock.json": "{ }"})
+        await work(owner, model, f"/new {task}", edit("app.py", "1", "2"))
+        installed = unstarted.worktree / "node_modules/a.js"
+        assert installed.read_text() == "original"
+        installed.write_text(task)
+
+    ran = [each for each in (tools / "log").read_text().splitlines() if "config" not in each]
+    assert ran == ["ci", "run --ignore-scripts prepare", "ci"]
+    assert len(list(unstarted.home.glob("installs/*/*"))) == 1
