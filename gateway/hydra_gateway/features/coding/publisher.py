@@ -118,6 +118,8 @@ class Publisher:
         shipment, shipper = order.shipment, self.shipper
         place, pushed = shipment.place, shipment.place.session.pushed
         own = await shipper.own_message(shipment, pushed)
+        if shipment.change.now.merging and not shipment.onto:
+            own = f"Merge {base} into {place.in_git().branch}"
         if own and not (order.repository or order.notes):
             words, fault = Description(own), ""
         else:

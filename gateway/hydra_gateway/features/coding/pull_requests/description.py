@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from hydra_channels.escapes import shorten
 from hydra_gateway.features.coding.pull_requests.conventions import Conventions
+from hydra_gateway.tools.forges.mentions import issue_in
 from hydra_gateway.tools.forges.rest_forge import LONGEST_TITLE
 
 TASK = "Write the words that go with a finished change."
@@ -59,7 +60,9 @@ def request_for(
     if whole and issues:
         sections.append(f"The body has the line: {_closing(issues)}")
     form = f"{_COMMIT}\n{_PULL}" if whole else _COMMIT
-    return "\n\n".join((*sections, *material, f"Answer in exactly this form:\n{form}"))
+    return "\n\n".join(
+        (*sections, *filter(None, material), f"Answer in exactly this form:\n{form}")
+    )
 
 
 def revision_of(draft: Description, notes: Iterable[str]) -> str:
@@ -111,15 +114,13 @@ def with_closing(body: str, issues: Sequence[int]) -> str:
     return f"{body}\n\n{_closing(missing)}".strip()
 
 
-def issues_in(requests: Iterable[str], repository: str) -> list[int]:
-    """The issues that the user's messages ask to have dealt with."""
-    named = re.compile(
-        r"\b(?:issue ?#?|(?:fix|close|resolve|implement) #)(\d{1,9})\b"
-        rf"|/{re.escape(repository)}/issues/(\d{{1,9}})\b",
-        re.IGNORECASE,
-    )
-    found = (each for text in requests for each in named.finditer(text))
-    return list(dict.fromkeys(int(each[1] or each[2]) for each in found))
+def issues_in(requests: Iterable[str], repository: str) -> dict[int, bool]:
+    """The repository's issues that these messages name, and whether each was a task itself."""
+    found: dict[int, bool] = {}
+    for issue, is_the_task in filter(None, map(issue_in, requests)):
+        if (issue.repository or repository).lower() == repository.lower():
+            found[issue.number] = is_the_task or found.get(issue.number, False)
+    return found
 
 
 def _closing(issues: Sequence[int]) -> str:

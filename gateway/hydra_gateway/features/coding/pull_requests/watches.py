@@ -112,6 +112,8 @@ class Watch:
     def buttons(self) -> tuple[Button, ...]:
         """What can be done now, the most pressing first."""
         seen, found = self.seen, []
+        if seen.conflicts and self.session and self.session.base_branch:
+            found.append(Button("Sync", f"/sync {self.session.id}"))
         if seen.ci == Ci.RED and not seen.mending:
             found.append(self.button("Fix it", "fix"))
         if seen.may_merge and seen.approvers:

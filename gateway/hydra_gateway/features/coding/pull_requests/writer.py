@@ -102,7 +102,7 @@ class DescriptionWriter:
         if notes:
             material.append(revision_of(last or self._plain(order), notes))
         said = " ".join(each.note for each in order.notes)
-        closable = {*map(str, issues), *re.findall(r"\d+", said)}
+        closable = {*map(str, self._named_issues(order)), *re.findall(r"\d+", said)}
         prompt = request_for(conventions, material, () if notes else issues, whole=whole)
         draft = await self._ask(prompt, closable, whole, shipment.progress)
         return replace(
@@ -145,14 +145,20 @@ class DescriptionWriter:
         raise TurnError("Its answer was not in the form that I asked for.")
 
     def _change(self, order: Order) -> list[str]:
-        """A later push is described by what it adds. Blocks."""
+        """A commit alone is described by what it adds. Blocks."""
         place, change = order.shipment.place, order.shipment.change
         git, pushed = place.in_git().checkout(), place.session.pushed
-        start = change.base if order.repository or not pushed else pushed
+        parent = self.shipper.outgoing(order.shipment, pushed).parents[0]
+        start = change.base if order.repository or order.shipment.onto else parent
         files = diffs.changes(git, start, change.now.tree)
         listed = "\n".join(readable(each.path) for each in files[:_FILES_LISTED])
         patch = clipped(diffs.readable_patch(git, start, change.now.tree), _LONGEST_PATCH)
-        return [f"The files ({diffs.totals(files)}):\n{listed}", f"The final diff:\n{patch}"]
+        sections = [f"The files ({diffs.totals(files)}):\n{listed}", f"The final diff:\n{patch}"]
+        is_partly_committed = start != parent and not order.shipment.onto
+        if is_partly_committed and (rest := diffs.changes(git, parent, change.now.tree)):
+            names = ", ".join(readable(each.path) for each in rest[:_FILES_LISTED])
+            sections.append(f"Part is committed already. The new commit changes only: {names}")
+        return sections
 
     def _history(self, order: Order) -> list[str]:
         turns = self.records.of_session(order.shipment.place.session.id)
@@ -160,16 +166,20 @@ class DescriptionWriter:
             turns = turns[-1:]
         asked = "\n".join(f"- {clipped(each.text, 2000)}" for each in turns)
         told = "\n---\n".join(clipped(each.answer, 3000) for each in turns[-3:])
+        background = order.shipment.place.session.background if order.repository else ""
         return [
+            clipped(background, _LONGEST_REQUESTS),
             f"What the user asked for:\n{clipped(asked, _LONGEST_REQUESTS)}",
             f"Notes from the work, for the reasons only. The diff overrules them:\n{told}",
         ]
 
-    def _issues(self, order: Order) -> list[int]:
+    def _named_issues(self, order: Order) -> dict[int, bool]:
         turns = self.records.of_session(order.shipment.place.session.id)
-        return (
-            issues_in((each.text for each in turns), order.repository) if order.repository else []
-        )
+        return issues_in((t.text for t in turns), order.repository) if order.repository else {}
+
+    def _issues(self, order: Order) -> list[int]:
+        """Those to close. Of one that was only mentioned, the agent decides."""
+        return [number for number, is_the_task in self._named_issues(order).items() if is_the_task]
 
     def _plain(self, order: Order) -> Description:
         """What Hydra can say by itself."""

@@ -16,6 +16,7 @@ from tests.support.pull_requests import WORDS, open_pr, works, writers_prompt
 RAISE = (edit("app.py", "1", "2"), "I forgot to define the constant.")
 
 
+@pytest.mark.slow
 async def test_revise_rewrites_the_words_and_draft_opens_a_draft(
     unstarted, site, quick_shop, model
 ):
@@ -77,6 +78,7 @@ async def test_with_no_usable_answer_the_words_are_plain_and_never_the_narration
     assert "forgot" not in (await github.pull(1))["body"] + pushed
 
 
+@pytest.mark.slow
 async def test_a_used_up_budget_holds_no_push_back(unstarted, github, quick_shop, model):
     owner = (await unstarted.start()).owner
     model.script = works(*RAISE, cost=2)
@@ -116,7 +118,7 @@ async def test_another_host_gets_a_push_and_a_link_and_github_gets_nothing(
     assert "/-/merge_requests/new?x=1" in await owner.taps("Push it", "yours to open")
     assert git(github.bare, "show", "hydra/raise-price:app.py") == "price = 2"
     assert "nothing new" in await owner.says("/pr")
-    assert "only fetch and push" in await owner.says("look at PR #1")
+    await owner.says("/review PR #1", "only fetch and push")
     assert github.calls == []
 
 
@@ -157,8 +159,8 @@ def test_a_body_may_speak_of_html_and_closes_only_what_was_asked_for():
 
 
 def test_the_issues_to_close_are_this_repositorys():
-    said = ["fix issue #42", "https://h/a/b/issues/7 and https://h/c/d/issues/8", "colour #333"]
-    assert issues_in(said, "a/b") == [42, 7]
+    said = ["fix issue #42", "do https://h/c/d/issues/8", "unlike https://h/a/b/issues/7, be brief"]
+    assert issues_in(said, "a/b") == {42: True, 7: False}
 
 
 @pytest.mark.parametrize(
