@@ -6,7 +6,6 @@ It is read from the owner's checkout, as data. Its permission settings are never
 import hashlib
 import json
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -96,6 +95,8 @@ class ProjectConfig:
 
     @cached_property
     def commands(self) -> dict[str, AgentCommand]:
+        import tomllib
+
         found = {}
         for name, file in self._named(".gemini/commands", ".toml"):
             try:

@@ -57,7 +57,7 @@ def text_argument(arguments: Mapping[str, Any], name: str, longest: int, least: 
     value = arguments.get(name) or ""
     if not isinstance(value, str) or "\0" in value or not least <= len(value.strip()) <= longest:
         raise ToolFailed(f"Give `{name}` as text of {least} to {longest:,} characters.")
-    return value.strip()
+    return value.strip().encode(errors="replace").decode()
 
 
 class Toolbox(Protocol):
