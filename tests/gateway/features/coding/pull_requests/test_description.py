@@ -189,3 +189,29 @@ def test_a_repository_that_signs_off_gets_the_users_own_name(tmp_path):
 
     assert found.sign_off == "Signed-off-by: Test <test@example.invalid>"
     assert found.guidance.strip() == "Commit messages start with the area."
+
+
+async def test_a_members_pull_request_is_shown_to_an_owner(unstarted, github, shop, model):
+    bot = await unstarted.start()
+    await bot.admit(bot.friend)
+    await bot.owner.says("/project share", "open to members")
+    model.script = works(*RAISE)
+    bot.friend.send("/code raise the price")
+
+    await bot.friend.taps("Open PR", "owner's answer")
+
+    card = await bot.owner.card("Open it", showing="a member")
+    bot.friend.press_data(card.buttons["Open it"], on=bot.friend.messages[-1])
+    await bot.friend.gets("not yours")
+    await bot.owner.taps("Open it")
+    await bot.friend.sees("Opened #1")
+
+
+async def test_with_no_token_and_no_login_the_setting_is_named(
+    unstarted, github, quick_shop, model
+):
+    del unstarted.env["GITHUB_TOKEN"]
+    owner = (await unstarted.start()).owner
+    model.script = works(*RAISE)
+    owner.send("/code raise the price")
+    await owner.taps("Open PR", "Set GITHUB_TOKEN")

@@ -1,11 +1,15 @@
 """A pull request from its first push to its merge, on a real Gitea and on the GitHub stand-in."""
 
 import sqlite3
+import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from hydra_gateway.base.timing import HOUR
 from hydra_gateway.features.coding.pull_requests.description import TASK
+from hydra_gateway.features.coding.pull_requests.watches import PullWatches
 from tests.rig.gitea import WORKFLOW
 from tests.rig.github import check_run
 from tests.rig.model import Reply
@@ -267,6 +271,21 @@ async def test_a_watch_from_release_0_2_goes_on_with_its_session(
 
     card = await bot.owner.card("Fix it", showing="1 failed")
     assert card.text.startswith("shop · raise-price. CI failed on #1")
+
+
+async def test_a_watch_outlasts_a_token_that_stops_working(unstarted, github, quick_shop, model):
+    later = []
+    unstarted.timing = replace(unstarted.timing, now=lambda: time.time() + sum(later))
+    bot = await opened(unstarted, model)
+    github.token = "another"
+    await eventually(lambda: bot.parts[PullWatches].get(1).seen.unreadable_since)
+    later.append(2 * HOUR)
+    assert "GITHUB_TOKEN" in await bot.owner.sees("I cannot read #1")
+
+    del github.token
+    await github.report(github.tip("hydra/raise-price"), "tests", "success")
+
+    await bot.owner.sees("CI passed")
 
 
 async def test_fix_it_starts_a_new_session_when_the_old_one_was_cleaned_up(
