@@ -15,7 +15,9 @@ from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
 from hydra_gateway.features.coding.result_cards import ResultCards
 from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.session_removal import SessionRemoval
 from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.throwaway_sandboxes import ThrowawaySandboxes
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.features.memory.notebook import Notebook
@@ -54,6 +56,8 @@ class RunDependencies:
     checkpoints: Checkpoints
     permissions: Permissions
     confinement: Confinement
+    throwaways: ThrowawaySandboxes
+    removal: SessionRemoval
     check_runner: CheckRunner
     result_cards: ResultCards
     records: RunRecords

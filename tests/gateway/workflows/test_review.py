@@ -6,8 +6,10 @@ from hydra_gateway.workflows.review.order import Kind, Order, read_order
 from tests.rig.github import GitHub
 from tests.rig.loopback import until
 from tests.rig.model import Reply, content_of
-from tests.support.coding import bash, commit, git, read, steps, write
+from tests.support.analysis import put
+from tests.support.coding import bash, commit, git, read, require, steps, tool, write
 from tests.support.reviews import ADVISORS, advice, council, point, ruling
+from tests.support.sandbox import web_server
 from tests.support.workflows import prompts, role_of, times_asked
 
 TOKEN = "github_pat_" + "11AbC7dEf9" * 4
@@ -59,7 +61,8 @@ async def test_real_advisors_run_at_once_apart_and_cannot_write(coder, shop, mod
     model.script = council(
         failures=meddles("failures"), security=meddles("security"), readability=pries, chair=chair
     )
-    assert "opencode (fake/m1)" in (await gate(coder.owner, "/review")).lower()
+    asked = await gate(coder.owner, "/review")
+    assert "OpenCode (fake/m1)" in asked and "Roughly $0.30 to $1.2" in asked
     assert not model.requests
 
     model.gate.clear()
@@ -308,10 +311,77 @@ async def test_bad_input_ends_clearly_and_finished_advice_is_kept(quick, quick_s
     quick.env["HYDRA_MODEL_STRONG"] = "other/m4"
     await quick.restart()
     calls = len(model.requests)
-    await owner.taps("Start", expecting="(other/m4): chair")
+    await owner.taps("Start", expecting="(other/m4): readability, security, chair")
     assert len(model.requests) == calls
     await start(owner)
     assert "deep copy or shallow: which is safer?" in model.requests[-1].text
+
+
+async def test_a_clean_feature_branch_is_reviewed_with_its_messages_and_a_second_vendor(
+    quick, quick_shop, model
+):
+    owner, lines = quick.owner, [f"line{n} = {n}\n" for n in range(1, 31)]
+    commit(quick_shop, {"app.py": "".join(lines)})
+    await owner.says("/review", expecting="nothing to review")
+    await quick.settled()
+    assert quick.query("SELECT state FROM runs") == [("done",)]
+    git(quick_shop, "switch", "--quiet", "--create", "sale")
+    lines[19:20] = ["half = 1\n", "off = 2\n"]
+    commit(quick_shop, {"app.py": "".join(lines)}, f"Halve it\n\nFor the sale.\nUsed {TOKEN}")
+
+    asked = await gate(owner, "/review")
+    assert "branch sale against main (1 file, +2 -1)" in asked and "cost is unknown" in asked
+    assert "(other/m4): readability, security" in asked
+    await start(owner)
+    said = prompts(model, "review-security")[0]
+    assert said.body["model"] == "m4" and "Halve it\n\nFor the sale." in said.text
+    assert "\n   -line20 = 20\n20 +half = 1\n21 +off = 2\n22  line21 = 21\n" in said.text
+    assert TOKEN not in told(model)
+
+    await gate(owner, "/review")
+    before = len(model.requests)
+    await start(owner, "Start, one vendor")
+    assert {each.body["model"] for each in model.requests[before:]} == {"m1"}
+
+
+@pytest.mark.slow
+async def test_a_finding_is_reproduced_where_the_real_files_and_the_network_are_out_of_reach(
+    quick, quick_shop, model
+):
+    require("bwrap")
+    commit(quick_shop, {".gitignore": ".env\nnode_modules\n", "login.py": f'key = "{TOKEN}"\n'})
+    (quick_shop / "app.py").write_text("echo $((1 / 0))\n")
+    packages = {"dep/a.txt": f"installed\n{TOKEN}\n", ".cache/app.txt": "BUILT"}
+    put(quick_shop, {".env": "PRIVATE"} | {f"node_modules/{n}": t for n, t in packages.items()})
+    with web_server() as port:
+        lines = (
+            "bash app.py",
+            f"cat login.py .env {quick_shop}/.env {quick_shop}/login.py; git log -p",
+            "touch mine node_modules/dep/b; cat node_modules/dep/a.txt node_modules/.cache/*",
+            f"ls mine; echo > /dev/tcp/127.0.0.1/{port} && echo $((6 * 7))",
+        )
+        trials = [tool("hydra_run", command=line) for line in lines]
+        model.script = council(
+            failures=[*trials, advice(point("Divides by zero", trial=1))],
+            chair=[
+                tool("hydra_run", command="ls"),
+                ruling(point("Guard it", sources=["failures-1"]), point("Made up", trial=99)),
+            ],
+        )
+        assert "throwaway sandbox" in await gate(quick.owner, "/review")
+        card = await start(quick.owner)
+
+    last = [each for each in model.requests if role_of(each) == "review-failures"][-1]
+    ran = [content_of(m) for m in last.body["messages"] if m["role"] == "tool"]
+    assert ran[0].startswith("Trial 1:") and "division by 0" in ran[0]
+    assert "key = [masked by Hydra]" in ran[1] and "installed" in ran[2]
+    assert ran[3].startswith("Trial 4:\nmine") and "status 1" in ran[3]
+    assert not any(each in told(model) for each in (TOKEN, "PRIVATE", "BUILT"))
+    assert "division by 0" in prompts(model, "review-chair")[0].text
+    assert "Trial 5:" in model.requests[-1].text and "\nmine" not in model.requests[-1].text
+    assert "raised it · reproduced" in card and "alone · not reproduced" in card
+    assert b"$ bash app.py\n" in quick.owner.files()["run-1-review.md"]
+    assert not (quick_shop / "node_modules/dep/b").exists() and not list(quick.root.rglob("mine"))
 
 
 @pytest.mark.parametrize(

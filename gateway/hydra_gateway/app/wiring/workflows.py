@@ -7,6 +7,7 @@ from hydra_gateway.app.wiring.coding import CodingParts
 from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.features import BudgetParts, MemoryParts
 from hydra_gateway.app.wiring.tools import ToolParts
+from hydra_gateway.features.coding.throwaway_sandboxes import ThrowawaySandboxes
 from hydra_gateway.workflows.campaigns import Campaigns
 from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.lifecycle import RunLifecycle
@@ -67,6 +68,8 @@ class WorkflowParts:
             checkpoints=core.checkpoints,
             permissions=coding.permissions,
             confinement=coding.confinement,
+            throwaways=ThrowawaySandboxes(coding.sandboxes, tools.shell, timing),
+            removal=coding.removal,
             check_runner=coding.check_runner,
             result_cards=coding.result_cards,
             records=records,

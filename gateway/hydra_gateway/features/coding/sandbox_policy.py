@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hydra_gateway.base.processes import child_environment
@@ -20,6 +20,7 @@ from hydra_gateway.tools.agents.project_config import SKILL_FOLDERS, ProjectConf
 from hydra_gateway.tools.sandbox.policy import Policy
 from hydra_gateway.tools.sandbox.private_git import object_folders
 from hydra_gateway.tools.sandbox.toolchains import CERTIFICATE_VARIABLES, Toolchains
+from hydra_gateway.tools.workspace.projects import Project
 
 _OWN_SKILLS = (
     ".claude/skills",
@@ -54,11 +55,11 @@ class Openings:
     @staticmethod
     def of(place: Workplace, rules: PermissionRules, line: str | None = None) -> "Openings":
         """`line` is what will run there, if not the check."""
-        session, programs = place.session, _PROGRAM.findall(line or place.project.check)
+        session, programs = place.session, programs_in(line or place.project.check)
         kinds = (READABLE, WRITABLE, LOCAL_PORT)
         return Openings(
             session.trusted,
-            tuple(programs),
+            programs,
             *(tuple(rules.subjects(rules_home(session), kind)) for kind in kinds),
         )
 
@@ -67,12 +68,21 @@ def user_home(settings: Settings) -> Path:
     return Path(settings.variables.get("HOME") or Path.home()).resolve()
 
 
-def prepare_policy(
-    settings: Settings, place: Workplace, openings: Openings, scratch: Path
+def programs_in(line: str) -> tuple[str, ...]:
+    return tuple(_PROGRAM.findall(line))
+
+
+def plain_policy(
+    settings: Settings,
+    project: Project,
+    directory: Path,
+    scratch: Path,
+    caches: Path,
+    programs: Iterable[str],
+    opened: Iterable[Path] = (),
 ) -> Policy:
-    """Also makes the folders that it names, and the sandbox's home in `scratch`. Blocks."""
-    home, hydra, worktree = user_home(settings), settings.home.resolve(), place.worktree
-    given = settings.variables
+    """A folder and toolchains. Also makes `caches`, and a home in `scratch`. Blocks."""
+    home, given = user_home(settings), settings.variables
     # What the agent needs for its own login is not for its commands.
     passed = {
         name: value
@@ -81,21 +91,36 @@ def prepare_policy(
     }
     passed |= {name: given[name] for name in CERTIFICATE_VARIABLES if name in given}
     toolchains = Toolchains(home, passed)
-    private = {home, hydra, *(p.resolve() for p in (place.project.path, settings.workdir) if p)}
-    # Untrusted code must not leave anything where trusted code would later run it.
-    own_caches = worktree and not openings.trusted
-    caches = (
-        worktree.state / "caches"
-        if worktree and own_caches
-        else hydra / "caches" / place.project.key
-    )
+    private = {home, *(p.resolve() for p in (settings.home, project.path, settings.workdir) if p)}
     caches.mkdir(parents=True, exist_ok=True)
     (scratch / "home").mkdir(parents=True)
-    opened = _real((*openings.readable, *openings.writable))
     toolchains.fill_home(scratch / "home", caches.resolve(), opened)
-    readable = [*toolchains.readable(private, openings.programs), *_real(openings.readable)]
-    skills = _skill_folders(place, home if openings.trusted else None)
-    readable += skills
+    return Policy(
+        directory.resolve(),
+        writable=(caches.resolve(),),
+        readable=toolchains.readable(private, programs),
+        hidden=(*private, *settings.files),
+        environment=_UNATTENDED | passed | toolchains.variables(),
+    )
+
+
+def prepare_policy(
+    settings: Settings, place: Workplace, openings: Openings, scratch: Path
+) -> Policy:
+    """Also makes the folders that it names, and the sandbox's home in `scratch`. Blocks."""
+    project, worktree = place.project, place.worktree
+    # Untrusted code must not leave anything where trusted code would later run it.
+    caches = (
+        worktree.state / "caches"
+        if worktree and not openings.trusted
+        else settings.home.resolve() / "caches" / project.key
+    )
+    opened = _real((*openings.readable, *openings.writable))
+    plain = plain_policy(
+        settings, project, place.directory, scratch, caches, openings.programs, opened
+    )
+    skills = _skill_folders(place, user_home(settings) if openings.trusted else None)
+    readable = [*plain.readable, *_real(openings.readable), *skills]
     git_directory = None
     if worktree:
         worktree.sandbox_git_directory.mkdir(exist_ok=True)
@@ -103,14 +128,13 @@ def prepare_policy(
         readable += object_folders(worktree)
     elif (place.directory / ".git").exists():  # Its hooks and settings run outside, later.
         readable.append(place.directory.resolve() / ".git")
-    return Policy(
-        place.directory.resolve(),
-        writable=(caches.resolve(), *_real(openings.writable)),
+    return replace(
+        plain,
+        writable=(*plain.writable, *_real(openings.writable)),
         readable=tuple(readable),
-        hidden=(*private, *settings.files, *(f for s in skills for f in s.glob("*/.env"))),
+        hidden=(*plain.hidden, *(f for s in skills for f in s.glob("*/.env"))),
         git_directory=git_directory,
         local_ports=tuple(map(int, openings.ports)),
-        environment=_UNATTENDED | passed | toolchains.variables(),
     )
 
 

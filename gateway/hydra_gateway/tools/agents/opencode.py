@@ -7,7 +7,7 @@ import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -135,6 +135,26 @@ def _free_port(wanted: int) -> int:
         return int(probe.getsockname()[1])
 
 
+class ListedModel(NamedTuple):
+    price: tuple[float, float] | None = None
+    """Dollars for a million tokens read, and written. None if unlisted or free."""
+    released: str = ""
+    can_work: bool = True
+    """It calls tools, answers in text, and is not being retired."""
+
+
+def _listed(model: Mapping[str, Any]) -> ListedModel:
+    cost, can = model.get("cost") or {}, model.get("capabilities") or {}
+    price = (float(cost.get("input") or 0), float(cost.get("output") or 0))
+    makes = {kind for kind, does in (can.get("output") or {}).items() if does}
+    can_work = can.get("toolcall", True) and makes <= {"text"}
+    return ListedModel(
+        price if any(price) else None,
+        model.get("release_date") or "",
+        can_work and model.get("status") != "deprecated",
+    )
+
+
 class OpenCodeHttpApi:
     """OpenCode's HTTP API, which reports what ACP does not. Every call may give None."""
 
@@ -191,17 +211,14 @@ class OpenCodeHttpApi:
             sum(each["output"] + each["reasoning"] for each in counts),
         )
 
-    async def price(self, directory: Path, model: str) -> tuple[float, float] | None:
-        """A model's listed dollars per million tokens read, and written.
-
-        None if unlisted or free.
-        """
-        provider, _, name = model.partition("/")
+    async def models(self, directory: Path) -> dict[str, ListedModel]:
+        """Those of the providers that it can use, by their whole names."""
         listed = (await self._call("GET", "/config/providers", directory) or {}).get("providers")
-        models = {each["id"]: each["models"] for each in listed or ()}.get(provider, {})
-        cost = models.get(name, {}).get("cost") or {}
-        price = (float(cost.get("input") or 0), float(cost.get("output") or 0))
-        return price if any(price) else None
+        return {
+            f"{provider['id']}/{name}": _listed(model)
+            for provider in listed or ()
+            for name, model in provider["models"].items()
+        }
 
     async def open(self, directory: Path, seconds: float) -> None:
         """Have it load its plugins for a folder."""

@@ -1,5 +1,6 @@
 """What changed between two trees."""
 
+import re
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import add
@@ -65,6 +66,22 @@ def readable_patch(git: Git, old: str, new: str) -> str:
     new, left_out = _within_size(git, old, new, _MOST_BYTES)
     named = "".join(f"\nToo large to show: {path}" for path in left_out)
     return (git(*_DIFF, "--patch", old, new) + named).encode(errors="replace").decode()
+
+
+def numbered(patch: str) -> str:
+    """A patch in which each line of the new files has its number, so that a model can cite it."""
+    lines, number = [], 0
+    for line in patch.split("\n"):
+        if hunk := re.match(r"@@ -\S+ \+(\d+)", line):
+            number = int(hunk[1])
+        elif line.startswith("diff --git "):
+            number = 0
+        elif number and line[:1] in ("+", " ", ""):
+            line, number = f"{number} {line}", number + 1
+        elif number and line.startswith("-"):
+            line = f"{' ' * len(str(number))} {line}"
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def _within_size(git: Git, old: str, new: str, most: int) -> tuple[str, list[str]]:

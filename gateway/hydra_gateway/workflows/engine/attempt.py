@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic
@@ -21,7 +21,7 @@ from hydra_gateway.tools.agents.events import (
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.relay import relay
 from hydra_gateway.tools.agents.session import Session
-from hydra_gateway.tools.agents.toolbox import Toolbox
+from hydra_gateway.tools.agents.toolbox import AgentTool, Toolbox
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.workflows.engine.budget import RunBudget
 from hydra_gateway.workflows.engine.model_assignments import ModelAssignment
@@ -49,6 +49,8 @@ class Tools:
     servers: Sequence[Any] = ()
     """MCP servers, as ACP describes them."""
     unasked: frozenset[str] = frozenset()
+    own: Mapping[str, AgentTool] = field(default_factory=dict)
+    """Those that Hydra runs itself, unasked."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class StepAttempt:
     async def answer(self, call: Call[Output], context: AttemptContext) -> tuple[Output, str]:
         """The role's answer, with the name of the agent and the model that gave it."""
         connection, taker = context.connection, AnswerTool(call.output, self.redactor.clean)
-        given = (context.directory, call.tools.servers, {"answer": taker.tool})
+        given = (context.directory, call.tools.servers, {**call.tools.own, "answer": taker.tool})
         async with connection.temporary_session(*given) as session:
             await self.price_recorder.note(call.assignment, connection, session)
             await call.assignment.take(connection, session)

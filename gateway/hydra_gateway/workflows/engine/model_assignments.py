@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.identity import Role
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.core.turns.conversations import Conversations
-from hydra_gateway.tools.agents.events import AgentError
-from hydra_gateway.tools.agents.pool import Agent, Agents, empty_folder
+from hydra_gateway.tools.agents.model_offers import Offer, offers_of, peers
+from hydra_gateway.tools.agents.pool import Agent, Agents
 from hydra_gateway.workflows.engine.roles import Tier
 from hydra_gateway.workflows.engine.segment import RunSegment
 
@@ -29,7 +30,7 @@ class ModelAssignment:
     chosen_by: str = field(default="/model", compare=False)
 
     def __str__(self) -> str:
-        return f"{self.agent.name} ({self.model})" if self.model else self.agent.name
+        return str(Offer(self.agent, self.model))
 
     async def take(self, connection: "Connection", session: "Session") -> None:
         if self.model and self.model not in session.models:
@@ -48,7 +49,8 @@ class ModelAssignments:
     def __init__(
         self, segment: RunSegment, settings: Settings, agents: Agents, conversations: Conversations
     ) -> None:
-        self._segment, self._settings = segment, settings
+        self._segment, self._settings, self._agents = segment, settings, agents
+        self._offers: dict[Agent, list[Offer]] = {}
         chosen = conversations.get(segment.record.conversation)
         default = ModelAssignment(agents.named(chosen.agent), chosen.model or "")
         named = {tier: getattr(settings, f"model_{tier}") for tier in Tier}
@@ -101,25 +103,31 @@ class ModelAssignments:
         self._reasons[assignment] = reason
         self._failures[assignment] += _FAILURES_TO_OPEN if for_good else 1
 
-    async def providers(self) -> dict[Tier, str]:
-        """Everyone who may be sent a prompt, with each agent's default model named. Plain text."""
-        names = {
-            assignment: await self._name(assignment)
-            for assignment in dict.fromkeys(self._assigned.values())
-        }
-        return {tier: names[assignment] for tier, assignment in self._assigned.items()}
+    def assign(self, offer: Offer, *tiers: Tier) -> None:
+        chosen = ModelAssignment(offer.agent, offer.model, f"HYDRA_MODEL_{tiers[0].upper()}")
+        self._assigned = self._assigned | dict.fromkeys(tiers, chosen)  # A copy keeps its own.
 
-    async def _name(self, assignment: ModelAssignment) -> str:
-        if assignment.model:
-            return str(assignment)
-        try:
-            async with (
-                assignment.agent.lease() as connection,
-                connection.temporary_session(empty_folder(self._settings)) as session,
-            ):
-                return str(ModelAssignment(assignment.agent, session.model))
-        except AgentError:
-            return str(assignment)  # Its first step will say what is wrong.
+    async def providers(self) -> dict[Tier, Offer]:
+        """Everyone who may be sent a prompt, with each agent's default model named."""
+        found = {}
+        for tier, each in self._assigned.items():
+            offers = (o for o in await self._offers_of(each.agent) if each.model in ("", o.model))
+            found[tier] = next(offers, Offer(each.agent, each.model))
+        return found
+
+    async def alternatives(self, vendors: int) -> list[Offer]:
+        """Peers of the standard model. More agents are started until that many vendors are met."""
+        own = (await self.providers())[Tier.STANDARD]
+        found = peers(own, await self._offers_of(own.agent))
+        for agent in self._agents.offered_to(Role.OWNER):
+            if agent is not own.agent and len({each.vendor for each in (own, *found)}) < vendors:
+                found += peers(own, (await self._offers_of(agent))[:1])
+        return found
+
+    async def _offers_of(self, agent: Agent) -> list[Offer]:
+        if agent not in self._offers:
+            self._offers[agent] = await offers_of(agent, self._settings)
+        return self._offers[agent]
 
 
 def _assignment(name: str, tier: Tier, agents: Agents, default: Agent) -> ModelAssignment:

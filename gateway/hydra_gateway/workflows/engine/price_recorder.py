@@ -21,5 +21,6 @@ class PriceRecorder:
         if self._has_asked or assignment.agent is not self._strong.agent or not connection.http_api:
             return
         self._has_asked, model = True, self._strong.model or session.model
-        if listed := await connection.http_api.price(session.directory, model):
-            keep_strong_price(self._facts, self._settings, Price(model, *listed))
+        listed = (await connection.http_api.models(session.directory)).get(model)
+        if listed and listed.price:
+            keep_strong_price(self._facts, self._settings, Price(model, *listed.price))

@@ -42,6 +42,7 @@ class Point(BaseModel):
     path: Line = Field("", description="From the project's root. Empty if it is in no file.")
     line: Number = Field(0, description="In the file as it is now. 0 for the whole file.")
     problem: Prose = Field("", description="What goes wrong, when, and the evidence.")
+    trial: Number = Field(0, description="The number of the trial that reproduces it, if any.")
     fix: Prose = Field("", description="The smallest change that settles it.")
     effort: Annotated[Effort, _AnyCase] = Field(
         Effort.MEDIUM, description="small: a few lines. medium: a few files. large: a redesign."

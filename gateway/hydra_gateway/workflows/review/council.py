@@ -11,6 +11,7 @@ from pathlib import Path
 from hydra_channels.escapes import escape, shorten
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.decisions import Option
+from hydra_gateway.tools.agents.model_offers import estimate
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import shown
 from hydra_gateway.tools.workspace.projects import tracking_checkout
@@ -25,6 +26,8 @@ CHAIR = "chair"
 _STANDARD = ("failures", "readability", "security")
 _DEEP = ("simplicity", "architecture", "performance")
 _EXAMINERS = ("contradictions", "priorities", "devils-advocate")
+_ONE_VENDOR = Option("one", "Start, one vendor")
+_ROUNDS = range(2, 9)
 _MANY_LINES, _MANY_FILES = 400, 15
 _SENSITIVE = re.compile(
     r"(?i)(?<![a-z])(auth(?!ors?\b)|login|passw|crypt|permission|payment|billing|migration)"
@@ -72,12 +75,19 @@ async def reasons_to_go_deep(subject: Subject, material: Material, analyst: Anal
     return reasons
 
 
-async def convene(run: Run, subject: Subject, material: Material, reasons: list[str]) -> Council:
+async def convene(
+    run: Run, subject: Subject, material: Material, reasons: list[str], *, may_run: bool
+) -> Council:
     """Ask an owner. The answer holds for these providers, so other settings ask again."""
     order, home = subject.order, run.uses.settings.home
     if order.one_vendor:
         run.assignments.keep_to_one_vendor()
-    providers = await run.assignments.providers()
+    offers, found = await run.assignments.providers(), None
+    if not (order.one_vendor or run.uses.settings.model_second):
+        others = await run.assignments.alternatives(vendors=2)
+        found = next((o for o in others if o.vendor != offers[Tier.STANDARD].vendor), None)
+        offers[Tier.SECOND] = found or offers[Tier.SECOND]
+    providers = {tier: str(offer) for tier, offer in offers.items()}
     modes, advice = ["deep" if order.is_deep else "standard"], ""
     if order.mode == "auto" and not order.is_deep:
         modes = ["deep", "standard"] if reasons else ["standard", "deep"]
@@ -85,7 +95,9 @@ async def convene(run: Run, subject: Subject, material: Material, reasons: list[
         advice = f"Recommended: **{modes[0]}**, since {why}."
     councils = [Council.of(mode, order) for mode in modes]
     members = max((each.members for each in councils), key=len)
-    assigned = {name: providers[load_role(role_of(name), home).tier] for name in members}
+    tiers = {name: load_role(role_of(name), home).tier for name in members}
+    assigned = {name: providers[tier] for name, tier in tiers.items()}
+    size = len(material.code) + sum(map(len, material.texts.values()))
     said = material.texts.get("message")
     lines = (
         f"Review {subject.label}{f' ({material.size})' if material.size else ''}?",
@@ -93,17 +105,26 @@ async def convene(run: Run, subject: Subject, material: Material, reasons: list[
         _terms(subject),
         advice,
         *(
-            f"{each.mode.capitalize()}: {len(each.members)} calls, and any retries."
+            f"{each.mode.capitalize()}: {len(each.members)} calls, and any retries. "
+            + estimate((offers[tiers[name]], size, _ROUNDS) for name in each.members)
             for each in councils
         ),
         *_who_sees(assigned, providers, material),
+        "I chose the second vendor. `HYDRA_MODEL_SECOND` names another." if found else "",
+        "Members may run it in a throwaway sandbox, with no network." if may_run else "",
         *_secrets(material),
         *caveats(material),
     )
     options = [Option(mode, f"Start {mode}" if advice else "Start") for mode in modes]
+    options += [_ONE_VENDOR] if found else []
     seen_by = hashlib.sha256(repr((assigned, providers)).encode()).hexdigest()[:8]
     artifact = Artifact("\n".join(filter(None, lines)))
     verdict = await run.gate(f"disclosure/{seen_by}", artifact, tuple(options))
+    if verdict.choice == _ONE_VENDOR.key:
+        return councils[0]
+    if found:
+        run.assignments.assign(found, Tier.SECOND)
+        run.segment.remark = ""
     is_another = providers[Tier.SECOND] != providers[Tier.STANDARD]
     return Council.of(verdict.choice, order, providers[Tier.SECOND] if is_another else "")
 

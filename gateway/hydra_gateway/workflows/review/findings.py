@@ -6,6 +6,10 @@ from enum import StrEnum
 from hydra_gateway.workflows.review.order import Kind, Order
 
 
+class NothingToReview(Exception):
+    """It ends the run, and is no failure. Its text is Markdown."""
+
+
 class Severity(StrEnum):
     HIGH = "high"
     MEDIUM = "medium"
@@ -75,6 +79,8 @@ class Finding:
     """What is wrong with its citation."""
     earlier: int | None = None
     remark: str = ""
+    evidence: str = ""
+    """The command that is said to reproduce it, and its output, as Hydra recorded them."""
     number: int = 0
 
     @property
@@ -115,3 +121,4 @@ class ReviewResult:
     """Each with the reason, in Markdown."""
     masked: int
     """How many secrets were hidden in the project's files."""
+    could_run: bool = False

@@ -18,11 +18,12 @@ from hydra_gateway.workflows.review.council import (
     reasons_to_go_deep,
     role_of,
 )
-from hydra_gateway.workflows.review.findings import ReviewResult, Subject
+from hydra_gateway.workflows.review.findings import NothingToReview, ReviewResult, Subject
 from hydra_gateway.workflows.review.material import Material, MaterialCollector
 from hydra_gateway.workflows.review.past import OUTCOME, REPORT, PastReviews
 from hydra_gateway.workflows.review.subjects import Subjects
 from hydra_gateway.workflows.review.tally import Tally
+from hydra_gateway.workflows.review.trials import Trials
 
 _QUORUM = 2
 
@@ -42,31 +43,40 @@ async def workflow(run: Run) -> Reply:
     collector = MaterialCollector(
         run.segment, run.workspace, uses.analyst, uses.attachments, uses.turn_records, uses.redactor
     )
-    subject = await run.do("subject", subjects.find, Subject)
-    material = await run.do("scan", partial(collector.material, subject), Material)
+    try:
+        subject = await run.do("subject", subjects.find, Subject)
+        material = await run.do("scan", partial(collector.material, subject), Material)
+    except NothingToReview as news:
+        return Reply(str(news))
     reasons: list[str] = []
     if subject.order.mode == "auto":
         weigh = partial(reasons_to_go_deep, subject, material, uses.analyst)
         reasons = await run.do("auto", weigh, list[str])
-    council = await convene(run, subject, material, reasons)
+    may_run = bool(subject.tree) and await uses.throwaways.cover(await run.workspace.project())
+    council = await convene(run, subject, material, reasons, may_run=may_run)
 
     git = await run.workspace.git() if subject.tree else None
     if git and not await asyncio.to_thread(trees.exists, git, subject.tree, material.tree):
         raise TurnError("This waited so long that git has cleaned its files away. Review anew.")
     run.workspace.look_at(material.tree)
     room = run.part(prompt_context=prompts.prompt_context(material), screened=True)
+    trials = Trials(run, subject, material.tree if may_run else "")
     task = prompts.for_advisor(subject, material)
-    advice = await _ask_members(room, "advisors", council.advisors, task, Advice, need=_QUORUM)
+    advice = await _ask_members(room, trials, "advisors", council.advisors, task, Advice, _QUORUM)
     task = prompts.for_examiner(subject, material, advice.results)
-    examined = await _ask_members(room, "examiners", council.examiners, task, Examination, need=0)
+    examined = await _ask_members(
+        room, trials, "examiners", council.examiners, task, Examination, 0
+    )
 
     past = PastReviews(run.segment.records, record.conversation)
     earlier = past.get(subject.earlier).outcome.findings if subject.earlier else ()
     absent = advice.failures | examined.failures
-    task = prompts.for_chair(subject, material, advice.results, examined.results, absent, earlier)
-    ruling = await room.ask(CHAIR, role_of(CHAIR), task, Ruling)
+    heard = advice.results, examined.results
+    task = prompts.for_chair(subject, material, *heard, absent, earlier, trials.all())
+    ruling = await trials.ask(room, CHAIR, role_of(CHAIR), task, Ruling)
 
-    tally = Tally(council, advice.results, examined.results, ruling, _models(run), absent, earlier)
+    ran = trials.all() if may_run else None
+    tally = Tally(council, *heard, ruling, _models(run), absent, earlier, ran)
     count = partial(asyncio.to_thread, tally.outcome, git, subject, material)
     outcome = await run.do(OUTCOME, count, ReviewResult)
     if subject.order.transcript:
@@ -77,11 +87,19 @@ async def workflow(run: Run) -> Reply:
 
 
 async def _ask_members(
-    run: Run, key: str, members: tuple[str, ...], task: str, output: type[Output], *, need: int
+    run: Run,
+    trials: Trials,
+    key: str,
+    members: tuple[str, ...],
+    task: str,
+    output: type[Output],
+    need: int,
 ) -> Gathered[Output]:
     """Ask these members all at once, each in a session of its own."""
     roles = {name: role_of(name) for name in members}
-    return await run.each(key, roles, lambda part, r: part.ask("view", r, task, output), need=need)
+    return await run.each(
+        key, roles, lambda part, role: trials.ask(part, "view", role, task, output), need=need
+    )
 
 
 def _models(run: Run) -> dict[str, str]:

@@ -18,17 +18,17 @@ from hydra_gateway.tools.analysis.reports import Finding, shown
 from hydra_gateway.tools.files.attachments import Attachments, SavedFile
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.named_paths import matches
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.engine.workspace import LONGEST_PATCH, RunWorkspace
 from hydra_gateway.workflows.review import trees
-from hydra_gateway.workflows.review.findings import Subject
+from hydra_gateway.workflows.review.findings import NothingToReview, Subject
 from hydra_gateway.workflows.review.order import Kind
-from hydra_gateway.workflows.review.paths import matches
 from hydra_gateway.workflows.review.secret_mask import SecretMask
 from hydra_gateway.workflows.review.trees import Entry
 
 MOST_FILES, MOST_LINES = 400, 40_000
-_MOST_LISTED = 100
+_MOST_LISTED, _LONGEST_LOG = 100, 8000
 _INSTRUCTIONS = {"agents.md", "claude.md", "gemini.md", "context.md", "copilot-instructions.md"}
 _NOT_TEXT = ("binary", "a symbolic link")
 
@@ -75,7 +75,11 @@ class MaterialCollector:
         material.texts = {
             name: secret_mask.elsewhere(text) for name, text in material.texts.items()
         }
-        if not (material.code or material.pictures or material.texts.keys() - {"instructions"}):
+        if not (
+            material.code
+            or material.pictures
+            or material.texts.keys() - {"instructions", "commits"}
+        ):
             raise TurnError("There is no text in that to review. Send text, a picture or a path.")
         return material
 
@@ -87,6 +91,11 @@ class MaterialCollector:
             # From the user's own checkout, so that no change under review rewrites them.
             "instructions": project_rules(Path(subject.project)) if subject.project else "",
         }
+        if subject.base:
+            span = f"{subject.base}..{subject.head}"
+            log = ("log", "--no-merges", "--no-show-signature", "-50", "--format=* %B", span)
+            said = await asyncio.to_thread((await self.workspace.git()).maybe, *log) or ""
+            texts["commits"] = f"{said}\n"[:_LONGEST_LOG].rpartition("\n")[0]
         for each in await self._attached(subject):
             if each.text is not None:
                 texts[f"attached {each.name}"] = each.text
@@ -165,7 +174,7 @@ def _chosen(git: Git, subject: Subject) -> tuple[dict[str, Entry], dict[str, Ent
     else:
         ours = [file for file in new if any(matches(file, path) for path in subject.paths)]
     if not ours:
-        raise TurnError(
+        raise NothingToReview(
             f"There is nothing to review in {subject.label}. /review also takes `checkout`, "
             "`branch`, `PR #N`, paths or a question."
         )
@@ -189,7 +198,7 @@ def _show(
         raise _too_big(f"{material.lines:,} lines", sizes)
     if subject.base:
         material.size = diffs.totals(changed)
-        parts = re.split(r"\n(?=diff --git )", diffs.readable_patch(git, *pair))
+        parts = re.split(r"\n(?=diff --git )", diffs.numbered(diffs.readable_patch(git, *pair)))
     else:
         material.size = f"{counted(len(new), 'file')}, {counted(material.lines, 'line')}"
         parts = [_numbered(path, trees.read(git, entry)) for path, entry in new.items()]

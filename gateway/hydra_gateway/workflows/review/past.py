@@ -66,7 +66,8 @@ class PastReviews:
 
     def _runs(self) -> list[RunRecord]:
         mine = {"conversation": self.conversation, "workflow": "review"}
-        return self.records.find((RunState.DONE,), most=_MOST_LISTED, **mine)
+        done = self.records.find((RunState.DONE,), most=100, **mine)
+        return [run for run in done if self.records.step(run.id, OUTCOME)][:_MOST_LISTED]
 
     def _touched(self, run: RunRecord) -> tuple[float, int]:
         fixing = self.records.step(run.id, _FIXING)

@@ -37,12 +37,21 @@ _FOCUS = {"perf": "performance", "reliability": "reliability: how it fails, and 
 _HEADINGS = {
     "quoted": "What the user passes on",
     "description": "The pull request's title and description",
+    "commits": "Its commit messages, newest first. They say what was meant, which may not be so",
 }
 _STANDARD_OF_PROOF = (
     "Give a finding only if you can say where it is and what goes wrong because of it. Check each "
-    "in the files before you give it, and count its line there, not in the patch. Three that hold "
+    "in the files before you give it, and cite the number that starts its line. Three that hold "
     "are worth more than ten guesses, and none is a good answer when there are none. Put what you "
     "suspect and could not check in your summary."
+)
+
+
+REPRODUCE = (
+    "You can run this code with the hydra server's `run` tool. Before you report that it behaves "
+    "wrongly, reproduce that with a short script or a test, and give that trial's number with the "
+    "finding. Drop a finding that a trial disproves. A trial that fails for want of a package, a "
+    "host or a masked line shows nothing: give no number, and say so."
 )
 
 
@@ -65,10 +74,15 @@ def for_chair(
     examined: Mapping[str, Examination],
     absent: Iterable[str],
     earlier: Sequence[Finding],
+    trials: Mapping[int, str],
 ) -> str:
     sections = [for_examiner(subject, material, advice)]
     if examined:
         sections.append(_said("The cross-examiners' reports", examined))
+    cited = {point.trial for _, point in labelled({**advice, **examined}).values()}
+    sections += (
+        _fenced(f"Trial {n}, as Hydra ran it", trials[n]) for n in sorted(cited & {*trials})
+    )
     if missing := ", ".join(absent):
         sections.append(
             f"These members gave no answer, so their silence clears nothing: {missing}."

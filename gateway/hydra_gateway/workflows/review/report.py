@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from hydra_channels.escapes import code, escape, shorten
+from hydra_channels.escapes import block, code, escape, shorten
 from hydra_channels.protocol import Button
-from hydra_gateway.workflows.review.findings import Finding, ReviewResult, Status, Tension
+from hydra_gateway.workflows.review.findings import Finding, ReviewResult, Severity, Status, Tension
 
 _ACTIONS, _TENSIONS = 3, 2
 
@@ -75,8 +75,8 @@ def document(run_id: int, outcome: ReviewResult, scan: Mapping[str, list[str]]) 
         f"## {name}\n\n" + "\n".join(lines).strip() for name, lines in sections.items() if lines
     )
     closing = (
-        "Models wrote the findings. Hydra checked that each cited file and line exists, and not "
-        f"that what is said of it is true. `/fix <n> of {run_id}` hands one to /draft.\n"
+        "Models wrote the findings. Hydra checked that each cited line exists and ran each command "
+        f"shown, but not what is said of them. `/fix <n> of {run_id}` hands one to /draft.\n"
     )
     return "\n\n".join(filter(None, (*opening, *body, closing)))
 
@@ -103,6 +103,7 @@ def _in_full(finding: Finding, outcome: ReviewResult) -> str:
         _about(finding, outcome, 300),
         f"Raised by: {', '.join(finding.raised_by)}." if finding.raised_by else "",
         escape(finding.problem),
+        finding.evidence and block(finding.evidence),
         finding.fix and f"**Fix:** {escape(finding.fix)}",
     )
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -111,11 +112,13 @@ def _in_full(finding: Finding, outcome: ReviewResult) -> str:
 def _about(finding: Finding, outcome: ReviewResult, width: int) -> str:
     place = finding.place if len(finding.place) <= width else f"…{finding.place[-width:]}"
     is_new = outcome.subject.earlier and not finding.earlier
+    is_grave = finding.severity is Severity.HIGH
     facts = (
         place and code(place) + (f" (**{finding.miscited}**)" if finding.miscited else ""),
         finding.severity,
         f"{finding.effort} effort",
         _support(finding, outcome),
+        "reproduced" if finding.evidence else "not reproduced" * (outcome.could_run and is_grave),
         finding.remark,
         "new" if is_new else finding.earlier and f"was {finding.earlier}",
     )

@@ -1,6 +1,7 @@
 """Finding what is to be reviewed, and pinning it as a git tree."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from hydra_channels.escapes import code, escape, shorten
@@ -12,11 +13,12 @@ from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.named_paths import LIKE_A_PATH, leading_paths
 from hydra_gateway.tools.workspace.projects import Project, Projects, named_in
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
 from hydra_gateway.workflows.review import trees
-from hydra_gateway.workflows.review.findings import Subject
+from hydra_gateway.workflows.review.findings import NothingToReview, Subject
 from hydra_gateway.workflows.review.order import (
     Kind,
     Order,
@@ -25,7 +27,6 @@ from hydra_gateway.workflows.review.order import (
     with_modifiers,
 )
 from hydra_gateway.workflows.review.past import PastReviews, Review
-from hydra_gateway.workflows.review.paths import LIKE_A_PATH, leading_paths
 
 _LONGEST_DESCRIPTION = 8000
 
@@ -57,7 +58,7 @@ class Subjects:
         else:
             subject = await self._same_as(earlier, order)
         if _is_repeat(subject, was) and not record.options.get("attached"):
-            raise TurnError(
+            raise NothingToReview(
                 f"Nothing has changed in {subject.label} since review {earlier.run.id}. "
                 f"`/review history {earlier.run.id}` shows it, and /fix works on a finding."
             )
@@ -79,7 +80,7 @@ class Subjects:
                 raise TurnError(f"{error} For a pull request, write `/review PR #N`.") from None
             subject = await self._session(place.session, order)
         elif order.kind or not is_pasted:
-            subject = await self._at_hand(order)
+            subject = await self._changes(order)
         else:
             return replace(await self._paths_or_question(order), quoted=record.quoted)
         return replace(subject, words=self._words(order), quoted=record.quoted)
@@ -121,6 +122,24 @@ class Subjects:
             description=now.description or was.description,
             trusted=was.trusted and now.trusted,
         )
+
+    async def _changes(self, order: Order) -> Subject:
+        """The first that has any: the session, the checkout, or the branch that is checked out."""
+        if (session := self._current()) and session.prepared:
+            subject = await self._session(session, order)
+            if await self._has_changes(subject):
+                return subject
+        if await self._has_changes(subject := await self._checkout(order)):
+            return subject
+        with suppress(TurnError):  # With no main branch, there is nothing to compare with.
+            name = await asyncio.to_thread((await self.workspace.git()).branch)
+            branch = await self._branch(replace(order, name=name or ""))
+            return branch if await self._has_changes(branch) else subject
+        return subject
+
+    async def _has_changes(self, subject: Subject) -> bool:
+        git = await self.workspace.git()
+        return subject.tree != await asyncio.to_thread(git.tree_of, subject.base)
 
     async def _at_hand(self, order: Order) -> Subject:
         session = self._current()

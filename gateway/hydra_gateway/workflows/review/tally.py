@@ -72,6 +72,8 @@ class Tally:
     """Who really answered for each member, which a breaker may have changed."""
     absent: dict[str, str]
     earlier: Sequence[Finding]
+    trials: Mapping[int, str] | None
+    """None if nothing could be run."""
 
     def outcome(self, git: Git | None, subject: Subject, material: Material) -> ReviewResult:
         """The review's result, with its citations checked. Blocks."""
@@ -97,6 +99,7 @@ class Tally:
             self.models,
             self.absent,
             material.masked_in_files,
+            self.trials is not None,
         )
 
     @cached_property
@@ -131,16 +134,23 @@ class Tally:
             names = tuple(dict.fromkeys(self._points[k][0] for k in self._known(action.sources)))
             across = len(self._vendors(name for name in names if name in self.advice)) > 1
             earlier = action.earlier if action.earlier in self._revisited else None
-            yield replace(_of(action), raised_by=names, across_vendors=across, earlier=earlier)
+            merged = (self._points[key][1] for key in self._known(action.sources))
+            yield replace(
+                self._of(action, *merged), raised_by=names, across_vendors=across, earlier=earlier
+            )
         for key, (name, point) in self._points.items():
             if key not in self._used and key not in self._dismissed:
-                yield replace(_of(point), raised_by=(name,), remark="the chair did not rule on it")
+                yield replace(
+                    self._of(point), raised_by=(name,), remark="the chair did not rule on it"
+                )
         raised_again = {action.earlier for action in self.ruling.actions}
         for old in self.earlier:
             status = self._revisited[old.number].status
             if status is not Status.FIXED and old.number not in raised_again:
                 remark = "not known to be fixed" if status is Status.UNSURE else "still there"
-                carried = replace(old, raised_by=(), across_vendors=False, remark=remark)
+                carried = replace(
+                    old, raised_by=(), across_vendors=False, remark=remark, evidence=""
+                )
                 yield replace(carried, earlier=old.number)
 
     def _tensions(self) -> Iterator[Tension]:
@@ -148,6 +158,11 @@ class Tally:
             one, other = self._members(each.one_side), self._members(each.other_side)
             ours, theirs = self._vendors(one), self._vendors(other)
             yield Tension(each.text, (one, other), bool(ours and theirs and not ours & theirs))
+
+    def _of(self, point: Point, *merged: Point) -> Finding:
+        said = (point.title, point.problem, point.fix, point.severity, point.effort)
+        ran = ((self.trials or {}).get(each.trial) for each in (point, *merged))
+        return Finding(*said, point.path, point.line, evidence=next(filter(None, ran), ""))
 
     def _known(self, ids: Iterable[str]) -> list[str]:
         return [key for each in ids if (key := _bare(each)) in self._points]
@@ -162,8 +177,3 @@ class Tally:
 
 def _bare(name: str) -> str:
     return re.sub(r"[\s_#]+", "-", name.strip().lower()).removeprefix("review-")
-
-
-def _of(point: Point) -> Finding:
-    said = (point.title, point.problem, point.fix, point.severity, point.effort)
-    return Finding(*said, point.path, point.line)
