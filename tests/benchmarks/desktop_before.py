@@ -14,6 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from hydra_computer_use.keys import chord
 from tests.support.desktop.real_tasks import DETAILS, REAL_TASKS, answer, set_up, typed
 from tests.support.desktop.scripted import LOOK, ScriptedHost, act, done, keys, steps
 from tests.support.desktop.tasks import click, sees
@@ -61,7 +62,8 @@ def in_picture(pattern):
 
 def the_document_in_picture(view):
     area = max(view.sight.elements, key=lambda each: len(each.value))
-    return done(re.search(r"door code is \d+", area.value)[0])
+    assert (found := re.search(r"door code is \d+", area.value)), view.text
+    return done(found[0])
 
 
 def into(name, text, **more):
@@ -105,8 +107,8 @@ PLANS = {
         on_picture("click", "Steel kettle"), LOOK, in_picture("You are at /item"),
     ),
     "open an address": steps(
-        act("open", app="Chromium"), lambda view: typed(re.search(r"http://\S+", view.text)[0]),
-        RETURN, LOOK, in_picture("We open at .*"),
+        act("open", app="Chromium"), act("wait", seconds=3), keys("ctrl+l"),
+        lambda view: typed(re.search(r"http://\S+", view.text)[0]), RETURN, LOOK, in_picture("We open at .*"),
     ),
     "click on a canvas": steps(
         LOOK, lambda view: act("click", on=view.red_spot(), note="the red seat"), LOOK,
@@ -117,11 +119,11 @@ PLANS = {
     ),
     "add to a long document": steps(keys("ctrl+end"), typed("Signed."), SAVE, done()),
     "correct a long document": steps(
-        FIND, typed("wlaked"), keys("escape"), typed("walked"), SAVE, done(),
+        FIND, typed("wlaked"), RETURN, keys("escape"), typed("walked"), SAVE, done(),
     ),
     "answer from a file": steps(
-        act("open", app="Mousepad"), keys("ctrl+o"), typed("~/Documents/lease.txt"), RETURN, FIND,
-        typed("door code"), LOOK, the_document_in_picture,
+        act("open", app="Mousepad"), keys("ctrl+o"), keys("ctrl+l"), typed("~/Documents/lease.txt"),
+        RETURN, FIND, typed("door code"), LOOK, the_document_in_picture,
     ),
     "calculate": steps(typed("127*43="), answer(r'text area = "(\d+)"')),
     "from one app to another": note_the_product,
@@ -148,6 +150,14 @@ PLANS = {
 }  # fmt: skip
 
 
+async def in_sight(desktop):
+    tree = await desktop.read()
+    if tree.elements and tree.elements[0].name.startswith("Find in page"):
+        await desktop.press(chord("escape"))  # The bar hides the page from the tree, not from eyes.
+    await asyncio.sleep(1)  # The first reading only has a browser build its tree.
+    return await desktop.read()
+
+
 async def before(bench, name):
     words, sight = await set_up(bench, REAL_TASKS[name]), None
 
@@ -160,6 +170,7 @@ async def before(bench, name):
             action = running.send(view)
 
     host = ScriptedHost(seeing)
+    await bench.x11.desktop.read()  # Turns accessibility on, which that loop did not.
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", COMMIT, "computer_use"])
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
@@ -171,7 +182,7 @@ async def before(bench, name):
         while True:
             match json.loads(await loop.stdout.readline()):
                 case ["ask", rules, text, picture]:
-                    sight = await bench.x11.desktop.read() if picture else None
+                    sight = await in_sight(bench.x11.desktop) if picture else None
                     reply = await host.ask(rules, text, base64.b64decode(picture))
                 case ["approve", concern]:
                     reply = bool(await host.approve(concern))

@@ -124,10 +124,9 @@ class LinuxDesktop(Xdotool):
         asked = ("getactivewindow", "getwindowgeometry", "--shell", "getwindowname", "getwindowpid")
         active = _ACTIVE_WINDOW.fullmatch(await self._query(*asked))
         title, pid = (active[5], int(active[6] or 0)) if active else ("", 0)
-        if tree := await self._with_reader(lambda reader: _front_tree(reader, title, pid, reach)):
-            return tree
         bounds = Rect(*map(int, active.groups()[:4])) if active else None
-        return Tree(_process_name(pid) or title, title, bounds)
+        bare = Tree(_process_name(pid) or title, title, bounds)
+        return await self._with_reader(lambda reader: _front_tree(reader, bare, pid, reach))
 
     async def reveal(self, element: Element) -> None:
         await self._with_reader(lambda reader: controls.reveal(reader, element))
@@ -235,15 +234,18 @@ class LinuxDesktop(Xdotool):
         return await asyncio.to_thread(run)
 
 
-def _front_tree(reader: Reader, title: str, pid: int, reach: Reach) -> Tree | None:
-    def rank(frame: Frame) -> tuple[bool, ...]:
-        return not frame.is_popup, frame.modal, frame.active, frame.title == title
+def _front_tree(reader: Reader, bare: Tree, pid: int, reach: Reach) -> Tree:
+    """`bare` is what X knows of the window. Its title is right where Chromium's own goes stale."""
 
-    frames = reader.frames()
+    def rank(frame: Frame) -> tuple[bool, ...]:
+        is_same_size = bool(bare.bounds and bare.bounds[2:] == frame.bounds[2:])
+        return not frame.is_popup, frame.modal, frame.active, frame.title == title, is_same_size
+
+    frames, title = reader.frames(), bare.window
     if not any(each.pid == pid for each in frames):  # A sandboxed app has other process ids.
         pid = next((f.pid for f in frames if f.title == title and (title or f.active)), -1)
     front = max((each for each in reversed(frames) if each.pid == pid), key=rank, default=None)
-    return reader.tree(front, frames, reach) if front else None
+    return reader.tree(front._replace(title=title or front.title), frames, reach) if front else bare
 
 
 def _process_name(pid: int) -> str:

@@ -90,7 +90,7 @@ def total_the_costs(view):
 
 def has_the_sum(bench, _):
     sheet = gzip.decompress((bench.folder / "total.gnumeric").read_bytes())
-    return b'row="3" col="1">=sum(b2:b3)<' in sheet.lower()
+    return bool(re.search(rb'Row="3" Col="1"[^>]*>=sum\(B2:B3\)<', sheet))
 
 
 DETAILS = keys("ctrl+2")  # Thunar's icons are not in its tree, and its list is.
