@@ -59,11 +59,12 @@ async def answer_directly(task: str, desktop: Desktop, host: Host) -> TaskResult
 
 
 async def _open(name: str, desktop: Desktop, host: Host) -> TaskResult:
-    before = set(await desktop.apps())
+    before, front = set(await desktop.apps()), await desktop.front_app()
     host.begin()
     await desktop.open_app(name)
     # An app may run under another name than the one it is opened by.
-    if await _soon(desktop, lambda apps: _has(apps, name) or bool(set(apps) - before)):
+    is_raised = await desktop.front_app() != front
+    if is_raised or await _soon(desktop, lambda apps: _has(apps, name) or bool(set(apps) - before)):
         return TaskResult(Result.DONE, f"Opened {name}.")
     return TaskResult(Result.UNCONFIRMED, f"I started {name}, but have seen no window of it.")
 
