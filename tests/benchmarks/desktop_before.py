@@ -62,7 +62,8 @@ def in_picture(pattern):
 
 def the_document_in_picture(view):
     area = max(view.sight.elements, key=lambda each: len(each.value))
-    assert (found := re.search(r"door code is \d+", area.value)), view.text
+    found = re.search(r"door code is \d+", area.value)
+    assert found, view.text
     return done(found[0])
 
 
@@ -108,7 +109,8 @@ PLANS = {
     ),
     "open an address": steps(
         act("open", app="Chromium"), act("wait", seconds=3), keys("ctrl+l"),
-        lambda view: typed(re.search(r"http://\S+", view.text)[0]), RETURN, LOOK, in_picture("We open at .*"),
+        lambda view: typed(re.search(r"http://\S+", view.text)[0]), RETURN,
+        LOOK, in_picture("We open at .*"),
     ),
     "click on a canvas": steps(
         LOOK, lambda view: act("click", on=view.red_spot(), note="the red seat"), LOOK,
