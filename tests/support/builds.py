@@ -5,6 +5,7 @@ from tests.support.workflows import answer
 
 INTAKE = {"goal": "Raise the price", "lane": "feature", "done_when": ["It costs 2"]}
 BUILD_PLAN = {"design": "Edit it.", "changes": ["app.py: the price"]}
+WHY = "Raise the price\n\nIt was too low."
 LESSON = "The price in app.py must stay positive."
 
 
@@ -17,7 +18,10 @@ def build_parts():
         "build-spec": answer(summary="It costs 2.", behaviour="Always.", acceptance=["2 cents"]),
         "build-planner": planner,
         "build-sequencer": answer(tasks=[{"title": "Edit", "instructions": "Edit app.py"}]),
-        "build-implementer": [edit("app.py", "= 1", "= -2"), answer(summary="Raised it")],
+        "build-implementer": [
+            edit("app.py", "= 1", "= -2"),
+            answer(summary="Raised it", commit=WHY),
+        ],
         "build-repairer": [edit("app.py", "-2", "2"), answer(summary="Mended the sign")],
         "build-documenter": [write("README.md", "It costs 2.\n"), answer(summary="Documented")],
         # It always says yes, so only Hydra's own check can send the work back.

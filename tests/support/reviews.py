@@ -25,8 +25,6 @@ def council(**parts):
     quiet = dict.fromkeys((*ADVISORS, *OTHERS, *EXAMINERS), advice())
     members = quiet | {"chair": ruling(point("Check the price"))} | parts
     draft = {
-        "draft-classifier": answer(jobs=[{"kind": "code", "brief": "Fix it."}]),
-        "draft-scout": answer(files=[]),
         "draft-code": [write("fixed.py", "ok = True\n"), answer(summary="Fixed it")],
         "draft-reviewer": answer(verdict="accept"),
     }

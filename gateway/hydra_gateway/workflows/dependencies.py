@@ -13,6 +13,7 @@ from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.origins import Origins
 from hydra_gateway.features.coding.permissions import Permissions
+from hydra_gateway.features.coding.previews import Previews
 from hydra_gateway.features.coding.result_cards import ResultCards
 from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.session_removal import SessionRemoval
@@ -60,6 +61,7 @@ class RunDependencies:
     removal: SessionRemoval
     check_runner: CheckRunner
     result_cards: ResultCards
+    previews: Previews
     records: RunRecords
     trace: Trace
     reports: RunReports

@@ -1,9 +1,11 @@
 """/build, from chat."""
 
+import sys
+
 import pytest
 
 from tests.support.builds import INTAKE, LESSON, build_parts
-from tests.support.coding import commit, git
+from tests.support.coding import bash, commit, git
 from tests.support.workflows import CHECK, TEST, answer, cast, prompts, times_asked
 
 
@@ -18,25 +20,36 @@ async def builder(unstarted, quick_shop):
 async def test_a_feature_through_the_real_agent_is_revised_repaired_and_learned_from(
     coder, shop, model
 ):
-    owner, model.script = coder.owner, cast(build_parts())
+    owner, parts = coder.owner, build_parts()
+    tries = bash(f"{sys.executable} -Bc 'import app; print(app.price * 21)'; echo x >> app.py")
+    leaves = bash("touch escaped", unconfined=True)
+    model.script = cast(parts | {"verifier": [tries, leaves, parts["verifier"]]})
     commit(shop, {"test_app.py": TEST})
     await owner.says(f"/check {CHECK}")
     await owner.says("/notes rule Never use floats")
 
-    owner.send("/build raise the price")
+    owner.send("/build feature raise the price\n/run grant touch escaped")
     assert (await owner.card("Approve", "the spec?")).labels == ["Approve", "Revise", "Cancel"]
     assert b"# Intake" in owner.files()["run-1-spec.md"]
     await owner.taps("Approve")
     owner.send("use a constant", reply_to=(await owner.card("Approve", "Plan A")).raw)
-    await owner.card("Approve", "Plan B")
+    await owner.card("Approve", "New in this version:\n• Plan B\nGone:\n• Plan A")
     card = await owner.taps("Approve", expecting="Built.")
 
     assert "passed" in card and "2 files" in card and LESSON in card
+    assert "Built. Raised it\nThen repaired:\n• Mended the sign" in card
+    assert "tried it in 1 way, and agrees" in card and "design/1" not in owner.everything_shown
+    assert b"app.py\n42\n" in owner.files()["run-1-verification.md"]
+    assert any("The user said no" in request.text for request in model.requests)
     assert "-2 not greater than 0" in prompts(model, "build-repairer")[0].text
+    assert "written by a later step" in prompts(model, "verifier")[0].text
+    assert "Mended the sign" in prompts(model, "build-documenter")[0].text
     assert "use a constant" in prompts(model, "verifier")[0].text
     assert all("Never use floats" in request.text for request in prompts(model))
     assert (coder.worktree / "app.py").read_text() == "price = 2\n"
-    assert git(coder.worktree, "rev-list", "--count", "main..") == "3"
+    log = git(coder.worktree, "log", "--format=%s|%b", "main..").split()
+    assert " ".join(log) == "Documented| Mended the sign| Raise the price|It was too low."
+    assert git(coder.worktree, "branch", "--show-current") == "hydra/raise-price"
     assert "run-1" not in git(coder.worktree, "ls-files")
     assert (shop / "app.py").read_text() == "price = 1\n"
     await owner.taps("Merge", expecting="Merged")
@@ -53,10 +66,13 @@ async def test_a_feature_through_the_real_agent_is_revised_repaired_and_learned_
     ("typed", "intake", "more"),
     [
         ("Quick: raise it", {}, set()),
+        ("raise it", {"is_small": True}, set()),
         ("raise it", {"is_bug_fix": True}, {"execution", "docs"}),
     ],
 )
-async def test_the_quick_lane_and_a_bug_fix_skip_the_spec(builder, model, typed, intake, more):
+async def test_the_quick_lane_a_small_feature_and_a_bug_fix_skip_the_spec(
+    builder, model, typed, intake, more
+):
     model.script = cast(build_parts() | {"build-intake": answer(**INTAKE, **intake)})
     builder.owner.send(f"/build {typed}")
     await builder.owner.card("Approve", "Goal: Raise the price")
@@ -79,6 +95,17 @@ async def test_research_writes_nothing_and_needs_no_repository(unstarted, quick_
     await owner.taps("Approve", expecting="It is set in app.py")
     assert b"app.py:1" in owner.files()["run-2-research.md"]
     assert not unstarted.query("SELECT * FROM sessions")
+
+
+@pytest.mark.slow
+async def test_research_runs_commands_in_the_sandbox_and_leaves_nothing(coder, model):
+    found = answer(answer="`app.py` has one line.", findings="Counted.")
+    counts = bash("wc -l app.py; rm app.py")
+    model.script = cast(build_parts() | {"build-researcher": [counts, found]})
+    coder.owner.send("/build research how long is it?")
+    card = await coder.owner.taps("Approve", expecting="app.py has one line.")
+    assert "`" not in card and b"1 app.py" in coder.owner.files()["run-1-research.md"]
+    assert not git(coder.worktree, "status", "--porcelain")
 
 
 async def test_repairs_are_bounded_and_a_failure_is_called_one(builder, model):

@@ -13,11 +13,9 @@ from tests.support.workflows import CHECK, TEST, answer, cast, give_quick_agent,
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("typed", "gates", "ending"), [("/build quick it", 1, "Built."), ("/loop it", 2, "Closed")]
+    ("typed", "ending"), [("/build quick it", "Built."), ("/loop it", "Closed")]
 )
-async def test_a_run_survives_a_kill_at_a_gate_and_one_in_a_write(
-    everywhere, model, typed, gates, ending
-):
+async def test_a_run_survives_a_kill_at_a_gate_and_one_in_a_write(everywhere, model, typed, ending):
     bot = everywhere
     shop = make_repository(bot.root / "shop", {"app.py": "price = 1\n"})
     commit(shop, {"test_app.py": TEST})
@@ -44,8 +42,7 @@ async def test_a_run_survives_a_kill_at_a_gate_and_one_in_a_write(
 
     await bot.kill()
     await (await bot.spawn()).connected()
-    for _ in range(gates):
-        await on_discord.taps("Approve", "→ Approve")
+    await on_discord.taps("Approve", "→ Approve")
     await eventually(lambda: cut_off)
     await bot.kill()
     model.gate.set()

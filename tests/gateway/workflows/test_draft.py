@@ -2,8 +2,8 @@
 
 import pytest
 
+from hydra_gateway.workflows.draft.flow import tier_for
 from hydra_gateway.workflows.draft.outputs import Job, Work
-from hydra_gateway.workflows.draft.steps import tier_for
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import git, read, write
@@ -189,6 +189,15 @@ async def test_no_json_at_all_and_no_change_at_all_are_both_explained(drafter, m
     assert "Nothing was changed" in card and "It is 1 already." in card
     assert "No file was changed" in told(model, "reviewer")
     assert not drafter.owner.messages[-1].labels
+
+
+async def test_with_no_tiers_a_change_is_two_calls_and_a_question_one(quick_coder, model):
+    model.script = cast(parts(code=answer(summary="Nothing", answer="It is in `app.py`.")))
+    card = await drafts(quick_coder, "where is the price?", expecting="1 call, ")
+    assert "Answered, with no review" in card and "It is in app.py." in card
+
+    model.script = cast(parts())
+    assert "accepted" in await drafts(quick_coder, "raise it", expecting="2 calls, ")
 
 
 async def test_a_folder_without_git_costs_no_call(unstarted, model):

@@ -28,6 +28,7 @@ async def test_a_draft_killed_at_every_step_finishes_and_repeats_none(unstarted,
     bot, checks = unstarted, unstarted.root / "checks"
     stock(quick_shop)
     checks.touch()
+    bot.env["HYDRA_MODEL_STRONG"] = "fake/m3"
     await bot.start()
     await bot.owner.says(f"/sandbox write {checks}", expecting="May also write")
     await bot.owner.says(f"/check echo ran >> {checks}")

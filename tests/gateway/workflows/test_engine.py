@@ -14,9 +14,11 @@ from hydra_gateway.base.store.database import Database
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.check_step import settle_check, verify
+from hydra_gateway.workflows.engine.documents import brief
 from hydra_gateway.workflows.engine.patterns import agree, result_card
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.engine.segment import step_name
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits, Used
 from tests.rig.loopback import until
@@ -174,6 +176,22 @@ async def test_a_refused_answer_is_mended_in_the_same_call_and_outranks_text(qui
     assert "summary: Field required" in tool_results(model)[0]
     assert len(quick.query("SELECT 1 FROM events WHERE kind = 'prompt'")) == 1
     assert model.api_key not in str(quick.query("SELECT result FROM steps"))
+
+
+@pytest.mark.parametrize(
+    ("key", "role", "name"),
+    [
+        ("frame/1/part/1/cycle/2/decide", "loop-navigator", "Loop navigator, cycle 2"),
+        ("design/1/verify/2/check", "", "Check, try 2"),
+        ("design/1/implement/1", "build-implementer", "Build implementer"),
+    ],
+)
+def test_progress_names_a_step_in_words(key, role, name):
+    assert step_name(key, role) == name
+
+
+def test_a_models_code_stays_code_even_when_cut_and_the_rest_stays_text():
+    assert brief("Use `a_b`, *not* `c_d and more`", 24) == r"Use `a_b`, \*not\* `c_d a…`"
 
 
 async def test_a_low_budget_drops_a_tier_and_a_spent_one_asks(unstarted, quick_shop, model, start):

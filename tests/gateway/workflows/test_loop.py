@@ -3,9 +3,9 @@
 import pytest
 
 from tests.rig.model import Reply
-from tests.support.coding import bash, commit
-from tests.support.loops import LOOP_PLAN, NO, loop_parts, move
-from tests.support.workflows import CHECK, TEST, answer, cast, prompts
+from tests.support.coding import bash, commit, edit
+from tests.support.loops import LOOP_PLAN, NO, PART, loop_parts, move
+from tests.support.workflows import CHECK, TEST, answer, cast, prompts, role_of
 
 
 @pytest.fixture
@@ -19,7 +19,9 @@ async def owner(unstarted, quick_shop):
 async def test_through_the_real_agent_only_a_passing_check_closes_it(coder, shop, model):
     owner = coder.owner
     commit(shop, {"test_app.py": TEST})
-    model.script = cast(loop_parts("probe", "implement", "validate", "implement", "validate"))
+    parts = loop_parts("probe", "implement", "validate", "implement", "validate")
+    parts["loop-prober"][0] = bash("echo $((6 * 7))")
+    model.script = cast(parts)
 
     owner.send("/loop raise the price")
     await owner.taps("Type a command", expecting="next message")
@@ -28,14 +30,40 @@ async def test_through_the_real_agent_only_a_passing_check_closes_it(coder, shop
     owner.send("/revise use cents")
     await owner.card("Approve", "Hardened in cents")
     assert b"It ignores the sign" in owner.files()["run-1-plan.md"]
-    await owner.taps("Approve")
-    await owner.card("Approve", "the plan for “Price”")
     card = await owner.taps("Approve", expecting="Closed after 5 cycles")
 
     assert "passed" in card and (coder.worktree / "app.py").read_text() == "price = 2\n"
     cycles = owner.files()["run-1-cycles.md"].decode()
     assert "Cycle 1, Price: probe" in cycles and "-2 not greater than 0" in cycles
-    assert not prompts(model, "loop-advocate")
+    assert not prompts(model, "loop-advocate") and "\n42\n" in cycles
+    told = [each.text.count("-2 not greater than 0") for each in prompts(model, "loop-navigator")]
+    assert told == [0, 0, 1, 1, 0]
+
+
+async def test_a_clear_change_needs_one_plan_and_no_navigator(owner, quick_shop, model):
+    commit(quick_shop, {"app.py": "price = -2\n"})
+    mended = answer(summary="Mended", evidence="app.py:1", completes_part=True)
+    parts = {
+        "loop-planner": answer(goal="Mend it", first_change="Drop the sign", **LOOP_PLAN),
+        "loop-implementer": [edit("app.py", "-2", "2"), mended],
+    }
+    model.script = cast(loop_parts() | parts)
+    owner.send("/loop mend it")
+    await owner.taps("Approve", expecting="Closed after 2 cycles")
+
+    assert "-2 not greater than 0" in prompts(model, "loop-planner")[0].text
+    roles = [role_of(each).removeprefix("loop-") for each in prompts(model)]
+    assert roles == ["planner", "critic", "planner", "implementer", "verifier"]
+
+
+async def test_each_of_several_parts_gets_a_plan(owner, model):
+    plan = answer(goal="g", done_when=["d"], parts=[PART, PART | {"name": "Tax"}])
+    model.script = cast(loop_parts("validate", "validate") | {"loop-planner": plan})
+    owner.send("/loop raise it")
+    for name in ("Price", "Tax"):
+        await owner.taps("Approve")
+        await owner.card("Approve", f"the plan for “{name}”")
+    await owner.taps("Approve", expecting="Closed after 2 cycles")
 
 
 async def test_proxies_answer_routine_gates_and_their_revisions_are_heeded(owner, model):
@@ -43,7 +71,7 @@ async def test_proxies_answer_routine_gates_and_their_revisions_are_heeded(owner
     model.script = cast(loop_parts("reroute", "validate") | first)
     assert "(loop auto)" in await owner.says("/loop Auto raise it", expecting="Closed after 2")
     assert "too wide" in prompts(model, "frame/1/plan/2")[0].text
-    assert len(prompts(model, "loop-sceptic")) == 4
+    assert len(prompts(model, "loop-sceptic")) == 3
     assert "Approve" not in owner.everything_shown
 
 

@@ -107,6 +107,19 @@ async def test_four_squads_reach_one_record_without_git_and_a_campaign_remembers
     assert "Rivals ask 3" not in alone
 
 
+async def test_two_small_orders_take_eight_calls_and_deliver_in_the_chat(unstarted, folder, model):
+    orders = (order("research", "findings"), order("creative", "content", ["research"]))
+    Parts(model, *(each | {"is_small": True} for each in orders))
+    owner = (await unstarted.start()).owner
+    owner.send("/mission announce the price")
+    await owner.card("Approve", "short form")
+    await owner.taps("Approve", expecting="8 calls")
+
+    assert any(text.endswith("Post\n\nNow only 2!") for text in owner.transcript)
+    assert "Rivals ask 3" not in "".join(owner.transcript)
+    assert "Find three angles" in told(model, "creative-writer")
+
+
 async def test_a_bad_message_a_changed_constitution_and_a_spent_share_each_stop_it(
     unstarted, folder, model
 ):

@@ -142,7 +142,7 @@ async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
     await owner.says("/fix 2 of 1", expecting="is at work in that worktree")
     model.gate.set()
     await fixed(bot)
-    (drafted,) = prompts(model, "draft-code")
+    drafted, _ = [each for each in prompts(model) if role_of(each).startswith("draft-")]
     assert "Refuse [negative]" in drafted.text and "Check the price" not in drafted.text
     assert (bot.worktree / "new.py").read_text() == "tax = 2\n"
     assert (bot.worktree / "fixed.py").exists() and not (quick_shop / "fixed.py").exists()

@@ -17,9 +17,9 @@ async def test_a_paste_in_two_pieces_is_one_request_with_its_closing_terms(quick
     owner.send(f"/draft {'word ' * 817}")
     owner.send("the end\n/run budget 9 calls")
     await owner.sees("accepted")
-    asked = prompts(model, "draft-classifier")[0].text
+    asked = prompts(model, "draft-code")[0].text
     assert "the end" in asked and "/run budget" not in asked
-    assert "4 of 9 calls" in await owner.says("/run 1", expecting="Done.")
+    assert "2 of 9 calls" in await owner.says("/run 1", expecting="Done.")
 
 
 @pytest.mark.slow

@@ -72,6 +72,7 @@ class WorkflowParts:
             removal=coding.removal,
             check_runner=coding.check_runner,
             result_cards=coding.result_cards,
+            previews=coding.previews,
             records=records,
             trace=trace,
             reports=self.reports,

@@ -21,6 +21,7 @@ class Intake(BaseModel):
     goal: str = Field(description="One sentence, in the user's own terms.")
     lane: Annotated[Lane, ANY_CASE]
     is_bug_fix: bool = False
+    is_small: bool = Field(False, description="One person could do it in one sitting.")
     done_when: list[str] = Field(min_length=1, description="What someone could check.")
     assumptions: list[str] = Field([], description="What you had to guess.")
     relevant_files: list[str] = []
@@ -98,6 +99,8 @@ def plan(unseen: Intake | None, conflict: str, written: TechnicalPlan) -> Artifa
     goal = f"Goal: {brief(unseen.goal, 200)}\n" if unseen else ""
     summary = (
         f"{lead}Approve the technical plan?\n{goal}{brief(written.summary)}"
+        + bullets("Done when", unseen.done_when if unseen else (), 3)
+        + bullets("Assuming", unseen.assumptions if unseen else (), 2)
         + bullets("Changes", written.changes)
         + bullets("Risks", written.risks, 2)
     )

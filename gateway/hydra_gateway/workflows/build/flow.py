@@ -1,7 +1,7 @@
 """/build, from the request to the result."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from hydra_gateway.core.delivery.post import Reply
@@ -19,11 +19,11 @@ from hydra_gateway.workflows.build.answers import (
 from hydra_gateway.workflows.build.repair import DesignConflict, carry_out, make_it_pass
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.check_step import settle_check, verify
-from hydra_gateway.workflows.engine.documents import brief, document
+from hydra_gateway.workflows.engine.documents import brief, bullets, document, listed
 from hydra_gateway.workflows.engine.lessons import learn
 from hydra_gateway.workflows.engine.patterns import agree, owners_notes, result_card
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verdict_step import Judged
+from hydra_gateway.workflows.engine.verdict_step import Judged, what_was_run
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ async def build(run: Run, request: str, lane: Lane | None = None) -> Built:
         return await _research(run, wanted)
 
     await run.workspace.require_git()
-    if has_spec := lane is Lane.FEATURE and not intake.is_bug_fix:
+    is_large = lane is Lane.FEATURE and not intake.is_small
+    if has_spec := is_large and not intake.is_bug_fix:
         spec = await agree(run, "spec", "build-spec", wanted, Spec, partial(answers.spec, intake))
         wanted += f"\n{document('Spec', spec)}"
 
@@ -68,13 +69,14 @@ async def build(run: Run, request: str, lane: Lane | None = None) -> Built:
         await settle_check(run)
         agreed = f"{wanted}\n{document('Technical plan', plan)}\n{owners_notes(run)}"
         try:
-            judged = await _make(part, lane, agreed)
-            break
+            return await _conclude(run, *await _make(part, agreed, is_large=is_large))
         except DesignConflict as found:
             conflict = str(found)
-    return await _conclude(run, judged)
+    raise AssertionError
 
 
+_ALL_OF_IT = "Carry out the whole plan, and mend any documentation that it makes untrue."
+_DOCS_FOLLOW = "\n\nDocs and the changelog are written by a later step. Their absence is no fault."
 _REPLAN = (
     "## The last plan did not work\n\nYour folder holds the work that was done under it. "
     "Plan from there, and say what has to be undone. The evidence:\n\n"
@@ -84,41 +86,46 @@ _REPLAN = (
 async def _research(run: Run, wanted: str) -> Built:
     task = f"{wanted}\n{owners_notes(run)}"
     found = await run.ask("research", "build-researcher", task, Research)
-    await run.keep("findings", report := answers.research(found), send=True)
+    report = answers.research(found)
+    report = replace(report, document=report.document + what_was_run(run.commands_run("research")))
+    await run.keep("findings", report, send=True)
     return Built(report.summary + await learn(run, found.lessons), report.document, False)
 
 
-async def _make(run: Run, lane: Lane, agreed: str) -> Judged:
-    tasks = [Task(title="All of it", instructions="Carry out the whole technical plan.")]
-    if lane is Lane.FEATURE:
+async def _make(run: Run, agreed: str, *, is_large: bool) -> tuple[Judged, list[str], list[str]]:
+    """The last verification, what was built, and what was then repaired."""
+    tasks = [Task(title="All of it", instructions=_ALL_OF_IT)]
+    if is_large:
         order = await run.ask("execution", "build-sequencer", agreed, ExecutionPlan)
         whole = Artifact("", "execution-plan", document("Execution plan", order))
         await run.keep("execution/file", whole, send=True)
         tasks = order.tasks
-    done = ""
+    done, repairs = list[str](), list[str]()
     for number, task in enumerate(tasks, 1):
-        later = "".join(f"\n- {each.title}" for each in tasks[number:]) or " Nothing."
+        later = listed(each.title for each in tasks[number:]) or " Nothing."
         prompt = (
-            f"{agreed}\n\n## Done already\n{done or ' Nothing.'}\n\n## Left to others\n{later}\n\n"
-            f"## Yours: {task.title}\n\n{task.instructions}"
+            f"{agreed}\n\n## Done already\n{listed(done) or ' Nothing.'}\n\n"
+            f"## Left to others\n{later}\n\n## Yours: {task.title}\n\n{task.instructions}"
         )
-        done += f"\n- {await carry_out(run, f'implement/{number}', 'build-implementer', prompt)}"
-    judged = await make_it_pass(run, "verify", agreed)
-    if lane is Lane.FEATURE and judged.passed:
-        await run.ask("docs", "build-documenter", f"{agreed}\n\n## What was done\n{done}", Work)
+        done.append(await carry_out(run, f"implement/{number}", "build-implementer", prompt))
+    judged = await make_it_pass(run, "verify", agreed + _DOCS_FOLLOW * is_large, repairs)
+    if is_large and judged.passed:
+        told = f"{agreed}\n\n## What was done, and then repaired\n{listed(done + repairs)}"
+        await run.ask("docs", "build-documenter", told, Work)
         step = run.step("docs")
         # The result must describe the files as they end up, and docs can break a check too.
         if step and step.details["after"] != step.details["before"]:
-            if not (check := await verify(run, "docs/check")).failure:
-                return Judged(check, judged.judgement)
-            return await make_it_pass(run, "docs/verify", agreed)
-    return judged
+            judged = replace(judged, check=await verify(run, "docs/check"))
+            if judged.check.failure:
+                judged = await make_it_pass(run, "docs/verify", agreed, repairs)
+    return judged, done, repairs
 
 
-async def _conclude(run: Run, judged: Judged) -> Built:
+async def _conclude(run: Run, judged: Judged, done: list[str], repairs: list[str]) -> Built:
     await run.keep("verification", Artifact("", "verification", judged.evidence), send=True)
-    verified = judged.passed and judged.check.passed
     heading = "Built." if judged.passed else "Stopped, and it does not pass."
-    lessons = await learn(run, judged.judgement.lessons)
-    report = f"{heading} {brief(judged.judgement.summary)}\n{judged.check.report}{lessons}"
-    return Built(report, f"{heading}\n\n{judged.evidence}", verified)
+    what = bullets("Done", done, 6, 200) if done[1:] else f" {brief(done[0], 500)}"
+    report = f"{heading}{what}{bullets('Then repaired', repairs, 3)}\n{judged.report}"
+    report += await learn(run, judged.judgement.lessons)
+    account = f"{heading}{listed(done + repairs)}\n\n{judged.evidence}"
+    return Built(report, account, judged.passed and judged.check.passed)

@@ -5,7 +5,7 @@ import itertools
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.workflows.build.answers import Work
 from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.documents import brief
+from hydra_gateway.workflows.engine.documents import listed
 from hydra_gateway.workflows.engine.patterns import owners_notes
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.engine.verdict_step import Judged, judge
@@ -19,29 +19,23 @@ class DesignConflict(Exception):
     """The approved plan cannot work. The text is the evidence."""
 
 
-async def make_it_pass(run: Run, key: str, wanted: str) -> Judged:
-    """Verify and repair. The result has not passed only if an owner said to stop there."""
-    tried: list[str] = []
+async def make_it_pass(run: Run, key: str, wanted: str, tried: list[str]) -> Judged:
+    """Verify, and add each repair to `tried`. It has not passed only if an owner said to stop."""
     for number in itertools.count(1):
         judged = await judge(run, f"{key}/{number}", f"{wanted}\n\n{owners_notes(run)}")
         if judged.passed:
             break
         if judged.judgement.outcome == "design_conflict":
             raise DesignConflict(f"{judged.judgement.summary}\n\n{judged.evidence}")
-        if tried and len(tried) % MOST_REPAIRS == 0:
-            summary = (
-                f"It still fails after {len(tried)} repairs.\n"
-                f"{brief(judged.judgement.summary)}\n{judged.check.report}"
-            )
+        if number > 1 and (number - 1) % MOST_REPAIRS == 0:
+            summary = f"It still fails after {number - 1} repairs.\n{judged.report}"
             stuck = Artifact(summary, "verification", judged.evidence)
-            if (
-                await run.gate(f"{key}/{number}/stuck", stuck, _OPTIONS_TO_GO_ON)
-            ).choice == _STOP.key:
+            verdict = await run.gate(f"{key}/{number}/stuck", stuck, _OPTIONS_TO_GO_ON)
+            if verdict.choice == _STOP.key:
                 break
-        earlier = "".join(f"\n- {each}" for each in tried) or " None."
         task = (
             f"{wanted}\n\n{owners_notes(run)}\n\n## What is wrong\n\n{judged.evidence}\n\n"
-            f"## Repairs that were tried already\n{earlier}"
+            f"## Repairs that were tried already\n{listed(tried) or ' None.'}"
         )
         tried.append(await carry_out(run, f"{key}/{number}/repair", "build-repairer", task))
     return judged

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hydra_channels.escapes import escape, shorten
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.draft.state import DraftState, Evidence
 from hydra_gateway.workflows.draft.survey import named
 from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.documents import brief, prose
 from hydra_gateway.workflows.engine.patterns import result_card
 from hydra_gateway.workflows.engine.run import Run
 
@@ -30,7 +30,7 @@ class _Page:
             len(state.facts) or 1
         )
         for fact in state.facts:
-            yield f"**{escape(shorten(fact.question, 80))}** ({fact.tier})"
+            yield f"**{brief(fact.question, 80)}** ({fact.tier})"
             yield self._words(fact.text, room)
         yield from state.unanswered
         if state.tests and not (state.evidence and state.evidence.check):
@@ -60,9 +60,9 @@ class _Page:
 
     def _words(self, text: str, room: int) -> str:
         if self._whole or len(text) <= room:
-            return escape(text)
+            return prose(text)
         self.is_cut = True
-        return escape(text[:room].rstrip()) + "…"
+        return prose(text[:room].rstrip() + "…" + "`" * (text.count("`", 0, room) % 2))
 
     def _some(self, lines: Sequence[str]) -> Sequence[str]:
         if self._whole or len(lines) <= _MOST_LISTED:

@@ -1,24 +1,58 @@
-"""/draft, from top to bottom."""
+"""/draft. Work that fails goes up a tier, once, and never back to the same one."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
+from pydantic import BaseModel
+
+from hydra_channels.escapes import escape, shorten
+from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.workflows.draft import BALANCED, CONSERVATIVE, steps
+from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.workflows.draft import (
+    ACCEPTED,
+    AGGRESSIVE,
+    BALANCED,
+    CONSERVATIVE,
+    REJECTED,
+    prompts,
+)
 from hydra_gateway.workflows.draft.card import card
-from hydra_gateway.workflows.draft.outputs import Kind
-from hydra_gateway.workflows.draft.state import DraftState
-from hydra_gateway.workflows.draft.survey import Survey, survey
+from hydra_gateway.workflows.draft.outputs import (
+    Fact,
+    Job,
+    Kind,
+    Lead,
+    Review,
+    Scouting,
+    Triage,
+    Work,
+)
+from hydra_gateway.workflows.draft.state import Done, DraftState, Evidence
+from hydra_gateway.workflows.draft.survey import Inspection, Survey, history, inspect, survey
+from hydra_gateway.workflows.engine.ask_step import StepFailed
 from hydra_gateway.workflows.engine.check_step import settle_check, verify
-from hydra_gateway.workflows.engine.roles import Tier
+from hydra_gateway.workflows.engine.outputs import Output
+from hydra_gateway.workflows.engine.roles import Tier, load_role
 from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.trace import Event
+
+_ALL_OF_IT = "All of it, docs included. A question is to be answered, and calls for no change."
+_FOR_CODE_AND_ANALYSIS = {
+    # For a routine job among files of low risk, and for any other.
+    CONSERVATIVE: (Tier.STANDARD, Tier.STRONG),
+    BALANCED: (None, None),
+    AGGRESSIVE: (Tier.FAST, None),
+}
 
 
 async def workflow(run: Run) -> Reply:
     mode = run.record.options.get("mode", BALANCED)
     run.segment.remark = f"Mode: {mode}. {run.segment.remark}".strip()
-    place = await steps.worktree(run)
+    place = await worktree(run)
 
-    triage, leads = await steps.classify_and_scout(run)
+    triage, leads = await classify_and_scout(run)
     files = await run.do("map", partial(survey, run.uses.analyst, place.directory, leads), Survey)
     state = DraftState(run.request, mode, files)
 
@@ -27,24 +61,163 @@ async def workflow(run: Run) -> Reply:
         await settle_check(run)
     if wants_tests:
         state.tests = await verify(run, "tests")
-    await steps.run_readers(run, state, triage)
-    if not triage.writes:
-        return await card(run, state)
+    await run_readers(run, state, triage)
+    await draft(run, state, triage.writes)
+    only_answered = any(fact.commit for fact in state.facts) and not state.failure
+    if not triage.writes or (only_answered and state.drafts[-1].commit == run.record.base):
+        return await card(run, replace(state, drafts=[]))
 
-    await steps.draft(run, state, triage.writes)
     if state.drafts:
-        state.evidence = await steps.examine(
-            run.part("draft"), run.uses.analyst, state.drafts[-1].commit
-        )
+        state.evidence = await examine(run.part("draft"), state.drafts[-1].commit)
     if not state.failure:
-        state.review = await steps.review(run, state)
+        state.review = await run.ask(
+            "review", "draft-reviewer", prompts.for_reviewer(state), Review
+        )
     is_accepted = bool(state.review and state.review.approves)
-    await run.do("outcome", partial(steps.count, run, state, is_accepted))
+    await run.do("outcome", partial(count, run, state, is_accepted))
 
     has_a_tier_above = state.failure or any(d.tier is not Tier.STRONG for d in state.drafts)
     if not is_accepted and has_a_tier_above:
-        state.redone = await steps.redo(run, state)
-        state.evidence = await steps.examine(
-            run.part("redo"), run.uses.analyst, state.redone.commit
-        )
+        state.redone = await redo(run, state)
+        state.evidence = await examine(run.part("redo"), state.redone.commit)
     return await card(run, state)
+
+
+def tier_for(job: Job, mode: str, *, high_risk: bool) -> Tier | None:
+    """The tier for a job. None leaves it to the role's file, which its user may have changed."""
+    if job.kind in (Kind.CODE, Kind.ANALYSIS):
+        easy, other = _FOR_CODE_AND_ANALYSIS[mode]
+        return easy if job.routine and not high_risk else other
+    return Tier.STANDARD if job.kind is Kind.DOCS and mode == CONSERVATIVE else None
+
+
+async def worktree(run: Run) -> Workplace:
+    try:
+        return await run.workspace.place(shared=True)
+    except TurnError:
+        if not (place := run.workspace.present()) or place.worktree:
+            raise
+        raise TurnError(
+            f"{escape(place.project.name)} is not a git repository with a commit, and /draft needs "
+            "one for its diff. Use /code, or make a first commit there and send /new."
+        ) from None
+
+
+async def classify_and_scout(run: Run) -> tuple[Triage, list[Lead]]:
+    """Classify the task and scout for files, side by side. The scout may fail harmlessly.
+
+    Neither is worth a call for a review's findings, or where no model is cheaper than another.
+    """
+    if (paths := run.record.options.get("files")) is not None:
+        is_text = paths and all(path.endswith((".md", ".rst", ".adoc")) for path in paths)
+        job = Job(kind=Kind.DOCS if is_text else Kind.CODE, brief="All of it.")
+        return Triage(jobs=[job]), [Lead(path=path, why="a finding is here") for path in paths]
+    models = {run.assignments.of(tier) for tier in (Tier.FAST, Tier.STANDARD, Tier.STRONG)}
+    if await run.do("one model", lambda: len(models) == 1 and not run.step("look"), bool):
+        return Triage(jobs=[Job(kind=Kind.CODE, brief=_ALL_OF_IT)]), []
+
+    async def look(part: Run, role: tuple[str, type[BaseModel]]) -> BaseModel:
+        return await part.ask("ask", role[0], run.request, role[1])
+
+    roles: dict[str, tuple[str, type[BaseModel]]] = {
+        "classify": ("draft-classifier", Triage),
+        "scout": ("draft-scout", Scouting),
+    }
+    seen = await run.each("look", roles, look, need=0)
+    triage, scouting = seen.results.get("classify"), seen.results.get("scout")
+    if not isinstance(triage, Triage):
+        asked = ("classify", "draft-classifier", run.request, Triage)
+        triage = await _escalate(run, *asked, Tier.STANDARD, after=seen.failures["classify"])
+    return triage, scouting.files if isinstance(scouting, Scouting) else []
+
+
+async def run_readers(run: Run, state: DraftState, triage: Triage) -> None:
+    """Run the reading jobs, all at once. What they say is accepted as it is."""
+
+    async def read(part: Run, job: Job) -> Done:
+        material = ""
+        if job.kind is Kind.GIT:
+            gather = partial(history, await run.workspace.place(), state.survey.paths)
+            material = await part.do("history", gather, str)
+        elif job.kind is Kind.TESTS and state.tests:
+            material = state.tests.failure or state.tests.report
+        prompt, tier = prompts.for_reader(state, job, material), _tier(state, job)
+        fact = await part.ask(job.kind, f"draft-{job.kind}", prompt, Fact, tier=tier)
+        return _done(part, job.kind, fact.answer, job.brief)
+
+    has_output = state.tests and state.tests.command
+    jobs = {n: job for n, job in triage.reads.items() if job.kind is not Kind.TESTS or has_output}
+    if jobs:
+        has_more = triage.writes or has_output
+        heard = await run.each("read", jobs, read, need=0 if has_more else 1)
+        state.facts += heard.results.values()
+        state.unanswered += (
+            f"No answer to “{escape(shorten(jobs[name].brief, 80))}”. {reason}"
+            for name, reason in heard.failures.items()
+        )
+
+
+async def draft(run: Run, state: DraftState, jobs: Sequence[Job]) -> None:
+    """Run the writing jobs one after another, up to the first that fails."""
+
+    async def write(part: Run, job: Job) -> Done:
+        prompt, tier = prompts.for_drafter(state, job), _tier(state, job)
+        work = await part.ask("write", f"draft-{job.kind}", prompt, Work, tier=tier)
+        if work.answer:
+            state.facts.append(_done(part, "write", work.answer, state.request))
+        return _done(part, "write", work.summary)
+
+    for job in jobs:
+        tier = _tier(state, job) or load_role(f"draft-{job.kind}", run.uses.settings.home).tier
+        # A fan-out of one, since that remembers a failure. With no tier above, a person is asked.
+        tried = await run.each(job.kind, {"draft": job}, write, need=int(tier is Tier.STRONG))
+        state.drafts += tried.results.values()
+        if tried.failures:
+            state.failure, state.failed_on = tried.failures["draft"], tier
+            return
+
+
+async def examine(run: Run, head: str) -> Evidence:
+    """Evidence on what the run has written up to a commit. Others may use the worktree too."""
+    base, folder = run.record.base, (await run.workspace.place()).directory
+    assert base
+    if not (change := await run.workspace.change(base, head)).files:
+        return Evidence(change)
+    check = await verify(run, "check")
+    found = await run.do(
+        "inspect", partial(inspect, run.uses.analyst, folder, base, head), Inspection
+    )
+    return Evidence(change, check, found)
+
+
+def count(run: Run, state: DraftState, is_accepted: bool) -> None:
+    """Record for /stats whether the draft was accepted: once a run, under its main tier."""
+    tier = state.failed_on or state.drafts[0].tier
+    kind = ACCEPTED if is_accepted else REJECTED
+    run.segment.trace.add(Event(run.record.id, kind, "outcome", tier=tier))
+
+
+async def redo(run: Run, state: DraftState) -> Done:
+    asked = ("redo", "draft-redo", prompts.for_redo(state), Work)
+    work = await _escalate(run, *asked, None, after=state.failure)
+    return _done(run, "redo", work.summary)
+
+
+async def _escalate(
+    run: Run, key: str, role: str, prompt: str, output: type[Output], tier: Tier | None, after: str
+) -> Output:
+    """Try again a tier up. If this fails too, the person hears of both failures."""
+    try:
+        return await run.ask(key, role, prompt, output, tier=tier)
+    except StepFailed as failure:
+        raise StepFailed(f"{after}\n{failure}".strip()) from None
+
+
+def _tier(state: DraftState, job: Job) -> Tier | None:
+    return tier_for(job, state.mode, high_risk=state.survey.high_risk)
+
+
+def _done(run: Run, key: str, text: str, brief: str = "") -> Done:
+    step = run.step(key)
+    assert step
+    return Done(Tier(step.details["tier"]), text, brief, step.details.get("after", ""))

@@ -83,6 +83,9 @@ class Work(Written):
         description="What you changed and why, in three sentences at most. Then whatever you "
         "assumed or left undone. If you changed nothing, the reason.",
     )
+    answer: Annotated[str, cut_to(12_000)] = Field(
+        "", description="Only if your part asks a question."
+    )
 
 
 class Review(BaseModel):

@@ -1,11 +1,10 @@
 """What each role of /draft is told about the task, below its own prompt."""
 
-from collections.abc import Iterable
-
 from hydra_channels.escapes import block
 from hydra_gateway.workflows.draft.outputs import Job
 from hydra_gateway.workflows.draft.state import DraftState, Evidence
 from hydra_gateway.workflows.draft.survey import named
+from hydra_gateway.workflows.engine.documents import listed
 
 _MOST_FINDINGS = 40
 
@@ -22,7 +21,7 @@ def for_drafter(state: DraftState, job: Job) -> str:
     return _joined(
         _task_context(state),
         _findings(state),
-        _section("Already done by others", _listed(each.text for each in state.drafts)),
+        _section("Already done by others", listed(each.text for each in state.drafts)),
         _section("Your part of it", job.brief),
     )
 
@@ -31,8 +30,10 @@ def for_reviewer(state: DraftState) -> str:
     assert state.evidence
     return _joined(
         _section("The user's task", state.request),
-        _section("Questions in it that are already answered", _answered(state)),
-        _section("The drafters' own account", _listed(each.text for each in state.drafts)),
+        _section(
+            "Questions in it that are already answered", listed(f.question for f in state.facts)
+        ),
+        _section("The drafters' own account", listed(each.text for each in state.drafts)),
         _evidence(state.evidence),
     )
 
@@ -43,9 +44,9 @@ def for_redo(state: DraftState) -> str:
     return _joined(
         _task_context(state),
         _findings(state),
-        _section("What was drafted", _listed(each.text for each in state.drafts)),
+        _section("What was drafted", listed(each.text for each in state.drafts)),
         _evidence(state.evidence) if state.evidence else "",
-        _section("Why the reviewer turned it down", _listed(problems)),
+        _section("Why the reviewer turned it down", listed(problems)),
         _section("A drafter did not finish", state.failure and failed),
     )
 
@@ -53,25 +54,16 @@ def for_redo(state: DraftState) -> str:
 def _task_context(state: DraftState) -> str:
     return _joined(
         _section("The user's task", state.request),
-        _section(
-            "Where a scout would start (it may have missed some)", _listed(state.survey.lines)
-        ),
+        _section("Where a scout would start (it may have missed some)", listed(state.survey.lines)),
     )
 
 
 def _findings(state: DraftState) -> str:
+    facts = (f"{each.question}\n{each.text}" for each in state.facts)
     return _joined(
-        _section("What others have found out", "\n\n".join(_facts(state))),
+        _section("What others have found out", "\n\n".join(facts)),
         _section("The check, before any change", state.tests.evidence if state.tests else ""),
     )
-
-
-def _facts(state: DraftState) -> Iterable[str]:
-    return (f"{each.question}\n{each.text}" for each in state.facts)
-
-
-def _answered(state: DraftState) -> str:
-    return _listed(each.question for each in state.facts)
 
 
 def _evidence(evidence: Evidence) -> str:
@@ -82,18 +74,14 @@ def _evidence(evidence: Evidence) -> str:
     return _joined(
         _section("The project's check", evidence.check.evidence),
         _section("Tests that cover the changed files", named(found.tests)),
-        _section("Flags raised by static checks", _listed(found.findings[:_MOST_FINDINGS])),
-        _section("Changed files that many others import", _listed(found.risky)),
+        _section("Flags raised by static checks", listed(found.findings[:_MOST_FINDINGS])),
+        _section("Changed files that many others import", listed(found.risky)),
         _section(f"The diff ({change.totals})", block(change.patch, "diff")),
     )
 
 
 def _section(heading: str, text: str) -> str:
-    return f"## {heading}\n\n{text}" if text else ""
-
-
-def _listed(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
+    return f"## {heading}\n\n{text.lstrip()}" if text else ""
 
 
 def _joined(*sections: str) -> str:

@@ -9,22 +9,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Generic
 
-from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.core.turns.progress_text import LONGEST_ANSWER
-from hydra_gateway.features.budgets.meter import UsageMeter
 from hydra_gateway.tools.agents.connection import Connection
 from hydra_gateway.tools.agents.events import (
     Mode,
     ToolRequest,
 )
-from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.relay import relay
 from hydra_gateway.tools.agents.session import Session
 from hydra_gateway.tools.agents.toolbox import AgentTool, Toolbox
 from hydra_gateway.tools.files.attachments import SavedFile
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.budget import RunBudget
-from hydra_gateway.workflows.engine.model_assignments import ModelAssignment
+from hydra_gateway.workflows.engine.model_assignments import ModelAssignment, ModelAssignments
 from hydra_gateway.workflows.engine.outputs import (
     REQUEST,
     AnswerTool,
@@ -32,7 +30,6 @@ from hydra_gateway.workflows.engine.outputs import (
     Output,
     request_as_text,
 )
-from hydra_gateway.workflows.engine.price_recorder import PriceRecorder
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.trace import PROMPT, REPLY, Event
@@ -78,20 +75,20 @@ class AttemptContext:
 @dataclass(frozen=True)
 class StepAttempt:
     segment: RunSegment
-    consent: ModelConsent
-    usage_meter: UsageMeter
-    price_recorder: PriceRecorder
-    redactor: Redactor
+    uses: RunDependencies
+    assignments: ModelAssignments
 
     async def answer(self, call: Call[Output], context: AttemptContext) -> tuple[Output, str]:
         """The role's answer, with the name of the agent and the model that gave it."""
-        connection, taker = context.connection, AnswerTool(call.output, self.redactor.clean)
+        connection, taker = context.connection, AnswerTool(call.output, self.uses.redactor.clean)
         given = (context.directory, call.tools.servers, {**call.tools.own, "answer": taker.tool})
         async with connection.temporary_session(*given) as session:
-            await self.price_recorder.note(call.assignment, connection, session)
+            await self.assignments.note_price(call.assignment, connection, session)
             await call.assignment.take(connection, session)
             picked = bool(call.assignment.model)
-            await self.consent.confirm(connection, session, self.segment.progress, picked=picked)
+            await self.uses.consent.confirm(
+                connection, session, self.segment.progress, picked=picked
+            )
             model = str(ModelAssignment(call.assignment.agent, session.model))
             meter = _Meter(model, partial(self.segment.activity, call.key), taker)
             call.budget.admit()  # Again, since its siblings may have started meanwhile.
@@ -117,7 +114,7 @@ class StepAttempt:
         text: str,
         files: Sequence[SavedFile],
     ) -> str:
-        segment, connection, text = self.segment, context.connection, self.redactor.clean(text)
+        segment, connection, text = self.segment, context.connection, self.uses.redactor.clean(text)
         about = (call.key, text, {"role": call.role.name}, call.tier, meter.model)
         segment.trace.add(Event(segment.id, PROMPT, *about))
         segment.recount()
@@ -127,7 +124,7 @@ class StepAttempt:
                 words = relay(
                     connection.prompt(session, context.mode, text, files, context.toolbox),
                     meter,
-                    self.redactor,
+                    self.uses.redactor,
                     context.directory,
                     lambda request: meter.untimed(deadline, context.decide(request)),
                     meter.earlier_cost,
@@ -138,7 +135,7 @@ class StepAttempt:
             if connection.http_api:  # ACP counts only the last of a prompt's model calls.
                 meter.recount(await connection.http_api.tokens(session.directory, session.id))
         finally:
-            said = well_formed(self.redactor.clean("".join(meter.words)))
+            said = well_formed(self.uses.redactor.clean("".join(meter.words)))
             handed = meter.taker.answer.model_dump_json() if meter.taker.answer else ""
             self._record(call, meter, f"{said}\n{handed}".strip())
         return said
@@ -151,7 +148,7 @@ class StepAttempt:
             segment.trace.add(Event(segment.id, REPLY, *about, seconds, cost, *meter.tokens))
             if not segment.progress.over:
                 segment.progress.spend(cost, *meter.tokens)
-                self.usage_meter.record_so_far(segment.progress)
+                self.uses.meter.record_so_far(segment.progress)
 
 
 class _Meter:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.settings import Settings
-from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.tools.agents.model_offers import Offer, offers_of, peers
 from hydra_gateway.tools.agents.pool import Agent, Agents
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.roles import Tier
 from hydra_gateway.workflows.engine.segment import RunSegment
+from hydra_gateway.workflows.stats.prices import Price, keep_strong_price
 
 if TYPE_CHECKING:
     from hydra_gateway.tools.agents.connection import Connection
@@ -46,12 +46,12 @@ class ModelAssignment:
 
 
 class ModelAssignments:
-    def __init__(
-        self, segment: RunSegment, settings: Settings, agents: Agents, conversations: Conversations
-    ) -> None:
+    def __init__(self, segment: RunSegment, uses: RunDependencies) -> None:
+        settings, agents = uses.settings, uses.agents
+        self._facts, self._has_price = uses.facts, False
         self._segment, self._settings, self._agents = segment, settings, agents
         self._offers: dict[Agent, list[Offer]] = {}
-        chosen = conversations.get(segment.record.conversation)
+        chosen = uses.conversations.get(segment.record.conversation)
         default = ModelAssignment(agents.named(chosen.agent), chosen.model or "")
         named = {tier: getattr(settings, f"model_{tier}") for tier in Tier}
         self._assigned = {
@@ -106,6 +106,17 @@ class ModelAssignments:
     def assign(self, offer: Offer, *tiers: Tier) -> None:
         chosen = ModelAssignment(offer.agent, offer.model, f"HYDRA_MODEL_{tiers[0].upper()}")
         self._assigned = self._assigned | dict.fromkeys(tiers, chosen)  # A copy keeps its own.
+
+    async def note_price(
+        self, assignment: ModelAssignment, connection: "Connection", session: "Session"
+    ) -> None:
+        """Keep the strong tier's price for /stats. The session must still have its first model."""
+        strong = self.of(Tier.STRONG)
+        if not self._has_price and assignment.agent is strong.agent and connection.http_api:
+            self._has_price, model = True, strong.model or session.model
+            listed = (await connection.http_api.models(session.directory)).get(model)
+            if listed and listed.price:
+                keep_strong_price(self._facts, self._settings, Price(model, *listed.price))
 
     async def providers(self) -> dict[Tier, Offer]:
         """Everyone who may be sent a prompt, with each agent's default model named."""

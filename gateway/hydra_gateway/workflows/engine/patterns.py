@@ -2,18 +2,32 @@
 
 import itertools
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
+from hydra_gateway.base.text import counted
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.features.coding.result_cards import publish_button, whole_session
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.check_step import checked_tree
+from hydra_gateway.workflows.engine.documents import listed, what_changed
 from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.own_work import own_work
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
+
+
+@dataclass
+class Versions:
+    """Adds to each version's card what has changed, since its first lines often have not."""
+
+    last: str = ""
+
+    def compared(self, shown: Artifact) -> Artifact:
+        last, self.last = self.last, shown.document
+        return replace(shown, summary=shown.summary + (last and what_changed(last, self.last)))
 
 
 async def agree(
@@ -25,10 +39,11 @@ async def agree(
     show: Callable[[Output], Artifact],
 ) -> Output:
     """Have a role write something, and revise it until an owner approves."""
+    versions = Versions()
 
     async def attempt(name: str, task: str) -> tuple[Output, Verdict]:
         draft = await run.ask(name, role, task, output)
-        return draft, await run.gate(f"{name}/gate", show(draft))
+        return draft, await run.gate(f"{name}/gate", versions.compared(show(draft)))
 
     return await until_approved(key, prompt, attempt)
 
@@ -47,7 +62,11 @@ async def until_approved(
         if not verdict.wants_revision:
             break
         notes.append(verdict.note)
-        task = revision(prompt, draft.model_dump_json(), notes)
+        task = (
+            f"{prompt}\n\n## Your previous version\n\n{draft.model_dump_json()}\n\n"
+            f"## What the user wants changed\n\nOldest first, and all still hold:{listed(notes)}"
+            "\n\nWrite it again, whole. Change what these notes call for, and keep the rest."
+        )
     return draft
 
 
@@ -55,17 +74,8 @@ def owners_notes(run: Run) -> str:
     """The owner's notes so far, for later prompts: they may overrule an earlier artifact."""
     answers = run.segment.trace.of(run.record.id, "answer")
     said = (e for e in answers if e.text and e.key.startswith(run.prefix))
-    listed = "\n".join(f"- {each.text}" for each in said if not each.key.endswith("check/gate"))
-    return listed and f"## What the user has said since\n\nIt overrules the above.\n{listed}"
-
-
-def revision(prompt: str, previous: str, notes: list[str]) -> str:
-    listed = "\n".join(f"- {note}" for note in notes)
-    return (
-        f"{prompt}\n\n## Your previous version\n\n{previous}\n\n"
-        f"## What the user wants changed\n\nOldest first, and all still hold:\n{listed}\n\n"
-        "Write it again, whole. Change what these notes call for, and keep the rest."
-    )
+    notes = listed(each.text for each in said if not each.key.endswith("check/gate"))
+    return notes and f"## What the user has said since\n\nIt overrules the above.{notes}"
 
 
 async def result_card(run: Run, text: str, *buttons: Button, warned: bool = False) -> Reply:
@@ -95,6 +105,7 @@ async def result_card(run: Run, text: str, *buttons: Button, warned: bool = Fals
         if checked_tree(run) not in (None, now.tree):
             lines.append("⚠️ Files have changed since the last check, so it may no longer hold.")
     used = run.segment.trace.used(record.id)
-    calls = f"{used.calls} call{'' if used.calls == 1 else 's'}"
-    lines.append(f"{calls}, {escape(used.cost)}. {run.segment.remark}".strip())
+    lines.append(
+        f"{counted(used.calls, 'call')}, {escape(used.cost)}. {run.segment.remark}".strip()
+    )
     return Reply("\n".join(lines), buttons)

@@ -31,7 +31,8 @@ class AgentRole(BaseModel):
     name: str
     prompt: str
     tier: Tier = Tier.STANDARD
-    access: Literal["read", "write"] = "read"
+    access: Literal["read", "run", "write"] = "read"
+    """`run` has a sandboxed shell and leaves no change. With no sandbox it is `read`."""
     verifies: bool = False
     """It judges others' work, so it keeps its tier when the budget runs low."""
 

@@ -22,13 +22,12 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import with_quote
 from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.artifacts import APPROVE_OR_REVISE, Artifact, Verdict
-from hydra_gateway.workflows.engine.ask_step import AskStep, StepFailed, Terms
+from hydra_gateway.workflows.engine.ask_step import TRIED, AskStep, StepFailed, Terms
 from hydra_gateway.workflows.engine.attempt import StepAttempt, Tools
 from hydra_gateway.workflows.engine.budget import RunBudget
 from hydra_gateway.workflows.engine.copies import Copies
 from hydra_gateway.workflows.engine.model_assignments import ModelAssignments
 from hydra_gateway.workflows.engine.outputs import Output
-from hydra_gateway.workflows.engine.price_recorder import PriceRecorder
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier, load_role
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
@@ -89,7 +88,7 @@ class Run:
             await before_call()
         role = load_role(role, self.uses.settings.home) if isinstance(role, str) else role
         role, key = role.model_copy(update={"tier": tier or role.tier}), self.prefix + key
-        with self.segment.working(key):
+        with self.segment.working(key, role.name):
             return await self.ask_step.ask(key, role, prompt, output, self.terms)
 
     @overload
@@ -223,15 +222,21 @@ class Run:
         step = self.segment.records.step(self.segment.id, self.prefix + key)
         return step if step and step.finished else None
 
+    def commands_run(self, key: str) -> list[str]:
+        """What a role with `run` access ran in a step, each with its output, as Hydra saw it."""
+        ran = self.segment.trace.of(self.segment.id, TRIED)
+        return [each.text for each in ran if each.key == self.prefix + key]
+
     def _stored(self, step: Step, kind: str, output: type[T]) -> T:
         try:
             if step.kind == kind:
                 return TypeAdapter(output).validate_python(step.result)
         except ValidationError:
             pass
+        place = self.workspace.present()
         raise Halt(
             f"Hydra has changed since the step {code(step.key)} was stored, and it no longer fits. "
-            "The work so far is kept.",
+            f"The work so far is kept{f' in {place.label}' if place else ''}.",
             (RESTART,),
         )
 
@@ -242,29 +247,11 @@ async def running(
 ) -> AsyncIterator[Run]:
     """Builds what the steps between two gates share."""
     segment = RunSegment(record, progress, uses.records, uses.trace)
-    assignments = ModelAssignments(segment, uses.settings, uses.agents, uses.conversations)
-    sessions, workplaces, setup = uses.sessions, uses.workplaces, uses.workplace_setup
-    workspace = RunWorkspace(
-        segment, uses.projects, uses.session_picker, workplaces, sessions, setup
-    )
-    copies = Copies(uses.settings, workspace)
-    prices = PriceRecorder(assignments, uses.facts, uses.settings)
-    ask_step = AskStep(
-        segment,
-        assignments,
-        workspace,
-        Writers(segment, workspace, workplaces, sessions, setup, uses.checkpoints),
-        copies,
-        StepAttempt(segment, uses.consent, uses.meter, prices, uses.redactor),
-        uses.permissions,
-        uses.confinement,
-        uses.notebook,
-        uses.notes,
-        uses.attachments,
-        uses.turn_records,
-        uses.redactor,
-        slots,
-    )
+    assignments = ModelAssignments(segment, uses)
+    workspace = RunWorkspace(segment, uses)
+    copies, writers = Copies(uses.settings, workspace), Writers(segment, workspace, uses)
+    attempt = StepAttempt(segment, uses, assignments)
+    ask_step = AskStep(segment, assignments, workspace, writers, copies, attempt, uses, slots)
     try:
         yield Run(uses, ask_step, segment, assignments, workspace, Terms(RunBudget(segment)))
     except StepFailed as failure:

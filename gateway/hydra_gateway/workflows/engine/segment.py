@@ -1,5 +1,6 @@
 """What all the steps between two gates share: the run's row, its progress message, its trace."""
 
+import re
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -12,6 +13,17 @@ from hydra_gateway.workflows.records import RunRecord, RunRecords
 from hydra_gateway.workflows.trace import Event, Trace
 
 _STEPS_SHOWN = 4
+_COUNTED = {"implement": "task", "verify": "try"} | {
+    w: w for w in ("part", "cycle", "round", "step")
+}
+
+
+def step_name(key: str, role: str = "") -> str:
+    """A step in words, as Markdown: its role or its key's last word, and how far along it is."""
+    name = role or re.sub(r"(/\d+)+$", "", key).rpartition("/")[2]
+    pairs = re.findall(r"(\w+)/(\d+)", key)
+    where = (f"{_COUNTED[word]} {n}" for word, n in pairs if word in _COUNTED and n != "1")
+    return escape(", ".join((name.replace("-", " ").capitalize(), *where)))
 
 
 class RunSegment:
@@ -22,7 +34,7 @@ class RunSegment:
         self.id, self._started_as = record.id, record
         self.remark = ""
         """A line of Markdown that stays in the progress message."""
-        self._working: dict[str, str] = {}
+        self._working: dict[str, tuple[str, str]] = {}
         self._ended: deque[str] = deque(maxlen=_STEPS_SHOWN)
         self._heading = ""
 
@@ -54,20 +66,20 @@ class RunSegment:
                 self.progress.note(restarts=0)
 
     @contextmanager
-    def working(self, key: str) -> Iterator[float]:
+    def working(self, key: str, role: str = "") -> Iterator[float]:
         """Show a step as under way. Yields the time at which it began."""
-        self._working[key], mark = "", "✗"
+        self._working[key], mark = (name := step_name(key, role), ""), "✗"
         self.recount()
         try:
             yield time.monotonic()
             mark = "✓"
         finally:
             del self._working[key]
-            self._ended.append(f"{mark} {escape(key)}")
+            self._ended.append(f"{mark} {name}")
             self.recount()
 
     def activity(self, key: str, line: str) -> None:
-        self._working[key] = f": {escape(shorten(line, 60))}" if line else ""
+        self._working[key] = (self._working[key][0], line and f": {escape(shorten(line, 60))}")
         self._show()
 
     def recount(self) -> None:
@@ -76,6 +88,6 @@ class RunSegment:
         self._show()
 
     def _show(self) -> None:
-        working = (f"› {escape(key)}{doing}" for key, doing in self._working.items())
+        working = (f"› {name}{doing}" for name, doing in self._working.values())
         lines = (self._heading, self.remark, *self._ended, *working)
         self.progress.status("\n".join(filter(None, lines)))

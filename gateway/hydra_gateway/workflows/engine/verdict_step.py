@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from hydra_channels.escapes import block
+from hydra_gateway.base.text import counted
 from hydra_gateway.workflows.engine.check_step import Verification, verify
-from hydra_gateway.workflows.engine.documents import document
+from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.outputs import ANY_CASE
 from hydra_gateway.workflows.engine.run import Run
 
@@ -28,6 +30,8 @@ class Judgement(BaseModel):
 class Judged:
     check: Verification
     judgement: Judgement
+    tried: list[str]
+    """The verifier's own commands."""
 
     @property
     def passed(self) -> bool:
@@ -36,16 +40,30 @@ class Judged:
 
     @property
     def evidence(self) -> str:
-        return f"{self.check.evidence}\n\n{document('The verifier', self.judgement)}"
+        said = document("The verifier", self.judgement)
+        return f"{self.check.evidence}\n\n{said}{what_was_run(self.tried)}"
+
+    @property
+    def report(self) -> str:
+        """For a card, in Markdown."""
+        how = f"tried it in {counted(len(self.tried), 'way')}" if self.tried else "only read it"
+        word = "agrees" if self.judgement.approves else f"says: {brief(self.judgement.summary)}"
+        problems = bullets("It notes", self.judgement.problems, 3)
+        return f"{self.check.report}\nThe verifier {how}, and {word.rstrip('.')}.{problems}"
 
 
-async def judge(run: Run, key: str, wanted: str) -> Judged:
-    """Run the check, and have a role judge the change against what was `wanted`."""
-    check = await verify(run, f"{key}/check")
+def what_was_run(commands: list[str]) -> str:
+    return "\n".join(("\n## What it ran\n", *map(block, commands))) if commands else ""
+
+
+async def judge(run: Run, key: str, wanted: str, check: Verification | None = None) -> Judged:
+    """Run the check unless given one, and have a role hold the change against what was `wanted`."""
+    check = check or await verify(run, f"{key}/check")
     if run.step(f"{key}/judge"):
         task = ""
     else:
         change = await run.workspace.change()
         patch = change.patch or "Nothing has been changed."
         task = f"{wanted}\n\n## The check\n\n{check.evidence}\n\n## The change\n\n{patch}"
-    return Judged(check, await run.ask(f"{key}/judge", "verifier", task, Judgement))
+    judgement = await run.ask(f"{key}/judge", "verifier", task, Judgement)
+    return Judged(check, judgement, run.commands_run(f"{key}/judge"))

@@ -8,15 +8,14 @@ from typing import NamedTuple
 from hydra_channels.escapes import escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.records import clipped
-from hydra_gateway.features.coding.session_picker import SessionPicker
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.git import Git
-from hydra_gateway.tools.workspace.projects import Project, Projects
+from hydra_gateway.tools.workspace.projects import Project
 from hydra_gateway.tools.workspace.worktree import Snapshot
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.segment import RunSegment
+from hydra_gateway.workflows.first_word import opening
 
 LONGEST_PATCH = 120_000
 
@@ -42,11 +41,7 @@ class Write(NamedTuple):
 @dataclass
 class RunWorkspace:
     segment: RunSegment
-    projects: Projects
-    session_picker: SessionPicker
-    workplaces: Workplaces
-    sessions: Sessions
-    workplace_setup: WorkplaceSetup
+    uses: RunDependencies
 
     def __post_init__(self) -> None:
         self._looking_at: str | None = None
@@ -54,14 +49,14 @@ class RunWorkspace:
 
     async def project(self) -> Project:
         if not (path := self.segment.record.project):
-            path = str((await self.session_picker.project(self.segment.progress)).path)
+            path = str((await self.uses.session_picker.project(self.segment.progress)).path)
             self.segment.change(project=path)
             self.segment.progress.label(escape(Path(path).name))
-        return self.projects.at(path)
+        return self.uses.projects.at(path)
 
     async def git(self) -> Git:
         """Git in the project's repository, which holds its worktrees' commits too."""
-        return Git((await self.project()).root, self.workplaces.git_environment)
+        return Git((await self.project()).root, self.uses.workplaces.git_environment)
 
     async def require_git(self) -> None:
         """Raise without git, before any call is spent on work that could not be committed."""
@@ -71,9 +66,15 @@ class RunWorkspace:
                 "this needs one. Make one there, or choose another with /project."
             )
 
+    async def is_sandboxed(self) -> bool:
+        """Whether readers see the run's own files, and a sandbox would hold commands there."""
+        sandboxes = self.uses.confinement.sandboxes
+        is_wanted = self._looking_at is None and sandboxes.is_wanted(await self.project())
+        return is_wanted and not await sandboxes.fault()
+
     def present(self) -> Workplace | None:
-        session = self.sessions.get(self.segment.record.session_id)
-        return self.workplaces.of(session) if session else None
+        session = self.uses.sessions.get(self.segment.record.session_id)
+        return self.uses.workplaces.of(session) if session else None
 
     async def place(self, *, shared: bool = False) -> Workplace:
         """The workplace, made on first need: the run's own, or with `shared` the conversation's."""
@@ -81,19 +82,23 @@ class RunWorkspace:
         async with self._session_picker:
             if not (place := self.present()):
                 if shared:
-                    place = await self.session_picker.workplace(progress)
+                    place = await self.uses.session_picker.workplace(progress)
                 else:
                     project, words = await self.project(), self.segment.record.request
-                    session = await self.session_picker.up_to_date_session(progress, project, words)
-                    place = self.workplaces.of(session)
+                    if lane := self.segment.record.options.get("word"):
+                        words = opening(words, [lane]).rest or words
+                    session = await self.uses.session_picker.up_to_date_session(
+                        progress, project, words
+                    )
+                    place = self.uses.workplaces.of(session)
                 self.segment.change(session_id=place.session.id, project=place.session.project)
                 progress.note(session_id=place.session.id)
                 progress.label(escape(place.session.name))
             worktree = place.in_git()
             if not (place.session.prepared and worktree.exists):
-                async with self.workplaces.holding(place):
+                async with self.uses.workplaces.holding(place):
                     await self._recreate_worktree(place)
-                    await self.workplace_setup.prepare(place, progress)
+                    await self.uses.workplace_setup.prepare(place, progress)
             return place
 
     def look_at(self, tree: str | None) -> None:
@@ -135,6 +140,6 @@ class RunWorkspace:
     async def _recreate_worktree(self, place: Workplace) -> None:
         """Recreate a deleted worktree from its branch, which has every write as a commit."""
         if place.session.prepared and not place.in_git().exists:
-            place.session = self.sessions.change(place.session, prepared=False)
+            place.session = self.uses.sessions.change(place.session, prepared=False)
             news = f"its worktree had been deleted, and is made again for {place.label}."
             self.segment.tell_once(f"worktree/{self.segment.progress.turn.id}", news)

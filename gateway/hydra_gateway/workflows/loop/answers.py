@@ -21,7 +21,8 @@ Stakes = Annotated[
     list[Annotated[Stake, ANY_CASE]],
     Field(
         description="Any that apply: changed_goal (it aims at other than what the user asked), "
-        "destruction (it deletes or overwrites files, data or history), cost (it spends money, or "
+        "destruction (it deletes whole files, stored data or history; editing code never counts), "
+        "cost (it spends money, or "
         "far more effort than the goal suggests), outside_effect (it touches anything beyond "
         "this folder: a deployment, a message, a live service)."
     ),
@@ -38,6 +39,7 @@ class Plan(BaseModel):
     goal: str = Field(description="One sentence.")
     done_when: list[str] = Field(min_length=1)
     parts: list[Part] = Field(min_length=1, max_length=8)
+    first_change: str = Field("", description="For a plan of one part, if it is clear.")
     risks: list[str] = []
     stakes: Stakes = []
 
@@ -77,6 +79,7 @@ class Move(BaseModel):
 class CycleResult(Written):
     summary: str = Field(description="What you did, in one or two sentences.")
     evidence: str = Field(min_length=1, description="What you saw, with paths, lines or output.")
+    completes_part: bool = Field(False, description="True if the part's `done_when` now holds.")
 
 
 class ProxyAnswer(BaseModel):

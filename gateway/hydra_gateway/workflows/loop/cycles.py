@@ -2,19 +2,20 @@
 
 import asyncio
 import itertools
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from hydra_channels.escapes import block
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.check_step import Verification, verify
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.patterns import owners_notes
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verdict_step import Judged, judge
-from hydra_gateway.workflows.loop.answers import CycleResult, Intent, Move, Part, Stake
-from hydra_gateway.workflows.loop.decider import needs_you
-from hydra_gateway.workflows.loop.plans import agree_part
+from hydra_gateway.workflows.engine.verdict_step import Judged, judge, what_was_run
+from hydra_gateway.workflows.loop.answers import CycleResult, Intent, Move, Part, Plan, Stake
+from hydra_gateway.workflows.loop.plans import agree_part, needs_you
 
 MOST_CYCLES = 10
 """In one part, before the person is asked whether to go on."""
@@ -33,24 +34,42 @@ class Stopped(Exception):
 
 @dataclass
 class Journal:
-    cycles: list[tuple[str, str]] = field(default_factory=list)
-    """Each cycle's heading, and the rest of it."""
+    check: Verification | None
+    """The newest. Prompts get no other's output."""
+    cycles: list[tuple[str, str, str]] = field(default_factory=list)
+    """Each cycle's heading, its account, and the output that only the file has."""
 
-    def add(self, part: Part, move: Move, evidence: str) -> None:
+    def add(
+        self,
+        part: Part,
+        move: Move,
+        evidence: str,
+        check: Verification | None = None,
+        ran: str = "",
+    ) -> None:
         heading = f"Cycle {len(self.cycles) + 1}, {part.name}: {move.intent}"
         body = f"Observed: {move.observe}\n\nOriented: {move.orient}\n\nAction: {move.action}"
-        self.cycles.append((heading, f"{body}\n\nEvidence: {evidence}"))
+        outcome, _, output = (check.evidence if check else "").partition("\n")
+        self.check = check or self.check
+        body += f"\n\nEvidence: {evidence}\n\n{outcome}"
+        self.cycles.append((heading, body.strip(), (output and block(output)) + ran))
 
-    def text(self, *, for_prompt: bool = False) -> str:
-        """The journal as text. For a prompt, older cycles are cut short."""
-        older = len(self.cycles) - _IN_FULL if for_prompt else 0
-        return "\n\n".join(
+    def for_a_prompt(self) -> str:
+        older = len(self.cycles) - _IN_FULL
+        cycles = "\n\n".join(
             f"### {heading}\n\n{clipped(body, 500 if at < older else 20_000)}"
-            for at, (heading, body) in enumerate(self.cycles)
+            for at, (heading, body, _) in enumerate(self.cycles)
         )
+        check = (
+            f"## The project's check, as last run\n\n{self.check.evidence}" if self.check else ""
+        )
+        return f"## Cycles so far\n\n{cycles or 'None yet.'}\n\n{check}"
 
     def artifact(self, summary: str = "") -> Artifact:
-        return Artifact(summary, "cycles", f"# Cycles\n\n{self.text()}\n")
+        cycles = "".join(
+            f"\n### {heading}\n\n{body}\n{more}\n" for heading, body, more in self.cycles
+        )
+        return Artifact(summary, "cycles", f"# Cycles\n{cycles}")
 
 
 @dataclass
@@ -64,21 +83,32 @@ class PartCycles:
     """What closes this part."""
     journal: Journal
 
-    async def close(self) -> Judged:
-        run = self.run
-        route = await agree_part(run, "plan", self.part, self._known(""))
+    async def close(self, plan: Plan) -> Judged:
+        """A plan's only part needs no plan of its own, and an evident move needs no navigator."""
+        run, route, evident = self.run, "", None
+        if plan.parts[1:] or run.step("plan/1"):  # Release 0.2.0 planned every part.
+            route = document("Its plan", await agree_part(run, "plan", self.part, self._known("")))
+        elif plan.first_change and not plan.stakes:
+            evident = _evident(Intent.IMPLEMENT, "Nothing is done yet.", plan.first_change)
         for number in itertools.count(1):
-            cycle, known = run.part(f"cycle/{number}"), self._known(document("Its plan", route))
-            move = await cycle.ask("decide", "loop-navigator", known, Move)
+            cycle, known = run.part(f"cycle/{number}"), self._known(route)
+            fresh_check = self.journal.check if evident else None
+            move, evident = (
+                evident or await cycle.ask("decide", "loop-navigator", known, Move),
+                None,
+            )
             if objection := await self._objection(cycle, move):
                 self.journal.add(self.part, move, f"Not done. The user said: {objection}")
             elif move.intent is Intent.VALIDATE:
-                judged = await judge(cycle, "act", f"{self.wanted}\n\n{owners_notes(self.whole)}")
-                self.journal.add(self.part, move, judged.evidence)
+                wanted = f"{self.wanted}\n\n{owners_notes(self.whole)}"
+                judged = await judge(cycle, "act", wanted, fresh_check)
+                said, ran = document("The verifier", judged.judgement), what_was_run(judged.tried)
+                self.journal.add(self.part, move, said, judged.check, ran)
                 if judged.passed and judged.check.passed:
                     break
             elif move.intent in (Intent.PROBE, Intent.IMPLEMENT):
-                await self._act(cycle, move, known)
+                if await self._act(cycle, move, known, number):
+                    evident = _evident(Intent.VALIDATE, "The check passes.", "Verify the part.")
             else:
                 self.journal.add(self.part, move, move.observe)
                 if move.intent is Intent.REFRAME:
@@ -86,9 +116,9 @@ class PartCycles:
                 if move.intent is Intent.STOP:
                     await self._ask_to_go_on(cycle, "stop", f"It sees no way on. {move.orient}")
                 else:
-                    known = self._known(document("The plan that is given up", route))
-                    route = await agree_part(cycle, "plan", self.part, known)
-            if number % MOST_CYCLES == 0:
+                    known = self._known(f"{route}\nThe approach so far is given up.")
+                    route = document("Its plan", await agree_part(cycle, "plan", self.part, known))
+            if number % MOST_CYCLES == 0 and not evident:
                 reason = f"“{self.part.name}” is not closed after {number} cycles. {move.orient}"
                 await self._ask_to_go_on(cycle, "ceiling", reason)
         return judged
@@ -100,12 +130,13 @@ class PartCycles:
         summary = f"{needs_you(move.stakes)}\nIt wants to: {brief(move.action, 500)}"
         return (await cycle.gate("stakes", Artifact(summary, "move", document("Move", move)))).note
 
-    async def _act(self, cycle: Run, move: Move, known: str) -> None:
+    async def _act(self, cycle: Run, move: Move, known: str, number: int) -> bool:
+        """Probe, or make a change and check it. Returns whether the part seems done."""
         role = "loop-prober" if move.intent is Intent.PROBE else "loop-implementer"
         outcome = await cycle.ask(
             "act", role, f"{known}\n\n## Do this\n\n{move.action}", CycleResult
         )
-        evidence = f"{outcome.summary} {outcome.evidence}"
+        evidence, note, check = f"{outcome.summary} {outcome.evidence}", "", None
         step = cycle.step("act")
         if step and "after" in step.details and Stake.DESTRUCTION not in move.stakes:
             commits = (await cycle.workspace.git(), step.details["before"], step.details["after"])
@@ -117,16 +148,24 @@ class PartCycles:
                 shown = Artifact(summary, "deleted", "".join(f"- {name}\n" for name in gone))
                 if note := (await cycle.gate("deletions", shown)).note:
                     evidence += f"\nIt deleted {', '.join(gone)}, and the user said: {note}"
-        self.journal.add(self.part, move, evidence)
+        # In a run from release 0.2.0, the files of a cycle that is long past cannot be checked.
+        is_past = self.run.step(f"cycle/{number + 1}/decide") and not cycle.step("check")
+        if move.intent is Intent.IMPLEMENT and not is_past:
+            check = await verify(cycle, "check")
+        self.journal.add(self.part, move, evidence, check, what_was_run(cycle.commands_run("act")))
+        return bool(check and check.passed and outcome.completes_part and not note)
 
     async def _ask_to_go_on(self, cycle: Run, key: str, reason: str) -> None:
-        shown = replace(self.journal.artifact(), summary=brief(reason, 500))
+        shown = self.journal.artifact(brief(reason, 500))
         if (await cycle.gate(key, shown, _OPTIONS_TO_GO_ON)).choice == _STOP.key:
             raise Stopped(reason)
 
     def _known(self, route: str) -> str:
-        cycles = self.journal.text(for_prompt=True) or "None yet."
         return (
             f"{self.agreed}\n{document('The part in hand', self.part)}\n{route}\n"
-            f"{owners_notes(self.whole)}\n\n## Cycles so far\n\n{cycles}"
+            f"{owners_notes(self.whole)}\n\n{self.journal.for_a_prompt()}"
         )
+
+
+def _evident(intent: Intent, seen: str, action: str) -> Move:
+    return Move(observe=seen, orient="The next move is evident.", intent=intent, action=action)

@@ -2,8 +2,9 @@
 
 import itertools
 
+from hydra_gateway.base.text import counted
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.workflows.engine.check_step import settle_check
+from hydra_gateway.workflows.engine.check_step import settle_check, verify
 from hydra_gateway.workflows.engine.documents import brief, document
 from hydra_gateway.workflows.engine.lessons import learn
 from hydra_gateway.workflows.engine.patterns import owners_notes, result_card
@@ -17,16 +18,16 @@ from hydra_gateway.workflows.loop.plans import agree_plan
 async def workflow(run: Run) -> Reply:
     await run.workspace.require_git()
     await settle_check(run, optional=False)  # Nothing else can close it.
-    journal = Journal()
+    is_under_way = run.step("frame/1/plan/1") and not run.step("first check")  # Since 0.2.0.
+    journal = Journal(None if is_under_way else await verify(run, "first check"))
     try:
         judged = await _pursue(run, journal)
     except Stopped as stop:
         report = f"Stopped short of its goal, and not verified. {brief(str(stop))}"
     else:
-        count = len(journal.cycles)
         report = (
-            f"Closed after {count} cycle{'' if count == 1 else 's'}. "
-            f"{brief(judged.judgement.summary)}\n{judged.check.report}"
+            f"Closed after {counted(len(journal.cycles), 'cycle')}. "
+            f"{brief(judged.judgement.summary)}\n{judged.report}"
             + await learn(run, judged.judgement.lessons)
         )
     await run.keep("cycles", journal.artifact(), send=True)
@@ -37,14 +38,14 @@ async def _pursue(run: Run, journal: Journal) -> Judged:
     asked, doubt = f"## The goal\n\n{run.request}", ""
     for number in itertools.count(1):
         frame = run.part(f"frame/{number}")
-        task = f"{asked}\n\n{owners_notes(run)}\n\n{doubt}"
+        task = f"{asked}\n\n{owners_notes(run)}\n\n{doubt}\n\n{journal.for_a_prompt()}"
         plan = await agree_plan(frame, task, [Stake.CHANGED_GOAL] if doubt else [])
         try:
             return await _close_parts(run, frame, asked, plan, journal)
         except Reframed as reason:
             doubt = (
                 f"## Why the goal is in doubt\n\n{reason}\n\nYour folder holds the work so far. "
-                f"Plan from there.\n\n## Cycles so far\n\n{journal.text(for_prompt=True)}"
+                "Plan from there."
             )
     raise AssertionError
 
@@ -57,5 +58,5 @@ async def _close_parts(run: Run, frame: Run, asked: str, plan: Plan, journal: Jo
         if number < len(plan.parts):
             wanted = f"{agreed}\n{document('Judge only this part. Later ones are not due', part)}"
         cycling = PartCycles(run, frame.part(f"part/{number}"), part, agreed, wanted, journal)
-        judged = await cycling.close()
+        judged = await cycling.close(plan)
     return judged

@@ -77,4 +77,6 @@ class Dispatcher:
             f"# What your squad sent before\n\n{earlier.envelope.for_a_prompt}" if earlier else ""
         )
         work = SquadWork(own.part(str(number), prompt_context=prompt_context), squad, self.boundary)
-        self.delivered[squad.name] = await work.carry_out(inbox, order.emits)
+        self.delivered[squad.name] = await work.carry_out(
+            inbox, order.emits, is_small=order.is_small
+        )

@@ -40,6 +40,7 @@ class Order(BaseModel):
     objective: Line
     done_when: SomeLines
     emits: Name = Field(description="The type of the one message that it is to send.")
+    is_small: bool = Field(False, description="One person could do it well in one sitting.")
     needs: Names = Field(default=[], description="The squads whose messages it starts from.")
     share: Annotated[
         float, BeforeValidator(lambda v: v.strip("% ") if isinstance(v, str) else v)
@@ -124,6 +125,7 @@ def planning_task(intake: str, roster: Roster, request: str, limits: Limits) -> 
             "Accepts": ", ".join(squad.accepts) or "nothing but its order",
             "Emits": ", ".join(squad.emits),
             "Calls in a round": f"about {calls + 12}, and long" if squad.builds else f"{calls}",
+            "If its order is small": "about 5" if squad.builds else f"{1 + bool(squad.reviewer)}",
             "Changes the project's files": "yes" if squad.builds else "no",
             "Can also use": ", ".join(squad.reach),
             "Its keywords in the request": ", ".join(squad.keywords_in(request)),
@@ -141,7 +143,7 @@ def plan_artifact(plan: Plan, roster: Roster, limits: Limits, terms: str) -> Art
     for number, order in enumerate(itertools.chain(*plan.waves()), 1):
         squad, share = roster.squads[order.squad], plan.share(order)
         uses = f", may use {escape(', '.join(squad.reach))}" if squad.reach else ""
-        whose = f"**{escape(squad.name)}** ({share:.0%}{uses})"
+        whose = f"**{escape(squad.name)}** ({share:.0%}{', short form' * order.is_small}{uses})"
         card.append(f"{number}. {whose}: {brief(order.objective, 90)}")
         unasked = f" Runs unasked: {', '.join(map(code, squad.unasked))}." if squad.unasked else ""
         shares.append(f"- {whose}: {limits.share(share)}.{unasked}")

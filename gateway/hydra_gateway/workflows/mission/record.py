@@ -1,20 +1,23 @@
 """The decision record, and the few lines that stand for it in chat."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from hydra_channels.escapes import escape
+from hydra_channels.escapes import escape, verbatim
+from hydra_gateway.base.text import counted
 from hydra_gateway.workflows.campaigns import LONGEST_NOTE
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission.boundary import Boundary
 from hydra_gateway.workflows.mission.constitution import Constitution
+from hydra_gateway.workflows.mission.messages import Content
 from hydra_gateway.workflows.mission.plans import Plan
 from hydra_gateway.workflows.mission.squad_work import Delivery
 from hydra_gateway.workflows.mission.synthesis import Postcheck, Synthesis
 
 _MOST_NOTES = 3
+_LONGEST_SHOWN = 3500
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class MissionResult:
     def verdict(self) -> str:
         met, broken = sum(each.met for each in self.check.criteria), len(self.check.violations)
         word = "did not pass" if self.check.faults(self.plan) else "passed"
-        rules = f", {broken} rule{'' if broken == 1 else 's'} broken" if broken else ""
+        rules = f", {counted(broken, 'rule')} broken" if broken else ""
         return f"The postcheck {word}: {met} of {len(self.plan.criteria)} criteria met{rules}."
 
 
@@ -47,6 +50,13 @@ async def write_up(
 
     card, whole, *shared = await run.do("record/text", compose, list[str])
     await run.keep("record", Artifact(card, "decision-record", whole), send=True)
+
+    def deliver() -> None:
+        for text in _deliverables(outcome):
+            cut = "\n\n… The rest is in the record." * (len(text) > _LONGEST_SHOWN)
+            run.segment.progress.tell(verbatim(text[:_LONGEST_SHOWN]) + cut)
+
+    await run.do("record/deliverables", deliver)
     if not campaign:
         return card
 
@@ -58,6 +68,17 @@ async def write_up(
     # What will steer later missions must not go in unseen.
     heading = f"Noted for the campaign {escape(campaign)}"
     return card + bullets(heading, shared, len(shared), LONGEST_NOTE)
+
+
+def _deliverables(outcome: MissionResult) -> Iterator[str]:
+    """Finished texts, each by itself so that it can be copied, and what no other squad took up."""
+    taken_up = {name for order in outcome.plan.orders for name in order.needs}
+    for name, delivery in outcome.delivered.items():
+        if isinstance(sent := delivery.envelope.message, Content):
+            yield from (f"**{escape(each.name)}**\n\n{each.text}" for each in sent.pieces)
+            yield from filter(None, [bullets("To confirm first", sent.to_confirm, 10, 300).strip()])
+        elif name not in taken_up and not delivery.built:
+            yield document(f"From {escape(name)}", sent)
 
 
 def _card(outcome: MissionResult) -> str:

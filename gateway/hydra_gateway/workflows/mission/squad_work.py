@@ -11,6 +11,7 @@ from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.workflows.build.flow import build
 from hydra_gateway.workflows.engine.artifacts import APPROVE, Artifact
 from hydra_gateway.workflows.engine.ask_step import StepFailed
+from hydra_gateway.workflows.engine.documents import listed
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission import constitution
@@ -57,7 +58,7 @@ class SquadWork:
     squad: Squad
     boundary: Boundary
 
-    async def carry_out(self, inbox: Sequence[Envelope], emits: str) -> Delivery:
+    async def carry_out(self, inbox: Sequence[Envelope], emits: str, *, is_small: bool) -> Delivery:
         squad, built = self.squad, None
         received = (receive(each, ("assignment", *squad.accepts), squad.name) for each in inbox)
         told = [each.for_a_prompt for each in received]
@@ -65,8 +66,12 @@ class SquadWork:
             if stage == [BUILD]:
                 built = await self._build("\n\n".join(told))
                 told.append(f"## What came of the build\n\n{built.evidence}")
-            else:
+            elif not is_small:
                 told += await self._contributions(str(number), stage, "\n\n".join(told))
+            elif not squad.builds:
+                told += (
+                    f"## The {n}'s work, which you do too\n\n{squad.roles[n].prompt}" for n in stage
+                )
         task = "\n\n".join((*told, f"## What to send\n\nThe squad's one `{emits}` message."))
         message = await self._reviewed(task, emits)
         envelope = await self.boundary.send(self.run, "send", squad.name, emits, message)
@@ -91,7 +96,7 @@ class SquadWork:
         reviewer = self._role(self.squad.reviewer, verifies=True)
         if not (review := await self.run.ask("review", reviewer, task, Review)).must_change:
             return draft
-        wanted = "".join(f"\n- {each}" for each in review.must_change)
+        wanted = listed(review.must_change)
         task += (
             f"\n\n## What the reviewer wants changed\n{wanted}\n\nWrite it again, whole. "
             "Where you cannot meet a point, or disagree with it, say so in the message."

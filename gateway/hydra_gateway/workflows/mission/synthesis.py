@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from hydra_gateway.workflows.engine.documents import document
+from hydra_gateway.workflows.engine.documents import document, listed
 from hydra_gateway.workflows.engine.patterns import owners_notes
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission.constitution import Constitution, check_unchanged
@@ -82,8 +82,7 @@ def supervisor_context(run: Run, plan: Plan, delivered: Mapping[str, Delivery]) 
 
 async def synthesise(run: Run, key: str, known: str, faults: list[str]) -> Synthesis:
     if faults:
-        listed = "".join(f"\n- {each}" for each in faults)
-        known += f"\n\n# What the last postcheck found, before any rework\n{listed}"
+        known += f"\n\n# What the last postcheck found, before any rework\n{listed(faults)}"
     return await run.ask(key, "mission-synthesiser", known, Synthesis)
 
 

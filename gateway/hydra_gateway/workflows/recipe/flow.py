@@ -8,7 +8,7 @@ from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.build.repair import DesignConflict, make_it_pass
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
-from hydra_gateway.workflows.engine.documents import brief, bullets
+from hydra_gateway.workflows.engine.documents import brief, bullets, listed
 from hydra_gateway.workflows.engine.lessons import learn
 from hydra_gateway.workflows.engine.outputs import Written
 from hydra_gateway.workflows.engine.patterns import result_card, until_approved
@@ -31,7 +31,7 @@ async def workflow(run: Run) -> Reply:
         wanted += f"\n\n## For this time, the user adds\n\n{given}"
     done: list[str] = []
     for number, step in enumerate(_NUMBERED.split(record.request)[1:] or [record.request], 1):
-        so_far = "".join(f"\n- {each}" for each in done) or " Nothing."
+        so_far = listed(done) or " Nothing."
         task = f"{wanted}\n\n## Done already\n{so_far}\n\n## Your step, number {number}\n\n{step}"
         followed = await _follow(run, number, task)
         done.append(f"{'Skipped: ' * followed.blocked}{followed.summary}")
@@ -39,12 +39,12 @@ async def workflow(run: Run) -> Reply:
     if all(each.before == each.after for each in run.workspace.writes()):
         return await result_card(run, report)
     try:
-        judged = await make_it_pass(run, "verify", wanted)
+        judged = await make_it_pass(run, "verify", wanted, [])
     except DesignConflict as conflict:
         return await result_card(run, f"{report}\nThe recipe does not fit: {brief(str(conflict))}")
-    verdict = "" if judged.passed else f"It does not pass. {brief(judged.judgement.summary)}\n"
+    verdict = "" if judged.passed else "It does not pass.\n"
     lessons = await learn(run, judged.judgement.lessons)
-    return await result_card(run, f"{report}\n{verdict}{judged.check.report}{lessons}")
+    return await result_card(run, f"{report}\n{verdict}{judged.report}{lessons}")
 
 
 async def _follow(run: Run, number: int, task: str) -> Followed:

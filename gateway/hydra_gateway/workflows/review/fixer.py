@@ -143,7 +143,8 @@ class Fixer:
             session_id=session.id,
             details=TurnDetails(project=session.project),
         )
-        self.lifecycle.start("draft", turn, DRAFT_LIMITS, mode="balanced")
+        files = [each.path for each in findings]
+        self.lifecycle.start("draft", turn, DRAFT_LIMITS, mode="balanced", files=files)
         (started,) = self.records.find(most=1)
         for each in findings:
             self.records.put_step(review.run.id, f"fix/{each.number}", "fix", started.id)
