@@ -72,7 +72,8 @@ class _Guesser:
         target = re.search(r"^(test|check):", self._text("Makefile"), re.MULTILINE)
         python = self._python()
         # A Makefile would call tools that only an activated environment has.
-        if target and self.has("make") and not python.setup:
+        needed = ["make", *(program for name, program, *_ in _BY_FILE if self._holds(name))]
+        if target and all(map(self.has, needed)) and not python.setup:
             yield Commands(check=f"make {target[1]}")
         yield self._node()
         yield python
@@ -99,12 +100,21 @@ class _Guesser:
             declared = tomllib.loads(self._text("pyproject.toml"))
         except ValueError:
             declared = {}
-        patterns = ("test_*.py", "conftest.py", "pytest.ini", "test*/*.py", "test*/*/test_*.py")
+        patterns = (
+            "test_*.py",
+            "conftest.py",
+            "pytest.ini",
+            "test*/*.py",
+            "*/test*/test_*.py",
+            "test*/*/test_*.py",
+        )
         has_tests = any(any(self.folder.glob(pattern)) for pattern in patterns)
         is_django = self._holds("manage.py") and "pytest" not in self._python_files()
         tests = "manage.py test" if is_django else "-m pytest" * has_tests
         table = declared.get("project")
         extra = _test_group(isinstance(table, dict) and table.get("optional-dependencies"))
+        in_setup_cfg = self._text("setup.cfg").partition("[options.extras_require]")[2]
+        extra = extra or _test_group(dict.fromkeys(re.findall(r"^(\w+) ?=", in_setup_cfg, re.M)))
         group = _test_group(declared.get("dependency-groups"))
         if self._holds("uv.lock") and self.has("uv"):
             options = f" --extra {extra}" * bool(extra)

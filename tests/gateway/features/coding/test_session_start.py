@@ -202,6 +202,7 @@ PYTHON = {"pyproject.toml": "[project]\nname = 'a'\n", "uv.lock": "", "tests/tes
         ({"package.json": '{"scripts": {"test": "no test specified"}}'}, "npm", "", "", None),
         ({"package.json": "[1]", "pyproject.toml": "project = 1"}, "npm", "", "", None),
         ({"go.mod": "", "Makefile": "test:\n"}, "go", "", "go test ./...", "go test ./..."),
+        ({"go.mod": "", "Makefile": "test:\n"}, "make", "", "", None),
     ],
 )
 def test_only_what_is_installed_is_suggested(
