@@ -49,7 +49,6 @@ class FollowUps:
         if not (material := await self.failures(watch, pull.head_commit)):
             return f"No check is failing on #{pull.number} now."
         if place := await self._caught_up(watch, pull, FIX_CI, progress):
-            await self.distrust(watch, place, "CI's logs")
             self.submit(progress.turn, place, FIX_CI, material)
         return None
 
@@ -63,7 +62,7 @@ class FollowUps:
         if not (place := await self._caught_up(watch, pull, _ADDRESS, progress)):
             return None
         if {each.author for each in comments} != {await watch.forge.login()}:
-            await self.distrust(watch, place, "Review comments")
+            await self._distrust(watch, place)
         material = quotes.quoted("comments", watch.forge, [quotes.comment_list(comments)])
         with self.database.transaction():
             turn = self.submit(progress.turn, place, f"{_ADDRESS} {HOW_TO_REPLY}", material)
@@ -86,10 +85,12 @@ class FollowUps:
         found = await quotes.failures(watch.forge, await watch.forge.ci(commit))
         return quotes.quoted("ci", watch.forge, map(quotes.failure_text, found)) if found else ""
 
-    async def distrust(self, watch: Watch, place: Workplace, what: str) -> None:
+    async def _distrust(self, watch: Watch, place: Workplace) -> None:
         if place.session.trusted:
             await self.workplace_setup.distrust(place)
-            text = f"{what} are other people's words, so this session now counts as untrusted."
+            text = (
+                "Review comments are other people's words, so this session is now untrusted."
+            )
             self.watches.tell(watch, text, notify=False)
 
     def submit(

@@ -85,7 +85,6 @@ class Mender:
             return self._stop(watch, "there is work here that you have not pushed")
         if not (material := await self.follow_ups.failures(watch, watch.commit)):
             return None
-        await self.follow_ups.distrust(watch, place, "CI's logs")
         with self.database.transaction():
             if self.watches.reloaded(watch.id).seen.mending == mending:
                 owner, left = self._owners_turn(watch, mending), mending.dollars - mending.spent

@@ -89,7 +89,7 @@ async def test_from_an_issue_to_a_merge_that_cleans_up(unstarted, site, quick_sh
     await owner.taps("Fix it", "Done. 1 file")
     assert "Name 'two' is not defined" in last_prompt(model)
     assert "written by other people" in last_prompt(model)
-    assert bot.query("SELECT trusted FROM sessions") == [(0,)]
+    assert bot.query("SELECT trusted FROM sessions") == [(1,)]
     await owner.taps("Push to #2", "Pushed to #2")
     assert "-price = two" in writers_prompt(model)
 
@@ -103,6 +103,7 @@ async def test_from_an_issue_to_a_merge_that_cleans_up(unstarted, site, quick_sh
     await owner.taps("Address them")
     await owner.card("Send replies", showing="It is in cents")
     assert "2. rev on app.py:1: Two what?" in last_prompt(model)
+    assert bot.query("SELECT trusted FROM sessions") == [(0,)]
     assert "Pushed to #2" in await owner.taps("Send replies", "Replied to 2 comments")
     assert git(site.bare, "show", f"{branch}:app.py") == "cents = 2"
 
