@@ -135,6 +135,7 @@ def test_a_slow_pattern_is_caught():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("mac")  # Or the modules for macOS could not be imported.
 def test_no_pattern_is_slow_on_a_long_text():
     every, slow = {(pattern, method): where for where, pattern, method in patterns()}, []
     for (pattern, method), where in every.items():
