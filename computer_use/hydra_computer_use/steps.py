@@ -17,7 +17,7 @@ from hydra_computer_use.pictures import Picture
 from hydra_computer_use.screen import SWITCHES, TAKES_TEXT, Element, Point, Role, Tree, same_name
 
 CHANGED = "The screen changed before this could be done, so it was not."
-WEB_ADDRESS = re.compile(r"https?://[^\s/]+\S*", re.IGNORECASE)
+WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE)
 _PRESSABLE = (Role.BUTTON, Role.LINK, *SWITCHES)
 
 

@@ -18,7 +18,7 @@ from hydra_gateway.tools.forges.protocol import (
 )
 from hydra_gateway.tools.forges.rest_forge import FAILED, RestForge, comment, newest_verdicts
 
-_PICTURE = re.compile(r'<img\b(?![^>]*\bclass="emoji")[^>]*?\ssrc="([^"]+)"')
+_PICTURE = re.compile(r'<img\b(?![^<>]*\bclass="emoji")[^<>]*?\ssrc="([^"<]+)"')
 _USER_CONTENT = re.compile(r"https://[\w-]+\.githubusercontent\.com/")
 _APPROVES = {"APPROVED": True, "CHANGES_REQUESTED": False, "DISMISSED": None}
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")  # Anyone can approve in a public repository.

@@ -15,7 +15,7 @@ _ISSUE = re.compile(
     re.IGNORECASE,
 )
 _ASKS_FOR_IT = re.compile(
-    r"\W*(?:(?:please|pls|now|next|can|could|you|in [\w.-]+)\W+)*"
+    r"\W*(?:(?:please|pls|now|next|can|could|you|in [\w.-]++)\W+)*"
     r"(?:(?:fix|solve|resolve|implement|close|do|take|start|tackle|work on|look (?:at|into))\W+)?"
     r"(?:(?:the|this|github|gitea|issue)\W+)*",
     re.IGNORECASE,

@@ -22,7 +22,7 @@ _START = re.compile(
     r"(?: ?\([^)\n]*\))?[*_`]*(?::| [-\u2013\u2014]|$)(?:[*_`]+(?=\s))?",
     re.MULTILINE | re.IGNORECASE,
 )
-_PARAGRAPH = re.compile(r"(?:\s*```.*?```|(?!\n\s*\n).)*", re.DOTALL)
+_PARAGRAPH = re.compile(r"(?:\s*+```.*?```|[^\S\n]++|\n(?![^\S\n]*+\n)|\S)*", re.DOTALL)
 _LONGEST = 2000
 
 
