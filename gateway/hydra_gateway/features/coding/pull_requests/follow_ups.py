@@ -88,9 +88,7 @@ class FollowUps:
     async def _distrust(self, watch: Watch, place: Workplace) -> None:
         if place.session.trusted:
             await self.workplace_setup.distrust(place)
-            text = (
-                "Review comments are other people's words, so this session is now untrusted."
-            )
+            text = "Review comments are other people's words, so this session is now untrusted."
             self.watches.tell(watch, text, notify=False)
 
     def submit(
