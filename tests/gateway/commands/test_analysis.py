@@ -6,7 +6,7 @@ import pytest
 
 from tests.rig.loopback import until
 from tests.support.analysis import put
-from tests.support.coding import commit, make_repository, steps, write
+from tests.support.coding import commit, last_prompt, make_repository, steps, write
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -49,8 +49,15 @@ async def test_the_map_and_the_guard_need_no_session_and_no_model(unstarted, mod
     assert "total is gone, but still used. Affects tests/test_cart.py" in report
     assert "logo.png: binary" in report
 
+    commit(shop, {"tests/helper.py": "", "tests/test_more.py": "from . import helper\n"})
+    busiest = await say("/map", "Most imported")
+    assert "src/shop/prices.py" in busiest and "helper" not in busiest
+    assert "prices.py:1: possible secret" in await say("/guard Src “tests/*.py”", "7 files, 1 find")
+    await say("/guard tests, README.md", "4 files, no secrets or dangers found")
+    await say("/guard tests ../home", "There is no file ../home")
+
     put(shop, {f"many/{n}.py": f"import shop.prices\neval(x{n})\n" for n in range(40)})
-    await say("/guard", "and 26 more")
+    await say("/guard", "and 25 more")
     await say("/map src/shop/prices.py", "critical risk, 42 importers")
     assert b"many/39.py:2" in bot.owner.files()["guard.md"]
     assert b"many/9.py" in bot.owner.files()["map.txt"]
@@ -89,3 +96,34 @@ async def test_the_result_card_says_what_an_edit_broke_or_leaked(unstarted, shop
 
     model.script = steps(write("till.py", "from app import cost\n"), "finished")
     assert "Worth a look" not in await bot.owner.says("/code mend it", "Done.")
+
+
+@pytest.mark.slow
+async def test_a_flag_is_fixed_or_dismissed_until_its_line_changes(unstarted, quick_shop, model):
+    unstarted.timing = replace(unstarted.timing, analysis_for_card=60)
+    bot = await unstarted.start()
+    owner, risky = bot.owner, "eval(words)\n"
+    model.script = steps(write("app.py", f"{risky}key = '{TOKEN}'\n"), "finished")
+    await owner.says("/code go", "Worth a look")
+    card = await owner.card("Not a problem")
+    assert "2. app.py:1: runs text" in await owner.taps("Not a problem", expecting="Which is")
+    await owner.taps("2", expecting="Not flagged again")
+
+    model.script = steps(write("app.py", risky), "finished")
+    owner.press_data(card.buttons["Fix it"], card)
+    await owner.gets("Done.")
+    asked = last_prompt(model).rpartition("<quote")[2]
+    assert "possible secret" in asked and "runs text" not in asked and TOKEN not in asked
+
+    await bot.restart()
+    await owner.says("/new")
+    model.script = steps(write("app.py", f"\nif words:\n    {risky}eval(others)\n"), "finished")
+    later = await owner.says("/code again", "Done.")
+    assert "app.py:4: runs text" in later and "app.py:3" not in later
+    assert "not a problem: 1" in await owner.says("/guard", "1 finding")
+    await owner.says("/flags", "app.py:1: runs text")
+    await owner.taps("Flag them again", expecting="flagged again")
+    await owner.says("/guard", "2 findings")
+    await owner.says("/flags dismiss 2 7", "too old")
+    await bot.admit(bot.friend)
+    await bot.friend.says("/flags dismiss 2 7", "is for owners")

@@ -11,6 +11,7 @@ from hydra_gateway.features.coding.agent_questions import ask_tool
 from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.commit_hooks import CommitHooks
 from hydra_gateway.features.coding.confinement import Confinement
+from hydra_gateway.features.coding.flags import Flags
 from hydra_gateway.features.coding.git_programs import GitPrograms
 from hydra_gateway.features.coding.issue_reader import IssueReader
 from hydra_gateway.features.coding.merger import Merger
@@ -115,7 +116,10 @@ class CodingParts:
         self.check_runner = CheckRunner(
             tools.shell, sessions, checkpoints, sandboxes, core.facts, timing
         )
-        self.result_cards = ResultCards(checkpoints, self.check_runner, tools.analyst, timing)
+        self.flags = Flags(core.facts)
+        self.result_cards = ResultCards(
+            checkpoints, self.check_runner, tools.analyst, self.flags, timing
+        )
         self.previews = previews = Previews(
             PreviewCaptures(settings, sandboxes, self.rules, core.outbox, redactor, timing),
             sessions,

@@ -1,7 +1,7 @@
 """The card that ends a turn which changed files. It says what Hydra saw, not what it was told."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
@@ -11,11 +11,12 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.checks import CheckRunner
+from hydra_gateway.features.coding.flags import Flags
 from hydra_gateway.features.coding.session_change import SessionChange
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.agents.events import Mode
 from hydra_gateway.tools.analysis.analyst import Analyst
-from hydra_gateway.tools.analysis.reports import listing
+from hydra_gateway.tools.analysis.reports import Finding, Flag, listing
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
@@ -28,6 +29,7 @@ class ResultCards:
     checkpoints: Checkpoints
     check_runner: CheckRunner
     analyst: Analyst
+    flags: Flags
     timing: Timing
 
     async def card(self, place: Workplace, mode: Mode, progress: Progress) -> Reply | None:
@@ -54,8 +56,12 @@ class ResultCards:
                 if ignored:
                     in_all += f"\nIt also changed {named(ignored)}, which git ignores."
                 return Reply(
-                    f"Done. {diffs.totals(changed)}. {price}{in_all}\n{check.text}{warnings}",
-                    (*check.buttons, *_actions(place, checkpoint.id, now), *shell),
+                    f"Done. {diffs.totals(changed)}. {price}{in_all}\n{check.text}{warnings.text}",
+                    (
+                        *beside(check.buttons, warnings.buttons),
+                        *_actions(place, checkpoint.id, now),
+                        *shell,
+                    ),
                 )
         elif progress.turn.details.edited and place.project.check:
             check = await self.check_runner.after_turn(place, None, progress)
@@ -64,25 +70,35 @@ class ResultCards:
             Reply("Done, with no file changed. The agent had no shell.", shell) if shell else None
         )
 
-    async def warnings(self, place: Workplace, before: str, after: str) -> str:
+    async def warnings(self, place: Workplace, before: str, after: str) -> Reply:
         """The guard's and the sentinel's warnings about a change.
 
         They read git's trees, so a check can run meanwhile.
         """
-        lines, shortfall = [], ""
+        raised: list[Finding | Flag] = []
+        shortfall = ""
         try:
             async with asyncio.timeout(self.timing.analysis_for_card):
                 found = await self.analyst.guard_change(place.directory, before, after)
-                lines += [each.line for each in found.findings]
+                raised += found.findings
                 watched = await self.analyst.sentinel(place.directory, before, after)
                 # Secrets first, and a breakage before code that only looks dangerous.
-                lines[len(found.secrets) : len(found.secrets)] = (f.line for f in watched.flags)
+                raised[len(found.secrets) : len(found.secrets)] = watched.flags
         except (TimeoutError, TurnError):
             shortfall = "\n\nThe look for secrets and breakages did not finish. /guard repeats it."
-        if len(lines) > _WARNINGS_SHOWN:
+        if not (raised := self.flags.standing(place.session.project, raised)):
+            return Reply(shortfall)
+        if len(raised) > _WARNINGS_SHOWN:
             shortfall = shortfall or "\n\n/guard lists them all."
-        listed = f"\n\n**Worth a look**\n{listing(lines, _WARNINGS_SHOWN)}" if lines else ""
-        return listed + shortfall
+        listed = listing([each.line for each in raised], _WARNINGS_SHOWN)
+        buttons = self.flags.offer(place, {f.mark: f.line for f in raised[:_WARNINGS_SHOWN]})
+        return Reply(f"\n\n**Worth a look**\n{listed}{shortfall}", buttons)
+
+
+def beside(checks: tuple[Button, ...], flags: tuple[Button, ...]) -> tuple[Button, ...]:
+    """A failed check has a [Fix it] of its own."""
+    taken = {each.label for each in checks}
+    return *checks, *(replace(b, label="Fix flags") if b.label in taken else b for b in flags)
 
 
 def whole_session(change: SessionChange, part: list[diffs.FileChange]) -> str:

@@ -40,6 +40,11 @@ class Analyst:
         """Scan the lines that a change adds for secrets and dangerous patterns."""
         return cast(GuardReport, await self.workers.do("guard_change", folder, base, head))
 
+    async def guard_paths(self, folder: Path, words: list[str]) -> tuple[list[str], GuardReport]:
+        """The files that these paths, folders or patterns name, and a scan of all their lines."""
+        found = await self.workers.do("guard_paths", folder, words)
+        return cast(tuple[list[str], GuardReport], found)
+
     async def guard_text(self, text: str, name: str = "") -> GuardReport:
         """Scan a text likewise.
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import filterfalse, islice
 
 from hydra_gateway.tools.analysis.graph import Graph
 from hydra_gateway.tools.analysis.languages.paths import is_test, join, name_of
@@ -16,7 +17,8 @@ _NOT_A_CASE = ("__init__.py", "conftest.py")
 def describe(graph: Graph, paths: Sequence[str] | None) -> CodeMap:
     counts = {path: len(graph.importers.get(path, ())) for path in graph.facts}
     if paths is None:
-        paths = sorted(filter(counts.get, counts), key=lambda p: (-counts[p], p))[:_BUSIEST]
+        ranked = sorted(filter(counts.get, counts), key=lambda p: (-counts[p], p))
+        paths = list(islice(filterfalse(is_test, ranked), _BUSIEST))
     found = [_find(graph, path) for path in dict.fromkeys(paths)]
     tests = _Tests(graph)
     risks: Counter[Risk] = Counter()

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from hydra_gateway.tools.analysis.credentials import secret_in
-from hydra_gateway.tools.analysis.reports import Finding, GuardReport, Skipped
+from hydra_gateway.tools.analysis.reports import Finding, GuardReport, Skipped, mark_of
 from hydra_gateway.tools.analysis.sources import LINK, Files, Unreadable
 
 _PYTHON = (".py",)
@@ -96,9 +96,9 @@ def in_change(old: Files, new: Files) -> GuardReport:
         moved.update(map(hash, text.split("\n")))
     for path, text in new.texts(path for path in changed if path in new.blobs):
         if path not in old.blobs and _KEY_FILE.search(path):
-            scan.findings.append(Finding(path, 0, "a file of the kind that holds keys", True))
+            scan.add(path, 0, "a file of the kind that holds keys", new.blobs[path], is_secret=True)
         if text is LINK and _leads_outside(path, new.target(path)):
-            scan.findings.append(Finding(path, 0, "links to outside the repository", False))
+            scan.add(path, 0, "links to outside the repository", new.blobs[path])
         else:
             scan.read(path, text, moved)
     return scan.report()
@@ -132,6 +132,9 @@ class _Scan:
                 self._judge(path, number, line)
         self._scanned += 1
 
+    def add(self, path: str, at: int, what: str, text: str, *, is_secret: bool = False) -> None:
+        self.findings.append(Finding(path, at, what, is_secret, mark_of(path, what, text)))
+
     def report(self) -> GuardReport:
         found = sorted(self.findings, key=lambda f: (not f.is_secret, f.path, f.line_number))
         return GuardReport(tuple(found[:_MOST_FINDINGS]), self._scanned, tuple(self._skipped))
@@ -141,7 +144,7 @@ class _Scan:
         for check in (secret_in, danger_in):
             verdicts = (check(line[at : at + _PIECE], path) for at in starts)
             if what := next(filter(None, verdicts), None):
-                self.findings.append(Finding(path, number, what, check is secret_in))
+                self.add(path, number, what, line.strip(), is_secret=check is secret_in)
 
 
 def _leads_outside(link: str, target: str) -> bool:

@@ -7,6 +7,7 @@ import re
 import sys
 import traceback
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.tools.analysis import code_map, guard, probes, sentinel
 from hydra_gateway.tools.analysis.cache import FactCache
 from hydra_gateway.tools.analysis.graph import Graphs
-from hydra_gateway.tools.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport
+from hydra_gateway.tools.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport, shown
 from hydra_gateway.tools.analysis.sources import Files, Repository
 from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.named_paths import leading_paths, matches
 
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
@@ -40,6 +42,17 @@ class Jobs:
 
     def guard_change(self, folder: Path, base: str, head: str | None) -> GuardReport:
         return guard.in_change(*_before_and_after(folder, base, head))
+
+    def guard_paths(self, folder: Path, words: Sequence[str]) -> tuple[list[str], GuardReport]:
+        files = Repository(folder, os.environ).at(None)
+        paths, unknown = leading_paths([(word, word) for word in words], list(files.blobs))
+        if unknown:
+            raise TurnError(
+                f"There is no file {shown(unknown[:80])}. Paths start at the repository's root, "
+                "and files that git ignores are not read."
+            )
+        chosen = {f: blob for f, blob in files.blobs.items() if any(matches(f, p) for p in paths)}
+        return list(chosen), guard.in_change(replace(files, blobs={}), replace(files, blobs=chosen))
 
     def guard_text(self, text: str, name: str) -> GuardReport:
         return guard.in_text(text, name)

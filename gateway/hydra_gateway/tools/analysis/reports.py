@@ -1,7 +1,8 @@
 """What the analyst answers with. Paths are from the repository's root, and `line` is Markdown."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
 from hydra_channels.escapes import code, escape, shorten
@@ -11,6 +12,11 @@ def shown(path: str, line_number: int = 0) -> str:
     """A path as Markdown. A file's name may hold anything, including bytes that are not text."""
     name = path.encode(errors="backslashreplace").decode().replace("\n", "\\n")
     return code(f"{name}:{line_number}" if line_number else name)
+
+
+def mark_of(*parts: str) -> int:
+    """A short hash by which a warning is known again."""
+    return int(hashlib.sha256(ascii(parts).encode()).hexdigest()[:6], 16)
 
 
 def listing(lines: Sequence[str], most: int) -> str:
@@ -99,6 +105,10 @@ class Flag:
         users = f" Affects {', '.join(map(shown, self.affected[:3]))}{more}."
         return f"{shown(self.path)}: {self.problem}.{users if self.affected else ''}"
 
+    @property
+    def mark(self) -> int:
+        return mark_of(self.path, self.problem, *self.affected)
+
 
 @dataclass(frozen=True)
 class SentinelReport:
@@ -126,6 +136,8 @@ class Finding:
     """0 if it is about the whole file."""
     what: str
     is_secret: bool
+    mark: int = field(default=0, compare=False)
+    """The same wherever in its file the line moves, until the line changes."""
 
     @property
     def line(self) -> str:

@@ -5,6 +5,18 @@ import posixpath
 import re
 
 LIKE_A_PATH = re.compile(r"[^\s/*]*[/*]\S*|\S*\.\w{1,10}|\.")
+WORD = re.compile(r"[\"“`]([^\"”`\n]+)[\"”`],?\s*|(\S+)\s*")
+_MOST_WORDS = 100
+
+
+def leading_words(text: str) -> list[tuple[str, str]]:
+    """Each of the first words, without its quotes, and the text from that word on."""
+    words: list[tuple[str, str]] = []
+    at = 0
+    while len(words) < _MOST_WORDS and (found := WORD.match(text, at)):
+        words.append((found[1] or found[2].strip("'‘’,;:"), text[at:]))
+        at = found.end()
+    return words
 
 
 def matches(file: str, path: str) -> bool:

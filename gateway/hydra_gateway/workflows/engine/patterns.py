@@ -8,7 +8,7 @@ from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.result_cards import publish_button, whole_session
+from hydra_gateway.features.coding.result_cards import beside, publish_button, whole_session
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.check_step import checked_tree
@@ -91,7 +91,8 @@ async def result_card(run: Run, text: str, *buttons: Button, warned: bool = Fals
             lines.append("Nothing was changed.")
         else:
             if not warned:
-                lines[0] += await run.uses.result_cards.warnings(place, record.base, now.tree)
+                flags = await run.uses.result_cards.warnings(place, record.base, now.tree)
+                lines[0], buttons = lines[0] + flags.text, beside(buttons, flags.buttons)
             in_all = whole_session(await place.change_for_card(now), own.files)
             lines.append(f"{place.label}: {diffs.totals(own.files)}.{in_all}")
             if own.has_company:

@@ -7,6 +7,7 @@ from enum import StrEnum
 from hydra_channels.escapes import code, shorten
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.tools.forges.mentions import mention_in
+from hydra_gateway.tools.workspace.named_paths import WORD
 
 
 class Kind(StrEnum):
@@ -34,8 +35,6 @@ _PULL = re.compile(
     re.IGNORECASE,
 )
 _NAMED = re.compile(rf"{_START}(changes|checkout|branch|\d{{1,15}}){_END}", re.IGNORECASE)
-_WORD = re.compile(r"[\"“`]([^\"”`\n]+)[\"”`],?\s*|(\S+)\s*")
-_MOST_WORDS = 100
 
 
 @dataclass(frozen=True)
@@ -93,20 +92,10 @@ def with_modifiers(order: Order, rest: str) -> Order:
     return replace(order, rest=rest)
 
 
-def leading_words(text: str) -> list[tuple[str, str]]:
-    """Each of the first words, without its quotes, and the text from that word on."""
-    words: list[tuple[str, str]] = []
-    at = 0
-    while len(words) < _MOST_WORDS and (found := _WORD.match(text, at)):
-        words.append((found[1] or found[2].strip("'‘’,;:"), text[at:]))
-        at = found.end()
-    return words
-
-
 def _take(order: Order, rest: str) -> tuple[Order, str] | None:
     if found := _MODIFIER.match(rest):
         return _modified(order, found), rest[found.end() :]
-    if order.kind is Kind.BRANCH and not order.name and (found := _WORD.match(rest)):
+    if order.kind is Kind.BRANCH and not order.name and (found := WORD.match(rest)):
         if len(name := found[1] or found[2].rstrip(",:")) > 200:
             raise TurnError(f"There is no branch {code(shorten(name, 40))}.")
         return replace(order, name=name), rest[found.end() :]

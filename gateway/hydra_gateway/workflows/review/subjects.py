@@ -13,19 +13,13 @@ from hydra_gateway.features.coding.session_picker import SessionPicker
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.workspace.git import Git
-from hydra_gateway.tools.workspace.named_paths import LIKE_A_PATH, leading_paths
+from hydra_gateway.tools.workspace.named_paths import LIKE_A_PATH, leading_paths, leading_words
 from hydra_gateway.tools.workspace.projects import Project, Projects, named_in
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import NothingToReview, Subject
-from hydra_gateway.workflows.review.order import (
-    Kind,
-    Order,
-    leading_words,
-    read_order,
-    with_modifiers,
-)
+from hydra_gateway.workflows.review.order import Kind, Order, read_order, with_modifiers
 from hydra_gateway.workflows.review.past import PastReviews, Review
 
 _LONGEST_DESCRIPTION = 8000
