@@ -134,6 +134,8 @@ class Incoming:
 
     It may be anyone's, and is unique only within the conversation's place.
     """
+    replied_as: str | None = None
+    """What a reply to this message will give as `reply_to`, where that singles it out."""
     edited_at: float | None = None
     """Set when this is a new version of the message with the same `id`."""
     thread: str | None = None

@@ -54,6 +54,7 @@ def translate(message: discord.Message, bot: int, listener: Listener) -> Incomin
         quoted=quoted,
         thread=str(message.channel.id) if is_news else None,
         reply_to=_message_id(conversation, message.channel.id, answered),
+        replied_as=_message_id(conversation, message.channel.id, message),
     )
 
 

@@ -103,6 +103,8 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
         attachments=files,
         quoted=quoted,
         reply_to=thread,
+        # In a channel its thread is a whole conversation, all of which replies to it.
+        replied_as=ts if is_direct(channel) else None,
         thread=f"{channel}:{thread}" if is_news else None,
     )
 

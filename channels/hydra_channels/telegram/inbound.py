@@ -106,6 +106,7 @@ def _incoming(message: Message, sender: User, text: str) -> Incoming:
         album=message.media_group_id,
         quoted=_quoted(message, original),
         reply_to=str(answered.message_id) if answered else None,
+        replied_as=str(message.message_id),
     )
 
 

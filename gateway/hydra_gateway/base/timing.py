@@ -49,6 +49,7 @@ class Timing:
     unused_worktree: float = MINUTE
     """How long a worktree in which only questions were answered waits for a task."""
     sandbox_idle: float = HOUR
+    forgotten_server: float = 12 * HOUR
     """How long a sandbox in which nothing runs is kept, with its temporary files."""
     check: float = 20 * MINUTE
     preview_start: float = MINUTE

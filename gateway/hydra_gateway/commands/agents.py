@@ -145,7 +145,9 @@ def plan(request: Request, turns: Turns) -> None:
 
 @command("compact", summary="Have the agent summarise its session, to make room", role=Role.MEMBER)
 def compact(request: Request, workplaces: Workplaces, records: TurnRecords, turns: Turns) -> None:
-    workplaces.current(request.conversation, request.role, replied=request.chosen_session)
+    workplaces.current(
+        request.conversation, request.role, replied=request.chosen_session, needs_files=False
+    )
     request.must_outrank(records)
     turns.submit(replace(request, text=f"/{COMPACT} {request.text}".strip()).as_turn(Route.CODE))
 
@@ -198,7 +200,7 @@ def shell(request: Request, workplaces: Workplaces, records: TurnRecords, turns:
     """With no task, the agent takes up your last one."""
     if not request.text.strip():
         place = workplaces.current(
-            request.conversation, request.role, replied=request.chosen_session
+            request.conversation, request.role, replied=request.chosen_session, needs_files=False
         )
         own = [
             turn for turn in records.of_session(place.session.id) if turn.sender == request.sender

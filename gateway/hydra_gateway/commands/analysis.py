@@ -202,9 +202,7 @@ async def _subject(
 ) -> tuple[Path, str, str, Workplace | None]:
     """The session's folder or else the project's own, with its label and its project."""
     with suppress(TurnError):
-        place = workplaces.current(
-            request.conversation, request.role, replied=request.chosen_session
-        )
+        place = workplaces.of_command(progress, labelled=False)
         return place.directory, place.label, place.session.project, place
     project = await session_picker.project(progress)
     return project.root, escape(project.name), str(project.path), None

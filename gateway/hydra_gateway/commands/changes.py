@@ -16,6 +16,7 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.permission_request import inside
+from hydra_gateway.features.coding.result_cards import with_next_steps
 from hydra_gateway.features.coding.second_opinion import SecondOpinion
 from hydra_gateway.features.coding.secret_files import holds_secrets
 from hydra_gateway.features.coding.workplaces import Workplaces
@@ -27,13 +28,16 @@ _PICTURES = (".png", ".jpg", ".jpeg")
     "get",
     "<path>",
     summary="Send a file from the worktree",
+    reads_files=True,
     role=Role.MEMBER,
     as_task=AsTask.ALWAYS,
 )
-async def get(request: Request, workplaces: Workplaces, outbox: Outbox) -> Reply | str:
+async def get(
+    request: Request, progress: Progress, workplaces: Workplaces, outbox: Outbox
+) -> Reply | str:
     if not (name := request.text.strip().strip("\"'“”‘’`")) or "\0" in name:
         raise UsageError
-    place = workplaces.current(request.conversation, request.role, replied=request.chosen_session)
+    place = workplaces.of_command(progress)
     most = outbox.limits(request.address).upload_bytes
     try:
         relative = inside(name, place.directory)
@@ -53,7 +57,13 @@ async def get(request: Request, workplaces: Workplaces, outbox: Outbox) -> Reply
     return Reply(file=File(file.name, data, Path(name).suffix.lower() in _PICTURES))
 
 
-@command("verify", summary="Run the project's check now", role=Role.MEMBER, as_task=AsTask.ALWAYS)
+@command(
+    "verify",
+    summary="Run the project's check now",
+    role=Role.MEMBER,
+    as_task=AsTask.ALWAYS,
+    reads_files=True,
+)
 async def verify(
     request: Request, progress: Progress, workplaces: Workplaces, check_runner: CheckRunner
 ) -> Reply | str:
@@ -69,7 +79,7 @@ async def verify(
                 Question("check", text, options, f"{line} {now}"), "An owner said no."
             )
         progress.begin()
-        return await check_runner.run(place, now, progress)
+        return await with_next_steps(await check_runner.run(place, now, progress), place)
 
 
 @command("repair", summary="Have the agent fix the failed check", role=Role.MEMBER)
@@ -93,11 +103,12 @@ def repair(request: Request, workplaces: Workplaces, turns: Turns) -> str | None
     role=Role.MEMBER,
     as_task=AsTask.ALWAYS,
     calls_a_model=True,
+    reads_files=True,
 )
 async def second(
     request: Request, progress: Progress, workplaces: Workplaces, opinion: SecondOpinion
 ) -> str:
     """It reads a copy of the worktree, and can change nothing."""
-    place = workplaces.current(request.conversation, request.role, replied=request.chosen_session)
+    place = workplaces.of_command(progress)
     who = await opinion.give(place, request.text.strip() or "Is this change right?", progress)
     return f"That was the opinion of {escape(who)}. {escape(progress.price)}".strip()

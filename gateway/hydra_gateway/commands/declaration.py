@@ -61,9 +61,12 @@ class Request:
     def is_empty(self) -> bool:
         return not (self.text.strip() or self.attachments or self.quoted)
 
+    def outranks(self, records: TurnRecords) -> bool:
+        """Whether the sender may reset or redirect the work here: never a higher role's."""
+        return self.is_direct or self.role >= records.highest_role(self.conversation)
+
     def must_outrank(self, records: TurnRecords) -> None:
-        """Raise unless the sender may reset or redirect the work here: never a higher role's."""
-        if not self.is_direct and records.highest_role(self.conversation) > self.role:
+        if not self.outranks(records):
             raise TurnError("Others have work here, so only an owner can do that.")
 
     def may_change(self, turn: Turn) -> bool:
@@ -137,6 +140,8 @@ class Command:
     as_task: AsTask
     calls_a_model: bool
     """So that budgets apply. One that only submits a turn does not."""
+    reads_files: bool
+    """So that a session which has given up its worktree gets it back first."""
     widens_access: Callable[[list[str]], bool]
     """Whether, with these words after it, it lets someone in or lifts a limit."""
     for_owners: Callable[[list[str]], bool]
@@ -174,6 +179,7 @@ def command(
     private: bool = False,
     as_task: AsTask = AsTask.NEVER,
     calls_a_model: bool = False,
+    reads_files: bool = False,
     widens_access: Callable[[list[str]], bool] = lambda words: False,
     for_owners: Callable[[list[str]], bool] = lambda words: False,
     aliases: tuple[str, ...] = (),
@@ -198,6 +204,7 @@ def command(
                 private,
                 as_task,
                 calls_a_model,
+                reads_files,
                 widens_access,
                 for_owners,
             )

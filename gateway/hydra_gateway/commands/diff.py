@@ -49,9 +49,7 @@ async def diff(
     is_button = len(rest.split()) <= 2 and all(word.isdecimal() for word in rest.split())
     numbers = [number(word) for word in rest.split()] if is_button else []
     path = "" if is_button else rest.strip("\"'“”‘’`")
-    place = workplaces.current(
-        request.conversation, request.role, *numbers[:1], replied=request.chosen_session
-    )
+    place = workplaces.of_command(progress, *numbers[:1], labelled=False)
     worktree, most = place.in_git(), outbox.limits(request.address).upload_bytes
     git, change, notes = worktree.checkout(), await asyncio.to_thread(place.change), ""
     card = place.shown.on_card(numbers[1]) if numbers[1:] else None

@@ -1,7 +1,6 @@
 """/preview: how a project's web app starts, and pictures of it."""
 
 import asyncio
-from dataclasses import replace
 
 from hydra_channels.escapes import block, code, escape
 from hydra_channels.protocol import Button
@@ -32,6 +31,7 @@ def _sets_it(words: list[str]) -> bool:
     "[<command>|off|/<page>]",
     summary="Send pictures of the project's web app, or set how it starts",
     role=Role.MEMBER,
+    reads_files=True,
     for_owners=_sets_it,
     as_task=AsTask.BARE,
 )
@@ -77,12 +77,10 @@ async def preview(
         buttons = (Button("Take pictures", "/preview"),) if place else ()
         return Reply(f"{said}\nPictures will follow each turn that changes how it looks.", buttons)
 
-    place = workplaces.current(request.conversation, request.role, place.session.id)
+    place = workplaces.of_command(progress, place.session.id)
     if is_page(typed) and request.role < Role.OWNER and place.session.trusted:
         # Its app has the project's secrets, and a development server may serve any file.
         return "This is an owner's session, so only an owner can choose the page."
-    progress.note(details=replace(progress.turn.details, session=place.session.id))
-    progress.label(escape(place.session.name))
     progress.status("Taking pictures…")
     *first, last = await previews.now(place, typed if is_page(typed) else None, request.role)
     for reply in first:

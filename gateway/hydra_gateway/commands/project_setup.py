@@ -14,6 +14,7 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.checks import CheckRunner
 from hydra_gateway.features.coding.project_clones import ProjectClones
 from hydra_gateway.features.coding.project_proposals import ProjectProposals
+from hydra_gateway.features.coding.result_cards import with_next_steps
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.workplaces import Workplaces
@@ -68,7 +69,7 @@ async def setup(
             return f"{saved} This one's code is untrusted, so the check waits for /verify."
         now = await asyncio.to_thread(place.worktree.snapshot) if place.worktree else None
         result = await check_runner.run(place, now, progress)
-        return replace(result, text=f"{saved}\n{result.text}")
+        return await with_next_steps(replace(result, text=f"{saved}\n{result.text}"), place)
 
 
 @command("clone", "<address>", summary="Clone a repository as a new project", role=Role.OWNER)

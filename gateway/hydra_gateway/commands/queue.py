@@ -40,7 +40,11 @@ def stop(request: Request, turns: Turns, records: TurnRecords) -> Reply | str:
     if word.isdecimal():  # An old button must not stop a newer turn.
         running = [turn for turn in _own(request, records) if turn.id == number(word)]
     elif (target := request.details.target) and target.chosen:
-        running = [turn for turn in running if _is_for(turn, target)]
+        theirs = [turn for turn in records.open_in(request.conversation) if _is_for(turn, target)]
+        if theirs and not any(map(request.may_change, theirs)):
+            return "That is someone else's turn, which only an owner can stop."
+        waiting = [turn for turn in _own(request, records, State.QUEUED) if turn in theirs]
+        running = [turn for turn in running if turn in theirs] or waiting[:1]
     elif len({turn.session_id or turn.details.session or -turn.id for turn in running}) > 1:
         buttons = (Button(f"Stop {_name(turn)}", f"/stop {turn.id}") for turn in running[:16])
         return Reply("Stop which?", (*buttons, Button("Stop all", "/stop all")))
@@ -53,7 +57,12 @@ def stop(request: Request, turns: Turns, records: TurnRecords) -> Reply | str:
         if t not in running and queue_of(t) in queues
     ]
     turns.stop(*running)
-    return running[0].labelled("Stopped. Going on with the queue." if queued else "Stopped.")
+    first = running[0]
+    text = first.labelled("Stopped. Going on with the queue." if queued else "Stopped.")
+    has_worked = first.session_id and first.begun and first.route is Route.CODE and not queued
+    next_steps = Button("Go on", "/code Go on."), Button("Diff", f"/diff {first.session_id}")
+    session_id = first.session_id or first.details.session
+    return Reply(text, next_steps if has_worked else (), session_id=session_id)
 
 
 def _is_for(turn: Turn, target: Target) -> bool:
@@ -135,8 +144,16 @@ def new(
     request: Request, turns: Turns, records: TurnRecords, conversations: Conversations
 ) -> str | None:
     """It begins a new history and a new session. Whatever is running goes on beside it."""
+    may_code = request.role >= ROUTES[Route.CODE].role
+    is_outranked = any(turn.role > request.role for turn in records.open_in(request.conversation))
+    if may_code and not request.is_empty and (is_outranked or not request.outranks(records)):
+        # The history and the current session are not theirs to change.
+        target = Target(start=f"after {records.newest_id()}")
+        details = replace(request.details, target=target, names_project=True)
+        turns.submit(replace(request, details=details).as_turn(Route.CODE))
+        return None
     request.must_outrank(records)
-    if any(turn.role > request.role for turn in records.open_in(request.conversation)):
+    if is_outranked:
         return "Someone else has work under way here, so only an owner can start afresh."
     conversations.change(request.conversation, history_after=records.newest_id(), session_id=None)
     if request.is_empty:
@@ -146,7 +163,6 @@ def new(
     details = replace(
         request.details, target=next_target(here), project=here.project, names_project=True
     )
-    may_code = request.role >= ROUTES[Route.CODE].role
     turns.submit(replace(request, details=details).as_turn(Route.CODE if may_code else None))
     return None
 

@@ -47,7 +47,7 @@ class RevisionNotes:
         """Whether this message was such a note, and has been used as one."""
         if request.task_id:  # It only looks like its author's next message.
             return False
-        if not (decision := self._replied_to(request) or self._awaited_from(request)):
+        if not (decision := self._replied_to(request) or self.awaited_from(request)):
             return False
         is_assent = _ASSENT.fullmatch(request.text) and decision.kind != AGENT_QUESTION
         if is_assent and not request.attachments:
@@ -66,7 +66,7 @@ class RevisionNotes:
         if _who(request) in self._awaited:
             self._store({who: each for who, each in self._awaited.items() if who != _who(request)})
 
-    def _awaited_from(self, request: Request) -> Decision | None:
+    def awaited_from(self, request: Request) -> Decision | None:
         number, until = self._awaited.get(_who(request), (0, 0))
         decision = self._decisions.get(number) if until > request.sent_at else None
         return decision if decision and _may_revise(request, decision) else None

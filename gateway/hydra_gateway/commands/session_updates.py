@@ -28,7 +28,9 @@ async def sync(
         return _resolved_by_agent(await updates.sync(place, progress), request, place, turns)
 
 
-@command("copy", summary="Copy your uncommitted work into the session", role=Role.OWNER)
+@command(
+    "copy", summary="Copy your uncommitted work into the session", role=Role.OWNER, reads_files=True
+)
 async def copy(
     request: Request,
     progress: Progress,

@@ -15,6 +15,7 @@ from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.coding.agent_choice import AgentChoice
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
+from hydra_gateway.features.coding.unused_worktrees import keep_worktree
 from hydra_gateway.features.coding.workplaces import Workplaces
 from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.tools.agents.presets import find_program
@@ -91,10 +92,14 @@ async def list_sessions(
     "terminal",
     summary="Show how to go on with this session at the desk",
     role=Role.OWNER,
+    reads_files=True,
     as_task=AsTask.ALWAYS,
 )
-def terminal(request: Request, workplaces: Workplaces, agents: Agents, settings: Settings) -> str:
-    place = workplaces.current(request.conversation, request.role, replied=request.chosen_session)
+async def terminal(
+    progress: Progress, workplaces: Workplaces, agents: Agents, settings: Settings
+) -> str:
+    place = workplaces.of_command(progress, labelled=False)
+    keep_worktree(place)
     preset = agents.named(place.session.agent).preset
     line = f"cd {shlex.quote(str(place.directory))}"
     if place.session.agent_session and preset.resume:

@@ -12,7 +12,7 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.coding.checkpoints import Checkpoint, Checkpoints
-from hydra_gateway.features.coding.result_cards import whole_session
+from hydra_gateway.features.coding.result_cards import whole_session, with_next_steps
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import diffs
@@ -82,7 +82,7 @@ async def redo(
     checkpoints: Checkpoints,
     sessions: Sessions,
     records: TurnRecords,
-) -> str:
+) -> Reply | str:
     async with workplaces.between_turns(progress, *request.numbers(1)) as place:
         now = await asyncio.to_thread(place.in_git().snapshot)
         checkpoint = checkpoints.redoable(place, now)
@@ -102,7 +102,8 @@ async def redo(
         news = f"The user brought back the changes that were rolled back:\n{diffs.listing(changed)}"
         sessions.tell_agent(place.session, news)
         in_all = whole_session(change, changed)
-        return f"Brought back {diffs.totals(changed)}.{_about_ignored(place, checkpoint)}{in_all}"
+        text = f"Brought back {diffs.totals(changed)}.{_about_ignored(place, checkpoint)}{in_all}"
+        return await with_next_steps(Reply(text), place)
 
 
 def _is_theirs(request: Request, records: TurnRecords, *checkpoints: Checkpoint) -> bool:

@@ -118,7 +118,11 @@ class Admission:
             reply_to=message.reply_to,
             wake_at=self.timing.now() + PAUSE if piece else None,
             details=TurnDetails(
-                messages=(key,), typed_command=command, thread=message.thread, piece=piece
+                messages=(key,),
+                replied_as=message.replied_as,
+                typed_command=command,
+                thread=message.thread,
+                piece=piece,
             ),
         )
 

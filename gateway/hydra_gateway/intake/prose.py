@@ -16,6 +16,8 @@ from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords, clipped
 from hydra_gateway.features.coding.agent_questions import AGENT_QUESTION
 from hydra_gateway.features.coding.plans import PLAN_OF
+from hydra_gateway.tools.forges.mentions import issue_in
+from hydra_gateway.tools.workspace.projects import Projects, named_in
 from hydra_gateway.workflows.lifecycle import RUN
 from hydra_gateway.workflows.records import RunRecords
 
@@ -48,6 +50,7 @@ class Prose:
     decisions: Decisions
     runs: RunRecords
     revision_notes: RevisionNotes
+    projects: Projects
 
     def as_command(self, request: Request) -> str | None:
         """The command that a bare yes or no stands for, if a question waits for one."""
@@ -65,18 +68,36 @@ class Prose:
 
     def take(self, request: Request) -> Invocation | None:
         """Make a turn or a note of it, or return the command that its words stand for."""
-        if asked := self._agent_question(request):
+        meant = command_meant(request) or self._issue_elsewhere(request)
+        if (asked := self._agent_question(request)) and (request.reply_to or not meant):
             self.revision_notes.answer(request, asked)
         elif _is_question(request.text) and (about := self._plan_or_result(request)):
             quoted, is_at_a_gate = about
             route = Route.CHAT if is_at_a_gate else None
             self.turns.submit(replace(request, quoted=quoted).as_turn(route))
-        elif not self.revision_notes.takes(request):
-            if meant := command_meant(request):
+        elif self._is_for_another_session(request) or not self.revision_notes.takes(request):
+            if meant:
                 return meant
             is_a_sessions = request.details.target and request.details.target.chosen
             self.turns.submit(request.as_turn(Route.CODE if is_a_sessions else None))
         return None
+
+    def _issue_elsewhere(self, request: Request) -> Invocation | None:
+        """An issue of a named project begins a task there, whichever project is current."""
+        details, (_, is_the_task) = request.details, issue_in(request.text) or (None, False)
+        if not is_the_task or request.task_id or request.chosen_session or details.piece:
+            return None
+        named = named_in(request.text, self.projects.open_to(request.role))
+        is_elsewhere = named and details.project not in (None, *(str(p.path) for p in named))
+        return Invocation("new", request.text) if is_elsewhere else None
+
+    def _is_for_another_session(self, request: Request) -> bool:
+        """Whether it replies to some other session than the one that awaits a note."""
+        awaited = self.revision_notes.awaited_from(request) if request.chosen_session else None
+        if not awaited or request.replied_decision:
+            return False
+        asker = self.records.get(awaited.turn_id or 0) or self.runs.get(awaited.details.get(RUN, 0))
+        return bool(asker and asker.session_id != request.chosen_session)
 
     def _agent_question(self, request: Request) -> Decision | None:
         """The one that a message replies to, or is its person's first word since."""
@@ -85,6 +106,8 @@ class Prose:
             return asked[0] if len(asked) == 1 else None
         newest, turn = self.records.newest_in(request.conversation), asked[0].turn_id
         is_next = newest and (newest.id == turn or newest.sent_at + 1 < asked[0].asked_at)
+        # After another session's result, the words may as well be about that.
+        is_next = is_next and self.records.last_ended_at(request.conversation) <= asked[0].asked_at
         is_theirs = request.is_direct and not (request.attachments or request.quoted)
         return asked[0] if is_next and is_theirs else None
 

@@ -149,6 +149,9 @@ class RunLifecycle:
     def _labelled(self, run: RunRecord, text: str) -> str:
         return f"{label}. {text}" if (label := self.label(run)) else text
 
+    def _tell(self, run: RunRecord, news: str) -> None:
+        self._outbox.post(run.address, self._labelled(run, news), notify=False, turn_id=run.turn_id)
+
     def _follow(self, run: RunRecord, sender: str) -> RunRecord:
         """Move a run to the app that its owner answered in. One in a group stays there."""
         access, links = self._access, self._links
@@ -214,7 +217,7 @@ class RunLifecycle:
         said = {"choice": decision.answer, "by": sender, "sha256": decision.subject}
         self._trace.add(Event(run.id, "answer", key, decision.note, said))
         if decision.answer == NO:
-            self._outbox.post(run.address, self.cancel(run), notify=False)
+            self._tell(run, self.cancel(run))
             return
         if decision.answer == RESTART.key:
             self._end(run, RunState.CANCELLED, "Started again as another run.")
@@ -238,11 +241,11 @@ class RunLifecycle:
             self._end(run, RunState.FAILED, run.outcome or "It failed.")
             if not run.outcome:  # Otherwise its runner has said what to do.
                 news = f"{run.name} could not go on. {run.how_to_retry}"
-                self._outbox.post(run.address, news, notify=False)
+                self._tell(run, news)
         else:
             self._end(run, RunState.STOPPED, "Stopped.")
             news = f"{run.name} is stopped. `/run {run.id} resume` takes it up where it was."
-            self._outbox.post(run.address, news, notify=False)
+            self._tell(run, news)
 
 
 def without_terms(

@@ -90,7 +90,9 @@ class CoreParts:
             timing,
             settings.max_sessions or _sessions_that_fit(),
         )
-        self.recovery = TurnRecovery(database, records, decisions, endings, self.turns)
+        self.recovery = TurnRecovery(
+            database, records, decisions, endings, self.turns, self.conversations
+        )
         lifetime.closes(partial(outbox.close, _SEND_GRACE))
 
     def _new_progress(self, turn: Turn) -> Progress:

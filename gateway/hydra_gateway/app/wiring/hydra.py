@@ -45,6 +45,7 @@ class Hydra:
             coding.sessions,
             coding.agent_commands,
             self.parts,
+            self.tools.projects,
             is_daemon=bool(console),
         )
         self.schedule = schedule = ScheduleParts(
@@ -90,7 +91,9 @@ class Hydra:
             return asked and prewarmer.was_coding(turn.conversation)
 
         attachments = AttachmentRunner(self.tools.attachments, core.records)
-        commands = CommandRunner(self.parts, core.links)
+        commands = CommandRunner(
+            self.parts, core.links, self.coding.workplaces, self.coding.workplace_setup
+        )
         return {
             Route.CHAT: budgeted(self.chat.runner),
             Route.VISION: budgeted(self.chat.runner),

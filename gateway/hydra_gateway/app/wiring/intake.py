@@ -30,6 +30,7 @@ from hydra_gateway.intake.edits import Edits
 from hydra_gateway.intake.prose import Prose
 from hydra_gateway.intake.session_binder import SessionBinder
 from hydra_gateway.tools.agents.pool import Agents
+from hydra_gateway.tools.workspace.projects import Projects
 from hydra_gateway.workflows.records import RunRecords
 
 
@@ -41,6 +42,7 @@ class IntakeParts:
         sessions: Sessions,
         agent_commands: AgentCommands,
         commands: CommandParts,
+        projects: Projects,
         *,
         is_daemon: bool,
     ) -> None:
@@ -51,8 +53,8 @@ class IntakeParts:
         self.interruptions = Interruptions(policy, core.records, turns)
         self.restarts = Restarts(database, core.facts, outbox)
         self.overview = Overview(core.health, core.records, decisions, outbox, core.settings)
-        binder = SessionBinder(outbox, core.records, core.conversations, sessions)
-        words = Prose(turns, core.records, decisions, runs, self.revision_notes)
+        binder = SessionBinder(outbox, core.records, core.conversations, sessions, runs)
+        words = Prose(turns, core.records, decisions, runs, self.revision_notes, projects)
         self.dispatch = Dispatch(turns, binder, words, agent_commands, policy, commands)
         closed_places = ClosedPlaces(access, decisions, self.dispatch, outbox, timing)
         self.admission = Admission(

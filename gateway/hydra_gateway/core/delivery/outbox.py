@@ -64,8 +64,9 @@ class Outbox:
         If withdrawn within `delay` seconds, it is never seen. An answer to it goes to the session
         that it names, or to its turn's.
         """
-        reply = self._cleaned(Reply(reply) if isinstance(reply, str) else reply)
-        reply = self._spelled(conversation, reply)
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        session_id = session_id or reply.session_id
+        reply = self._spelled(conversation, self._cleaned(reply))
         about = {"decision_id": decision_id, "turn_id": turn_id, "session_id": session_id}
         post_id = self._insert(conversation, reply, notify, priority, PostState.PENDING, about)
         post = Post(post_id, conversation, reply, notify, priority, due=time.monotonic() + delay)

@@ -27,6 +27,8 @@ class Reply:
     buttons: tuple[Button, ...] = ()
     footer: str = ""
     file: File | None = None
+    session_id: int | None = None
+    """The session that an answer to it goes to, if it has no turn to tell by."""
 
     @property
     def name(self) -> str:

@@ -46,6 +46,8 @@ class TurnDetails:
     # Set when the message comes in.
     messages: tuple[str, ...] = ()
     """The platform's ids of the messages that it was made from."""
+    replied_as: str | None = None
+    """What a reply to its message gives as `reply_to`."""
     typed_command: str = ""
     """The name of the command that its text followed."""
     thread: str | None = None
@@ -110,7 +112,7 @@ class TurnDetails:
     def is_plain(self) -> bool:
         """Whether it says nothing but which message the turn came from, and where it goes."""
         came_from = TurnDetails(messages=self.messages, typed_command=self.typed_command)
-        return replace(self, target=None, project=None, label="") == came_from
+        return replace(self, replied_as=None, target=None, project=None, label="") == came_from
 
     def stored(self) -> dict[str, Any]:
         if self == NO_DETAILS:

@@ -183,6 +183,20 @@ class TurnRecords:
         )
         return _turn(row) if row else None
 
+    def sent_as(self, conversation: str, address: str, message_id: str) -> Turn | None:
+        """The one that was made from the message which a reply names."""
+        is_it = turns.c.details["replied_as"].as_string() == message_id
+        query = turns.select().where(_here, turns.c.address == address, is_it)
+        row = self._database.first(
+            query.order_by(turns.c.id.desc()).limit(1), conversation=conversation
+        )
+        return _turn(row) if row else None
+
+    def last_ended_at(self, conversation: str) -> float:
+        """When a turn that was more than a command last ended here, in whichever session."""
+        query = select(func.max(turns.c.ended_at)).where(_here, turns.c.route != Route.COMMAND)
+        return float(self._database.value(query, conversation=conversation) or 0)
+
     def any_in(self, conversation: str) -> bool:
         query = select(turns.c.id).where(_here).limit(1)
         return bool(self._database.value(query, conversation=conversation))

@@ -113,6 +113,16 @@ def publish_button(place: Workplace, seen: Snapshot) -> Button:
     return place.button(label, "pr", seen)
 
 
+async def with_next_steps(reply: Reply, place: Workplace) -> Reply:
+    """With [Diff] and the way to publish, if it has no button and the session has changes."""
+    if reply.buttons or not place.worktree:
+        return reply
+    if not (change := await asyncio.to_thread(place.change)).files:
+        return reply
+    buttons = place.button("Diff", "diff"), publish_button(place, change.now)
+    return replace(reply, buttons=buttons)
+
+
 def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:
     undo = Button("Undo", f"/rollback {place.session.id} {checkpoint_id}")
     review = place.button("Review", "review")

@@ -47,6 +47,7 @@ class SessionSandbox:
     process: OnDemand[RunningSandbox]
     questions: HostQuestions | None = None
     """Those of the turn that is using it. Between turns nobody is asked."""
+    used_at: float = 0
 
 
 class Sandboxes:
@@ -89,10 +90,10 @@ class Sandboxes:
                 partial(self._start, number),
                 self._timing.sandbox_idle,
                 is_alive=partial(self._is_current, number),
-                is_busy=lambda running: bool(running.sandbox.jobs()),
+                is_busy=partial(self._serves, number),
             )
             session = self._sessions[number] = SessionSandbox(place, process)
-        session.place = place
+        session.place, session.used_at = place, self._timing.now()
         return session
 
     def session_ids(self) -> list[int]:
@@ -138,6 +139,11 @@ class Sandboxes:
             log.warning("No sandbox can be used: %s", fault)
             self._owner_notices.send(f"There is no sandbox here, so commands ask first. {fault}")
         return fault
+
+    def _serves(self, number: int, running: RunningSandbox) -> bool:
+        """A server keeps its sandbox, but not for a session that its user has left behind."""
+        unused_for = self._timing.now() - self._sessions[number].used_at
+        return bool(running.sandbox.jobs()) and unused_for < self._timing.forgotten_server
 
     def _is_current(self, number: int, running: RunningSandbox) -> bool:
         place = self._sessions[number].place

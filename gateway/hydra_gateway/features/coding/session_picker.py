@@ -188,9 +188,7 @@ class SessionPicker:
         turn = progress.turn
         if turn.task_id or not (session := self._wanted(project, progress)):
             return await self.up_to_date_session(progress, project, turn.text)
-        worktree = self.workplaces.of(session).worktree
-        # It gave up its worktree after only answering, perhaps days ago, and gets a new one.
-        is_anew = worktree and session.briefed_to and not (session.prepared or worktree.exists)
+        is_anew = self.workplaces.of(session).gave_up_its_worktree  # Perhaps days ago.
         if is_anew and (base := await self._base(project, progress)):
             return self.sessions.change(session, base=base.commit, base_branch=base.branch)
         return session
@@ -243,6 +241,8 @@ class SessionPicker:
             return
         for other in self.records.open_in(turn.conversation):
             theirs = other.details.target
+            if theirs and theirs.chosen and self.sessions.get(theirs.session):
+                continue  # A reply stays with the session that it answers.
             if other.id != turn.id and theirs and (theirs.session or theirs.start) == queue:
                 moved = replace(
                     other.details,

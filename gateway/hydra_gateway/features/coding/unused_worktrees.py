@@ -17,7 +17,16 @@ from hydra_gateway.features.coding.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
 from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import cleanup
+from hydra_gateway.tools.workspace.state_files import write_state
 from hydra_gateway.tools.workspace.worktree import Worktree
+
+_KEPT = "kept"
+
+
+def keep_worktree(place: Workplace) -> None:
+    """For one that its user is about to open at the desk."""
+    if place.worktree:
+        write_state(place.worktree.state / _KEPT, True)
 
 
 class UnusedWorktrees:
@@ -50,7 +59,8 @@ class UnusedWorktrees:
             await wait_for_event(self._changed, soonest and soonest - time.monotonic())
 
     def _turn_ended(self, before: Turn, after: Turn) -> None:
-        if after.route is Route.CODE and (session := self._sessions.get(after.session_id)):
+        number = after.session_id if after.route is Route.CODE else after.details.session
+        if session := self._sessions.get(number):
             self._look_later(session)
 
     def _look_later(self, session: SessionRecord) -> None:
@@ -65,7 +75,9 @@ class UnusedWorktrees:
         session = place.session
         is_plain = session.branch and session.prepared and session.briefed_to and session.trusted
         has_edited = any(each.after for each in self._checkpoints.of(place))
-        return bool(is_plain) and not (has_edited or session.pull or session.background)
+        if not is_plain or has_edited or session.pull or session.background:
+            return False
+        return not (place.in_git().state / _KEPT).exists()
 
     async def _remove_if_unused(self, place: Workplace) -> None:
         session, worktree = place.session, place.in_git()

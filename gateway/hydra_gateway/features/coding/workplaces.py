@@ -31,6 +31,14 @@ from hydra_gateway.tools.workspace.projects import Project, Projects
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 
 
+class WorktreeGivenUp(TurnError):
+    """The session has only answered questions, and keeps no worktree until one is needed."""
+
+    def __init__(self, place: "Workplace") -> None:
+        super().__init__(f"{escape(place.session.name)} has changed nothing so far.")
+        self.place = place
+
+
 @dataclass
 class Workplace:
     """A session together with its project and, under git, its worktree."""
@@ -65,6 +73,11 @@ class Workplace:
         """
         tree = tree_number(seen.tree) if seen else ""
         return Button(label, f"/{command} {self.session.id} {tree}".strip())
+
+    @property
+    def gave_up_its_worktree(self) -> bool:
+        is_unmade = self.worktree and not (self.session.prepared or self.worktree.exists)
+        return bool(is_unmade and self.session.briefed_to)
 
     def in_git(self) -> Worktree:
         if not self.worktree:
@@ -141,16 +154,25 @@ class Workplaces:
         session_id: int | None = None,
         *,
         replied: int | None = None,
+        needs_files: bool = True,
     ) -> Workplace:
-        """The conversation's workplace, or that of an earlier session which a button names."""
+        """The conversation's workplace, or that of an earlier session which a button names.
+
+        `replied` is one that intake has bound the message to, which may be another conversation's.
+        """
         self.repair()
         session, session_id = self._sessions.current(conversation), session_id or replied
         if session_id and (not session or session.id != session_id):
             session = self._sessions.get(session_id)
-            if not session or session.conversation != conversation:
+            is_bound = session_id == replied and role is Role.OWNER
+            if not session or not (is_bound or session.conversation == conversation):
                 raise TurnError("That session is gone, or belongs to another conversation.")
         if not session or not (place := self.of(session)).project.is_open_to(role):
             raise TurnError("There is no coding session here yet. Start one with /code.")
+        if place.gave_up_its_worktree:
+            if needs_files:
+                raise WorktreeGivenUp(place)
+            return place
         if place.worktree and not place.worktree.exists:
             raise TurnError("This session's worktree is not there yet, or has been deleted.")
         place.require_repository()
@@ -179,7 +201,7 @@ class Workplaces:
         self, progress: Progress, session_id: int | None = None, seen: int | None = None
     ) -> AsyncIterator[Workplace]:
         """Lock the workplace for a command that changes it. Refuses while the agent is at work."""
-        place = self._of_command(progress, session_id)
+        place = self.of_command(progress, session_id)
         if self.is_in_use(place.session, State.RUNNING, State.WAITING):
             raise TurnError("The agent is still at work here. Wait for it, or /stop it first.")
         async with self.holding(place):
@@ -196,13 +218,16 @@ class Workplaces:
         self, progress: Progress, session_id: int | None = None
     ) -> AsyncIterator[Workplace]:
         """The same for an offer that is made while the agent works: it waits instead."""
-        place = self._of_command(progress, session_id)
+        place = self.of_command(progress, session_id)
         if self.is_held(place.session):
             progress.status("Waiting for the agent's turn to end…")
         async with self.holding(place):
             yield place
 
-    def _of_command(self, progress: Progress, session_id: int | None) -> Workplace:
+    def of_command(
+        self, progress: Progress, session_id: int | None = None, *, labelled: bool = True
+    ) -> Workplace:
+        """The workplace that a command was sent to. A reply to its answer then goes there too."""
         turn = progress.turn
         # After a question the command runs again, and must not land on another session.
         place = self.current(
@@ -212,5 +237,6 @@ class Workplaces:
             replied=target.session if (target := turn.details.target) else None,
         )
         progress.note(details=replace(turn.details, session=place.session.id))
-        progress.label(escape(place.session.name))
+        if labelled:
+            progress.label(escape(place.session.name))
         return place

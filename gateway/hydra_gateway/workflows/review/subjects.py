@@ -248,7 +248,9 @@ class Subjects:
     def _current(self) -> SessionRecord | None:
         record = self.segment.record
         session = self.sessions.current(record.conversation)
-        return session if session and record.project in (None, session.project) else None
+        if not session or self.workplaces.of(session).gave_up_its_worktree:
+            return None
+        return session if record.project in (None, session.project) else None
 
     def _has_clear_project(self) -> bool:
         """Whether the project is known without asking, which would hold up a question."""

@@ -209,3 +209,17 @@ async def test_an_agent_that_cannot_start_is_quoted(unstarted):
     unstarted.env["HYDRA_AGENT"] = "sh -c 'echo no licence >&2'"
     bot = await unstarted.start()
     assert "no licence" in await bot.owner.says("/code fix it")
+
+
+@pytest.mark.slow
+async def test_a_server_outlives_new_but_not_a_session_left_for_half_a_day(unstarted, shop, model):
+    unstarted.timing = replace(unstarted.timing, sandbox_idle=0.1)
+    bot = await unstarted.start()
+    model.script = steps(bash("sleep 300 &"), "Serving.")
+    await bot.owner.says("/code serve it", expecting="Serving.")
+    await bot.owner.says("/new", expecting="afresh")
+    assert not await until(lambda: not sleepers(bot), 0.4)
+
+    bot.skew = 13 * 3600
+
+    assert await until(lambda: not sleepers(bot), 10)

@@ -1,12 +1,17 @@
 """Several tasks at once in one chat. The model holds back any task that has "slowly" in it."""
 
+import json
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.rig.model import Reply, content_of
-from tests.support.coding import bash, git, make_repository, steps, write
+from tests.support.coding import bash, git, make_repository, steps, tool, tool_results, write
+from tests.support.platform import Upload
+from tests.support.transcription import Transcription
 from tests.support.waits import eventually
 from tests.support.workflows import give_quick_agent
 
@@ -185,3 +190,154 @@ async def test_a_word_answers_the_one_question_unless_it_crosses_the_sandbox(bot
     await bot.settled()
     model.script = steps("Went on.")
     await owner.says("yes", expecting="Went on.")
+
+
+async def test_a_reply_to_a_commands_answer_goes_to_its_session(stage):
+    two_projects(stage)
+    owner = (await stage.start()).owner
+    await owner.says("/new for shop write a.py", expecting="Done.")
+    card = await owner.card("Diff", "shop ·")
+    await owner.says("/new for todo write b.py", expecting="Done.")
+    owner.press_data(card.buttons["Diff"], on=card)
+    summary = await owner.answer("1 file")
+    await owner.says("/new for todo write c.py", expecting="Done.")
+
+    await owner.replies("add d.py", "shop · shop-write-py. Done.", to=summary)
+
+    assert written(stage)[0] == ("shop", ["a.py", "d.py"])
+
+
+async def test_a_stopped_session_offers_to_go_on_whichever_is_current(bot):
+    owner = bot.owner
+    owner.send("/code work slowly")
+    await owner.sees("Thinking")
+    await owner.says("/new in todo write b.py", expecting="Done.")
+    await owner.says("/stop", expecting="Stopped.")
+
+    await owner.taps("Go on", "shop · work-slowly. Done.")
+
+
+async def test_replies_to_a_queued_notice_and_to_a_scheduled_result(bot):
+    owner = bot.owner
+    await owner.says("/schedule in 1 second /code write night.py", expecting="Done. 1 file")
+    night = await owner.card("Diff")
+    await owner.says("/project todo", expecting="works on todo")
+    owner.send("/code work slowly")
+    owner.send("/code then later.py")
+    notice = await owner.card("Send now")
+
+    await owner.replies("also day.py", "shop · write-night-py. Done.", to=night)
+    owner.reply("and last.py", to=notice)
+    await owner.sees("number 2")
+    await owner.says("/stop", expecting="Going on")
+
+    await owner.sees("The session in all: 2 files")
+    expected = [("shop", ["day.py", "night.py"]), ("todo", ["last.py", "later.py"])]
+    await eventually(lambda: written(bot) == expected)
+
+
+async def test_commands_make_sense_once_a_worktree_is_given_up(unstarted):
+    two_projects(unstarted)
+    unstarted.timing = replace(unstarted.timing, unused_worktree=0)
+    owner, shop = (await unstarted.start()).owner, unstarted.root / "projects" / "shop"
+    await owner.says("/new look at shop", expecting="It is one.")
+    await eventually(lambda: git(shop, "branch") == "* main")
+
+    for command in ("/diff", "/undo", "/redo", "/pr", "/merge", "/sync"):
+        assert await owner.says(command) == "shop · look-shop has changed nothing so far."
+    owner.send("/get README")
+    await eventually(lambda: owner.files().get("README") == b"shop")
+    await eventually(lambda: git(shop, "branch") == "* main")
+
+    await owner.says("/terminal", expecting=str(unstarted.worktree))
+    await owner.says("/new look at todo", expecting="It is one.")
+    await eventually(lambda: git(shop.with_name("todo"), "branch") == "* main")
+    assert "look-shop" in git(shop, "branch")
+
+
+@pytest.mark.slow
+async def test_a_member_begins_a_task_beside_an_owners(coder, model):
+    await coder.admit(coder.friend)
+    await coder.owner.says("/project share shop")
+    group = coder.platform.new_group()
+    owner, member = coder.owner.at(group), coder.friend.at(group)
+    await owner.says("/enable")
+    model.script = steps(Reply("Thinking it over", hang_after=2))
+    owner.send("/code work slowly")
+    working = await owner.card("Stop", "Think")
+    model.script = steps(write("mine.py", "x"), "Wrote it.")
+
+    await member.says("/new write mine.py", expecting="shop · write-mine-py. Done.")
+    await member.replies("/stop", "someone else's turn", to=working)
+
+    assert coder.query("SELECT trusted FROM sessions ORDER BY id") == [(1,), (0,)]
+    assert "work-slowly (current)" in await owner.says("/sessions", expecting="(current)")
+
+
+async def test_an_agents_question_does_not_take_what_is_meant_for_another_session(bot, model):
+    owner, ask = bot.owner, tool("hydra_ask", question="Which theme?", options=["Dark"])
+    model.script = lambda r: steps(ask, "Heard.")(r) if "choose" in r.text else script(r)
+    await owner.says("/new in todo write a.py", expecting="Done.")
+    card = await owner.card("Diff")
+    owner.send("/new in shop choose")
+    await owner.card("Type an answer")
+
+    await owner.says("remind me at 3pm to call the bank", expecting="call the bank")
+    await owner.taps("Type an answer", "next message")
+    await owner.replies("and b.py", "todo · todo-write-py. Done.", to=card)
+    await owner.says("sepia", expecting="Heard.")
+
+    assert tool_results(model) == ["The user answered: sepia"]
+
+
+async def test_a_restart_keeps_each_sessions_question_and_follow_up_apart(bot, model):
+    owner, wait = bot.owner, Reply("Thinking it over", tool_calls=[("wait", {})])
+    model.script = steps(write("half.py", "x"), wait)
+    for name in ("shop", "todo"):
+        owner.send(f"/new in {name} begin")
+        await owner.card("Stop", f"{name} · {name}-begin")
+        await eventually(lambda name=name: (name, ["half.py"]) in written(bot))
+        owner.send(f"/code then {name}.py")
+        await owner.card("Send now", f"{name}.py")
+    await bot.stop()
+    with closing(sqlite3.connect(bot.home / "hydra.db")) as database, database:  # As 0.2 stored it.
+        database.execute("UPDATE turns SET details = '{}' WHERE text = 'then todo.py'")
+    model.script = script
+    await bot.start()
+    shop, todo = [await owner.card("Resume", f"{name} ·") for name in ("shop", "todo")]
+    await owner.card("Remove", "Kept until you answer above: then todo.py")
+
+    owner.press_data(shop.buttons["Discard"], on=shop)
+    await owner.gets("shop · shop-begin. Done.")
+    assert written(bot) == [("shop", ["shop.py"]), ("todo", ["half.py"])]
+    owner.press_data(todo.buttons["Resume"], on=todo)
+    await owner.gets("todo · todo-begin. Done.")
+    assert written(bot) == [("shop", ["shop.py"]), ("todo", ["half.py", "todo.py"])]
+
+
+async def test_voice_notes_and_ones_own_messages_find_their_sessions(unstarted):
+    two_projects(unstarted)
+    async with Transcription() as voice:
+        unstarted.env |= voice.env
+        owner = (await unstarted.start()).owner
+        await owner.says("/new in shop write a.py", expecting="Done.")
+        ((details,),) = unstarted.query("SELECT details FROM turns")
+        own = {"message_id": int(json.loads(details)["replied_as"]), "date": 1, "text": "…"}
+        own["chat"] = {"id": 1001, "type": "private"}
+        await owner.says("/new in todo write b.py", expecting="Done.")
+
+        spoken = [Upload("v.ogg", "audio/ogg", b"and write c.py")]
+        owner.send("", uploads=spoken, reply_to_message=own)
+        owner.send("/code then d.py")
+        owner.send("/new in todo write e.py")
+
+        await eventually(lambda: str(owner.transcript).count("Done. 1 file") == 5)
+    assert written(unstarted) == [
+        ("shop", ["a.py", "c.py", "d.py"]),
+        ("todo", ["b.py"]),
+        ("todo", ["e.py"]),
+    ]
+    assert unstarted.query("SELECT text FROM turns WHERE session_id = 1 ORDER BY ended_at")[1:] == [
+        ("and write c.py",),
+        ("then d.py",),
+    ]
