@@ -140,6 +140,8 @@ class PullWatcher:
     async def _announce(self, looked: Watch, standing: Standing) -> None:
         pull, ci = standing.pull, standing.ci
         is_moved = pull.head_commit != looked.commit
+        if is_moved and self._may_be_pushing(looked):
+            return
         is_result = ci not in _UNSETTLED and (is_moved or ci != looked.seen.ci_told)
         excerpt = await self._excerpt(looked, standing) if is_result else ""
         with self.database.transaction():
@@ -163,6 +165,11 @@ class PullWatcher:
                 is_quiet = bool(seen.mending and watch.seen.mending) or ci is Ci.ABSENT
                 self.watches.tell(watch, card, notify=bool(new or seen.approvers) or not is_quiet)
         await self.mender.try_again(watch)
+
+    def _may_be_pushing(self, watch: Watch) -> bool:
+        """A forge shows a commit before the push that brought it has returned."""
+        workplaces, session = self.merged_sessions.workplaces, watch.session
+        return bool(session and workplaces.is_held(session) and not workplaces.is_in_use(session))
 
     def _lags(self, watch: Watch, pull: Pull) -> bool:
         is_recent = self.timing.now() < watch.since + _FORGE_LAG

@@ -382,3 +382,18 @@ async def test_what_pr_cannot_read_is_explained(unstarted, github, quick_shop, m
     assert "no pull request with that number" in await owner.says("/pr merge #7")
     assert "No check is failing" in await owner.says("/pr fix #1")
     assert "No comment is waiting" in await owner.says("/pr address")
+
+
+@pytest.mark.slow
+async def test_hydras_own_slow_push_is_not_taken_for_someone_elses(
+    unstarted, github, quick_shop, model
+):
+    owner = (await opened(unstarted, model)).owner
+    (hook := github.bare / "hooks" / "post-receive").write_text("#!/bin/sh\nsleep 2\n")
+    hook.chmod(0o700)
+    model.script = works(edit("app.py", "2", "3"), "Again.")
+    owner.send("/code once more")
+
+    await owner.taps("Push to #1", "Pushed to #1")
+
+    assert "did not push" not in str(owner.transcript)
