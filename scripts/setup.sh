@@ -69,6 +69,7 @@ install_hydra() {
 
 install_opencode() { install_npm "$1" opencode-ai@1.19.5; }
 install_vite() { install_npm "$1" vite@7.3.8; }
+install_language_servers() { install_npm "$1" pyright@1.1.414 && install_npm "$1" typescript@5.9.3; }
 install_copilot() { install_npm "$1" @github/copilot@1.0.102; }
 
 # install_gitea FOLDER needs micromamba. A gitea on PATH does as well.

@@ -17,6 +17,8 @@ else
         say "The Copilot CLI could not be installed with npm, so the tests that need it will not run."
     install_vite "$venv/vite" ||
         say "Vite could not be installed with npm, so the test that needs it will not run."
+    install_language_servers "$venv/language-servers" ||
+        say "Pyright or TypeScript could not be installed with npm, so their tests will not run."
     install_gitea "$venv/gitea" ||
         say "Gitea could not be installed with micromamba, so the tests that need it will not run."
     fetch_github_openapi "$venv/github-openapi" ||

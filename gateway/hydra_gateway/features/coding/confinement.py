@@ -58,6 +58,7 @@ class Confinement:
                 if await folder.enter_async_context(connection.working_in(place.directory, setup)):
                     is_off = ProjectConfig.of(place.project).has_turned_off
                     after_edit = AfterEdit(not is_off("formatter"), not is_off("lsp"))
+                    folder.push_async_callback(after_edit.stop_servers)
                     steps = (decide, before_call, before_change)
                     with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
                         confined.start_ahead()

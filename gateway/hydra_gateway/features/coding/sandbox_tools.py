@@ -122,6 +122,8 @@ class SandboxTools:
     async def _file_tool(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         async with self._confined.lease() as running:
             if not self._files or self._files.sandbox is not running.sandbox:
+                if self._files and self._after_edit:
+                    await self._after_edit.stop_servers()
                 self._files = FileTools(
                     running.sandbox, self._before_read, self._before_write, self._after_edit
                 )
@@ -143,6 +145,8 @@ class SandboxTools:
                 result, notes = confined.shell, _notes(confined)
         except OSError as error:
             raise ToolFailed(f"It could not be started in {folder}: {error.strerror}.") from None
+        if self._after_edit:
+            await self._after_edit.stop_servers()
         lines = result.output.splitlines()
         whole = "\n".join(lines[-_MOST_LINES:]) or "(no output)"
         secrets = await asyncio.to_thread(project_secrets, self._place.directory)

@@ -1,14 +1,16 @@
-"""Formatting an edited file and looking for errors in it, with the project's tools, in the sandbox.
+"""Formatting an edited file and asking language servers for its errors, in the sandbox.
 
-Command-line checkers stand in for language servers. Nothing is installed or downloaded.
+Nothing is installed or downloaded.
 """
 
 import asyncio
-import re
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hydra_gateway.tools.agents.language_server import FAILURES, LanguageServer, TsServer
 from hydra_gateway.tools.agents.sandbox_files import Change
 from hydra_gateway.tools.sandbox.sandbox import Completed, Sandbox
 
@@ -45,6 +47,11 @@ class _Program:
     def name(self) -> str:
         return self.line.split()[0]
 
+    def command(self, path: Path, instead: str = "") -> tuple[str, ...]:
+        has_it = f"{{ command -v {self.name} && {{ {self.sign}; }}; }} </dev/null >/dev/null"
+        script = f"{_PRELUDE}{has_it} || exit {_ABSENT}\nexec {instead or self.line}"
+        return "/bin/sh", "-c", script, "sh", str(path)
+
 
 _RUFF = "near ruff.toml || near .ruff.toml || near pyproject.toml tool.ruff"
 _SCRIPTS = "js jsx mjs cjs ts tsx mts cts"
@@ -65,34 +72,41 @@ _FORMATTERS = (
     _Program("rs", "near Cargo.toml", "rustfmt --edition 2021"),
     _Program("c h cc cpp hpp", "near .clang-format", 'clang-format --assume-filename="$file"'),
 )
-_CHECKERS = (
-    _Program(
-        "py pyi",
-        _RUFF,
-        'ruff check --no-cache --no-fix --force-exclude --output-format concise "$file"',
-    ),
-    _Program(
-        "py pyi",
-        "near pyrightconfig.json || near pyproject.toml tool.pyright",
-        'pyright --level error "$file"',
-    ),
+_PYRIGHT = "near pyrightconfig.json || near pyproject.toml || true"
+_TYPESCRIPT = "near tsconfig.json"
+_HAS_LSP = "tsc --version | grep -qv '^Version [1-6][.]'"
+# Every one that fits is started, in the folder where its sign leaves the shell.
+_SERVERS = (
+    _Program("py pyi", _RUFF, "ruff server"),
+    _Program("py pyi", _PYRIGHT, "pyright-langserver --stdio"),
+    _Program("py pyi", f"! command -v pyright-langserver && {{ {_PYRIGHT}; }}", "pylsp"),
     _Program(
         "ts tsx mts cts",
-        "near tsconfig.app.json || near tsconfig.json",
-        'tsc -p "$each" --noEmit --pretty false --incremental --tsBuildInfoFile "$TMPDIR/tsc.json"',
+        f"{_TYPESCRIPT} && ! {_HAS_LSP}",
+        "tsserver --disableAutomaticTypingAcquisition",
     ),
-    _Program("go", "near go.mod", 'go vet "${file%/*}"'),
-    _Program("sh bash", "true", 'shellcheck --format gcc --severity warning "$file"'),
+    _Program("ts tsx mts cts", f"{_TYPESCRIPT} && {_HAS_LSP}", "tsc --lsp --stdio"),
+    _Program("go", "near go.mod", "gopls"),
 )
+_UNSEEN = ("json", "toml", "cfg", "mod", "work", "js", "jsx", "mjs", "cjs")
+"""Files that bear on a server's answers, and that it is not told of."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class AfterEdit:
-    """For one turn. A program that is too slow once is not run again in it."""
+    """For one turn, at whose end its servers are to be stopped.
+
+    A program that is too slow is not run again in it.
+    """
 
     formats: bool = True
     checks: bool = True
     _slow: set[_Program] = field(default_factory=set, init=False)
+    _late: set[_Program] = field(default_factory=set, init=False)
+    _roots: dict[tuple[_Program, Path], Path | None] = field(default_factory=dict, init=False)
+    _servers: dict[tuple[_Program, Path], LanguageServer] = field(default_factory=dict, init=False)
+    _cleanup: AsyncExitStack = field(default_factory=AsyncExitStack, init=False)
+    _asking: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
     async def formatted(self, sandbox: Sandbox, change: Change) -> tuple[Change, str]:
         """The change, and a note for the model if it now differs.
@@ -116,18 +130,59 @@ class AfterEdit:
             return replace(change, after=done.output), note
         return change, ""
 
-    async def errors(self, sandbox: Sandbox, paths: Sequence[Path]) -> list[str]:
-        notes = []
-        for path in paths[:_MOST_FILES] if self.checks else ():
-            about_it = re.compile(rf"(^|[/ ]){re.escape(path.name)}[:(]\d")
-            for program in self._fitting(_CHECKERS, sandbox, path):
-                done = await self._run(sandbox, program, path, streams="2>&1")
-                said = done.output.decode(errors="replace").splitlines() if done else ()
-                if found := [line.strip()[:300] for line in said if about_it.search(line)]:
-                    notes.append("\n".join((f"{program.name} reports:", *found[:_MOST_LINES])))
-                elif program in self._slow:
-                    notes.append(f"{program.name} is too slow to run after each edit.")
-        return notes
+    async def errors(self, sandbox: Sandbox, changes: Sequence[Change]) -> list[str]:
+        """Notes for the model about changes that have been saved."""
+        # One that starts afresh finds them all on the disk, and so never sees half a patch.
+        if len(changes) > 1 or changes[0].path.suffix[1:] in _UNSEEN:
+            await self.stop_servers()
+        notes: list[str] = []
+        async with self._asking:
+            for change in changes[:_MOST_FILES] if self.checks else ():
+                fitting = self._fitting(_SERVERS, sandbox, change.path)
+                notes += await asyncio.gather(*(self._ask(sandbox, p, change) for p in fitting))
+        return [note for note in notes if note]
+
+    async def stop_servers(self) -> None:
+        """For when files have changed behind their backs. The next edit starts them again."""
+        async with self._asking:
+            self._roots.clear()
+            self._servers.clear()
+            await self._cleanup.aclose()
+
+    async def _ask(self, sandbox: Sandbox, program: _Program, change: Change) -> str:
+        path, name = change.path, program.name.removesuffix("-langserver")
+        if not (server := await self._server(sandbox, program, path)):
+            return ""
+        try:
+            async with asyncio.timeout(_SECONDS):
+                await server.ready()
+                text = None if change.after is None else change.after.decode("utf-8-sig", "replace")
+                server.tell(path, text)
+                found = [] if text is None else await server.errors(path)
+        except TimeoutError:  # The first time, it may only be loading the project.
+            (self._slow if program in self._late else self._late).add(program)
+            return f"{name} did not answer in time, so it has not checked {path.name}."
+        except FAILURES:
+            self._slow.add(program)
+            return f"{name} failed, so it checks nothing more in this turn."
+        lines = [f"{path.name}:{line}:{at}: {said[:300]}" for line, at, said in found[:_MOST_LINES]]
+        more = [f"and {len(found) - _MOST_LINES} more"] * (len(found) > _MOST_LINES)
+        return "\n".join((f"{name} reports:", *lines, *more)) if lines else ""
+
+    async def _server(
+        self, sandbox: Sandbox, program: _Program, path: Path
+    ) -> LanguageServer | None:
+        if (program, path.parent) not in self._roots:
+            done = await self._run(sandbox, program, path, line="pwd")
+            root = Path(os.fsdecode(done.output).removesuffix("\n")) if done else None
+            self._roots[program, path.parent] = root if root in path.parents else None
+        if not (root := self._roots[program, path.parent]):
+            return None
+        if (program, root) not in self._servers:
+            server = (TsServer if program.name == "tsserver" else LanguageServer)(root)
+            await server.start(sandbox, program.command(path), self._cleanup)
+            self._servers[program, root] = server
+        return self._servers[program, root]
 
     def _fitting(
         self, programs: Sequence[_Program], sandbox: Sandbox, path: Path
@@ -137,14 +192,12 @@ class AfterEdit:
                 yield each
 
     async def _run(
-        self, sandbox: Sandbox, program: _Program, path: Path, given: bytes = b"", streams: str = ""
+        self, sandbox: Sandbox, program: _Program, path: Path, given: bytes = b"", line: str = ""
     ) -> Completed | None:
         """None if the project or the machine lacks it."""
-        has_it = f"command -v {program.name} >/dev/null && {{ {program.sign}; }} || exit {_ABSENT}"
-        script = f"{_PRELUDE}{has_it}\nexec {program.line} {streams}"
         try:
             async with asyncio.timeout(_SECONDS):
-                done = await sandbox.call(("/bin/sh", "-c", script, "sh", str(path)), given)
+                done = await sandbox.call(program.command(path, line), given)
         except TimeoutError:
             self._slow.add(program)
             return None

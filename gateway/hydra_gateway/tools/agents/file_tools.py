@@ -122,10 +122,8 @@ class FileTools:
                 both = [await self.after_edit.formatted(self.sandbox, each) for each in changes]
                 changes, notes = [each for each, _ in both], [note for _, note in both if note]
             await self._files.save(changes)
-        if self.after_edit:
-            notes += await self.after_edit.errors(
-                self.sandbox, [c.path for c in changes if c.after]
-            )
+            if self.after_edit:  # In turn too, or a server could be left with the older text.
+                notes += await self.after_edit.errors(self.sandbox, changes)
         return ToolResult("\n".join((*map(_summary, changes), *notes)))
 
     async def _read(self, path: Path, offset: int, limit: int) -> ToolResult:

@@ -20,8 +20,8 @@ _COUNTED = {"implement": "task", "verify": "try"} | {
 
 def step_name(key: str, role: str = "") -> str:
     """A step in words, as Markdown: its role or its key's last word, and how far along it is."""
-    name = role or re.sub(r"(/\d+)+$", "", key).rpartition("/")[2]
-    pairs = re.findall(r"(\w+)/(\d+)", key)
+    name = role or next((each for each in key.split("/")[::-1] if not each.isdecimal()), key)
+    pairs = re.findall(r"\b(\w++)/(\d+)", key)
     where = (f"{_COUNTED[word]} {n}" for word, n in pairs if word in _COUNTED and n != "1")
     return escape(", ".join((name.replace("-", " ").capitalize(), *where)))
 

@@ -202,7 +202,7 @@ async def test_a_plan_effort_a_full_context_and_an_expired_login(unstarted, shop
     assert "opencode auth login" in (await owner.card("Resume", "login has expired")).text
 
 
-async def test_the_projects_formatter_and_checker_run_after_an_edit(unstarted, shop):
+async def test_the_projects_formatter_and_language_server_run_after_an_edit(unstarted, shop):
     unstarted.env["PATH"] += os.pathsep + str(require("ruff", Path(sys.executable).parent).parent)
     commit(shop, {"ruff.toml": "", "old.py": "a  =  1\nb  =  1\n"})
     bot = await unstarted.start()
@@ -212,6 +212,6 @@ async def test_the_projects_formatter_and_checker_run_after_an_edit(unstarted, s
     )
 
     assert "ruff reformatted new.py" in results[0]
-    assert "new.py:1:9: F821 Undefined name `price`" in results[0]
+    assert "new.py:1:9: Undefined name `price`" in results[0]
     assert (bot.worktree / "new.py").read_text() == "total = price + 1\n"
     assert (bot.worktree / "old.py").read_text() == "a  =  1\nb  =  2\n"  # It never was formatted.
