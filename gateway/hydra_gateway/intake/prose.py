@@ -12,10 +12,12 @@ from hydra_gateway.commands.plain_words import command_meant
 from hydra_gateway.commands.revision_notes import RevisionNotes
 from hydra_gateway.core.decisions import Decision, Decisions
 from hydra_gateway.core.routing import Route
+from hydra_gateway.core.routing.questions import is_question
+from hydra_gateway.core.turns.details import Target
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords, clipped
 from hydra_gateway.features.coding.agent_questions import AGENT_QUESTION
-from hydra_gateway.features.coding.plans import PLAN_OF
+from hydra_gateway.features.coding.plans import PLAN, PLAN_OF
 from hydra_gateway.tools.forges.mentions import issue_in
 from hydra_gateway.tools.workspace.projects import Projects, named_in
 from hydra_gateway.workflows.lifecycle import RUN
@@ -25,8 +27,6 @@ _YES = re.compile(
     r"\W{0,3}(yes|y|yep|yeah|yup|ok(ay)?|sure|go( ahead| on)?|do it|👍)(,? please)?\W{0,9}", re.I
 )
 _NO = re.compile(r"\W{0,3}(no|n|nope|nah|don['’]?t|👎)(,? thanks)?\W{0,9}", re.I)
-_QUESTION_START = re.compile(r"why\b|(what|how|which|where) (is|are|does|do|did|will)\b", re.I)
-_REQUEST = re.compile(r"(can|could|would|will) (you|we)\b|(how|what) about\b|why not\b", re.I)
 # A yes to any other kind may cross the sandbox, push, merge or let someone in.
 _AGREED_BY_A_WORD = (
     "resume",
@@ -71,7 +71,10 @@ class Prose:
         meant = command_meant(request) or self._issue_elsewhere(request)
         if (asked := self._agent_question(request)) and (request.reply_to or not meant):
             self.revision_notes.answer(request, asked)
-        elif _is_question(request.text) and (about := self._plan_or_result(request)):
+        elif is_question(request.text) and (plan := self._open_plan(request)):
+            details = replace(request.details, target=Target(int(plan.subject), chosen=True))
+            self.turns.submit(replace(request, details=details).as_turn(Route.CODE))
+        elif is_question(request.text) and (about := self._plan_or_result(request)):
             quoted, is_at_a_gate = about
             route = Route.CHAT if is_at_a_gate else None
             self.turns.submit(replace(request, quoted=quoted).as_turn(route))
@@ -111,6 +114,12 @@ class Prose:
         is_theirs = request.is_direct and not (request.attachments or request.quoted)
         return asked[0] if is_next and is_theirs else None
 
+    def _open_plan(self, request: Request) -> Decision | None:
+        """The card of /plan that the sender is looking at, unless they name another session."""
+        asked = [] if request.task_id else self._just_asked(request, PLAN)
+        is_aimed = request.details.target and request.details.target.chosen and not request.reply_to
+        return asked[0] if len(asked) == 1 and not is_aimed else None
+
     def _just_asked(self, request: Request, kind: str | None = None) -> list[Decision]:
         """Not a question that later talk has left behind: the word may be about that talk."""
         theirs = [
@@ -144,9 +153,3 @@ class Prose:
         document = self.decisions.document(gate) if gate else ""
         text = f"{run.name}, for: {run.request}\n\n{run.outcome}\n\n{document}".strip()
         return (clipped(text, _LONGEST_DOCUMENT), bool(gate)) if run.outcome else None
-
-
-def _is_question(text: str) -> bool:
-    text = text.strip()
-    asks = text.endswith(("?", "？", "؟")) or text.startswith("¿") or _QUESTION_START.match(text)
-    return bool(asks) and not _REQUEST.match(text)

@@ -8,6 +8,7 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.decisions import NO, REVISE, Decision, Decisions, Option, Question
 from hydra_gateway.core.routing import Route
+from hydra_gateway.core.routing.questions import is_question
 from hydra_gateway.core.turns.details import Target, TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
@@ -17,10 +18,15 @@ from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace
 
 PLAN, PLAN_OF = "plan", "plan of"
+_TURNS = "turns"
 ONLY_PLAN = (
     "For this message, only plan: read what you need, and change nothing. End with the whole "
     "plan, as a few numbered steps that name the files, and any risk. The user then starts it "
     "with a button."
+)
+ONLY_ANSWER = (
+    "This message is a question about your plan, which has not been started. Answer it, and change "
+    "nothing. Do not repeat the plan. If your answer alters it, say how."
 )
 _OPTIONS = (Option("go", "Go"), Option(REVISE, "Revise"), Option(NO, "Cancel"))
 _PLAN_FIRST = re.compile(
@@ -49,30 +55,41 @@ class Plans:
         decisions.on_answer(PLAN, self._answered)
 
     def is_planning(self, place: Workplace, progress: Progress) -> bool:
-        """Until [Go] or [Cancel], a further message revises the plan, and takes over its card."""
+        """Until [Go] or [Cancel], a further message revises the plan, unless it is a question."""
         turn = progress.turn
-        earlier = [d for d in self._decisions.waiting(PLAN) if d.subject == str(place.session.id)]
-        if not earlier:
+        if not (earlier := self._open(place)):
             return asks_for_a_plan(turn)
-        progress.note(details=replace(turn.details, plan=True))
-        for decision in earlier:
-            self._decisions.withdraw(decision.id, "Being revised.")
+        if turn.details.plan or not is_question(turn.text):
+            progress.note(details=replace(turn.details, plan=True))
+            for decision in earlier:
+                self._decisions.withdraw(decision.id, "Being revised.")
         return True
 
-    async def offer(self, place: Workplace, progress: Progress) -> None:
+    def is_open(self, place: Workplace) -> bool:
+        """In a turn that `is_planning`, that makes it a question about the plan."""
+        return bool(self._open(place))
+
+    async def offer(self, place: Workplace, progress: Progress, *, was_a_question: bool) -> None:
         """The turn does not wait for the answer, so the session is free meanwhile."""
-        turn, text = progress.turn, "That is the plan. Nothing has been changed."
+        turn, earlier = progress.turn, self._open(place)
+        talk = earlier[-1].details[_TURNS] if earlier else []
+        opening = "The plan is still open." if earlier else "That is the plan."
+        text = f"{opening} Nothing has been changed."
         # An agent that keeps its own tools may have acted unasked.
         if checkpoint := self._checkpoints.of_turn(place.session.id, turn.id):
             now = await asyncio.to_thread(place.in_git().snapshot)
             if now.tree != checkpoint.before.tree:
                 await self._checkpoints.undo(place, checkpoint, now)
                 self._sessions.tell_agent(place.session, "Your edits while planning were undone.")
-                text = "That is the plan. The agent edited files meanwhile, which I have undone."
+                text = f"{opening} The agent edited files meanwhile, which I have undone."
+        if was_a_question and not earlier:  # Its card was answered meanwhile.
+            return
         if not progress.shown_text.answer:
             raise TurnError("The agent ended without a plan. Send it again, with more to go on.")
         progress.finish_text()
-        details, subject = {PLAN_OF: turn.id}, str(place.session.id)
+        details, subject = {PLAN_OF: turn.id, _TURNS: [*talk, turn.id]}, str(place.session.id)
+        for decision in earlier:
+            self._decisions.withdraw(decision.id, "Asked again below.")
         question = Question(
             PLAN,
             turn.labelled(f"{text} Tap Go, or say what to change."),
@@ -84,6 +101,15 @@ class Plans:
         )
         self._decisions.ask(question, [turn.address], shown_for=turn.id)
         progress.ends_with_a_question = True
+
+    def _open(self, place: Workplace) -> list[Decision]:
+        return [d for d in self._decisions.waiting(PLAN) if d.subject == str(place.session.id)]
+
+    def _as_discussed(self, decision: Decision) -> str:
+        """The plan and the questions since, as an answer may have altered it."""
+        plan, *later = filter(None, map(self._records.get, decision.details[_TURNS]))
+        talk = (f"Asked since: {each.text}\nAnswered: {each.answer}" for each in later)
+        return "\n\n".join((plan.answer, *talk))
 
     def _answered(self, decision: Decision) -> None:
         if decision.answer == NO:
@@ -104,7 +130,7 @@ class Plans:
             decision.note or "Planning is over. Carry out that plan.",
             self._timing.now(),
             route=Route.CODE,
-            quoted=planned.answer,
+            quoted=self._as_discussed(decision),
             vouched=planned.vouched,
             details=details,
             session_id=session.id,

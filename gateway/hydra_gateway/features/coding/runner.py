@@ -23,7 +23,7 @@ from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.confinement import Confinement
 from hydra_gateway.features.coding.permission_request import reads_attachment
 from hydra_gateway.features.coding.permissions import Permissions
-from hydra_gateway.features.coding.plans import ONLY_PLAN, PLAN, Plans
+from hydra_gateway.features.coding.plans import ONLY_ANSWER, ONLY_PLAN, PLAN, Plans
 from hydra_gateway.features.coding.project_additions import ProjectAdditions, skill_tool
 from hydra_gateway.features.coding.prompt_builder import PromptBuilder, prompt_text
 from hydra_gateway.features.coding.result_cards import ResultCards
@@ -72,6 +72,7 @@ class _Work:
     before_step: Callable[[], Awaitable[None]]
     mode: Mode = Mode.SANDBOXED
     only_plans: bool = False
+    asks_about_plan: bool = False
 
     async def before_change(self) -> None:
         if self.only_plans:
@@ -143,6 +144,7 @@ class CodingRunner:
                     )
                     is_work = turn.text.split()[:1] != [f"/{COMPACT}"]
                     work.only_plans = is_work and self.plans.is_planning(place, progress)
+                    work.asks_about_plan = work.only_plans and self.plans.is_open(place)
                     await self._work(agent, work)
             except OutOfQuota as error:
                 reason = explained(error, self.redactor)
@@ -152,7 +154,7 @@ class CodingRunner:
                 ending = Interrupted if can_resume else TurnError
                 raise ending(explained(error, self.redactor)) from None
             if work.only_plans:
-                await self.plans.offer(place, progress)
+                await self.plans.offer(place, progress, was_a_question=work.asks_about_plan)
                 return None
             return await self.result_cards.card(place, work.mode, progress)
 
@@ -267,7 +269,7 @@ class CodingRunner:
                 "" if instructions == session.instructions else instructions,
                 "" if lessons in session.told else lessons,
                 news,
-                ONLY_PLAN if work.only_plans else "",
+                ONLY_ANSWER if work.asks_about_plan else ONLY_PLAN if work.only_plans else "",
             )
             text, news = prompt_text(turn, preamble, progress.answers()), ""
             session.instructions = instructions

@@ -33,6 +33,25 @@ async def test_a_plan_is_revised_and_then_carried_out(quick_coder):
     assert len(bot.query("SELECT 1 FROM sessions")) == 1
 
 
+@pytest.mark.parametrize("as_a_reply", [False, True])
+async def test_a_question_is_answered_and_leaves_the_plan_open(quick_coder, as_a_reply):
+    bot, owner = quick_coder, quick_coder.owner
+    await told(bot, saying="/plan raise it", answer="1. Edit app.py. Over.")
+    card = await owner.card("Go")
+
+    bot.model.script = steps(write("y", ""), "Because the price is there.")
+    owner.reply("why that one?", to=card) if as_a_reply else owner.send("why that one?")
+    await owner.card("Go", "still open")
+    await bot.settled()
+    assert "question about your plan" in last_prompt(bot.model)
+    assert not (bot.worktree / "y").exists()
+    assert not any("evise" in each for each in owner.transcript)
+
+    bot.model.script = steps(write("app.py", "price = 2\n"), "Raised.")
+    await owner.says("yes", "Done. 1 file")
+    assert all(each in last_prompt(bot.model) for each in ("1. Edit app.py", "Because the price"))
+
+
 async def test_edits_made_while_planning_are_undone_and_a_further_message_revises(quick_coder):
     bot = quick_coder
     await told(bot)
