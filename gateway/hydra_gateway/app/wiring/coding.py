@@ -162,7 +162,7 @@ class CodingParts:
         )
         hooks = CommitHooks(sandboxes, tools.shell, timing)
         self.shipper = shipper = Shipper(
-            sessions, checkpoints, records, redactor, hooks, git_programs
+            sessions, checkpoints, records, redactor, hooks, git_programs, tools.analyst
         )
         self.merger = Merger(shipper, checkpoints, sessions)
         self.second_opinion = SecondOpinion(

@@ -128,7 +128,7 @@ class Checkpoints:
         old = [each.id for each in rows[:-_MOST_CHECKPOINTS]]
         self._database.run(checkpoints.delete().where(checkpoints.c.id.in_(old)))
         rows, prefix = rows[len(old) :], f"refs/{place.in_git().branch}/"
-        needed = {f"before-{each.turn_id}" for each in rows} | {"setup"}
+        needed = {f"before-{each.turn_id}" for each in rows} | {"setup", "checkout"}
         needed |= {_undone_name(each, each.undone_from) for each in rows if each.undone_from}
 
         def delete_refs() -> None:

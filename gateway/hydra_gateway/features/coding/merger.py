@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from hydra_channels.escapes import code
+from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.base.timing import run_to_end
 from hydra_gateway.core.decisions import NO, Option, Question
@@ -53,13 +54,25 @@ class Merger:
         if pushed and not await asyncio.to_thread(git.contains, shipment.change.now.head, pushed):
             pushed = None
         message = await shipper.run_hooks(shipment, pushed)
-        tip = await shipper.commit(shipment, message, pushed)
+        squash = await self._may_hide_a_secret(shipment, [head, *filter(None, [pushed])])
+        tip = await shipper.commit(shipment, message, pushed, squash=squash)
         if shipment.onto:
             place.session = self.sessions.change(place.session, base_branch=target)
         into_checkout = partial(merges.merge_into_checkout, worktree, tip, target)
         if not await shipper.signed(shipment, into_checkout):
             return f"{code(target)} has all of this work already."
         return shipment.answer(f"Merged {code(worktree.branch)} into {code(target)}.")
+
+    async def _may_hide_a_secret(self, shipment: Shipment, known: list[str]) -> bool:
+        """Whether the agent's commits may hold a key, which would outlive its removal in them."""
+        change = shipment.change
+        if change.now.commits == [change.base]:
+            return False
+        own = (*change.now.commits, "--not", change.base, *known)
+        try:
+            return await self.shipper.secrets_in_commits(shipment.place, *own) != []
+        except TurnError:
+            return True
 
     async def _settle_base(self, shipment: Shipment, target: str, head: str) -> None:
         place = shipment.place

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
@@ -32,7 +33,6 @@ from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.remote import Diverged
 from hydra_gateway.tools.workspace.submodule_commits import unpublished
 
-_COMMITS_SCANNED = 30
 _NOTHING_NEW = "There is nothing new to push."
 _NEEDS_WORKFLOW = re.compile(r"refusing to allow .* workflow")
 _WORKFLOW_ADVICE = (
@@ -186,16 +186,8 @@ class Publisher:
     async def _confirm_secrets(self, shipment: Shipment, known: list[str]) -> bool:
         """Ask before a possible secret leaves. Returns whether the commits must become one."""
         place, change = shipment.place, shipment.change
-        git, guard = place.in_git().checkout(), self.analyst.guard_change
-
-        async def in_commits(*revisions: str) -> list[str] | None:
-            listed = ("rev-list", "--no-merges", "--min-parents=1", *revisions)
-            commits = (await asyncio.to_thread(git, *listed)).split()
-            if len(commits) > _COMMITS_SCANNED:
-                return None
-            reports = [await guard(place.directory, f"{each}^", each) for each in commits]
-            return [each.line for report in reports for each in report.secrets]
-
+        guard = self.analyst.guard_change
+        in_commits = partial(self.shipper.secrets_in_commits, place)
         try:
             start = place.session.pushed or change.base
             found = [e.line for e in (await guard(place.directory, start, change.now.tree)).secrets]

@@ -22,6 +22,7 @@ from hydra_gateway.features.coding.git_programs import SIGNING, GitPrograms
 from hydra_gateway.features.coding.session_change import SessionChange, tree_number
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.workspace import diffs, merges, trees
 from hydra_gateway.tools.workspace.commits import Committer, NotSigned, Outgoing
 from hydra_gateway.tools.workspace.git import readable
@@ -30,7 +31,7 @@ from hydra_gateway.tools.workspace.submodule_commits import commit_edits, has_ed
 from hydra_gateway.tools.workspace.worktree import Snapshot
 
 T = TypeVar("T")
-_COMMITS_LISTED = 8
+_COMMITS_LISTED, _COMMITS_SCANNED = 8, 30
 
 
 @dataclass
@@ -64,6 +65,7 @@ class Shipper:
     redactor: Redactor
     commit_hooks: CommitHooks
     git_programs: GitPrograms
+    analyst: Analyst
 
     async def begin(
         self, place: Workplace, progress: Progress, verb: str, refusal: str
@@ -112,6 +114,16 @@ class Shipper:
         question = Question("base", text, tuple(options), f"{change.base} {fork}")
         if (await shipment.progress.confirm(question, shipment.refusal)).answer == "own":
             shipment.onto = fork
+
+    async def secrets_in_commits(self, place: Workplace, *revisions: str) -> list[str] | None:
+        """The possible secrets that these commits add. None if they are too many to look at."""
+        listed = ("rev-list", "--no-merges", "--min-parents=1", *revisions)
+        commits = (await asyncio.to_thread(place.in_git().checkout(), *listed)).split()
+        if len(commits) > _COMMITS_SCANNED:
+            return None
+        guard = self.analyst.guard_change
+        reports = [await guard(place.directory, f"{each}^", each) for each in commits]
+        return [each.line for report in reports for each in report.secrets]
 
     async def run_hooks(
         self, shipment: Shipment, pushed: str | None = None, message: str | None = None

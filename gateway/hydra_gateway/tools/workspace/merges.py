@@ -12,6 +12,7 @@ from hydra_channels.escapes import block, code
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.tools.workspace import lfs, trees
 from hydra_gateway.tools.workspace.commits import Committer
+from hydra_gateway.tools.workspace.folders import is_real
 from hydra_gateway.tools.workspace.git import Git, GitError, readable
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.submodule_commits import is_only_here, moved_links
@@ -156,7 +157,13 @@ def _refuse_overwriting_ignored(git: Git, files: list[str]) -> None:
 
     Git treats them as expendable, though a `.env` is one.
     """
-    if names := git.ignored(name for name in files if os.path.lexists(git.folder / name)):
+    folders = {str(folder) for name in files for folder in Path(name).parents[:-1]}
+    # A file or a link gives way to a new folder of its name, too.
+    in_the_way = (n for n in folders if (git.folder / n).is_symlink() or (git.folder / n).is_file())
+    there = (name for name in (*files, *sorted(in_the_way)) if os.path.lexists(git.folder / name))
+    # Git stops at a path that leads through a link, and would leave the rest unanswered.
+    root = git.folder.resolve()
+    if names := git.ignored(name for name in there if is_real((root / name).parent)):
         raise TurnError(
             f"Nothing was merged, because it would overwrite local work: {named(names)}, "
             "which git ignores in your checkout. Move that aside, then /merge again."

@@ -12,8 +12,8 @@ from hydra_gateway.tools.workspace.state_files import read_state, write_state
 
 
 class SetupOutput:
-    def __init__(self, state: Path) -> None:
-        self._file = state / "setup"
+    def __init__(self, state: Path, name: str = "setup") -> None:
+        self._file = state / name
 
     def begin(self, tree: str) -> None:
         """A setup that a crash cut short keeps the tree from before its first try."""

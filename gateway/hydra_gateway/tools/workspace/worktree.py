@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from weakref import WeakValueDictionary
 
+from hydra_channels.escapes import block
+from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.tools.workspace import lfs
 from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
 from hydra_gateway.tools.workspace.folders import Folder, signature
-from hydra_gateway.tools.workspace.git import LFS_STORE, Git
+from hydra_gateway.tools.workspace.git import LFS_STORE, Git, GitError
 from hydra_gateway.tools.workspace.setup_output import SetupOutput
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.submodules import Submodules
@@ -51,6 +53,7 @@ class Worktree:
         self.state = directory.parent / ".state" / directory.name
         self.environment, self._paused = environment, paused
         self.setup_output = SetupOutput(self.state)
+        self._checkout_output = SetupOutput(self.state, "checkout")
         self._lock = _locks.setdefault(directory, threading.RLock())
         self._open: Git | None = None
 
@@ -136,15 +139,28 @@ class Worktree:
             found = Git(self.directory, self.environment)("rev-parse", "--absolute-git-dir")
             (Path(found) / "index.lock").unlink(missing_ok=True)
             with self.git(Path(found)) as git:
-                git("read-tree", "--reset", "-u", "HEAD")
+                _check_out(git)
                 self.submodules(git, Path(found)).fill("HEAD")
                 self._hide_agent_config(git)
             (unfinished := self.state / "creating").write_text(found)
             unfinished.replace(self.state / "created")
+            self._note_checkout_output()
+
+    def _note_checkout_output(self) -> None:
+        """Leave out the files that git calls changed as soon as they are checked out.
+
+        One that was committed with CRLF before `.gitattributes` called it text is such a file.
+        """
+        with self.git() as git:
+            if git.maybe("diff-files", "--quiet", "--ignore-submodules") is None:
+                self.keep(now := self.on_disk(), "checkout")
+                self._checkout_output.begin(git.tree_of(now.head))
+                self._checkout_output.finish(now.tree)
 
     def forget_objects(self) -> None:
         """Drop the notes that name git objects or describe the files, before starting afresh."""
         self.setup_output.forget()
+        self._checkout_output.forget()
         remove_folder(self.state / "submodules")
         for name in ("captured", "index-copied", "git-position", "shown"):
             (self.state / name).unlink(missing_ok=True)
@@ -162,7 +178,8 @@ class Worktree:
     def snapshot(self) -> Snapshot:
         with self.git() as git:
             now = self.on_disk()
-            return now._replace(tree=self.setup_output.left_out(git, now.tree, now.commits))
+            tree = self.setup_output.left_out(git, now.tree, now.commits)
+            return now._replace(tree=self._checkout_output.left_out(git, tree, now.commits))
 
     def on_disk(self) -> Snapshot:
         """The present state, with what the setup wrote.
@@ -240,7 +257,8 @@ class Worktree:
         """
         with self.git() as git:
             self._unlock(self.git_directory.parents[1], self.git_directory)
-            files = self.setup_output.put_back(git, wanted.tree, wanted.commits)
+            files = self._checkout_output.put_back(git, wanted.tree, wanted.commits)
+            files = self.setup_output.put_back(git, files, wanted.commits)
             if (tree := self.on_disk().tree) != files:
                 self.submodules(git).check_out(self._folder(git), tree, files)
             shutil.copy2(self._folder(git).index, self.git_directory / "index.hydra")
@@ -314,3 +332,18 @@ class Worktree:
                 git.attempt("add", "--ignore-removal", "--", pattern)
         mark("--skip-worktree", tracked())
         self.set_aside(str(path.relative_to(self.directory)) for path in present)
+
+
+def _check_out(git: Git) -> None:
+    try:
+        git("read-tree", "--reset", "-u", "HEAD")
+    except GitError:
+        objects = git("rev-list", "--objects", "--missing=print", "HEAD^{tree}")
+        if "\n?" not in objects or not git.maybe("config", "--get-regexp", r"\.promisor$"):
+            raise
+        # Hydra's git never downloads by a project's configuration, which can name programs.
+        download = f"git diff --shortstat {git('mktree')} {git('rev-parse', 'HEAD')}"
+        raise TurnError(
+            "Your clone is partial, and a worktree needs every file. Run this in it to download "
+            f"the rest, which changes nothing in your checkout. Then ask again.\n{block(download)}"
+        ) from None

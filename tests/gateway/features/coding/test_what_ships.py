@@ -92,6 +92,19 @@ async def test_what_the_setup_wrote_stays_on_the_disk_and_out_of_the_push(
     assert "The session in all: 2 files" in card
 
 
+async def test_a_key_that_the_agent_committed_and_took_out_is_not_merged(
+    quick_coder, repository, model
+):
+    await turn(quick_coder.owner, model, "raise", edit("app.py", "1", "2"))
+    commit(quick_coder.worktree, {"app.py": f"key = '{KEY}'\n"})
+    commit(quick_coder.worktree, {"app.py": "price = 2\n"})
+
+    assert "one commit" in await quick_coder.owner.says("/merge", expecting="Merged")
+
+    assert KEY not in git(repository, "log", "--patch", "main")
+    assert (repository / "app.py").read_text() == "price = 2\n"
+
+
 async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, repository, model):
     owner = quick_coder.owner
     await turn(owner, model, "one", write("one", "1\n"))

@@ -169,6 +169,47 @@ def test_a_merge_does_not_overwrite_a_file_that_git_does_not_track(worktree, rep
     assert (repository / name).read_text() == "mine"
 
 
+@pytest.mark.parametrize("kind", ["file", "link"])
+def test_a_new_folder_does_not_replace_an_ignored_file_of_its_name(worktree, repository, kind):
+    mine = repository / ".env"
+    mine.write_text("mine") if kind == "file" else mine.symlink_to(repository)
+    commit(worktree.directory, {".gitignore": "", ".env/app.py": "theirs"})
+
+    with pytest.raises(TurnError, match="overwrite local work"):
+        merge(worktree)
+    assert mine.is_file() or mine.is_symlink()
+
+
+def test_a_file_that_is_changed_by_checking_it_out_is_no_part_of_the_work(repository):
+    commit(repository, {"gradlew.bat": "a\r\n"})
+    (repository / ".gitattributes").write_text("*.bat text eol=crlf\n")
+    git(repository, "add", ".gitattributes")
+    git(repository, "commit", "--message", "Attributes")
+    worktree = worktree_of(repository)
+    before = worktree.snapshot()
+    assert before.tree == git(repository, "rev-parse", "HEAD^{tree}")
+
+    (worktree.directory / "app.py").write_text("new\n")
+    merge(worktree)
+
+    assert git(repository, "diff", "--name-only", before.head, "HEAD") == "app.py"
+    assert cleanup.reason_to_keep(worktree, None) is None
+    (worktree.directory / "gradlew.bat").write_text("b\r\n")
+    assert cleanup.reason_to_keep(worktree, None) == "it has uncommitted changes"
+
+
+def test_a_partial_clone_is_told_how_to_get_its_files(repository, tmp_path):
+    commit(repository, {"docs/a.md": "a\n"})
+    git(repository, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--sparse", "--filter=blob:none", repository.as_uri(), "part")
+
+    with pytest.raises(TurnError, match="partial") as refusal:
+        worktree_of(tmp_path / "part")
+    git(tmp_path / "part", *str(refusal.value).splitlines()[-2].split()[1:])
+
+    assert (worktree_of(tmp_path / "part").directory / "docs/a.md").read_text() == "a\n"
+
+
 def test_a_file_that_needs_a_filter_is_not_committed_raw(worktree, repository):
     git(repository, "config", "filter.crypt.clean", "rev")
     (worktree.directory / ".gitattributes").write_text("secret filter=crypt\n")
