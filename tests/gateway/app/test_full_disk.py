@@ -66,7 +66,7 @@ async def test_a_turn_forgets_what_was_rolled_back_and_names_the_cause(
     unstarted, quick_shop, model
 ):
     bot = await unstarted.start()
-    with no_room_for(bot, "UPDATE OF trusted ON sessions"):
+    with no_room_for(bot, "UPDATE OF session_id ON turns", when="new.session_id"):
         await bot.owner.says("/code go", expecting="disk was full")
     assert "Resume" not in bot.owner.messages[-1].labels  # It had not begun.
 
@@ -83,12 +83,20 @@ async def test_a_turn_forgets_what_was_rolled_back_and_names_the_cause(
 async def test_a_command_that_is_asked_for_again_says_that_it_may_have_run(
     unstarted, quick_shop, model
 ):
-    model.script = steps(bash("true"), bash("true"), "finished")
-    owner = (await unstarted.start()).owner
-    owner.send("/code go")
-    assert "may have run" not in str(await owner.card("Allow once"))
-    await owner.taps("Allow once")
-    await owner.card("Allow once", showing="may have run")
+    model.script = steps(bash("true"), "finished")
+    bot = await unstarted.start()
+    bot.owner.send("/code go")
+    assert "may have run" not in str(await bot.owner.card("Allow once"))
+    model.gate.clear()
+    asked = len(model.requests)
+    await bot.owner.taps("Allow once")
+    await eventually(lambda: len(model.requests) > asked)
+
+    await bot.restart()
+    model.gate.set()
+    await bot.owner.taps("Resume")
+
+    await bot.owner.card("Allow once", showing="may have run")
 
 
 def on_a_small_disk(folder, script, env=None):

@@ -158,7 +158,8 @@ async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
 
     listed = await owner.says("/review history")
     assert [line[:8] for line in listed.split("\n")[:3]] == ["Review 5", "Review 3", "Review 1"]
-    assert await owner.says("/review history 1", expecting="Mind the price") == card
+    again = await owner.says("/review history 1", expecting="Mind the price")
+    assert again == card.removeprefix("shop. ")
     await owner.says("/fix 9", expecting="Review 5 has no finding 9")
     await owner.says("/fix 1 of 4", expecting="no finished review 4")
     assert "Use it like this" in await owner.says("/fix the bug")

@@ -54,25 +54,39 @@ _FOREIGN = re.compile(
 _ABOUT_TIME = re.compile(
     rf"{_JOINS}|{_PERIOD}|{_DAY}|{_HOW_OFTEN}|(?:{PART_OF_DAY})s?|noon|mid(?:day|night|week)?|half|[ap]m?"
     r"|o'?clock|sharp|ish|next|last|first|second|third|fourth|coming|alternat.*|odd|even|later"
-    r"|earlier|early|late|repeat.*|recurr.*|skip.*|business|working|work|forever|always|time"
+    r"|earlier|early|late|repeat.*|recurr.*|skip.*|business|working|forever|always"
     rf"|{_ZONE}|christmas|easter|summer|winter|spring"
-    r"|autumn|[mtwrfs]{1,5}|t?th|tu|sa|su|mo|fr|\w{4,}ly"
+    r"|autumn|[mtwrfs]{1,5}|t?th|tu|sa|su|mo|fr"
+    r"|(?:approximate|rough|exact|precise|prompt|punctual|regular|repeated|periodical|local"
+    r"|continu(?:ous|al)|indefinite|constant|frequent|routine|occasional|usual|random)ly"
 )
 _A_FIGURE_OR_SIGN = re.compile(r"[\d&+\-–—~±*/(\[→]|[@#\"“'‘]\d|@$")
 _A_LIMIT = re.compile(rf"{_PERIOD}|{ANY_DAY}s?|only")
 _OPENS_A_PROMPT = frozenset(("talk_verb", "edit_verb", "dev_verb", "app_verb", "social", "general"))
 _LONG_NAMES = (*DAY_NAMES, *MONTH_NAMES, "tomorrow", "weekdays", "weekends", "everyday", "except")
+_END = r"(?=\W*+(?:(?:please|pls|thanks)\W*+)?$)"
 _REPEATS_OR_ENDS = re.compile(
     rf"\b(?:(?:every|each|per|(?:once|twice|times) an?)\s(?:\w+\s){{0,2}}?"
     rf"(?:{_PERIOD}|{ANY_DAY}|{PART_OF_DAY})|everyday|weekdays|weekends|workdays|holidays"
     rf"|{FULL_DAY}s|{ANY_DAY}\s?(?:[-/,&]|to|through|thru|and)\s?{ANY_DAY}"
-    rf"|(?:until|till?|starting|beginning|ending|from|except|excluding|not on|only on)\s"
-    rf"(?:\w+\s){{0,3}}?(?:{_DAY}|{_PERIOD}|noon|midnight|\d\w*+)"
+    rf"|(?:until|till?|starting|beginning|ending|from|except|excluding|skip(?:ping)?|but not"
+    r"|not [io]n|only [io]n|other than|apart from|again)\s"
+    rf"(?:\w+\s){{0,3}}?(?:{_DAY}|{_PERIOD}|noon|midnight|christmas|easter|\d\w*+)"
     rf"|for\s(?:the\s)?(?:next\s|rest of the\s|an?\s|\d++\s?|(?:{NUMBER})\s)(?:\w+\s)?{_PERIOD}"
     rf"|(?:stop|end)\w*\s(?:after|at|in|on)\s(?:an?\s)?(?:\d\w*|{NUMBER}|{_PERIOD}|{_DAY}|noon)"
-    rf"|(?:\d+|{NUMBER})\stimes|{_HOW_OFTEN}\W*$"
-    r"|(?:utc|gmt|[ecmp][sd]?t|ces?t|eastern|pacific)(?:\stime)?\W*$)\b"
+    rf"|(?:\d+|{NUMBER})\stimes|{_HOW_OFTEN}{_END}"
+    rf"|(?:utc|gmt|[ecmp][sd]?t|ces?t|eastern|pacific)(?:\stime)?{_END})\b"
 )
+_BOUNDS_A_REPEAT = re.compile(
+    rf"\b(?:(?:business|office|work(?:ing)?|opening)\s(?:hours|days)|between\s\d|until|till?"
+    rf"|(?:during|in|through(?:out)?)\s(?:the\s)?(?:{MONTH}|summer|winter|(?:day|night|week){_END})"
+    r"|overnight|\w+tags|ouvr[eé]s|laborables|feriali|[uú]teis|будням)\b"
+)
+# At a prompt's very end, these are likelier to say when than what.
+_ENDS_ON_A_TIME = re.compile(
+    rf"\b(?:(?:in the|at|this)\s(?:{PART_OF_DAY})|next\s{_PERIOD}|on the\s\d+(?:st|nd|rd|th)){_END}"
+)
+_ENDS_ON_A_ZONE = re.compile(rf"(\w+\s)?(\w+)\stime(?:\s?zone)?{_END}")
 _ANOTHER_CLOCK = re.compile(r"\b(?:at\s\d|\d{1,2}(?::\d\d|\s?[ap]m\b)|noon\b|midnight\b)")
 _A_DAY = re.compile(
     rf"\b(?:{FULL_DAY}|tomorrow|tmrw|tonight|next\s{_PERIOD}|on\s{ANY_DAY}|the\s\d+(?:st|nd|rd|th)"
@@ -89,7 +103,7 @@ class Form(Enum):
     CLOCK = auto()
 
 
-def doubtful_words(prompt: str, form: Form) -> str | None:
+def doubtful_words(prompt: str, form: Form, *, repeats: bool = False) -> str | None:
     """The words of the prompt that may belong to the time, if any."""
     if len(prompt) > 2 * _SEARCHED:
         prompt = f"{prompt[:_SEARCHED]} {prompt[-_SEARCHED:]}"
@@ -107,8 +121,17 @@ def doubtful_words(prompt: str, form: Form) -> str | None:
         _REPEATS_OR_ENDS.search(text)
         or (form is not Form.ELAPSED and _ANOTHER_CLOCK.search(text))
         or (form is Form.CLOCK and _A_DAY.search(text))
+        or (repeats and _BOUNDS_A_REPEAT.search(text))
+        or (form is not Form.ELAPSED and (_ENDS_ON_A_TIME.search(text) or _zone_at_end(text)))
     )
     return found[0] if found else None
+
+
+def _zone_at_end(text: str) -> re.Match[str] | None:
+    found = _ENDS_ON_A_ZONE.search(text[-60:])
+    if found and (_is_a_place([found[2]]) or _is_a_place(found[0].split())):
+        return found
+    return None
 
 
 def _may_continue_a_time(words: list[str], *, by_clock: bool) -> bool:
@@ -118,6 +141,8 @@ def _may_continue_a_time(words: list[str], *, by_clock: bool) -> bool:
         return not is_a_quality and _may_continue_a_time([words[1].lower()], by_clock=False)
     parts = re.split(r"[-–—/+&]", first.strip("\"“”'‘’"))
     if _A_FIGURE_OR_SIGN.match(first) or any(map(_ABOUT_TIME.fullmatch, filter(None, parts))):
+        return True
+    if first in ("work", "time") and re.match(rf"{_PERIOD}$|zone", " ".join(words[1:2]).lower()):
         return True
     if re.fullmatch(NUMBER, first) and words[1:]:  # "at nine thirty", "in an hour twenty"
         return True
@@ -129,13 +154,13 @@ def _may_continue_a_time(words: list[str], *, by_clock: bool) -> bool:
         return True
     if any(_A_LIMIT.fullmatch(word.lower()) for word in words[1:2]):  # "school days"
         return True
-    is_unknown = first.isalpha() and not _kinds_of(words[:3])
+    is_unknown = first.isalpha() and not first.endswith("ly") and not _kinds_of(words[:3])
     if is_unknown and words[2:] and _OPENS_A_PROMPT.intersection(_kinds_of(words[1:4])):
         return True  # A stray word between the time and an order: "9am seattle check the build".
     if not by_clock:
         return False
     # A name may be a place, and another language has its own words for "on weekdays".
-    is_foreign = not first.isascii() or bool(_FOREIGN.fullmatch(first))
+    is_foreign = not first.isascii() or any(map(_FOREIGN.fullmatch, parts))
     return is_foreign or _is_a_name(words[0]) or _is_a_place(words)
 
 

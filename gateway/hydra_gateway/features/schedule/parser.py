@@ -99,6 +99,7 @@ def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
             "a zone is named like `Berlin time`. If it is part of your prompt, put a colon after "
             "the time."
         )
+    _check_bare_hour(phrase, zone, now)
     check_reach(times, now)
     if not phrase.rest:
         raise Impossible("And what should happen then? Write it after the time.")
@@ -123,6 +124,14 @@ def check_reach(times: Times, now: float) -> None:
         raise Impossible(f"That is more than {_FURTHEST_YEARS} years away.")
 
 
+def _check_bare_hour(phrase: Phrase, zone: tzinfo, now: float) -> None:
+    """At noon, `at 7` is likelier to mean this evening than tomorrow morning."""
+    if found := re.fullmatch(r'at ([7-9]|1[01])(?: o"clock)?', phrase.taken):
+        hour = int(found[1])
+        if hour <= datetime.fromtimestamp(now, zone).hour < hour + 12:
+            raise Unclear(f"Is that {hour}pm today or {hour}am tomorrow? Say which.")
+
+
 def _leftover(phrase: Phrase, times: Times) -> str | None:
     if phrase.is_closed:
         return None
@@ -134,7 +143,7 @@ def _leftover(phrase: Phrase, times: Times) -> str | None:
     else:
         names_days = times.repeats or re.search(rf"{ANY_DAY}|{MONTH}|to|tm|this|in \d|-", timing)
         form = Form.DAY_AND_CLOCK if names_days else Form.CLOCK
-    return doubtful_words(phrase.rest, form)
+    return doubtful_words(phrase.rest, form, repeats=times.repeats)
 
 
 def _times(phrase: Phrase, zone: tzinfo, now: float) -> Times:

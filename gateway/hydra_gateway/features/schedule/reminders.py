@@ -16,6 +16,11 @@ _ASKED = re.compile(
     re.I | re.S,
 )
 _WHAT = re.compile(r"(?:^|,?\s)(?:to|that)\s", re.I)
+_MORE_TIME = re.compile(
+    r"^,?\s?to\s(?:\d|noon|midnight)|\b(?:min(?:ute)?|hour|day|week)s?\s(?:before|after|ahead|early)",
+    re.I,
+)
+"""As in "at 10 to 5", and "half an hour before the meeting"."""
 
 
 def reminder_in(prompt: str) -> str | None:
@@ -33,6 +38,8 @@ def as_schedule(text: str, now: float) -> str | None:
         return None
     rest = asked["rest"]
     if not (joint := _WHAT.search(rest)):
+        return None
+    if _MORE_TIME.search(rest[joint.start() :]):
         return None
     when, what = f"{asked['before'] or ''} {rest[: joint.start()]}", rest[joint.start() :]
     if when := when.strip(", "):

@@ -138,11 +138,21 @@ def test_what_is_impossible_or_ambiguous_is_refused(text, reason):
         ("every weekday at 9 /status", "/status"),
         ("tomorrow 9am what's the weather", "what's the weather"),
         ("5pm this nightly build", "this nightly build"),
+        ("in 9 hours work on the docs", "work on the docs"),
+        ("in 9 hours quickly check the logs", "quickly check the logs"),
+        ("in 20 minutes time to stretch", "time to stretch"),
+        ("tomorrow 9am reply to Sam about the build time", "reply to Sam about the build time"),
         ("@daily: .env check", ".env check"),
     ],
 )
 def test_a_prompt_may_begin_like_a_time(text, prompt):
     assert read(text, NEW_YORK, NOW)[1] == prompt
+
+
+def test_a_bare_hour_that_could_still_come_today_is_not_put_off_to_tomorrow():
+    with pytest.raises(Unclear, match="7pm today or 7am tomorrow"):
+        read("at 7 call mom", NEW_YORK, NOW)
+    assert read("at 11 call mom", NEW_YORK, NOW)[0].first_at == NOW + 3600
 
 
 MORE_TIMING = """
@@ -182,6 +192,23 @@ def test_timing_that_is_left_over_is_never_taken_for_the_prompt(line):
         "every 15 minutes check the build for the next two hours",
         "every hour check the build until 6pm",
         "tomorrow 9am check the build, Eastern time",
+        "tomorrow 9am call Bob Pacific time please",
+        "tomorrow 9am call Bob (Berlin time)",
+        "tomorrow 9am call Bob, New York time",
+        "tomorrow at 9 call mom in the evening",
+        "friday 5pm deploy next week",
+        "friday 5pm send the report on the 15th",
+        "9am water the plants daily please",
+        "in 2 hours check the oven and again in 4 hours",
+        "daily at 9 run the tests except Christmas",
+        "daily at 9 run the tests but skip Saturday",
+        "daily at 9 run the tests nur werktags",
+        "daily at 9 lundi-vendredi run the tests",
+        "every hour check the site during business hours",
+        "every hour check the site between 9 and 5",
+        "every 10 minutes check the deploy until it is done",
+        "every monday at 9 send the report in January",
+        "daily at 9 work days check the build",
     ],
 )
 def test_timing_later_in_the_prompt_is_not_ignored(text):
