@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from hydra_channels.escapes import code
@@ -16,7 +17,8 @@ from hydra_gateway.features.coding.session_bases import not_yet_pulled
 from hydra_gateway.features.coding.sessions import Sessions
 from hydra_gateway.features.coding.shipper import Shipment, Shipper
 from hydra_gateway.features.coding.workplaces import Workplace
-from hydra_gateway.tools.workspace import merges, trees
+from hydra_gateway.tools.workspace import diffs, merges, trees
+from hydra_gateway.tools.workspace.state_files import read_state, write_state
 
 
 class Conflicts(NamedTuple):
@@ -42,6 +44,7 @@ class Merger:
             return "Your checkout is not on a branch. Check one out, then /merge again."
         shipment = await shipper.begin(place, progress, "Merge", "Nothing was merged.")
         await shipper.confirm_shown(shipment, seen)
+        await self._settle_earlier_merge(shipment, target, head)
         await self._settle_base(shipment, target, head)
         if not shipment.change.files and shipment.onto:
             return f"{place.label}: no changes."
@@ -61,6 +64,7 @@ class Merger:
         into_checkout = partial(merges.merge_into_checkout, worktree, tip, target)
         if not await shipper.signed(shipment, into_checkout):
             return f"{code(target)} has all of this work already."
+        write_state(_last_merged(place), tip)
         return shipment.answer(f"Merged {code(worktree.branch)} into {code(target)}.")
 
     async def _may_hide_a_secret(self, shipment: Shipment, known: list[str]) -> bool:
@@ -73,6 +77,36 @@ class Merger:
             return await self.shipper.secrets_in_commits(shipment.place, *own) != []
         except TurnError:
             return True
+
+    async def _settle_earlier_merge(self, shipment: Shipment, target: str, head: str) -> None:
+        """Ask before bringing back what the user has amended or reset away since the last merge."""
+        place, change = shipment.place, shipment.change
+        git, merged = place.in_git().checkout(), read_state(_last_merged(place), change.base)
+
+        def new_since() -> list[diffs.FileChange]:
+            is_in_change = git.contains(change.now.head, merged) and git.contains(
+                merged, change.base
+            )
+            is_gone = is_in_change and not git.contains(head, merged)
+            return diffs.changes(git, merged, change.now.tree) if is_gone else []
+
+        if merged == change.base or target != place.session.base_branch:
+            return
+        if not (files := await asyncio.to_thread(new_since)):
+            return
+        text = (
+            f"What was merged earlier has since been amended or reset away on {code(target)}. "
+            f"New since then is {diffs.totals(files)}\n{diffs.listing(files)}"
+        )
+        options = (
+            Option("new", "Only what is new"),
+            Option("all", "All of it again"),
+            Option(NO, "Cancel"),
+        )
+        question = Question("merged", text, options, change.key)
+        if (await shipment.progress.confirm(question, shipment.refusal)).answer == "new":
+            place.session = self.sessions.change(place.session, base=merged)
+            shipment.change = await place.change_for_card(change.now)
 
     async def _settle_base(self, shipment: Shipment, target: str, head: str) -> None:
         place = shipment.place
@@ -101,6 +135,10 @@ class Merger:
             await before_change()
         message = self.shipper.message(place)
         return await asyncio.to_thread(merges.merge_into_worktree, worktree, head, message)
+
+
+def _last_merged(place: Workplace) -> Path:
+    return place.in_git().state / "merged"
 
 
 def _unpulled(shipment: Shipment, target: str) -> int:

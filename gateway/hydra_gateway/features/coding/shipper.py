@@ -72,7 +72,12 @@ class Shipper:
     ) -> Shipment:
         change = await asyncio.to_thread(place.change)
         await asyncio.to_thread(merges.refuse_unfit, place.in_git(), change.now)
-        return Shipment(place, progress, change, verb, refusal)
+        shipment = Shipment(place, progress, change, verb, refusal)
+        signs = await asyncio.to_thread(merges.half_done, place.in_git(), change.base, change.now)
+        if signs:
+            text = f"The work looks unfinished. {signs}"
+            await shipment.confirm("unfinished", text, f"{verb} it anyway")
+        return shipment
 
     async def confirm_shown(self, shipment: Shipment, seen: int | None = None) -> None:
         """Ask, unless the last card described this change, and so did the card that was tapped."""

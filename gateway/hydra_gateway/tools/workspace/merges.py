@@ -48,6 +48,24 @@ def refuse_unfit(worktree: Worktree, now: Snapshot) -> None:
                 )
 
 
+def half_done(worktree: Worktree, base: str, now: Snapshot) -> str:
+    """The signs that the agent left a rebase or a conflict half way, in Markdown. Or nothing."""
+    git, signs = worktree.checkout(), []
+    homes = (worktree.git_directory, worktree.sandbox_git_directory)
+    if any((home / name).exists() for home in homes for name in ("rebase-merge", "rebase-apply")):
+        signs.append("A rebase has stopped half way, so some of its commits may be missing.")
+    changed = trees.differences(git, base, now.tree, "-G^<{7} ")
+    if marked := [
+        name for name, each in changed.items() if _markers(git, each.new) > _markers(git, each.old)
+    ]:
+        signs.append(f"There are conflict markers in {named(marked)}.")
+    return " ".join(signs)
+
+
+def _markers(git: Git, file: trees.Entry) -> int:
+    return len(re.findall("(?m)^<{7} ", git.maybe("cat-file", "blob", file.id) or ""))
+
+
 def merge_into_worktree(worktree: Worktree, theirs: str, message: str) -> list[str]:
     """Merge a commit into the worktree. Returns the files that are left with conflict markers."""
     git = worktree.checkout()  # A merge looks into submodules, and the worktree's are the agent's.

@@ -105,6 +105,44 @@ async def test_a_key_that_the_agent_committed_and_took_out_is_not_merged(
     assert (repository / "app.py").read_text() == "price = 2\n"
 
 
+@pytest.mark.parametrize("choice", ["Only what is new", "All of it again"])
+async def test_what_the_user_took_out_of_a_merge_comes_back_only_if_they_say_so(
+    quick_coder, repository, model, choice
+):
+    owner = quick_coder.owner
+    await turn(owner, model, "raise", edit("app.py", "1", "2"), write("debug.txt", "d\n"))
+    await owner.says("/merge", expecting="Merged")
+    git(repository, "rm", "--quiet", "debug.txt")
+    git(repository, "commit", "--quiet", "--amend", "--no-edit")
+    await turn(owner, model, "more", write("more", "m\n"))
+
+    owner.send("/merge")
+    await owner.card(choice, showing="1 file")
+    await owner.taps(choice, expecting="Merged")
+
+    assert (repository / "more").exists() and (repository / "app.py").read_text() == "price = 2\n"
+    assert ("debug.txt" in ever_in(repository, "main")) == (choice == "All of it again")
+    await owner.says("/worktrees clean", expecting="removed")
+
+
+async def test_a_rebase_that_the_agent_left_in_conflict_is_not_merged_unasked(
+    quick_coder, repository, model
+):
+    owner = quick_coder.owner
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    commit(quick_coder.worktree, {})
+    commit(repository, {"app.py": "price = 3\n"})
+    with pytest.raises(AssertionError, match="could not apply"):
+        git(quick_coder.worktree, "rebase", "main")
+    await owner.says("/diff", expecting="1 file")
+
+    owner.send("/merge")
+    card = await owner.card("Merge it anyway")
+    assert "rebase" in card.text and "markers in app.py" in card.text
+    await owner.taps("Cancel", expecting="Nothing was merged")
+    assert (repository / "app.py").read_text() == "price = 3\n"
+
+
 async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, repository, model):
     owner = quick_coder.owner
     await turn(owner, model, "one", write("one", "1\n"))
