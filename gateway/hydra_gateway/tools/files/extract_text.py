@@ -4,6 +4,7 @@ Neither means that the file is no document. A problem is a clause that follows t
 """
 
 import json
+import re
 import resource
 import signal
 import sys
@@ -15,6 +16,11 @@ _MOST_MEMORY = 2 * 2**30
 _LOCKED = "is protected by a password"
 _DAMAGED = "is damaged, or too large to unpack"
 _BLANK = "has no text that can be read; if it is a scan, send its pages as pictures"
+# Each where a Western writer puts it. Left out are those that stand for ř, č, ě, ę, ů and Ł.
+_WESTERN = re.compile(
+    r"(?:(?<![a-zA-Z])[£€¥¢§©°µ±½·](?![a-zA-Z]{3})|[®™–—…•‘’“”\xa0]|[áéíóúäöüßñçÉÄÖÜÑ])(?![^\0-\x7f])"
+)
+_FEW_KINDS = 4
 
 
 class Unreadable(Exception):
@@ -62,6 +68,11 @@ def _legacy_text(data: bytes) -> str | None:
     faults = lenient.count("\ufffd")
     if "\0" not in lenient and sum(not c.isascii() for c in lenient) > 5 * faults:
         return lenient
+    # A few signs among English words tell chardet too little: it reads £3 as Ł3, and °C as 蚓.
+    western = data.decode("cp1252", "replace")
+    is_plain = "\0" not in western and _WESTERN.sub("", western).isascii()
+    if is_plain and sum(not c.isascii() for c in set(western)) <= _FEW_KINDS:
+        return western
     encoding = chardet.detect(data, max_bytes=len(data), prefer_superset=True)["encoding"]
     text = data.decode(encoding, "replace") if encoding else None
     return None if text is None or "\0" in text else text

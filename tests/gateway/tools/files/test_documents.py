@@ -32,6 +32,10 @@ async def read(tmp_path, telegram):
     ("text", "encoding"),
     [
         ("name;city\r\nMüller;Köln\r\nJosé;€12\r\n", "cp1252"),
+        ("item,price,kept at\nTea,£3,20°C\n", "cp1252"),
+        ("cost\n12 €\n", "cp1252"),
+        ("name\nPeña\n", "cp1252"),
+        ("imię;miasto\nŁukasz;Łódź\nMałgorzata;Gdańsk\n", "cp1250"),
         ("name;city\r\nMüller;Köln\r\n", "utf-16"),
         ("name;city\r\nMüller;Köln\r\n", "utf-16-le"),
         ("name;city\r\nMüller;Köln\r\n", "utf-32"),
