@@ -49,6 +49,10 @@ def test_it_is_right_or_says_that_it_is_unsure(label: str, text: str) -> None:
     "text",
     [
         "remind me after lunch to fix the failing test in cart.py",
+        "can I get a reminder at 5 to fix the build",
+        "message me tomorrow morning to review the PR",
+        "set a reminder: fix login bug, Friday 9am",
+        "remindme 2h fix the flaky test",
         "remember that this repo uses pnpm",
         "erinnere mich morgen daran, PR #12 zu mergen",
         "recuérdame mañana hacer el deploy",
@@ -59,6 +63,20 @@ def test_it_is_right_or_says_that_it_is_unsure(label: str, text: str) -> None:
 )
 def test_a_reminder_or_a_note_reaches_the_model_with_the_tools(text: str, previous: Route) -> None:
     assert route(text, previous).route is Route.CHAT
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "every morning at 9 run the tests and fix what fails",
+        "run the test suite every night at 2am",
+        "schedule a dependency update every monday",
+        "tomorrow at 9 fix the failing test",
+        "from now on always use pnpm",
+    ],
+)
+def test_work_for_later_does_not_start_a_coding_session(text: str) -> None:
+    assert route(text).route is Route.CHAT and route(text).unsure
 
 
 @pytest.mark.parametrize(

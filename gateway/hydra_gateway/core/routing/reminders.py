@@ -10,7 +10,10 @@ _OPENING = 160
 _REMIND = re.compile(
     r"\b(?:remind (?:me|us)|(?:ping|nudge|wake|alert|notify) me (?:up )?(?:in|at|on|to\w+|every)"
     r"|(?:set|create|add|make|schedule) (?:up |me )?(?:an? )?(?:\w+ )?(?:reminder|alarm|timer)"
-    r" (?:for|at|in|on|to|every|tomorrow)|^reminder\b|let me forget"
+    r" (?:for|at|in|on|to|every|tomorrow)|let me forget"
+    r"|^\W?remind(?:er|me)?\b|\breminder:|\b(?:i|me)\b.{0,20}\ban? (?:reminder|nudge|ping)\b"
+    r"|(?:message|text|dm|tell|poke|bug) me (?:at \d|in \d+ ?(?:min|hour|day|[mh]\b)"
+    r"|(?:tomorrow|tonight|later) )"
     r"|erinn?ere? (?:mich|uns)|mich\b.{0,80}\berinnern|recu[eé]rda(?:me|nos)|recordarme|av[ií]same"
     r"|rappell?e[sz]?[- ](?:moi|nous)|me rappeler|ricorda(?:mi|rmi|ci)|lembr[ae]r?-me|me lembr[ae]"
     r"|herinner (?:me|mij|ons)|przypomnij|připomeň|pripomeň|påminn? (?:mig|meg)|mind mig|minn meg"
@@ -28,6 +31,16 @@ _REMEMBER = re.compile(
     r"|ingat(?:lah)?\b|(?:hãy )?(?:ghi )?nhớ|запомни|запам.ятай|помни|θυμήσου|تذكر|תזכור|זכור)"
     r"|记住|記住|记一下|覚えて|기억해|aklında tut|hatırla\b|याद रख|یادت باش|จำไว้"
 )
+_FOR_LATER = re.compile(
+    r"^(?:please )?(?:schedule\b|from now on|going forward|(?:save|note) (?:this|that):)"
+    r"|(?:^(?:please )?|^run\b.*)\b(?:every|each) (?:\w+ )?(?:\w*day|morning|evening|night|week"
+    r"|month|hour|minute)s?\b|^(?:tomorrow|tonight|daily|nightly) at \d|^in \d+ ?(?:min|h)"
+)
+
+
+def asks_for_later(text: str) -> bool:
+    """Whether it may be a task to schedule or a standing rule, and not work to begin now."""
+    return bool(_FOR_LATER.search(_opening(text)))
 
 
 def asks_for_a_reminder(text: str) -> bool:

@@ -33,7 +33,9 @@ _PULL_REQUEST = re.compile(r"pr(?<![a-z0-9]pr)\s?#\d|pull[ -]request\s{0,3}#?\d|
 def route(text: str, previous: Route | None = None, *, has_image: bool = False) -> Verdict:
     """Choose a message's route. `previous` is that of the conversation's last turn."""
     is_note = reminders.asks_for_a_note(text, while_coding=previous is Route.CODE)
-    if is_note or reminders.asks_for_a_reminder(text):
+    # In a session the agent proposes tasks and notes itself.
+    is_for_later = previous is not Route.CODE and reminders.asks_for_later(text)
+    if is_note or is_for_later or reminders.asks_for_a_reminder(text):
         # Unsure, since "remember the window's size" is work.
         if has_image:
             return Verdict(Route.VISION, "has an image")
