@@ -60,7 +60,7 @@ class RunRecord:
     @property
     def name(self) -> str:
         """With the word, such as a lane, that its command took from the request."""
-        kind = f"{self.workflow} {self.options.get('word') or ''}".strip()
+        kind = f"{self.workflow.replace('_', ' ')} {self.options.get('word') or ''}".strip()
         return f"Run {self.id} ({kind})"
 
     @property

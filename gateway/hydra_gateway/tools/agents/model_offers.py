@@ -33,6 +33,7 @@ class Offer:
     agent: Agent
     model: str
     listed: ListedModel = ListedModel()  # noqa: RUF009
+    is_default: bool = False
 
     def __str__(self) -> str:
         return f"{self.agent.name} ({self.model})" if self.model else self.agent.name
@@ -60,7 +61,9 @@ async def offers_of(agent: Agent, settings: Settings) -> list[Offer]:
     except AgentError:
         return []
     names = dict.fromkeys((session.model, *session.models))
-    return [Offer(agent, name, listed.get(name, ListedModel())) for name in names]
+    return [
+        Offer(agent, name, listed.get(name, ListedModel()), name == session.model) for name in names
+    ]
 
 
 def peers(own: Offer, offers: Iterable[Offer]) -> list[Offer]:

@@ -95,5 +95,6 @@ async def _check(run: Run, allowed_tree: str | None) -> Verification:
 
 def checked_tree(run: Run) -> str | None:
     """The files that the run's last check saw."""
-    checks = run.segment.trace.of(run.record.id, _CHECKED)
+    traced = run.segment.trace.of(run.record.id, _CHECKED)
+    checks = [each for each in traced if each.key.startswith(run.prefix)]
     return checks[-1].details["tree"] if checks else None

@@ -104,7 +104,8 @@ class ModelAssignments:
         self._failures[assignment] += _FAILURES_TO_OPEN if for_good else 1
 
     def assign(self, offer: Offer, *tiers: Tier) -> None:
-        chosen = ModelAssignment(offer.agent, offer.model, f"HYDRA_MODEL_{tiers[0].upper()}")
+        model = "" if offer.is_default else offer.model  # A hosted default still needs consent.
+        chosen = ModelAssignment(offer.agent, model, f"HYDRA_MODEL_{tiers[0].upper()}")
         self._assigned = self._assigned | dict.fromkeys(tiers, chosen)  # A copy keeps its own.
 
     async def note_price(
