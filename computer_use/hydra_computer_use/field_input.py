@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from hydra_computer_use import actions, safety
 from hydra_computer_use.desktop import Desktop, DesktopError, require_unlocked
 from hydra_computer_use.keys import Chord, chord
 from hydra_computer_use.listing import quoted
-from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Span, Tree
+from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Role, Span, Tree
 
 _BURST = 64  # Characters typed between two checks of where they are going.
 _KEYS = {"all": "ctrl+a", "start": "ctrl+home", "end": "ctrl+end"}
@@ -70,6 +70,20 @@ class FieldInput:
             raise DesktopError(f"The {element} cannot be set. Click it, or use keys.")
         return await self.type(actions.Type(value, place="all"), element, None)
 
+    async def toggle(
+        self, switch: Element, click: Callable[[], Awaitable[None]]
+    ) -> Verified | None:
+        """Click a checkbox or a radio button. One that refuses still takes the keyboard."""
+
+        def is_as_before(tree: Tree) -> bool:
+            after = tree.again(switch)
+            return bool(after and after.checked == switch.checked)
+
+        await click()
+        if is_as_before(tree := await self._until(lambda tree: not is_as_before(tree))):
+            raise DesktopError(f"The {switch} is still {'on' if switch.checked else 'off'}.")
+        return Verified("It is.") if tree.again(switch) else None
+
     async def _take_keyboard(self, field: Element | None, at: Point) -> None:
         if not (field and await self._desktop.focus(field)):
             await self._desktop.click(at, "click")
@@ -97,9 +111,12 @@ class FieldInput:
             return None
         if after.value == before.value and not (is_whole and holds_it(tree)):
             raise DesktopError(f"The {before} did not take it. It holds {quoted(after.value)}.")
-        is_exact = after.value == text or (not is_whole and text in after.value)
+        is_part = not is_whole and text in after.value
+        is_exact = after.value == text or (is_part and before.role is Role.TEXT_AREA)
         result = "Entered." if is_exact else f"It now holds {quoted(after.value)}."
-        return Verified(result, needs_review=not holds_it(tree))
+        # A Save dialog selects a name without its extension, so a whole name ends up with two.
+        is_doubled = not is_exact and "." in text and f"{text}." in after.value
+        return Verified(result, needs_review=is_doubled or not holds_it(tree))
 
     async def _require_focus(self, field: Element | None) -> None:
         def has_it(tree: Tree) -> bool:
@@ -122,4 +139,5 @@ class FieldInput:
 
 def _bare(text: str) -> str:
     """The text without what formatting adds or changes. A number keeps its sign and its point."""
+    text = re.sub(r"(?<=\d),(?=\d)(?!\d{3}\b)", ".", text)  # A decimal comma.
     return re.sub(r"(?!\A-\d|[.]\d)\W", "", text).casefold()

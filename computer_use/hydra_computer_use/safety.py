@@ -29,13 +29,15 @@ _RISKY_WORDS = re.compile(
     r"|buy|purchas\w*|pay|payment|order|check ?out|subscribe|donate|transfer|book now"
     r"|allow|grant|authori[sz]e|approve|accept|agree|confirm|run|execute"
     r"|löschen|senden|kaufen|supprimer|envoyer|acheter|eliminar|borrar|excluir|enviar|comprar"
-    r"|elimina|invia|acquista|удалить|отправить|купить)\b|删除|发送|购买|削除|送信|購入",
+    r"|elimina|invia|acquista|удалить|отправить|купить)\b|删除|发送|购买|削除|送信|購入"
+    r"|[🗑🚮]",
     re.IGNORECASE,
 )
 _BACKS_OUT = re.compile(
     r"(cancel|no|close|not now|later|remind me (later|tomorrow)|dismiss|keep|don.t allow)\W*",
     re.IGNORECASE,
 )
+_ONLY_AN_ICON = re.compile(r"[\s\ue000-\uf8ff]*")  # Icon fonts use private code points.
 _SENDS = re.compile(r"\b(send|post|submit)", re.IGNORECASE)
 _SEARCHES = re.compile(r"(smart )?search( field)?|address( and search)? bar|find", re.IGNORECASE)
 _ONLY_SHOWS = (*TAKES_TEXT, *CONTAINERS, Role.PASSWORD, Role.TAB, Role.MENU)
@@ -96,7 +98,7 @@ def about_click(tree: Tree, at: Point, note: str) -> str | None:
         under = [under[0], *(each for each in under[1:] if each.role is not Role.ROW)]
     if reason := next(filter(None, (about_pressing(tree, each) for each in under)), None):
         return reason
-    if under and (under[0].name or under[0].role in HOLDS_A_VALUE) and under[0].role != Role.CANVAS:
+    if under and _says_what_it_is(under[0]):
         return None
     if not under and (group := next(iter(tree.under(at)), None)) and group.role is Role.GROUP:
         if sounds_risky(group.name):
@@ -179,12 +181,13 @@ def about_keys(tree: Tree, chord: Chord) -> str | None:
         return None if harmless and is_plain else "I cannot tell what this shortcut does."
     if not focus or focus.role in (Role.CANVAS, Role.GROUP):
         return gravest(_NO_FOCUS, _about_return(tree, focus) if key == "return" else None)
+    unseen = _NO_FOCUS if focus.role is Role.BUTTON and not _says_what_it_is(focus) else None
     if key == "return":
-        return about_pressing(tree, focus) or _about_return(tree, focus)
+        return about_pressing(tree, focus) or _about_return(tree, focus) or unseen
     if in_text:
         return None
     if key == "space":
-        return about_pressing(tree, focus)
+        return about_pressing(tree, focus) or unseen
     return "Outside a text field, a single key can delete or send."
 
 
@@ -232,6 +235,11 @@ def about_pressing(tree: Tree, element: Element) -> str | None:
     if agrees or sounds_risky(element.name):
         return _LASTING
     return _about_submitting(tree, element) if element.role is Role.BUTTON else None
+
+
+def _says_what_it_is(element: Element) -> bool:
+    is_named = element.role is not Role.CANVAS and not _ONLY_AN_ICON.fullmatch(element.name)
+    return is_named or element.role in HOLDS_A_VALUE
 
 
 def _about_submitting(tree: Tree, control: Element) -> str | None:

@@ -184,6 +184,11 @@ def _focus_rank(element: Element) -> tuple[bool, int]:
     return element.role is not Role.PASSWORD, _area(element)
 
 
+def number_text(number: float) -> str:
+    """A control's number with all its digits, but not the noise of a browser's 32-bit floats."""
+    return f"{number:.7g}" if abs(number) < 100_000 else f"{number:.15g}"
+
+
 def names_a_terminal(name: str) -> bool:
     return bool(_TERMINAL.search(name))
 

@@ -14,7 +14,16 @@ from hydra_computer_use.desktop import Click, Desktop, DesktopError
 from hydra_computer_use.field_input import FieldInput, Verified, span_of
 from hydra_computer_use.listing import quoted
 from hydra_computer_use.pictures import Picture
-from hydra_computer_use.screen import SWITCHES, TAKES_TEXT, Element, Point, Role, Tree, same_name
+from hydra_computer_use.screen import (
+    SWITCHES,
+    TAKES_TEXT,
+    Element,
+    Point,
+    Role,
+    Tree,
+    number_text,
+    same_name,
+)
 
 CHANGED = "The screen changed before this could be done, so it was not."
 WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE)
@@ -134,8 +143,11 @@ class Planner:
             what = f"Turn {'on' if value.lower() == 'true' else 'off'} {element}"
             if element.checked == (value.lower() == "true"):
                 return Step(what, _already)
+            if element.role is Role.RADIO and element.checked:
+                raise DesktopError(f"The {element} goes off only when another is turned on.")
             click = partial(self._click, on, element.bounds.centre, "click")
-            return Step(what, click, safety.about_pressing(self.now, element))
+            toggle = partial(FieldInput(self.desktop, self.now.app).toggle, element, click)
+            return Step(what, toggle, safety.about_pressing(self.now, element))
         if element.role in TAKES_TEXT:
             typing = safety.about_typing(self.now, element, value)
             why = safety.gravest(typing, safety.about_overwriting(len(element.value)))
@@ -184,7 +196,7 @@ def _valid(element: Element, value: str) -> str:
         if element.role is Role.DATE:
             return date.fromisoformat(value).isoformat()
         if element.role is Role.SLIDER:
-            return f"{float(value):g}"
+            return number_text(float(value))
     except ValueError:
         kind = "a date as YYYY-MM-DD" if element.role is Role.DATE else "a number"
         raise DesktopError(f"The {element} takes {kind}.") from None

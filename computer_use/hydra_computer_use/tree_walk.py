@@ -152,6 +152,10 @@ def _listed(branch: _Branch[Node]) -> list[_Listed]:
     inside = _listed_inside(branch)
     if element.role is Role.TAB and not element.in_view and inside:  # Its row of tabs is hidden.
         return inside
+    if element.role is Role.CHOICE and inside and inside[0].element.role is Role.FIELD:
+        entry = inside[0].element  # A drop-down that can be typed into is that field.
+        entry = replace(entry, name=entry.name or element.name, options=element.options)
+        return [_Listed(entry, inside[1:])]
     # A page's list item may be a sentence with links in it, whose order matters.
     is_prose = element.role is Role.ITEM and element.in_page and not all(map(_only_says, inside))
     if not element.name and element.role in (Role.ROW, Role.ITEM) and not is_prose:

@@ -44,6 +44,60 @@ async def test_tasks_are_really_done(bench):
         assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
 
 
+def setting(values):
+    return [act("set", on=name, value=value) for name, value in values.items()]
+
+
+async def test_a_form_is_sent_with_what_was_asked_and_what_the_question_showed(bench):
+    await bench.browse("trip")
+    values = {"Port": "Faro", "Ship": "Maud", "Day": "2031-07-04", "Budget": "1234567"}
+    values |= {"AM/PM At": "PM"}
+    send = act("click", on="Send")
+
+    _, host = await carry_out(
+        bench,
+        [*setting(values | {"Tip": "1,5"}), send],
+        [*setting({"Tip": "1.5", "Sold out": "true"}), send],
+        send,
+        answer=Approval.ONCE,
+    )
+
+    assert 'It now holds "15"' in host.views[1].text
+    assert "The checkbox “Sold out” is still off." in host.views[2].text
+    [question] = host.concerns
+    assert all(f"{name}: {value}" in question.showing for name, value in values.items())
+    sent = {"port": "Faro", "ship": "Maud", "day": "2031-07-04", "at": "12:00"}
+    assert bench.site.submitted == [sent | {"budget": "1234567", "tip": "1.5"}]
+
+
+async def test_overwriting_most_of_a_rich_text_asks(bench):
+    await bench.browse("letter")
+    start = act("type", on="Body", text="A", at="start")
+    select = [keys("ctrl+shift+end"), keys("shift+up"), keys("shift+up")]
+
+    _, host = await carry_out(bench, [start, *select, act("type", text="B")])
+
+    assert "This overwrites 2," in host.concerns[0].why
+
+
+async def test_fields_in_dialogs_are_filled_and_a_doubled_extension_is_not_saved(bench):
+    await bench.start("mousepad", "list.txt")
+    search = act("menu", path=["Search", "Find and Replace"])
+    save_as = [act("menu", path=["File", "Save As"]), act("type", text="new.txt"), keys("return")]
+
+    _, host = await carry_out(
+        bench,
+        [search, *setting({"Search for": "milk"})],
+        act("click", on="Close"),
+        save_as,
+        answer=Approval.ONCE,
+    )
+
+    assert 'field "Search for" = "milk"' in host.views[1].screen
+    assert 'It now holds "new.txt.txt"' in host.views[3].text
+    assert bench.text("new.txt.txt") is None
+
+
 async def test_keys_in_a_list_do_not_answer_a_question_that_a_page_puts_up(bench):
     await bench.browse("drafts")
     write = act("type", on="Body", text=" again")

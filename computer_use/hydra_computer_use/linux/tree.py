@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hydra_computer_use.linux.bus import Bus, Call, Node, attribute, method
 from hydra_computer_use.screen import (
+    EXCERPT,
     LONGEST_NAME,
     LONGEST_VALUE,
     TAKES_TEXT,
@@ -18,6 +19,7 @@ from hydra_computer_use.screen import (
     Role,
     Span,
     Tree,
+    number_text,
 )
 from hydra_computer_use.tree_walk import IN_VIEW, MOST_CHILDREN, MOST_ROWS, Reach, WalkLimits, walk
 
@@ -168,6 +170,8 @@ class Reader:
             self._is_loading |= _State.BUSY.among(states)
         if role is Role.GROUP and node in self._in_page and _State.EDITABLE.among(states):
             role = Role.TEXT_AREA  # A rich-text editor.
+        if role is Role.CHOICE and node in self._in_page and _State.EDITABLE.among(states):
+            role = Role.FIELD  # One that makes suggestions.
         if role is Role.FIELD and _State.MULTI_LINE.among(states):
             role = Role.TEXT_AREA
         element = Element(
@@ -206,13 +210,20 @@ class Reader:
         return [each for each in found if each[1] != _NOTHING][:MOST_ROWS]
 
     def options(self, node: Node) -> list[tuple[Node, str]]:
-        """The items of a drop-down, which lie in a menu inside it."""
-        return [each for menu in self.all_children(node)[:1] for each in self._items(menu)]
+        """The items of a drop-down, which lie in a menu inside it, perhaps under headings."""
+        items = [each for menu in self.all_children(node)[:1] for each in self._items(menu)]
+        kinds = self.call(*(method(each, "Accessible.GetRoleName") for each, _ in items))
+        return [
+            each
+            for item, kind in zip(items, kinds, strict=True)
+            for each in (self._items(item[0]) if kind == "panel" else [item])
+        ]
 
     def date_parts(self, node: Node) -> list[Node]:
         """The boxes of a date's year, month and day; none if it has any others.
 
-        They are told apart by their highest values, which are the same in every language.
+        They are told apart by their ranges, which are the same in every language. A page's limits
+        narrow those, but the days only once a single month is left.
         """
         parts, waiting = [], [node]
         while waiting and self._limits.take():
@@ -222,10 +233,12 @@ class Reader:
             elif kind in ("date editor", "section"):
                 waiting += self.all_children(inner)
         highest = self.call(*(attribute(each, "Value", "MaximumValue") for each in parts))
-        ranked = [each for _, each in sorted(zip((n or 0 for n in highest), parts, strict=True))]
-        return (
-            [ranked[2], *ranked[:2]] if len(ranked) == 3 and 12 in highest and 31 in highest else []
-        )
+        lowest = self.call(*(attribute(each, "Value", "MinimumValue") for each in parts))
+        if len(parts) != 3 or None in highest or max(highest) < 1000:
+            return []
+        ranks = [(b < 1000, b > 12, a < b) for a, b in zip(lowest, highest, strict=True)]
+        ranked = [each for _, each in sorted(zip(ranks, parts, strict=True))]
+        return ranked if len(set(ranks)) == 3 else []
 
     def has_focus(self, node: Node) -> bool:
         return _State.FOCUSED.among(self.call(method(node, "Accessible.GetState"))[0])
@@ -284,16 +297,30 @@ class Reader:
         if element.in_page:
             self._counts[node] = 0
         if not text and kind == "spin button" and element.in_page:
-            text = self._number(node).removeprefix("0")
+            [said] = self.call(method(node, "Accessible.GetAttributes"))  # "PM" has the number 2.
+            text = (said or {}).get("valuetext") or self._number(node)
+            text = "" if text == "0" else text
         selection = None
         if element.focused and not is_terminal and caret is not None and caret >= 0:
             ends = span and self.call(method(node, "Text.GetSelection", "i", 0))[0]
             selection = Span(*sorted(ends or (caret, caret)))
         if _EMBEDDED in text and element.in_page:
-            text = self._expanded(node, text)
-            # Its offsets count each paragraph as one character.
-            selection = Span(0, len(text)) if selection == (0, length) else None
+            outline, text = text, self._expanded(node, text)
+            if selection == (0, length):
+                selection = Span(0, len(text))
+            else:
+                selection = self._long_selection(node, outline, selection)
         return replace(element, value=text, selection=selection)
+
+    def _long_selection(self, node: Node, outline: str, span: Span | None) -> Span | None:
+        """A rich text's selection, if overwriting it must ask.
+
+        It is rough, because the offsets count each paragraph as one character.
+        """
+        if not span or span.start == span.end:
+            return None
+        start, end = (len(self._expanded(node, outline[:each])) for each in span)
+        return Span(start, end) if end - start > EXCERPT else None
 
     def _expanded(self, node: Node, text: str) -> str:
         """A rich text, with that of its paragraphs and links in their places."""
@@ -312,6 +339,11 @@ class Reader:
         # GTK names a drop-down after its value.
         if not element.in_page and (element.name in names or not names):
             return replace(element, name="", value=element.name, options=names)
+        # Chromium leaves the mark on the old option if options have headings. Its count is right.
+        said = self.call(method(node, "Accessible.GetAttributes"))[0] or {}
+        if said.get("tag") == "select" and said.get("setsize") == str(len(names)):
+            by_place = {str(place): name for place, name in enumerate(names, 1)}
+            return replace(element, value=by_place.get(said.get("posinset", ""), ""), options=names)
         chosen = compress(names, self._having(_State.SELECTED, options))
         return replace(element, value=next(chosen, ""), options=names)
 
@@ -325,7 +357,7 @@ class Reader:
         return [state.among(each) for each in self.call(*calls)]
 
     def _number(self, node: Node) -> str:
-        return f"{self.call(attribute(node, 'Value', 'CurrentValue'))[0] or 0:g}"
+        return number_text(self.call(attribute(node, "Value", "CurrentValue"))[0] or 0)
 
     def _index_at(self, node: Node, in_view: Rect) -> int:
         [child] = self.call(

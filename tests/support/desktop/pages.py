@@ -68,6 +68,19 @@ PAGES = {
     "<li><a href=/item?id=2>Copper kettle</a> $55</ul>",
     "hours": "<p>We open at <b>08:30</b> on weekdays.</p>",
     "seats": _MAP,
+    "trip": form(
+        "Send",
+        "<label>Port <select name=port><option hidden>Choose<optgroup label=North><option>Oslo"
+        "<optgroup label=South><option>Faro<option>Bari</select></label>",
+        field("Ship", "ship", "list=ships"),
+        "<datalist id=ships><option>Fram</datalist>",
+        field("Day", "day", "type=date min=2031-06-01 max=2031-08-31"),
+        field("At", "at", "type=time value=00:00"),
+        field("Budget", "budget", "type=range max=5000000"),
+        field("Tip", "tip", "type=number step=any"),
+        field("Sold out", "cabin", "type=checkbox onclick=event.preventDefault()"),
+    ),
+    "letter": f"<div contenteditable aria-label=Body>{_TERMS}{_TERMS}</div>",
     "drafts": """<div contenteditable aria-label=Body><p>Dear <b>Sam</b></p><p>Hello</p></div>
     <button onclick="if (confirm('Delete all 3 drafts?')) location = '/tidied'">Tidy</button>""",
 }
