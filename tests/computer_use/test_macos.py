@@ -146,6 +146,20 @@ async def test_a_list_stops_at_a_field_that_changed_a_number(mac):
     assert not mac.pressed
 
 
+async def test_a_field_is_named_by_its_label(mac):
+    def text(words):
+        return Node("AXStaticText", AXValue=words)
+
+    email = Node("AXTextField", "", BOX, AXTitleUIElement=text("Email:"), AXPlaceholderValue="a@b")
+    wrapping = Node("AXGroup", children=[text("PIN"), mac.password])
+    mac.password.has |= {"AXTitle": "", "AXTitleUIElement": wrapping}
+    mac.show("Google Chrome", email, mac.password)
+    screen = (await carry_out(mac)).views[0].screen
+    assert 'field "Email"' in screen
+    assert 'password field "PIN"' in screen
+    assert (mac.password, "AXValue") not in mac.read
+
+
 async def test_a_window_is_raised_by_its_title(mac):
     inbox = Node("AXWindow", "Inbox (3)", BOX, AXMinimized=True)
     mac.others = [(0, Node("AXApplication", "Mail", AXWindows=[inbox], AXFocusedWindow=inbox))]

@@ -11,6 +11,7 @@ import Quartz
 
 from hydra_computer_use.screen import (
     CONTAINERS,
+    HOLDS_A_VALUE,
     LONGEST_NAME,
     LONGEST_VALUE,
     SWITCHES,
@@ -22,6 +23,7 @@ from hydra_computer_use.screen import (
     Tree,
     Window,
     names_a_terminal,
+    number_text,
 )
 from hydra_computer_use.tree_walk import IN_VIEW, MOST_CHILDREN, MOST_ROWS, Reach, WalkLimits, walk
 
@@ -110,14 +112,17 @@ class Reader:
         error, values = AX.AXUIElementCopyMultipleAttributeValues(node, _BASICS, 0, None)
         if error:
             return None
-        kind, subrole, *names, position, size, enabled, selected = values
+        kind, subrole, title, description, placeholder, position, size, enabled, selected = values
         kind, subrole = _text(kind), _text(subrole)
         if kind in ("AXScrollBar", "AXColumn"):  # A column repeats the rows' cells.
             return None
         self._has_sheet |= kind == "AXSheet"
+        role, name = self._role(node, kind, subrole), _text(title) or _text(description)
+        if not name and role in (*HOLDS_A_VALUE, *SWITCHES, Role.PASSWORD, Role.BUTTON):
+            name = _label(node)
         element = Element(
-            self._role(node, kind, subrole),
-            next(filter(None, map(_text, names)), "")[:LONGEST_NAME],
+            role,
+            (name or _text(placeholder))[:LONGEST_NAME],
             _rect(position, size),
             focused=bool(node == self._focus),
             selected=selected is True or node in self._selected,
@@ -182,10 +187,20 @@ def _apps_with_windows(option: int, layers: range) -> list[Any]:
     return [AX.AXUIElementCreateApplication(pid) for pid in dict.fromkeys(pids)]
 
 
+def _label(control: Any) -> str:
+    """The words of a control's label. AppKit and Chromium give such a control no title itself."""
+    if (label := attribute(control, "AXTitleUIElement")) is None:
+        return ""
+    # Only plain text is read, since a label may have a password field inside it.
+    texts = (e for e in (label, *children_of(label)) if attribute(e, "AXRole") == "AXStaticText")
+    words = " ".join(_text(attribute(each, "AXValue")).strip() for each in texts)
+    return (_text(attribute(label, "AXTitle")) or words).rstrip(": ")
+
+
 def _with_value(element: Element, value: object) -> Element:
     if element.role in SWITCHES:
         return replace(element, checked=value == 1)
-    text = f"{value:g}" if isinstance(value, int | float) else _text(value)[:LONGEST_VALUE]
+    text = number_text(value) if isinstance(value, int | float) else _text(value)[:LONGEST_VALUE]
     if element.role is Role.TEXT:
         return replace(element, name=text or element.name)
     selection = _selection(element.handle, text) if element.focused else None
