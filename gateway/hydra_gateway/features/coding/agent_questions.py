@@ -76,7 +76,7 @@ def ask_tool(context: TurnContext) -> Tools:
             raise Parked from None
         return ToolResult(_SKIPPED if answer is None else f"The user answered: {answer}")
 
-    return {"ask": AgentTool(_ASK, ask)}
+    return {"ask": AgentTool(_ASK, ask, shows_a_card=True)}
 
 
 def told_answers(answers: Sequence[Decision]) -> list[str]:

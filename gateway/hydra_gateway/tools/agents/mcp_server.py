@@ -204,7 +204,10 @@ async def _call(endpoint: Endpoint, params: Json) -> Json:
     if not tool or not isinstance(arguments, Mapping):
         return _failure(f"Call one of {', '.join(endpoint.tools)}, with an object of arguments.")
     try:
-        result = await endpoint.prompt.run_tool(partial(tool.run, arguments))
+        prompt = endpoint.prompt
+        if tool.shows_a_card:
+            await prompt.hear_up_to(params["name"])
+        result = await prompt.run_tool(partial(tool.run, arguments))
     except ToolFailed as failure:
         return _failure(str(failure))
     attached = (_attachment(kind, b64encode(data).decode()) for kind, data in result.attachments)

@@ -62,8 +62,8 @@ async function server(input) {
   const replacement = (tool) => ({
     description: tools[tool].description,
     args: {},
-    execute: (args, context) =>
-      ask({ do: "call", directory, session: context.sessionID, tool, args }, context.abort),
+    execute: (args, { sessionID, callID, abort }) =>
+      ask({ do: "call", directory, session: sessionID, call: callID, tool, args }, abort),
   })
   const hooks = {
     config: async (config) => {

@@ -62,7 +62,7 @@ class Prompt:
         self._cancel, self._is_answered, self._ended = cancel, False, asyncio.Event()
         self.tools: Collection[str] = ()
         """Those that it has from the `hydra` server."""
-        self._session, self._guard, self._probe, self._timing = session, guard, probe, timing
+        self.session, self._guard, self._probe, self._timing = session, guard, probe, timing
         self._pending, self._toolbox = pending, toolbox
         self._tool_tasks: set[asyncio.Task[Any]] = set()
         self._events: asyncio.Queue[Event | Exception | None] = asyncio.Queue()
@@ -72,6 +72,7 @@ class Prompt:
         self._granted: dict[str, str] = {}
         self._heard_at = time.monotonic()
         self._retrying = self._over = False
+        self._call_heard = asyncio.Event()
 
     def update(self, update: Any) -> None:
         self._heard_at = time.monotonic()
@@ -90,6 +91,7 @@ class Prompt:
                 call = self._call(update.tool_call_id)
                 before = call.step()
                 call.apply(update)
+                self._call_heard.set()
                 if (items := call.to_do_items()) is not None:
                     self._events.put_nowait(to_do(items))
                 elif (step := call.step()) and not before:
@@ -131,7 +133,7 @@ class Prompt:
             return None
         if request.allowed.result() and request.action is Action.SHELL:
             self._granted[request.call_id] = request.command
-            self._guard.grant(self._session + request.call_id, request.command)
+            self._guard.grant(self.session + request.call_id, request.command)
         return request.allowed.result()
 
     async def ask(self, text: str, options: Sequence[str]) -> str | None:
@@ -143,6 +145,19 @@ class Prompt:
         await asyncio.wait([asked.answer])
         self._heard_at = time.monotonic()
         return None if self._over else asked.answer.result()
+
+    async def hear_up_to(self, call: str) -> None:
+        """Wait a moment for the agent to announce a call, named by its id or as Hydra's tool.
+
+        A call comes by another road than the words before it, and its card must not overtake them.
+        """
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_ARGUMENTS_SECONDS):
+                while call not in self._calls and not any(
+                    each.hydra_tool == call and not each.finished for each in self._calls.values()
+                ):
+                    self._call_heard.clear()
+                    await self._call_heard.wait()
 
     async def call_tool(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
         if not self._toolbox:
@@ -238,4 +253,4 @@ class Prompt:
 
     def _withdraw(self, call_id: str) -> None:
         if self._granted.pop(call_id, None) is not None:
-            self._guard.withdraw(self._session + call_id)
+            self._guard.withdraw(self.session + call_id)

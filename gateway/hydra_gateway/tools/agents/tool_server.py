@@ -72,6 +72,8 @@ class ToolServer:
         if request["do"] == "model call":
             await prompt.before_model_call()
             return {}
+        if request.get("call") and request["session"] == prompt.session:  # Not a sub-agent's.
+            await prompt.hear_up_to(request["call"])
         try:
             result = await prompt.call_tool(request["tool"], request["args"])
         except ToolFailed as failure:

@@ -33,6 +33,7 @@ class AgentTool:
     definition: ToolDefinition
     run: Callable[[Mapping[str, Any]], Awaitable[ToolResult]]
     """Given the model's arguments, unchecked. Any error but ToolFailed ends the prompt."""
+    shows_a_card: bool = False
 
 
 Tools = Mapping[str, AgentTool]

@@ -9,11 +9,21 @@ from pathlib import Path
 import pytest
 
 from tests.rig.model import Reply, content_of
-from tests.support.coding import bash, git, make_repository, steps, tool, tool_results, write
+from tests.support import drafting
+from tests.support.coding import (
+    bash,
+    git,
+    last_prompt,
+    make_repository,
+    steps,
+    tool,
+    tool_results,
+    write,
+)
 from tests.support.platform import Upload
 from tests.support.transcription import Transcription
 from tests.support.waits import eventually
-from tests.support.workflows import give_quick_agent
+from tests.support.workflows import answer, cast, give_quick_agent
 
 
 def script(request):
@@ -341,3 +351,57 @@ async def test_voice_notes_and_ones_own_messages_find_their_sessions(unstarted):
         ("and write c.py",),
         ("then d.py",),
     ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("call", "button"),
+    [(bash("true", unconfined=True), "Deny"), (tool("hydra_ask", question="Which?"), "Skip")],
+)
+async def test_opencodes_card_waits_for_the_words_before_it(coder, model, call, button):
+    words = "There is much to explain first. " * 90 + "That is why!"
+    model.script, model.tokens_per_second = steps(replace(call, text=words), "Over."), 50_000
+    coder.owner.send("/code go on")
+
+    await coder.owner.card(button)
+
+    assert "That is why!" in coder.owner.transcript[0]
+
+
+async def test_words_steer_and_revise_go_by_the_card_replied_to(bot, model):
+    owner, cards = bot.owner, {}
+    asks = steps(bash("touch made"), "Left it.")
+    model.script = lambda r: asks(r) if last_prompt(model).endswith("ask") else script(r)
+    for name in ("first", "second", "third"):
+        owner.send(f"/new {name} ask")
+        cards[name] = await owner.card("Allow once", name)
+    await bot.settled()
+    await owner.says("no", expecting="Say which")
+
+    await owner.replies("/revise write a.py", "shop · first-ask. Done.", to=cards["first"])
+    await owner.replies("/steer write b.py", "shop · second-ask. Done.", to=cards["second"])
+    owner.reply("then write c.py", to=cards["third"])
+    await owner.card("Send now", "shop · third-ask. Queued")
+    await owner.replies("no", "shop · third-ask. Done.", to=cards["third"])
+
+    assert [files for _, files in written(bot)] == [["a.py"], ["b.py"], ["c.py"]]
+
+
+@pytest.mark.slow
+async def test_a_reply_to_a_workflows_result_or_notice_goes_to_its_session(bot, model):
+    owner = bot.owner
+    model.script = cast(drafting.parts(code=[write("run.py", "x"), answer(summary="Wrote it")]))
+    owner.send("/draft add a run")
+    result = await owner.card("Diff")
+    model.script = steps(Reply("Thinking it over", tool_calls=[("wait", {})]))
+    await owner.says("/project todo", expecting="works on todo")
+    owner.send("/draft never mind")
+    await owner.taps("Stop")
+    notice = await owner.answer("is stopped")
+    assert notice.text.startswith("todo")
+    model.script = script
+
+    await owner.replies("also a.py", "shop · add-run. Done.", to=result)
+    await owner.replies("/code just write b.py", "Done.", to=notice)
+
+    assert written(bot) == [("shop", ["a.py", "run.py"]), ("todo", ["b.py"])]
