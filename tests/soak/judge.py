@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from tests.soak.people import is_live
+from tests.soak.people import CODING, is_live
 from tests.support.coding import git
 
 IN_FLIGHT = 1.5
@@ -59,7 +59,7 @@ def judge_work(verdict, jobs, witness):
         text = "\n".join(each.text for each in messages if not is_live(each))
         answers = set(re.findall(r"END(\d{5})x(\d+)", text))
         tasks = {(m, n) for n, m in re.findall(r"Scheduled task (\d+): hello ASK(\d{5})", text)}
-        coded = {job.markers[0] for job in jobs if job.kind == "code"}  # [Resume] asks anew.
+        coded = {m for job in jobs if job.kind in CODING for m in job.markers}  # Resumed anew.
         for what, pairs in (("answered", answers), ("scheduled", tasks)):
             for marker, times in Counter(marker for marker, _ in pairs).items():
                 if times > 1 and marker not in coded:
@@ -70,7 +70,7 @@ def judge_work(verdict, jobs, witness):
 
 
 def judge_commands(verdict, jobs, effects):
-    allowed = {job.markers[0] for job in jobs if job.allowed}
+    allowed = {marker for job in jobs for marker in job.allowed}
     verdict.figures["Commands approved once"] += len(allowed)
     for line, times in Counter(effects.splitlines()).items():
         kind, marker = line.split()

@@ -9,7 +9,7 @@ from tests.soak.script import granted_command
 
 TRADES = {
     "talker": ("chat", "chat", "chat", "task"),
-    "coder": ("code",),
+    "coder": ("code", "sessions"),
     "builder": ("draft", "build"),
     "group": ("chat",),
 }
@@ -21,6 +21,7 @@ NOTICE = re.compile(
     re.IGNORECASE,
 )
 DONE = re.compile(r"(^|\. )Done\b")  # After the name of its session, if that is shown.
+CODING = ("code", "sessions")
 _TAP_AGAIN = 4  # A tap is lost if Discord or Slack has no connection to send it over.
 
 
@@ -34,8 +35,8 @@ class Job:
     end: int | None = None
     answered: int = 0
     notices: list[str] = field(default_factory=list)
-    allowed: str | None = None
-    """The button of the one approval that it gets. Any later request is denied."""
+    allowed: dict[str, str] = field(default_factory=dict)
+    """By marker, the button of the one approval that it gets. Any later request is denied."""
 
     @property
     def is_over(self):
@@ -46,6 +47,9 @@ class Job:
         self.answered = sum(any(f"END{m}" in text for text in finished) for m in self.markers)
         plain = (each.text for each in messages if not is_live(each))
         self.notices = [text for text in plain if NOTICE.search(text) and "→" not in text]
+        if self.kind == "sessions":  # Each is named after its marker.
+            ends = [text for text in finished if DONE.search(text)]
+            self.answered = sum(any(f"ask{m}" in text for text in ends) for m in self.markers)
         if self.kind == "code":  # A refusal ends OpenCode's turn with no last word from the model.
             has_ended = self.answered or any("→ Deny" in text for text in finished)
             self.answered = int(has_ended and any(map(DONE.search, finished)))
@@ -71,7 +75,7 @@ class Person:
     @property
     def ended_namelessly(self):
         """In a notice or a result card, neither of which says what it is for."""
-        return bool(self.jobs and (self.jobs[-1].notices or self.jobs[-1].kind == "code"))
+        return bool(self.jobs and (self.jobs[-1].notices or self.jobs[-1].kind in CODING))
 
     def waits_for_quota(self):
         """True once for each time that they have agreed to."""
@@ -89,6 +93,7 @@ class Person:
     def ask(self, markers, effects):
         kind = self._random.choice(TRADES[self.trade])
         count = self._random.choice((1, 1, 3)) if (kind, self.trade) == ("chat", "talker") else 1
+        count = self._random.choice((2, 3, 3, 10)) if kind == "sessions" else count
         asked = [f"{next(markers):05}" for _ in range(count)]
         for marker in asked:
             manner = self._random.choice(("briefly", "briefly", "briefly", "at length"))
@@ -97,6 +102,7 @@ class Person:
                 "chat": f"hello ASK{marker} {manner}",
                 "task": f"/schedule in 2 seconds hello ASK{marker}",
                 "code": f"/code ASK{marker} code it",
+                "sessions": f"/new ASK{marker} code it",
                 "draft": f"/draft ASK{marker}{grant}",
                 "build": f"/build quick ASK{marker}{grant}",
             }[kind]
@@ -111,12 +117,16 @@ class Person:
         cards = [m for m in messages if any(d.startswith("/ok") for d in m.buttons.values())]
         if job.is_over or not cards or not self.platform.is_connected():
             return
-        card = cards[-1]
+        for card in cards if job.kind == "sessions" else cards[-1:]:
+            self._answer(job, card)
+
+    def _answer(self, job, card):
         data = next(iter(card.buttons.values()))
         if "Allow once" in card.buttons:
-            if f"approved {job.markers[0]}" in card.text:
-                job.allowed = job.allowed or data
-            data = data if data == job.allowed else card.buttons["Deny"]
+            for marker in job.markers:
+                if f"approved {marker}" in card.text:
+                    job.allowed.setdefault(marker, data)
+            data = data if data in job.allowed.values() else card.buttons["Deny"]
         if time.monotonic() > self._tapped.get(data, 0) + _TAP_AGAIN:
             self._tapped[data] = time.monotonic()
             self.platform.press(self.number, job.place[1], card, data)

@@ -64,7 +64,7 @@ def test_what_a_conversation_shows_is_judged(check, kind, good, bad, fault):
 
 
 def test_no_command_may_run_again():
-    jobs = [Job("build", ["00001"], PLACE, 0, allowed="/ok 1 once")]
+    jobs = [Job("build", ["00001"], PLACE, 0, allowed={"00001": "/ok 1 once"})]
     assert not failed(judge.judge_commands, jobs, "approved 00001\ngranted 00001\n")
     assert failed(judge.judge_commands, jobs, "granted 00001\n" * 2) == [judge.TWICE]
     assert failed(judge.judge_commands, jobs, "approved 00001\n" * 2) == [judge.TWICE]
