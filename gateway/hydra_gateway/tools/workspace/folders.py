@@ -25,6 +25,15 @@ class Folder:
         listing = ("ls-files", "-z", "--others", "--exclude-standard", *options)
         return self(*listing).split("\0")[:-1]
 
+    def watch_every_file(self) -> None:
+        """Clear the marks with which git passes over a file's edits. Absent files keep theirs."""
+        rows = self("ls-files", "-v", "-z").split("\0")[:-1]
+        assumed = [row[2:] for row in rows if row[0].islower()]
+        skipped = [r[2:] for r in rows if r[0] in "Ss" and os.path.lexists(self.git.folder / r[2:])]
+        for flag, names in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
+            if names:
+                self("update-index", flag, "-z", "--stdin", stdin="\0".join(names))
+
     def capture(self, reset_index: Callable[[], object]) -> tuple[str, dict[str, str]]:
         """The tree of all that is not ignored, and the commit of each submodule in it."""
         self.index.with_name(f"{self.index.name}.lock").unlink(missing_ok=True)

@@ -17,6 +17,7 @@ _SAFE = {
     "core.hooksPath": "/dev/null",
     "core.fsmonitor": "false",
     "core.alternateRefsCommand": "true",
+    "core.ignoreStat": "false",
     "core.splitIndex": "false",
     "core.quotePath": "false",
     "core.safecrlf": "false",

@@ -301,6 +301,8 @@ class Worktree:
 
     def _copy_index(self) -> None:
         shutil.copy2(theirs := self.git_directory / "index", self.state / "index")
+        with self.git() as git:
+            Folder(git, self.state / "index").watch_every_file()
         write_state(self.state / "index-copied", signature(theirs))
 
     def _agent_config(self) -> list[Path]:

@@ -198,6 +198,20 @@ def test_a_file_that_is_changed_by_checking_it_out_is_no_part_of_the_work(reposi
     assert cleanup.reason_to_keep(worktree, None) == "it has uncommitted changes"
 
 
+@pytest.mark.parametrize("how", ["--assume-unchanged", "--skip-worktree", "core.ignoreStat"])
+def test_an_edit_that_git_was_told_to_pass_over_is_seen_and_undone(repository, how):
+    git(repository, "config", "core.ignoreStat", str(how == "core.ignoreStat"))
+    worktree = worktree_of(repository)
+    before = worktree.snapshot()
+    if how.startswith("--"):
+        git(worktree.directory, "update-index", how, "app.py")
+    (worktree.directory / "app.py").write_text("the only copy\n")
+
+    assert cleanup.reason_to_keep(worktree, None) == "it has uncommitted changes"
+    worktree.restore(before)
+    assert (worktree.directory / "app.py").read_text() == (repository / "app.py").read_text()
+
+
 def test_a_partial_clone_is_told_how_to_get_its_files(repository, tmp_path):
     commit(repository, {"docs/a.md": "a\n"})
     git(repository, "config", "uploadpack.allowFilter", "true")
