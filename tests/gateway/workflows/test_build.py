@@ -1,11 +1,13 @@
 """/build, from chat."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.builds import INTAKE, LESSON, build_parts
-from tests.support.coding import bash, commit, git
+from tests.support.coding import bash, commit, git, require, tool
+from tests.support.waits import eventually
 from tests.support.workflows import CHECK, TEST, answer, cast, prompts, times_asked
 
 
@@ -38,10 +40,12 @@ async def test_a_feature_through_the_real_agent_is_revised_repaired_and_learned_
 
     assert "passed" in card and "2 files" in card and LESSON in card
     assert "Built. Raised it\nThen repaired:\n• Mended the sign" in card
-    assert "tried it in 1 way, and agrees" in card and "design/1" not in owner.everything_shown
+    assert "ran 1 command, and agrees" in card and "design/1" not in owner.everything_shown
     assert b"app.py\n42\n" in owner.files()["run-1-verification.md"]
     assert any("The user said no" in request.text for request in model.requests)
     assert "-2 not greater than 0" in prompts(model, "build-repairer")[0].text
+    offered = set(prompts(model, "verifier")[0].tools)
+    assert offered == {"bash", "read", "grep", "glob", "hydra_answer"}
     assert "written by a later step" in prompts(model, "verifier")[0].text
     assert "Mended the sign" in prompts(model, "build-documenter")[0].text
     assert "use a constant" in prompts(model, "verifier")[0].text
@@ -106,6 +110,36 @@ async def test_research_runs_commands_in_the_sandbox_and_leaves_nothing(coder, m
     card = await coder.owner.taps("Approve", expecting="app.py has one line.")
     assert "`" not in card and b"1 app.py" in coder.owner.files()["run-1-research.md"]
     assert not git(coder.worktree, "status", "--porcelain")
+
+
+@pytest.mark.slow
+async def test_a_verifier_killed_midway_leaves_nothing_and_then_shows_its_screenshot(
+    unstarted, shop, model
+):
+    require("chromium")
+    owner, parts = unstarted.owner, build_parts()
+
+    def meddles(request):
+        if request.body["messages"][-1]["role"] == "tool":
+            model.gate.clear()
+        return bash("echo 'price = 9' > app.py")
+
+    model.script = cast(roles := parts | {"verifier": meddles})
+    await unstarted.spawn()
+    await owner.says("/check true")
+    await owner.says(f"/preview {Path(sys.executable).resolve()} -m http.server $PORT")
+    owner.send("/build quick raise it")
+    await owner.taps("Approve")
+    await eventually(lambda: not model.gate.is_set())
+    await unstarted.kill()
+
+    looks = [bash("cat app.py"), tool("hydra_screenshot")]
+    roles["verifier"] = lambda request: parts["verifier"] if request.images else looks
+    model.gate.set()
+    await unstarted.spawn()
+    assert "since the last check" not in await owner.sees("Built.")
+    assert b"$ cat app.py\nprice = -2" in owner.files()["run-1-verification.md"]
+    assert "the last page" in "".join(owner.transcript) and len(owner.files()) == 3
 
 
 async def test_repairs_are_bounded_and_a_failure_is_called_one(builder, model):

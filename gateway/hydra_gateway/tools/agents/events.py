@@ -26,6 +26,8 @@ class OutOfQuota(AgentError):
 class Mode(StrEnum):
     SANDBOXED = "sandboxed"
     """Its shell and file tools are Hydra's, which run in a sandbox. Any other tool asks."""
+    TRY = "try"
+    """Like sandboxed, with only the shell and the tools that read."""
     WORK = "work"
     """Asks before it edits or runs anything."""
     WARY = "wary"

@@ -31,6 +31,11 @@ def _read_permissions(secret_files: str) -> dict[str, object]:
 
 _ASKS_TO_READ = dict.fromkeys(("read", "grep", "glob"), "ask")
 _NOT_FOR_CONSULTING = ("edit", "bash", "task", "question", "skill", "todowrite")
+# OpenCode's own prompt is about writing code in a terminal, and would be sent with every request.
+_FOR_A_ROLE = (
+    "You examine a software project, in the role that the message gives you. Look with your tools "
+    "rather than guess, and make independent calls together."
+)
 # The last rule that matches wins, so the order of these keys matters.
 _AGENTS: dict[str, dict[str, Any]] = {
     # The tools that Hydra's plugin puts in place of OpenCode's own do not go by these rules.
@@ -61,7 +66,16 @@ _AGENTS: dict[str, dict[str, Any]] = {
         "mode": "primary",
         "permission": {"*": "deny", **_ASKS_TO_READ, "edit": "ask", "todowrite": "allow"},
     },
-    OPENCODE_MODES[Mode.READ]: {"mode": "primary", "permission": {"*": "deny", **_ASKS_TO_READ}},
+    OPENCODE_MODES[Mode.READ]: {
+        "mode": "primary",
+        "prompt": _FOR_A_ROLE,
+        "permission": {"*": "deny", **_ASKS_TO_READ},
+    },
+    OPENCODE_MODES[Mode.TRY]: {
+        "mode": "primary",
+        "prompt": _FOR_A_ROLE,
+        "permission": {"*": "deny", **_ASKS_TO_READ, "bash": "ask"},
+    },
     OPENCODE_MODES[Mode.CONSULT]: {
         "mode": "primary",
         "permission": {"*": "ask", **dict.fromkeys(_NOT_FOR_CONSULTING, "deny")},

@@ -49,7 +49,9 @@ _ACCESS = {
     "you end, so put scratch files in $TMPDIR. If you have none, go by reading, and say so.",
     "write": "Your folder is a git worktree. Hydra commits it when you end, so do not commit, "
     "push or switch branches. Unless your shell says that it is sandboxed, each command waits "
-    "for a person, so prefer the file tools.",
+    "for a person, so prefer the file tools. Read a file before you change it, and write as its "
+    "neighbours are written. Leave no stub, placeholder or secret. Never delete, skip or loosen a "
+    "test, a type or a lint rule to get a pass. Claim nothing that you did not see.",
 }
 _CONTINUED = (
     "An earlier try at this was interrupted. See what is already done, and go on from there."
@@ -186,7 +188,7 @@ class AskStep:
                 witness = _Witness(tools, partial(self.segment.note, TRIED, call.key))
                 more = self.uses.previews.tools(TurnContext(place, progress, tools, decide, None))
                 call = replace(call, tools=replace(call.tools, own=witness.watching(more)))
-                context = replace(context, toolbox=witness)
+                context = replace(context, mode=Mode.TRY, toolbox=witness)
             try:
                 answer = await self.attempt.answer(call, context)
             finally:
@@ -238,9 +240,8 @@ class AskStep:
         if is_named or reads_attachment(request, call.files):
             return True
         progress, granted = self.segment.progress, self.segment.record.granted
-        command = (
-            self.uses.redactor.clean(request.command) if request.action is Action.SHELL else None
-        )
+        is_shell = request.action is Action.SHELL
+        command = self.uses.redactor.clean(request.command) if is_shell else None
         if command in ran:
             allowed = await self.uses.permissions.ask_again(request, place.directory, progress)
         else:

@@ -46,7 +46,7 @@ class Judged:
     @property
     def report(self) -> str:
         """For a card, in Markdown."""
-        how = f"tried it in {counted(len(self.tried), 'way')}" if self.tried else "only read it"
+        how = f"ran {counted(len(self.tried), 'command')}" if self.tried else "only read it"
         word = "agrees" if self.judgement.approves else f"says: {brief(self.judgement.summary)}"
         problems = bullets("It notes", self.judgement.problems, 3)
         return f"{self.check.report}\nThe verifier {how}, and {word.rstrip('.')}.{problems}"
