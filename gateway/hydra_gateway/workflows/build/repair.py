@@ -2,17 +2,14 @@
 
 import itertools
 
-from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.workflows.build.answers import Work
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.documents import listed
-from hydra_gateway.workflows.engine.patterns import owners_notes
+from hydra_gateway.workflows.engine.patterns import gives_up, owners_notes
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.engine.verdict_step import Judged, judge
 
 MOST_REPAIRS = 3
-_STOP = Option("stop", "Stop here")
-_OPTIONS_TO_GO_ON = (Option("more", "Keep trying"), Option(REVISE, "Give a hint"), _STOP)
 
 
 class DesignConflict(Exception):
@@ -30,8 +27,7 @@ async def make_it_pass(run: Run, key: str, wanted: str, tried: list[str]) -> Jud
         if number > 1 and (number - 1) % MOST_REPAIRS == 0:
             summary = f"It still fails after {number - 1} repairs.\n{judged.report}"
             stuck = Artifact(summary, "verification", judged.evidence)
-            verdict = await run.gate(f"{key}/{number}/stuck", stuck, _OPTIONS_TO_GO_ON)
-            if verdict.choice == _STOP.key:
+            if await gives_up(run, f"{key}/{number}/stuck", stuck, "Keep trying"):
                 break
         task = (
             f"{wanted}\n\n{owners_notes(run)}\n\n## What is wrong\n\n{judged.evidence}\n\n"

@@ -72,10 +72,8 @@ class _Page:
 
 
 async def card(run: Run, state: DraftState) -> Reply:
-    page, check = (
-        _Page(state, whole=False),
-        (state.evidence and state.evidence.check) or state.tests,
-    )
+    page = _Page(state, whole=False)
+    check = (state.evidence and state.evidence.check) or state.tests
     place = await run.workspace.place()
     repair = [place.button("Fix it", "repair")] if check and check.failure else []
     reply = await result_card(run, page.text, *repair, warned=True)

@@ -10,14 +10,7 @@ from hydra_channels.escapes import escape, shorten
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.features.coding.workplaces import Workplace
-from hydra_gateway.workflows.draft import (
-    ACCEPTED,
-    AGGRESSIVE,
-    BALANCED,
-    CONSERVATIVE,
-    REJECTED,
-    prompts,
-)
+from hydra_gateway.workflows.draft import ACCEPTED, AGGRESSIVE, BALANCED, CONSERVATIVE, REJECTED
 from hydra_gateway.workflows.draft.card import card
 from hydra_gateway.workflows.draft.outputs import (
     Fact,
@@ -29,7 +22,15 @@ from hydra_gateway.workflows.draft.outputs import (
     Triage,
     Work,
 )
-from hydra_gateway.workflows.draft.state import Done, DraftState, Evidence
+from hydra_gateway.workflows.draft.state import (
+    Done,
+    DraftState,
+    Evidence,
+    for_drafter,
+    for_reader,
+    for_redo,
+    for_reviewer,
+)
 from hydra_gateway.workflows.draft.survey import Inspection, Survey, history, inspect, survey
 from hydra_gateway.workflows.engine.ask_step import StepFailed
 from hydra_gateway.workflows.engine.check_step import settle_check, verify
@@ -70,9 +71,7 @@ async def workflow(run: Run) -> Reply:
     if state.drafts:
         state.evidence = await examine(run.part("draft"), state.drafts[-1].commit)
     if not state.failure:
-        state.review = await run.ask(
-            "review", "draft-reviewer", prompts.for_reviewer(state), Review
-        )
+        state.review = await run.ask("review", "draft-reviewer", for_reviewer(state), Review)
     is_accepted = bool(state.review and state.review.approves)
     await run.do("outcome", partial(count, run, state, is_accepted))
 
@@ -141,7 +140,7 @@ async def run_readers(run: Run, state: DraftState, triage: Triage) -> None:
             material = await part.do("history", gather, str)
         elif job.kind is Kind.TESTS and state.tests:
             material = state.tests.failure or state.tests.report
-        prompt, tier = prompts.for_reader(state, job, material), _tier(state, job)
+        prompt, tier = for_reader(state, job, material), _tier(state, job)
         fact = await part.ask(job.kind, f"draft-{job.kind}", prompt, Fact, tier=tier)
         return _done(part, job.kind, fact.answer, job.brief)
 
@@ -161,7 +160,7 @@ async def draft(run: Run, state: DraftState, jobs: Sequence[Job]) -> None:
     """Run the writing jobs one after another, up to the first that fails."""
 
     async def write(part: Run, job: Job) -> Done:
-        prompt, tier = prompts.for_drafter(state, job), _tier(state, job)
+        prompt, tier = for_drafter(state, job), _tier(state, job)
         work = await part.ask("write", f"draft-{job.kind}", prompt, Work, tier=tier)
         if work.answer:
             state.facts.append(_done(part, "write", work.answer, state.request))
@@ -198,7 +197,7 @@ def count(run: Run, state: DraftState, is_accepted: bool) -> None:
 
 
 async def redo(run: Run, state: DraftState) -> Done:
-    asked = ("redo", "draft-redo", prompts.for_redo(state), Work)
+    asked = ("redo", "draft-redo", for_redo(state), Work)
     work = await _escalate(run, *asked, None, after=state.failure)
     return _done(run, "redo", work.summary)
 

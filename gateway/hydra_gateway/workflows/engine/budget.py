@@ -23,10 +23,8 @@ class RunBudget:
         """Parks the run if this is spent. Otherwise says whether it is running low."""
         is_low = self.within.admit() if self.within else False
         whole = self.segment.record.limits
-        limits, used = (
-            whole.share(self.share),
-            self.segment.trace.used(self.segment.id, self.prefix),
-        )
+        limits = whole.share(self.share)
+        used = self.segment.trace.used(self.segment.id, self.prefix)
         whose = f"The share of {escape(self.prefix.rstrip('/'))}" if self.prefix else "The budget"
         if (fullness := limits.fullness(used)) >= 1:
             raised = whole.raised(used, self.share)

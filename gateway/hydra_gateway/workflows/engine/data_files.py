@@ -1,6 +1,7 @@
 """Reading the Markdown files in which users write roles and squads."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,19 +30,22 @@ class _PlainLoader(yaml.SafeLoader):
         return super().compose_node(parent, index)
 
 
-def front_matter(file: Path) -> tuple[dict[str, Any], str]:
-    """The YAML between two `---` lines at the top, if there is any, and the text below."""
-    not_utf8 = BadFile(file, "is not in the UTF-8 encoding (UTF-16, perhaps). Save it as UTF-8.")
+def read_text(file: Path) -> str:
+    """Without line-end or byte-order marks, so that saving it again changes nothing."""
     try:
         if file.stat().st_size > LARGEST_FILE:
             raise BadFile(file, f"is over the limit of {LARGEST_FILE // 1000} KB.")
-        text = file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise not_utf8 from None
+        with suppress(UnicodeDecodeError):
+            if "\0" not in (text := file.read_text(encoding="utf-8-sig")):
+                return text
     except OSError as error:
         raise BadFile(file, f"cannot be read: {error.strerror}.") from None
-    if "\0" in text:
-        raise not_utf8
+    raise BadFile(file, "is not in the UTF-8 encoding (UTF-16, perhaps). Save it as UTF-8.")
+
+
+def front_matter(file: Path) -> tuple[dict[str, Any], str]:
+    """The YAML between two `---` lines at the top, if there is any, and the text below."""
+    text = read_text(file)
     if not (found := _FRONT.match(text)):
         if text.lstrip().startswith(("---", "—")):
             raise BadFile(file, "needs a line of three hyphens above and below its settings.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
 from hydra_gateway.base.text import counted
+from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.features.coding.result_cards import beside, publish_button, whole_session
 from hydra_gateway.tools.workspace import diffs
@@ -68,6 +69,12 @@ async def until_approved(
             "\n\nWrite it again, whole. Change what these notes call for, and keep the rest."
         )
     return draft
+
+
+async def gives_up(run: Run, key: str, shown: Artifact, go_on: str) -> bool:
+    """Ask whether to go on. A hint reaches later prompts through `owners_notes`."""
+    options = (Option("more", go_on), Option(REVISE, "Give a hint"), Option("stop", "Stop here"))
+    return (await run.gate(key, shown, options)).choice == "stop"
 
 
 def owners_notes(run: Run) -> str:

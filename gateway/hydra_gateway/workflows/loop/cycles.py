@@ -5,13 +5,12 @@ import itertools
 from dataclasses import dataclass, field
 
 from hydra_channels.escapes import block
-from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.check_step import Verification, verify
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
-from hydra_gateway.workflows.engine.patterns import owners_notes
+from hydra_gateway.workflows.engine.patterns import gives_up, owners_notes
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.engine.verdict_step import Judged, judge, what_was_run
 from hydra_gateway.workflows.loop.answers import CycleResult, Intent, Move, Part, Plan, Stake
@@ -20,8 +19,6 @@ from hydra_gateway.workflows.loop.plans import agree_part, needs_you
 MOST_CYCLES = 10
 """In one part, before the person is asked whether to go on."""
 _IN_FULL = 6
-_STOP = Option("stop", "Stop here")
-_OPTIONS_TO_GO_ON = (Option("more", "Keep going"), Option(REVISE, "Give a hint"), _STOP)
 
 
 class Reframed(Exception):
@@ -60,9 +57,7 @@ class Journal:
             f"### {heading}\n\n{clipped(body, 500 if at < older else 20_000)}"
             for at, (heading, body, _) in enumerate(self.cycles)
         )
-        check = (
-            f"## The project's check, as last run\n\n{self.check.evidence}" if self.check else ""
-        )
+        check = f"## The check, as last run\n\n{self.check.evidence}" if self.check else ""
         return f"## Cycles so far\n\n{cycles or 'None yet.'}\n\n{check}"
 
     def artifact(self, summary: str = "") -> Artifact:
@@ -92,11 +87,8 @@ class PartCycles:
             evident = _evident(Intent.IMPLEMENT, "Nothing is done yet.", plan.first_change)
         for number in itertools.count(1):
             cycle, known = run.part(f"cycle/{number}"), self._known(route)
-            fresh_check = self.journal.check if evident else None
-            move, evident = (
-                evident or await cycle.ask("decide", "loop-navigator", known, Move),
-                None,
-            )
+            move = evident or await cycle.ask("decide", "loop-navigator", known, Move)
+            fresh_check, evident = self.journal.check if evident else None, None
             if objection := await self._objection(cycle, move):
                 self.journal.add(self.part, move, f"Not done. The user said: {objection}")
             elif move.intent is Intent.VALIDATE:
@@ -156,8 +148,7 @@ class PartCycles:
         return bool(check and check.passed and outcome.completes_part and not note)
 
     async def _ask_to_go_on(self, cycle: Run, key: str, reason: str) -> None:
-        shown = self.journal.artifact(brief(reason, 500))
-        if (await cycle.gate(key, shown, _OPTIONS_TO_GO_ON)).choice == _STOP.key:
+        if await gives_up(cycle, key, self.journal.artifact(brief(reason, 500)), "Keep going"):
             raise Stopped(reason)
 
     def _known(self, route: str) -> str:

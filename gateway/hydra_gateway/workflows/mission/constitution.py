@@ -9,7 +9,7 @@ from pathlib import Path
 from hydra_channels.escapes import block
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.data_files import BadFile
+from hydra_gateway.workflows.engine.data_files import BadFile, read_text
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.lifecycle import Halt
 
@@ -93,21 +93,11 @@ async def check_unchanged(run: Run, pinned: Constitution) -> None:
 
 
 def _read(folder: Path) -> str:
-    """The file's text without line-end or byte-order marks, so saving it again changes nothing."""
     if not (file := folder / FILE).is_file():
         return ""
     if not file.resolve().is_relative_to(folder.resolve()):
         raise BadFile(file, "is a link that leads out of the project. Put the file itself there.")
-    try:
-        with file.open(encoding="utf-8-sig") as source:
-            text = source.read(_LONGEST + 1)
-    except UnicodeDecodeError:
-        text = "\0"
-    except OSError as error:
-        raise BadFile(file, f"cannot be read: {error.strerror}.") from None
-    if "\0" in text:
-        raise BadFile(file, "is not in the UTF-8 encoding (UTF-16, perhaps). Save it as UTF-8.")
-    if len(text) > _LONGEST:
+    if file.stat().st_size > 4 * _LONGEST or len(text := read_text(file)) > _LONGEST:
         raise BadFile(file, f"goes into every prompt, so keep it to {_LONGEST:,} characters.")
     return text.strip()
 
