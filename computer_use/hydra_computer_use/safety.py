@@ -41,6 +41,7 @@ _ONLY_AN_ICON = re.compile(r"[\s\ue000-\uf8ff]*")  # Icon fonts use private code
 _SENDS = re.compile(r"\b(send|post|submit)", re.IGNORECASE)
 _SEARCHES = re.compile(r"(smart )?search( field)?|address( and search)? bar|find", re.IGNORECASE)
 _ONLY_SHOWS = (*TAKES_TEXT, *CONTAINERS, Role.PASSWORD, Role.TAB, Role.MENU)
+_OPAQUE = (Role.CANVAS, Role.GROUP)
 _EVERYDAY_SHORTCUTS = frozenset((*"acfglnostwz,+-=0123456789", "space"))
 _EVERYDAY_WITH_SHIFT = frozenset("gnstz")
 # What its app only shows. Anything else may run, install or mount something when it is opened.
@@ -179,7 +180,9 @@ def about_keys(tree: Tree, chord: Chord) -> str | None:
             harmless = key in _EVERYDAY_WITH_SHIFT
         is_plain = held in ({"ctrl"}, {"cmd"})
         return None if harmless and is_plain else "I cannot tell what this shortcut does."
-    if not focus or focus.role in (Role.CANVAS, Role.GROUP):
+    if not focus or focus.role in _OPAQUE:
+        if key == "delete":  # It may be files, so no yes for the whole task covers it.
+            return _LASTING
         return gravest(_NO_FOCUS, _about_return(tree, focus) if key == "return" else None)
     unseen = _NO_FOCUS if focus.role is Role.BUTTON and not _says_what_it_is(focus) else None
     if key == "return":
@@ -196,7 +199,7 @@ def refuse_password(element: Element | None) -> None:
         raise DesktopError(_NO_PASSWORDS)
 
 
-def context(tree: Tree) -> str:
+def context(tree: Tree, *, uses_selection: bool = False) -> str:
     """The state of the window that an approval holds for: its selection, fields and question."""
     lines, selected = [], []
     dialogs = (each for each in tree.elements if each.role is Role.DIALOG)
@@ -216,6 +219,9 @@ def context(tree: Tree) -> str:
             lines.append(each.name)
     if selected:
         lines.append(f"Selected: {', '.join(dict.fromkeys(selected))}")
+    if uses_selection and not tree.is_dialog and (not tree.focus or tree.focus.role in _OPAQUE):
+        # A view that hides its selection often names it in the window's last line.
+        lines += (f"Last line: {e.name}" for e in tree.elements[-1:] if e.role is Role.TEXT)
     if tree.cut_short:
         lines.append("(The window holds more than I could read.)")
     return "\n".join(lines)

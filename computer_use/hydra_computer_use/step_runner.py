@@ -160,7 +160,8 @@ class StepRunner:
         if scope in self._granted:
             return None
         where = f" in {now.app or 'an unknown app'}" + (f", “{now.window}”" if now.window else "")
-        showing = safety.context(await self._desktop.read(WHOLE))
+        uses_selection = not scope and isinstance(request.action, actions.Keys | actions.Menu)
+        showing = safety.context(await self._desktop.read(WHOLE), uses_selection=uses_selection)
         return Concern(step.what + where, why, step.exactly, showing, scope)
 
     async def _do(self, request: Request, step: Step, before: Tree) -> StepResult:

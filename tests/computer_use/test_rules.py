@@ -100,6 +100,15 @@ def test_a_risky_choice_in_a_form_asks_when_it_is_submitted(checked):
     assert bool(safety.about_keys(tree, chord("return"))) is checked
 
 
+@pytest.mark.parametrize("keys", ["delete", "shift+delete"])
+def test_deleting_in_a_view_that_cannot_be_read_asks_each_time_and_names_the_file(keys):
+    tree = window(focused(Role.GROUP), Element(Role.TEXT, '"taxes.pdf" | 8 kB', BOX))
+    why = safety.about_keys(tree, chord(keys))
+    assert why
+    assert not safety.scope_of(why, "thunar")
+    assert "taxes.pdf" in safety.context(tree, uses_selection=True)
+
+
 def test_a_line_break_cannot_press_return_in_a_field():
     with pytest.raises(DesktopError):
         safety.about_typing(window(FIELD, button("Send")), FIELD, "hello\n")
