@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
+from hydra_gateway.tools.agents.answer_tool import InvalidAnswer, parse, schema_of
 from hydra_gateway.workflows.build.answers import Work
 from hydra_gateway.workflows.draft.outputs import Review
-from hydra_gateway.workflows.engine.outputs import InvalidAnswer, parse, schema_of
 from hydra_gateway.workflows.engine.verdict_step import Judgement
 from hydra_gateway.workflows.loop.answers import PressureTest
 from hydra_gateway.workflows.review.answers import Advice, Ruling

@@ -2,32 +2,31 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import File
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.features.coding.permission_request import describe, reads_attachment
 from hydra_gateway.features.coding.prompt_builder import project_rules, verdicts
 from hydra_gateway.features.coding.turn_tools import TurnContext
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.features.memory.notebook import Notebook
+from hydra_gateway.tools.agents.answer_tool import InvalidAnswer
 from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest
+from hydra_gateway.tools.agents.recorded_tools import RecordedTools
 from hydra_gateway.tools.agents.relay import explained
-from hydra_gateway.tools.agents.toolbox import AgentTool, Toolbox, ToolResult
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.attempt import AttemptContext, Call, Decide, StepAttempt, Tools
 from hydra_gateway.workflows.engine.budget import RunBudget
 from hydra_gateway.workflows.engine.copies import Copies
 from hydra_gateway.workflows.engine.model_assignments import ModelAssignments
-from hydra_gateway.workflows.engine.outputs import InvalidAnswer, Output
+from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.segment import RunSegment, step_name
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
@@ -35,7 +34,6 @@ from hydra_gateway.workflows.engine.writers import Writers
 from hydra_gateway.workflows.records import RunRecord
 
 _MOST_TRIES = 4
-_LONGEST_OUTPUT = 2000
 _COMMAND = "command"
 TRIED = "tried"
 _GROUND_RULES = (
@@ -73,30 +71,6 @@ class Terms:
     prompt_context: tuple[str, ...] = ()
     tools: Tools = Tools()  # noqa: RUF009
     screened: bool = False
-
-
-@dataclass
-class _Witness:
-    """Keeps what a role ran and saw, so that its evidence does not rest on its word."""
-
-    tools: Toolbox
-    note: Callable[[str], None]
-    picture: bytes = b""
-
-    async def call(self, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
-        result = await self.tools.call(tool, arguments)
-        if tool == "bash":
-            self.note(f"$ {arguments['command']}\n{clipped(result.text, _LONGEST_OUTPUT)}")
-        return result
-
-    def watching(self, tools: Mapping[str, AgentTool]) -> dict[str, AgentTool]:
-        async def run(name: str, arguments: Mapping[str, Any]) -> ToolResult:
-            result = await tools[name].run(arguments)
-            self.note(f"{name}: {clipped(result.text, _LONGEST_OUTPUT)}")
-            self.picture = dict(result.attachments).get("image/png", self.picture)
-            return result
-
-        return {name: replace(tool, run=partial(run, name)) for name, tool in tools.items()}
 
 
 @dataclass(frozen=True)
@@ -174,7 +148,7 @@ class AskStep:
         self, call: Call[Output], place: Workplace, mode: Mode, decide: Decide
     ) -> tuple[Output, str]:
         """`mode` is for where there turns out to be no sandbox."""
-        progress, witness = self.segment.progress, None
+        progress, recorded = self.segment.progress, None
         async with (
             self.slots,
             call.assignment.agent.lease() as connection,
@@ -185,18 +159,18 @@ class AskStep:
                 call = replace(call, files=await tools.copy_in(call.files))
                 context = replace(context, mode=Mode.SANDBOXED, toolbox=tools)
             if tools and call.role.access == "run":
-                witness = _Witness(tools, partial(self.segment.note, TRIED, call.key))
+                recorded = RecordedTools(tools, partial(self.segment.note, TRIED, call.key))
                 more = self.uses.previews.tools(TurnContext(place, progress, tools, decide, None))
-                call = replace(call, tools=replace(call.tools, own=witness.watching(more)))
-                context = replace(context, mode=Mode.TRY, toolbox=witness)
+                call = replace(call, tools=replace(call.tools, own=recorded.watching(more)))
+                context = replace(context, mode=Mode.TRY, toolbox=recorded)
             try:
                 answer = await self.attempt.answer(call, context)
             finally:
                 if call.tools.servers:  # The next role here may be someone else's.
                     await connection.leave(place.directory)
-        if witness and witness.picture:
+        if recorded and recorded.picture:
             seen = f"{self.segment.record.name}: the last page that its {call.role.name} looked at."
-            progress.tell(Reply(seen, file=File("preview.png", witness.picture, is_picture=True)))
+            progress.tell(Reply(seen, file=File("preview.png", recorded.picture, is_picture=True)))
         return answer
 
     async def _write(self, call: Call[Output], tree: str) -> Output:

@@ -11,6 +11,12 @@ from typing import Any, Generic
 
 from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.core.turns.progress_text import LONGEST_ANSWER
+from hydra_gateway.tools.agents.answer_tool import (
+    REQUEST,
+    AnswerTool,
+    InvalidAnswer,
+    request_as_text,
+)
 from hydra_gateway.tools.agents.connection import Connection
 from hydra_gateway.tools.agents.events import (
     Mode,
@@ -23,13 +29,7 @@ from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.budget import RunBudget
 from hydra_gateway.workflows.engine.model_assignments import ModelAssignment, ModelAssignments
-from hydra_gateway.workflows.engine.outputs import (
-    REQUEST,
-    AnswerTool,
-    InvalidAnswer,
-    Output,
-    request_as_text,
-)
+from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.trace import PROMPT, REPLY, Event

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.workflows.engine.outputs import complaints
+from hydra_gateway.tools.agents.answer_tool import complaints
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -11,9 +11,9 @@ from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import MASK, Redactor
 from hydra_gateway.core.delivery.outbox import well_formed
+from hydra_gateway.tools.agents.answer_tool import complaints
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.workflows.engine.ask_step import StepFailed
-from hydra_gateway.workflows.engine.outputs import complaints
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission.messages import TYPES, Envelope, Message
 
