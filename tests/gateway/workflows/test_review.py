@@ -301,7 +301,7 @@ async def test_bad_input_ends_clearly_and_finished_advice_is_kept(quick, quick_s
     await owner.taps("Start", expecting="needs 2 of 3 to answer")
     assert "+price = 2" in model.requests[0].text and model.requests[0].size < 150_000
     model.script = council(security="nor this", chair=DIE)
-    await owner.taps("Try again", expecting="The step chair failed")
+    await owner.taps("Try again", expecting="“Review chair” failed")
     model.script = council()
     card = await start(owner, "Try again")
     assert "Absent: security" in card and "Not reviewed: logo.png" in card
@@ -363,10 +363,10 @@ async def test_a_finding_is_reproduced_where_the_real_files_and_the_network_are_
         )
         trials = [tool("hydra_run", command=line) for line in lines]
         model.script = council(
-            failures=[*trials, advice(point("Divides by zero", trial=1))],
+            failures=[*trials, advice(point("Divides by zero", trial=2))],
             chair=[
                 tool("hydra_run", command="ls"),
-                ruling(point("Guard it", sources=["failures-1"]), point("Made up", trial=99)),
+                ruling(point("Guard `app`", sources=["failures-1"]), point("Made up", trial=99)),
             ],
         )
         assert "throwaway sandbox" in await gate(quick.owner, "/review")
@@ -380,6 +380,7 @@ async def test_a_finding_is_reproduced_where_the_real_files_and_the_network_are_
     assert not any(each in told(model) for each in (TOKEN, "PRIVATE", "BUILT"))
     assert "division by 0" in prompts(model, "review-chair")[0].text
     assert "Trial 5:" in model.requests[-1].text and "\nmine" not in model.requests[-1].text
+    assert "1. Guard app\n" in card
     assert "raised it · reproduced" in card and "alone · not reproduced" in card
     assert b"$ bash app.py\n" in quick.owner.files()["run-1-review.md"]
     assert not (quick_shop / "node_modules/dep/b").exists() and not list(quick.root.rglob("mine"))

@@ -30,19 +30,8 @@ _QUORUM = 2
 
 async def workflow(run: Run) -> Reply:
     record, uses = run.record, run.uses
-    subjects = Subjects(
-        run.segment,
-        run.workspace,
-        uses.session_picker,
-        uses.projects,
-        uses.conversations,
-        uses.sessions,
-        uses.workplaces,
-        uses.origins,
-    )
-    collector = MaterialCollector(
-        run.segment, run.workspace, uses.analyst, uses.attachments, uses.turn_records, uses.redactor
-    )
+    parts = run.segment, run.workspace, uses
+    subjects, collector = Subjects(*parts), MaterialCollector(*parts)
     try:
         subject = await run.do("subject", subjects.find, Subject)
         material = await run.do("scan", partial(collector.material, subject), Material)

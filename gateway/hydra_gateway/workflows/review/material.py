@@ -9,23 +9,22 @@ from pathlib import Path, PurePosixPath
 
 from hydra_channels.escapes import code
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.text import counted
-from hydra_gateway.core.turns.records import TurnRecords, clipped
+from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.features.coding.prompt_builder import project_rules
-from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import Finding, shown
-from hydra_gateway.tools.files.attachments import Attachments, SavedFile
+from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.named_paths import matches
+from hydra_gateway.tools.workspace.trees import Entry
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.engine.workspace import LONGEST_PATCH, RunWorkspace
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import NothingToReview, Subject
 from hydra_gateway.workflows.review.order import Kind
 from hydra_gateway.workflows.review.secret_mask import SecretMask
-from hydra_gateway.workflows.review.trees import Entry
 
 MOST_FILES, MOST_LINES = 400, 40_000
 _MOST_LISTED, _LONGEST_LOG = 100, 8000
@@ -62,13 +61,10 @@ class Material:
 class MaterialCollector:
     segment: RunSegment
     workspace: RunWorkspace
-    analyst: Analyst
-    attachments: Attachments
-    turns: TurnRecords
-    redactor: Redactor
+    uses: RunDependencies
 
     async def material(self, subject: Subject) -> Material:
-        material, secret_mask = Material(), SecretMask(self.analyst)
+        material, secret_mask = Material(), SecretMask(self.uses.analyst)
         await self._texts(subject, material, secret_mask)
         if subject.tree:
             await self._code(subject, material, secret_mask)
@@ -118,8 +114,12 @@ class MaterialCollector:
     async def _attached(self, subject: Subject | None) -> Sequence[SavedFile]:
         """This run's own, and with `subject` also those of the review that it repeats."""
         ids = {self.segment.record.first_turn, subject.material_of if subject else None}
-        turns = filter(None, (self.turns.get(each) for each in sorted(filter(None, ids))))
-        return [each for turn in turns for each in (await self.attachments.receive(turn)).files]
+        turns = filter(
+            None, (self.uses.turn_records.get(each) for each in sorted(filter(None, ids)))
+        )
+        return [
+            each for turn in turns for each in (await self.uses.attachments.receive(turn)).files
+        ]
 
     async def _code(self, subject: Subject, material: Material, secret_mask: SecretMask) -> None:
         git = await self.workspace.git()
@@ -145,7 +145,7 @@ class MaterialCollector:
             listed = "\n".join(material.left_out[:5])
             raise TurnError(f"There is no text to review in {subject.label}.\n{listed}")
         if subject.base:
-            report = await self.analyst.guard_change(git.folder, subject.base, subject.tree)
+            report = await self.uses.analyst.guard_change(git.folder, subject.base, subject.tree)
         dangers = (each.line for each in report.findings if not each.is_secret)
         material.dangers = list(dangers)[:_MOST_LISTED]
 
@@ -158,7 +158,7 @@ class MaterialCollector:
             material.tree = trees.tree_of(git, copy)
 
         await asyncio.to_thread(lay_out)
-        material.code = self.redactor.clean(material.code)
+        material.code = self.uses.redactor.clean(material.code)
 
 
 def _chosen(git: Git, subject: Subject) -> tuple[dict[str, Entry], dict[str, Entry], list[str]]:

@@ -81,7 +81,8 @@ def for_chair(
         sections.append(_said("The cross-examiners' reports", examined))
     cited = {point.trial for _, point in labelled({**advice, **examined}).values()}
     sections += (
-        _fenced(f"Trial {n}, as Hydra ran it", trials[n]) for n in sorted(cited & {*trials})
+        _fenced(f"Trial {n} as Hydra ran it, after any earlier ones there", trials[n])
+        for n in sorted(cited & {*trials})
     )
     if missing := ", ".join(absent):
         sections.append(

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from hydra_channels.escapes import block, code, escape, shorten
+from hydra_channels.escapes import block, code, escape
 from hydra_channels.protocol import Button
+from hydra_gateway.workflows.engine.documents import brief, prose
 from hydra_gateway.workflows.review.findings import Finding, ReviewResult, Severity, Status, Tension
 
 _ACTIONS, _TENSIONS = 3, 2
@@ -15,12 +16,11 @@ def card(run_id: int, outcome: ReviewResult, notes: list[str]) -> str:
     more = len(outcome.findings) - len(top)
     heading = (
         f"**Review {run_id}: {outcome.verdict}** · {outcome.subject.label}",
-        escape(shorten(outcome.summary, 280)),
+        brief(outcome.summary, 280),
         _progress(outcome),
     )
     actions = (
-        f"**{each.number}. {escape(shorten(each.title, 80))}**\n{_about(each, outcome, 50)}"
-        for each in top
+        f"**{each.number}. {brief(each.title, 80)}**\n{_about(each, outcome, 50)}" for each in top
     )
     remarks = (
         *(_tension(each, 160) for each in sorted(tensions, key=_vendors_first)[:_TENSIONS]),
@@ -50,14 +50,13 @@ def document(run_id: int, outcome: ReviewResult, scan: Mapping[str, list[str]]) 
     sections = {
         "Findings": [_in_full(each, outcome) for each in outcome.findings] or ["None."],
         f"Since review {outcome.subject.earlier}": [
-            f"- {each.number}, {escape(shorten(each.title, 300))}: **{each.status}**. "
-            + escape(shorten(each.evidence, 600))
+            f"- {each.number}, {brief(each.title, 300)}: **{each.status}**. "
+            + brief(each.evidence, 600)
             for each in outcome.revisited
         ],
         "Tensions": [f"- {_tension(each, 2000)}{_sides(each)}" for each in outcome.tensions],
         "Dismissed by the chair": [
-            f"- {escape(shorten(title, 300))}: {escape(shorten(why, 2000))}"
-            for title, why in outcome.dismissed
+            f"- {brief(title, 300)}: {brief(why, 2000)}" for title, why in outcome.dismissed
         ],
         **{heading: [f"- {line}" for line in lines] for heading, lines in scan.items()},
         "The council": [
@@ -68,7 +67,7 @@ def document(run_id: int, outcome: ReviewResult, scan: Mapping[str, list[str]]) 
     opening = (
         f"# Review {run_id}: {outcome.verdict}",
         f"{outcome.mode.capitalize()} review of {outcome.subject.label}.",
-        escape(outcome.summary),
+        prose(outcome.summary),
         _progress(outcome),
     )
     body = (
@@ -94,17 +93,17 @@ def _outline(said: Mapping[str, object], indent: str) -> Iterator[str]:
                 yield f"{indent}- **{name} {at}**"
                 yield from _outline(item, f"{indent}  ")
             else:
-                yield f"{indent}- {name}: {escape(shorten(str(item), 2000))}"
+                yield f"{indent}- {name}: {brief(str(item), 2000)}"
 
 
 def _in_full(finding: Finding, outcome: ReviewResult) -> str:
     parts = (
-        f"### {finding.number}. {escape(shorten(finding.title, 300))}",
+        f"### {finding.number}. {brief(finding.title, 300)}",
         _about(finding, outcome, 300),
         f"Raised by: {', '.join(finding.raised_by)}." if finding.raised_by else "",
-        escape(finding.problem),
+        prose(finding.problem),
         finding.evidence and block(finding.evidence),
-        finding.fix and f"**Fix:** {escape(finding.fix)}",
+        finding.fix and f"**Fix:** {prose(finding.fix)}",
     )
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -150,7 +149,7 @@ def _progress(outcome: ReviewResult) -> str:
 
 def _tension(tension: Tension, length: int) -> str:
     lead = "Vendors disagree" if tension.between_vendors else "Tension"
-    return f"{lead}: {escape(shorten(tension.text, length))}"
+    return f"{lead}: {brief(tension.text, length)}"
 
 
 def _sides(tension: Tension) -> str:

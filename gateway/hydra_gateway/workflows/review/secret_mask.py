@@ -9,8 +9,8 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import Finding, GuardReport
 from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.trees import Entry
 from hydra_gateway.workflows.review import trees
-from hydra_gateway.workflows.review.trees import Entry
 
 MASK = "[masked by Hydra]"
 _MOST_PASSES = 6

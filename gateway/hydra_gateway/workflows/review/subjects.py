@@ -7,14 +7,11 @@ from dataclasses import dataclass, replace
 from hydra_channels.escapes import code, escape, shorten
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
-from hydra_gateway.core.turns.conversations import Conversations
-from hydra_gateway.features.coding.origins import Origins
-from hydra_gateway.features.coding.session_picker import SessionPicker
-from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.sessions import SessionRecord
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.named_paths import LIKE_A_PATH, leading_paths, leading_words
-from hydra_gateway.tools.workspace.projects import Project, Projects, named_in
+from hydra_gateway.tools.workspace.projects import Project, named_in
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
 from hydra_gateway.workflows.review import trees
@@ -29,12 +26,7 @@ _LONGEST_DESCRIPTION = 8000
 class Subjects:
     segment: RunSegment
     workspace: RunWorkspace
-    session_picker: SessionPicker
-    projects: Projects
-    conversations: Conversations
-    sessions: Sessions
-    workplaces: Workplaces
-    origins: Origins
+    uses: RunDependencies
 
     async def find(self) -> Subject:
         record = self.segment.record
@@ -69,7 +61,9 @@ class Subjects:
             subject = await self._checkout(order)
         elif order.number is not None:
             try:
-                place = self.workplaces.current(record.conversation, Role.OWNER, order.number or -1)
+                place = self.uses.workplaces.current(
+                    record.conversation, Role.OWNER, order.number or -1
+                )
             except TurnError as error:
                 raise TurnError(f"{error} For a pull request, write `/review PR #N`.") from None
             subject = await self._session(place.session, order)
@@ -85,7 +79,7 @@ class Subjects:
 
     async def _same_as(self, earlier: Review, order: Order) -> Subject:
         """The same subject as it is now: in the worktree where it is being fixed, if any."""
-        was, session = earlier.outcome.subject, self.sessions.get(earlier.session_id)
+        was, session = earlier.outcome.subject, self.uses.sessions.get(earlier.session_id)
         if session:
             now = await self._session(session, order)
         elif was.kind is Kind.PULL:
@@ -140,7 +134,9 @@ class Subjects:
         return await (self._session(session, order) if session else self._checkout(order))
 
     async def _session(self, session: SessionRecord, order: Order) -> Subject:
-        place = self.workplaces.current(self.segment.record.conversation, Role.OWNER, session.id)
+        place = self.uses.workplaces.current(
+            self.segment.record.conversation, Role.OWNER, session.id
+        )
         self.segment.change(project=session.project)
         now = await asyncio.to_thread(place.in_git().snapshot)
         base = await asyncio.to_thread(place.base_of, now)
@@ -166,7 +162,7 @@ class Subjects:
             name = current.branch or name
         if not name:
             raise TurnError("No branch is checked out. Name one: `/review branch <name>`.")
-        ours = self.sessions.of(self.segment.record.conversation)
+        ours = self.uses.sessions.of(self.segment.record.conversation)
         where = (str(project.path), name)
         if session := next((each for each in ours if (each.project, each.branch) == where), None):
             subject = await self._session(session, order)
@@ -186,14 +182,14 @@ class Subjects:
     async def _pull(self, order: Order) -> Subject:
         progress, number = self.segment.progress, order.number or 0
         if order.name:
-            everything = self.projects.open_to(Role.OWNER)
-            if not (clones := await self.origins.clones_of(order.name, everything)):
+            everything = self.uses.projects.open_to(Role.OWNER)
+            if not (clones := await self.uses.origins.clones_of(order.name, everything)):
                 raise TurnError(f"No project here is a clone of {code(order.name)}.")
             self.segment.change(
-                project=str((await self.session_picker.project(progress, clones)).path)
+                project=str((await self.uses.session_picker.project(progress, clones)).path)
             )
         project, git, _ = await self._repository()
-        origin = await self.origins.of(project, progress)
+        origin = await self.uses.origins.of(project, progress)
         pull, remote = await origin.known_forge().pull(number), origin.remote()
         head = await asyncio.to_thread(remote.fetch, f"refs/pull/{number}/head")
         into = await asyncio.to_thread(remote.fetch, f"refs/heads/{pull.base_branch}")
@@ -247,8 +243,8 @@ class Subjects:
 
     def _current(self) -> SessionRecord | None:
         record = self.segment.record
-        session = self.sessions.current(record.conversation)
-        if not session or self.workplaces.of(session).gave_up_its_worktree:
+        session = self.uses.sessions.current(record.conversation)
+        if not session or self.uses.workplaces.of(session).gave_up_its_worktree:
             return None
         return session if record.project in (None, session.project) else None
 
@@ -257,8 +253,8 @@ class Subjects:
         record = self.segment.record
         if session := self._current():
             return bool(session.branch)
-        bound = record.project or self.conversations.get(record.conversation).project
-        every = [self.projects.at(bound)] if bound else self.projects.open_to(Role.OWNER)
+        bound = record.project or self.uses.conversations.get(record.conversation).project
+        every = [self.uses.projects.at(bound)] if bound else self.uses.projects.open_to(Role.OWNER)
         fitting = named_in(record.request, every) or every
         return len(fitting) == 1 and fitting[0].is_repository
 

@@ -4,27 +4,16 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from hydra_gateway.tools.workspace.git import Git, GitError, text_of
+from hydra_gateway.tools.workspace.trees import SUBMODULE, Entry, listed
 
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop")
 
 
-class Entry(NamedTuple):
-    mode: str
-    blob: str
-
-
 def entries(git: Git, tree: str) -> dict[str, Entry]:
     """A tree's files by path, without submodules."""
-    found = {}
-    for row in git.paths("ls-tree", "-r", "-z", tree):
-        details, _, path = row.partition("\t")
-        mode, kind, blob = details.split()
-        if kind == "blob":
-            found[path] = Entry(mode, blob)
-    return found
+    return {path: each for path, each in listed(git, tree).items() if each.mode != SUBMODULE}
 
 
 def tree_of(git: Git, files: Mapping[str, Entry]) -> str:
@@ -36,7 +25,7 @@ def tree_of(git: Git, files: Mapping[str, Entry]) -> str:
 
 
 def read(git: Git, entry: Entry) -> str:
-    return text_of(git.attempt("cat-file", "blob", entry.blob).stdout)
+    return text_of(git.attempt("cat-file", "blob", entry.id).stdout)
 
 
 def written(git: Git, text: str, mode: str) -> Entry:

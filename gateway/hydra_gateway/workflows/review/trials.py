@@ -1,5 +1,6 @@
 """The commands that members run to reproduce a finding. Hydra keeps each, so none is made up."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -40,8 +41,12 @@ class Trials:
     """The masked files. Empty if nothing may be run."""
 
     def all(self) -> dict[int, str]:
-        events = self.run.segment.trace.of(self.run.record.id, _TRIAL)
-        return {number: each.text for number, each in enumerate(events, 1)}
+        """Each after that member's earlier ones, which may have written what it runs."""
+        found, so_far = {}, defaultdict[str, str](str)
+        for number, each in enumerate(self.run.segment.trace.of(self.run.record.id, _TRIAL), 1):
+            so_far[each.key] += f"{each.text}\n\n"
+            found[number] = clipped(so_far[each.key].strip(), 20_000)
+        return found
 
     async def ask(self, part: Run, key: str, role: str, task: str, output: type[Output]) -> Output:
         """Ask a member, who gets a sandbox of its own."""
