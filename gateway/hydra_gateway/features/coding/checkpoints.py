@@ -108,6 +108,8 @@ class Checkpoints:
             await asyncio.gather(looking, return_exceptions=True)
             with suppress(TurnError, OSError):  # The next turn's start then does it.
                 await asyncio.to_thread(place.ignored_files.finish, turn_id)
+                if is_stored:
+                    await asyncio.to_thread(_note_arrival, place, await looking)
 
     def finish(self, checkpoint: Checkpoint, tree: str) -> None:
         self._database.update(checkpoints, checkpoint.id, after=tree)
@@ -241,6 +243,7 @@ def _restore(
             if side == "before":
                 place.ignored_files.restore(checkpoint.turn_id, side)
             place.in_git().restore(target)
+            place.in_git().drop_rebase()
             if side == "after":
                 place.ignored_files.restore(checkpoint.turn_id, side)
     except (GitError, OSError) as error:
@@ -267,13 +270,32 @@ def _undo_order(place: Workplace) -> Path:
     return place.in_git().state / "undo-order"
 
 
+def _arrivals(worktree: Worktree) -> Path:
+    return worktree.state / "arrivals"
+
+
+def _note_arrival(place: Workplace, before: Snapshot) -> None:
+    """Note others' commits that the agent brought in, which later look like its own, merged."""
+    worktree = place.in_git()
+    if (head := worktree.position()[0]) == before.head:
+        return
+    if (base := place.base_of(Snapshot(head, before.tree))) != place.base_of(before):
+        earlier = read_state(_arrivals(worktree), [])[-_MOST_CHECKPOINTS:]
+        write_state(_arrivals(worktree), [*earlier, base])
+
+
 def _is_published(worktree: Worktree, now: Snapshot, target: Snapshot, pushed: str | None) -> bool:
     """Whether commits after `target` are merged or pushed, so that the branch must keep them."""
     with worktree.git() as git:
-        since = ("rev-list", "--first-parent", now.head, "--not", target.head)
+        arrived = [
+            each
+            for each in read_state(_arrivals(worktree), [])
+            if git.contains(now.head, each) and not git.contains(target.head, each)
+        ]
+        since = ("rev-list", "--first-parent", now.head, "--not", target.head, *arrived)
         elsewhere = (f"--exclude={worktree.branch}", "--branches", "--remotes")
         is_published = git(*since) != git(*since, *elsewhere, *filter(None, [pushed]))
-        if is_published and git(*since, "--merges"):
+        if is_published and (arrived or git(*since, "--merges")):
             raise TurnError("That would undo a merge that has already left this worktree.")
         return is_published
 

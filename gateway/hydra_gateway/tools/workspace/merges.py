@@ -17,9 +17,9 @@ from hydra_gateway.tools.workspace.git import Git, GitError, readable
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.submodule_commits import is_only_here, moved_links
 from hydra_gateway.tools.workspace.submodules import users_copy
-from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
+from hydra_gateway.tools.workspace.worktree import REBASE_FOLDERS, Snapshot, Worktree
 
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", *REBASE_FOLDERS)
 _checkout_locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
 
 
@@ -52,7 +52,7 @@ def half_done(worktree: Worktree, base: str, now: Snapshot) -> str:
     """The signs that the agent left a rebase or a conflict half way, in Markdown. Or nothing."""
     git, signs = worktree.checkout(), []
     homes = (worktree.git_directory, worktree.sandbox_git_directory)
-    if any((home / name).exists() for home in homes for name in ("rebase-merge", "rebase-apply")):
+    if any((home / name).exists() for home in homes for name in REBASE_FOLDERS):
         signs.append("A rebase has stopped half way, so some of its commits may be missing.")
     changed = trees.differences(git, base, now.tree, "-G^<{7} ")
     if marked := [

@@ -22,6 +22,7 @@ from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.submodules import Submodules
 from hydra_gateway.tools.workspace.trees import HYDRA_IDENTITY
 
+REBASE_FOLDERS = ("rebase-merge", "rebase-apply")
 _CONFIG_PATTERNS = tuple(f":(icase){name}" for name in AGENT_CONFIG)
 _locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
 
@@ -274,6 +275,11 @@ class Worktree:
                 spared = (f":(exclude,icase){name}" for name in AGENT_CONFIG)
                 git("reset", "--quiet", "--", ".", *spared)
             self._hide_agent_config(git)
+
+    def drop_rebase(self) -> None:
+        """Forget a rebase that was left half way. The sandbox's git forgets its own."""
+        for name in REBASE_FOLDERS:
+            remove_folder(self.git_directory / name)
 
     def _unlock(self, common: Path, own: Path | None = None) -> None:
         """Remove the locks that a killed git left behind, which are this worktree's alone."""

@@ -5,7 +5,17 @@ import subprocess
 import pytest
 
 from tests.gateway.features.coding.test_worktrees import turn
-from tests.support.coding import commit, edit, git, last_prompt, require, steps, write
+from tests.rig.model import Reply
+from tests.support.coding import (
+    GIT_ENVIRONMENT,
+    commit,
+    edit,
+    git,
+    last_prompt,
+    require,
+    steps,
+    write,
+)
 from tests.support.pull_requests import open_pr
 from tests.support.waits import eventually
 
@@ -141,6 +151,36 @@ async def test_a_rebase_that_the_agent_left_in_conflict_is_not_merged_unasked(
     assert "rebase" in card.text and "markers in app.py" in card.text
     await owner.taps("Cancel", expecting="Nothing was merged")
     assert (repository / "app.py").read_text() == "price = 3\n"
+
+
+@pytest.mark.parametrize("then", ["undo", "conflict", "merge"])
+async def test_undoing_the_agents_rebase_never_reverts_the_users_commits(
+    quick_coder, repository, model, then
+):
+    owner = quick_coder.owner
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    commit(quick_coder.worktree, {})
+    commit(repository, {"mine": "m\n"} | ({"app.py": "price = 3\n"} if then == "conflict" else {}))
+
+    def rebases(request):
+        if request.body["messages"][-1]["role"] != "tool":
+            return write("notes", "n\n")
+        subprocess.run(["git", "rebase", "main"], cwd=quick_coder.worktree, env=GIT_ENVIRONMENT)
+        return Reply("finished")
+
+    model.script = rebases
+    await owner.says("/code catch up", expecting="Done.")
+    if then == "merge":
+        await owner.says("/merge", expecting="Merged")
+        await owner.says("/undo", expecting="already left")
+        return
+    await owner.says("/undo", expecting="Rolled back")
+
+    assert "1 file, +1 -1" in await owner.says("/diff", expecting="branch")
+    if then == "undo":
+        await owner.says("/merge", expecting="Merged")
+    assert (repository / "mine").exists()
+    assert "rebas" not in git(quick_coder.worktree, "status")
 
 
 async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, repository, model):
