@@ -4,6 +4,7 @@ import asyncio
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.settings.loader import secrets_in
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.prompt_builder import rules_for
 from hydra_gateway.features.coding.rules import PermissionRules, RuleScope
 from hydra_gateway.features.coding.workplaces import Workplace
 from hydra_gateway.tools.agents.folder_setup import FolderSetup
@@ -67,7 +69,9 @@ class ProjectAdditions:
             programs = (servers, tuple(plugins), str(config.checkout), config.fingerprint)
             setup = FolderSetup({}, config.sub_agents, *programs)
         self.tell(config.problems, place, progress)
-        return setup
+        skills = tuple(str(each.folder) for each in config.skills.values())
+        fingerprint = f"{setup.fingerprint}{hash(tuple(config.skills.values()))}"
+        return replace(setup, skills=skills, fingerprint=fingerprint, instructions=rules_for(place))
 
     def tell(self, problems: list[str], place: Workplace, progress: Progress) -> None:
         """Each once in a session."""

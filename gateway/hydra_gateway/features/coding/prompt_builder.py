@@ -24,7 +24,9 @@ _CHAT_STYLE = (
 )
 _IN_A_WORKTREE = (
     " You work in a git worktree of your own. The user commits, merges, pushes and opens pull "
-    "requests with buttons under your answer, so leave those to them unless they insist."
+    "requests with buttons under your answer, so leave those to them unless they insist. Agent "
+    "settings, such as .claude/, .opencode/ and opencode.json, are in git but not on this disk: "
+    "read one with `git show :PATH`, and change it by writing the whole file."
 )
 # An agent keeps what it was told, so leaving a dropped note out would not be enough.
 _ONLY_THESE_NOTES = "Any saved notes and standing rules that you were given before are withdrawn."
@@ -41,16 +43,14 @@ class PromptBuilder:
 
         OpenCode drops AGENTS.md with the project's configuration, so Hydra passes it on.
         """
-        folder = place.project.path  # Neither a pull request nor an agent gets to write them.
         style = _CHAT_STYLE + (_IN_A_WORKTREE if place.worktree else "")
         if place.worktree and (root := place.project.above):
             style += (
                 f"\nThe project is the folder {place.project.path.relative_to(root)}/ of this "
                 "repository. Work there, unless the task needs more."
             )
-            style += project_rules(root)
         notes = self.notes_and_rules(turn, place) or "There are none now."
-        return f"{style}{project_rules(folder)}\n\n{_ONLY_THESE_NOTES} {notes}"
+        return f"{style}{rules_for(place)}\n\n{_ONLY_THESE_NOTES} {notes}"
 
     def notes_and_rules(self, turn: Turn, place: Workplace) -> str:
         rules = self.notebook.rules_for_prompt(place.session.project)
@@ -106,6 +106,12 @@ def prompt_text(turn: Turn, preamble: Sequence[str], answers: Sequence[Decision]
     words = with_quote(turn.text, turn.quoted) or "(no words, only what is attached)"
     sections.append(f"The user's message:\n{words}")
     return "\n\n".join(filter(None, sections))
+
+
+def rules_for(place: Workplace) -> str:
+    """From the checkout, so that neither a pull request nor an agent gets to write them."""
+    above = place.project.above if place.worktree else None
+    return "".join(map(project_rules, filter(None, (above, place.project.path))))
 
 
 def project_rules(checkout: Path) -> str:

@@ -286,7 +286,11 @@ class CodingRunner:
         if work.only_plans and request.action in (Action.EDIT, Action.SHELL):
             return False
         # The agent's own skills are its user's, since a worktree has none.
-        if request.tool.lower() == "skill" and progress.turn.role is Role.OWNER:
+        is_sub_agents = work.connection.http_api and request.action is Action.OTHER
+        tool = request.tool or (
+            request.title if is_sub_agents else ""
+        )  # Its requests name no tool.
+        if tool.lower() == "skill" and progress.turn.role is Role.OWNER:
             return True
         granted = progress.turn.details.granted
         allowed = await self.permissions.decide(request, work.mode, work.place, progress, granted)

@@ -132,7 +132,10 @@ def prepare_policy(
         plain,
         writable=(*plain.writable, *_real(openings.writable)),
         readable=tuple(readable),
-        hidden=(*plain.hidden, *(f for s in skills for f in s.glob("*/.env"))),
+        hidden=(
+            *plain.hidden,
+            *(f for s in skills for at in (".env", "*/.env") for f in s.glob(at)),
+        ),
         git_directory=git_directory,
         local_ports=tuple(map(int, openings.ports)),
     )
@@ -140,8 +143,13 @@ def prepare_policy(
 
 def _skill_folders(place: Workplace, home: Path | None) -> list[Path]:
     """A skill's text names the scripts and documents beside it."""
-    checkout = ProjectConfig.of(place.project).checkout
-    found = [checkout / name for name in SKILL_FOLDERS] if place.worktree else []
+    config, found = ProjectConfig.of(place.project), []
+    if place.worktree:
+        found = [config.checkout / name for name in SKILL_FOLDERS]
+        # Others lie where a link or `skills.paths` leads.
+        usual = set(found)
+        listed = {each.folder for each in config.skills.values()} - {config.checkout}
+        found += sorted(each for each in listed if not usual & set(each.parents))
     found += [home / name for name in _OWN_SKILLS] if home else []
     return _real(map(str, found))
 

@@ -34,7 +34,11 @@ class FolderSetup:
     checkout: str = ""
     """Where the packages among `plugins` are looked for."""
     fingerprint: str = ""
-    """Differs whenever a program's files do."""
+    """Differs whenever a program's files, or a skill's text, do."""
+    skills: tuple[str, ...] = ()
+    """Folders, for OpenCode's own `skill` tool: models call it by habit, and sub-agents must."""
+    instructions: str = ""
+    """The project's, for sub-agents."""
 
     def for_plugin(self) -> dict[str, object]:
         """As `opencode_plugin.js` takes it."""
@@ -72,7 +76,10 @@ class FolderSetup:
     def for_claude(self) -> dict[str, Any]:
         """The session's `_meta` that takes Claude Code's own tools away, from sub-agents too."""
         agents = {
-            name: {"description": each.description or name, "prompt": each.prompt}
+            name: {
+                "description": each.description or name,
+                "prompt": each.prompt + self.instructions,
+            }
             | {"disallowedTools": [tool for kind in each.denied for tool in _CLAUDE_NAMES[kind]]}
             | ({"model": each.model} if each.model and "/" not in each.model else {})
             for name, each in self.sub_agents.items()

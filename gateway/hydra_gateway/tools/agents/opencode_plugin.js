@@ -43,7 +43,7 @@ function withSubAgents(agents, added) {
   const every = { general: {}, ...agents, ...added }
   const main = agents["hydra-sandboxed"]
   const task = { ...main.permission.task }
-  const never = { task: "deny", question: "deny", "hydra_*": "deny", "hydra-*_*": "deny" }
+  const never = { task: "deny", question: "deny", todowrite: "deny", "hydra_*": "deny", "hydra-*_*": "deny" }
   for (const [name, agent] of Object.entries(every)) {
     if (NOT_SUB_AGENTS.test(name)) every[name] = agents[name]
     else if (agent.mode !== "primary" && !agent.disable) {
@@ -65,8 +65,10 @@ async function server(input) {
     execute: (args, { sessionID, callID, abort }) =>
       ask({ do: "call", directory, session: sessionID, call: callID, tool, args }, abort),
   })
+  const subSessions = new Set()
   const hooks = {
     config: async (config) => {
+      config.skills = { ...config.skills, paths: [...(config.skills?.paths ?? []), ...setup.skills] }
       config.mcp = { ...config.mcp, ...setup.servers }
       if (tools.bash) config.agent = withSubAgents(config.agent, setup.sub_agents)
     },
@@ -77,10 +79,18 @@ async function server(input) {
     },
     // OpenCode would read any file named after an @ into a sub-agent's prompt, unasked.
     "tool.execute.before": async ({ tool }, { args }) => {
+      if (tool === "task" && args.subagent_type === "explore") args.subagent_type = "hydra-explore"
       if (tool === "task" && typeof args.prompt === "string")
         args.prompt = args.prompt.replace(/(?<![\w`])@([^\s`,]*)/g, (_, name) =>
           "`@" + name.replaceAll("@", "`@") + "`",
         )
+    },
+    // A sub-agent sees nothing of the prompt in which Hydra gives the project's instructions.
+    "chat.message": async ({ sessionID, agent = "hydra-" }) => {
+      if (agent === "hydra-explore" || !agent.startsWith("hydra-")) subSessions.add(sessionID)
+    },
+    "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
+      if (setup.instructions && subSessions.has(sessionID)) system.push(setup.instructions)
     },
     "chat.params": ({ sessionID }) =>
       ask({ do: "model call", directory, session: sessionID }).catch(() => {}),

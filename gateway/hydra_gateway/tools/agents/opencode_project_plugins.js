@@ -1,6 +1,6 @@
 // Loads the plugins and tools of a project that its owner has trusted, from their checkout.
 import { homedir } from "node:os"
-import { basename, dirname, extname, isAbsolute, join } from "node:path"
+import { basename, dirname, extname, isAbsolute, join, normalize } from "node:path"
 
 // Not `config`, `permission.ask`, `tool.definition` or `auth`, through which rules are set.
 const HOOKS = /^(event|dispose|shell\.env|(chat|command|experimental)\..+|tool\.execute\..+)$/
@@ -41,12 +41,24 @@ const asksFirst = (permission, tool) => ({
   },
 })
 
+// Its `config` hook gets settings that are thrown away, but for the skills that it adds.
+async function skillFolders(theirs) {
+  const config = {}
+  try {
+    await theirs.config(config)
+    return config.skills.paths.filter(isAbsolute).map((path) => normalize(path))
+  } catch {
+    return []
+  }
+}
+
 export async function addProjectPlugins(hooks, input, setup, report) {
   for (const name of setup.plugins) {
     try {
       for (const theirs of await load(name, input, setup)) {
         for (const [key, tool] of Object.entries(theirs?.tool ?? {}))
           if (!BUILT_IN.test(key)) hooks.tool[key] = asksFirst(key, tool)
+        setup.skills.push(...(await skillFolders(theirs)))
         for (const [key, hook] of Object.entries(theirs ?? {})) {
           if (!HOOKS.test(key)) continue
           const later = hooks[key]

@@ -15,11 +15,16 @@ from typing import TypeVar
 
 from hydra_gateway.tools.agents.toolbox import ToolFailed
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
+from hydra_gateway.tools.workspace.agent_config import steers_tools
 
 T = TypeVar("T")
 MOST_EDITED_BYTES = 8 * 2**20
 MOST_ENTRIES = 100_000
 _ASK = "To ask the user for it, run a command with the bash tool's `unconfined` argument."
+_OFF_THE_DISK = (
+    "{0} is not on the disk. A worktree keeps agents' settings only in git: read it with "
+    "`git show :{0}`. To change it, write the whole file."
+)
 _CHANGED = "{} changed meanwhile. Read it, and try again."
 
 
@@ -39,6 +44,10 @@ class SandboxFiles:
     sandbox: Sandbox
 
     def absolute(self, path: str) -> Path:
+        """Models are told of $TMPDIR, and then use it where no shell expands it."""
+        first, _, rest = path.partition("/")
+        if first in ("$TMPDIR", "${TMPDIR}"):
+            path = f"{self.sandbox.temporary}/{rest}"
         return Path(os.path.normpath(self.sandbox.policy.directory / path))
 
     async def real(self, path: Path) -> Path:
@@ -95,6 +104,11 @@ class SandboxFiles:
     async def missing(self, path: Path) -> ToolFailed:
         if not self._is_own(path):
             return _Missing(f"{path} does not exist, or is outside the sandbox. {_ASK}")
+        policy = self.sandbox.policy
+        if policy.git_directory and path.is_relative_to(top := policy.directory):
+            inside = str(path.relative_to(top))
+            if steers_tools(Path(inside)) and ".git" not in Path(inside).parts:
+                return _Missing(_OFF_THE_DISK.format(inside))
         names: list[str] = []
         with suppress(OSError):
             async with self.sandbox.open(path.parent, os.O_DIRECTORY) as folder:

@@ -32,8 +32,7 @@ async def test_opencode_asks_and_sends_files_from_its_sandbox(coder):
         tool("todowrite", todos=todos),
         ASK,
         bash(f"echo {picture} | base64 -d > shot.png; echo a,b > $TMPDIR/t.csv; ln -s {outside} l"),
-        bash("cp $TMPDIR/t.csv t.csv"),
-        tool("hydra_send_file", path="t.csv", caption="The table"),
+        tool("hydra_send_file", path="$TMPDIR/t.csv", caption="The table"),
         tool("hydra_send_file", path="l"),
         "Here: ![dark theme](shot.png) and `![code](shot.png)`. Over.",
     )
