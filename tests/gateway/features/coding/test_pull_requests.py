@@ -73,11 +73,11 @@ async def test_open_pr_pushes_then_ci_is_reported_once(unstarted, github, shop, 
     assert sum("CI failed" in text for text in bot.owner.transcript) == 1
     assert "can be removed" in await bot.owner.says("/worktrees")
 
-    # CI's log reaches the agent, so with no sandbox the check needs a tap.
+    # Its own CI's log leaves it trusted, so even with no sandbox the check runs unasked.
     await bot.owner.says("/sandbox off", expecting="is off")
     await bot.owner.says("/check true")
     model.script = steps(edit("app.py", "2", "3"), "Fixed.")
-    await bot.owner.taps("Fix it", expecting="needs an owner's tap")
+    await bot.owner.taps("Fix it", expecting="passed")
 
     github.pulls[1]["state"] = "closed"
     await bot.owner.taps("Push to #1")
