@@ -86,7 +86,7 @@ _BOUNDS_A_REPEAT = re.compile(
 _ENDS_ON_A_TIME = re.compile(
     rf"\b(?:(?:in the|at|this)\s(?:{PART_OF_DAY})|next\s{_PERIOD}|on the\s\d+(?:st|nd|rd|th)){_END}"
 )
-_ENDS_ON_A_ZONE = re.compile(rf"(\w+\s)?(\w+)\stime(?:\s?zone)?{_END}")
+_ENDS_ON_A_ZONE = re.compile(rf"\b(\w++\s)?(\w++)\stime(?:\s?zone)?{_END}")
 _ANOTHER_CLOCK = re.compile(r"\b(?:at\s\d|\d{1,2}(?::\d\d|\s?[ap]m\b)|noon\b|midnight\b)")
 _A_DAY = re.compile(
     rf"\b(?:{FULL_DAY}|tomorrow|tmrw|tonight|next\s{_PERIOD}|on\s{ANY_DAY}|the\s\d+(?:st|nd|rd|th)"

@@ -161,7 +161,7 @@ async def test_a_command_that_does_without_a_host_is_not_held_up(unstarted, shop
     assert ALLOWED in tool_results(model)[-1]
 
 
-async def test_a_card_shows_a_skills_or_a_servers_arguments(unstarted, shop, model):
+async def test_a_skill_loads_unasked_and_a_card_shows_a_servers_arguments(unstarted, shop, model):
     command = [sys.executable, "-I", mcp_server.__file__, str(unstarted.root / "log")]
     give_opencode(unstarted, mcp={"crm": {"type": "local", "command": command}})
     (skill := Path(unstarted.env["HOME"], ".config/opencode/skills/deploy")).mkdir(parents=True)
@@ -176,13 +176,12 @@ async def test_a_card_shows_a_skills_or_a_servers_arguments(unstarted, shop, mod
     model.script = steps(*uses, tool("crm_erase", who="Bo"), bash("id", unconfined=True), "Over.")
 
     owner.send("/code go")
-    await owner.card("Allow once", 'use skill:\n\n{\n "name": "deploy"')
-    await owner.taps("Allow once")
     await owner.card("Allow this turn", 'use crm_erase:\n\n{\n "who": "Ada"')
     await owner.taps("Allow this turn")
 
     await owner.card("Deny", "outside the sandbox")  # That yes was to no such thing.
-    assert len(questions(unstarted)) == 3
+    assert len(questions(unstarted)) == 2
+    assert "Carefully." in tool_results(model)[1]
 
 
 async def test_after_a_failed_probe_owners_are_told_once_and_commands_ask(unstarted, shop, model):
