@@ -12,10 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from hydra_gateway.features.coding.confined_shell import ConfinedShell
-from hydra_gateway.features.coding.sandboxes import Sandboxes
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.sandbox.confined_shell import ConfinedShell
+from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.sandbox.shell import Shell
 from tests.rig.model import Model
 from tests.rig.telegram import Telegram

@@ -26,7 +26,7 @@ from hydra_gateway.base.store import backup
 from hydra_gateway.base.store.backup import StoreError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.timing import Timing
-from hydra_gateway.features.coding.sandboxes import scratch_folder
+from hydra_gateway.features.coding.sandbox.sandboxes import scratch_folder
 from hydra_gateway.intake.listener import ChannelListener
 
 log = logging.getLogger(__name__)

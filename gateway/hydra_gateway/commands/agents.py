@@ -16,10 +16,10 @@ from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.features.coding.agent_choice import AgentChoice
-from hydra_gateway.features.coding.agent_commands import COMPACT, AgentCommands, of_project, offered
-from hydra_gateway.features.coding.session_picker import MOST_BUTTONS, SessionPicker
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.agent.commands import COMPACT, AgentCommands, of_project, offered
+from hydra_gateway.features.coding.lifecycle.session_picker import MOST_BUTTONS, SessionPicker
+from hydra_gateway.features.coding.sessions.agent_choice import AgentChoice
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.agents.events import AgentError
 from hydra_gateway.tools.agents.pool import Agents, empty_folder
 from hydra_gateway.tools.agents.project_config import AgentCommand, ProjectConfig

@@ -17,9 +17,9 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.features.coding.flags import Flags
-from hydra_gateway.features.coding.session_picker import SessionPicker
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.lifecycle.session_picker import SessionPicker
+from hydra_gateway.features.coding.results.flags import Flags
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import (
     CodeMap,

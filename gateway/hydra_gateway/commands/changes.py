@@ -14,12 +14,12 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.features.coding.checks import CheckRunner
-from hydra_gateway.features.coding.permission_request import inside
-from hydra_gateway.features.coding.result_cards import with_next_steps
-from hydra_gateway.features.coding.second_opinion import SecondOpinion
-from hydra_gateway.features.coding.secret_files import holds_secrets
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.agent.permission_request import inside
+from hydra_gateway.features.coding.agent.second_opinion import SecondOpinion
+from hydra_gateway.features.coding.results.cards import with_next_steps
+from hydra_gateway.features.coding.results.checks import CheckRunner
+from hydra_gateway.features.coding.sessions.secret_files import holds_secrets
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 
 _PICTURES = (".png", ".jpg", ".jpeg")
 

@@ -19,8 +19,8 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.queue import Turns, following
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.features.coding.rules import PREFIX, PermissionRules, RuleScope
-from hydra_gateway.features.coding.shell_grants import commands_to_grant
+from hydra_gateway.features.coding.agent.shell_grants import commands_to_grant
+from hydra_gateway.features.coding.sessions.rules import PREFIX, PermissionRules, RuleScope
 from hydra_gateway.tools.workspace.projects import Projects
 
 

@@ -14,10 +14,10 @@ from hydra_gateway.commands.declaration import AsTask, Request, command, number
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.checkpoints import Checkpoints
-from hydra_gateway.features.coding.result_cards import publish_button
-from hydra_gateway.features.coding.session_change import SessionChange, tree_number
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.results.cards import publish_button
+from hydra_gateway.features.coding.sessions.change import SessionChange, tree_number
+from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.workspace import diffs, trees
 from hydra_gateway.tools.workspace.git import Git, readable

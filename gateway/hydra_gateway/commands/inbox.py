@@ -21,8 +21,8 @@ from hydra_gateway.core.turns.records import State
 from hydra_gateway.core.turns.runner import queue_of
 from hydra_gateway.features.budgets.reports import SpendingReports
 from hydra_gateway.features.budgets.scopes import Scope
-from hydra_gateway.features.coding.prewarm import AgentPrewarmer
-from hydra_gateway.features.coding.project_watches import ProjectWatches
+from hydra_gateway.features.coding.agent.prewarm import AgentPrewarmer
+from hydra_gateway.features.coding.projects.watches import ProjectWatches
 from hydra_gateway.features.coding.session_states import SessionState, SessionStates, Stage
 from hydra_gateway.features.schedule import results
 from hydra_gateway.features.schedule.results import TaskResults

@@ -17,9 +17,9 @@ from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
-from hydra_gateway.features.coding.sandboxes import Sandboxes
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.agents.pool import Agent, Agents
 
 

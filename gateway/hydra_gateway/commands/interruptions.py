@@ -10,7 +10,7 @@ from hydra_gateway.core.turns.details import Target
 from hydra_gateway.core.turns.endings import LEAVE
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import Turn, TurnRecords
-from hydra_gateway.features.coding.checkpoints import CHECKPOINT, DIFF, DISCARD
+from hydra_gateway.features.coding.sessions.checkpoints import CHECKPOINT, DIFF, DISCARD
 
 
 @dataclass(frozen=True)

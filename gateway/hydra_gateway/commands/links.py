@@ -16,8 +16,8 @@ from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import diffs
 
 

@@ -12,7 +12,7 @@ from hydra_gateway.commands.build import BUILD_LIMITS, LANES
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command, number
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.features.coding.session_picker import SessionPicker
+from hydra_gateway.features.coding.lifecycle.session_picker import SessionPicker
 from hydra_gateway.features.memory.notebook import Entry, Kind, Notebook
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits

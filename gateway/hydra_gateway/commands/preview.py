@@ -13,10 +13,10 @@ from hydra_gateway.commands.projects import bound_project, set_command
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.preview_browser import find_browser, has_playwright
-from hydra_gateway.features.coding.previews import Previews, is_page
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.preview.browser import find_browser, has_playwright
+from hydra_gateway.features.coding.preview.previews import Previews, is_page
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools import extras
 from hydra_gateway.tools.workspace.projects import Project, Projects
 from hydra_gateway.tools.workspace.web_apps import suggested_preview

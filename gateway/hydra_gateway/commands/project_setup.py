@@ -11,13 +11,13 @@ from hydra_gateway.commands.projects import bound_project, named_project
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.checks import CheckRunner
-from hydra_gateway.features.coding.project_clones import ProjectClones
-from hydra_gateway.features.coding.project_proposals import ProjectProposals
-from hydra_gateway.features.coding.result_cards import with_next_steps
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.lifecycle.workplace_setup import WorkplaceSetup
+from hydra_gateway.features.coding.projects.clones import ProjectClones
+from hydra_gateway.features.coding.projects.proposals import ProjectProposals
+from hydra_gateway.features.coding.results.cards import with_next_steps
+from hydra_gateway.features.coding.results.checks import CheckRunner
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.workspace.projects import Projects
 
 

@@ -16,9 +16,9 @@ from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.features.coding.origins import Origins
-from hydra_gateway.features.coding.project_watches import ProjectWatches, Watch
-from hydra_gateway.features.coding.sessions import next_target
+from hydra_gateway.features.coding.projects.origins import Origins
+from hydra_gateway.features.coding.projects.watches import ProjectWatches, Watch
+from hydra_gateway.features.coding.sessions.records import next_target
 from hydra_gateway.tools.forges.quotes import failure_text, failures, quoted
 from hydra_gateway.tools.workspace.projects import Project, Projects
 

@@ -16,11 +16,15 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.features.coding.checkout_files import INCLUDE_FILE
-from hydra_gateway.features.coding.prewarm import AgentPrewarmer
-from hydra_gateway.features.coding.project_proposals import ProjectProposals, check_button
-from hydra_gateway.features.coding.session_picker import MOST_BUTTONS, NONE_OPEN, WHICH_PROJECT
-from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.agent.prewarm import AgentPrewarmer
+from hydra_gateway.features.coding.lifecycle.session_picker import (
+    MOST_BUTTONS,
+    NONE_OPEN,
+    WHICH_PROJECT,
+)
+from hydra_gateway.features.coding.projects.checkout_files import INCLUDE_FILE
+from hydra_gateway.features.coding.projects.proposals import ProjectProposals, check_button
+from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.projects import Project, Projects
 

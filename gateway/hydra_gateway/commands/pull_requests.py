@@ -9,12 +9,12 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.base.settings import parsers
 from hydra_gateway.commands.declaration import Answer, Request, command
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.publisher import Publisher
 from hydra_gateway.features.coding.pull_requests.follow_ups import FollowUps, open_pull
 from hydra_gateway.features.coding.pull_requests.mender import DOLLARS, MOST_TRIES, TRIES, Mender
+from hydra_gateway.features.coding.pull_requests.publisher import Publisher
 from hydra_gateway.features.coding.pull_requests.watcher import PullWatcher
 from hydra_gateway.features.coding.pull_requests.watches import PullWatches, Watch
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 
 _FOR_OWNERS = ("reply", "ready", "merge", "mend", "keep")  # The last is `mend`, on a button.
 _ACTIONS = ("status", "fix", "address", *_FOR_OWNERS)

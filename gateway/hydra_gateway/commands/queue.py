@@ -15,7 +15,7 @@ from hydra_gateway.core.turns.details import Target
 from hydra_gateway.core.turns.queue import Turns, following
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.core.turns.runner import ROUTES, queue_of
-from hydra_gateway.features.coding.sessions import next_target
+from hydra_gateway.features.coding.sessions.records import next_target
 
 
 def _own(request: Request, records: TurnRecords, *states: State) -> list[Turn]:

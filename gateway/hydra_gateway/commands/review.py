@@ -7,9 +7,9 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.session_picker import SessionPicker
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.lifecycle.session_picker import SessionPicker
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.workspace.projects import Projects
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits

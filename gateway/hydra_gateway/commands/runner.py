@@ -12,8 +12,8 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
-from hydra_gateway.features.coding.workplaces import Workplaces, WorktreeGivenUp
+from hydra_gateway.features.coding.lifecycle.workplace_setup import WorkplaceSetup
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces, WorktreeGivenUp
 
 
 def as_command_turn(command: Command, request: Request) -> Turn:

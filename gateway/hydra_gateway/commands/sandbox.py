@@ -17,9 +17,12 @@ from hydra_gateway.commands.projects import bound_project
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.checks import CheckRunner
-from hydra_gateway.features.coding.obstacles import refusal_to_open
-from hydra_gateway.features.coding.rules import (
+from hydra_gateway.features.coding.results.checks import CheckRunner
+from hydra_gateway.features.coding.sandbox.obstacles import refusal_to_open
+from hydra_gateway.features.coding.sandbox.policy import user_home
+from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.rules import (
     EVERYWHERE,
     HOST,
     LOCAL_PORT,
@@ -31,10 +34,7 @@ from hydra_gateway.features.coding.rules import (
     RuleScope,
     rules_home,
 )
-from hydra_gateway.features.coding.sandbox_policy import user_home
-from hydra_gateway.features.coding.sandboxes import Sandboxes
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.sandbox.addresses import own_addresses, parse_destination
 from hydra_gateway.tools.workspace.projects import Project, Projects
 

@@ -9,8 +9,8 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.features.coding.session_updates import SessionUpdates, Update
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.lifecycle.session_updates import SessionUpdates, Update
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace.git import readable
 
 

@@ -12,11 +12,11 @@ from hydra_gateway.commands.declaration import AsTask, Request, UsageError, comm
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.features.coding.agent_choice import AgentChoice
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.terminal_sessions import TerminalSessions
-from hydra_gateway.features.coding.unused_worktrees import keep_worktree
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.lifecycle.terminal_sessions import TerminalSessions
+from hydra_gateway.features.coding.lifecycle.unused_worktrees import keep_worktree
+from hydra_gateway.features.coding.sessions.agent_choice import AgentChoice
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.tools.agents.presets import find_program
 

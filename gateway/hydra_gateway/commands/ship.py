@@ -7,8 +7,8 @@ from hydra_gateway.commands.declaration import Request, command
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.features.coding.merger import Merger
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
+from hydra_gateway.features.coding.ship.merger import Merger
 from hydra_gateway.tools.workspace.git import readable
 
 

@@ -10,7 +10,7 @@ from hydra_gateway.commands.declaration import Answer, AsTask, Request, UsageErr
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.features.coding.shell_grants import (
+from hydra_gateway.features.coding.agent.shell_grants import (
     MOST_GRANTED,
     commands_to_grant,
     exceeds_grant_limit,

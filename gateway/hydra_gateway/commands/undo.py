@@ -11,10 +11,10 @@ from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.features.coding.checkpoints import Checkpoint, Checkpoints
-from hydra_gateway.features.coding.result_cards import whole_session, with_next_steps
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.results.cards import whole_session, with_next_steps
+from hydra_gateway.features.coding.sessions.checkpoints import Checkpoint, Checkpoints
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.merges import named
 

@@ -11,9 +11,9 @@ from hydra_gateway.commands.declaration import AsTask, Request, UsageError, comm
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.session_removal import SessionRemoval
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.lifecycle.session_removal import SessionRemoval
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace import cleanup
 from hydra_gateway.tools.workspace.git import GitError
 from hydra_gateway.workflows.records import RESUMABLE, RunRecords

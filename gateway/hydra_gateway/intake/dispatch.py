@@ -11,7 +11,7 @@ from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.parser import Invocation, Mistyped, parse
 from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.features.coding.agent_commands import AgentCommands
+from hydra_gateway.features.coding.agent.commands import AgentCommands
 from hydra_gateway.intake.prose import Prose
 from hydra_gateway.intake.session_binder import SessionBinder
 

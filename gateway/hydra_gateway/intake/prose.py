@@ -16,8 +16,8 @@ from hydra_gateway.core.routing.questions import is_question
 from hydra_gateway.core.turns.details import Target
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords, clipped
-from hydra_gateway.features.coding.agent_questions import AGENT_QUESTION
-from hydra_gateway.features.coding.plans import PLAN, PLAN_OF
+from hydra_gateway.features.coding.agent.plans import PLAN, PLAN_OF
+from hydra_gateway.features.coding.agent.questions import AGENT_QUESTION
 from hydra_gateway.tools.forges.mentions import issue_in
 from hydra_gateway.tools.workspace.projects import Projects, named_in
 from hydra_gateway.workflows.lifecycle import RUN

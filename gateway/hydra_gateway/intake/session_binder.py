@@ -9,7 +9,7 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.details import Target
 from hydra_gateway.core.turns.records import Turn, TurnRecords
-from hydra_gateway.features.coding.sessions import SessionRecord, Sessions, next_target
+from hydra_gateway.features.coding.sessions.records import SessionRecord, Sessions, next_target
 from hydra_gateway.workflows.records import RunRecords
 
 # These name what they act on, and say nothing of what their sender wants to work on next.

@@ -21,12 +21,12 @@ from hydra_gateway.core.turns.endings import TurnEndings
 from hydra_gateway.core.turns.questions import TurnQuestions
 from hydra_gateway.core.turns.queue import MOST_OPEN_TURNS, Turns
 from hydra_gateway.core.turns.records import OPEN, State, Turn, TurnRecords
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.shell_grants import (
+from hydra_gateway.features.coding.agent.shell_grants import (
     MOST_GRANTED,
     commands_to_grant,
     exceeds_grant_limit,
 )
+from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.records import UNDER_WAY, RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.trace import Event, Trace

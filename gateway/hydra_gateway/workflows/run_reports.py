@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from hydra_channels.escapes import block, code, escape
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.turns.records import State, TurnRecords
-from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.trace import PROMPT, REPLY, Event, Trace
 

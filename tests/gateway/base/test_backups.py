@@ -15,7 +15,7 @@ from hydra_gateway.base.store.schema import alembic_config
 from hydra_gateway.base.store.tables import REVISION
 from hydra_gateway.base.store.tables.core import rules
 from hydra_gateway.core.access.roles import Access
-from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.features.coding.sessions.records import SessionRecord, Sessions
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 

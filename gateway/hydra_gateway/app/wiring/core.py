@@ -30,7 +30,7 @@ from hydra_gateway.core.turns.questions import TurnQuestions
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import Turn, TurnRecords
 from hydra_gateway.core.turns.recovery import TurnRecovery
-from hydra_gateway.features.coding.checkpoints import Checkpoints
+from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
 
 _SEND_GRACE = 3
 _BYTES_FOR_A_SESSION = 1.5 * 2**30

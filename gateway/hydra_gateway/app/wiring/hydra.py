@@ -20,7 +20,7 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import Runner
 from hydra_gateway.features.budgets.gate import BudgetedRunner
-from hydra_gateway.features.coding.prewarm import PrewarmingRunner
+from hydra_gateway.features.coding.agent.prewarm import PrewarmingRunner
 from hydra_gateway.features.schedule.results import CardSavingRunner
 from hydra_gateway.tools.files.runner import AttachmentRunner
 

@@ -15,8 +15,8 @@ from hydra_gateway.commands.interruptions import Interruptions
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.restart import Restarts
 from hydra_gateway.commands.revision_notes import RevisionNotes
-from hydra_gateway.features.coding.agent_commands import AgentCommands
-from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.agent.commands import AgentCommands
+from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.desktop.runner import DesktopRunner
 from hydra_gateway.features.schedule.launcher import TaskLauncher
 from hydra_gateway.features.schedule.results import TaskResults

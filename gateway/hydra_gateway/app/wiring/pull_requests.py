@@ -4,10 +4,10 @@ from hydra_gateway.app.wiring.coding import CodingParts
 from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.features import BudgetParts
 from hydra_gateway.app.wiring.tools import ToolParts
-from hydra_gateway.features.coding.publisher import Publisher
 from hydra_gateway.features.coding.pull_requests.follow_ups import FollowUps
 from hydra_gateway.features.coding.pull_requests.mender import Mender
 from hydra_gateway.features.coding.pull_requests.merged_sessions import MergedSessions
+from hydra_gateway.features.coding.pull_requests.publisher import Publisher
 from hydra_gateway.features.coding.pull_requests.replies import Replies
 from hydra_gateway.features.coding.pull_requests.watcher import PullWatcher
 from hydra_gateway.features.coding.pull_requests.writer import DescriptionWriter

@@ -7,7 +7,7 @@ from hydra_gateway.app.wiring.coding import CodingParts
 from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.features import BudgetParts, MemoryParts
 from hydra_gateway.app.wiring.tools import ToolParts
-from hydra_gateway.features.coding.throwaway_sandboxes import ThrowawaySandboxes
+from hydra_gateway.features.coding.sandbox.throwaway import ThrowawaySandboxes
 from hydra_gateway.workflows.campaigns import Campaigns
 from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.lifecycle import RunLifecycle

@@ -16,25 +16,25 @@ from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import Interrupted
-from hydra_gateway.features.coding.agent_choice import AgentChoice
-from hydra_gateway.features.coding.agent_commands import COMPACT, AgentCommands, CommandCall
-from hydra_gateway.features.coding.agent_questions import AgentQuestions
-from hydra_gateway.features.coding.checkpoints import Checkpoints
-from hydra_gateway.features.coding.confinement import Confinement
-from hydra_gateway.features.coding.permission_request import reads_attachment
-from hydra_gateway.features.coding.permissions import Permissions
-from hydra_gateway.features.coding.plans import ONLY_ANSWER, ONLY_PLAN, PLAN, Plans
-from hydra_gateway.features.coding.project_additions import ProjectAdditions, skill_tool
-from hydra_gateway.features.coding.prompt_builder import PromptBuilder, prompt_text
-from hydra_gateway.features.coding.result_cards import ResultCards
-from hydra_gateway.features.coding.sandbox_tools import SandboxTools
-from hydra_gateway.features.coding.sent_files import SentFiles
-from hydra_gateway.features.coding.session_picker import SessionPicker
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.turn_limits import TurnLimits
-from hydra_gateway.features.coding.turn_tools import ToolSource, TurnContext
-from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.agent.commands import COMPACT, AgentCommands, CommandCall
+from hydra_gateway.features.coding.agent.permission_request import reads_attachment
+from hydra_gateway.features.coding.agent.permissions import Permissions
+from hydra_gateway.features.coding.agent.plans import ONLY_ANSWER, ONLY_PLAN, PLAN, Plans
+from hydra_gateway.features.coding.agent.project_additions import ProjectAdditions, skill_tool
+from hydra_gateway.features.coding.agent.prompt_builder import PromptBuilder, prompt_text
+from hydra_gateway.features.coding.agent.questions import AgentQuestions
+from hydra_gateway.features.coding.agent.sent_files import SentFiles
+from hydra_gateway.features.coding.agent.turn_limits import TurnLimits
+from hydra_gateway.features.coding.agent.turn_tools import ToolSource, TurnContext
+from hydra_gateway.features.coding.lifecycle.session_picker import SessionPicker
+from hydra_gateway.features.coding.lifecycle.workplace_setup import WorkplaceSetup
+from hydra_gateway.features.coding.results.cards import ResultCards
+from hydra_gateway.features.coding.sandbox.confinement import Confinement
+from hydra_gateway.features.coding.sandbox.tools import SandboxTools
+from hydra_gateway.features.coding.sessions.agent_choice import AgentChoice
+from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.agents.command_templates import fill_in_template
 from hydra_gateway.tools.agents.events import (
     Action,

@@ -8,10 +8,10 @@ from hydra_channels.escapes import shorten
 from hydra_channels.protocol import Button
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.turns.records import Turn, TurnRecords
-from hydra_gateway.features.coding.checkpoints import Checkpoints
 from hydra_gateway.features.coding.pull_requests.watches import Ci, PullWatches
-from hydra_gateway.features.coding.sessions import Sessions
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.workspace.git import GitError
 
 

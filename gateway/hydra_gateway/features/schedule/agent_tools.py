@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hydra_gateway.features.chat.tools import REMEMBER, SCHEDULE
-from hydra_gateway.features.coding.turn_tools import TurnContext, refusals_for_the_model
+from hydra_gateway.features.coding.agent.turn_tools import TurnContext, refusals_for_the_model
 from hydra_gateway.features.memory.note_proposals import NoteProposals
 from hydra_gateway.features.memory.notes import LONGEST_NOTE
 from hydra_gateway.features.schedule.proposals import LONGEST_PROPOSAL, ScheduleProposals

@@ -11,7 +11,7 @@ from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import PostState, Reply
 from hydra_gateway.core.turns.endings import TurnEndings
 from hydra_gateway.core.turns.records import OPEN, State, Turn
-from hydra_gateway.features.coding.sessions import Sessions
+from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.schedule.tasks import Schedules, SlotResult, Task
 
 MOST_FAILURES = 5

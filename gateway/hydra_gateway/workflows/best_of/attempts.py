@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.agents.model_offers import Offer
 from hydra_gateway.workflows.engine.roles import Tier
 from hydra_gateway.workflows.engine.run import Run

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from hydra_channels.escapes import escape, shorten
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.workflows.draft import ACCEPTED, AGGRESSIVE, BALANCED, CONSERVATIVE, REJECTED
 from hydra_gateway.workflows.draft.card import card
 from hydra_gateway.workflows.draft.outputs import (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.records import clipped
-from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import Entry, Risk, shown
 from hydra_gateway.workflows.draft.outputs import Lead

@@ -11,10 +11,10 @@ from hydra_channels.escapes import escape
 from hydra_channels.protocol import File
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.permission_request import describe, reads_attachment
-from hydra_gateway.features.coding.prompt_builder import project_rules, verdicts
-from hydra_gateway.features.coding.turn_tools import TurnContext
-from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.coding.agent.permission_request import describe, reads_attachment
+from hydra_gateway.features.coding.agent.prompt_builder import project_rules, verdicts
+from hydra_gateway.features.coding.agent.turn_tools import TurnContext
+from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.features.memory.notebook import Notebook
 from hydra_gateway.tools.agents.answer_tool import InvalidAnswer
 from hydra_gateway.tools.agents.events import Action, AgentError, Mode, OutOfQuota, ToolRequest

@@ -7,7 +7,7 @@ from hydra_channels.escapes import block, code, escape
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.text import undo_smart_punctuation
 from hydra_gateway.core.decisions import REVISE, Option
-from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.workspace.suggested_commands import suggested_check
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.run import Run

@@ -9,7 +9,7 @@ from hydra_channels.protocol import Button
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.result_cards import beside, publish_button, whole_session
+from hydra_gateway.features.coding.results.cards import beside, publish_button, whole_session
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
 from hydra_gateway.workflows.engine.check_step import checked_tree

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hydra_channels.escapes import escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.records import clipped
-from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project

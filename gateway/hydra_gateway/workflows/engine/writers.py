@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hydra_channels.escapes import code, shorten
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.core.turns.runner import Parked
-from hydra_gateway.features.coding.workplaces import Workplace
+from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.workspace import merges
 from hydra_gateway.tools.workspace.worktree import Snapshot
 from hydra_gateway.workflows.dependencies import RunDependencies

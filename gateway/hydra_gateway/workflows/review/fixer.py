@@ -13,9 +13,9 @@ from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.features.coding.session_picker import SessionPicker
-from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
-from hydra_gateway.features.coding.workplaces import Workplaces
+from hydra_gateway.features.coding.lifecycle.session_picker import SessionPicker
+from hydra_gateway.features.coding.sessions.records import SessionRecord, Sessions
+from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Projects
 from hydra_gateway.tools.workspace.worktree import Snapshot

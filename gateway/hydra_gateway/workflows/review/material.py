@@ -11,7 +11,7 @@ from hydra_channels.escapes import code
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.turns.records import clipped
-from hydra_gateway.features.coding.prompt_builder import project_rules
+from hydra_gateway.features.coding.agent.prompt_builder import project_rules
 from hydra_gateway.tools.analysis.reports import Finding, shown
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.tools.workspace import diffs

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from hydra_channels.escapes import code, escape, shorten
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
-from hydra_gateway.features.coding.sessions import SessionRecord
+from hydra_gateway.features.coding.sessions.records import SessionRecord
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.named_paths import LIKE_A_PATH, leading_paths, leading_words
 from hydra_gateway.tools.workspace.projects import Project, named_in

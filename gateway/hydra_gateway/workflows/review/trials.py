@@ -8,7 +8,7 @@ from typing import Any
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.records import clipped
-from hydra_gateway.features.coding.throwaway_sandboxes import RunLine
+from hydra_gateway.features.coding.sandbox.throwaway import RunLine
 from hydra_gateway.tools.agents.toolbox import (
     AgentTool,
     ToolFailed,

@@ -3,7 +3,7 @@ from contextlib import closing
 
 from hydra_gateway.core.decisions import NO, Decisions, Option, Question
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.features.coding.sessions.records import SessionRecord, Sessions
 from tests.benchmarks.big_store import fill
 from tests.rig.loopback import until
 from tests.rig.model import Reply

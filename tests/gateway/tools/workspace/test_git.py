@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.features.coding.session_picker import branch_name
+from hydra_gateway.features.coding.lifecycle.session_picker import branch_name
 from hydra_gateway.tools.workspace import cleanup, diffs, merges
 from hydra_gateway.tools.workspace.commits import Committer
 from hydra_gateway.tools.workspace.git import Git

@@ -11,13 +11,13 @@ from hydra_gateway.core.turns.details import Target, TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.features.coding.origins import Origins
+from hydra_gateway.features.coding.lifecycle.session_picker import SessionPicker
+from hydra_gateway.features.coding.lifecycle.workplace_setup import WorkplaceSetup
+from hydra_gateway.features.coding.projects.origins import Origins
 from hydra_gateway.features.coding.pull_requests.replies import HOW_TO_REPLY
 from hydra_gateway.features.coding.pull_requests.standing import Standing
 from hydra_gateway.features.coding.pull_requests.watches import PullWatches, Watch
-from hydra_gateway.features.coding.session_picker import SessionPicker
-from hydra_gateway.features.coding.workplace_setup import WorkplaceSetup
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.forges import quotes
 from hydra_gateway.tools.forges.protocol import Pull
 

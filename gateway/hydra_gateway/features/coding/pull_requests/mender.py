@@ -21,8 +21,8 @@ from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import OPEN, State, Turn, TurnRecords
 from hydra_gateway.features.coding.pull_requests.follow_ups import FIX_CI, FollowUps
 from hydra_gateway.features.coding.pull_requests.watches import Ci, Mending, PullWatches, Watch
-from hydra_gateway.features.coding.session_change import tree_number
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.sessions.change import tree_number
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 
 TRIES, DOLLARS, MOST_TRIES = 3, 5.0, 10
 # A change to these runs with CI's secrets as soon as it is pushed, and can turn any check green.

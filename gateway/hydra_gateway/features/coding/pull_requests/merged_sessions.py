@@ -12,12 +12,12 @@ from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.lifecycle.session_removal import SessionRemoval
 from hydra_gateway.features.coding.pull_requests.follow_ups import open_pull
 from hydra_gateway.features.coding.pull_requests.standing import Standing
 from hydra_gateway.features.coding.pull_requests.watches import PullWatches, Seen, Watch
-from hydra_gateway.features.coding.session_change import tree_number
-from hydra_gateway.features.coding.session_removal import SessionRemoval
-from hydra_gateway.features.coding.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.sessions.change import tree_number
+from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
 from hydra_gateway.tools.forges.protocol import Pull
 from hydra_gateway.tools.workspace import cleanup
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from hydra_channels.escapes import block, code, escape, shorten
 from hydra_gateway.core.decisions import NO, REVISE, Decision, Option, Question
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.origins import Origin
-from hydra_gateway.features.coding.shipper import Shipment
+from hydra_gateway.features.coding.projects.origins import Origin
+from hydra_gateway.features.coding.ship.shipper import Shipment
 from hydra_gateway.tools.workspace.commits import Outgoing
 from hydra_gateway.tools.workspace.git import readable
 

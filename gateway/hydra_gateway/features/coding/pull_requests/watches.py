@@ -14,8 +14,8 @@ from hydra_gateway.base.store.tables.core import watches
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.session_change import tree_number
-from hydra_gateway.features.coding.sessions import SessionRecord, Sessions
+from hydra_gateway.features.coding.sessions.change import tree_number
+from hydra_gateway.features.coding.sessions.records import SessionRecord, Sessions
 from hydra_gateway.tools.forges.api import GITHUB
 from hydra_gateway.tools.forges.hosts import Forges
 from hydra_gateway.tools.forges.protocol import Forge

@@ -15,7 +15,6 @@ from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import TurnRecords, clipped
 from hydra_gateway.features.budgets.balances import Balances
-from hydra_gateway.features.coding.agent_choice import AgentChoice
 from hydra_gateway.features.coding.pull_requests.conventions import conventions_at
 from hydra_gateway.features.coding.pull_requests.description import (
     Description,
@@ -25,7 +24,8 @@ from hydra_gateway.features.coding.pull_requests.description import (
     revision_of,
     with_closing,
 )
-from hydra_gateway.features.coding.shipper import Shipment, Shipper
+from hydra_gateway.features.coding.sessions.agent_choice import AgentChoice
+from hydra_gateway.features.coding.ship.shipper import Shipment, Shipper
 from hydra_gateway.tools.agents.events import AgentError, Mode
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.relay import ProgressWatcher, explained, refuse, relay

@@ -1,0 +1,1 @@
+"""Choosing or starting a session, keeping it current, and removing it."""

@@ -1,0 +1,1 @@
+"""Pictures of a project's web app, before and after a turn."""

@@ -1,0 +1,1 @@
+"""What a turn came to: its check, its flags and its card."""

@@ -1,0 +1,135 @@
+"""The card that ends a turn which changed files. It says what Hydra saw, not what it was told."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from hydra_channels.escapes import escape
+from hydra_channels.protocol import Button
+from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.delivery.post import Reply
+from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.features.coding.results.checks import CheckRunner
+from hydra_gateway.features.coding.results.flags import Flags
+from hydra_gateway.features.coding.sessions.change import SessionChange
+from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
+from hydra_gateway.features.coding.sessions.workplaces import Workplace
+from hydra_gateway.tools.agents.events import Mode
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.reports import Finding, Flag, listing
+from hydra_gateway.tools.workspace import diffs
+from hydra_gateway.tools.workspace.merges import named
+from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
+
+_WARNINGS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class ResultCards:
+    checkpoints: Checkpoints
+    check_runner: CheckRunner
+    analyst: Analyst
+    flags: Flags
+    timing: Timing
+
+    async def card(self, place: Workplace, mode: Mode, progress: Progress) -> Reply | None:
+        shell = (Button("Ask for shell", "/shell"),) if mode is Mode.EDIT else ()
+        price = escape(progress.price or "Cost unknown") + "."
+        checkpoint = self.checkpoints.of_turn(place.session.id, progress.turn.id)
+        if checkpoint and (worktree := place.worktree):
+            if not place.project.check:
+                progress.finish_text()
+            now, changed = await asyncio.to_thread(_since, worktree, checkpoint.before.tree)
+            ignored = list(place.ignored_files.changed(checkpoint.turn_id))
+            if changed or ignored:
+                self.checkpoints.finish(checkpoint, now.tree)
+                trees = checkpoint.before.tree, now.tree
+                looking = asyncio.create_task(self.warnings(place, *trees))
+                try:
+                    check = await self.check_runner.after_turn(place, now, progress)
+                    if place.project.check and not looking.done():
+                        progress.finish_text()
+                    warnings = await looking
+                finally:
+                    looking.cancel()
+                in_all = whole_session(await place.change_for_card(now), changed)
+                if ignored:
+                    in_all += f"\nIt also changed {named(ignored)}, which git ignores."
+                return Reply(
+                    f"Done. {diffs.totals(changed)}. {price}{in_all}\n{check.text}{warnings.text}",
+                    (
+                        *beside(check.buttons, warnings.buttons),
+                        *_actions(place, checkpoint.id, now),
+                        *shell,
+                    ),
+                )
+        elif progress.turn.details.edited and place.project.check:
+            check = await self.check_runner.after_turn(place, None, progress)
+            return Reply(f"Done. {price}\n{check.text}", check.buttons)
+        return (
+            Reply("Done, with no file changed. The agent had no shell.", shell) if shell else None
+        )
+
+    async def warnings(self, place: Workplace, before: str, after: str) -> Reply:
+        """The guard's and the sentinel's warnings about a change.
+
+        They read git's trees, so a check can run meanwhile.
+        """
+        raised: list[Finding | Flag] = []
+        shortfall = ""
+        try:
+            async with asyncio.timeout(self.timing.analysis_for_card):
+                found = await self.analyst.guard_change(place.directory, before, after)
+                raised += found.findings
+                watched = await self.analyst.sentinel(place.directory, before, after)
+                # Secrets first, and a breakage before code that only looks dangerous.
+                raised[len(found.secrets) : len(found.secrets)] = watched.flags
+        except (TimeoutError, TurnError):
+            shortfall = "\n\nThe look for secrets and breakages did not finish. /guard repeats it."
+        if not (raised := self.flags.standing(place.session.project, raised)):
+            return Reply(shortfall)
+        if len(raised) > _WARNINGS_SHOWN:
+            shortfall = shortfall or "\n\n/guard lists them all."
+        listed = listing([each.line for each in raised], _WARNINGS_SHOWN)
+        buttons = self.flags.offer(place, {f.mark: f.line for f in raised[:_WARNINGS_SHOWN]})
+        return Reply(f"\n\n**Worth a look**\n{listed}{shortfall}", buttons)
+
+
+def beside(checks: tuple[Button, ...], flags: tuple[Button, ...]) -> tuple[Button, ...]:
+    """A failed check has a [Fix it] of its own."""
+    taken = {each.label for each in checks}
+    return *checks, *(replace(b, label="Fix flags") if b.label in taken else b for b in flags)
+
+
+def whole_session(change: SessionChange, part: list[diffs.FileChange]) -> str:
+    """A line for a card that describes a part of the change, since its buttons act on all."""
+    if change.files == part:
+        return ""
+    return f"\nThe session in all: {change.totals if change.files else 'no changes'}."
+
+
+def publish_button(place: Workplace, seen: Snapshot) -> Button:
+    label = f"Push to #{place.session.pull}" if place.session.pull else "Open PR"
+    return place.button(label, "pr", seen)
+
+
+async def with_next_steps(reply: Reply, place: Workplace) -> Reply:
+    """With [Diff] and the way to publish, if it has no button and the session has changes."""
+    if reply.buttons or not place.worktree:
+        return reply
+    if not (change := await asyncio.to_thread(place.change)).files:
+        return reply
+    buttons = place.button("Diff", "diff"), publish_button(place, change.now)
+    return replace(reply, buttons=buttons)
+
+
+def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:
+    undo = Button("Undo", f"/rollback {place.session.id} {checkpoint_id}")
+    review = place.button("Review", "review")
+    return place.button("Diff", "diff", now), review, undo, publish_button(place, now)
+
+
+def _since(worktree: Worktree, before: str) -> tuple[Snapshot, list[diffs.FileChange]]:
+    with worktree.git() as git:
+        now = worktree.snapshot()
+        return now, diffs.changes(git, before, now.tree) if now.tree != before else []
