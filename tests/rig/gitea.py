@@ -20,7 +20,7 @@ WORKFLOW = {
 class Gitea:
     """One private repository there, with the same ways to play other people as the GitHub has."""
 
-    name = "Gitea"
+    name, own_login = "Gitea", "acme"
 
     def __init__(self, server):
         self.url, self._tokens, name = (

@@ -26,7 +26,7 @@ PAGE = 2  # Far below what is asked for, as GitHub is free to be, so that paging
 
 
 class GitHub(LoopbackServer):
-    name, repository = "GitHub", REPOSITORY
+    name, repository, own_login = "GitHub", REPOSITORY, "octocat"
     token = "ghp_rigLoopbackTokenNotARealSecret"
 
     def __init__(self, root: Path) -> None:
@@ -217,7 +217,7 @@ class GitHub(LoopbackServer):
         if request.headers.get("Authorization") != f"Bearer {self.token}":
             return web.json_response({"message": "Bad credentials"}, status=401)
         headers = {} if self.scopes is None else {"X-OAuth-Scopes": self.scopes}
-        return web.json_response({"login": "octocat"}, headers=headers)
+        return web.json_response({"login": self.own_login}, headers=headers)
 
     async def _api(self, request: web.Request) -> web.Response:
         path = request.match_info["rest"].strip("/")
@@ -257,11 +257,6 @@ class GitHub(LoopbackServer):
                 return self._page(request, self.rules)
             case "GET", ["branches", *name]:
                 return web.json_response({"commit": {"sha": self.tip("/".join(name))}})
-            case "GET", ["collaborators", login, "permission"]:
-                permission = "read" if login == "stranger" else "write"
-                return web.json_response(
-                    {"permission": permission, "role_name": permission, "user": None}
-                )
             case "GET", ["issues"]:
                 label = {"name": request.query["labels"]}
                 return self._page(

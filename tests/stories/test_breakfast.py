@@ -93,7 +93,8 @@ async def hydra(unstarted, shop, gitea, package_host):
 
 @pytest.mark.slow
 async def test_three_things_before_breakfast(hydra, shop, gitea, model, package_host):
-    owner, issue = hydra.owner, await gitea.open_issue("Expired coupon", "Checkout crashes.")
+    owner = hydra.owner
+    issue = await gitea.open_issue("Expired coupon", "Checkout crashes.", by=gitea.own_login)
 
     def was_told(words):
         return any(words in request.text for request in model.requests)

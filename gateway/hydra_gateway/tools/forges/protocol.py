@@ -141,9 +141,6 @@ class Forge(Protocol):
     async def issues(self, label: str) -> list[Issue]:
         """The open issues with a label, newest first, without comments or pictures."""
 
-    async def can_push(self, login: str) -> bool:
-        """False also if the forge will not say."""
-
     async def picture(self, address: str) -> bytes:
         """Download one of an issue's `pictures`. What it holds is not checked."""
 

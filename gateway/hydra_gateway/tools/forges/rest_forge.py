@@ -59,15 +59,6 @@ class RestForge(ABC):
             if not each.is_pull and label.lower() in map(str.lower, each.labels)
         ]
 
-    async def can_push(self, login: str) -> bool:
-        try:
-            said = await self._api.get(f"{self._root}/collaborators/{quote(login, '')}/permission")
-        except ForgeError as error:
-            if is_refusal(error) or error.status == 401:
-                return False
-            raise
-        return said.get("permission") in ("write", "admin", "owner")
-
     async def picture(self, address: str) -> bytes:
         if not self._serves(address):
             raise ForgeError(f"That picture is not on {self.name}.")

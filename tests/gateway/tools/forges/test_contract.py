@@ -40,7 +40,6 @@ async def test_issues_come_whole_and_by_label(site, forge):
     assert [await forge.picture(each) for each in issue.pictures] == [PICTURE]
     assert sorted(each.number for each in await forge.issues("hydra")) == [first, *others]
     assert await forge.issues("no such label") == []
-    assert [await forge.can_push(each) for each in ("rev", "stranger")] == [True, False]
     with pytest.raises(ForgeError, match="is not on"):
         await forge.picture(f"{site.url}/api/v1/user")
     with pytest.raises(ForgeError, match="answered 404"):

@@ -11,7 +11,7 @@ from hydra_gateway.tools.files.kinds import image_type
 from hydra_gateway.tools.forges.protocol import Forge, ForgeError, Issue
 from hydra_gateway.tools.forges.quotes import comment_list, quoted
 
-_LONGEST_TEXT, _MOST_PICTURES, _MOST_WRITERS = 30_000, 6, 10
+_LONGEST_TEXT, _MOST_PICTURES = 30_000, 6
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,13 @@ class ReadIssue:
     """The start of `text`, which tells it from any other issue's."""
     text: str
     outsider: str
-    """One of its writers who cannot push to the repository, or empty if all can."""
+    """One of its writers who is not the token's own account, or empty if there is none."""
 
     @property
     def warning(self) -> str:
         return (
-            f"That issue has words by {code(self.outsider)}, who is not known to have push access. "
-            "So this session is untrusted: it has no `.env`, and none of your grants."
+            f"That issue has words by {code(self.outsider)}, "
+            "so this session is untrusted: it has no `.env`, and none of your grants."
         )
 
 
@@ -78,10 +78,5 @@ class IssueReader:
 
 
 async def _outsider(forge: Forge, writers: list[str]) -> str:
-    """Whoever can push already decides what the setup runs, with the `.env` at hand."""
     own = "" if forge.missing_token else await forge.login()
-    others = [each for each in dict.fromkeys(writers) if each != own]
-    for asked, each in enumerate(others):
-        if asked == _MOST_WRITERS or not await forge.can_push(each):
-            return each
-    return ""
+    return next((each for each in writers if each != own), "")

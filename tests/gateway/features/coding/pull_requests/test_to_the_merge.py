@@ -51,7 +51,7 @@ async def test_from_an_issue_to_a_merge_that_cleans_up(unstarted, site, quick_sh
     site.push(quick_shop, "main")
     (quick_shop / ".env").write_text("A=1\n")
     await site.allow_only("squash")
-    await site.open_issue("Too cheap", "We lose money.")
+    await site.open_issue("Too cheap", "We lose money.", by=site.own_login)
     bot = await unstarted.start()
     owner = bot.owner
     await owner.says("/check echo 212 passed")
