@@ -137,6 +137,10 @@ class Bot:
         """Every process that this Hydra has started, however indirectly."""
         return [process for process in psutil.process_iter() if self._has_started(process)]
 
+    def running(self, word):
+        """Those of them with this word on their command line. Any may end while it is read."""
+        return [each for each in self.children() if word in (_command_line(each) or ())]
+
     def _has_started(self, process):
         """macOS hides the environment of Apple's programs, so those go by where they work."""
         environment = {}
@@ -158,6 +162,11 @@ class Bot:
     @property
     def log(self):
         return (self.home / "logs" / "gateway.log").read_text()
+
+
+def _command_line(process):
+    with contextlib.suppress(psutil.Error):
+        return process.cmdline()
 
 
 def pairing_code(greeting):

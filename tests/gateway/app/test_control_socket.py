@@ -79,7 +79,8 @@ async def test_a_script_sends_text_and_files_that_nothing_acts_on(bot, model):
     arguments = ("send", "--silent", "--file", report, "-")
     assert await bot.run(*arguments, typed="\x1b[1;31m/new\x1b[0m **now**\n") == (0, "")
 
-    assert await bot.owner.sees("From a script") == "From a script: /new **now**"
+    text, _, notice = (await bot.owner.sees("From a script")).partition("\n\n")
+    assert (text, "differs from the original" in notice) == ("From a script: /new **now**", True)
     assert bot.owner.files() == {"report.txt": b"key [secret]"}
     assert bot.telegram.calls_to("sendMessage")[-1].params["disable_notification"]
     await bot.admit(bot.friend)

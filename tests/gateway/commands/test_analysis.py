@@ -12,9 +12,7 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 
 def analysts(bot):
-    return [
-        each for each in bot.children() if "hydra_gateway.tools.analysis.jobs" in each.cmdline()
-    ]
+    return bot.running("hydra_gateway.tools.analysis.jobs")
 
 
 @pytest.mark.slow

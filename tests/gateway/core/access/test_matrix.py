@@ -16,6 +16,7 @@ import pytest
 
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.features.desktop.runner import DesktopRunner
+from tests.rig.model import Reply
 from tests.support.stage import PLATFORMS
 from tests.support.watching import Watch
 
@@ -35,7 +36,8 @@ RIGHTS = {
         schedule in 9 hours hello; task 900 run; task 900 pause; timezone Berlin; code edit it;
         shell test it; project; project shop; agent; sessions; sessions 1; diff; diff 1;
         get app.py; rollback; rollback 1 1; undo; redo 1; repair 1; second is it right;
-        verify 1 1; pr 1 1; push; quiet; verbose; sandbox; sandbox stop 1 1""",
+        verify 1 1; pr 1 1; push; quiet; verbose; sandbox; sandbox stop 1 1; commands; compact;
+        flags fix 1 1; plan it; preview""",
     # Access, the desktop, shell commands, merging, budgets, accounts and workflows.
     "owner": """
         approve telegram 3003; revoke telegram 9009; pending; enable; enable all; disable; restart;
@@ -47,7 +49,8 @@ RIGHTS = {
         campaigns; campaign shop note it; runs; run 1; run 1 replay; run 1 resume;
         run 1 grant true; cancel 1; notes rule it; backlog promote 1; recipe run it; recipes;
         retro; sandbox off; sandbox on; sandbox read /srv; sandbox write /srv; sandbox port 5432;
-        sandbox host example.invalid; sandbox mend 1 1; sandbox check 1 1""",
+        sandbox host example.invalid; sandbox mend 1 1; sandbox check 1 1; clone example.invalid;
+        flags; pr merge; preview off; copy; setup; sync; take shop 1; watch off""",
 }
 # They show or take what a group must not see: codes, and other conversations' affairs.
 DIRECT_ONLY = {
@@ -120,7 +123,7 @@ class Cell:
             async with self.watch.taking_in(1):
                 send()
             assert self.watch.posts > posts, send
-        assert self.refusals() == refusals
+            assert self.refusals() == refusals, send
 
     def refusals(self):
         return sum(bool(REFUSAL.search(seen.text)) for seen in self.platform.shown(self.where))
@@ -130,6 +133,7 @@ class Cell:
 async def test_every_command_by_role_and_place(stage):
     # With no agent, project or desktop, what is allowed ends at once in a notice.
     stage.env["HYDRA_AGENT"] = str(stage.root / "no-agent")
+    stage.model.script = lambda request: Reply("Hello.")  # An echo would quote a thread's refusals.
     await stage.start()
     stage.parts[DesktopRunner].platform = "none"
     people = dict(zip(ROLES, map(stage.person, (3003, 4004, 2002, 1001)), strict=True))

@@ -3,11 +3,8 @@
 import json
 import os
 import sys
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-
-import psutil
 
 from tests.rig import mcp_server
 from tests.rig.model import Reply, content_of
@@ -46,11 +43,7 @@ PLUGIN = """export const Stamp = async () => ({
 
 
 def servers(bot):
-    found = []
-    for each in bot.children():
-        with suppress(psutil.Error):  # It may end while it is looked at.
-            found += [each] * (mcp_server.__file__ in each.cmdline())
-    return found
+    return bot.running(mcp_server.__file__)
 
 
 async def test_commands_skills_and_instructions_come_from_the_checkout(coder, shop):

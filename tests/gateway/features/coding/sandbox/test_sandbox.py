@@ -61,7 +61,7 @@ async def test_a_fix_with_its_tests_and_commit_costs_no_tap(coder, shop):
 
 async def test_a_server_answers_the_next_turn_until_it_is_stopped(coder):
     def servers():
-        return [each for each in coder.children() if "http.server" in each.cmdline()]
+        return coder.running("http.server")
 
     start = "python3 -m http.server 8123 --bind 127.0.0.1 &"
     fetch = "curl -sS --retry 9 --retry-delay 1 --retry-connrefused localhost:8123/app.py | tail -1"
@@ -186,7 +186,7 @@ async def test_no_plugin_that_a_job_writes_is_loaded(coder, model):
     await run(coder, f"while :; do {job}; done 2>/dev/null &")
 
     # A fresh OpenCode reads the folder's plugins as its first prompt there begins.
-    (agent,) = (each for each in coder.children() if "acp" in each.cmdline())
+    (agent,) = coder.running("acp")
     agent.kill()
     await eventually(lambda: not is_running(agent.pid))
     model.script = steps(bash("cat $TMPDIR/attached/*/*"), "Read.")
@@ -248,7 +248,7 @@ async def test_a_night_costs_no_tap_and_leaves_no_server(unstarted, shop, model)
     assert "passed" in await owner.taps("Approve", expecting="Built.")
 
     assert questions(unstarted) == [("gate",)]
-    await eventually(lambda: not [each for each in unstarted.children() if "500" in each.cmdline()])
+    await eventually(lambda: not unstarted.running("500"))
 
 
 async def test_parallel_calls_and_a_patch_from_a_gpt_model(unstarted, shop, model):

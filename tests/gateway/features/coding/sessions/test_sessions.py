@@ -17,7 +17,7 @@ PIXEL = bytes.fromhex(
 
 
 def opencode_of(bot):
-    (process,) = (each for each in bot.children() if "acp" in each.cmdline())
+    (process,) = bot.running("acp")
     return process
 
 

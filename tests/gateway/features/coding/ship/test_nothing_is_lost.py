@@ -10,8 +10,7 @@ import pytest
 
 from hydra_gateway.app.doctor.coding import check_projects
 from hydra_gateway.base.settings import load_settings
-from tests.gateway.features.coding.test_what_ships import KEY
-from tests.gateway.features.coding.test_worktrees import turn
+from tests.gateway.features.coding.ship.test_worktrees import turn
 from tests.support.coding import (
     add_submodule,
     bash,

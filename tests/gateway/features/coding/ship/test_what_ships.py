@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.gateway.features.coding.test_worktrees import turn
+from tests.gateway.features.coding.ship.test_worktrees import turn
 from tests.rig.model import Reply
 from tests.support.coding import (
     GIT_ENVIRONMENT,

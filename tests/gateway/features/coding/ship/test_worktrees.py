@@ -138,7 +138,8 @@ async def test_diff_shows_committed_and_new_files_and_get_stays_inside(
 async def test_an_agent_that_falsely_claims_green_gets_a_red_card(quick_coder, repository, model):
     owner = quick_coder.owner
     commit(repository, {"Makefile": "test:\n\ttrue\n"})
-    assert "make test" in await owner.says("/check")
+    owner.send("/check")
+    await owner.card("Check with make test")
     check = (
         "env > left-behind; ! grep -q TELEGRAM left-behind && "
         "grep -x “price = 3” app.py || { echo wrong price; exit 1; }"
