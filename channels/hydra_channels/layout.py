@@ -17,6 +17,7 @@ _WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+", re.IGNORECASE)
 _LANGUAGE = re.compile(r"[\w+#.-]{0,20}")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _LINE_BREAK = re.compile(r"<br ?/?>")
+_ENDS_A_PHRASE = re.compile(r"[。，：！？”」』》:!?]$")  # As no factor of a product does.
 _JOINS_A_WORD = re.compile(r"[A-Za-z0-9/]")
 # A backslash before anything else is part of a path or a pattern.
 _ESCAPABLE = frozenset("\\`*_[]<>#|~")
@@ -38,13 +39,15 @@ def _is_stacked(item: SyntaxTreeNode) -> bool:
 
 def _is_within_a_word(emphasis: SyntaxTreeNode, left: str, right: str) -> bool:
     """Whether the marks belong to a formula or a path: 2*3*4, 长*宽*高, src/*.py."""
+    inner = "".join(each.content for each in emphasis.walk() if each.token)
+    if emphasis.markup == "*" and _ENDS_A_PHRASE.search(inner) and UNSPACED.search(inner):
+        return False
     if emphasis.markup == "*" and left.isalnum() and right.isalnum():
         return True
     if not _JOINS_A_WORD.search(left + right):
         return False
     if emphasis.markup == "*":
         return True
-    inner = "".join(each.content for each in emphasis.walk() if each.token)
     if UNSPACED.search(left + inner + right):
         return False
     return bool(_JOINS_A_WORD.match(left)) or not inner.endswith(":")

@@ -67,8 +67,12 @@ def _lenient(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline
             state.src[start - 1 : start] or " ",
             state.src[state.pos : state.pos + 1] or " ",
         )
-        if state.pos - start > 1 and state.src[start] != "_":
-            is_unspaced = bool(UNSPACED.search(before + after))
+        is_unspaced = bool(UNSPACED.search(before + after))
+        # Beside most ASCII signs, one asterisk is a product or a glob: 宽*(高+1), 删除*.log.
+        is_a_mark = not any(
+            each.isascii() and not each.isalnum() and each not in ':!?"`' for each in before + after
+        )
+        if state.src[start] != "_" and (state.pos - start > 1 or (is_unspaced and is_a_mark)):
             for mark in state.delimiters[known:]:
                 mark.open |= is_unspaced and before.isalnum() and not after.isspace()
                 if is_unspaced or before == ":":

@@ -100,6 +100,11 @@ def test_markup_is_rendered():
         ("**스크립트(script)**는 빠르다", "스크립트(script)"),
         ("运行**`make`**即可", "make"),
         ("**ข้อควรระวัง:**สำรองข้อมูล", "ข้อควรระวัง:"),
+        ("*注意。*然后", "注意。"),
+        ("这是*“重点”*内容", "“重点”"),
+        ("请*注意：*API 会变", "注意："),
+        ("*注意:*然后", "注意:"),
+        ("これは*「重要」*です。", "「重要」"),
         ("~~旧的。~~新的", "旧的。"),
         ("**Note:**back up first", "Note:"),
     ],
@@ -112,6 +117,11 @@ def test_marks_count_beside_punctuation_that_no_space_follows(source, styled_par
         discord_markup.render(discord.content(render(source))).text,
     ):
         assert shown == re.sub("[*~`]", "", source)
+
+
+@pytest.mark.parametrize("text", ["面积是宽*(高+1)*深", "删除*.log和*.tmp文件", "a*(b+c)*d"])
+def test_a_product_or_a_glob_keeps_its_asterisks(text):
+    assert render(text).text == text
 
 
 def test_a_table_lines_up_wide_characters_and_breaks_lines_in_a_cell():
