@@ -11,6 +11,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from hydra_gateway.tools.files.kinds import without_stray_nuls
+
 _MOST_CHARACTERS = 2_000_000
 _MOST_MEMORY = 2 * 2**30
 _LOCKED = "is protected by a password"
@@ -79,7 +81,11 @@ def _legacy_text(data: bytes) -> str | None:
 
 
 def _text(data: bytes) -> str | None:
-    return _pdf(data) if b"%PDF-" in data[:16] else _office(data) or _legacy_text(data)
+    return (
+        _pdf(data)
+        if b"%PDF-" in data[:16]
+        else _office(data) or _legacy_text(without_stray_nuls(data))
+    )
 
 
 def main(file: str, seconds: str) -> None:

@@ -31,6 +31,8 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_BYTES_PER_STRAY_NUL = 100
+_CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19]")  # Not the bell, backspace or escape of a terminal.
 _TYPESCRIPT = (".ts", ".mts")  # Also the endings of a kind of video.
 
 
@@ -59,11 +61,24 @@ def needs_converting(data: bytes) -> bool:
     return bool(_OTHER_IMAGES.match(data))
 
 
+def without_stray_nuls(data: bytes) -> bytes:
+    """A text with a space for each run of NULs, as a crash or a rotation leaves them in a log.
+
+    Anything else is unchanged: UTF-16, an archive, or a format with other control bytes.
+    """
+    if b"\0" not in data or data[257:262] == b"ustar":
+        return data
+    allowed = 3 + len(data) // _BYTES_PER_STRAY_NUL
+    mended, runs = re.subn(rb"\0+", b" ", data, count=allowed + 1)
+    is_sparse = runs <= allowed and len(mended) > 10 * runs
+    return mended if is_sparse and b"\n" in mended and not _CONTROL.search(mended) else data
+
+
 def text_in(data: bytes) -> str | None:
     """The content of a Unicode text file. None for all that takes a library to read."""
-    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark))
+    marked = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
     try:
-        text = data.decode(next(marked, "utf-8-sig"))
+        text = data.decode(marked) if marked else without_stray_nuls(data).decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
     return None if "\0" in text or text.startswith(("%PDF-", "{\\rtf")) else text

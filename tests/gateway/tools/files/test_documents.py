@@ -1,6 +1,7 @@
 """Documents, and text in other encodings than UTF-8, as text."""
 
 import gzip
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,22 @@ async def test_a_log_cut_within_a_character_is_still_utf8(read):
     assert (await read("größer, schöner, süßer: ü".encode()[:-1])).text.startswith(
         "größer, schöner"
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+async def test_a_log_with_stray_nul_bytes_is_text(read, encoding):
+    log = "\0" * 4096 + "09:00 started by Müller\n09:01 got\0reply\n09:02 stopped\n"
+    file = await read(log.encode(encoding))
+
+    assert file.text == " 09:00 started by Müller\n09:01 got reply\n09:02 stopped\n"
+    assert file.original.read_bytes() == log.encode(encoding)
+
+
+async def test_a_tar_of_text_files_is_no_text(read):
+    content = b"a line of a log\n" * 999
+    entry = tarfile.TarInfo("a.log")
+    entry.size = len(content)
+    assert (await read(entry.tobuf() + content + bytes(1024))).text is None
 
 
 async def test_an_archive_is_no_text(read):
