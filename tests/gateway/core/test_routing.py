@@ -36,6 +36,9 @@ def test_messages_that_it_was_never_trained_on(label: str) -> None:
         ("computer", "I need my slides to be portrait, could you change that?"),
         ("computer", "将 Safari 的主页设置为 example.com。"),
         ("code", "Switch to a dropdown that lets users choose the mode"),
+        ("code", "Add window calculations for two thirds of the screen"),
+        ("code", "Switch from example.org to example.dev"),
+        ("code", "Scroll to the top when pressing Home\nThis helps in a browser with Cmd+Up."),
         ("code", "add low power mode switch"),
     ],
 )

@@ -46,13 +46,29 @@ def _is_about_code(message: ParsedMessage) -> bool:
     edits = message.opens_with("edit_verb") and not message.opens_with(*DESKTOP_VERBS)
     if edits and (_names_software(message) or not message.has("personal", "app", "machine")):
         return True
+    # "Add a border to the screen": programs have screens too.
+    if edits and message.has("software") and not message.has("personal", "app"):
+        return True
+    # "Switch from one service to another" replaces a part.
+    if [term.text for term in message.terms[:2]] == ["switch", "from"]:
+        return True
     # "Pause the music when a call starts" is a rule to build, not something to do now.
-    if message.has("condition") and not message.has("machine", "personal", "on_show", "reference"):
+    if not message.has("machine", "personal") and _states_a_rule(message):
         return True
     # A fault may prompt an order ("Word crashed, reopen it"), but alone it is a bug report.
     faulty = any(is_a(term, "symptom") and not is_a(term, *_VERBS) for term in message.terms)
     followed_up = len(message.clauses) > 1 or message.has("frozen")
     return faulty and not (followed_up and message.orders(*_VERBS, "question"))
+
+
+def _states_a_rule(message: ParsedMessage) -> bool:
+    """Whether it has a condition, and nothing up to that clause's end points at the screen."""
+    for clause in message.clauses:
+        if any(is_a(term, "on_show", "reference") for term in clause):
+            return False
+        if any(is_a(term, "condition") for term in clause):
+            return True
+    return False
 
 
 def _names_software(message: ParsedMessage) -> bool:
