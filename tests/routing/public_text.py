@@ -133,7 +133,7 @@ def tuning(clones: Clones) -> Iterator[Source]:
 
 
 def unseen(clones: Clones) -> Iterator[Source]:
-    """Sources for the published figure only. Nothing is trained or tuned on them."""
+    """Sources for the published figure. docs/routing.md says how far they are still unseen."""
     rated = clones.text("google-research-datasets/query-wellformedness", "test.tsv").splitlines()
     questions = (row.split("\t")[0] for row in rated if row.endswith("1.0"))
     yield _some("WikiAnswers questions", "chat", questions, 100)
@@ -183,16 +183,21 @@ def _plain(markup: str) -> str:
     return " ".join(html.unescape(re.sub(r"<[^>]*>|\\", "", markup)).split())
 
 
-def _open_assistant(clones: Clones) -> Iterator[str]:
-    """The prompts among the English messages. This copy has no roles, so they are told by shape."""
+def english_conversations(clones: Clones) -> Iterator[list[str]]:
+    """OpenAssistant's English messages, a file at a time."""
     for path in clones.paths("TurkuNLP/oasst-fi", r"doc-in/en-train.*"):
         archive = zipfile.ZipFile(
             io.BytesIO(clones.git("TurkuNLP/oasst-fi", "show", f"HEAD:{path}"))
         )
-        messages = re.split(
+        yield re.split(
             r"Document \d+",
             _plain(archive.read("word/document.xml").decode().replace("<w:br/>", " ")),
         )
+
+
+def _open_assistant(clones: Clones) -> Iterator[str]:
+    """The prompts among the English messages. This copy has no roles, so they are told by shape."""
+    for messages in english_conversations(clones):
         for message, following in pairwise(each.strip() for each in messages):
             is_answered = len(following) > max(500, 2 * len(message))
             if is_answered and len(message) < 700 and not _A_REPLY.match(message):

@@ -10,8 +10,9 @@ from hydra_channels.escapes import code, shorten
 from hydra_gateway.base.settings import parsers
 from hydra_gateway.base.timing import DAY, MINUTE
 from hydra_gateway.features.schedule import parse_once, parse_repeated
-from hydra_gateway.features.schedule.leftovers import Form, doubtful_words
+from hydra_gateway.features.schedule.leftovers import doubtful_words
 from hydra_gateway.features.schedule.phrase import ANY_DAY, MONTH, Impossible, Phrase, Unclear
+from hydra_gateway.features.schedule.prompt_words import Form
 from hydra_gateway.features.schedule.times import Times, cron_times, stamp
 
 _CONTINENTS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/")

@@ -2,8 +2,9 @@
 
 import re
 
-from hydra_gateway.features.schedule.leftovers import Form, doubtful_words
+from hydra_gateway.features.schedule.leftovers import doubtful_words
 from hydra_gateway.features.schedule.parser import is_only_a_time
+from hydra_gateway.features.schedule.prompt_words import Form
 
 LABEL = "Reminder: "
 _LONGEST_TIME = 9

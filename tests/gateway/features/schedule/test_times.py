@@ -1,5 +1,7 @@
 """What a time means, as people write it and as cron does."""
 
+import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
@@ -214,6 +216,50 @@ def test_timing_that_is_left_over_is_never_taken_for_the_prompt(line):
 def test_timing_later_in_the_prompt_is_not_ignored(text):
     with pytest.raises(Unclear, match="cannot fit"):
         read(text, NEW_YORK, NOW)
+
+
+LATER_TIMING = """
+on workdays|on school nights|, not on Sat|for the rest of the sprint|through Friday
+over the holidays|as long as the release is open|for the next 10 runs|prior to standup|Lisbon
+while I am away|unless I am on leave|during Ramadan|through Lent|before standup|after lunch|at dawn
+, ten runs max|x5|5x|9-17|from nine to five|, then stop|twice|on the 1st and 15th|on odd dates
+on paydays|in Q3|this month|for a fortnight|for now|, Tokyo time|UTC+2|IST|, alternate weeks|M-F
+and at half past|and at 17|till EOD|as of Monday|(not in August)|. Stop on 2027-03-01|thru 3/15
+when the market is open|every other run|on a weekly basis|wkdays|on Tues|at lunchtime|by 6|, 3 runs
+wochentags|außer sonntags|nur im Sommer|bis Ostern|entre semana|salvo festivos|cada dos horas
+en semaine|sauf le dimanche|nei giorni feriali|aos sábados|doordeweeks|på vardagar|w dni robocze
+hafta içi|arkisin|по выходным|кроме субботы|平日のみ|工作日|주말 제외
+ما عدا الجمعة|केवल सोमवार|trừ chủ nhật
+"""
+
+
+@pytest.mark.parametrize("when", ["daily at 9", "every 2 hours", "0 9 * * *", "tomorrow 9am"])
+def test_no_wording_of_later_timing_is_stored_at_once(when):
+    def is_stored(more):
+        with suppress(Unclear):
+            return read(f"{when} check the build {more}", NEW_YORK, NOW)
+
+    assert not list(filter(is_stored, re.split(r"[|\n]", LATER_TIMING.strip())))
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "update dependencies and run the tests",
+        "check the build and tell me if it fails",
+        "summarise the commits of the last 24 hours",
+        "what's the weather in Berlin today?",
+        "remind me to buy oat milk",
+        "remind me to call Siobhan",
+        "give me 3 ideas for a blog post",
+        "run `pytest -k weekly` and fix src/daily_report.py",
+        "review open pull requests, and label each one",
+        "check the nightly build for flaky tests",
+    ],
+)
+def test_an_ordinary_prompt_needs_no_model(prompt):
+    for when in ("daily at 9", "0 9 * * *", "tomorrow 9am"):
+        assert read(f"{when} {prompt}", NEW_YORK, NOW)[1] == prompt
 
 
 WORDS = (
