@@ -11,9 +11,8 @@ from hydra_computer_use.keys import chord
 from hydra_computer_use.pictures import Picture
 from hydra_computer_use.screen import Point, Rect, Role
 from hydra_computer_use.self_test import self_test
+from tests.support.desktop.scripted import HOSTILE
 from tests.support.waits import PATIENCE
-
-HOSTILE = "-e \"a\" 'b' \\ $(c) `d` t:x é 日本 🎉"
 
 
 @pytest.fixture(params=["linux", "darwin"])

@@ -11,9 +11,9 @@ from hydra_computer_use.loop import Loop
 from hydra_computer_use.screen import Point
 from hydra_computer_use.self_test import self_test
 from hydra_gateway.features.desktop.runner import DesktopRunner
-from tests.computer_use.test_backends import HOSTILE
 from tests.support.desktop.mac import COMMAND, LAYOUTS, SHIFT, Node
 from tests.support.desktop.scripted import (
+    HOSTILE,
     LOOK,
     ScriptedHost,
     act,

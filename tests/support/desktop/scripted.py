@@ -152,3 +152,6 @@ class ScriptedHost:
 
     def report(self, number, line):
         self.steps[number] = line
+
+
+HOSTILE = "-e \"a\" 'b' \\ $(c) `d` t:x é 日本 🎉"

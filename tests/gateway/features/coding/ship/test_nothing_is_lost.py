@@ -10,7 +10,6 @@ import pytest
 
 from hydra_gateway.app.doctor.coding import check_projects
 from hydra_gateway.base.settings import load_settings
-from tests.gateway.features.coding.ship.test_worktrees import turn
 from tests.support.coding import (
     add_submodule,
     bash,
@@ -22,6 +21,7 @@ from tests.support.coding import (
     steps,
     write,
 )
+from tests.support.shipping import KEY, turn
 from tests.support.waits import eventually
 
 

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from tests.gateway.features.coding.ship.test_worktrees import turn
 from tests.rig.model import Reply
 from tests.support.coding import (
     GIT_ENVIRONMENT,
@@ -17,9 +16,8 @@ from tests.support.coding import (
     write,
 )
 from tests.support.pull_requests import open_pr
+from tests.support.shipping import KEY, turn
 from tests.support.waits import eventually
-
-KEY = "AKIA" + "Q3EGRY7XN4TLW2PB"
 
 
 def ever_in(repository, revision):

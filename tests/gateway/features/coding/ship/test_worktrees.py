@@ -21,11 +21,7 @@ from tests.support.coding import (
     steps,
     write,
 )
-
-
-async def turn(person, model, text, *calls):
-    model.script = steps(*calls, "finished")
-    return await person.says(f"/code {text}", expecting="Done.")
+from tests.support.shipping import turn
 
 
 async def test_rollback_spares_another_conversation_and_the_users_stash(
