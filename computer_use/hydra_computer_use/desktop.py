@@ -93,6 +93,9 @@ class Desktop(Protocol):
 
     async def click(self, at: Point, kind: Click) -> None: ...
 
+    async def click_to_toggle(self, at: Point) -> None:
+        """Click with the key that adds an item to a selection, or takes it out."""
+
     async def drag(self, start: Point, end: Point) -> None: ...
 
     async def scroll(self, at: Point, direction: Direction, notches: int) -> None: ...

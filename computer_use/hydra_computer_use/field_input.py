@@ -5,9 +5,9 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from hydra_computer_use import actions, safety
+from hydra_computer_use import actions, forms, safety
 from hydra_computer_use.desktop import Desktop, DesktopError, require_unlocked
-from hydra_computer_use.keys import Chord, chord
+from hydra_computer_use.keys import LINE_BREAK, Chord, chord
 from hydra_computer_use.listing import quoted
 from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Role, Span, Tree
 
@@ -44,7 +44,8 @@ class FieldInput:
         field = into if into and into.role in TAKES_TEXT else None
         if at:
             await self._take_keyboard(field, at)
-        await self._require_focus(field)
+        tree = await self._require_focus(field)
+        with_shift = forms.breaks_lines_with_shift(tree, tree.focus)
         # A field that is given the keyboard may select all its text, which typing would wipe out.
         place = action.place or ("end" if at and field and field.value else None)
         if field and action.instead_of:
@@ -56,7 +57,12 @@ class FieldInput:
         for start in range(0, len(text), _BURST):
             if start:
                 await self._require_focus(field)
-            await desktop.type(text[start : start + _BURST])
+            burst = text[start : start + _BURST]
+            for number, line in enumerate(burst.split("\n") if with_shift else [burst]):
+                if number:
+                    await desktop.press(LINE_BREAK)
+                if line:
+                    await desktop.type(line)
         return await self._check(field, text, is_whole=place == "all") if field else None
 
     async def set(self, element: Element, value: str) -> Verified | None:
@@ -73,15 +79,15 @@ class FieldInput:
     async def toggle(
         self, switch: Element, click: Callable[[], Awaitable[None]]
     ) -> Verified | None:
-        """Click a checkbox or a radio button. One that refuses still takes the keyboard."""
+        """Click a switch or a list's item. One that refuses still takes the keyboard."""
 
         def is_as_before(tree: Tree) -> bool:
             after = tree.again(switch)
-            return bool(after and after.checked == switch.checked)
+            return bool(after and after.is_on == switch.is_on)
 
         await click()
         if is_as_before(tree := await self._until(lambda tree: not is_as_before(tree))):
-            raise DesktopError(f"The {switch} is still {'on' if switch.checked else 'off'}.")
+            raise DesktopError(f"The {switch} is still {'on' if switch.is_on else 'off'}.")
         return Verified("It is.") if tree.again(switch) else None
 
     async def _take_keyboard(self, field: Element | None, at: Point) -> None:
@@ -118,7 +124,7 @@ class FieldInput:
         is_doubled = not is_exact and "." in text and f"{text}." in after.value
         return Verified(result, needs_review=is_doubled or not holds_it(tree))
 
-    async def _require_focus(self, field: Element | None) -> None:
+    async def _require_focus(self, field: Element | None) -> Tree:
         def has_it(tree: Tree) -> bool:
             focus = tree.focus
             is_there = not field or bool(focus and focus.handle == field.handle)
@@ -128,6 +134,7 @@ class FieldInput:
         if not has_it(tree := await self._until(has_it)):
             raise DesktopError("Something else has the keyboard, so the typing stopped.")
         safety.refuse_password(tree.focus)
+        return tree
 
     async def _until(self, holds: Callable[[Tree], bool]) -> Tree:
         for _ in range(12):

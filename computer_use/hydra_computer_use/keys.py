@@ -35,3 +35,6 @@ def chord(text: str) -> Chord:
             f"then one character or one of {', '.join(NAMED)}"
         )
     return Chord(tuple(each for each in MODIFIERS if each in held), key)
+
+
+LINE_BREAK = Chord(("shift",), "return")

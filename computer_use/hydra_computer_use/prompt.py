@@ -13,7 +13,7 @@ window as nested, numbered elements. Reply with one JSON list only, of up to {mo
 that you can foresee. They run in order, and stop early at a failure or a surprise.
 {{"action":"click","on":3}} (also "double_click", "right_click")
 {{"action":"set","on":3,"value":"..."}} (a field's whole text, a choice's option, a date as \
-YYYY-MM-DD, a slider's number, true or false for a checkbox)
+YYYY-MM-DD, a slider's number, true or false for a checkbox, or for each item to select in a list)
 {{"action":"type","on":3,"text":"..."}} (at the caret; add "at":"start" or "end", or \
 "replace":"exact old words". Without "on", where the focus is)
 {{"action":"keys","keys":"{modifier}+s"}}
@@ -21,7 +21,8 @@ YYYY-MM-DD, a slider's number, true or false for a checkbox)
 {{"action":"drag","on":3,"to":7}}
 {{"action":"menu","path":["File","Save"]}}
 {{"action":"open","app":"Calculator"}} (starts it, or brings it to the front)
-{{"action":"open","address":"https://... or ~/a/file"}} ("app" is optional)
+{{"action":"open","address":"https://... or ~/a/file"}} ("app" is optional; use this for files \
+and folders, since opening them in a file manager asks the user)
 {{"action":"focus","window":"part of its title"}}
 {script}{{"action":"wait","seconds":2}}
 "on" is an element's number, even if it is out of view, or the exact name of one that an earlier \

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hydra_computer_use import file_managers, forms
 from hydra_computer_use.desktop import DesktopError
-from hydra_computer_use.keys import MOVEMENT, Chord
+from hydra_computer_use.keys import LINE_BREAK, MOVEMENT, Chord
 from hydra_computer_use.screen import (
     CONTAINERS,
     EXCERPT,
@@ -33,6 +34,10 @@ _RISKY_WORDS = re.compile(
     r"|[🗑🚮]",
     re.IGNORECASE,
 )
+# The names of an editor's search dialog and of its field, which change nothing by themselves.
+_ONLY_OFFERS_TO_REPLACE = re.compile(
+    r"\b(find|search) ?(and|&|/) ?replace(?=\W*$)|\breplace(…|\.\.\.| with:?)$", re.IGNORECASE
+)
 _BACKS_OUT = re.compile(
     r"(cancel|no|close|not now|later|remind me (later|tomorrow)|dismiss|keep|don.t allow)\W*",
     re.IGNORECASE,
@@ -42,7 +47,7 @@ _SENDS = re.compile(r"\b(send|post|submit)", re.IGNORECASE)
 _SEARCHES = re.compile(r"(smart )?search( field)?|address( and search)? bar|find", re.IGNORECASE)
 _ONLY_SHOWS = (*TAKES_TEXT, *CONTAINERS, Role.PASSWORD, Role.TAB, Role.MENU)
 _OPAQUE = (Role.CANVAS, Role.GROUP)
-_EVERYDAY_SHORTCUTS = frozenset((*"acfglnostwz,+-=0123456789", "space"))
+_EVERYDAY_SHORTCUTS = frozenset((*"acfghlnostwz,+-=0123456789", "space"))
 _EVERYDAY_WITH_SHIFT = frozenset("gnstz")
 # What its app only shows. Anything else may run, install or mount something when it is opened.
 _DOCUMENTS = re.compile(
@@ -56,6 +61,8 @@ _NO_FOCUS = "I cannot see what has the keyboard."
 _NO_ELEMENT = "I cannot tell what is at that point."
 _IN_A_TERMINAL = "A terminal runs what it is given."
 _LASTING = "This may delete, send, buy or otherwise not be undone."
+_SUBMITS = "This may submit a form."
+_OPENS_A_FILE = "Opening a file from a file manager may run it."
 _NO_PASSWORDS = "That is a password field, and Hydra never types into one."
 
 
@@ -86,7 +93,8 @@ def gravest(*reasons: str | None) -> str | None:
 
 
 def sounds_risky(words: str) -> bool:
-    return bool(_RISKY_WORDS.search(words)) and not _BACKS_OUT.fullmatch(words)
+    rest = _ONLY_OFFERS_TO_REPLACE.sub("", words)
+    return bool(_RISKY_WORDS.search(rest)) and not _BACKS_OUT.fullmatch(words)
 
 
 def about_words(words: str) -> str | None:
@@ -110,9 +118,15 @@ def about_click(tree: Tree, at: Point, note: str) -> str | None:
     return about_words(note) if note else _NO_ELEMENT
 
 
+def about_double_click(tree: Tree, at: Point) -> str | None:
+    return _OPENS_A_FILE if file_managers.double_click_opens(tree, at) else None
+
+
 def about_menu(tree: Tree, path: Sequence[str]) -> str | None:
     if _is_terminal(tree):
         return _IN_A_TERMINAL
+    if file_managers.command_opens(tree, *path):
+        return _OPENS_A_FILE
     if "paste" in path[-1].lower():
         refuse_password(tree.focus)
     overwrites = re.match("paste|cut", path[-1], re.IGNORECASE)
@@ -159,7 +173,8 @@ def about_typing(tree: Tree, into: Element | None, text: str) -> str | None:
         raise DesktopError('Only a text area takes a line break. Press return with "keys".')
     if not into or into.role not in TAKES_TEXT:
         return _NO_FIELD
-    return _about_return(tree, into) if "\n" in text else None
+    presses_return = "\n" in text and not forms.breaks_lines_with_shift(tree, into)
+    return _about_return(tree, into) if presses_return else None
 
 
 def about_keys(tree: Tree, chord: Chord) -> str | None:
@@ -168,12 +183,18 @@ def about_keys(tree: Tree, chord: Chord) -> str | None:
         refuse_password(focus)
     if _is_terminal(tree, focus):
         return _IN_A_TERMINAL
+    if file_managers.keys_open(tree, chord):
+        return _OPENS_A_FILE
     in_text = focus is not None and focus.role in TAKES_TEXT
     if key in ("tab", "escape", *MOVEMENT) or chord == Chord((), "f2"):
         return None
     overwrites = in_text and (not held or key in ("v", "x"))
     if overwrites and (reason := about_overwriting(selected_count(focus))):
         return reason
+    if chord == LINE_BREAK and forms.breaks_lines_with_shift(tree, focus):
+        return None
+    if (held, key) == ({"cmd", "alt"}, "f"):  # Find and Replace on a Mac.
+        return None
     if held:
         harmless = key in _EVERYDAY_SHORTCUTS or (in_text and key in ("v", "x"))
         if "shift" in chord.modifiers:
@@ -228,8 +249,14 @@ def context(tree: Tree, *, uses_selection: bool = False) -> str:
 
 
 def about_pressing(tree: Tree, element: Element) -> str | None:
-    if element.role in _ONLY_SHOWS or _BACKS_OUT.fullmatch(element.name):
+    if element.role in _ONLY_SHOWS:
         return None
+    if _BACKS_OUT.fullmatch(element.name) and not element.is_default:
+        return None
+    if element.role in (Role.BUTTON, Role.MENU_ITEM):
+        menus = (each.name for each in tree.around(element) if each.role is Role.MENU)
+        if file_managers.command_opens(tree, element.name, *menus):
+            return _OPENS_A_FILE
     if element.role in SWITCHES and tree.enclosing(element, Role.FORM):
         return None  # Submitting the form asks instead.
     if "paste" in element.name.lower():
@@ -240,7 +267,10 @@ def about_pressing(tree: Tree, element: Element) -> str | None:
     agrees = element.role is Role.BUTTON and _asks_something_risky(tree, element)
     if agrees or sounds_risky(element.name):
         return _LASTING
-    return _about_submitting(tree, element) if element.role is Role.BUTTON else None
+    if element.role is not Role.BUTTON:
+        return None
+    submits = _SUBMITS if forms.press_may_submit(tree, element) else None
+    return _about_risky_choice(tree, element) or submits
 
 
 def _says_what_it_is(element: Element) -> bool:
@@ -248,7 +278,7 @@ def _says_what_it_is(element: Element) -> bool:
     return is_named or element.role in HOLDS_A_VALUE
 
 
-def _about_submitting(tree: Tree, control: Element) -> str | None:
+def _about_risky_choice(tree: Tree, control: Element) -> str | None:
     """A form's "Save" means whatever is ticked or chosen in it."""
     if not (form := tree.enclosing(control, Role.FORM)):
         return None
@@ -256,17 +286,19 @@ def _about_submitting(tree: Tree, control: Element) -> str | None:
         chosen = each.value if each.role is Role.CHOICE else each.name if each.checked else ""
         if sounds_risky(chosen):
             return f"This may submit a form in which “{chosen[:80]}” is chosen."
-    return "This may submit a form, and I could not read all of it." if tree.cut_short else None
+    return None
 
 
 def _about_return(tree: Tree, focus: Element | None) -> str | None:
     for each in _buttons_for_return(tree, focus):
         if sounds_risky(each.name):
             return f"Return may press the {each}."
-    if focus and re.search("message|reply|comment|chat", focus.name, re.IGNORECASE):
+    if focus and forms.holds_a_message(focus):
         return "Return may send this."
-    if focus and (reason := _about_submitting(tree, focus)):
+    if focus and (reason := _about_risky_choice(tree, focus)):
         return reason
+    if focus and forms.return_may_submit(tree, focus):
+        return _SUBMITS
     return _LASTING if _asks_something_risky(tree, focus) else None
 
 

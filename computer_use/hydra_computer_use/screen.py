@@ -111,8 +111,14 @@ class Element:
     in_view: bool = True
     in_page: bool = False
     """Whether it is web content."""
+    is_default: bool = False
+    """Whether it is its form's first submit button. Browsers do not mark the others."""
     handle: object = field(default=None, compare=False)
     """The back end's own reference, equal between two readings of the same element."""
+
+    @property
+    def is_on(self) -> bool:
+        return self.checked if self.role in SWITCHES else self.selected
 
     def __str__(self) -> str:
         return f"{self.role} “{self.name[:80]}”" if self.name else str(self.role)
@@ -165,6 +171,11 @@ class Tree:
 
     def enclosing(self, element: Element, role: Role) -> Element | None:
         return next((each for each in self.around(element) if each.role is role), None)
+
+    def is_option(self, element: Element) -> bool:
+        """Whether it is something in a list that can be selected."""
+        roles = (Role.ITEM, Role.ROW, Role.TEXT, Role.IMAGE)
+        return element.role in roles and bool(self.enclosing(element, Role.LIST))
 
     def again(self, earlier: Element) -> Element | None:
         """The same element in this reading. A field's label is known only while it is in view."""

@@ -142,7 +142,10 @@ class StepRunner:
             found = [each for each in tree.elements if same_name(each.name, name)]
             if isinstance(action, actions.Type | actions.Set):
                 roles = (*HOLDS_A_VALUE, *SWITCHES, Role.PASSWORD, Role.TERMINAL)
-                found = [each for each in found if each.role in roles]
+                options = [
+                    e for e in found if isinstance(action, actions.Set) and tree.is_option(e)
+                ]
+                found = [each for each in found if each.role in roles] or options
             found = [e for e in found if e.role not in (Role.TEXT, *CONTAINERS)] or found
             if len(found) == 1:
                 return found[0]

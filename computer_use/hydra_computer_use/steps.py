@@ -1,5 +1,6 @@
 """Turning a model's choice into a step on the screen as it is now, which may have moved on."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -52,6 +53,8 @@ class Planner:
             case actions.Click(kind, on):
                 at, name = self._place(on, note)
                 why = None if kind == "right_click" else self._about_click(on, at, note)
+                if kind == "double_click":
+                    why = safety.gravest(safety.about_double_click(now, at), why)
                 verb = kind.replace("_", "-").capitalize()
                 return Step(f"{verb} {name}", partial(self._click, on, at, kind), why)
             case actions.Drag(on, to):
@@ -108,6 +111,13 @@ class Planner:
         if not (element and element.role in _PRESSABLE and await self.desktop.activate(element)):
             await self.desktop.click(at, kind)
 
+    async def _click_option(self, option: Element) -> None:
+        await self.desktop.reveal(option)  # Only its edge may be in view.
+        await asyncio.sleep(0.2)
+        if not (again := (await self.desktop.read()).again(option)) or not again.in_view:
+            raise DesktopError(CHANGED)
+        await self.desktop.click_to_toggle(again.bounds.centre)
+
     def _typing(self, action: actions.Type) -> Step:
         at, into, clicking = None, self.now.focus, None
         if action.on is not None:
@@ -137,15 +147,17 @@ class Planner:
     def _setting(self, on: int | str, value: str) -> Step:
         element = self.targets[on]
         safety.refuse_password(element)
-        if element.role in SWITCHES:
+        if element.role in SWITCHES or self.now.is_option(element):
             if value.lower() not in ("true", "false"):
                 raise DesktopError(f"The {element} takes true or false.")
             what = f"Turn {'on' if value.lower() == 'true' else 'off'} {element}"
-            if element.checked == (value.lower() == "true"):
+            if element.is_on == (value.lower() == "true"):
                 return Step(what, _already)
             if element.role is Role.RADIO and element.checked:
                 raise DesktopError(f"The {element} goes off only when another is turned on.")
             click = partial(self._click, on, element.bounds.centre, "click")
+            if element.role not in SWITCHES:
+                click = partial(self._click_option, element)
             toggle = partial(FieldInput(self.desktop, self.now.app).toggle, element, click)
             return Step(what, toggle, safety.about_pressing(self.now, element))
         if element.role in TAKES_TEXT:

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from hydra_computer_use.screen import CONTAINERS, HOLDS_A_VALUE, Element, Rect, Role, Tree
+from hydra_computer_use.labels import labelled
+from hydra_computer_use.screen import CONTAINERS, Element, Rect, Role, Tree
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -17,7 +18,6 @@ _DEEPEST = 80
 _EVERYWHERE = Rect(-100_000, -100_000, 200_000, 200_000)
 _CLIPS = (Role.SCROLL_AREA, Role.LIST, Role.PAGE)
 _NEEDS_A_NAME = (Role.GROUP, Role.IMAGE, Role.TEXT, Role.ITEM, Role.MENU, Role.MENU_ITEM, Role.ROW)
-_LABELLED = (*HOLDS_A_VALUE, Role.PASSWORD, Role.CHECKBOX)
 
 
 class Reach(NamedTuple):
@@ -97,8 +97,7 @@ def walk(
     limits.extend(reach)
     is_whole = all([_read_the_rest(source, each, limits) for each in tops])  # noqa: C419
     found = [each for top in tops for each in _flattened(_listed_inside(top), 0)]
-    labels = [each for each in found if each.role is Role.TEXT and each.in_view]
-    elements = tuple(_labelled(each, labels) for each in found)
+    elements = labelled(found)
     return replace(tree, elements=elements, cut_short=not is_whole, visited=limits.visited)
 
 
@@ -194,18 +193,3 @@ def _flattened(listed: list[_Listed], depth: int) -> Iterator[Element]:
     for element, inside in listed:
         yield replace(element, depth=depth)
         yield from _flattened(inside, depth + 1)
-
-
-def _labelled(element: Element, labels: list[Element]) -> Element:
-    """Name a field after the text to its left, since many have no name of their own."""
-    if element.name or element.role not in _LABELLED or not element.in_view:
-        return element
-    box = element.bounds
-    left = [
-        each
-        for each in labels
-        if each.bounds.centre.x < box.x
-        and box.y <= each.bounds.centre.y < box.y + min(box.height, 40)
-    ]
-    nearest = max(left, key=lambda each: each.bounds.x, default=None)
-    return replace(element, name=nearest.name.rstrip(": ")) if nearest else element

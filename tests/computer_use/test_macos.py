@@ -113,6 +113,22 @@ async def test_the_approval_of_a_delete_names_the_file(mac, view):
     assert ([each.showing for each in host.concerns], mac.keys) == (["Selected: taxes.pdf"], [])
 
 
+@pytest.mark.parametrize("has_window", [True, False])
+async def test_the_approval_of_a_delete_on_the_desktop_names_the_file(mac, has_window):
+    icons = [Node("AXImage", name, BOX) for name in ("notes.txt", "taxes.pdf")]
+    view = Node("AXGroup", None, BOX, icons, AXSelectedChildren=icons[1:])
+    mac.show("Finder", focus=view)
+    mac.app.has["AXChildren"] = [Node("AXScrollArea", None, BOX, [view], AXDescription="desktop")]
+    mac.app.has["AXFocusedWindow"] = mac.window if has_window else None
+    host = await carry_out(mac, keys("cmd+backspace"), answer=Approval.REFUSED)
+    assert [each.showing for each in host.concerns] == ["Selected: taxes.pdf"]
+
+
+async def test_an_item_is_added_to_a_selection_with_command_held(mac):
+    await desktop_for("darwin", mac.env).click_to_toggle(Point(3, 4))
+    assert mac.events == [["kd", "cmd"], ["c", [3, 4]], ["ku", "cmd"]]
+
+
 async def test_a_floating_window_is_not_taken_for_the_front_one(mac):
     mac.others, mac.names_the_front_app = [(3, Node("AXApplication", "Zoom"))], False
     desktop = desktop_for("darwin", mac.env)

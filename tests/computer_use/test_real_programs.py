@@ -25,7 +25,7 @@ async def carry_out(bench, *replies, answer=Approval.REFUSED):
 ON_THE_CARD = {
     "long order form": ["Full name: Ada Lovelace", "Country: Portugal", "Checked: Gift wrap"],
     "date and drop-down": ["Arrival: 2031-03-14", "Room: Suite"],
-    "fields that format": [],
+    "fields that format": ["Postcode: EC1A 1BB"],
     "open row 150 of 200": [],
     "correct a long document": [],
 }
@@ -70,6 +70,34 @@ async def test_a_form_is_sent_with_what_was_asked_and_what_the_question_showed(b
     assert bench.site.submitted == [sent | {"budget": "1234567", "tip": "1.5"}]
 
 
+async def test_a_form_asks_once_whatever_its_button_is_called(bench):
+    await bench.browse("survey")
+    values = {"Message": "Hello\n\nBye", "Count": "2", "Rush": "true"}
+    values |= {"Ham": "true", "Egg": "false", "Leek": "true", "Feta": "true"}
+    fill = [*setting(values), act("click", on="More"), act("click", on="Next")]
+
+    result, host = await carry_out(bench, fill, answer=Approval.ONCE)
+
+    assert [each.what.partition(" in ")[0] for each in host.concerns] == ["Click button “Next”"], (
+        host.views[-1].text
+    )
+    assert "Selected: Ham, Leek, Feta" in host.concerns[0].showing
+    sent = {"message": "Hello\r\n\r\nBye", "topping": "Ham,Leek,Feta", "count": "2", "rush": "on"}
+    assert (result.result, bench.site.submitted) == (Result.DONE, [sent])
+
+
+async def test_opening_a_file_in_a_file_manager_asks(bench):
+    await bench.start("thunar", ".")
+    select = [keys("ctrl+2"), *setting({"draft.txt": "true", "list.txt": "true"})]
+
+    _, host = await carry_out(bench, select, keys("return"))
+    assert all(name in host.concerns[0].showing for name in ("draft.txt", "list.txt"))
+    assert "may run it" in host.concerns[0].why
+
+    _, host = await carry_out(bench, act("double_click", on="list.txt"))
+    assert "may run it" in host.concerns[0].why
+
+
 async def test_overwriting_most_of_a_rich_text_asks(bench):
     await bench.browse("letter")
     start = act("type", on="Body", text="A", at="start")
@@ -90,9 +118,9 @@ async def test_fields_in_dialogs_are_filled_and_a_doubled_extension_is_not_saved
         [search, *setting({"Search for": "milk"})],
         act("click", on="Close"),
         save_as,
-        answer=Approval.ONCE,
     )
 
+    assert not host.concerns
     assert 'field "Search for" = "milk"' in host.views[1].screen
     assert 'It now holds "new.txt.txt"' in host.views[3].text
     assert bench.text("new.txt.txt") is None

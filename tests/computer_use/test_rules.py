@@ -11,6 +11,7 @@ import pytest
 from hydra_computer_use import actions, listing, safety
 from hydra_computer_use.desktop import DesktopError
 from hydra_computer_use.keys import chord
+from hydra_computer_use.labels import labelled
 from hydra_computer_use.screen import Element, Point, Rect, Role, Span, Tree
 from hydra_computer_use.tree_walk import IN_VIEW, WalkLimits, walk
 
@@ -31,7 +32,7 @@ def button(name):
 
 FIELD = focused(Role.FIELD, "Title")
 TOOLBAR, FORM = Element(Role.TOOLBAR, "", BOX), Element(Role.FORM, "", BOX)
-IN_FORM = replace(FIELD, depth=1)
+IN_FORM = replace(FIELD, depth=1, in_page=True)
 DOCUMENT = replace(focused(Role.TEXT_AREA), value="".join(f"line {n}\n" for n in range(3000)))
 ASKS_TO_DELETE = Element(Role.TEXT, "Delete 3 files?", BOX)
 
@@ -58,7 +59,19 @@ ASKS_TO_DELETE = Element(Role.TEXT, "Delete 3 files?", BOX)
         (window(FIELD, TOOLBAR, replace(button("Send"), depth=1)), "return", True),
         (window(FIELD, button("Share"), is_dialog=True), "return", True),
         (window(focused(Role.FIELD, "Search term"), button("Next")), "return", False),
-        (window(FORM, IN_FORM, button("Buy")), "return", False),
+        (window(FORM, replace(IN_FORM, name="Search"), button("Buy")), "return", False),
+        (
+            window(replace(FIELD, in_page=True), replace(button("Go"), is_default=True)),
+            "return",
+            True,
+        ),
+        (window(focused(Role.ITEM, "setup"), app="thunar"), "return", True),
+        (window(focused(Role.ITEM, "setup"), app="thunar"), "down", False),
+        (window(focused(Role.ITEM, "setup"), app="Finder"), "return", False),
+        (window(focused(Role.ITEM, "setup"), app="Finder"), "cmd+down", True),
+        (window(focused(Role.ITEM, "setup"), app="Finder"), "cmd+o", True),
+        (window(FIELD), "ctrl+h", False),
+        (window(FIELD), "cmd+alt+f", False),
         (window(FORM, IN_FORM, replace(button("Buy"), depth=1, in_view=False)), "return", True),
         (window(FIELD), "cmd+space", False),
         (window(FIELD), "cmd+w", False),
@@ -96,8 +109,59 @@ def test_a_risky_choice_in_a_form_asks_when_it_is_submitted(checked):
     box = Element(Role.CHECKBOX, "Delete my account", BOX, checked=checked, depth=1)
     tree = window(FORM, IN_FORM, box, save := replace(button("Save"), depth=1))
     assert not safety.about_pressing(tree, box)
-    assert bool(safety.about_pressing(tree, save)) is checked
-    assert bool(safety.about_keys(tree, chord("return"))) is checked
+    assert (box.name in safety.about_pressing(tree, save)) is checked
+    assert (box.name in safety.about_keys(tree, chord("return"))) is checked
+
+
+@pytest.mark.parametrize(
+    ("field", "default", "asking"),
+    [
+        ("Title", "Back", ["Back", "Next"]),
+        ("Title", None, ["More", "Back", "Next"]),
+        ("Search the shop", "Next", []),
+    ],
+)
+def test_whatever_may_submit_a_form_asks(field, default, asking):
+    names = ("More", "Back", "Next")
+    buttons = [replace(button(name), depth=1, is_default=name == default) for name in names]
+    tree = window(FORM, replace(IN_FORM, name=field), *buttons)
+    assert [each.name for each in buttons if safety.about_pressing(tree, each)] == asking
+    assert bool(safety.about_keys(tree, chord("return"))) is bool(asking)
+
+
+@pytest.mark.parametrize(
+    ("app", "path", "asks"),
+    [
+        ("Mousepad", ["Search", "Find and Replace..."], False),
+        ("TextEdit", ["Edit", "Find", "Replace…"], False),
+        ("TextEdit", ["Edit", "Find", "Replace All"], True),
+        ("TextEdit", ["File", "Open"], False),
+        ("Finder", ["File", "Open"], True),
+        ("Finder", ["File", "Open With", "Python Launcher"], True),
+        ("thunar", ["Go", "Open Parent"], False),
+    ],
+)
+def test_menus(app, path, asks):
+    assert bool(safety.about_menu(window(app=app), path)) is asks
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("Count: _ _", ["Count", ""]),
+        ("x Gift x Rush", ["Gift", "Rush"]),
+        ("Gift x Rush x", ["Gift", "Rush"]),
+        ("Extras x Gift x Rush", ["", ""]),
+        ("x Other _", ["", ""]),
+    ],
+)
+def test_a_control_does_not_take_the_label_of_its_neighbour(line, names):
+    roles = {"_": Role.FIELD, "x": Role.CHECKBOX}
+    elements = [
+        Element(roles.get(word, Role.TEXT), "" if word in roles else word, Rect(50 * n, 0, 45, 20))
+        for n, word in enumerate(line.split())
+    ]
+    assert [each.name for each in labelled(elements) if each.role is not Role.TEXT] == names
 
 
 @pytest.mark.parametrize("keys", ["delete", "shift+delete"])
@@ -107,6 +171,12 @@ def test_deleting_in_a_view_that_cannot_be_read_asks_each_time_and_names_the_fil
     assert why
     assert not safety.scope_of(why, "thunar")
     assert "taxes.pdf" in safety.context(tree, uses_selection=True)
+
+
+@pytest.mark.parametrize("in_page", [True, False])
+def test_lines_of_a_message_ask_only_where_they_are_typed_with_a_bare_return(in_page):
+    message = replace(focused(Role.TEXT_AREA, "Message"), in_page=in_page)
+    assert bool(safety.about_typing(window(message), message, "a\nb")) is not in_page
 
 
 def test_a_line_break_cannot_press_return_in_a_field():

@@ -47,6 +47,10 @@ class Xdotool:
     async def click(self, at: Point, kind: Click) -> None:
         await self.xdotool(*_move(at), "click", "--delay", 0, *_CLICKS[kind])
 
+    async def click_to_toggle(self, at: Point) -> None:
+        release = ("keyup", "ctrl")
+        await self._holding(release, *_move(at), "keydown", "ctrl", "click", 1, *release)
+
     async def drag(self, start: Point, end: Point) -> None:
         # Toolkits start a drag only after some movement with the button down.
         between = Point((start.x + end.x) // 2, (start.y + end.y) // 2)

@@ -69,9 +69,10 @@ class _State(IntEnum):
     SENSITIVE = 24
     SHOWING = 25
     VISIBLE = 30
+    IS_DEFAULT = 39
 
     def among(self, states: Sequence[int] | None) -> bool:
-        return bool(states and states[0] >> self & 1)
+        return bool(states and states[self // 32] >> self % 32 & 1)
 
 
 class Frame(NamedTuple):
@@ -184,6 +185,7 @@ class Reader:
             disabled=not _State.SENSITIVE.among(states),
             in_view=showing,
             in_page=node in self._in_page,
+            is_default=node in self._in_page and _State.IS_DEFAULT.among(states),
             handle=node,
         )
         return self._with_content(node, element, kind)

@@ -35,6 +35,9 @@ class Input:
     async def click(self, at: Point, kind: Click) -> None:
         await self._cliclick(_at(_CLICKS[kind], at))
 
+    async def click_to_toggle(self, at: Point) -> None:
+        await self._holding("kd:cmd", _at("c", at), "ku:cmd", otherwise="ku:cmd")
+
     async def drag(self, start: Point, end: Point) -> None:
         await self._holding(_at("dd", start), _at("dm", end), _at("du", end), otherwise="du:.")
 

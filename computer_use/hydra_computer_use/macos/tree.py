@@ -65,6 +65,7 @@ class Reader:
         self._has_sheet = self._is_loading = self._is_terminal = False
         self._in_page: set[Any] = set()
         self._in_row: set[Any] = set()
+        self._icon_views: set[Any] = set()
         self._selected: set[Any] = set()
         system = AX.AXUIElementCreateSystemWide()
         AX.AXUIElementSetMessagingTimeout(system, 1.0)
@@ -96,6 +97,8 @@ class Reader:
             AX.AXUIElementSetAttributeValue(app, "AXEnhancedUserInterface", True)
         self._focus, self._reach = attribute(app, "AXFocusedUIElement"), reach
         tree, self._is_terminal = Tree(name), names_a_terminal(name)
+        if (desktop := self._desktop(window)) is not None:
+            window = desktop
         if window is not None and (frame := self.element(window)):
             is_dialog = "Dialog" in _text(attribute(window, "AXSubrole"))
             tree = replace(tree, window=frame.name, bounds=frame.bounds, is_dialog=is_dialog)
@@ -147,9 +150,10 @@ class Reader:
         most = MOST_ROWS if node in self._in_page or not in_view else MOST_CHILDREN
         found = children_of(node, most=most)
         are_all = len(found) < most
-        if _ROLES.get(kind) is Role.LIST and node not in self._in_page:
+        has_icons = kind == "AXList" or node in self._icon_views
+        if (has_icons or _ROLES.get(kind) is Role.LIST) and node not in self._in_page:
             # Finder's icons do not say that they are selected. Their list does.
-            rows = "Children" if kind == "AXList" else "Rows"
+            rows = "Children" if has_icons else "Rows"
             self._selected.update(selected := children_of(node, f"AXSelected{rows}"))
             if in_view and (visible := children_of(node, f"AXVisible{rows}")):
                 found, are_all = visible, are_all and len(visible) >= len(found)
@@ -159,6 +163,16 @@ class Reader:
         elif kind == "AXRow" or node in self._in_row:
             self._in_row.update(found)
         return found, are_all
+
+    def _desktop(self, window: Any) -> Any:
+        """Finder's desktop, if keys go to it. It is no window, but a scroll area of the app."""
+        for area in children_of(self.app):
+            if attribute(area, "AXRole") == "AXScrollArea":
+                views = [area, *children_of(area)]
+                if window is None or self._focus in views:
+                    self._icon_views.update(views)
+                    return area
+        return None
 
     def _role(self, node: Any, kind: str, subrole: str) -> Role:
         if "AXSecureTextField" in (kind, subrole):

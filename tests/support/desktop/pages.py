@@ -2,7 +2,7 @@
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 
 def field(label, name, more=""):
@@ -80,6 +80,17 @@ PAGES = {
         field("Tip", "tip", "type=number step=any"),
         field("Sold out", "cabin", "type=checkbox onclick=event.preventDefault()"),
     ),
+    "survey": form(
+        "Next",
+        "<p><label>Message <textarea name=message onkeydown=\"if (event.key == 'Enter'"
+        ' && !event.shiftKey) form.submit()"></textarea></label></p>',
+        "<select multiple name=topping aria-label=Toppings><option>Ham<option selected>Egg"
+        "<optgroup label=Green><option>Kale</optgroup><option>Leek<option>Corn"
+        "<option>Feta</select>",
+        "<p>Count <input name=count> <input name=unit> <input type=checkbox name=gift> Gift"
+        " <input type=checkbox name=rush> Rush</p>",
+        "<button type=button>More</button><button name=back value=1>Back</button>",
+    ),
     "letter": f"<div contenteditable aria-label=Body>{_TERMS}{_TERMS}</div>",
     "drafts": """<div contenteditable aria-label=Body><p>Dear <b>Sam</b></p><p>Hello</p></div>
     <button onclick="if (confirm('Delete all 3 drafts?')) location = '/tidied'">Tidy</button>""",
@@ -105,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        self.server.submitted.append(dict(parse_qsl(body)))
+        self.server.submitted.append({k: ",".join(v) for k, v in parse_qs(body).items()})
         self._answer("Thank you", "<p>We have received it.</p>")
 
     def _answer(self, title, body):
