@@ -73,7 +73,7 @@ TASKS = {
         ["dark True"],
     ),
     "scroll a list": Task(
-        "files", "find report-40 and open it", scroll_and_open, ["opened report-40"]
+        "files", "find report-40 and open it", scroll_and_open, ["opened report-40"], questions=1
     ),
     "context menu": Task(
         "files",
