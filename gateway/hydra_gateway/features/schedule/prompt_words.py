@@ -55,6 +55,7 @@ _AN_OCCASION = re.compile(r"breakfast|lunch|dinner|vacation|leave|break|now|good
 _IN_THE_PAST = re.compile(r"(?:last|past|previous|since)(?: \w+)?$")
 _CODE = re.compile(
     r"`[^`\n]*`|(?<!\S)\S*(?:://|\w[_=@]|[a-z]{2}\.[a-z]{2})\S*|(?<!\S)(?:[@#/]|--)\w\S*"
+    r"|<[@#!][^<>\s]{1,80}>"  # A mention, as Discord and Slack write it.
 )
 _TOKEN = re.compile(r"\d\w*(?:[-:./]\d\w*)*|\b[Mm]-[Ff]\b|\w+(?:'\w+)?|[,;.!?(](?!\d)|\s-\s")
 _AS_PLAIN = str.maketrans("’–—", "'--")
