@@ -39,7 +39,9 @@ class BareClient:
     """The least that can speak ACP: it allows everything and keeps nothing."""
 
     async def start(self, bot, directory):
-        settings = opencode.environment({}, Path("/bin/sh"), "password")
+        settings = opencode.environment({}, Path("/bin/sh"), "password", "")
+        without_hydra = json.loads(settings["OPENCODE_CONFIG_CONTENT"]) | {"plugin": []}
+        settings["OPENCODE_CONFIG_CONTENT"] = json.dumps(without_hydra)
         self.process = await asyncio.create_subprocess_exec(
             AGENTS / "opencode",
             *opencode.arguments(0),
