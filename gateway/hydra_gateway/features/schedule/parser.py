@@ -10,9 +10,8 @@ from hydra_channels.escapes import code, shorten
 from hydra_gateway.base.settings import parsers
 from hydra_gateway.base.timing import DAY, MINUTE
 from hydra_gateway.features.schedule import parse_once, parse_repeated
-from hydra_gateway.features.schedule.leftovers import doubtful_words
 from hydra_gateway.features.schedule.phrase import ANY_DAY, MONTH, Impossible, Phrase, Unclear
-from hydra_gateway.features.schedule.prompt_words import Form
+from hydra_gateway.features.schedule.prompt_words import Form, doubtful_words
 from hydra_gateway.features.schedule.times import Times, cron_times, stamp
 
 _CONTINENTS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/")
@@ -94,11 +93,12 @@ def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
     _times(phrase := Phrase(text), UTC, now)
     zone = take_zone(phrase, zone) or zone
     times = _times(Phrase(text), zone, now)
-    if words := _leftover(phrase, times):
+    if words := _leftover(phrase, times, now):
+        when = text[: text.rindex(phrase.rest)].strip(" ,.-–—\n")
         raise Unclear(
-            f"I cannot fit {code(shorten(words, 60))} into the time. A cron line can say more, and "
-            "a zone is named like `Berlin time`. If it is part of your prompt, put a colon after "
-            "the time."
+            f"I cannot tell whether {code(shorten(words, 60))} says when. If it does, a cron line "
+            "can say more, and a zone is named like `Berlin time`. If not, put a colon after the "
+            f"time: {code(f'/schedule {when}: {shorten(phrase.rest, 300)}')}."
         )
     _check_bare_hour(phrase, zone, now)
     check_reach(times, now)
@@ -133,18 +133,16 @@ def _check_bare_hour(phrase: Phrase, zone: tzinfo, now: float) -> None:
             raise Unclear(f"Is that {hour}pm today or {hour}am tomorrow? Say which.")
 
 
-def _leftover(phrase: Phrase, times: Times) -> str | None:
+def _leftover(phrase: Phrase, times: Times, now: float) -> str | None:
     if phrase.is_closed:
         return None
-    timing = phrase.taken
-    if "*" in timing or re.fullmatch(r'"?[\d,/-]+ [\d,/-]+( \S+){3}', timing):
-        form = Form.CRON
-    elif times.interval or re.fullmatch(r"in (?!.*(?:at |[ap]m|:|noon)).*|every minute", timing):
-        form = Form.ELAPSED
-    else:
-        names_days = times.repeats or re.search(rf"{ANY_DAY}|{MONTH}|to|tm|this|in \d|-", timing)
-        form = Form.DAY_AND_CLOCK if names_days else Form.CLOCK
-    return doubtful_words(phrase.rest, form, repeats=times.repeats)
+    form = Form.OPEN
+    # After `in 2 days` a time of day could still follow, and after `9am` the days.
+    if phrase.taken.startswith("in ") and times.first_at - now < DAY:
+        form = Form.DELAY
+    elif not times.repeats and re.search(rf"{ANY_DAY}|{MONTH}|to|tm|this|in |-", phrase.taken):
+        form = Form.MOMENT
+    return doubtful_words(phrase.rest, form)
 
 
 def _times(phrase: Phrase, zone: tzinfo, now: float) -> Times:

@@ -1,180 +1,230 @@
-"""Accounting for each word of a scheduled prompt, so that no timing hides in it.
+"""Whether the words after a time are certainly all prompt, and none of them more of the time.
 
-Ways to say when cannot be listed, so no phrase is searched for. A word passes if it is known to be
-harmless: common English that is not about time, or a name or code where a sentence expects one.
+Ways to say when cannot be listed, so the shape of an order is accepted instead: a verb and the
+things that it acts on. A time has no place in that shape. It needs a preposition, a conjunction,
+an adverb, a figure or a phrase of its own, and any of those is doubt, which costs only a tap.
 """
 
 import re
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
-from zoneinfo import available_timezones
 
-from hydra_gateway.core.routing.reminders import asks_for_a_reminder
 from hydra_gateway.core.routing.vocabulary import ENTRIES
 from hydra_gateway.features.schedule.phrase import ANY_DAY, MONTH, NUMBER, PART_OF_DAY
 
 ENGLISH_FILE = Path(__file__).with_name("english.txt")
-PERIOD = (
-    r"(?:sec(?:ond)?|min(?:ute)?|hour|hr|day|week|wk|fortnight|month|quarter|year"
+_PERIOD = (
+    r"(?:sec(?:ond)?|min(?:ute)?|hour|hr|day|week|wk|fortnight|month|quarter|year|decade"
     r"|(?:week|work|holi)(?:day|end|night))s?"
 )
-DAY = rf"(?:{ANY_DAY}s?|today|tonight|tonite|tomorrow|tmr\w*|tmw|{MONTH})"
-HOW_OFTEN = r"(?:bi-?|semi-?)?(?:hour|dai|night|week|fortnight|month|quarter|year|annual)ly"
-ZONE = (
-    r"utc|gmt|zulu|[ecmp]t|(?:[abcehijkmnp]|a[cekw]|ce|ee|nz|sa)[sd]t|[cew]et|msk|sgt|hkt|brt|wib"
-    r"|eastern|central|mountain|pacific|atlantic|local|standard|uk|us"
-)
-FOREIGN = re.compile(
-    r"uhr|uur|h|hs|heures?|horas?|jede[nr]?|morgens?|heute|abends?|\w+tags?|und|bis|cada|tod[oa]s"
-    r"|manana|hoy|los|lunes|lundi|de|del|y|hasta|excepto|tous|chaque|demain|et|sauf|du|ogni|tutti|domani|e"
-    r"|amanha|diario|elke|iedere|en|codziennie|jutro|varje|hver|her|setiap"
-)
 _OF_TIME = re.compile(
-    rf"{PERIOD}|{DAY}|{HOW_OFTEN}|(?:{PART_OF_DAY})s?|(?:{ZONE})(?:[+-]\d.*)?|times?|timezone"
-    r"|noon|mid(?:day|night|week|month)|(?:day|night|lunch|bed)time|overnight|dawn|dusk|sun(?:rise|set)"
-    r"|everyday|o'clock|eod|eow|q[1-4]|summer|winter|spring|autumn|season|semester|term|payday"
-    r"|christmas|xmas|easter|forever|onwards?|henceforth|thereafter|later|earlier|twice|thrice"
-    r"|often|again|repeat\w*|recurr\w+|(?:regular|periodical|continu(?:ous|al)|indefinite)ly"
-    r"|alternat(?:e|ing)|cadence|intervals?|mwf|tth|m-f|dates|sprint|cycle|shift|duration|clock|birthday|lent|ramadan"
+    rf"{_PERIOD}|{ANY_DAY}s?|{MONTH}|(?:{PART_OF_DAY})s?|today|toni\w+|tomor\w+|tmr\w*|times?|noon"
+    r"|(?:bi|semi)?(?:hour|dai|night|week|fortnight|month|quarter|year|annual)ly|everyday|mid\w*"
+    r"|summer|winter|spring|autumn|season|semester|term|sprint|end|rest|future|clock|forever|last"
+    r"|again|twice|repeat\w*|recurr\w+|every|each|until|till?|next|later|first|half|odd|annual"
+    r"|christmas|early|late|never|always|going|beginning|alternate|peak|non"
+    r"|utc|gmt|[ecmp][sd]?t|eastern|central|mountain|pacific|[ap]\.?m"
 )
-_BOUNDS = re.compile(
-    r"unless|until|till?|thru|while|whilst|during|throughout|except|excluding|barring|besides|apart"
-    r"|prior|ahead|soon"
-    r"|only|but|once|when(?:ever)?|after|before|starting|beginning|commencing|ending|skip(?:ping)?"
+_A_FIGURE = re.compile(rf"(?:x|utc|gmt)?\d[\d:./-]*(?:[a-z]{{1,4}}[\d:./-]*)?|{NUMBER}")
+_A_CLOCK = re.compile(r"\d\d?(?::\d\d)?(?:[ap]m)?|[ap]m|noon")
+
+# English has few words of these kinds. One that is not here, such as "during", is never passed.
+_DETERMINER = re.compile(r"the|an?|my|our|your|his|her|their|its|this|these|those|all|any|some")
+_PRONOUN = re.compile(r"me|us|it|them|him|you|i|we|s?he|they|there|that|(?:some|any|every)\w{3,5}")
+_LINK = re.compile(
+    r"to|of|about|with|up|out|off|down|back|please|what|which|who|how|why|where|whether"
+    r"|is|are|was|were|be|been|has|have|do|does|did|can|could|should|will|would|much|many|like"
 )
-_TWO_WORD_BOUNDS = {("as", "long"), ("up", "to"), ("first", "thing"), ("keep", "doing")}
-_A_CLOCK = re.compile(r"\d{1,2}(?:[:h]\d\d(?:[ap]m)?|(?:\.\d\d)?[ap]m|h)|[ap]\.?m")
-_A_COUNT_OR_DATE = re.compile(r"x\d+|\d+(?:x|st|nd|rd|th|[mdw]|mins?|hrs?)|\d+[-/.]\d[-/.\d]*")
-_A_FIGURE = re.compile(rf"\d[\d:.h/-]*|{NUMBER}|half|first|last")
-_ASKS = re.compile(r"me|us|check|see|ask|out|know|say|report")  # "tell me when it broke"
-_DETERMINER = re.compile(r"the|an?|my|our|your")
-_TAKES_A_NAME = re.compile(rf"{_DETERMINER.pattern}|to|with|about|of|for|from|and")
-_TAKES_A_TIME = re.compile(r"at|on|in|by|around|from|between|over|through|past|for|every")
-_AN_OCCASION = re.compile(r"breakfast|lunch|dinner|vacation|leave|break|now|good|ever|rest|end")
-_IN_THE_PAST = re.compile(r"(?:last|past|previous|since)(?: \w+)?$")
+_OF_PLACE = re.compile(r"in|into|on|at|for|from|against")
+_PAIR = re.compile(
+    r"(?:me|us|check|see|ask|out|know) (?:if|when)|look (?:at|for|into)|(?:check|search) for"
+    r"|(?:turn|switch|work|check|report) on|good (?:morning|night)|each one"
+)
+_BREAK = re.compile(r"[,;:.!?-]|and|then|or")
+_OF_A_PROJECT = frozenset(("repository", "technical", "technology", "software", "symptom", "app"))
+_OF_ANY_THING = _OF_A_PROJECT | {
+    "everyday",
+    "plain_app",
+    "device",
+    "surface",
+    "screenshot",
+    "social",
+}
+
+
 _CODE = re.compile(
-    r"`[^`\n]*`|(?<!\S)\S*(?:://|\w[_=@]|[a-z]{2}\.[a-z]{2})\S*|(?<!\S)(?:[@#/]|--)\w\S*"
-    r"|<[@#!][^<>\s]{1,80}>"  # A mention, as Discord and Slack write it.
+    r'`[^`\n]*`|(?<=\w )["“][^"“”\n]*["”]'
+    r"|(?<!\S)\S*(?:://|[a-z]_|\w@|[A-Z]{3}-\d|[a-z]{2}\.[a-z]{2}|[a-z]\.[a-z]{2})\S*"
+    r"|(?<!\S)(?:[@#/]|--)[^\W\d]\S*|(?<!\S)#\d+|<[@#!][^<>\s]{1,80}>"
 )
-_TOKEN = re.compile(r"\d\w*(?:[-:./]\d\w*)*|\b[Mm]-[Ff]\b|\w+(?:'\w+)?|[,;.!?(](?!\d)|\s-\s")
-_AS_PLAIN = str.maketrans("’–—", "'--")
+_AN_IDENTIFIER = re.compile(r"[a-z]+[A-Z][a-z]\w*|[A-Za-z]{3,}\d[\w.-]*|[a-z]\d+[a-z]+", re.ASCII)
+_TAKES_A_NAME = re.compile(r"to|about|with|of|say|echo|print|ping|call|email|text|tell|ask")
+_TOKEN = re.compile(r"\w*\d\w*(?:[-:./]\w+)*|\w+(?:'\w+)?|[,;:.!?(&+]|(?<!\S)-(?!\S)")
+_AS_PLAIN = str.maketrans("’–—\n", "'--.")
+_SOME_CODE = "_"
 
 
 class Form(Enum):
-    """How the time was given, which says what could still change it."""
+    """How much the time has settled already."""
 
-    CRON = auto()
-    ELAPSED = auto()
-    DAY_AND_CLOCK = auto()
-    CLOCK = auto()
+    DELAY = auto()
+    """`in 20 minutes`: only more words of time can change it."""
+    MOMENT = auto()
+    """`tomorrow at 9`: a phrase like "on the way" cannot limit it."""
+    OPEN = auto()
 
 
-def first_uncertain(prompt: str, form: Form, *, repeats: bool) -> str | None:
-    """The first word that is not certainly about what to do, if any."""
-    typed: list[str] = _TOKEN.findall(_CODE.sub(" it ", prompt.translate(_AS_PLAIN)))
-    words = ["", "", *(word.replace("İ", "I").lower().strip() for word in typed), ""]
-    english = {*ENGLISH_FILE.read_text().split()}  # Not kept, since tasks are seldom added.
+class Part(Enum):
+    """What a word is in its clause."""
 
-    def is_english(word: str) -> bool:
-        stem = re.sub(r"(?<=\w{3})(?:e?s|ed|ing|i?er)$", "", word)
-        return word in ENTRIES or not english.isdisjoint((word, stem, f"{stem}e"))
+    BREAK = auto()
+    VERB = auto()
+    LINK = auto()
+    DETERMINER = auto()
+    THING = auto()
 
-    is_a_delay = form is Form.ELAPSED and not repeats
-    any_language = is_a_delay and asks_for_a_reminder(prompt)
-    for at, shown in enumerate(typed):
-        earlier, before, word, after = words[at : at + 4]
-        if not word[0].isalnum():
+
+def doubtful_words(prompt: str, form: Form) -> str | None:
+    """The prompt from the first word that may belong to the time, if there is one."""
+    if re.match(r"/[a-z]{2}", prompt, re.IGNORECASE):
+        return None
+    masked = _CODE.sub(lambda code: _SOME_CODE.ljust(len(code[0])), prompt).translate(_AS_PLAIN)
+    tokens = list(_TOKEN.finditer(masked))
+    words = [re.sub(r"'(?:s|re|ve|m|d|ll)$", "", token[0].lower()) for token in tokens]
+    part: Part | None = Part.BREAK
+    for at, token in enumerate(tokens):
+        before, word, after = words[max(0, at - 3) : at], words[at], words[at + 1 : at + 9]
+        if form is Form.DELAY and not _is_timing(before, word, after):
             continue
-        if _A_CLOCK.fullmatch(word) or (_A_FIGURE.fullmatch(word) and before == "at"):
-            is_harmless = is_a_delay  # "in 5 minutes remind me of the call at 5pm"
-        elif _OF_TIME.fullmatch(word):
-            is_harmless = _names_a_thing(earlier, before, word, after) or _is_the_days_topic(
-                before, word, form, repeats
-            )
-        elif _BOUNDS.fullmatch(word):
-            is_harmless = word == "when" and bool(_ASKS.fullmatch(before) or not before)
-        elif _sets_a_limit(earlier, before, word, after):
-            is_harmless = False
-        elif is_english(word) or "'" in word or len(word) == 1:
-            is_harmless = word == "her" or len(word) == 1 or not FOREIGN.fullmatch(word)
-        else:
-            # Timing in another language ends the clause, or is more than one word.
-            is_within_english = word.isascii() and is_english(before) and is_english(after)
-            is_harmless = not FOREIGN.fullmatch(word) and (
-                any_language or is_within_english or _is_a_name(shown, earlier, before, after)
-            )
-        if not is_harmless or (len(word) == 1 and word > "\u2e80"):
-            return shown
+        if not (part := _part(token[0], before, word, after, part or Part.BREAK, form)):
+            return prompt[token.start() :]
     return None
 
 
-def _names_a_thing(earlier: str, before: str, word: str, after: str) -> bool:
-    """As in "the nightly build", "the build time" and "commits of the last 24 hours"."""
-    if word in ("time", "us", "may", "sun", "local", "standard"):
-        is_a_zone = is_a_place([before]) or is_a_place([earlier, before])
-        is_a_zone = is_a_zone or bool(_TAKES_A_TIME.fullmatch(before) and word == "may")
-        return not is_a_zone and after != "time" and before not in ("every", "each", "my", "our")
-    if _IN_THE_PAST.search(f"{earlier} {before}") and re.fullmatch(rf"{PERIOD}|night", word):
-        return after != "of"
-    describes = after.isalpha() and "glue" not in ENTRIES.get(after, ())
-    if before in ("", "this") or _DETERMINER.fullmatch(before):
-        is_alone = not before and not after
-        return is_alone or (describes and not _TAKES_A_TIME.fullmatch(earlier))
-    return False
-
-
-def _is_the_days_topic(before: str, word: str, form: Form, repeats: bool) -> bool:
-    """As in "daily at 9 what is due today", and "fri 5pm list what shipped this week"."""
-    if form is Form.ELAPSED or _TAKES_A_TIME.fullmatch(before):
-        return False
-    return word == "today" or (not repeats and (before, word) == ("this", "week"))
-
-
-def _sets_a_limit(earlier: str, before: str, word: str, after: str) -> bool:
-    """Whether words that are harmless alone make a count, a date or a condition here."""
-    ends_a_clause, is_a_figure = not after.isalnum(), bool(_A_FIGURE.fullmatch(word))
-    if _A_COUNT_OR_DATE.fullmatch(word) and (
-        ends_a_clause or before == "the" or _TAKES_A_TIME.fullmatch(after)
-    ):
+def _is_timing(before: list[str], word: str, after: list[str]) -> bool:
+    """Whether a word could lengthen or repeat a delay. "…of the call at 5pm" does neither."""
+    if not before and (_A_FIGURE.fullmatch(word) or word in ("and", "or", "from", "at", "+", "&")):
         return True
-    if _TAKES_A_TIME.fullmatch(before) and (is_a_figure or _AN_OCCASION.fullmatch(word)):
-        return ends_a_clause or after in ("to", "and", "on")
-    if (before, word) in _TWO_WORD_BOUNDS or (before == "next" and is_a_figure):
-        return True
-    if ends_a_clause and before not in ("", "in") and is_a_place([word]):
-        return not _TAKES_A_NAME.fullmatch(before)  # "check the build Lisbon"
-    if before in ("every", "each") or (earlier, before) == ("on", "the"):
-        return word[0].isdigit() or word in ("other", "few") or (is_a_figure and word != "one")
-    starts_an_aside = before in (",", ";", "(", "-", ".", "then")
-    return starts_an_aside and (
-        word in ("not", "no", "never", "stop", "max", "just", "from") or is_a_figure
+    return bool(_OF_TIME.fullmatch(word)) and not _A_CLOCK.fullmatch(word) and word != "time"
+
+
+def _part(
+    typed: str, before: list[str], word: str, after: list[str], last: Part, form: Form
+) -> Part | None:
+    previous, following = "".join(before[-1:]), "".join(after[:1])
+    if _PAIR.fullmatch(f"{previous} {word}") or (word, following) == ("each", "one"):
+        return Part.LINK
+    if _is_in_the_past(before, word, following) or (word == "today" and form is not Form.DELAY):
+        return Part.THING
+    if _OF_TIME.fullmatch(word):
+        # "the nightly build" and "the build time" name things.
+        describes = last is Part.DETERMINER and word not in ("next", "first", "last")
+        describes = describes or (not before and word in ("daily", "morning"))
+        is_measured = word == "time" and (last is not Part.THING or _is_listed(previous))
+        return Part.THING if (describes and _is_a_thing(following)) or is_measured else None
+    if _A_FIGURE.fullmatch(word) and (before or after or not word.isalpha()):
+        counts = (last in (Part.VERB, Part.DETERMINER) or previous in ("me", "top")) and after
+        names = previous in ("issue", "pr", "ticket", "port", "version", "job")
+        return (
+            Part.THING if names or (counts and word.isdigit() and _is_a_thing(following)) else None
+        )
+    if _BREAK.fullmatch(word):
+        return Part.BREAK if before else None
+    if _DETERMINER.fullmatch(word):  # After a thing it begins another phrase: "…the whole trip".
+        return None if last is Part.THING else Part.DETERMINER
+    if _OF_PLACE.fullmatch(word):
+        is_free = form is Form.MOMENT and following in ("the", "my", "our")
+        return Part.LINK if before and (is_free or _names_a_place(word, after)) else None
+    if _LINK.fullmatch(word) or _PRONOUN.fullmatch(word):
+        is_a_limit = (word, following) == ("up", "to") or (not before and word in ("to", "with"))
+        return None if is_a_limit else Part.LINK
+    if (last in (Part.BREAK, Part.LINK) or previous == "go") and _is_a_verb(word):
+        return Part.VERB if word != "stop" or following else None
+    if not before and word.isascii() and following in ("the", "my", "our", "me"):
+        return Part.VERB
+    if word in _cities() and typed.istitle():  # Left bare, it names a zone.
+        return Part.THING if last is not Part.THING and before else None
+    if _is_a_thing(word) or _is_a_verb_in_use(word, last):
+        return Part.THING
+    if _is_a_name(typed, before, after, last):
+        return Part.VERB if previous == "to" else Part.THING
+    return None
+
+
+def _is_in_the_past(before: list[str], word: str, following: str) -> bool:
+    """As in "the commits of the last 24 hours", which says what to look at."""
+    phrase = " ".join([*before, word])
+    opening = r"the (?:last|past)(?: \d+)?|since(?: \w+)?|yesterday|ed this(?: week| month)?"
+    whole = rf"(?:{opening}|(?:last|past)(?: \d+)? {_PERIOD})$"
+    return bool(re.search(whole, phrase)) and (following != "of" or not _OF_TIME.fullmatch(word))
+
+
+def _names_a_place(preposition: str, after: list[str]) -> bool:
+    """Whether the phrase after a preposition ends on a part of a project, as "in cart.py" does."""
+    head = ""
+    for word in after:
+        if _BREAK.fullmatch(word) or _OF_PLACE.fullmatch(word) or _LINK.fullmatch(word):
+            break
+        head = word
+    is_a_city = preposition == "in" and bool(after) and after[0] in _cities()
+    if preposition == "at" or [preposition, *after[:1]] == ["for", "the"]:  # An event may follow.
+        return head == _SOME_CODE
+    return (
+        is_a_city
+        or head in ("main", "master", "me", "calendar")
+        or _is_a_thing(head, _OF_A_PROJECT)
     )
 
 
-def _is_a_name(word: str, earlier: str, before: str, after: str) -> bool:
-    """Whether an unknown word stands where a sentence expects the name of something."""
-    if word[0].isdigit() or re.search(r"[a-z][A-Z\d]", word):
+def _is_a_name(typed: str, before: list[str], after: list[str], last: Part) -> bool:
+    """Whether an unknown word stands where only the name of something can."""
+    previous, following = "".join(before[-1:]), "".join(after[:1])
+    if _AN_IDENTIFIER.fullmatch(typed):
         return True
-    if max(word) > "\u024f" or _TAKES_A_TIME.fullmatch(earlier if before == "the" else ""):
-        return False
     if not before:
-        return word.isascii() and (not after or after in ENTRIES or not after.isalnum())
-    is_an_object = earlier == "to" or any("verb" in kind for kind in ENTRIES.get(before, ()))
-    is_proper = not word.islower() or not word.isalpha()
-    if _TAKES_A_TIME.fullmatch(before) and before not in ("for", "from"):
-        return before == "in" and is_a_place([word])
-    return bool(_TAKES_A_NAME.fullmatch(before)) or not earlier or (is_an_object and is_proper)
+        return not after or following == "-"
+    if _TAKES_A_NAME.fullmatch(previous):
+        return not re.search(r"\d", typed)
+    if last is Part.VERB:
+        return typed.isascii() and (typed.istitle() or _is_a_thing(following))
+    # Other languages have "a" too.
+    return last is Part.DETERMINER and (previous != "a" or _is_a_thing(following))
 
 
-def is_a_place(words: list[str]) -> bool:
-    names = ("_".join(words[:length]).lower() for length in (1, 2, 3))
-    return not _places().isdisjoint(names)
+def _is_a_verb_in_use(word: str, last: Part) -> bool:
+    """As in "…what shipped" and "…if the tests pass"."""
+    stem = re.sub(r"(?:e?s|ed)$" if last is Part.THING else r"(?:e?s|ed|ing)$", "", word)
+    return last is not Part.BREAK and any(map(_is_a_verb, _spellings(stem)))
+
+
+def _spellings(stem: str) -> tuple[str, ...]:
+    return stem, f"{stem}e", re.sub(r"(\w)\1$", r"\1", stem)
+
+
+def _is_a_verb(word: str) -> bool:
+    return word in _english()[0] or any(k.endswith("_verb") for k in ENTRIES.get(word, ()))
+
+
+def _is_listed(word: str) -> bool:
+    return not _OF_A_PROJECT.isdisjoint(ENTRIES.get(word, ()))
+
+
+def _is_a_thing(word: str, kinds: frozenset[str] = _OF_ANY_THING) -> bool:
+    forms = (word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word))
+    if word == _SOME_CODE or any(not kinds.isdisjoint(ENTRIES.get(form, ())) for form in forms):
+        return True
+    return kinds is _OF_ANY_THING and not _english()[1].isdisjoint(forms)
 
 
 @cache
-def _places() -> frozenset[str]:
-    """The places that zones are named after, and a few big ones that none is."""
-    names = {name.lower().rpartition("/")[2] for name in available_timezones()}
-    others = ("india", "china", "germany", "france", "california", "mumbai", "beijing", "nyc")
-    return frozenset(names - {"wake", "factory", "reunion", "general", "center"}).union(others)
+def _english() -> list[frozenset[str]]:
+    """Common verbs, and common nouns and adjectives."""
+    return [frozenset(words.split()) for words in ENGLISH_FILE.read_text().split("\n\n")]
+
+
+@cache
+def _cities() -> frozenset[str]:
+    from zoneinfo import available_timezones
+
+    return frozenset(name.lower().rpartition("/")[2] for name in available_timezones())

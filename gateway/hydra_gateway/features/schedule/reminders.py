@@ -2,9 +2,8 @@
 
 import re
 
-from hydra_gateway.features.schedule.leftovers import doubtful_words
 from hydra_gateway.features.schedule.parser import is_only_a_time
-from hydra_gateway.features.schedule.prompt_words import Form
+from hydra_gateway.features.schedule.prompt_words import Form, doubtful_words
 
 LABEL = "Reminder: "
 _LONGEST_TIME = 9
@@ -51,7 +50,8 @@ def as_schedule(text: str, now: float) -> str | None:
         when, thing = what[gap.end() :], what[: gap.start()]
         if is_only_a_time(when, now):
             # "to pay on the 3rd at 9am" has more time in it than "at 9am".
-            is_more = doubtful_words(thing.split()[-1], Form.ELAPSED)
-            is_more = is_more or doubtful_words(f"fix {thing}", Form.CLOCK)
-            return None if is_more else f"{when} remind me {thing}"
+            prompt = f"remind me {thing}"
+            form = Form.DELAY if when.lower().startswith("in ") else Form.MOMENT
+            is_cut = re.search(r"\b(?:on|at|in|by|before|after|for|from|the|this|and)$", thing)
+            return None if is_cut or doubtful_words(prompt, form) else f"{when} {prompt}"
     return None

@@ -70,7 +70,7 @@ NOW = datetime(2027, 1, 6, 10, 0, tzinfo=NEW_YORK).timestamp()  # A Wednesday.
     ],
 )
 def test_a_time_is_understood_and_the_prompt_is_left_alone(when, runs):
-    typed = "Say “hi” — it’s  1–5\nİ *now*"
+    typed = "Say “hi — it’s  1–5 İ”\n*please*"
     times, prompt = read(f"{when} {typed}", NEW_YORK, NOW)
 
     shown = (stamp(each, NEW_YORK).replace("2027-", "") for each in islice(times.after(NOW), 2))
@@ -92,14 +92,14 @@ def test_a_time_is_understood_and_the_prompt_is_left_alone(when, runs):
         ("@reboot x", "@hourly"),
         ("every 5 seconds x", "once a minute"),
         ("every monday x", "time of day"),
-        ("every day at 9 and 17 x", "cannot fit"),
-        ("every day at 9 except sunday x", "cannot fit"),
-        ("every 2 days at 9 x", "cannot fit"),
-        ("tomorrow 9am PST x", "cannot fit"),
-        ("9am in 2 days x", "cannot fit"),
-        ("9am each week x", "cannot fit"),
-        ("every day at 9 for a week x", "cannot fit"),
-        ("every 30 minutes during work hours x", "cannot fit"),
+        ("every day at 9 and 17 x", "says when"),
+        ("every day at 9 except sunday x", "says when"),
+        ("every 2 days at 9 x", "says when"),
+        ("tomorrow 9am PST x", "says when"),
+        ("9am in 2 days x", "says when"),
+        ("9am each week x", "says when"),
+        ("every day at 9 for a week x", "says when"),
+        ("every 30 minutes during work hours x", "says when"),
         ("at 8 tomorrow evening x", "am or pm"),
         ("at 9 this evening x", "am or pm"),
         ("tomorrow at 5 x", "5am or 5pm"),
@@ -132,7 +132,6 @@ def test_what_is_impossible_or_ambiguous_is_refused(text, reason):
         ("at 11am today's news", "today's news"),
         ("in 5 minutes a short poem", "a short poem"),
         ("in 5 minutes: -5 is cold", "-5 is cold"),
-        ("0 9 * * * Daily standup notes", "Daily standup notes"),
         ("daily at 9 Summarise yesterday's commits", "Summarise yesterday's commits"),
         ("fri 5pm list what shipped this week", "list what shipped this week"),
         ("in 5 minutes remind me of the call at 5pm", "remind me of the call at 5pm"),
@@ -214,7 +213,7 @@ def test_timing_that_is_left_over_is_never_taken_for_the_prompt(line):
     ],
 )
 def test_timing_later_in_the_prompt_is_not_ignored(text):
-    with pytest.raises(Unclear, match="cannot fit"):
+    with pytest.raises(Unclear, match="says when"):
         read(text, NEW_YORK, NOW)
 
 
@@ -226,6 +225,8 @@ while I am away|unless I am on leave|during Ramadan|through Lent|before standup|
 on paydays|in Q3|this month|for a fortnight|for now|, Tokyo time|UTC+2|IST|, alternate weeks|M-F
 and at half past|and at 17|till EOD|as of Monday|(not in August)|. Stop on 2027-03-01|thru 3/15
 when the market is open|every other run|on a weekly basis|wkdays|on Tues|at lunchtime|by 6|, 3 runs
+at close of business|from here on|going forward|round the clock|for good|temporarily|the whole trip
+varannan dag|om de dag|a diario|tiap hari|毎日午後4時|11월 20일|up to launch|excluding vacation
 wochentags|außer sonntags|nur im Sommer|bis Ostern|entre semana|salvo festivos|cada dos horas
 en semaine|sauf le dimanche|nei giorni feriali|aos sábados|doordeweeks|på vardagar|w dni robocze
 hafta içi|arkisin|по выходным|кроме субботы|平日のみ|工作日|주말 제외
@@ -255,6 +256,12 @@ def test_no_wording_of_later_timing_is_stored_at_once(when):
         "run `pytest -k weekly` and fix src/daily_report.py",
         "review open pull requests, and label each one",
         "check the nightly build for flaky tests",
+        "run the tests",
+        "water the plants",
+        "standup summary",
+        "say pong",
+        "check if example.com is up",
+        "rebase the branch on main",
     ],
 )
 def test_an_ordinary_prompt_needs_no_model(prompt):
