@@ -87,6 +87,8 @@ class Limits:
     typing_interval: float | None = None
     download_bytes: int = 0
     upload_bytes: int = 50 * 2**20
+    opens_pages: bool = True
+    """False where a file is printed as it is, so that a web page would show as its source."""
     buttons: int = 25
     split_paste: int | None = None
     """A message at least this long may be the first piece of a paste that the client split."""

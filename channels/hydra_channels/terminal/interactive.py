@@ -24,7 +24,7 @@ _LOOKS = {
 
 
 class InteractiveTerminal(TerminalChannel):
-    limits = Limits(length=10_000_000, edit_interval=0.03)
+    limits = Limits(length=10_000_000, edit_interval=0.03, opens_pages=False)
 
     def __init__(self) -> None:
         super().__init__()

@@ -11,7 +11,7 @@ from hydra_channels.terminal.channel import TerminalChannel, footer, printable, 
 
 
 class PipedTerminal(TerminalChannel):
-    limits = Limits(length=10_000_000, edit_interval=None)
+    limits = Limits(length=10_000_000, edit_interval=None, opens_pages=False)
 
     def __init__(self, lines: io.TextIOBase, answered: Callable[[], Awaitable[None]]) -> None:
         """`answered` returns once all that was said has an answer, or waits for a decision."""

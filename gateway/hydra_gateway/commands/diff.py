@@ -50,7 +50,8 @@ async def diff(
     numbers = [number(word) for word in rest.split()] if is_button else []
     path = "" if is_button else rest.strip("\"'“”‘’`")
     place = workplaces.of_command(progress, *numbers[:1], labelled=False)
-    worktree, most = place.in_git(), outbox.limits(request.address).upload_bytes
+    limits = outbox.limits(request.address)
+    worktree, most = place.in_git(), limits.upload_bytes
     git, change, notes = worktree.checkout(), await asyncio.to_thread(place.change), ""
     card = place.shown.on_card(numbers[1]) if numbers[1:] else None
     is_earlier = bool(card and card[1] != change.now.tree)
@@ -76,7 +77,7 @@ async def diff(
     patch = await asyncio.to_thread(redactor.clean_bytes, whole)
     name = worktree.branch.replace("/", "-") + "-turn" * (scope == "turn") + "-part" * bool(path)
     part = ", last turn" * (scope == "turn") + f", only {path}" * bool(path)
-    if patch:
+    if patch and limits.opens_pages:
         title = redactor.clean(f"{place.project.name} · {worktree.branch}{part}")
         said = [diffs.totals(changed), *(f"Too large to show: {readable(p)}" for p in left_out)]
         said = [redactor.clean(each) for each in said]
@@ -89,6 +90,7 @@ async def diff(
             progress.tell(Reply(file=File(f"{name}.html", page)))
         else:
             notes += "\nIts page is too large to send. `/diff <path>` shows a part."
+    if patch:
         for file in _in_pieces(f"{name}.patch", patch, most):
             progress.tell(Reply(file=file))
     if left_out:

@@ -15,7 +15,7 @@ _SECONDS_TO_SHOW = 60
 class Console(TerminalChannel):
     """The terminal channel of a socket client. A message stays stored until it has shown it."""
 
-    limits = Limits(length=1_000_000, edit_interval=0.03)
+    limits = Limits(length=1_000_000, edit_interval=0.03, opens_pages=False)
 
     def __init__(self) -> None:
         super().__init__()
