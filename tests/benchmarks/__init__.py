@@ -1,1 +1,1 @@
-"""Measurements that are run by hand. docs/performance.md has their figures."""
+"""Measurements that are run by hand. docs/internals/performance.md has their figures."""

@@ -1,4 +1,4 @@
-"""Telegram against OpenClaw's stand-in, as a second opinion on ours. See docs/telegram.md."""
+"""Telegram against OpenClaw's stand-in, as a second opinion on ours. See CONTRIBUTING.md."""
 
 import asyncio
 import json

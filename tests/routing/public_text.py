@@ -1,4 +1,4 @@
-"""Public text that people wrote, labelled by where it comes from. docs/routing.md has the credits.
+"""Public text that people wrote, labelled by source. docs/internals/routing.md has the credits.
 
 None of it is kept here. It is read from a folder of clones, each named `owner+name`.
 """
@@ -133,7 +133,7 @@ def tuning(clones: Clones) -> Iterator[Source]:
 
 
 def unseen(clones: Clones) -> Iterator[Source]:
-    """Sources for the published figure. docs/routing.md says how far they are still unseen."""
+    """Sources for the published figure. docs/internals/routing.md says how unseen they are."""
     rated = clones.text("google-research-datasets/query-wellformedness", "test.tsv").splitlines()
     questions = (row.split("\t")[0] for row in rated if row.endswith("1.0"))
     yield _some("WikiAnswers questions", "chat", questions, 100)

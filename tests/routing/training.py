@@ -1,4 +1,4 @@
-"""Fitting the router's weights, and measuring it. See docs/routing.md.
+"""Fitting the router's weights, and measuring it. See CONTRIBUTING.md.
 
 python -m tests.routing.training fit FOLDER      rewrites weights.bin; needs scikit-learn
 python -m tests.routing.training tuning FOLDER   measures on the sources kept for tuning

@@ -1,1 +1,1 @@
-"""Hydra on a hard day, judged from outside. See docs/reliability.md."""
+"""Hydra on a hard day, judged from outside. See docs/internals/reliability.md."""

@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the declarations: python -m tests.support.command_page"""
+"""Writes docs/reference/commands.md: python -m tests.support.command_page"""
 
 import inspect
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, commands_for
 
-PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/commands.md"
 _HEAD = """# Commands
 
 Generated from the declarations by `python -m tests.support.command_page`. A role includes those

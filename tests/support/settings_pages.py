@@ -1,4 +1,4 @@
-"""Writes .env.example and the table in docs/settings.md: python -m tests.support.settings_pages"""
+"""Writes .env.example and docs/reference/settings.md: python -m tests.support.settings_pages"""
 
 import ast
 import inspect
@@ -9,7 +9,7 @@ from hydra_gateway.base.settings.declarations import Settings
 from hydra_gateway.base.settings.loader import DECLARATIONS
 
 ROOT = Path(__file__).parents[2]
-EXAMPLE, PAGE = ROOT / ".env.example", ROOT / "docs" / "settings.md"
+EXAMPLE, PAGE = ROOT / ".env.example", ROOT / "docs/reference/settings.md"
 _HEADING = "## Every setting\n"
 _EXAMPLE_HEAD = """# Copy this to .env beside it, or to ~/.hydra/.env. Blank means unset.
 # The environment wins over --env-file, which wins over $HYDRA_HOME/.env.

@@ -1,1 +1,1 @@
-"""The map and the sentinel, measured on real packages. docs/analysis.md has the method."""
+"""The map and the sentinel on real packages. docs/internals/performance.md has the figures."""

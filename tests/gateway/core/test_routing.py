@@ -186,7 +186,7 @@ def test_the_word_lists_are_the_declared_kinds() -> None:
 
 
 def test_the_shipped_weights_fit_the_examples() -> None:
-    """If this fails, the features or the examples have changed: refit as docs/routing.md says."""
+    """If this fails, the features or the examples have changed: refit as CONTRIBUTING.md says."""
     rows = load("first_messages.tsv")
     likeliest = [max((odds := chances(read(text))._asdict()), key=odds.get) for _, text in rows]
     right = sum(label == found for (label, _), found in zip(rows, likeliest, strict=True))

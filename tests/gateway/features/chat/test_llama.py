@@ -1,4 +1,4 @@
-"""Chat against a real llama.cpp server with a small context. See docs/chat.md."""
+"""Chat against a real llama.cpp server with a small context. See CONTRIBUTING.md."""
 
 import asyncio
 from asyncio.subprocess import DEVNULL
@@ -13,7 +13,9 @@ from tests.support.small_model import MODEL, SERVER
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not MODEL.exists(), reason="llama.cpp is not installed; see docs/chat.md"),
+    pytest.mark.skipif(
+        not MODEL.exists(), reason="llama.cpp is not installed; see CONTRIBUTING.md"
+    ),
 ]
 CONTEXT = 768
 QUESTION = "What is the capital of France?"
