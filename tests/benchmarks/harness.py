@@ -5,6 +5,7 @@ The model answers at once, the agent is the rig's small one, and GitHub is a sta
 
 import asyncio
 import contextlib
+import os
 import sys
 import tempfile
 import time
@@ -33,6 +34,7 @@ class Watched(Stage):
 
     async def spawn(self):
         env = self.env | {"STALLS": str(self.root / "stalls")}
+        env["STALL_CAUSES"] = os.environ.get("STALL_CAUSES", "")
         launch = Launch([sys.executable, "-P", str(_HERE / "watched.py"), "run"], env)
         self.process = Process(launch, "/", self.root / "output")
         await until(lambda: self.platform.is_connected() or not self.process.alive, PATIENCE)
