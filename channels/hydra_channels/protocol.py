@@ -257,7 +257,7 @@ class Listener(Protocol):
         """What `remember` last stored for this channel under that name, or None."""
 
     def remember(self, name: str, value: object) -> None:
-        """Store a small JSON value across restarts. Each call is a commit."""
+        """Store a JSON value across restarts. Each call is a commit."""
 
     def connected(self) -> None:
         """The platform has just answered, with or without messages.

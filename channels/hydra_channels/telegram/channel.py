@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from telegram import Bot, LinkPreviewOptions, MessageEntity
+from telegram import Bot, LinkPreviewOptions, MessageEntity, Update
 from telegram.error import BadRequest, TelegramError
 from telegram.warnings import PTBDeprecationWarning
 
@@ -26,12 +26,12 @@ from hydra_channels.protocol import (
     group_parts,
 )
 from hydra_channels.styled import Styled
-from hydra_channels.telegram import files, inbound, long_poll, outbound, setup_check
+from hydra_channels.telegram import files, inbound, outbound, setup_check
 from hydra_channels.telegram.errors import translated
+from hydra_channels.telegram.long_poll import LongPoll
 from hydra_channels.telegram.pieces import SPLIT_PASTE
 from hydra_channels.telegram.privacy import Privacy
 from hydra_channels.telegram.requests import Requests
-from hydra_channels.unreadable import skipping_unreadable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class TelegramChannel:
     ) -> None:
         warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
         self.limits = limits
-        self._poll_seconds = poll_seconds
+        self._poll_seconds, self._poll_grace = poll_seconds, poll_grace
         self._requests = (Requests(16, read_timeout=30), Requests(1, read_timeout=poll_grace))
         self._bot = Bot(
             token,
@@ -90,20 +90,15 @@ class TelegramChannel:
             # An empty menu would remove the bot's commands.
             if everyday := outbound.menu([each for each in listener.menu if each.everyday]):
                 self._in_background(self._bot.set_my_commands(everyday))
-            offset, wait = None, 0  # The first poll returns at once, to prove the connection.
-            while True:
-                updates = await long_poll.fetch(self._bot, offset, wait, listener)
-                for update in updates:
-                    with skipping_unreadable("Telegram", listener):
-                        self._reader.read(update, me, listener)
-                    if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):
-                        self._in_background(self._privacy.check(chat, listener))
-                    if update.callback_query:
-                        self._in_background(update.callback_query.answer())
-                    await asyncio.sleep(0)
-                listener.connected()
-                offset = updates[-1].update_id + 1 if updates else None
-                wait = self._poll_seconds
+
+            def handle(update: Update) -> None:
+                self._reader.read(update, me, listener)
+                if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):
+                    self._in_background(self._privacy.check(chat, listener))
+                if update.callback_query:
+                    self._in_background(update.callback_query.answer())
+
+            await LongPoll(self._bot, listener, handle, self._poll_grace).run(self._poll_seconds)
 
     async def send(self, conversation: str, message: Outgoing) -> str:
         chat, topic = outbound.destination(conversation)

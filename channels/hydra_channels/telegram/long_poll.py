@@ -1,25 +1,89 @@
-"""Fetching updates. One that the library cannot read must not hold up those behind it."""
+"""Fetching updates. A poll confirms the batch before it, so that is handled or stored by then."""
 
+import asyncio
+import time
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import NoReturn
 
 from telegram import Bot, Update
 
 from hydra_channels.protocol import Listener
+from hydra_channels.telegram.backlog import Backlog, RawUpdate
 from hydra_channels.telegram.inbound import UPDATE_KINDS
-from hydra_channels.unreadable import UNREADABLE, skipping_unreadable
+from hydra_channels.unreadable import skipping_unreadable
+
+_FEW, _FULL_BATCH = 10, 100
+_GLANCE, _LONGEST_REST = 0.001, 0.025  # In seconds.
 
 
-async def fetch(bot: Bot, offset: int | None, wait: int, listener: Listener) -> list[Update]:
-    try:
-        return list(await bot.get_updates(offset, timeout=wait, allowed_updates=UPDATE_KINDS))
-    except UNREADABLE:  # Telegram drops required fields at times, and then the whole batch fails.
+class LongPoll:
+    def __init__(
+        self, bot: Bot, listener: Listener, handle: Callable[[Update], None], grace: float
+    ) -> None:
+        """An answer may come `grace` seconds later than was asked for."""
         warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")
-        batch = await bot.do_api_request("getUpdates", {"offset": offset})
-    return [_read(each, bot, listener) for each in batch]
+        self._bot, self._listener, self._handle, self._grace = bot, listener, handle, grace
+        self._backlog = Backlog(listener)
+
+    async def run(self, seconds: int) -> NoReturn:
+        batch = await self._fetch(None, 0)  # It returns at once, to prove the connection.
+        while True:
+            if self._backlog or len(batch) > _FEW:
+                self._backlog.add(batch)
+            else:
+                for update in batch:
+                    self._read(update)
+                    await asyncio.sleep(0)
+            self._listener.connected()
+            if self._backlog.is_full:
+                while self._backlog:
+                    await self._work_off()
+            offset = batch[-1]["update_id"] + 1 if batch else None
+            if len(batch) >= _FULL_BATCH:  # More may wait, and a command among them.
+                batch = await self._fetch(offset, 0)
+            elif self._backlog:
+                batch = await self._fetch_while_working(offset, seconds)
+            else:
+                batch = await self._fetch(offset, seconds)
+
+    async def _fetch(self, offset: int | None, wait: int) -> list[RawUpdate]:
+        """Unparsed, since the library fails a whole batch for one update that lacks a field."""
+        asked = {"offset": offset, "timeout": wait, "allowed_updates": UPDATE_KINDS}
+        return list(
+            await self._bot.do_api_request("getUpdates", asked, read_timeout=wait + self._grace)
+        )
+
+    async def _fetch_while_working(self, offset: int | None, wait: int) -> list[RawUpdate]:
+        fetching = asyncio.create_task(self._fetch(offset, wait))
+        try:
+            while self._backlog and (self._backlog.has_command or not fetching.done()):
+                await self._work_off()
+            return await fetching
+        finally:
+            fetching.cancel()
+            await asyncio.gather(fetching, return_exceptions=True)
+
+    async def _work_off(self) -> None:
+        if (update := self._backlog.take()) is None:
+            self._backlog.drop_batch()
+        else:
+            self._read(update)
+        if update and self._backlog.has_more_from_chat_of(update):  # An album stays together.
+            await asyncio.sleep(0)
+        else:
+            await _rest()
+
+    def _read(self, update: RawUpdate) -> None:
+        with skipping_unreadable("Telegram", self._listener):
+            self._handle(Update.de_json(update, self._bot))
 
 
-def _read(fields: dict[str, Any], bot: Bot, listener: Listener) -> Update:
-    with skipping_unreadable("Telegram", listener):
-        return Update.de_json(fields, bot)
-    return Update(fields["update_id"])
+async def _rest() -> None:
+    """Wait a little for the event loop to fall idle, so that work ends as fast as it is begun."""
+    deadline = time.monotonic() + _LONGEST_REST
+    while time.monotonic() < deadline:
+        worked = time.thread_time()
+        await asyncio.sleep(_GLANCE)
+        if time.thread_time() - worked < _GLANCE / 2:
+            return
