@@ -120,7 +120,8 @@ async def crowd():
                     await stack.enter_async_context(measured)
                 for person in CROWD:
                     chats.say(person, "hi")
-                await eventually(lambda: len(chats.pending) < len(ONLOOKERS))
+                taken = f"SELECT count(*) = {len(CROWD) * (1 + together)} FROM turns"
+                await eventually(lambda taken=taken: stage.query(taken)[0][0])
                 if together:
                     await stack.enter_async_context(measured)
                     model.gate.set()

@@ -70,7 +70,8 @@ class SamplingSelector(WatchingSelector):
     def _collected(self, phase, info):
         before, self._collecting = self._collecting, time.monotonic()
         if phase == "stop":
-            self._places[f"garbage, generation {info['generation']}"] += self._collecting - before
+            place = f"collecting {info['collected']} of generation {info['generation']}"
+            self._places[place] += self._collecting - before
 
 
 if __name__ == "__main__":

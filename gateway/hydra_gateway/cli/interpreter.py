@@ -16,4 +16,5 @@ def tune_interpreter() -> None:
 
 def end_start_up() -> None:
     gc.freeze()  # What start-up made lives for good, so collections need not visit it.
-    gc.set_threshold(1000, 5, 50)  # Small collections are short ones.
+    # Small collections are short ones. A full one is left for a lull, but not for ever.
+    gc.set_threshold(1000, 5, 1000)

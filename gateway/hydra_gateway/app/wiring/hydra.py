@@ -5,6 +5,7 @@ from functools import partial
 
 from hydra_channels.protocol import Channel
 from hydra_gateway.app.control_socket.console import Console
+from hydra_gateway.app.garbage import collect_garbage
 from hydra_gateway.app.sleep import SleepInhibitor, reconnect_after_sleep
 from hydra_gateway.app.wiring.coding import CodingParts
 from hydra_gateway.app.wiring.core import CoreParts
@@ -65,6 +66,7 @@ class Hydra:
             budgets.reports.status,
         )
         core.lifetime.runs(partial(reconnect_after_sleep, core.health, core.timing))
+        core.lifetime.runs(collect_garbage)
         if core.settings.keep_awake:
             inhibitor = SleepInhibitor(core.settings, core.database, core.turns, core.timing)
             core.lifetime.runs(inhibitor.run)

@@ -35,8 +35,9 @@ class RateLimiter:
         self._full_at = max(self._full_at, time.monotonic()) + self._pace.interval
 
     async def queue(self, priority: Priority) -> None:
-        """Wait in line for one write. Commands go first, and strangers leave half of a burst."""
-        spare = self.half if priority is Priority.STRANGER else 0
+        """Wait in line for one write. Commands go first, and the others leave some of a burst."""
+        left = {Priority.STRANGER: self.half, Priority.NORMAL: self._pace.burst // 10}
+        spare = left.get(priority, 0)
         commands = None if priority is Priority.COMMAND else self._queues[Priority.COMMAND]
         async with self._queues[priority]:
             while (wait := self.wait(spare)) > 0 or (commands and commands.locked()):

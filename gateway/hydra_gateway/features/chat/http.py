@@ -35,14 +35,23 @@ class LoopYielder:
     def __init__(self) -> None:
         self._line = asyncio.Lock()
         self._busy_since: float | None = None
+        self._waiting = 0
+        self._let_through: object = None
 
     async def pass_through(self) -> None:
+        """While any stream waits, they go on one at a time, each for a stint."""
+        is_over = self._busy_since and time.monotonic() - self._busy_since > _LONGEST_STINT
+        if is_over or (self._waiting and asyncio.current_task() is not self._let_through):
+            self._waiting += 1
+            try:
+                async with self._line:
+                    await asyncio.sleep(YIELD_SECONDS)
+            finally:
+                self._waiting -= 1
+            self._let_through = asyncio.current_task()
         if self._busy_since is None:
             self._busy_since = time.monotonic()
             asyncio.get_running_loop().call_soon(self._loop_has_turned)
-        elif time.monotonic() - self._busy_since > _LONGEST_STINT:
-            async with self._line:
-                await asyncio.sleep(YIELD_SECONDS)
 
     def _loop_has_turned(self) -> None:
         self._busy_since = None
