@@ -45,6 +45,8 @@ class Timing:
     """Some agents give up on an MCP tool after a minute."""
     decision_hold: float = 10 * MINUTE
     """How long a turn keeps its agent busy for a decision. The decision itself stays open."""
+    expiry_check: float = 5 * MINUTE
+    """How often cards are looked over for questions that have expired."""
     long_work: float = 10
     unused_worktree: float = MINUTE
     """How long a worktree in which only questions were answered waits for a task."""

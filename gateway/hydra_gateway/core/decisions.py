@@ -1,5 +1,6 @@
 """Decisions: stored questions with buttons, each of which acts once and outlives a restart."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from hydra_channels.protocol import Button, File
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import decisions
-from hydra_gateway.base.timing import Timing
+from hydra_gateway.base.timing import YIELD_SECONDS, Timing
 from hydra_gateway.core.delivery.outbox import Outbox, well_formed
 from hydra_gateway.core.delivery.post import PostState, Reply
 
@@ -163,6 +164,10 @@ class Decisions:
     def of_turn(self, turn_id: int) -> list[Decision]:
         return self._where(decisions.c.turn_id == turn_id)
 
+    def latest(self, kind: str, subject: str) -> Decision | None:
+        found = self._where((decisions.c.kind == kind) & (decisions.c.subject == subject))
+        return found[-1] if found else None
+
     def has_expired(self, decision: Decision) -> bool:
         return decision.expires_at is not None and decision.expires_at <= self._timing.now()
 
@@ -185,6 +190,15 @@ class Decisions:
     def withdraw(self, number: int, reason: str) -> None:
         if (decision := self.get(number)) and decision.open:
             self._settle(decision, reason)
+
+    async def withdraw_expired(self) -> None:
+        """For ever, take the buttons off the cards that can no longer be answered."""
+        while True:
+            await asyncio.sleep(self._timing.expiry_check)
+            is_over = decisions.c.open & (decisions.c.expires_at <= self._timing.now())
+            for decision in self._where(is_over):
+                self.withdraw(decision.id, "Expired.")
+                await asyncio.sleep(YIELD_SECONDS)
 
     def use(self, decision: Decision) -> None:
         self._database.update(decisions, decision.id, used=True)

@@ -151,7 +151,7 @@ class CodingParts:
             self.result_cards,
             ProjectAdditions(settings, self.rules, redactor),
             self.agent_commands,
-            Plans(core.decisions, records, core.turns, sessions, checkpoints, timing),
+            Plans(core.decisions, records, core.turns, core.endings, sessions, checkpoints, timing),
             redactor,
             tool_sources=(
                 ask_tool,

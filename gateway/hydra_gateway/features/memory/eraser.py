@@ -7,7 +7,7 @@ from itertools import accumulate, takewhile
 from sqlalchemy import ColumnElement, RowMapping, Text, cast, func, or_, select
 
 from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.tables.core import decisions, outbox, sessions, turns
+from hydra_gateway.base.store.tables.core import decisions, outbox, sessions, turns, watches
 from hydra_gateway.base.store.tables.workflows import events, runs, steps
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import PostState, Reply
@@ -17,6 +17,7 @@ from hydra_gateway.features.memory.authority import Authority
 _SLICE_TURNS, _SLICE_CHARACTERS, _SLICE_POSTS = 48, 50_000, 2000
 _SLICE_EVENTS = 100
 _UNTITLED = "Untitled work"
+_PLAN = "plan"
 # Put so that SQLite does not choose the index of states, in which nearly every post has this one.
 _IS_OVER = outbox.c.state.not_in([PostState.GROWING, PostState.PENDING])
 _HAS_EXTRAS = or_(
@@ -110,7 +111,16 @@ class TurnEraser:
             self.outbox.rewrite(post["conversation"], post["id"], Reply())
 
     def clear_sessions(self, heard: ColumnElement[bool], begun: ColumnElement[bool]) -> bool:
-        """Make every agent that heard the turns start afresh. The worktrees stay."""
+        """Make every agent that heard the turns start afresh. The worktrees stay.
+
+        What it wrote that still waits goes too: plans, and replies to a pull request's comments.
+        """
+        theirs = select(sessions.c.id).where(heard)
+        subjects = select(cast(sessions.c.id, Text)).where(heard)
+        self._drop_decisions((decisions.c.kind == _PLAN) & decisions.c.subject.in_(subjects))
+        for watch in self.database.all(watches.select().where(watches.c.session_id.in_(theirs))):
+            if watch["seen"] and watch["seen"].get("replies"):
+                self.database.update(watches, watch["id"], seen=watch["seen"] | {"replies": {}})
         self.database.run(sessions.update().where(begun).values(title=_UNTITLED, background=""))
         fresh = {"agent_session": None, "briefed_to": 0, "news": "", "failure": ""}
         return bool(self.database.run(sessions.update().where(heard).values(fresh)).rowcount)
@@ -132,6 +142,9 @@ class TurnEraser:
             return
         cards = outbox.c.decision_id.in_(asked)
         self.withdraw_unsent(cards)
+        unanswered = outbox.c.decision_id.in_(asked.where(decisions.c.open))
+        for card in self.database.all(select(outbox.c.id, outbox.c.conversation).where(unanswered)):
+            self.outbox.rewrite(card["conversation"], card["id"], Reply())
         self._clear_extras(cards)
         self.database.run(decisions.delete().where(which))
 

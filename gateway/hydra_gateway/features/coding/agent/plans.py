@@ -10,9 +10,10 @@ from hydra_gateway.core.decisions import NO, REVISE, Decision, Decisions, Option
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.routing.questions import is_question
 from hydra_gateway.core.turns.details import Target, TurnDetails
+from hydra_gateway.core.turns.endings import TurnEndings
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.core.turns.records import Turn, TurnRecords
+from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
@@ -29,6 +30,8 @@ ONLY_ANSWER = (
     "nothing. Do not repeat the plan. If your answer alters it, say how."
 )
 _OPTIONS = (Option("go", "Go"), Option(REVISE, "Revise"), Option(NO, "Cancel"))
+_CUT_SHORT = (State.FAILED, State.STOPPED, State.STEERED, State.REMOVED)
+_WHAT_NEXT = "Tap Go, or say what to change."
 _PLAN_FIRST = re.compile(
     r"(?:^|[.,;:!(\n] ?|\b(?:but|and) )(?:please |just )?(?:make a |show me a )?"
     r"plan (?:it |this )?first(?:,? please)?(?: ?[.,;:!)\n–—]| -|$)",
@@ -46,6 +49,7 @@ class Plans:
         decisions: Decisions,
         records: TurnRecords,
         turns: Turns,
+        endings: TurnEndings,
         sessions: Sessions,
         checkpoints: Checkpoints,
         timing: Timing,
@@ -53,6 +57,7 @@ class Plans:
         self._decisions, self._records, self._turns = decisions, records, turns
         self._sessions, self._checkpoints, self._timing = sessions, checkpoints, timing
         decisions.on_answer(PLAN, self._answered)
+        endings.listeners.append(self._turn_ended)
 
     def is_planning(self, place: Workplace, progress: Progress) -> bool:
         """Until [Go] or [Cancel], a further message revises the plan, unless it is a question."""
@@ -92,7 +97,7 @@ class Plans:
             self._decisions.withdraw(decision.id, "Asked again below.")
         question = Question(
             PLAN,
-            turn.labelled(f"{text} Tap Go, or say what to change."),
+            turn.labelled(f"{text} {_WHAT_NEXT}"),
             _OPTIONS,
             subject,
             details,
@@ -101,6 +106,23 @@ class Plans:
         )
         self._decisions.ask(question, [turn.address], shown_for=turn.id)
         progress.ends_with_a_question = True
+
+    def _turn_ended(self, _: Turn, turn: Turn) -> None:
+        """Offer a plan again whose revision came to nothing."""
+        if not (turn.details.plan and turn.state in _CUT_SHORT):
+            return
+        session = self._sessions.get(turn.session_id)
+        last = self._decisions.latest(PLAN, str(turn.session_id))
+        if not (session and last) or last.open or last.answer not in (None, REVISE):
+            return
+        planned = self._records.get(last.details[PLAN_OF])
+        if session.removed or not planned:
+            return
+        text = planned.labelled(f"The plan was not revised, so it stands as it was. {_WHAT_NEXT}")
+        question = Question(
+            PLAN, text, _OPTIONS, last.subject, last.details, last.role, last.sender
+        )
+        self._decisions.ask(question, [planned.address], shown_for=planned.id)
 
     def _open(self, place: Workplace) -> list[Decision]:
         return [d for d in self._decisions.waiting(PLAN) if d.subject == str(place.session.id)]

@@ -8,6 +8,7 @@ from hydra_gateway.features.coding.agent.plans import asks_for_a_plan
 from hydra_gateway.features.memory.notebook import Kind
 from tests.rig.model import Reply
 from tests.support.coding import bash, last_prompt, steps, told, write
+from tests.support.waits import eventually
 
 
 async def test_a_plan_is_revised_and_then_carried_out(quick_coder):
@@ -31,6 +32,40 @@ async def test_a_plan_is_revised_and_then_carried_out(quick_coder):
     assert "1. Change the tests too." in last_prompt(bot.model)
     assert "only plan" not in last_prompt(bot.model)
     assert len(bot.query("SELECT 1 FROM sessions")) == 1
+
+
+@pytest.mark.parametrize("by_button", [False, True])
+@pytest.mark.parametrize("ending", ["fails", "is stopped"])
+async def test_a_plan_whose_revision_comes_to_nothing_can_be_started(
+    quick_coder, by_button, ending
+):
+    bot, owner = quick_coder, quick_coder.owner
+    bot.model.script = steps("1. Raise it.")
+    owner.send("/plan raise it")
+    await owner.card("Go")
+
+    bot.model.script = steps("" if ending == "fails" else Reply(tool_calls=[("wait", {})]))
+    if by_button:
+        await owner.taps("Revise", expecting="What should change?")
+    owner.send("also the tests" if by_button else "/code also the tests")
+    if ending == "is stopped":
+        await eventually(lambda: "also the tests" in last_prompt(bot.model))
+        await owner.taps("Stop")
+    await owner.card("Go", showing="stands as it was")
+
+    bot.model.script = steps(write("app.py", "price = 2\n"), "Raised.")
+    await owner.taps("Go", "Done. 1 file")
+    assert "1. Raise it." in last_prompt(bot.model)
+
+
+async def test_a_forgotten_plan_leaves_no_card(quick_coder):
+    quick_coder.model.script = steps("1. Raise it.")
+    quick_coder.owner.send("/plan raise it")
+    await quick_coder.owner.card("Go")
+
+    await quick_coder.owner.forgets()
+
+    await eventually(lambda: not any("Go" in each.buttons for each in quick_coder.owner.messages))
 
 
 @pytest.mark.parametrize("as_a_reply", [False, True])

@@ -240,6 +240,19 @@ async def test_comments_arrive_together_and_each_reply_goes_once(
     assert "comment" not in await bot.owner.says("/pr status", "CI has yet")
 
 
+async def test_replies_that_were_not_sent_are_forgotten_too(unstarted, github, quick_shop, model):
+    bot = await opened(unstarted, model)
+    await github.comment(1, "Rename it.", by="octocat")
+    model.script = works("Reply 1: Zanzibar it is.")
+    await bot.owner.taps("Address them")
+    await bot.owner.card("Send replies")
+
+    await bot.owner.forgets()
+
+    assert "Zanzibar" not in str(bot.query("SELECT seen FROM watches"))
+    await bot.owner.taps("Send replies", "No reply is waiting")
+
+
 async def test_the_owners_own_comments_cost_no_trust(unstarted, github, quick_shop, model):
     bot = await opened(unstarted, model)
     await github.comment(1, "Rename it.", by="octocat")
