@@ -4,7 +4,7 @@ Ids are opaque strings, with two rules. The direct conversation with a sender ha
 Any other is `#place` or `#place/thread`, where the place is the group that an owner enables.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -288,6 +288,18 @@ class Channel(Protocol):
         """Replace a message. Unchanged content is not an error."""
 
     async def delete(self, conversation: str, target: str) -> None: ...
+
+    async def find_leftovers(
+        self, conversation: str, before: str, recorded: Container[str]
+    ) -> Sequence[str]:
+        """Ids that may be of messages with buttons which were sent, though no id came back.
+
+        They follow the last `recorded` message ahead of `before`. Some may be another thread's: an
+        id is unique in its place by what follows its last slash.
+        """
+
+    async def clear_leftover(self, conversation: str, target: str) -> None:
+        """Remove one of those, unless it proves not to be the bot's or to have no buttons."""
 
     async def show_typing(self, conversation: str) -> None: ...
 

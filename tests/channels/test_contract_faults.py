@@ -55,6 +55,16 @@ async def test_what_was_sent_while_hydra_was_down_is_answered_in_order(stage, mo
     assert len(model.requests) == 4
 
 
+async def test_an_owners_very_first_message_may_come_while_hydra_is_down(stage):
+    await stage.start()
+    await stage.stop()
+
+    stage.owner.send("one")
+    await stage.start()
+
+    await stage.owner.sees("re: one")
+
+
 @pytest.mark.slow
 async def test_an_outage_delays_both_directions_and_loses_neither(stage, model):
     await stage.start()
@@ -89,6 +99,7 @@ async def test_a_hard_kill_in_the_middle_of_an_answer_loses_nothing(stage, model
     stage.owner.send("two")
     model.script = echo
     await stage.spawn()
+    await stage.connected()
 
     await stage.owner.sees("re: two")
     assert await answers(stage) == ["re: one", "re: two"]

@@ -27,6 +27,7 @@ class Socket:
         self.world = World(self.dispatch)
         self.url = ""
         self.content_intent = True  # The switch in the Developer Portal.
+        self.late_guilds: set[int] = set()  # A new session is told only that they are unavailable.
         self.hangs_up = False  # Before saying hello.
         self.heartbeat_milliseconds = 41250
         self.identifies = self.resumes = self.connections = 0
@@ -119,4 +120,5 @@ class Socket:
         stubs = [{"id": str(guild.id), "unavailable": True} for guild in guilds]
         self.dispatch("READY", ready | {"guilds": stubs})
         for guild in guilds:
-            self.dispatch("GUILD_CREATE", self.world.guild_payload(guild))
+            if guild.id not in self.late_guilds:
+                self.dispatch("GUILD_CREATE", self.world.guild_payload(guild))

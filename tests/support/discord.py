@@ -34,6 +34,7 @@ class DiscordPlatform(Discord):
             settings.discord_url,
             guild_id=settings.discord_guild,
             allowed_roles=settings.discord_roles,
+            owners=[each.split(":")[1] for each in settings.owners if each.startswith("discord:")],
             **({} if paced else {"limits": UNPACED, "login_gap": 0}),
         )
 

@@ -1,6 +1,7 @@
 """Hydra on any of the platforms, or on all of them at once."""
 
 import contextlib
+from functools import partial
 
 import psutil
 import pytest
@@ -55,9 +56,15 @@ class Stage(Bot):
 
     async def connected(self, *names):
         """Wait for these platforms, or for all. `start` does so by itself; `spawn` does not."""
+
+        def is_connected(name):
+            if self.process and not self._task:  # Or a failed start would pass for a lost message.
+                assert self.process.alive, (self.root / "output").read_text()[-2000:]
+            return self.platforms[name].is_connected()
+
         for name in names or self.platforms:
             await eventually(
-                self.platforms[name].is_connected, lambda name=name: f"{name} is not connected"
+                partial(is_connected, name), partial("{} is not connected".format, name)
             )
         return self
 

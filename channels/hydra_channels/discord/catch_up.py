@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 
 import discord
@@ -9,7 +11,8 @@ from discord.utils import time_snowflake, utcnow
 
 from hydra_channels.discord.cursors import Cursors
 from hydra_channels.discord.errors import Code, Rejected, translated
-from hydra_channels.protocol import ChannelError, Listener, group_parts
+from hydra_channels.protocol import Listener, group_parts
+from hydra_channels.unreadable import skipping_unreadable
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +20,16 @@ _OLDEST = timedelta(days=7)
 _MOST_IN_A_CHANNEL = 500
 _AT_ONCE = 5
 _SECONDS = 120
+
+
+async def watch_direct(client: discord.Client, cursors: Cursors, people: Iterable[str]) -> None:
+    """Find these people's direct conversations, of which Discord gives a bot no list."""
+    for person in people:
+        if not cursors.channel_of(person):
+            with suppress(Rejected):
+                async with translated(_SECONDS):
+                    channel = int((await client.http.start_private_message(person))["id"])
+                cursors.watch(channel, person, cursors.read_in(channel))
 
 
 async def missed(
@@ -37,19 +50,16 @@ async def missed(
     async def read(channel: int) -> list[discord.Message]:
         after = discord.Object(starts[channel])
         try:
-            async with slots, translated(_SECONDS):
-                if channel in known and not group_parts(known[channel]):
-                    direct = client.get_partial_messageable(channel)
-                    return [each async for each in direct.history(limit=None, after=after)]
-                return await _in_a_server(client, channel, after, listener)
+            with skipping_unreadable("Discord", listener):
+                async with slots, translated(_SECONDS):
+                    if channel in known and not group_parts(known[channel]):
+                        direct = client.get_partial_messageable(channel)
+                        return [each async for each in direct.history(limit=None, after=after)]
+                    return await _in_a_server(client, channel, after, listener)
         except Rejected as refusal:
             log.info("Channel %d cannot be caught up: %s", channel, refusal)
             if refusal.for_permission or refusal.code == Code.UNKNOWN_CHANNEL:
                 cursors.forget(channel)
-        except ChannelError:
-            raise
-        except Exception:  # One unreadable message must not keep every conversation waiting.
-            log.exception("Channel %d cannot be caught up", channel)
         return []
 
     tasks = [asyncio.create_task(read(channel)) for channel in starts]

@@ -1,10 +1,10 @@
 """Discord as a channel. Writing goes over HTTP alone, so it works while the socket is down."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from discord.http import Route
 
-from hydra_channels.discord import dialect, outbound, setup_check, threads
+from hydra_channels.discord import dialect, leftovers, outbound, setup_check, threads
 from hydra_channels.discord.connection import Connection, IntentRefused
 from hydra_channels.discord.cursors import Cursors
 from hydra_channels.discord.logins import Logins
@@ -47,13 +47,17 @@ class DiscordChannel:
         *,
         guild_id: int | None = None,
         allowed_roles: Sequence[str] = (),
+        owners: Sequence[str] = (),
         limits: Limits = LIMITS,
         login_gap: float = 5,
     ) -> None:
-        """`login_gap` is the time that Discord wants between one session and the next."""
+        """`owners` are caught up even if they have never written before.
+
+        `login_gap` is the time that Discord wants between one session and the next.
+        """
         Route.BASE = api_url.rstrip("/") or API_URL  # The library has one for the whole process.
         self.limits = limits
-        self._token, self._login_gap = token, login_gap
+        self._token, self._login_gap, self._owners = token, login_gap, owners
         self._rest, self._cursors = Rest(token), Cursors()
         self._roles = Roles(guild_id, allowed_roles)
         self._poster = Poster(self._rest, self._cursors, self._notify_owners)
@@ -85,6 +89,15 @@ class DiscordChannel:
     async def delete(self, conversation: str, target: str) -> None:
         await self._poster.delete(conversation, target)
 
+    async def find_leftovers(
+        self, conversation: str, before: str, recorded: Container[str]
+    ) -> Sequence[str]:
+        channel, message = await self._poster.locate(conversation, before)
+        return await leftovers.find(self._rest, conversation, channel, message, recorded)
+
+    async def clear_leftover(self, conversation: str, target: str) -> None:
+        await self.delete(conversation, target)
+
     async def show_typing(self, conversation: str) -> None:
         await self._poster.show_typing(conversation)
 
@@ -101,7 +114,7 @@ class DiscordChannel:
 
     async def _connect(self, listener: Listener, *, content: bool) -> None:
         Logins(listener).check()
-        receiver = Receiver(listener, self._cursors, self._roles, self._poster)
+        receiver = Receiver(listener, self._cursors, self._roles, self._poster, self._owners)
         connection = Connection(receiver, self._rest, content=content, login_gap=self._login_gap)
         await connection.serve(self._token)
 

@@ -47,7 +47,7 @@ class Connection(discord.Client):
         self._logins = Logins(receiver.listener)
         self._identified_at = 0.0
         self._drops: deque[float] = deque(maxlen=_MOST_DROPS_A_MINUTE)
-        # None marks a new session, after which what was missed has to be read first.
+        # None marks a new session or a late server, where what was missed is read first.
         self._waiting: asyncio.Queue[_Event | None] = asyncio.Queue()
         self._failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._background_tasks: set[asyncio.Task[Any]] = set()
@@ -84,6 +84,10 @@ class Connection(discord.Client):
     async def on_connect(self) -> None:
         self._waiting.put_nowait(None)
         self._receiver.listener.connected()
+
+    async def on_guild_available(self, guild: discord.Guild) -> None:
+        if guild.id in self._receiver.unread_guilds:
+            self._waiting.put_nowait(None)
 
     async def on_resumed(self) -> None:
         self._receiver.listener.connected()

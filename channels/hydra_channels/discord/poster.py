@@ -62,10 +62,10 @@ class Poster:
         return str(sent)
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
-        await self._edit(*await self._locate(conversation, target), message)
+        await self._edit(*await self.locate(conversation, target), message)
 
     async def delete(self, conversation: str, target: str) -> None:
-        channel, sent = await self._locate(conversation, target)
+        channel, sent = await self.locate(conversation, target)
         with suppress(MessageGone):
             await self._change(channel, lambda http: http.delete_message(channel, sent))
 
@@ -84,7 +84,7 @@ class Poster:
         async with self._rest.calling() as http:
             return int((await http.start_private_message(conversation))["id"])
 
-    async def _locate(self, conversation: str, target: str) -> tuple[int, int]:
+    async def locate(self, conversation: str, target: str) -> tuple[int, int]:
         channel, _, message = target.rpartition("/")
         return int(channel) if channel else await self._channel(conversation), int(message)
 

@@ -1,6 +1,7 @@
 """Handing messages and interactions to the listener."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import discord
@@ -20,12 +21,15 @@ _LOOK_UP_SECONDS = 45
 _INTERACTION_SECONDS = 1.5  # Discord fails an interaction that is not acknowledged in 3 s.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Receiver:
     listener: Listener
     cursors: Cursors
     roles: Roles
     poster: Poster
+    owners: Sequence[str]
+    unread_guilds: set[int] = field(default_factory=set, init=False)
+    """Those that were unavailable at the last catch-up, so that their channels were unknown."""
     _from_history: set[int] = field(default_factory=set, init=False)
 
     def expect(self, message: discord.Message) -> None:
@@ -36,13 +40,15 @@ class Receiver:
     async def catch_up(self, client: discord.Client) -> None:
         for advice in self.roles.advice(client):
             self.listener.notify_owners(advice)
+        await catch_up.watch_direct(client, self.cursors, self.owners)
+        self.unread_guilds = {guild.id for guild in client.guilds if guild.unavailable}
         messages = await catch_up.missed(client, self.cursors, self.listener)
         for message in messages:
             await self._pass_on(client, message)
         self._from_history.clear()
         self._from_history.update(message.id for message in messages)
         if messages:
-            self.cursors.advance_elsewhere(messages[-1].id)
+            self._advance_elsewhere(messages[-1].id)
 
     async def message(self, client: discord.Client, message: discord.Message) -> None:
         """Pass on one message.
@@ -52,7 +58,7 @@ class Receiver:
         # Judged again, talk from before Hydra joined a thread would count as meant for it.
         if message.id not in self._from_history:
             await self._pass_on(client, message)
-        self.cursors.advance_elsewhere(message.id)
+        self._advance_elsewhere(message.id)
 
     async def edit(self, client: discord.Client, message: discord.Message) -> None:
         """Pass on a message's new version. Discord reports a pin or a preview the same way."""
@@ -89,6 +95,10 @@ class Receiver:
                     )
         except ChannelError as error:
             log.warning("An interaction was not acknowledged: %s", error)
+
+    def _advance_elsewhere(self, message: int) -> None:
+        if not self.unread_guilds:
+            self.cursors.advance_elsewhere(message)
 
     async def _pass_on(self, client: discord.Client, message: discord.Message) -> None:
         assert client.user

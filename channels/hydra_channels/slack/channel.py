@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ from hydra_channels.protocol import (
     Thread,
     group_parts,
 )
-from hydra_channels.slack import connection, outbound, setup_check, threads
+from hydra_channels.slack import connection, leftovers, outbound, setup_check, threads
 from hydra_channels.slack.api import Api, Json
 from hydra_channels.slack.errors import NOT_INVITED, BlocksRefused, NotInChannel
 from hydra_channels.slack.response_urls import ResponseUrl
@@ -147,6 +147,16 @@ class SlackChannel:
                 await client.files_delete(file=target)
             else:
                 await client.chat_delete(channel=channel, ts=target)
+
+    async def find_leftovers(
+        self, conversation: str, before: str, recorded: Container[str]
+    ) -> Sequence[str]:
+        if before == _RESPONSE:
+            return ()
+        return await leftovers.find(self._api, *await self._locate(conversation), before, recorded)
+
+    async def clear_leftover(self, conversation: str, target: str) -> None:
+        await self.delete(conversation, target)
 
     async def show_typing(self, conversation: str) -> None:
         """Do nothing: Slack has no typing signal for an ordinary bot."""

@@ -6,7 +6,7 @@ Hydra runs the poll loop itself: the library's Updater confirms a batch before i
 import asyncio
 import logging
 import warnings
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Container, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -28,6 +28,7 @@ from hydra_channels.protocol import (
 from hydra_channels.styled import Styled
 from hydra_channels.telegram import files, inbound, outbound, setup_check
 from hydra_channels.telegram.errors import translated
+from hydra_channels.telegram.leftovers import Leftovers
 from hydra_channels.telegram.long_poll import LongPoll
 from hydra_channels.telegram.pieces import SPLIT_PASTE
 from hydra_channels.telegram.privacy import Privacy
@@ -77,6 +78,7 @@ class TelegramChannel:
         )
         self._self_hosted = api_url != API_URL
         self._reader, self._privacy = inbound.Reader(), Privacy(self._bot)
+        self._leftovers = Leftovers(self._bot)
         self._background_tasks: set[asyncio.Task[None]] = set()
 
     async def check(self) -> SetupReport:
@@ -95,6 +97,8 @@ class TelegramChannel:
                 self._reader.read(update, me, listener)
                 if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):
                     self._in_background(self._privacy.check(chat, listener))
+                if update.message:
+                    self._leftovers.rule_out(update.message.chat_id, update.message.message_id)
                 if update.callback_query:
                     self._in_background(update.callback_query.answer())
 
@@ -122,6 +126,7 @@ class TelegramChannel:
                         **common,
                     ),
                 )
+        self._leftovers.rule_out(sent.chat_id, sent.message_id)
         return str(sent.message_id)
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
@@ -144,6 +149,17 @@ class TelegramChannel:
         chat, _ = outbound.destination(conversation)
         with translated():
             await self._bot.delete_message(chat, int(target))
+
+    async def find_leftovers(
+        self, conversation: str, before: str, recorded: Container[str]
+    ) -> Sequence[str]:
+        chat, _ = outbound.destination(conversation)
+        return self._leftovers.find(int(chat), int(before), recorded)
+
+    async def clear_leftover(self, conversation: str, target: str) -> None:
+        chat, _ = outbound.destination(conversation)
+        with translated():
+            await self._leftovers.clear(int(chat), int(target))
 
     async def show_typing(self, conversation: str) -> None:
         chat, topic = outbound.destination(conversation)

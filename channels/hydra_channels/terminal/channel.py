@@ -3,6 +3,7 @@
 import re
 import time
 import uuid
+from collections.abc import Container, Sequence
 
 from hydra_channels.protocol import Attachment, Incoming, Outgoing, Refused, SetupReport, Thread
 from hydra_channels.styled import Styled
@@ -66,6 +67,14 @@ class TerminalChannel:
 
     async def delete(self, conversation: str, target: str) -> None:
         self._printed.pop(target, None)
+
+    async def find_leftovers(
+        self, conversation: str, before: str, recorded: Container[str]
+    ) -> Sequence[str]:
+        return ()
+
+    async def clear_leftover(self, conversation: str, target: str) -> None:
+        """None is ever found."""
 
     async def show_typing(self, conversation: str) -> None:
         """The prompt itself shows that work is going on."""

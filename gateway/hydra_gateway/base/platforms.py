@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hydra_channels.protocol import Channel
+from hydra_gateway.base.identity import channel_of, local_id
 from hydra_gateway.base.settings import Part, Problem, Settings
 
 
@@ -63,6 +64,9 @@ def configured_channels(settings: Settings) -> tuple[dict[str, Channel], list[Pr
                 settings.discord_url,
                 guild_id=settings.discord_guild,
                 allowed_roles=settings.discord_roles,
+                owners=[
+                    local_id(each) for each in settings.owners if channel_of(each) == "discord"
+                ],
             )
     if settings.slack_bot_token and not settings.problem_with(Part.SLACK):
         with _extra("slack", missing):

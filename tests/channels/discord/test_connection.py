@@ -74,6 +74,21 @@ async def test_downtime_is_caught_up_everywhere_in_order_and_once(hydra):
     assert set(hydra.heard.texts[served:]) == {"later"}
 
 
+@pytest.mark.slow
+async def test_a_server_that_is_announced_late_is_caught_up_then(hydra):
+    await hydra.start()
+    await hydra.stop()
+    hydra.mention("while it was down")
+    hydra.discord.socket.late_guilds.add(hydra.guild.id)
+    await hydra.start()
+    hydra.dm("meanwhile")
+    await hydra.hears("meanwhile")
+
+    hydra.discord.socket.dispatch("GUILD_CREATE", hydra.world.guild_payload(hydra.guild))
+
+    await hydra.hears("while it was down")
+
+
 async def test_someone_written_to_before_listening_is_caught_up(hydra):
     hydra.build()
     await hydra.send("1001", "Hydra has started")

@@ -206,6 +206,7 @@ async def test_a_file_that_alone_fails_lets_later_answers_pass_and_still_arrives
     bot.telegram.stop_failing()
 
     assert await eventually(bot.owner.files) == {"a.txt": b"text"}
+    await eventually(lambda: not any("keep trying" in text for text in bot.owner.transcript))
 
 
 async def test_what_never_gets_through_ends_in_a_notice(unstarted):

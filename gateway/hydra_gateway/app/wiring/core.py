@@ -20,6 +20,7 @@ from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.core.access.pairing import Pairing
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.core.decisions import Decisions
+from hydra_gateway.core.delivery.leftovers import Leftovers
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.turns.conversations import Conversations
@@ -55,7 +56,13 @@ class CoreParts:
 
         self.moved_groups = MovedGroups(facts)
         self.outbox = outbox = Outbox(
-            database, channels, self.moved_groups, redactor, timing, COMMANDS
+            database,
+            channels,
+            self.moved_groups,
+            Leftovers(database, facts),
+            redactor,
+            timing,
+            COMMANDS,
         )
         self.decisions = decisions = Decisions(database, outbox, timing)
         self.access = access = Access(database, settings.owners, channels, timing)
@@ -93,6 +100,7 @@ class CoreParts:
         self.recovery = TurnRecovery(
             database, records, decisions, endings, self.turns, self.conversations
         )
+        lifetime.runs(decisions.withdraw_expired)
         lifetime.closes(partial(outbox.close, _SEND_GRACE))
 
     def _new_progress(self, turn: Turn) -> Progress:

@@ -12,11 +12,12 @@ from sqlalchemy import RowMapping, Text, cast, func, select
 from hydra_channels.command_spelling import spell_commands
 from hydra_channels.escapes import escape, verbatim
 from hydra_channels.protocol import Button, Channel, File, Limits
-from hydra_gateway.base.identity import channel_of
+from hydra_gateway.base.identity import channel_of, place_of
 from hydra_gateway.base.redaction import Redactor, masked_notice
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import outbox
 from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.delivery.leftovers import Leftovers
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.post import Post, PostState, Priority, Reply, SentPart
 from hydra_gateway.core.delivery.rate_limits import ChannelRateLimiters, first_text_delay
@@ -33,6 +34,7 @@ class Outbox:
         database: Database,
         channels: Mapping[str, Channel],
         moved_groups: MovedGroups,
+        leftovers: Leftovers,
         redactor: Redactor,
         timing: Timing,
         commands: Container[str],
@@ -40,7 +42,7 @@ class Outbox:
         self._commands = commands
         self._database, self._channels = database, channels
         self._redactor, self._timing = redactor, timing
-        self._moved_groups = moved_groups
+        self._moved_groups, self._leftovers = moved_groups, leftovers
         self._rate_limiters = {
             name: ChannelRateLimiters(each.limits) for name, each in channels.items()
         }
@@ -155,7 +157,10 @@ class Outbox:
         return any(not post.source for post in pair[0].posts.values()) if pair else False
 
     def resume(self) -> None:
-        """Send what the last process left unsent."""
+        """Send what the last process left unsent, and clear what it left unrecorded."""
+        self._leftovers.suspect_unfinished()
+        for conversation in self._leftovers.before:
+            self._reconciler_of(conversation)
         pending = outbox.select().where(outbox.c.state == PostState.PENDING).order_by(outbox.c.id)
         for row in self._database.all(pending):
             self._dispatch(_post(row))
@@ -228,7 +233,13 @@ class Outbox:
 
         If the channel is off, the post stays stored until it is on again.
         """
-        conversation, name = post.conversation, channel_of(post.conversation)
+        if reconciler := self._reconciler_of(post.conversation):
+            post.delay_notice = post.delay_notice or self._leftovers.delay_notices.get(str(post.id))
+            reconciler.take(post)
+        return reconciler
+
+    def _reconciler_of(self, conversation: str) -> Reconciler | None:
+        name = channel_of(conversation)
         if name not in self._channels or self._closed:
             return None
         if conversation not in self._reconcilers:
@@ -237,13 +248,23 @@ class Outbox:
                 self._rate_limiters[name].shared_by(conversation),
             )
             reconciler = Reconciler(
-                conversation, channel, shared, self._moved_groups, self._timing, self._record
+                conversation,
+                channel,
+                shared,
+                self._moved_groups,
+                self._timing,
+                self._record,
+                self._leftovers,
+                self._in_place,
             )
             task = asyncio.create_task(self._run_reconciler(conversation, reconciler))
             self._reconcilers[conversation] = (reconciler, task)
-        reconciler = self._reconcilers[conversation][0]
-        reconciler.take(post)
-        return reconciler
+        return self._reconcilers[conversation][0]
+
+    def _in_place(self, conversation: str) -> list[Reconciler]:
+        place = place_of(conversation) or conversation
+        at_work = self._reconcilers.items()
+        return [pair[0] for each, pair in at_work if (place_of(each) or each) == place]
 
     async def _run_reconciler(self, conversation: str, reconciler: Reconciler) -> None:
         try:

@@ -5,7 +5,7 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,6 +23,7 @@ from hydra_channels.styled import Styled
 from hydra_gateway.base.errors import is_disk_full
 from hydra_gateway.base.identity import channel_of, local_id, place_of, qualified
 from hydra_gateway.base.timing import Timing, wait_for_event
+from hydra_gateway.core.delivery.leftovers import Leftovers, bare
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.post import Post, PostState, RenderedPart, SentPart
 from hydra_gateway.core.delivery.rate_limits import RateLimiter, SharedRateLimiter, edit_gap
@@ -44,8 +45,13 @@ class Reconciler:
         moved_groups: MovedGroups,
         timing: Timing,
         record: Callable[[Post, PostState | None, str], None],
+        leftovers: Leftovers,
+        in_place: Callable[[str], Sequence["Reconciler"]],
     ) -> None:
-        """`record` stores a post's sent parts, its new state if any, and a refusal's reason."""
+        """`record` stores a post's sent parts, its new state if any, and a refusal's reason.
+
+        `in_place` gives the reconcilers that are at work in a conversation's place.
+        """
         self.posts: dict[int, Post] = {}
         self.writing = asyncio.Lock()
         self._conversation, self._moved_groups = conversation, moved_groups
@@ -56,6 +62,16 @@ class Reconciler:
         self._paused_until = 0.0
         self._failures = 0
         self._typing_due = math.inf
+        self._leftovers, self._in_place = leftovers, in_place
+        self._clearing_after, self._clearing_failures = 0.0, 0
+
+    @property
+    def _clearing_due(self) -> float:
+        return self._clearing_after if self._conversation in self._leftovers.before else math.inf
+
+    @property
+    def _has_work(self) -> bool:
+        return bool(self.posts) or self._clearing_due < math.inf
 
     @property
     def _target(self) -> str:
@@ -77,10 +93,10 @@ class Reconciler:
 
     async def run(self) -> None:
         """Deliver until no post is left and the rate limiter is full, so no limit is forgotten."""
-        while self.posts or self._own.until_full() > 0:
+        while self._has_work or self._own.until_full() > 0:
             self._wake.clear()
             if (wait := await self._step()) > 0:
-                wait = wait if self.posts else self._own.until_full()
+                wait = wait if self._has_work else self._own.until_full()
                 await wait_for_event(self._wake, None if wait == math.inf else wait)
 
     async def _step(self) -> float:
@@ -89,12 +105,17 @@ class Reconciler:
         if now < self._paused_until:
             return self._paused_until - now
         if (soonest := self._own.wait()) <= 0:  # Until then, a backlog need not be looked through.
-            soonest = math.inf
+            soonest = self._clearing_due - now
             for post in sorted(self.posts.values(), key=_urgency):
+                if post.source and self._clearing_due <= now:
+                    break  # Streams could keep it waiting for ever.
                 if (wait := self._wait_for(post, now)) <= 0:
                     await self._attempt(self._words_before(post) or post)
                     return 0
                 soonest = min(soonest, wait)
+            if self._clearing_due <= now:
+                await self._try_to_clear()
+                return 0
         if not any(post.source and not post.parts for post in reversed(self.posts.values())):
             self._typing_due = math.inf
         elif now >= self._typing_due:
@@ -148,6 +169,40 @@ class Reconciler:
             with suppress(Exception):
                 await self._channel.delete(self._target, post.delay_notice)
             self._own.take()
+            self._leftovers.note_delay(post.id, None)
+
+    async def _try_to_clear(self) -> None:
+        try:
+            await self._clear_leftovers(self._leftovers.before[self._conversation][0])
+        except Exception as error:
+            log.info("Leftovers in %s were not cleared: %r", self._conversation, error)
+            self._clearing_failures += 1
+            if not isinstance(error, Refused) and self._clearing_failures < _TRIES_ASIDE:
+                wait = self._timing.backoff(self._clearing_failures)
+                wait = max(wait, error.seconds if isinstance(error, SlowDown) else 0)
+                self._clearing_after = time.monotonic() + wait
+                return
+        self._clearing_failures = 0
+        self._leftovers.note_cleared(self._conversation)
+
+    async def _clear_leftovers(self, before: str) -> None:
+        own = self._leftovers.recorded(self._conversation, ()).own
+        if not (found := await self._channel.find_leftovers(self._target, before, own)):
+            return
+        for other in self._in_place(self._conversation):
+            async with other.writing:  # What it is sending may be among them.
+                pass
+        posts = (p for other in self._in_place(self._conversation) for p in other.posts.values())
+        recorded = self._leftovers.recorded(self._conversation, (x for p in posts for x in p.parts))
+        if not (found := [each for each in found if bare(each) not in recorded.in_place]):
+            return
+        self._leftovers.change_keys(self._conversation)
+        for post in self.posts.values():
+            post.sends += 1
+        for message_id in found:
+            with suppress(Refused):
+                await self._channel.clear_leftover(self._target, message_id)
+        self._own.take()
 
     async def _failed(self, post: Post, reason: str) -> None:
         """Keep the order through an outage, but let others pass a post that alone fails.
@@ -174,6 +229,7 @@ class Reconciler:
         with suppress(Exception):
             message = Outgoing(notice, key=f"{post.id}-late")
             post.delay_notice = await self._channel.send(self._target, message)
+            self._leftovers.note_delay(post.id, post.delay_notice)
         self._own.take()
         return bool(post.delay_notice)
 
@@ -259,8 +315,14 @@ class Reconciler:
 
     async def _send(self, post: Post, wanted: RenderedPart) -> SentPart:
         keyed, target = replace(wanted.message, key=f"{post.id}-{post.sends}"), self._target
-        message_id = await self._channel.send(target, keyed)
+        try:
+            message_id = await self._channel.send(target, keyed)
+        except Unavailable as outage:
+            if keyed.buttons and not isinstance(outage, SlowDown):
+                self._leftovers.suspect(self._conversation)
+            raise
         post.sends += 1
+        self._leftovers.note_sent(self._conversation, message_id)
         return SentPart(target, message_id, wanted.digest)
 
 

@@ -116,7 +116,7 @@ class TurnEndings:
             self.database.after_commit(lambda: setattr(progress, "over", True))
         else:
             said = self.outbox.text_shown(turn.post_id) if turn.post_id else ""
-            shown = Reply(verbatim(said))
+            shown = Reply(verbatim(said), footer=turn.details.label if said else "")
         if turn.post_id:
             self.outbox.rewrite(turn.address, turn.post_id, shown)
         if turn.notice_id:
