@@ -33,6 +33,10 @@ _COMMIT_MARKS = re.compile(r"^\W*[\w./-]+(?:\(.*?\))?!?\s?[:：]\s*|^\[.*?\]\s*|
 _A_REPLY = re.compile(
     r"(?:sure|yes|no|as an|i am|i'm|i apol|the|there|here|it|you're|thank)\b", re.I
 )
+_UNSEEN_APPS = (
+    *("lwouis/alt-tab-macos", "qutebrowser/qutebrowser", "AntennaPod/AntennaPod"),
+    *("demarches-simplifiees/demarches-simplifiees.fr", "portabilis/i-educar", "VOICEVOX/voicevox"),
+)
 
 
 class Source(NamedTuple):
@@ -130,10 +134,6 @@ def tuning(clones: Clones) -> Iterator[Source]:
     script = clones.text("mathiasbynens/dotfiles", ".macos")
     settings = filter(_IS_AN_ORDER.match, re.findall(r"^# (.+)", script, re.MULTILINE))
     yield _some("macOS settings", "computer", settings, 200)
-
-
-def unseen(clones: Clones) -> Iterator[Source]:
-    """Sources for the published figure. docs/internals/routing.md says how unseen they are."""
     rated = clones.text("google-research-datasets/query-wellformedness", "test.tsv").splitlines()
     questions = (row.split("\t")[0] for row in rated if row.endswith("1.0"))
     yield _some("WikiAnswers questions", "chat", questions, 100)
@@ -171,6 +171,40 @@ def unseen(clones: Clones) -> Iterator[Source]:
     )
     orders = filter(_IS_AN_ORDER.match, re.findall(pattern, lines.decode()))
     yield _some("Raycast commands", "computer", orders, 100)
+
+
+def unseen(clones: Clones) -> Iterator[Source]:
+    """Sources for the published figure. docs/internals/routing.md says how unseen they are."""
+    asked = clones.field(
+        "google-research-datasets/natural-questions", "nq_open/NQ-open.dev.jsonl", "question"
+    )
+    yield _some("Natural Questions", "chat", asked, 100)
+    turns = clones.field(
+        "lm-sys/FastChat", "fastchat/llm_judge/data/mt_bench/question.jsonl", "turns"
+    )
+    yield _some("MT-Bench", "chat", (each[0] for each in turns), 80)
+    zoo = "FreedomIntelligence/LLMZoo"
+    paths = clones.paths(zoo, r"llmzoo/eval/questions/multilingual/.*")
+    questions = (text for path in paths for text in clones.field(zoo, path, "query"))
+    yield _some("LLMZoo, in 10 languages", "chat", questions, 120)
+    for repository in _UNSEEN_APPS:
+        yield _some(repository, "code", clones.commits(repository), 50)
+    world = "showlab/macosworld"
+    tasks = [
+        json.loads(clones.text(world, p))["task"] for p in clones.paths(world, r"tasks/.*json")
+    ]
+    yield _some("macOSWorld", "computer", (each["en"] for each in tasks), 200)
+    yield _some("macOSWorld: zh", "computer", (each.get("zh", "") for each in tasks), 100)
+
+
+def lookalikes(clones: Clones) -> Iterator[Source]:
+    """Subjects of commits to apps: the coding work that reads most like a desktop task."""
+    for repository in (
+        *("exelban/stats", "TeamNewPipe/NewPipe", "Ranchero-Software/NetNewsWire"),
+        *("minbrowser/min", "p0deje/Maccy"),
+    ):
+        subjects = (message.partition("\n")[0] for message in clones.commits(repository))
+        yield _some(repository, "code", subjects, 2000)
 
 
 def _some(name: str, label: str, texts: Iterable[str], most: int) -> Source:

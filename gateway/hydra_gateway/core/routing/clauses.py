@@ -22,6 +22,9 @@ _FILE = re.compile(
     r"\w\.(?:py|[jt]sx?|go|rs|rb|java|kt|swift|cpp|cs|[ch]|php|sh|sql|s?css|html|vue|json|ya?ml"
     r"|toml|md|lock|ini|tf)\b|\.env\b|\b(?:src|lib|tests?|app|api|docs|pkg|scripts)/"
 )
+_DOCUMENT = re.compile(
+    r"(?<!\S)\S{1,80}\.(?:txt|rtf|pdf|docx?|xlsx?|pptx?|png|jpe?g|gif|mp[34]|mov|zip)\b", re.I
+)
 _FRAMEWORK = re.compile(r"\b(?:node|next|vue|nuxt|react|three|express)\.js")
 _IDENTIFIER = re.compile(
     r"[a-z]_[a-z]|[A-Z]_[A-Z]|\b(?!mac)[a-z]{2,20}[A-Z][a-z]|\w\(\)|`\w| --?[a-z]| /\w"
@@ -83,6 +86,7 @@ def is_a(term: Term, *kinds: Kind) -> bool:
 def read(text: str) -> ParsedMessage:
     if len(text) > _HEAD_CHARACTERS + _TAIL_CHARACTERS:
         text = f"{text[:_HEAD_CHARACTERS]}\n{text[-_TAIL_CHARACTERS:]}"
+    text = _DOCUMENT.sub("document", text)  # Its name may look like an identifier, or a path.
     lowered = text.lower()
     # What is quoted is talked about, not asked for.
     prose = _URL.sub(" web address ", _QUOTATION.sub(" quotation ", lowered))

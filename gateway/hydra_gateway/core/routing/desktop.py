@@ -17,13 +17,14 @@ _THRESHOLD_FOR_LOOSE_WORDING = 0.99
 
 _VERBS = (*DESKTOP_VERBS, "ui_verb")
 _VAGUE_VERBS = frozenset({"tell", "make", "write", "describe", "show", "get", "find", "put"})
+_ANY_SCREEN = frozenset({"on_screen", "onscreen", "the_screen", "on_the_screen", "on_the_desktop"})
 _LONGEST_FRAGMENT = 4
 _LONGEST_FOLLOW_UP = 12
 
 
 def chance_needed(message: ParsedMessage) -> float:
     """How sure the model must be before the message goes to the desktop."""
-    if _is_about_code(message) or _wants_an_answer(message) or not _has_a_target(message):
+    if not _is_addressed(message) or _is_about_code(message) or _wants_an_answer(message):
         return math.inf
     if _names_software(message):
         return _THRESHOLD_FOR_LOOSE_WORDING
@@ -35,6 +36,54 @@ def chance_needed(message: ParsedMessage) -> float:
         )
     anchored = message.has("app", "machine", "screenshot") or message.orders("input_verb")
     return _THRESHOLD if anchored else _THRESHOLD_FOR_LOOSE_WORDING
+
+
+def _is_addressed(message: ParsedMessage) -> bool:
+    """Whether its form points at this desktop, now. Desktop words alone never do.
+
+    A change to an app is asked for in the same words: "hide the window in full screen".
+    """
+    if not message.clauses:
+        return False
+    if any(is_a(term, "machine") and term.text not in _ANY_SCREEN for term in message.terms):
+        return True
+    if message.opens_with("question"):
+        return message.has("on_show", "machine", "control") and foreign_words(message) <= 1
+    return _begins_with_an_app(message) or _is_a_short_order(message)
+
+
+def _begins_with_an_app(message: ParsedMessage) -> bool:
+    """As in "open Safari and …" or "in Finder, …", whatever follows."""
+    first, *rest = message.clauses[0]
+    named = next((term for term in rest if not is_a(term, "definite", "glue")), None)
+    if first.text in ("in", "use", "using", "在"):
+        return named is not None and is_a(named, "app")
+    opens = is_a(first, "app_verb") and first.text not in ("hide", "switch", "focus")
+    return opens and named is not None and is_a(named, "app", "plain_app")
+
+
+def _is_a_short_order(message: ParsedMessage) -> bool:
+    """Whether it is in desktop words, and says which thing or is too short to say anything else."""
+    words = [term for clause in message.clauses for term in clause]
+    if len(words) > _LONGEST_FOLLOW_UP:
+        return False
+    if message.opens_with("input_verb") or (words[0].text == "type" and message.has("app")):
+        points = any(is_a(term, "definite", "key", "app") for term in words[1:4])
+        return foreign_words(message) <= 3 if points else not foreign_words(message)
+    is_mine = message.has("personal") or any(term.text == "my" for term in words)
+    is_mine = is_mine and message.has(*CLEAR_THINGS, "surface")
+    is_stuck = message.has("frozen") and message.has("app")
+    if is_mine or is_stuck or message.has("screenshot") or words[0].text in ("mute", "unmute"):
+        return foreign_words(message) <= 1
+    # Apps have windows and settings of their own, but no Wi-Fi or volume.
+    names_clearly = message.has(*CLEAR_THINGS) and not message.orders("edit_verb", "ui_verb")
+    operates = message.opens_with(*DESKTOP_VERBS)
+    if len(words) <= _LONGEST_FRAGMENT and message.has(*CLEAR_THINGS):
+        return (operates or names_clearly) and foreign_words(message) <= 1
+    says_which = any(is_a(term, "definite") for term in words[1:3])
+    is_whole = not foreign_words(message) and message.has(*DESKTOP_THINGS)
+    is_whole = is_whole and (message.has(*CLEAR_THINGS) or len(words) <= _LONGEST_FRAGMENT)
+    return operates and says_which and is_whole
 
 
 def _is_about_code(message: ParsedMessage) -> bool:
@@ -94,10 +143,6 @@ def _wants_an_answer(message: ParsedMessage) -> bool:
         and not message.orders(*_VERBS, "edit_verb", "question", "screenshot")
         and not message.has("on_show", "frozen", "control_verb")
     )
-
-
-def _has_a_target(message: ParsedMessage) -> bool:
-    return message.has(*DESKTOP_THINGS, "ui", "on_show") or message.orders(*DESKTOP_VERBS)
 
 
 def is_an_order(message: ParsedMessage) -> bool:

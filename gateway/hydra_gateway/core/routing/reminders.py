@@ -10,7 +10,7 @@ _OPENING = 160
 _REMIND = re.compile(
     r"\b(?:remind (?:me|us)|(?:ping|nudge|wake|alert|notify) me (?:up )?(?:in|at|on|to\w+|every)"
     r"|(?:set|create|add|make|schedule) (?:up |me )?(?:an? )?(?:\w+ )?(?:reminder|alarm|timer)"
-    r" (?:for|at|in|on|to|every|tomorrow)|let me forget"
+    r" (?:for|at|in|on|to|every|tomorrow)|let me forget|my reminders\b(?! app)"
     r"|^\W?remind(?:er|me)?\b|\breminder:|\b(?:i|me)\b.{0,20}\ban? (?:reminder|nudge|ping)\b"
     r"|(?:message|text|dm|tell|poke|bug) me (?:at \d|in \d+ ?(?:min|hour|day|[mh]\b)"
     r"|(?:tomorrow|tonight|later) )"

@@ -90,6 +90,13 @@ def _code_chance_needed(message: ParsedMessage, previous: Route | None, has_imag
         return math.inf
     if has_image and not message.orders("edit_verb", "dev_verb"):
         return _CERTAINLY_CODE  # "What does this error mean?" is about the picture.
+    is_ours = message.has_trace or message.has("repository", "team") or message.orders("dev_verb")
+    if not is_ours and not message.has("symptom", "requirement"):
+        # People have files, and even code, in the apps and folders on their desktop.
+        if message.has("app", "machine"):
+            return math.inf
+        if message.has("plain_app") and not message.has("technical", "technology"):
+            return _CODE_ABOUT_A_DESKTOP
     if message.names_project and not message.has("app", "machine", "snippet"):
         is_about_a_file = message.has_file and not message.has("general")
         return _CODE_ABOUT_A_FILE if is_about_a_file else _CODE_IN_THE_PROJECT
@@ -155,8 +162,16 @@ def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | No
         return not message.has("general")
     if message.has("general"):
         return False
+    wants_words = message.opens_with("question", "talk_verb") or _sets_a_role(message)
+    if wants_words and chance.chat > _ANOTHER_TOPIC and not previous and not message.has("team"):
+        return False
     if _orders_an_action(message) or message.has("team"):
         return True
+    if not (message.has_question_mark or wants_words):
+        # "Put the dentist on my calendar" is about everyday life too.
+        is_long = len(message.terms) > 5
+        if message.has(*DESKTOP_THINGS) or (is_long and chance.chat < _ANOTHER_TOPIC):
+            return True
     if message.has("everyday"):
         return False
     if message.orders("assent", *DESKTOP_VERBS) or (previous and message.has("assent")):
@@ -165,4 +180,9 @@ def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | No
         return True
     if message.has(*DESKTOP_THINGS, "technical"):
         return chance.chat < _ANOTHER_TOPIC
-    return chance.chat < _CLEARLY_CHAT
+    is_a_first_question = message.has_question_mark and not previous
+    return not is_a_first_question and chance.chat < _CLEARLY_CHAT
+
+
+def _sets_a_role(message: ParsedMessage) -> bool:
+    return bool(message.clauses) and message.clauses[0][0].text in ("act", "act_as")
