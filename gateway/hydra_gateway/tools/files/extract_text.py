@@ -3,19 +3,26 @@
 Neither means that the file is no document. A problem is a clause that follows the file's name.
 """
 
+import ctypes
+import io
 import json
 import re
 import resource
 import signal
 import sys
+import zipfile
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
 
 from hydra_gateway.tools.files.kinds import without_stray_nuls
 
 _MOST_CHARACTERS = 2_000_000
 _MOST_MEMORY = 2 * 2**30
 _LOCKED = "is protected by a password"
+_ENCRYPTED_OFFICE = "EncryptedPackage".encode("utf-16-le")
 _DAMAGED = "is damaged, or too large to unpack"
 _BLANK = "has no text that can be read; if it is a scan, send its pages as pictures"
 # Each where a Western writer puts it. Left out are those that stand for ř, č, ě, ę, ů and Ł.
@@ -33,7 +40,9 @@ def _pdf(data: bytes) -> str:
     import pypdfium2
 
     try:
-        pages = [page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(data)]
+        document = pypdfium2.PdfDocument(data)
+        document.init_forms()
+        pages = ["\n".join(_all_on(page)) for page in document]
     except pypdfium2.PdfiumError as error:
         raise Unreadable(_LOCKED if "password" in str(error) else _DAMAGED) from None
     if not any(map(str.strip, pages)):
@@ -46,12 +55,47 @@ def _pdf(data: bytes) -> str:
     )
 
 
+def _all_on(page: Any) -> Iterator[str]:
+    """A page's text, then what lies over it: the answers in a form, comments and links."""
+    from pypdfium2 import raw
+
+    def read(get: Callable[..., int], *of: object, encoding: str = "utf-16-le") -> str:
+        room = ctypes.create_string_buffer(size := get(*of, None, 0))
+        get(*of, ctypes.cast(room, get.argtypes[-2]), size)  # type: ignore[attr-defined]
+        return room.raw.decode(encoding, "replace").strip("\0 ")
+
+    yield page.get_textpage().get_text_range()
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        mark = raw.FPDFPage_GetAnnot(page, number)
+        if link := raw.FPDFAnnot_GetLink(mark):
+            action = raw.FPDFLink_GetAction(link)
+            if address := read(raw.FPDFAction_GetURIPath, page.pdf, action, encoding="utf-8"):
+                yield f"[A link: {address}]"
+        elif raw.FPDFAnnot_GetSubtype(mark) == raw.FPDF_ANNOT_WIDGET and page.formenv:
+            if answer := read(raw.FPDFAnnot_GetFormFieldValue, page.formenv, mark):
+                yield f"[{read(raw.FPDFAnnot_GetFormFieldName, page.formenv, mark)}: {answer}]"
+        elif comment := read(raw.FPDFAnnot_GetStringValue, mark, b"Contents"):
+            yield f"[A comment: {comment}]"
+        raw.FPDFPage_CloseAnnot(mark)
+
+
+def _comments_in_word(data: bytes) -> Iterator[str]:
+    with suppress(zipfile.BadZipFile, KeyError, ElementTree.ParseError):
+        part = zipfile.ZipFile(io.BytesIO(data)).read("word/comments.xml")
+        for comment in ElementTree.fromstring(part):
+            author = next((v for k, v in comment.items() if k.endswith("}author")), "someone")
+            words = " ".join("".join(paragraph.itertext()) for paragraph in comment)
+            yield f"\n[A comment by {author}: {words}]"
+
+
 def _office(data: bytes) -> str | None:
     import anydoc
 
     try:
         text = anydoc.to_markdown_bytes(data, ocr="reject")  # Its OCR is a hosted service.
     except anydoc.UnsupportedError:
+        if _ENCRYPTED_OFFICE in data:
+            raise Unreadable(_LOCKED) from None
         return None
     except anydoc.ConvertError as error:
         raise Unreadable(
@@ -59,7 +103,7 @@ def _office(data: bytes) -> str | None:
         ) from None
     if not text.strip():
         raise Unreadable(_BLANK)
-    return text
+    return text + "".join(_comments_in_word(data))
 
 
 def _legacy_text(data: bytes) -> str | None:

@@ -1,7 +1,9 @@
 """Documents, and text in other encodings than UTF-8, as text."""
 
 import gzip
+import io
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -112,3 +114,36 @@ async def test_an_order_that_comes_with_a_document_still_goes_to_the_agent(bot):
     log = Upload("ci.log", "text/plain", b"KeyError")
 
     await bot.owner.says("fix the failing tests", "OpenCode is not installed", uploads=[log])
+
+
+FILLED_FORM = b"""%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R]>>>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Annots[4 0 R
+  <</Subtype/Text/Rect[0 0 9 9]/Contents(Too high)>>
+  <</Subtype/Link/Rect[0 0 9 9]/A<</S/URI/URI(https://example.com/terms)>>>>]>> endobj
+4 0 obj <</Subtype/Widget/FT/Tx/Rect[0 0 9 9]/T(Name)/V(M\xfcller)>> endobj
+trailer <</Root 1 0 R>>
+"""
+
+
+async def test_what_is_filled_in_or_noted_on_a_pdf_is_read(read):
+    assert (await read(FILLED_FORM)).text.splitlines()[1:] == [
+        "[Name: Müller]",
+        "[A comment: Too high]",
+        "[A link: https://example.com/terms]",
+    ]
+
+
+async def test_the_comments_in_a_word_document_are_read(read):
+    data = io.BytesIO(document("letter.docx").data)
+    comment = '<w:comment w:author="Legal"><w:p><w:r><w:t>Too high</w:t></w:r></w:p></w:comment>'
+    with zipfile.ZipFile(data, "a") as parts:
+        parts.writestr("word/comments.xml", f'<w:comments xmlns:w="w">{comment}</w:comments>')
+
+    assert (await read(data.getvalue())).text.endswith("[A comment by Legal: Too high]")
+
+
+async def test_a_locked_workbook_is_named_as_locked(read):
+    stored = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + "EncryptedPackage".encode("utf-16-le")
+    assert "password" in (await read(stored + bytes(600))).problem
