@@ -72,6 +72,9 @@ def test_it_is_right_or_says_that_it_is_unsure(label: str, text: str) -> None:
         "напомни в 9 запустить тесты",
         "明天九点提醒我修复登录的bug",
         "pnpmを使っていることを覚えておいて",
+        "I need to be reminded at 5pm to merge the PR",
+        "note that we use pnpm in this repo",
+        "cancel my reminder about the deploy",
     ],
 )
 def test_a_reminder_or_a_note_reaches_the_model_with_the_tools(text: str, previous: Route) -> None:
@@ -86,10 +89,23 @@ def test_a_reminder_or_a_note_reaches_the_model_with_the_tools(text: str, previo
         "schedule a dependency update every monday",
         "tomorrow at 9 fix the failing test",
         "from now on always use pnpm",
+        "run the tests tomorrow at 9",
+        "next Monday bump the dependencies",
+        "at 5pm tell me to push the branch",
+        "jeden Morgen um 9 die Tests in diesem Repo laufen lassen",
+        "emlékeztetnél holnap a cart.py javítására",
+        "明日9時にcart.pyのバグ修正を通知して",
     ],
 )
 def test_work_for_later_does_not_start_a_coding_session(text: str) -> None:
     assert route(text).route is Route.CHAT and route(text).unsure
+
+
+@pytest.mark.parametrize(
+    "text", ["fix the crash at line 12 of cart.py", "cap the width at 80% in app.css"]
+)
+def test_a_figure_that_is_no_time_holds_up_no_work(text: str) -> None:
+    assert route(text).route is Route.CODE
 
 
 @pytest.mark.parametrize(
