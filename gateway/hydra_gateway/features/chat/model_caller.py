@@ -177,13 +177,12 @@ async def _attempt(
     answer: _Answer,
     thoughts: Thoughts,
 ) -> _Answer:
-    in_words = () if provider.has_tools else request.tools
-    if in_words:
-        system = f"{request.system}\n\n{spoken_calls.instructions(in_words)}"
+    tools, in_words = request.tools, not provider.has_tools
+    if tools and in_words:
+        system = f"{request.system}\n\n{spoken_calls.instructions(tools)}"
         request = replace(request, system=system, tools=())
     # A model with function calling may still copy the calls that its history shows in words.
-    heard = in_words or [tool for tool in request.tools if not tool.choices]
-    spoken = spoken_calls.SpokenCalls(heard)
+    spoken = spoken_calls.SpokenCalls(tools, told=in_words)
     async with aclosing(provider.stream(request, progress)) as pieces:
         async for piece in pieces:
             if isinstance(piece, ToolCall):
@@ -192,7 +191,7 @@ async def _attempt(
             had_ended, words = thoughts.had_bare_end, thoughts.feed(piece)
             if thoughts.had_bare_end and not had_ended:
                 answer.take_back(progress)
-                spoken = spoken_calls.SpokenCalls(heard)
+                spoken = spoken_calls.SpokenCalls(tools, told=in_words)
             answer.count(piece)
             answer.add(spoken.feed(words))
     for piece in (spoken.feed(thoughts.finish()), *spoken.finish()):

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from itertools import chain
 from typing import Any
 
 from hydra_gateway.base.identity import Role
@@ -63,7 +64,7 @@ class OpenAICompatible:
         self, request: ChatRequest, progress: Progress
     ) -> AsyncGenerator[str | ToolCall, None]:
         request.before_sending()
-        calls: list[ToolCall] = []
+        calls: dict[object, list[ToolCall]] = {}
         finish = ""
         usage: dict[str, Any] = {}
         with self._endpoint.classifying_errors():
@@ -76,7 +77,10 @@ class OpenAICompatible:
                             if text := _text_of(delta.get("content") or delta.get("refusal") or ""):
                                 yield text
                             for call in delta.get("tool_calls") or ():
-                                _add_piece(calls, call.get("function") or {})
+                                place = calls.setdefault(call.get("index") or 0, [])
+                                _add_piece(place, call.get("function") or {})
+                            if call := delta.get("function_call"):  # As before there were tools.
+                                _add_piece(calls.setdefault(0, []), call)
                             if error := choice.get("error"):
                                 raise Refusal.within_stream(error)
                             finish = str(choice.get("finish_reason") or finish)
@@ -89,7 +93,7 @@ class OpenAICompatible:
         if note := note_on_ending(finish):  # A call that was cut short is not made.
             yield note
         elif request.tools:
-            for call in calls:
+            for call in chain(*calls.values()):
                 yield call
 
     async def check(self) -> None:
@@ -171,9 +175,11 @@ def _add_piece(calls: list[ToolCall], piece: Any) -> None:
 
     Servers differ: some leave out the index, repeat the name, or send the arguments parsed.
     """
-    name, text = str(piece.get("name") or ""), piece.get("arguments") or ""
+    name = str(piece.get("name") or "").removeprefix("functions.")
+    text = piece.get("arguments") or ""
     text = text if isinstance(text, str) else json.dumps(text)
-    if not calls or (name and (name != calls[-1].name or calls[-1].arguments.endswith("}"))):
+    is_whole = not calls or calls[-1].arguments.rstrip().endswith("}")
+    if not calls or (name and (name != calls[-1].name or is_whole)):
         calls.append(ToolCall(name, text))
     else:
         calls[-1] = ToolCall(calls[-1].name, calls[-1].arguments + text)

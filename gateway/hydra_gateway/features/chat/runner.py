@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.routing import Route
+from hydra_gateway.core.routing.reminders import asks_for_a_reminder, names_a_time
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, with_quote
 from hydra_gateway.features.chat.attachments import picture_in_question, pictures_in, quotation
@@ -30,6 +31,7 @@ _READ_A_TIME = (
     "gives no time, or the tool cannot express it, answer only: unclear."
 )
 _REFUSED = "Hydra refused that call: {} Call it again, corrected, if the message allows."
+_NONE_SET = "\n\n*No reminder has been set. /schedule sets one.*"
 _MOST_CALLS = 5
 _SCHEDULED = "The user scheduled the last message for this moment. If it is a reminder, give it."
 _NO_CAPTION = "Describe what this shows, and anything in it that I should notice."
@@ -68,6 +70,15 @@ class ChatRunner:
         calls = await self.model_caller.say(request, list(_told(history, recalled)), progress)
         if refusal := await self._act(calls, request, history, progress):
             raise TurnError(f"The model's request could not be used, and is not stored. {refusal}")
+        # Small models promise a reminder without calling anything.
+        text = progress.turn.text
+        if (
+            not calls
+            and SCHEDULE in request.tools
+            and asks_for_a_reminder(text)
+            and names_a_time(text)
+        ):
+            progress.say(progress.spelled(_NONE_SET))
 
     async def _propose_a_time(self, turn: Turn, progress: Progress) -> None:
         """Have the model read what /schedule could not. Only its calls count, not its words."""

@@ -98,6 +98,7 @@ def arguments_of(call: ToolCall) -> Mapping[str, object]:
     """The call's arguments, without the unused ones that models fill with blanks."""
     with suppress(ValueError, RecursionError):
         given, _ = json.JSONDecoder(strict=False).raw_decode(call.arguments.strip())
+        given = json.loads(given) if isinstance(given, str) else given  # Encoded twice.
         if isinstance(given, dict):
             return {k: v for k, v in given.items() if v and v not in ("null", "none", "None")}
     raise TurnError("The arguments are not a JSON object.")

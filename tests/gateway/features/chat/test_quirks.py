@@ -1,11 +1,15 @@
 """What real models and servers do besides answering."""
 
+import json
+
 import pytest
+from aiohttp import web
 
 from hydra_gateway.features.chat.provider import ChatError
 from hydra_gateway.features.chat.stop_reasons import note_on_ending
 from hydra_gateway.features.chat.thoughts import Thoughts, without_thoughts
 from tests.rig.claude import Claude
+from tests.rig.loopback import LoopbackServer
 from tests.rig.model import Reply
 
 
@@ -110,3 +114,35 @@ async def test_a_claude_key_without_a_workspace(unstarted):
         bot.env["ANTHROPIC_WORKSPACE_ID"] = claude.workspace
         await bot.restart()
         assert "stopped early (pause_turn)" in await bot.owner.says("hi", "Claude here")
+
+
+def piece(index, name, arguments):
+    return {"tool_calls": [{"index": index, "function": {"name": name, "arguments": arguments}}]}
+
+
+ONE, TWO = (json.dumps({"text": text}) for text in ("one", "two"))
+
+
+@pytest.mark.parametrize(
+    "deltas",
+    [
+        [piece(0, "remember", ""), piece(1, "remember", ""), piece(0, "", ONE), piece(1, "", TWO)],
+        [piece(0, "remember", ONE + "\n"), piece(0, "functions.remember", json.dumps(TWO))],
+        [{"function_call": {"name": "remember", "arguments": each}} for each in (ONE, TWO)],
+    ],
+    ids=["interleaved", "loosely written", "as a function call"],
+)
+async def test_no_call_is_lost_however_a_server_streams_it(unstarted, deltas):
+    choices = [*({"delta": each} for each in deltas), {"finish_reason": "tool_calls"}]
+    events = "".join(f"data: {json.dumps({'choices': [each]})}\n\n" for each in choices)
+
+    async def answer(request):
+        return web.Response(text=events, content_type="text/event-stream")
+
+    server = LoopbackServer()
+    server.app.router.add_post("/chat/completions", answer)
+    async with server:
+        unstarted.env["HYDRA_CHAT_BASE_URL"] = server.url
+        bot = await unstarted.start()
+        await bot.owner.says("merk dir eins und zwei", "Noted: two")
+        assert bot.query("SELECT text FROM notes ORDER BY id") == [("one",), ("two",)]

@@ -123,7 +123,38 @@ async def test_a_model_without_function_calling_uses_the_tools_in_words(bot, mod
     assert "{" not in bot.owner.everything_shown
 
 
-@given(st.lists(st.sampled_from(["/", "remember", " ", "\n", "`", "```", "a", "/tmp", "*", "py"])))
+@pytest.mark.parametrize(
+    "form",
+    [
+        '<tool_call>\n{"name": "schedule", "arguments": %s}\n</tool_call>',
+        '[TOOL_CALLS][{"name": "schedule", "arguments": %s}]',
+        'Gern.\n```json\n{"type": "function", "name": "schedule", "parameters": %s}\n```',
+    ],
+)
+async def test_a_call_that_the_server_passes_on_as_text_is_made(bot, model, form):
+    model.script = lambda request: Reply(form % json.dumps(TOMORROW))
+    await bot.owner.says(GERMAN, "Thursday 2027-01-07 09:00")
+    assert "{" not in bot.owner.everything_shown
+
+
+async def test_json_that_is_no_call_is_shown(bot, model):
+    model.script = lambda request: Reply('{"name": "schedule", "version": 2}')
+    assert await bot.owner.says("/fast a sample manifest") == '{"name": "schedule", "version": 2}'
+
+
+async def test_a_promise_with_no_call_is_contradicted(bot, model):
+    model.script = lambda request: Reply("Mache ich!")
+    assert "No reminder has been set" in await bot.owner.says(GERMAN)
+    assert await bot.owner.says("remind me how to boil an egg") == "Mache ich!"
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["/", "{", "[", '"name":', "remember", " ", "\n", "`", "```", "a", "/tmp", "*", "py"]
+        )
+    )
+)
 def test_text_that_is_no_call_comes_through_whole(pieces):
     spoken = SpokenCalls((SCHEDULE, REMEMBER))
     assert "".join([*map(spoken.feed, pieces), *spoken.finish()]) == "".join(pieces)
