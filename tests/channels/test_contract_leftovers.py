@@ -24,7 +24,7 @@ def with_button(person, label):
 
 async def all_cleared(stage):
     await stage.settled()
-    due = "SELECT value ->> 'before' FROM facts WHERE name = 'leftovers'"
+    due = "SELECT json_extract(value, '$.before') FROM facts WHERE name = 'leftovers'"
     await eventually(lambda: stage.query(due) == [("{}",)])
 
 

@@ -4,6 +4,7 @@ It sends each prompt to the scripted model at the address in its first argument,
 `read`, `write`, `edit` and `bash` calls after asking. A call to `die` ends the process, and one
 to `wait` never returns.
 `hydra_<tool>` calls Hydra's MCP server, `elicit` sends a form, and `update` any session update.
+Told to give up its own tools, as Claude Code is, it uses Hydra's of the same names.
 """
 
 import itertools
@@ -67,7 +68,7 @@ def use_tool(session, call_id, name, arguments):
         os._exit(1)
     if name == "wait":
         threading.Event().wait()
-    if name.startswith("hydra_"):
+    if name.startswith("hydra_") or (session["confined"] and name in KINDS):
         return call_hydra(session, name.removeprefix("hydra_"), arguments)
     if name == "elicit":
         return json.dumps(ask_client(session, "elicitation/create", mode="form", **arguments))
@@ -95,6 +96,7 @@ def use_tool(session, call_id, name, arguments):
 
 def complete(session):
     body = {"model": session["model"].partition("/")[2], "messages": session["messages"]}
+    body |= {"confined": True} if session["confined"] else {}
     request = urllib.request.Request(f"{sys.argv[1]}/chat/completions", json.dumps(body).encode())
     with urllib.request.urlopen(request) as response:
         return json.load(response)
@@ -142,6 +144,7 @@ def handle(number, method, params):
     elif method == "session/new":
         name = f"session-{os.getpid()}-{next(numbers)}"
         session = {"id": name, "cwd": params["cwd"], "model": MODELS[0], "cost": 0, "prompt": None}
+        session["confined"] = "claudeCode" in params.get("_meta", {})
         sessions[name] = session | {"messages": [], "servers": params["mcpServers"]}
         send(id=number, result={"sessionId": name, **model_option(session)})
     elif not session:

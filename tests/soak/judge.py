@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tests.soak.people import CODING, is_live
+from tests.soak.script import asks_a_question
 from tests.support.coding import git
 
 IN_FLIGHT = 1.5
@@ -13,10 +14,11 @@ KILL, LOST_ANSWER = "in flight at a kill", "whose answer was lost"
 LOST = "Messages with no answer and no notice"
 TWICE = "Side effects that happened twice"
 STRAYS = "Children left"
-DUPLICATES = "Other duplicates or leftovers"
+LEFTOVERS = "Leftover progress messages or cards"
+DUPLICATES = "Other duplicates"
 UNWELL = "Failures to recover"
-CHECKS = (LOST, TWICE, STRAYS, DUPLICATES, UNWELL)
-_IS_UNIQUE = re.compile(r"(ASK|ANS|END)\d{5}|run-\d+-")
+CHECKS = (LOST, TWICE, STRAYS, LEFTOVERS, DUPLICATES, UNWELL)
+_IS_UNIQUE = re.compile(r"(ASK|ANS|END)\d{5}|run-\d+-|TOCK\d")
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,21 @@ def judge_commands(verdict, jobs, effects):
             verdict.faults[TWICE].append(f"the {kind} command of {marker} ran {times} times")
 
 
+def judge_questions(verdict, jobs, heard):
+    """An agent that asked, and finished, has been told what was tapped."""
+    verdict.figures["Agents' questions answered"] += len(heard)
+    for job in jobs:
+        if job.kind in CODING and job.answered == len(job.markers):
+            unheard = set(filter(asks_a_question, job.markers)) - heard
+            verdict.faults[LOST] += (f"the answer to the question of {m}" for m in sorted(unheard))
+
+
+def judge_repeating(verdict, runs, slots):
+    """`runs` has a count for each task. Each was set a moment after the slots began."""
+    verdict.figures["Runs of repeating tasks"] += sum(runs)
+    verdict.faults[TWICE] += (f"{n} runs of a task in {slots} slots" for n in runs if n > slots + 1)
+
+
 def judge_commits(verdict, repository):
     log = git(repository, "log", "--branches", "--format=%B")
     for step, times in Counter(re.findall(r"^Run \d+.*, step \S+$", log, re.MULTILINE)).items():
@@ -101,18 +118,15 @@ def judge_messages(verdict, sent, excuses):
             copies[message.text, *message.buttons.values()].append(at)
         for at, message in shown:
             is_repeated = at < copies[message.text, *message.buttons.values()][-1]
+            found = f"on {platform} in {where}: {message.text[:200]!r} {message.buttons}"
             if is_live(message):
-                what = "Leftover progress messages or cards"
+                verdict.faults[LEFTOVERS].append(found)
             elif is_repeated and _IS_UNIQUE.search(message.text) and "→" not in message.text:
-                what = "Duplicates"
-            else:
-                continue
-            fitting = (e for e in unused if e.since <= at <= e.until)
-            excuse = next((e for e in fitting if e.platform in (None, platform)), None)
-            if excuse and (what, platform) != ("Duplicates", "discord"):
-                unused.remove(excuse)
-                excused.append(f"{what} {excuse.reason}: {platform.capitalize()}")
-            else:
-                found = f"{what} on {platform} in {where}: {message.text[:200]!r} {message.buttons}"
-                verdict.faults[DUPLICATES].append(found)
+                fitting = (e for e in unused if e.since <= at <= e.until)
+                excuse = next((e for e in fitting if e.platform in (None, platform)), None)
+                if excuse and platform != "discord":
+                    unused.remove(excuse)
+                    excused.append(f"Duplicates {excuse.reason}: {platform.capitalize()}")
+                else:
+                    verdict.faults[DUPLICATES].append(found)
     verdict.figures.update(sorted(excused))

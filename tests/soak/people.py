@@ -22,6 +22,7 @@ NOTICE = re.compile(
 )
 DONE = re.compile(r"(^|\. )Done\b")  # After the name of its session, if that is shown.
 CODING = ("code", "sessions")
+_UNDER_WAY = re.compile("Working…|I keep trying")
 _TAP_AGAIN = 4  # A tap is lost if Discord or Slack has no connection to send it over.
 
 
@@ -57,7 +58,8 @@ class Job:
 
 def is_live(message):
     """Whether it shows work under way, or an open question."""
-    return any(data.startswith(("/stop", "/ok", "/queue")) for data in message.buttons.values())
+    asks = any(data.startswith(("/stop", "/ok", "/queue")) for data in message.buttons.values())
+    return asks or bool(_UNDER_WAY.search(message.text))
 
 
 class Person:
@@ -114,11 +116,13 @@ class Person:
     def attend(self):
         job = self.jobs[-1]
         job.read(messages := self.witness.shown(job.place, job.start))
-        cards = [m for m in messages if any(d.startswith("/ok") for d in m.buttons.values())]
-        if job.is_over or not cards or not self.platform.is_connected():
-            return
+        cards = [] if job.is_over else self._cards(messages)
         for card in cards if job.kind == "sessions" else cards[-1:]:
             self._answer(job, card)
+
+    def _cards(self, messages):
+        cards = [m for m in messages if any(d.startswith("/ok") for d in m.buttons.values())]
+        return cards if self.platform.is_connected() else []
 
     def _answer(self, job, card):
         data = next(iter(card.buttons.values()))

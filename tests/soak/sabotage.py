@@ -11,6 +11,8 @@ SABOTAGE = {
     "forget-messages": (judge.TWICE, "DELETE FROM inbox"),
     "forget-steps": (judge.TWICE, "DELETE FROM steps WHERE kind = 'ask'"),
     "forget-parts": (judge.DUPLICATES, "UPDATE outbox SET parts = '[]' WHERE state != 'delivered'"),
+    "forget-slots": (judge.TWICE, "UPDATE tasks SET due_at = due_at - 1800"),
+    "forget-cards": (judge.LEFTOVERS, "UPDATE outbox SET decision_id = NULL"),
     "forget-children": (judge.STRAYS, None),
     "break-git": (judge.UNWELL, None),
 }

@@ -15,6 +15,7 @@ from tests.soak import judge
 from tests.soak.faults import Faults
 from tests.soak.machine import Clock, Daemon, Disk, end
 from tests.soak.people import DONE, NOTICE, Person
+from tests.soak.repeating import INTERVAL, Slots, TaskOwner
 from tests.soak.sabotage import sabotage
 from tests.soak.script import FILES, Script
 from tests.soak.witness import Witness
@@ -23,6 +24,12 @@ from tests.support.stage import Stage
 from tests.support.workflows import give_quick_agent
 
 _TRADES = ("builder", "coder", "talker", "group", "talker")
+_BUSY = (
+    "SELECT 1 FROM outbox WHERE state = 'pending' "
+    "UNION SELECT 1 FROM turns WHERE state IN ('waiting', 'interrupted') AND task_id "
+    "UNION SELECT 1 FROM turns WHERE state = 'running' "
+    "UNION SELECT 1 FROM facts WHERE name = 'leftovers' AND json_extract(value, '$.before') != '{}'"
+)
 _KILLS_A_ROUND = 50
 _DOWNTIME = 300  # By Hydra's clock. It rations its logins to Discord, and would soon stay away.
 _TIME_TO_END = 5  # Git is not reaped, but finishes.
@@ -37,10 +44,19 @@ async def run(options, root):
         async with witness.listening(), model:
             stage = Stage(disk.folder, witness.servers["telegram"], model, witness.platforms)
             stage.env["HYDRA_WORKDIR"] = str(make_repository(disk.folder / "shop", FILES))
-            (give_opencode if options.agent == "opencode" else give_quick_agent)(stage)
+            (give_opencode if options.agent == "opencode" else _give_confined_agent)(stage)
             storm = Storm(options, root, stage, witness, faults, clock)
             async with storm.daemon:
                 return await storm.run()
+
+
+def _give_confined_agent(stage):
+    """The quick agent under Claude Code's name, so that Hydra gives it the sandbox's tools."""
+    give_quick_agent(stage)
+    program = stage.root / "claude-agent-acp"
+    program.write_text(f"#!/bin/sh\nexec {stage.env['HYDRA_AGENT']}\n")
+    program.chmod(0o700)
+    stage.env["HYDRA_AGENT"] = str(program)
 
 
 class Storm:
@@ -55,7 +71,10 @@ class Storm:
             Person(witness, name, number, trade, Random(self._random.random()))
             for number, (name, trade) in enumerate(itertools.islice(cast, options.people), 1001)
         ]
-        owners = (f"{p.platform.name}:{p.platform.user_id(p.number)}" for p in self._people)
+        platforms = list(witness.platforms)[: max(1, options.people // len(_TRADES))]
+        self._task_owners = [TaskOwner(witness, name, n) for n, name in enumerate(platforms, 2001)]
+        everyone = (*self._people, *self._task_owners)
+        owners = (f"{p.platform.name}:{p.platform.user_id(p.number)}" for p in everyone)
         stage.env["HYDRA_OWNER_IDS"] = ",".join(owners)
         self.daemon = faults.daemon = Daemon(stage.env, clock, root / "output")
 
@@ -71,6 +90,7 @@ class Storm:
                         await self._kill(is_last=not left)
                 await self._last_life()
             await self._fair_weather()
+            await self._one_more_slot()
             for chore in chores:
                 chore.cancel()
         await self.daemon.stop()
@@ -88,11 +108,16 @@ class Storm:
                 for each in self._people
             )
         )
+        self._slots = Slots(self._clock)
+        await asyncio.gather(*(each.set_tasks() for each in self._task_owners))
 
     async def _attend(self):
         while True:
             await asyncio.sleep(0.15)
             self._stage.model.requests.clear()
+            self._slots.look()
+            for task_owner in self._task_owners:
+                task_owner.attend()
             for person in self._people:
                 if person.is_waiting:
                     person.attend()
@@ -181,14 +206,28 @@ class Storm:
             if job.answered < len(job.markers):
                 self._verdict.faults[judge.UNWELL].append(f"{job.markers}: {job.notices}")
 
+    async def _one_more_slot(self):
+        """Every repeating task still runs."""
+        before = self._runs()
+        self._clock.catch_up()
+        self._clock.jump(INTERVAL)
+
+        def have_all_run():
+            return all(now > then for now, then in zip(self._runs(), before, strict=True))
+
+        if not await until(have_all_run, self._options.patience, 0.5):
+            self._verdict.faults[judge.UNWELL].append(f"Runs: {before}, then {self._runs()}")
+        await self._settle()
+
+    def _runs(self):
+        return [count for each in self._task_owners for count in each.runs()]
+
     async def _settle(self):
         def is_settled():
-            unsent = "SELECT 1 FROM outbox WHERE state = 'pending'"
-            busy = f"{unsent} UNION SELECT 1 FROM turns WHERE state = 'running'"
             waiting = [each for each in self._people if each.is_waiting]
             if any(each.waits_for_quota() for each in waiting):
                 self._clock.jump(Timing.quota_wait)
-            return not waiting and self.daemon.execute(busy, "ro") == []
+            return not waiting and self.daemon.execute(_BUSY, "ro") == []
 
         if not await until(is_settled, self._options.patience, 0.5):
             waiting = [each.jobs[-1] for each in self._people if each.is_waiting]
@@ -201,6 +240,11 @@ class Storm:
         judge.judge_jobs(verdict, jobs, witness)
         judge.judge_work(verdict, jobs, witness)
         judge.judge_commands(verdict, jobs, self._effects.read_text())
+        script = self._stage.model.script
+        judge.judge_questions(verdict, jobs, script.answers_heard)
+        judge.judge_repeating(verdict, self._runs(), self._slots.count)
+        confined = (n for home, n in script.homes.items() if home != self._stage.env["HOME"])
+        verdict.figures["Commands in the sandbox"] += sum(confined)
         judge.judge_commits(verdict, self._stage.env["HYDRA_WORKDIR"])
         judge.judge_messages(verdict, witness.sent, self._faults.excuses)
         with self._effects.with_name("transcript").open("w") as file:

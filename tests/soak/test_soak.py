@@ -89,9 +89,21 @@ def test_a_kill_excuses_one_duplicate_and_none_on_discord():
         (sent(*twice, *twice[:1]), AT_A_KILL),
         (sent("long", "before", *twice), AT_A_KILL),
         (sent(*twice, place=("discord", 1)), AT_A_KILL),
-        (sent("Working…"), []),
     ):
         assert failed(judge.judge_messages, *evidence) == [judge.DUPLICATES]
+
+
+@pytest.mark.parametrize("text", ["Reading…", "Working… on it", "I keep trying."])
+def test_nothing_excuses_a_leftover(text):
+    assert failed(judge.judge_messages, sent(text), AT_A_KILL) == [judge.LEFTOVERS]
+
+
+def test_an_agent_hears_its_answer_and_a_task_keeps_to_its_slots():
+    jobs = [Job("code", ["00002"], PLACE, 0, answered=1)]
+    assert not failed(judge.judge_questions, jobs, {"00002"})
+    assert failed(judge.judge_questions, jobs, set()) == [judge.LOST]
+    assert not failed(judge.judge_repeating, [3, 2], 3)
+    assert failed(judge.judge_repeating, [5, 2], 3) == [judge.TWICE]
 
 
 @pytest.mark.parametrize("series", ["memory_mb", "descriptors", "threads", "log_kb", "pairings"])
