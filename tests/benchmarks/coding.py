@@ -80,7 +80,7 @@ class BareClient:
         self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
 
-async def hydra_turn(bot, text, *last_words):
+async def hydra_turn(bot, text, *last_words, patience=120):
     """For each of these words, how long until the finished message with them reaches Telegram."""
     owner, before = bot.owner, len(bot.owner.messages)
     update = bot.telegram.chats.say(owner.number, text)
@@ -89,19 +89,21 @@ async def hydra_turn(bot, text, *last_words):
         fresh = (m for m in owner.messages[before:] if "Stop" not in m.labels)
         return next((int(m.id) for m in fresh if words in m.text), None)
 
-    assert await until(lambda: all(map(finished, last_words)), 120, 0.05), owner.transcript[before:]
+    is_done = await until(lambda: all(map(finished, last_words)), patience, 0.05)
+    assert is_done, owner.transcript[before:]
     shown_at = {each.message_id: each.at for each in bot.telegram.chats.shown[owner.number]}
     return [shown_at[finished(words)] - update.injected_at for words in last_words]
 
 
 @contextlib.asynccontextmanager
-async def running(root, repository):
+async def running(root, repository, adjust=lambda bot: None):
     root.mkdir()
     async with Telegram() as telegram, Model() as model:
         bot = Bot(root, telegram, model)
         bot.env["HYDRA_WORKDIR"] = str(repository)
         give_opencode(bot)
         take_no_shortcuts(bot)
+        adjust(bot)
         try:
             yield await bot.spawn()
         finally:

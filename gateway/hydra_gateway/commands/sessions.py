@@ -14,6 +14,7 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.coding.lifecycle.terminal_sessions import TerminalSessions
 from hydra_gateway.features.coding.lifecycle.unused_worktrees import keep_worktree
+from hydra_gateway.features.coding.sandbox.shared_packages import own_packages
 from hydra_gateway.features.coding.sessions.agent_choice import AgentChoice
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.coding.sessions.workplaces import Workplaces
@@ -100,6 +101,7 @@ async def terminal(
 ) -> str:
     place = workplaces.of_command(progress, labelled=False)
     keep_worktree(place)
+    await own_packages(place)
     preset = agents.named(place.session.agent).preset
     line = f"cd {shlex.quote(str(place.directory))}"
     if place.session.agent_session and preset.resume:

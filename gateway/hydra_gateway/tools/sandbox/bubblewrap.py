@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hydra_gateway.tools.sandbox.layers import mounting, stored_at
 from hydra_gateway.tools.sandbox.pause import paused_by_ptrace
 from hydra_gateway.tools.sandbox.policy import ORIGINAL, Launch, Policy, SandboxError
 
@@ -54,12 +55,14 @@ class Bubblewrap:
         readable = [*policy.readable, *(path for path in system if not path.is_symlink())]
         shown = [_TMP, *readable, *writable]
         unwanted = (*policy.hidden, *_private_system_files(), *_sockets_within(readable))
-        hidden = [path for path in unwanted if _within(path, shown) and path.exists()]
-        hidden = [path for path in hidden if path not in shown]
+        stored = {p: stored_at(p, policy.layers) for p in unwanted if _within(p, shown)}
+        hidden = [path for path in stored if stored[path].exists() and path not in shown]
+        hidden_folders = [path for path in hidden if stored[path].is_dir()]
 
         mounts: dict[Path, tuple[object, ...]] = {}
         mounts |= {path: ("--symlink", path.resolve()) for path in system if path.is_symlink()}
-        mounts |= {p: ("--tmpfs",) if p.is_dir() else ("--ro-bind", os.devnull) for p in hidden}
+        mounts |= dict.fromkeys(hidden, ("--ro-bind", os.devnull))
+        mounts |= dict.fromkeys(hidden_folders, ("--tmpfs",))
         mounts |= {path: ("--ro-bind-try", path) for path in readable}
         mounts |= {path: ("--bind", path) for path in writable}
         mounts |= dict.fromkeys((_TMP, Path("/var/tmp")), ("--bind", scratch / "tmp"))
@@ -74,9 +77,9 @@ class Bubblewrap:
         arguments: list[object] = [program, *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
         for path in sorted(mounts, key=lambda path: len(path.parts)):
             arguments += (*mounts[path], path)
-        for path in (*(path for path in hidden if path.is_dir()), Path("/")):
+        for path in (*hidden_folders, Path("/")):
             arguments += ("--remount-ro", path)
-        return Launch([*map(str, arguments), "--"], _TMP)
+        return Launch([*mounting(policy.layers), *map(str, arguments), "--"], _TMP)
 
     def paused(
         self, processes: Callable[[], list["psutil.Process"]]

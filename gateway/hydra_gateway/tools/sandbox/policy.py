@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from hydra_gateway.tools.sandbox.layers import Layer
+
 if TYPE_CHECKING:
     import psutil
 
@@ -37,6 +39,8 @@ class Policy:
 
     Only for a back end that does not share loopback, since it takes namespaces too.
     """
+    layers: tuple[Layer, ...] = ()
+    """Likewise only for such a back end."""
 
 
 @dataclass(frozen=True)

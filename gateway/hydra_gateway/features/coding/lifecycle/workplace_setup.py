@@ -1,6 +1,8 @@
 """Making a workplace safe and ready for an agent to open."""
 
 import asyncio
+import os
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +14,11 @@ from hydra_gateway.base.timing import DAY, Timing, run_to_end
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.lifecycle.installed_packages import KeptInstall, break_hard_links
+from hydra_gateway.features.coding.lifecycle.install_recipes import recipe_for
+from hydra_gateway.features.coding.lifecycle.installed_packages import (
+    KeptInstalls,
+    break_hard_links,
+)
 from hydra_gateway.features.coding.projects.checkout_files import (
     copy_ignored,
     left_out_of,
@@ -21,8 +27,10 @@ from hydra_gateway.features.coding.projects.checkout_files import (
 from hydra_gateway.features.coding.projects.proposals import ProjectProposals
 from hydra_gateway.features.coding.sandbox.confined_shell import ConfinedShell
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
+from hydra_gateway.features.coding.sandbox.shared_packages import SharedPackages, own_packages
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
+from hydra_gateway.tools.sandbox.layers import mounting
 from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
 from hydra_gateway.tools.workspace.agent_config import fingerprint, plugin_files
 from hydra_gateway.tools.workspace.git import GitError, readable
@@ -63,9 +71,10 @@ class WorkplaceSetup:
         if not worktree.exists:
             raise TurnError("This session's worktree has been deleted. /new starts another.")
         place.require_repository()
+        await self._drop_replaced_packages(place, progress)
         if worktree.shows_agent_config:
             await asyncio.to_thread(worktree.snapshot)
-        if not place.session.trusted or progress.turn.role < Role.OWNER:
+        if not _gets_copies(place, progress):
             await self._withdraw_copies(worktree, progress)
 
     async def offer_what_is_missing(self, place: Workplace, progress: Progress) -> None:
@@ -132,13 +141,24 @@ class WorkplaceSetup:
             progress.tell(Reply(text, (place.button("Take a copy", "copy"),)))
 
     async def _copy_ignored(self, place: Workplace, progress: Progress) -> None:
-        if place.session.trusted and progress.turn.role is Role.OWNER:
+        if _gets_copies(place, progress):
             worktree = place.in_git()
             names = await self.proposals.files_to_copy(place.project, worktree.checkout())
             if left := await asyncio.to_thread(copy_ignored, worktree, names):
                 progress.tell(
                     f"I did not copy {named(left)}: missing, too large, or not ignored here."
                 )
+
+    async def _drop_replaced_packages(self, place: Workplace, progress: Progress) -> None:
+        packages = SharedPackages(place.in_git())
+        if not (names := packages.replaced()):
+            return
+        await self.sandboxes.end(place.session.id)
+        await asyncio.to_thread(packages.drop, only_replaced=True)
+        text = f"Since the last turn, {named(names)} has been replaced or removed."
+        progress.tell(f"{text} The agent now sees what is on the disk, and has been told.")
+        self.sessions.tell_agent(place.session, f"{text} Install again if a package is missing.")
+        place.session = self.sessions.get(place.session.id) or place.session
 
     async def _withdraw_copies(self, worktree: Worktree, progress: Progress) -> None:
         if notice := await asyncio.to_thread(withdraw_copies, worktree):
@@ -159,8 +179,9 @@ class WorkplaceSetup:
             with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
                 outcome = (await confined.run_to_end(line, self.timing.check)).shell
         elif is_fresh:
-            outcome = await self._set_up_fresh(place)
+            outcome = await self._set_up_fresh(place, progress)
         else:
+            await own_packages(place)
             outcome = await self.shell.run(line, place.project_directory, self.timing.check)
         if outcome.failure:
             output = block(outcome.tail(15, 1200)) if outcome.output else ""
@@ -171,19 +192,46 @@ class WorkplaceSetup:
                 "session's work, unless the agent changes it further."
             )
 
-    async def _set_up_fresh(self, place: Workplace) -> ShellResult:
-        line, folder = place.project.setup, place.project_directory
-        install = await asyncio.to_thread(KeptInstall.of, place, self.shell.settings)
-        is_restored = await run_to_end(asyncio.to_thread(install.restore)) if install else False
-        if install and is_restored:
-            return await self.shell.run(install.remaining_setup, folder, self.timing.check)
+    async def _set_up_fresh(self, place: Workplace, progress: Progress) -> ShellResult:
+        settings, worktree = self.shell.settings, place.in_git()
+        # An owner's setup can read the copied `.env`, and may have left its values in a cache.
+        apart = "" if _gets_copies(place, progress) else "-untrusted"
+        kept = settings.home / "installs" / (place.project.key + apart)
+        installs = KeptInstalls(kept, worktree, has_sandbox=await self.sandboxes.covers(place))
+        await asyncio.to_thread(SharedPackages(worktree).drop)  # A crash may have left some.
+        recipe = await asyncio.to_thread(
+            recipe_for, place, settings.variables.get("PATH", os.defpath)
+        )
+        present = await asyncio.to_thread(installs.installed)
+        if not recipe or present:
+            return await self._run_fresh(place, place.project.setup)
+        if await run_to_end(asyncio.to_thread(installs.restore, recipe.key)):
+            outcome = await self._run_fresh(place, recipe.remaining)
+            if not outcome.failure:
+                return outcome
+        await run_to_end(asyncio.to_thread(installs.take_back))
+        outcome = await self._run_fresh(place, place.project.setup)
+        if not outcome.failure:
+            has_them = await run_to_end(asyncio.to_thread(installs.keep, recipe.key))
+            if not has_them:
+                await run_to_end(asyncio.to_thread(installs.take_back))
+                return await self._run_fresh(place, place.project.setup)
+        return outcome
+
+    async def _run_fresh(self, place: Workplace, line: str) -> ShellResult:
+        if not line:
+            return ShellResult(None, "")
+        if prefix := await asyncio.to_thread(mounting, SharedPackages(place.in_git()).layers()):
+            line = shlex.join((*prefix, "sh", "-c", line))
         try:
-            outcome = await self.shell.run(line, folder, self.timing.check)
+            return await self.shell.run(line, place.project_directory, self.timing.check)
         finally:
             await run_to_end(asyncio.to_thread(break_hard_links, place.directory))
-        if install and not outcome.failure:
-            await run_to_end(asyncio.to_thread(install.keep))
-        return outcome
+
+
+def _gets_copies(place: Workplace, progress: Progress) -> bool:
+    """Of the checkout's ignored files, such as `.env`."""
+    return place.session.trusted and progress.turn.role is Role.OWNER
 
 
 def _note_setup_output(worktree: Worktree) -> list[str]:

@@ -168,6 +168,7 @@ class PreviewCaptures:
             borrowed = [entry.name for entry in place.directory.iterdir()]
         openings = Openings.of(place, self._rules, place.project.preview)
         own = prepare_policy(self._settings, place, openings, folder / "scratch")
+        own = replace(own, layers=tuple(replace(each, work=None) for each in own.layers))
         readable = (*own.readable, _PROGRAM, browser.installation, browser.packages)
         if self._sandboxes.backend.shares_loopback:  # With no namespaces, nothing can be mounted.
             readable += (own.directory,)

@@ -15,6 +15,7 @@ from hydra_gateway.features.coding.projects.proposals import check_button
 from hydra_gateway.features.coding.sandbox.confined_shell import ConfinedShell
 from hydra_gateway.features.coding.sandbox.obstacles import Obstacle, looks_refused, obstacles_in
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
+from hydra_gateway.features.coding.sandbox.shared_packages import own_packages
 from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
@@ -63,6 +64,7 @@ class CheckRunner:
         progress.status(f"Running {code(shorten(line, 60))}…")
         hint = Reply()
         if unconfined or not await self.sandboxes.covers(place):
+            await own_packages(place)
             outcome = await self.shell.run(line, place.project_directory, self.timing.check)
         else:
             outcome, hint = await self._run_confined(place, now, progress)

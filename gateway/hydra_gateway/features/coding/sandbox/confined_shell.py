@@ -16,6 +16,7 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.runner import Parked
 from hydra_gateway.features.coding.sandbox.host_permissions import HostQuestions
 from hydra_gateway.features.coding.sandbox.sandboxes import RunningSandbox, SessionSandbox
+from hydra_gateway.features.coding.sandbox.shared_packages import own_packages, shares_packages
 from hydra_gateway.tools.sandbox.addresses import Destination
 from hydra_gateway.tools.sandbox.policy import SandboxError
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
@@ -26,6 +27,13 @@ _GAVE_UP = re.compile(
     r"timed? ?out|ETIMEDOUT|proxy|(could not|couldn't|unable to|failed to) "
     r"(fetch|download|access|find a version)|no matching distribution|npm err",
     re.IGNORECASE,
+)
+# Shared packages are mounted, and a mount cannot be moved or removed.
+_REMOVES_PACKAGES = re.compile(
+    r"\b(rm|mv|rimraf) [^;&|\n]{0,500}\b(node_modules|venv)/?(?![\w./-])|git clean -\w*[xX]"
+)
+_MET_A_MOUNT = re.compile(
+    r"^(?=.*(node_modules|venv)).*(resource busy|cross-device link)", re.IGNORECASE | re.MULTILINE
 )
 
 
@@ -39,6 +47,8 @@ class ConfinedResult:
     """Hosts that it reached for, and seems to have done without, as a browser does."""
     git_failure: str | None
     """Why its commits could not be put on the session's branch."""
+    met_a_mount: bool
+    """It tried to move or remove shared packages, which are now the worktree's own."""
 
 
 class ConfinedShell:
@@ -78,17 +88,19 @@ class ConfinedShell:
             yield running
 
     async def run_to_end(self, line: str, seconds: float) -> ConfinedResult:
-        """For a setup or a check: it is run again if it may have given up waiting for a host."""
-        folder = self._session.place.project_directory
-        while (result := await self.run(line, seconds, folder)).shell.failure and result.allowed:
-            pass
-        return result
+        """For a setup or a check: it is run again if what may have stopped it is gone."""
+        while True:
+            result = await self.run(line, seconds, self._session.place.project_directory)
+            if not (result.shell.failure and (result.allowed or result.met_a_mount)):
+                return result
 
     async def run(
         self, line: str, seconds: float, folder: Path | None = None, *, leave_jobs: bool = False
     ) -> ConfinedResult:
         """Raises Parked, having ended the command, if a host's question goes unanswered."""
         questions, earlier = self._questions, len(self._questions.outcomes)
+        if shares_packages(place := self._session.place) and _REMOVES_PACKAGES.search(line):
+            await own_packages(place)
         async with self.lease() as running:
             if running.git:
                 with suppress(OSError):  # A command has spoilt it, and git will say so.
@@ -130,7 +142,10 @@ class ConfinedShell:
         outcomes = dict(questions.outcomes[earlier:])
         allowed = [host for host, is_allowed in outcomes.items() if is_allowed]
         refused = [host for host in outcomes if host not in allowed]
-        return ConfinedResult(command.result(), allowed, refused, unanswered, git_failure)
+        result = command.result()
+        if met_a_mount := shares_packages(place) and bool(_MET_A_MOUNT.search(result.output)):
+            await own_packages(place)
+        return ConfinedResult(result, allowed, refused, unanswered, git_failure, met_a_mount)
 
 
 async def _ignore_virtual_environments(sandbox: Sandbox) -> None:

@@ -11,6 +11,7 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.sandbox.confined_shell import ConfinedShell
 from hydra_gateway.features.coding.sandbox.plugin_guard import PluginGuard
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
+from hydra_gateway.features.coding.sandbox.shared_packages import own_packages
 from hydra_gateway.features.coding.sandbox.tools import TOOLS, SandboxTools
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.agents.after_edit import AfterEdit
@@ -51,6 +52,8 @@ class Confinement:
         is_wanted = connection.can_be_confined and await self.sandboxes.covers(place)
         if not is_wanted:
             await self.sandboxes.end(number)
+        if additions.plugins or any(each.command for each in additions.servers.values()):
+            await own_packages(place)  # They run outside, and may be among them.
         setup = replace(additions, tools=TOOLS) if is_wanted else replace(additions, sub_agents={})
         guard = PluginGuard(place.worktree, partial(self.sandboxes.paused, number), self.timing)
         async with AsyncExitStack() as folder:
@@ -65,4 +68,5 @@ class Confinement:
                         yield SandboxTools(place, confined, self.shell, guard, *steps, after_edit)
                     return
             await self.sandboxes.end(number)  # Its jobs could swap links under the agent's tools.
+            await own_packages(place)
             yield None

@@ -8,6 +8,7 @@ from pathlib import Path
 from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.settings.loader import secrets_in
+from hydra_gateway.features.coding.sandbox.shared_packages import SharedPackages
 from hydra_gateway.features.coding.sessions.rules import (
     LOCAL_PORT,
     READABLE,
@@ -138,6 +139,7 @@ def prepare_policy(
         ),
         git_directory=git_directory,
         local_ports=tuple(map(int, openings.ports)),
+        layers=SharedPackages(worktree).layers() if worktree else (),
     )
 
 

@@ -17,10 +17,12 @@ from hydra_gateway.base.timing import MINUTE, Timing, end_task
 from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.features.coding.sandbox.host_permissions import HostQuestions, is_granted
 from hydra_gateway.features.coding.sandbox.policy import Openings, prepare_policy
+from hydra_gateway.features.coding.sandbox.shared_packages import own_packages
 from hydra_gateway.features.coding.sessions.rules import SANDBOX_OFF, PermissionRules
 from hydra_gateway.features.coding.sessions.secret_files import withdraw_secret_files
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.sandbox.addresses import Destination, Resolver, look_up
+from hydra_gateway.tools.sandbox.policy import SandboxError
 from hydra_gateway.tools.sandbox.private_git import PrivateGit
 from hydra_gateway.tools.sandbox.probe import Fault, backend_for, probe
 from hydra_gateway.tools.sandbox.proxy import Proxy, Refused, forward
@@ -160,7 +162,14 @@ class Sandboxes:
             withdrawn = await asyncio.to_thread(withdraw_secret_files, place.worktree)
         policy = await asyncio.to_thread(prepare_policy, self._settings, place, openings, scratch)
         sandbox = Sandbox(self.backend, policy, scratch)
-        await self.start(sandbox, partial(self._permit, number), cleanup)
+        try:
+            await self.start(sandbox, partial(self._permit, number), cleanup)
+        except SandboxError:
+            if not policy.layers:
+                raise
+            await cleanup.aclose()
+            await own_packages(place)  # The system may have stopped allowing the mount.
+            return await self._start(number, cleanup)
         git = PrivateGit(sandbox, place.worktree) if place.worktree else None
         return RunningSandbox(sandbox, openings, git, withdrawn)
 

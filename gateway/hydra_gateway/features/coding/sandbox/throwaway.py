@@ -10,9 +10,11 @@ from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.timing import Timing, run_to_end
 from hydra_gateway.features.coding.sandbox.policy import plain_policy, programs_in
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
+from hydra_gateway.features.coding.sandbox.shared_packages import SharedPackages
 from hydra_gateway.features.coding.sessions.records import SessionRecord
 from hydra_gateway.tools.agents.toolbox import ToolFailed
 from hydra_gateway.tools.sandbox.addresses import Destination
+from hydra_gateway.tools.sandbox.layers import stored_at
 from hydra_gateway.tools.sandbox.policy import Policy, SandboxError
 from hydra_gateway.tools.sandbox.proxy import Refused
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
@@ -20,6 +22,7 @@ from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
 from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project
+from hydra_gateway.tools.workspace.worktree import Worktree
 
 RunLine = Callable[[str], Awaitable[ShellResult]]
 """Raises ToolFailed if the sandbox fails."""
@@ -76,10 +79,17 @@ class ThrowawaySandboxes:
         root, inside = project.root.resolve(), project.path.relative_to(project.root)
         # Untrusted code may have pointed its own environment at anything.
         homes = [Path(session.directory).resolve()] if session and session.trusted else []
-        venv, modules = (
-            _first_real([home / inside / name for home in (*homes, root) for name in names], marker)
-            for names, marker in (((".venv", "venv"), "pyvenv.cfg"), ((_MODULES,), ""))
-        )
+        shared = (SharedPackages(Worktree(root, home, "", {})) for home in homes)
+        layers = tuple(replace(layer, work=None) for each in shared for layer in each.layers())
+
+        def exists(path: Path) -> bool:
+            return stored_at(path, layers).exists()
+
+        def first_real(names: tuple[str, ...], marker: str) -> Path | None:
+            folders = (home / inside / name for home in (*homes, root) for name in names)
+            return next((f for f in folders if exists(f / marker) and f.resolve() == f), None)
+
+        venv, modules = first_real((".venv", "venv"), "pyvenv.cfg"), first_real((_MODULES,), "")
         programs = programs_in(project.check)
         if venv and venv.is_relative_to(root):  # A command may have relinked a worktree's.
             programs += (str((venv / "bin" / "python").resolve()),)
@@ -107,13 +117,10 @@ class ThrowawaySandboxes:
         return replace(
             policy,
             readable=(*tools, *borrowed),
-            hidden=(*policy.hidden, root, *filter(Path.exists, caches)),
+            hidden=(*policy.hidden, root, *filter(exists, caches)),
+            layers=layers,
             environment={**policy.environment, **variables},
         )
-
-
-def _first_real(folders: list[Path], marker: str) -> Path | None:
-    return next((f for f in folders if (f / marker).exists() and f.resolve() == f), None)
 
 
 async def _refuse(destination: Destination) -> None:

@@ -12,6 +12,7 @@ from hydra_gateway.base.timing import MINUTE
 from hydra_gateway.features.coding.sandbox.confined_shell import ConfinedResult, ConfinedShell
 from hydra_gateway.features.coding.sandbox.obstacles import looks_refused
 from hydra_gateway.features.coding.sandbox.plugin_guard import PluginGuard
+from hydra_gateway.features.coding.sandbox.shared_packages import own_packages
 from hydra_gateway.features.coding.sessions.secret_files import holds_secrets, project_secrets
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.agents.after_edit import AfterEdit
@@ -139,6 +140,7 @@ class SandboxTools:
         notes: list[str] = []
         try:
             if unconfined:
+                await own_packages(self._place)
                 result = await self._shell.run(line, folder, seconds)
             else:
                 confined = await self._confined.run(line, seconds, folder, leave_jobs=True)
@@ -198,6 +200,8 @@ def _notes(confined: ConfinedResult) -> list[str]:
         notes.append(f"It also reached for {hosts}, which the user has not allowed yet.")
     if result.left_jobs:
         notes.append(f"It left something running, whose further output goes to {result.log}.")
+    if confined.met_a_mount:
+        notes.append("A package folder could not be moved or removed. Now it can: run it again.")
     if confined.git_failure:
         notes.append(f"Its commits were not put on the session's branch: {confined.git_failure}")
     if not confined.refused and looks_refused(result.output):

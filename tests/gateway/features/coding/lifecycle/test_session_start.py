@@ -236,33 +236,3 @@ async def test_a_clone_becomes_the_conversations_project(unstarted, github, quic
     await owner.says("/check git log -1 --format=format:ok")
     assert "passed. ok" in await work(owner, model, "/code raise", edit("app.py", "1", "2"))
     assert await owner.says("/project") == "notes\nshop (in use here)"
-
-
-@pytest.mark.slow
-async def test_a_second_session_reuses_the_install_and_shares_no_file(unstarted, quick_shop, model):
-    tools, store = unstarted.root / "bin", unstarted.root / "store.js"
-    tools.mkdir()
-    store.write_text("original")
-    for name in ("npm", "node"):
-        (tools / name).write_text(
-            f'#!/bin/sh\necho "$*" >> {tools}/log\n'
-            f"[ $1 != ci ] || {{ mkdir node_modules && ln {store} node_modules/a.js; }}\n"
-        )
-        (tools / name).chmod(0o755)
-    unstarted.env["PATH"] = f"{tools}:{unstarted.env['PATH']}"
-    package = json.dumps({"scripts": {"prepare": "husky"}})
-    commit(quick_shop, {"package.json": package, "package-lock.json": "{}", ".gitignore": "node_*"})
-    owner = (await unstarted.start()).owner
-    await owner.says("/project setup npm ci")
-
-    for task in ("first", "second", "third"):
-        if task == "third":
-            commit(quick_shop, {"package-lock.json": "{ }"})
-        await work(owner, model, f"/new {task}", edit("app.py", "1", "2"))
-        installed = unstarted.worktree / "node_modules/a.js"
-        assert installed.read_text() == "original"
-        installed.write_text(task)
-
-    ran = [each for each in (tools / "log").read_text().splitlines() if "config" not in each]
-    assert ran == ["ci", "run --ignore-scripts prepare", "ci"]
-    assert len(list(unstarted.home.glob("installs/*/*"))) == 1
