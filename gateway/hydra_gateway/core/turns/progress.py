@@ -95,7 +95,8 @@ class Progress:
                 self.note(post_id=None)
 
     def tell(self, reply: Reply | str) -> None:
-        """Post a separate, silent message, such as a notice or a file."""
+        """Post a separate, silent message, such as a file. A bare notice names its session."""
+        reply = self.turn.labelled(reply) if isinstance(reply, str) else reply
         self._outbox.post(self.turn.address, reply, notify=False, turn_id=self.turn.id)
 
     def spelled(self, text: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hydra_channels.escapes import escape, verbatim
 from hydra_gateway.base.text import counted
+from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.campaigns import LONGEST_NOTE
 from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.documents import brief, bullets, document
@@ -54,7 +55,7 @@ async def write_up(
     def deliver() -> None:
         for text in _deliverables(outcome):
             cut = "\n\n… The rest is in the record." * (len(text) > _LONGEST_SHOWN)
-            run.segment.progress.tell(verbatim(text[:_LONGEST_SHOWN]) + cut)
+            run.segment.progress.tell(Reply(verbatim(text[:_LONGEST_SHOWN]) + cut))
 
     await run.do("record/deliverables", deliver)
     if not campaign:

@@ -170,7 +170,7 @@ async def test_an_idle_agent_is_stopped_and_a_lost_session_replaced(unstarted, s
         file.unlink()
     await bot.owner.says("/code go on", expecting="noted")
 
-    await bot.owner.sees("fresh one")
+    assert (await bot.owner.sees("fresh one")).startswith("shop · ")
     assert "remember teal" in last_prompt(model)
 
 
