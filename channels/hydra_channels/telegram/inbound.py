@@ -33,7 +33,7 @@ class Reader:
     """
 
     def __init__(self) -> None:
-        self._pieces = Pieces()
+        self._pieces: Pieces | None = None
 
     def read(self, update: Update, bot: User, listener: Listener) -> None:
         if update.callback_query and (press := _press(update.callback_query)):
@@ -67,6 +67,7 @@ class Reader:
         calls = addressee is Addressee.HYDRA or _needs_no_mention(message, text, listener)
         if edited:
             return [incoming] if calls or incoming.album else []
+        self._pieces = self._pieces or Pieces(listener)
         return self._pieces.admit(incoming, calls=calls)
 
 

@@ -1,40 +1,47 @@
 """Keeping the pieces of an album or a split paste together.
 
-They are several messages, and in a group only one of them mentions the bot.
+They are several messages, and in a group only one of them mentions the bot. The mention is
+stored, so that the rest get through after a restart. Those before it may not be meant for Hydra,
+and are held only in memory.
 """
 
 from dataclasses import dataclass, field
 
-from hydra_channels.protocol import Incoming
+from hydra_channels.bounded import keep
+from hydra_channels.protocol import Incoming, Listener
 
 SPLIT_PASTE = 4000
 _PASTE_SECONDS = 3  # Between the platform's own timestamps, so that a backlog reads the same.
 _MOST_GROUPS = 200
 _MOST_HELD = 50
+_NAME = "called pieces"
 
 
 @dataclass
 class _PieceGroup:
-    last: Incoming
+    sent_at: float
     called: bool = False
     held: list[Incoming] = field(default_factory=list)
 
 
 class Pieces:
-    def __init__(self) -> None:
-        self._unfinished: dict[tuple[str, str, str | None], _PieceGroup] = {}
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        stored = (listener.recall(_NAME) or {}).items()
+        self._unfinished = {key: _PieceGroup(sent_at, called=True) for key, sent_at in stored}
 
     def admit(self, piece: Incoming, *, calls: bool) -> list[Incoming]:
         """What to pass on now, in the order of writing."""
-        key = (piece.conversation, piece.sender, piece.album)
+        key = f"{piece.conversation} {piece.sender} {piece.album or ''}"
         group = self._unfinished.pop(key, None)
-        if not group or not (piece.album or piece.sent_at - group.last.sent_at <= _PASTE_SECONDS):
-            group = _PieceGroup(piece)
-        group.last, group.called = piece, group.called or calls
+        if not group or not (piece.album or abs(piece.sent_at - group.sent_at) <= _PASTE_SECONDS):
+            group = _PieceGroup(piece.sent_at)
+        group.sent_at, group.called = piece.sent_at, group.called or calls
         pieces = [*group.held, piece][-_MOST_HELD:]
         group.held = [] if group.called else pieces
         if piece.album or len(piece.text) >= SPLIT_PASTE:
-            self._unfinished[key] = group
-            if len(self._unfinished) > _MOST_GROUPS:
-                del self._unfinished[next(iter(self._unfinished))]
+            keep(self._unfinished, key, group, _MOST_GROUPS)
+            if group.called:
+                called = {k: each.sent_at for k, each in self._unfinished.items() if each.called}
+                self._listener.remember(_NAME, called)
         return pieces if group.called else []

@@ -146,6 +146,22 @@ async def test_a_whole_album_gets_through_whichever_item_calls(telegram, chats, 
     assert heard.messages[captioned].text == "which is cheapest?"
 
 
+async def test_the_rest_of_an_album_gets_through_after_a_restart(telegram, chats):
+    heard = Recorder()
+    for caption in (f"{NAME} which is cheapest?", ""):
+        chats.send_photo(GROUP, b"ours", caption, user_id=2002, media_group_id="ours")
+        chats.send_photo(GROUP, b"holiday", user_id=2002, media_group_id="theirs")
+        channel = TelegramChannel(telegram.token, telegram.url)
+        listening = asyncio.create_task(channel.listen(heard))
+        await confirmed(chats, heard)
+        listening.cancel()
+        await asyncio.gather(listening, return_exceptions=True)
+        await channel.close()
+
+    assert [message.album for message in heard.messages] == ["ours", "ours"]
+    assert "theirs" not in str(heard.facts)
+
+
 @pytest.mark.parametrize("calling", range(3))
 async def test_a_whole_paste_gets_through_whichever_piece_calls(chats, heard, calling):
     pieces, now = ["a" * 4070, "b" * 4070, "c" * 600], int(time.time())
