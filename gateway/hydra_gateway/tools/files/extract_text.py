@@ -106,6 +106,18 @@ def _office(data: bytes) -> str | None:
     return text + "".join(_comments_in_word(data))
 
 
+def _mixed_text(data: bytes) -> str | None:
+    """UTF-8 to which a Western program has added lines. Other scripts can pass for UTF-8."""
+    lines = data.splitlines(keepends=True)
+    older = {line: None for line in lines if line.decode(errors="ignore").encode() != line}
+    if b"\0" in data or all(line in older or line.isascii() for line in lines):
+        return None
+    joined = b"".join(older)
+    if _legacy_text(joined) != joined.decode("cp1252", "ignore"):
+        return None
+    return "".join(line.decode("cp1252" if line in older else "utf-8") for line in lines)
+
+
 def _legacy_text(data: bytes) -> str | None:
     import chardet
 
@@ -125,11 +137,9 @@ def _legacy_text(data: bytes) -> str | None:
 
 
 def _text(data: bytes) -> str | None:
-    return (
-        _pdf(data)
-        if b"%PDF-" in data[:16]
-        else _office(data) or _legacy_text(without_stray_nuls(data))
-    )
+    if b"%PDF-" in data[:16]:
+        return _pdf(data)
+    return _office(data) or _mixed_text(plain := without_stray_nuls(data)) or _legacy_text(plain)
 
 
 def main(file: str, seconds: str) -> None:

@@ -43,6 +43,10 @@ async def read(tmp_path, telegram):
         ("name;city\r\nMüller;Köln\r\n", "utf-16-le"),
         ("name;city\r\nMüller;Köln\r\n", "utf-32"),
         ("имя;город\nИванов;Москва\n", "cp1251"),
+        (
+            "Чи погоджуєтеся ви з цими умовами?\nНі\nТак, погоджуюся\n",  # Line 2 is valid UTF-8.
+            "cp1251",
+        ),
         ("名前,都市\n田中,東京\n", "cp932"),
     ],
 )
@@ -51,6 +55,13 @@ async def test_text_is_decoded_for_the_model_and_for_the_agent(read, text, encod
 
     assert file.text == file.path.read_bytes().decode() == text
     assert file.original.read_bytes() == text.encode(encoding)
+
+
+@pytest.mark.parametrize("times", [1, 20])
+async def test_western_lines_that_were_added_to_utf8_are_read_too(read, times):
+    first, added = "Müller;Köln;東京\n" * times, "José;€12\r\n"
+
+    assert (await read(first.encode() + added.encode("cp1252"))).text == first + added
 
 
 async def test_a_log_cut_within_a_character_is_still_utf8(read):
