@@ -1,5 +1,6 @@
 """On every platform, no fault loses a message or answers one twice."""
 
+import sys
 import time
 
 import pytest
@@ -8,6 +9,11 @@ from hydra_gateway.base.health import Health
 from tests.rig.model import Reply
 from tests.support.stage import PLATFORMS
 from tests.support.waits import eventually
+
+_WITHOUT_A_MODULE = """import runpy, sys
+_, module, *sys.argv = sys.argv
+sys.modules[module] = None
+runpy.run_path(sys.argv[0], run_name="__main__")"""
 
 
 async def answers(stage):
@@ -104,6 +110,25 @@ async def test_a_hard_kill_in_the_middle_of_an_answer_loses_nothing(stage, model
     await stage.owner.sees("re: two")
     assert await answers(stage) == ["re: one", "re: two"]
     assert not any("half" in text for text in stage.owner.transcript)
+
+
+@pytest.mark.slow
+async def test_a_start_on_half_written_source_leaves_messages_for_the_next(stage):
+    """As when Hydra is started during a pull or an edit."""
+    module = "hydra_gateway.core.turns.queue"
+    await stage.start()
+    await stage.owner.says("one")
+    await stage.stop()
+    stage.owner.send("two")
+
+    await stage.spawn(sys.executable, "-c", _WITHOUT_A_MODULE, module)
+    await eventually(lambda: not stage.process.alive)
+    assert module in (stage.root / "output").read_text()
+    assert stage.owner.transcript == ["re: one"]
+
+    await stage.start()
+    await stage.owner.sees("re: two")
+    assert await answers(stage) == ["re: one", "re: two"]
 
 
 @pytest.mark.parametrize("fault", ["down", "bad token"])
