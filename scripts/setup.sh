@@ -97,6 +97,7 @@ install_npm() {
     command -v npm >/dev/null || return
     say "Installing $2 in $1"
     (umask 077 && mkdir -p "$1") &&
-        npm install --prefix "$1" --save-exact --no-audit --no-fund --loglevel=error "$2" </dev/null >&2 &&
+        npm install --prefix "$1" --save-exact --no-audit --no-fund --no-update-notifier \
+            --loglevel=error "$2" </dev/null >&2 &&
         touch "$stamp"
 }

@@ -30,8 +30,8 @@ def clone(unstarted):
     unstarted.env = {name: unstarted.env[name] for name in ("HOME", "LANG", "HYDRA_HOME")}
     give_opencode(unstarted)
     unstarted.env["PATH"] = f"{tools}:{unstarted.env['PATH']}"
-    identity = "[user]\nname = Ann\nemail = ann@example.invalid\n"
-    Path(unstarted.env["HOME"], ".gitconfig").write_text(identity)
+    # Or git would make up an author where the machine's name allows it.
+    Path(unstarted.env["HOME"], ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
     return clone
 
 

@@ -12,8 +12,12 @@ from hydra_gateway.commands.parser import canonical
 # By the module that declares them, so that a new command finds its place by itself.
 _JOBS = {
     "Talking": ("routes", "queue", "decisions", "inbox"),
-    "Projects and sessions": ("projects", "sessions", "agents", "sandbox"),
-    "Looking and shipping": ("changes", "undo", "ship", "analysis", "preview"),
+    "Projects": ("projects", "project_setup", "project_watch", "sandbox"),
+    "Sessions": ("sessions", "session_updates", "worktrees", "agents"),
+    "Looking and shipping": (
+        *("changes", "diff", "undo", "analysis", "preview"),
+        *("ship", "pull_requests"),
+    ),
     "Workflows": ("review", "draft", "build", "missions", "runs", "notebook"),
     "Later": ("schedules", "tasks"),
     "Memory": ("memory",),

@@ -10,6 +10,8 @@ async def test_help_is_short_and_the_menu_is_set(bot):
     everything = "\n".join(bot.owner.transcript[1:])
     assert "/stop" in short
     assert all(f"/{name}" in short for name in ("check", "merge", "pr", "sessions", "get"))
+    (about_hydra,) = (line for line in short.splitlines() if line.startswith("Hydra itself"))
+    assert not {"/clone", "/sync", "/watch", "/worktrees"} & set(about_hydra.split())
     assert "/revoke <channel>" not in short
     assert "/revoke <channel> <userId>" in everything
     assert "queued messages" in await bot.owner.says("/help /STOP")
