@@ -48,6 +48,9 @@ class ShownChanges:
     def __init__(self, worktree: Worktree) -> None:
         self._file = worktree.state / "shown"
 
+    def __bool__(self) -> bool:
+        return bool(read_state(self._file, []))
+
     def add(self, change: SessionChange) -> None:
         earlier = [each for each in read_state(self._file, []) if each != change.key]
         write_state(self._file, [*earlier[-_CARDS_REMEMBERED:], change.key])

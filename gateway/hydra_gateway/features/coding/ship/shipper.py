@@ -86,6 +86,8 @@ class Shipper:
         if change.files and not (is_that_card and place.shown.is_last(change)):
             card = "the last card" if is_that_card else "that card"
             text = f"The work is not as {card} showed it. It is now {change.summary}"
+            if is_that_card and not place.shown:  # 0.2 kept no record of its cards.
+                text = f"The session's whole change is {change.summary}"
             await shipment.confirm("changed", text, f"{shipment.verb} all of it")
             place.shown.add(change)
 

@@ -202,6 +202,16 @@ async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, reposi
     await owner.taps("Merge all of it", expecting="Merged")
 
 
+async def test_work_whose_cards_are_not_on_record_is_shown_again(quick_coder, model):
+    """As after an upgrade from 0.2. It has not changed, so the question does not say so."""
+    await turn(quick_coder.owner, model, "one", write("one", "1\n"))
+    (quick_coder.worktree.parent / ".state" / quick_coder.worktree.name / "shown").unlink()
+
+    quick_coder.owner.send("/merge")
+
+    await quick_coder.owner.card("Merge all of it", showing="whole change is 1 file")
+
+
 async def test_a_key_needs_a_second_yes_and_a_deleted_one_is_in_no_commit(
     unstarted, github, quick_shop, model
 ):
