@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 from typing import NoReturn
 from zoneinfo import ZoneInfo
 
@@ -10,7 +10,15 @@ from hydra_channels.escapes import code, shorten
 from hydra_gateway.base.settings import parsers
 from hydra_gateway.base.timing import DAY, MINUTE
 from hydra_gateway.features.schedule import parse_once, parse_repeated
-from hydra_gateway.features.schedule.phrase import ANY_DAY, MONTH, Impossible, Phrase, Unclear
+from hydra_gateway.features.schedule.phrase import (
+    ANY_DAY,
+    MONTH,
+    PART_OF_DAY,
+    Impossible,
+    Phrase,
+    Unclear,
+    either_half,
+)
 from hydra_gateway.features.schedule.prompt_words import Form, doubtful_words
 from hydra_gateway.features.schedule.times import Times, cron_times, stamp
 
@@ -100,7 +108,7 @@ def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
             "can say more, and a zone is named like `Berlin time`. If not, put a colon after the "
             f"time: {code(f'/schedule {when}: {shorten(phrase.rest, 300)}')}."
         )
-    _check_bare_hour(phrase, zone, now)
+    _check_bare_hour(phrase, times, now)
     check_reach(times, now)
     if not phrase.rest:
         raise Impossible("And what should happen then? Write it after the time.")
@@ -125,12 +133,18 @@ def check_reach(times: Times, now: float) -> None:
         raise Impossible(f"That is more than {_FURTHEST_YEARS} years away.")
 
 
-def _check_bare_hour(phrase: Phrase, zone: tzinfo, now: float) -> None:
-    """At noon, `at 7` is likelier to mean this evening than tomorrow morning."""
-    if found := re.fullmatch(r'at ([7-9]|1[01])(?: o"clock)?', phrase.taken):
-        hour = int(found[1])
-        if hour <= datetime.fromtimestamp(now, zone).hour < hour + 12:
-            raise Unclear(f"Is that {hour}pm today or {hour}am tomorrow? Say which.")
+def _check_bare_hour(phrase: Phrase, times: Times, now: float) -> None:
+    """At noon `at 9` may mean this evening, and `friday at 7` is as often dinner as breakfast."""
+    found = re.search(r'(?:^|\bat )([7-9]|1[01])(?:[:.](\d\d)| o"clock)?(?: |$)', phrase.taken)
+    if not found or times.repeats or re.search(rf"\b[ap]\.?m\b|{PART_OF_DAY}", phrase.taken):
+        return
+    hour, minute = int(found[1]), int(found[2] or 0)
+    if found[0] == phrase.taken:
+        clock = datetime.fromtimestamp(now, times.zone).time()
+        if time(hour, minute) <= clock < time(hour + 12, minute):
+            raise either_half(hour, minute)
+    elif hour < 9:
+        raise either_half(hour, minute)
 
 
 def _leftover(phrase: Phrase, times: Times, now: float) -> str | None:

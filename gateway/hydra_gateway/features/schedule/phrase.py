@@ -21,6 +21,12 @@ MONTH_NAMES = (
 )
 MONTH = f"(?:{'|'.join(MONTH_NAMES)}|sept|{'|'.join(name[:3] for name in MONTH_NAMES)})"
 PART_OF_DAY = "morning|afternoon|evening|night"
+_HOURS_OF = {
+    "morning": range(1, 12),
+    "afternoon": range(12, 19),
+    "evening": range(16, 24),
+    "night": range(18, 24),
+}
 _UNIT = r"(?:seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|w)"
 NUMBER = (
     "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
@@ -101,16 +107,27 @@ class Phrase:
         if not found:
             return None
         hour, minute, said = int(found[1]), int(found[2] or 0), code(found[0].strip(", "))
-        half = found[3] or {"morning": "a", None: None}.get(found[4] or part_of_day, "p")
+        part = found[4] or part_of_day
+        half = found[3] or {"morning": "a", None: None}.get(part, "p")
         if hour > 23 or minute > 59 or (found[3] and not 1 <= hour <= 12):
             raise Impossible(f"{said} is not a time of day.")
-        if part_of_day == "night" and not found[3] and (hour < 6 or hour == 12):
-            raise Unclear(f"{said} at night is on the next day. Name that day, with am or pm.")
         if half and 1 <= hour <= 12:
             hour = hour % 12 + (12 if half == "p" else 0)
-        elif 1 <= hour <= 6 and not found[2] and len(found[1]) == 1:
-            raise Unclear(f"Is {said} {hour}am or {hour}pm? Say which.")
+        elif 1 <= hour <= 6 and len(found[1]) == 1 and "h" not in found[0]:
+            raise either_half(hour, minute)
+        # `friday night at 1am` is on Saturday. With `every night` the day makes no difference.
+        is_nightly = found[3] and self.taken.startswith(("every night", "each night"))
+        if part and hour not in _HOURS_OF[part] and not is_nightly:
+            raise Unclear(
+                f"The {part} and {said} could mean more than one time. "
+                "Name the day on which it falls, and the hour with am or pm."
+            )
         return time(hour, minute)
+
+
+def either_half(hour: int, minute: int) -> Unclear:
+    shown = f"{hour}:{minute:02}" if minute else hour
+    return Unclear(f"Is that {shown}am or {shown}pm? Say which.")
 
 
 def _number(amount: str) -> float:

@@ -27,6 +27,7 @@ _OF_TIME = re.compile(
     r"|utc|gmt|[ecmp][sd]?t|eastern|central|mountain|pacific|[ap]\.?m"
 )
 _A_FIGURE = re.compile(rf"(?:x|utc|gmt)?\d[\d:./-]*(?:[a-z]{{1,4}}[\d:./-]*)?|{NUMBER}")
+_ADDS_ON = re.compile(r"and|or|from|at|[+&]|und|et|en|[yei]")
 _A_CLOCK = re.compile(r"\d\d?(?::\d\d)?(?:[ap]m)?|[ap]m|noon")
 
 # English has few words of these kinds. One that is not here, such as "during", is never passed.
@@ -104,7 +105,9 @@ def doubtful_words(prompt: str, form: Form) -> str | None:
 
 def _is_timing(before: list[str], word: str, after: list[str]) -> bool:
     """Whether a word could lengthen or repeat a delay. "…of the call at 5pm" does neither."""
-    if not before and (_A_FIGURE.fullmatch(word) or word in ("and", "or", "from", "at", "+", "&")):
+    if not before and (_A_FIGURE.fullmatch(word) or _ADDS_ON.fullmatch(word)):
+        return True
+    if word == "at" and before[-1] in ("and", "then", "or", "also"):
         return True
     return bool(_OF_TIME.fullmatch(word)) and not _A_CLOCK.fullmatch(word) and word != "time"
 

@@ -21,6 +21,13 @@ _MORE_TIME = re.compile(
     re.I,
 )
 """As in "at 10 to 5", and "half an hour before the meeting"."""
+_OWNS_THE_TIME = re.compile(
+    r"\b(?:on|at|in|by|to|of|before|after|from|the|this|and)$"
+    r"|\b(?:that|which|who|why|what|how|whether|if|when|for|about|is|are|was|will|has|have)\b"
+    r"|^to (?:book|reserve|cancel|move|change|set|(?:re)?schedule|confirm|tell|ask|say)\b",
+    re.I,
+)
+"""A time at the end may be that of the thing itself: "to buy tickets for the show at 8pm"."""
 
 
 def reminder_in(prompt: str) -> str | None:
@@ -52,6 +59,6 @@ def as_schedule(text: str, now: float) -> str | None:
             # "to pay on the 3rd at 9am" has more time in it than "at 9am".
             prompt = f"remind me {thing}"
             form = Form.DELAY if when.lower().startswith("in ") else Form.MOMENT
-            is_cut = re.search(r"\b(?:on|at|in|by|before|after|for|from|the|this|and)$", thing)
-            return None if is_cut or doubtful_words(prompt, form) else f"{when} {prompt}"
+            is_doubtful = _OWNS_THE_TIME.search(thing) or doubtful_words(prompt, form)
+            return None if is_doubtful else f"{when} {prompt}"
     return None

@@ -55,7 +55,7 @@ NOW = datetime(2027, 1, 6, 10, 0, tzinfo=NEW_YORK).timestamp()  # A Wednesday.
         ("tomorrow afternoon at 3 —", "Thu 01-07 15:00"),
         ("tonight at 9", "Wed 01-06 21:00"),
         ("at 9 in the evening", "Wed 01-06 21:00"),
-        ("9:30", "Thu 01-07 09:30"),
+        ("09:30", "Thu 01-07 09:30"),
         ("Wednesday 9am", "Wed 01-13 09:00"),
         ("fri 5pm", "Fri 01-08 17:00"),
         ("5pm fri", "Fri 01-08 17:00"),
@@ -150,8 +150,31 @@ def test_a_prompt_may_begin_like_a_time(text, prompt):
     assert read(text, NEW_YORK, NOW)[1] == prompt
 
 
+@pytest.mark.parametrize(
+    "when",
+    [
+        *("tomorrow at 3:30", "monday 4:00", "every day at 5.15", "at 7:30", "friday at 8"),
+        *("friday night at 1am", "every friday night at 1am", "every evening at 12"),
+        *("this evening at 2", "tomorrow at 12 in the morning", "in 1 hour und 30 Minuten"),
+        "in 1 hour check the oven and at 5pm",
+    ],
+)
+def test_an_hour_with_two_readings_is_not_stored_at_once(when):
+    with pytest.raises(Unclear):
+        read(f"{when} run the tests", NEW_YORK, NOW)
+
+
+@pytest.mark.parametrize(
+    ("when", "hour"),
+    [("tomorrow 03:30", 3), ("3h30", 3), ("every night at 1am", 1), ("tonight at 8", 20)],
+)
+def test_an_hour_with_one_reading_is_stored(when, hour):
+    times, _ = read(f"{when} run the tests", NEW_YORK, NOW)
+    assert datetime.fromtimestamp(times.first_at, NEW_YORK).hour == hour
+
+
 def test_a_bare_hour_that_could_still_come_today_is_not_put_off_to_tomorrow():
-    with pytest.raises(Unclear, match="7pm today or 7am tomorrow"):
+    with pytest.raises(Unclear, match="7am or 7pm"):
         read("at 7 call mom", NEW_YORK, NOW)
     assert read("at 11 call mom", NEW_YORK, NOW)[0].first_at == NOW + 3600
 
