@@ -8,7 +8,7 @@ _FILTERED = "\n\n*The provider's content filter stopped this answer.*"
 _WHOLE = (
     *("stop", "tool_calls", "function_call"),  # OpenAI
     *("end_turn", "stop_sequence", "tool_use"),  # Anthropic
-    *("eos", "eos_token", "complete", "end"),
+    *("eos", "eos_token", "complete", "end", "tool_call"),
 )
 _NOTES = {
     **dict.fromkeys(("length", "model_length", "max_tokens"), OUT_OF_ROOM),

@@ -4,7 +4,7 @@ import re
 
 _MARKS = {
     **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning")},
-    "<seed:think>": "</seed:think>",
+    **{f"<{maker}:think>": f"</{maker}:think>" for maker in ("seed", "mm")},
     "[THINK]": "[/THINK]",
     "◁think▷": "◁/think▷",
     "<|START_THINKING|>": "<|END_THINKING|>",
@@ -12,8 +12,14 @@ _MARKS = {
     "<|channel>thought": "<channel|>",
     "<|channel|>analysis": "<|channel|>final<|message|>",
 }
+# What some models put around the answer that follows a thought.
+_WRAPPERS = {
+    **{f"<{tag}>": f"</{tag}>" for tag in ("answer", "response")},
+    "<|START_RESPONSE|>": "<|END_RESPONSE|>",
+    "<|begin_of_solution|>": "<|end_of_solution|>",
+}
 _END = "</think>"
-_BARE_END = re.compile(r"\n</think>|</think>\n")
+_BARE_END = re.compile(r"""(?<![ `'"“‘(])</think>|</think>\n""")
 
 
 class Thoughts:
@@ -27,6 +33,8 @@ class Thoughts:
         self.had_bare_end = False
         self._are_expected, self._may_end = are_expected, True
         self._held, self._passed, self._closer = "", "", ""
+        self._wrappers: dict[str, str] = {}
+        self._wrapper_end = ""
 
     @property
     def are_unfinished(self) -> bool:
@@ -34,6 +42,8 @@ class Thoughts:
 
     def feed(self, text: str) -> str:
         """The part of the text that is answer."""
+        if self._wrapper_end:
+            return self._unwrapped(text)
         if self._passed:
             return self._within_answer(text)
         self._held += text
@@ -43,13 +53,16 @@ class Thoughts:
                 if not closed:
                     self._held = self._held[-len(self._closer) :]
                     return ""
-                self._held, self._closer = after, ""
+                self._held, self._closer, self._wrappers = after, "", _WRAPPERS
             start = self._held = self._held.lstrip()
             if not (opener := next(filter(start.startswith, _MARKS), None)):
                 break
             self._held, self._closer = start[len(opener) :], _MARKS[opener]
             self._may_end = self._are_expected = False
-        if any(mark.startswith(start) for mark in (*_MARKS, _END)):
+        if opener := next(filter(start.startswith, self._wrappers), None):
+            self._held, self._wrapper_end = "", _WRAPPERS[opener]
+            return self._unwrapped(start[len(opener) :])
+        if any(mark.startswith(start) for mark in (*_MARKS, *self._wrappers, _END)):
             return ""
         self._held, self._passed = "", "\n"
         return self._within_answer(start)
@@ -57,6 +70,13 @@ class Thoughts:
     def finish(self) -> str:
         """What was held back, and proved to be no thought."""
         return "" if self._closer else self._held + self._passed[1:] * self._are_expected
+
+    def _unwrapped(self, text: str) -> str:
+        text = (self._held + text).replace(self._wrapper_end, "")
+        start = text.rfind("<")
+        cut = start if start >= 0 and self._wrapper_end.startswith(text[start:]) else len(text)
+        self._held = text[cut:]
+        return text[:cut]
 
     def _within_answer(self, text: str) -> str:
         if not self._may_end:
@@ -66,7 +86,7 @@ class Thoughts:
         if found := _BARE_END.search(self._passed, since):
             before, after = self._passed[: found.start()], self._passed[found.end() :]
             if "<think>" not in before and before.count("```") % 2 == 0:
-                self.had_bare_end, self._passed = True, ""
+                self.had_bare_end, self._passed, self._wrappers = True, "", _WRAPPERS
                 self._may_end = self._are_expected = False
                 return self.feed(after)
         return "" if self._are_expected else text
