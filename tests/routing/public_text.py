@@ -33,7 +33,7 @@ _COMMIT_MARKS = re.compile(r"^\W*[\w./-]+(?:\(.*?\))?!?\s?[:：]\s*|^\[.*?\]\s*|
 _A_REPLY = re.compile(
     r"(?:sure|yes|no|as an|i am|i'm|i apol|the|there|here|it|you're|thank)\b", re.I
 )
-_UNSEEN_APPS = (
+_CHECKED_APPS = (
     *("lwouis/alt-tab-macos", "qutebrowser/qutebrowser", "AntennaPod/AntennaPod"),
     *("demarches-simplifiees/demarches-simplifiees.fr", "portabilis/i-educar", "VOICEVOX/voicevox"),
 )
@@ -98,13 +98,18 @@ def training(clones: Clones) -> Iterator[Source]:
     ):
         yield _some(repository, "chat", clones.field(repository, path, "instruction"), 200)
     yield from _small_talk(clones)
+    yield from _household_requests(clones)
 
     for repository, most in {
         **dict.fromkeys(("excalidraw/excalidraw", "caddyserver/caddy", "networkx/networkx"), 1500),
         **dict.fromkeys(("pallets/click", "LAION-AI/Open-Assistant"), 900),
         **dict.fromkeys(("BrasilAPI/BrasilAPI", "argob/poncho", "yakamara/yform"), 400),
-        **dict.fromkeys(("dromara/Sa-Token", "sakura-editor/sakura", "EvilBeaver/OneScript"), 500),
-        **dict.fromkeys(("betagouv/mon-entreprise", "woowacourse-teams/2023-hang-log"), 400),
+        **dict.fromkeys(("dromara/Sa-Token", "sakura-editor/sakura", "EvilBeaver/OneScript"), 900),
+        **dict.fromkeys(("betagouv/mon-entreprise", "woowacourse-teams/2023-hang-log"), 800),
+        **dict.fromkeys(("ianyh/Amethyst", "coteditor/CotEditor"), 1000),
+        **dict.fromkeys(("thunderbird/thunderbird-android", "baserproject/basercms"), 1500),
+        **dict.fromkeys(("okfn-brasil/querido-diario", "datosgobar/series-tiempo-ar-api"), 800),
+        "YunaiV/ruoyi-vue-pro": 1200,
     }.items():
         yield _some(repository, "code", clones.commits(repository), most)
     for path, most in (("hadoop/hadoop_bugs.csv", 2000), ("seamonkey/SeaMonkey_bugs.csv", 500)):
@@ -173,8 +178,8 @@ def tuning(clones: Clones) -> Iterator[Source]:
     yield _some("Raycast commands", "computer", orders, 100)
 
 
-def unseen(clones: Clones) -> Iterator[Source]:
-    """Sources for the published figure. docs/internals/routing.md says how unseen they are."""
+def checking(clones: Clones) -> Iterator[Source]:
+    """Sources whose counts, but not their texts, are looked at while rules are chosen."""
     asked = clones.field(
         "google-research-datasets/natural-questions", "nq_open/NQ-open.dev.jsonl", "question"
     )
@@ -187,7 +192,7 @@ def unseen(clones: Clones) -> Iterator[Source]:
     paths = clones.paths(zoo, r"llmzoo/eval/questions/multilingual/.*")
     questions = (text for path in paths for text in clones.field(zoo, path, "query"))
     yield _some("LLMZoo, in 10 languages", "chat", questions, 120)
-    for repository in _UNSEEN_APPS:
+    for repository in _CHECKED_APPS:
         yield _some(repository, "code", clones.commits(repository), 50)
     world = "showlab/macosworld"
     tasks = [
@@ -195,6 +200,30 @@ def unseen(clones: Clones) -> Iterator[Source]:
     ]
     yield _some("macOSWorld", "computer", (each["en"] for each in tasks), 200)
     yield _some("macOSWorld: zh", "computer", (each.get("zh", "") for each in tasks), 100)
+
+
+def unseen(clones: Clones) -> Iterator[Source]:
+    """Sources for the published figure. Nothing may be changed because of what they show."""
+    koala = clones.field("arnav-gudibande/koala-test-set", "koala_test_set.jsonl", "prompt")
+    yield _some("Koala", "chat", koala, 150)
+    belle = clones.field("LianjiaTech/BELLE", "eval/eval_set.json", "question")
+    yield _some("BELLE: zh", "chat", belle, 60)
+    sums = (
+        row.partition("\t")[0]
+        for language in ("bn", "de", "es", "fr", "ja", "ru", "sw", "te", "th")
+        for row in clones.text("google-research/url-nlp", f"mgsm/mgsm_{language}.tsv").splitlines()
+    )
+    yield _some("MGSM, in 9 languages", "chat", sums, 90)
+    for repository in (
+        *("psf/requests", "iina/iina", "lyswhut/lx-music-desktop", "gip-inclusion/les-emplois"),
+    ):
+        yield _some(repository, "code", clones.commits(repository), 50)
+    for project in ("titanium", "duracloud"):
+        yield _some(f"{project} issues", "code", _jira(clones, project), 50)
+    world = "samuellin01/OSWorld-ForkParallel"  # A copy of OSWorld, with one added folder.
+    paths = clones.paths(world, r"evaluation_examples/examples/(?!collaborative).*json")
+    tasks = (json.loads(clones.text(world, path))["instruction"] for path in paths)
+    yield _some("OSWorld", "computer", tasks, 300)
 
 
 def lookalikes(clones: Clones) -> Iterator[Source]:
@@ -252,6 +281,16 @@ def _small_talk(clones: Clones) -> Iterator[Source]:
                 str(line) for talk in talks or () if isinstance(talk, list) for line in talk[:2]
             )
     return (_some(f"ChatterBot: {name}", "chat", texts, 500) for name, texts in lines.items())
+
+
+def _household_requests(clones: Clones) -> Iterator[Source]:
+    """In many languages these are the only orders that are neither coding nor a manual's steps."""
+    intents, lines = "OHF-Voice/intents", defaultdict(list)
+    topics = "GetWeather|GetCurrent|StartTimer|TimerStatus|ShoppingList"
+    for path in clones.paths(intents, rf"tests/[\w-]+/Hass(?:{topics}).*\.yaml"):
+        for case in yaml.load(clones.text(intents, path), yaml.CSafeLoader)["tests"]:
+            lines[path.split("/")[1]] += map(str, case["sentences"])
+    return (_some(f"Home Assistant: {name}", "chat", texts, 80) for name, texts in lines.items())
 
 
 def _xquad(clones: Clones, languages: Iterable[str]) -> Iterator[str]:

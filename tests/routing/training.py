@@ -2,6 +2,7 @@
 
 python -m tests.routing.training fit FOLDER      rewrites weights.bin; needs scikit-learn
 python -m tests.routing.training tuning FOLDER   measures on the sources kept for tuning
+python -m tests.routing.training checking FOLDER   measures on benchmarks, for counts only
 python -m tests.routing.training unseen FOLDER   measures on those kept for the published figure
 python -m tests.routing.training lookalikes FOLDER   measures on commits to other apps
 """
@@ -98,7 +99,7 @@ def report(sources: Iterable[Source]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("job", choices=("fit", "tuning", "unseen", "lookalikes"))
+    parser.add_argument("job", choices=("fit", "tuning", "checking", "unseen", "lookalikes"))
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     clones = public_text.Clones(arguments.folder)

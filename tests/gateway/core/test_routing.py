@@ -48,6 +48,7 @@ def test_messages_that_it_was_never_trained_on(label: str) -> None:
         ("code", "Hide the reconnect settings earlier"),
         ("computer", "In TextEdit, save the draft as notes.md on the desktop"),
         ("computer", "Put the dentist on my calendar"),
+        ("computer", "I am learning to use spreadsheets, could you freeze the top row for me?"),
         ("chat", "read my reminders"),
         ("chat", "shut up!"),
     ],
@@ -158,7 +159,23 @@ def test_plain_chat_is_sure(text: str, previous: Route | None) -> None:
 
 
 @pytest.mark.parametrize(
-    "text", ["popraw błąd w logowaniu", "ok do it", "yes please", "go ahead", "fix it"]
+    "text", ["Πόσα νησιά έχει η Ελλάδα;", "भारत की सबसे लंबी नदी कौन सी है?", "Why do we dream?"]
+)
+def test_a_first_question_about_the_world_is_chat_in_any_language(text: str) -> None:
+    verdict = route(text)
+    assert (verdict.route, verdict.unsure) == (Route.CHAT, False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zrób to jeszcze raz",
+        "popraw błąd w logowaniu",
+        "ok do it",
+        "yes please",
+        "go ahead",
+        "fix it",
+    ],
 )
 @pytest.mark.parametrize("previous", [Route.CHAT, Route.VISION])
 def test_a_possible_order_after_chat_can_be_handed_over(text: str, previous: Route) -> None:

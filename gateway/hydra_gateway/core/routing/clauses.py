@@ -31,6 +31,7 @@ _IDENTIFIER = re.compile(
 )
 _CLASS_NAME = re.compile(r"\b(?:[A-Z][a-z]{2,20}){2,6}\b")
 _TICKET = re.compile(r"#\d|\b(?:issue|ticket) \d|/(?:pull|issues)/\d")
+_QUESTION_MARK = re.compile(r"[?？؟]|[α-ώ][^.;]{0,20};$")  # Greek asks with a semicolon.
 _TRACE = re.compile(
     r'Traceback \(most|File "[^"\n]{1,200}", line|\w(?:Error|Exception)(?::| at | in )|npm ERR'
     r"|\.[a-z]{1,4}[:(]\d|\bpanic:|\berror(?:\[E| TS|:)|\bFAIL(?:ED)? |\bfatal:|\bERROR\b"
@@ -101,7 +102,7 @@ def read(text: str) -> ParsedMessage:
         or any(name.lower() not in ENTRIES for name in _CLASS_NAME.findall(text)),
         has_ticket=bool(_TICKET.search(lowered)),
         has_trace=bool(_TRACE.search(text)),
-        has_question_mark=any(mark in text for mark in "?？؟"),
+        has_question_mark=bool(_QUESTION_MARK.search(text)),
     )
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from hydra_gateway.core.routing import desktop, reminders, small_talk
 from hydra_gateway.core.routing.clauses import ParsedMessage, is_a, read
 from hydra_gateway.core.routing.model import (
+    CLEAR_THINGS,
     DESKTOP_THINGS,
     DESKTOP_VERBS,
     Chances,
@@ -18,9 +19,10 @@ from hydra_gateway.core.routing.verdict import Route, Verdict
 _CODE_ABOUT_A_FILE = 0.2
 _CODE_IN_THE_PROJECT = 0.5
 _CODE_WITH_SIGNS = 0.8
-_CODE_WITHOUT_SIGNS = 0.93
-_CODE_ABOUT_A_DESKTOP = 0.998
+_CODE_WITHOUT_SIGNS = 0.9
+_CODE_ABOUT_A_DESKTOP = 0.995
 _CERTAINLY_CODE = 0.98
+_CERTAINLY_CHAT = 0.99
 _LIKELY_CHAT = 0.75
 _CLEARLY_CHAT = 0.9
 _ANOTHER_TOPIC = 0.98
@@ -107,13 +109,12 @@ def _code_chance_needed(message: ParsedMessage, previous: Route | None, has_imag
     if message.has("app") and message.opens_with("ui_verb", *DESKTOP_VERBS):
         return _CODE_ABOUT_A_DESKTOP
     if message.has("technical", "technology", "symptom") or message.has_identifier:
-        return _CERTAINLY_CODE if is_a_setting else _CODE_WITH_SIGNS
+        is_on_a_desktop = is_a_setting or message.has(*DESKTOP_THINGS)
+        return _CERTAINLY_CODE if is_on_a_desktop else _CODE_WITH_SIGNS
     if is_a_setting or message.has(*DESKTOP_THINGS):
         return _CODE_ABOUT_A_DESKTOP
-    # The model knows far less of other languages, and is too sure of them.
-    unknown = sum(not term.kinds for term in message.terms)
-    is_foreign = unknown > len(message.terms) / 2 and not message.has("definite", "glue")
-    return _CERTAINLY_CODE if is_foreign else _CODE_WITHOUT_SIGNS
+    # The words that point back at a conversation are listed only in English.
+    return _CERTAINLY_CODE if previous and _is_foreign(message) else _CODE_WITHOUT_SIGNS
 
 
 def _reworks_an_answer(message: ParsedMessage, previous: Route | None) -> bool:
@@ -152,16 +153,22 @@ def _orders_an_action(message: ParsedMessage) -> bool:
 
 
 def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | None) -> bool:
-    if message.names_project or message.has("machine") or chance.chat < _LIKELY_CHAT:
+    if message.names_project or message.has("machine"):
+        return True
+    if not previous and _asks_about_the_world(message, chance):
+        return False
+    if chance.chat < _LIKELY_CHAT:
         return True
     if previous is Route.CODE and not message.opens_with("talk_verb", "question", "general"):
         return True
     if message.has("snippet") and message.orders("edit_verb"):
         return True  # "Write a function that…" may be meant for the project.
-    if message.has("app", "screenshot"):
-        return not message.has("general")
     if message.has("general"):
-        return False
+        # "How do I add a footer?" wants words, unless it goes on: "Could you set it up?"
+        goes_on = message.has(*DESKTOP_THINGS) and _orders_an_action(message)
+        return goes_on or not (message.opens_with("general") or chance.chat > _ANOTHER_TOPIC)
+    if message.has("app", "screenshot"):
+        return True
     wants_words = message.opens_with("question", "talk_verb") or _sets_a_role(message)
     if wants_words and chance.chat > _ANOTHER_TOPIC and not previous and not message.has("team"):
         return False
@@ -182,6 +189,32 @@ def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | No
         return chance.chat < _ANOTHER_TOPIC
     is_a_first_question = message.has_question_mark and not previous
     return not is_a_first_question and chance.chat < _CLEARLY_CHAT
+
+
+def _asks_about_the_world(message: ParsedMessage, chance: Chances) -> bool:
+    """Whether it wants words, and has no sign of a project or a desktop."""
+    if message.has(*CLEAR_THINGS, "snippet") or len(message.terms) < 4:
+        return False
+    if chance.chat > _CERTAINLY_CHAT:
+        return not (message.has("team") and message.has("technical", "software", "progress"))
+    if message.has(*DESKTOP_THINGS, "technical", "software", "symptom", "team"):
+        return False
+    if message.opens_with("talk_verb") or _sets_a_role(message) or _orders_words(message):
+        return chance.chat > _LIKELY_CHAT
+    if not _is_foreign(message) or _orders_an_action(message):
+        return False
+    # Manuals are all that the model has read of many languages, and they ask nothing.
+    asks = message.has_question_mark and not message.has("request", *DESKTOP_VERBS)
+    return chance.code < 1 - _LIKELY_CHAT if asks else chance.chat > _CLEARLY_CHAT
+
+
+def _orders_words(message: ParsedMessage) -> bool:
+    return bool(message.clauses) and message.clauses[0][0].text in _MAKES_WORDS
+
+
+def _is_foreign(message: ParsedMessage) -> bool:
+    unknown = sum(not term.kinds for term in message.terms)
+    return unknown > len(message.terms) / 2 and not message.has("definite", "glue")
 
 
 def _sets_a_role(message: ParsedMessage) -> bool:
