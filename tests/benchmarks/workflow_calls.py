@@ -64,7 +64,7 @@ async def measure(bot, typed):
     owner.send(typed)
     if typed.startswith(("/build", "/loop", "/mission")):
         await owner.taps("Approve")
-    await owner.gets("1 file" if typed.startswith("/code") else " calls, $")
+    await owner.gets("1 file" if typed.startswith("/code") else " calls, which cost $")
     await bot.settled()
     calls = sum(each.body["messages"][-1]["role"] == "user" for each in model.requests)
     return calls, len(model.requests), sum(each.size // 4 for each in model.requests)

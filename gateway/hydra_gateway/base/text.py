@@ -1,5 +1,6 @@
 """Counts, money and durations as replies show them, and commands as phones type them."""
 
+import hashlib
 import re
 
 from hydra_gateway.base.timing import DAY, HOUR, MINUTE
@@ -7,6 +8,10 @@ from hydra_gateway.base.timing import DAY, HOUR, MINUTE
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 def money(dollars: float) -> str:

@@ -16,8 +16,7 @@ from hydra_gateway.workflows.draft import BALANCED, DRAFT_LIMITS, MODES
 from hydra_gateway.workflows.first_word import opening
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.preflight import PREFLIGHT_LIMITS
-from hydra_gateway.workflows.stats.figures import by_tier
-from hydra_gateway.workflows.stats.prices import strong_price
+from hydra_gateway.workflows.stats.figures import by_tier, strong_price
 
 _USUAL_DAYS = 30
 

@@ -54,8 +54,8 @@ def mission(request: Request, lifecycle: RunLifecycle) -> str | None:
 )
 async def squads(request: Request, settings: Settings, analyst: Analyst, redactor: Redactor) -> str:
     """`add` writes a working squad for you to edit. With a shipped one's name, it copies that."""
-    await asyncio.to_thread(importlib.import_module, "hydra_gateway.workflows.mission.roster")
-    from hydra_gateway.workflows.mission.roster import Squads
+    await asyncio.to_thread(importlib.import_module, "hydra_gateway.workflows.mission.squads")
+    from hydra_gateway.workflows.mission.squads import Squads
 
     found = Squads(settings, analyst, redactor)
     match request.words(most=5):

@@ -7,10 +7,7 @@ from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import AsTask, Request, UsageError, command
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.features.coding.lifecycle.session_picker import SessionPicker
-from hydra_gateway.features.coding.sessions.records import Sessions
-from hydra_gateway.features.coding.sessions.workplaces import Workplaces
-from hydra_gateway.tools.workspace.projects import Projects
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits
 from hydra_gateway.workflows.records import RunRecords
@@ -50,15 +47,8 @@ def review(request: Request, lifecycle: RunLifecycle, records: RunRecords) -> Re
 
 @command("fix", "<n> [of <review>]", summary="Have /draft fix a review's finding", role=Role.OWNER)
 async def fix(
-    request: Request,
-    progress: Progress,
-    records: RunRecords,
-    lifecycle: RunLifecycle,
-    session_picker: SessionPicker,
-    projects: Projects,
-    sessions: Sessions,
-    workplaces: Workplaces,
-) -> Reply | str | None:
+    request: Request, progress: Progress, lifecycle: RunLifecycle, uses: RunDependencies
+) -> str | None:
     """From the newest review, unless you name one. `/fix 1 3` fixes two together. It works in the
     worktree that was reviewed, or else in a new one that has the reviewed code.
     """
@@ -67,5 +57,5 @@ async def fix(
     from hydra_gateway.workflows.review.fixer import Fixer
 
     numbers = list(dict.fromkeys(map(int, re.findall(r"\d+", asked[1]))))
-    fixer = Fixer(progress, records, lifecycle, session_picker, projects, sessions, workplaces)
+    fixer = Fixer(progress, lifecycle, uses)
     return await fixer.start(numbers, int(asked[2]) if asked[2] else None)

@@ -54,32 +54,28 @@ class Halt(Exception):
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass
 class RunLifecycle:
     """Starts, parks, resumes and ends runs. Call its methods in a transaction."""
 
-    def __init__(
-        self,
-        records: RunRecords,
-        trace: Trace,
-        turns: Turns,
-        turn_records: TurnRecords,
-        endings: TurnEndings,
-        questions: TurnQuestions,
-        decisions: Decisions,
-        access: Access,
-        links: Links,
-        outbox: Outbox,
-        sessions: Sessions,
-        timing: Timing,
-    ) -> None:
-        self._records, self._trace, self._turns = records, trace, turns
-        self._turn_records, self._questions, self._decisions = turn_records, questions, decisions
-        self._access, self._links, self._outbox = access, links, outbox
-        self._sessions, self._timing = sessions, timing
-        self.listeners: list[Callable[[RunRecord], None]] = []
-        """Each is told when a run is done, has failed or is cancelled, in that transaction."""
-        decisions.on_answer(GATE, self._answered)
-        endings.listeners.append(self._turn_ended)
+    _records: RunRecords
+    _trace: Trace
+    _turns: Turns
+    _turn_records: TurnRecords
+    _endings: TurnEndings
+    _questions: TurnQuestions
+    _decisions: Decisions
+    _access: Access
+    _links: Links
+    _outbox: Outbox
+    _sessions: Sessions
+    _timing: Timing
+    listeners: list[Callable[[RunRecord], None]] = field(default_factory=list)
+    """Each is told when a run is done, has failed or is cancelled, in that transaction."""
+
+    def __post_init__(self) -> None:
+        self._decisions.on_answer(GATE, self._answered)
+        self._endings.listeners.append(self._turn_ended)
 
     def start(self, workflow: str, turn: Turn, limits: Limits, **options: object) -> str | None:
         """Start a run for the request in `turn`. Returns what to say if that starts no run."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.settings import parsers
-from hydra_gateway.base.text import money
+from hydra_gateway.base.text import counted, money
 
 _RAISE = 1.5
 _LEAST_ROOM = (4, 10, 0.25)
@@ -26,6 +26,12 @@ class Used(NamedTuple):
         if not self.unpriced:
             return money(self.dollars)
         return f"{money(self.dollars)} and some unknown" if self.dollars else "cost unknown"
+
+    @property
+    def sentence(self) -> str:
+        cost = f"which cost {'at least ' * bool(self.unpriced)}{money(self.dollars)}"
+        cost = "whose cost is unknown" if self.unpriced and not self.dollars else cost
+        return f"It made {counted(self.calls, 'call')}, {cost}."
 
 
 class Limits(NamedTuple):

@@ -11,6 +11,7 @@ from hydra_channels.escapes import escape, shorten
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.workflows import runs, steps
 from hydra_gateway.base.timing import Timing
+from hydra_gateway.workflows.first_word import opening
 from hydra_gateway.workflows.limits import Limits
 
 
@@ -62,6 +63,12 @@ class RunRecord:
         """With the word, such as a lane, that its command took from the request."""
         kind = f"{self.workflow.replace('_', ' ')} {self.options.get('word') or ''}".strip()
         return f"Run {self.id} ({kind})"
+
+    @property
+    def words(self) -> str:
+        """The request without that word."""
+        word = self.options.get("word")
+        return (word and opening(self.request, [word]).rest) or self.request
 
     @property
     def how_to_retry(self) -> str:

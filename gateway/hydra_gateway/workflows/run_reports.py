@@ -1,11 +1,11 @@
 """A run, as documents for people. All of it is read from the store, and no model is called."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
 from hydra_channels.escapes import block, code, escape
+from hydra_gateway.base.text import sha256
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.turns.records import State, TurnRecords
 from hydra_gateway.features.coding.sessions.records import Sessions
@@ -95,7 +95,7 @@ def as_json_lines(events: list[Event]) -> str:
     for event in events:
         fields = {name: value for name, value in asdict(event).items() if value or name == "cost"}
         if event.kind in (PROMPT, REPLY, "artifact"):
-            fields |= {"text": None, "sha256": _sha256(event.text), "characters": len(event.text)}
+            fields |= {"text": None, "sha256": sha256(event.text), "characters": len(event.text)}
         if event.kind != REPLY:
             del fields["cost"]
         lines.append(json.dumps(fields | {"at": _time(event)}, ensure_ascii=False))
@@ -123,7 +123,3 @@ def _gist(result: object) -> str:
 
 def _time(event: Event) -> str:
     return datetime.fromtimestamp(event.at, UTC).isoformat(timespec="milliseconds")
-
-
-def _sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

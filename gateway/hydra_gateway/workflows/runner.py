@@ -27,10 +27,8 @@ class WorkflowRunner:
             return  # It had parked or ended, and a crash came before this turn's own end.
         progress.status(f"**{record.name}**")
         try:
-            if turn.id == record.first_turn and (turn.text, turn.quoted) != (
-                record.request,
-                record.quoted,
-            ):
+            has_grown = (turn.text, turn.quoted) != (record.request, record.quoted)
+            if turn.id == record.first_turn and has_grown:
                 record = self._completed(record, progress)
             result = await self._segment(record, progress)
         except Halt as halt:
@@ -51,7 +49,7 @@ class WorkflowRunner:
     async def _segment(self, record: RunRecord, progress: Progress) -> Reply:
         module = f"{__package__}.{record.workflow}.flow"
         flow = await asyncio.to_thread(importlib.import_module, module)
-        from hydra_gateway.workflows.engine.own_work import confirm_intact
+        from hydra_gateway.workflows.engine.results import confirm_intact
         from hydra_gateway.workflows.engine.run import running
 
         async with running(record, progress, self._uses, self._slots) as run:

@@ -7,13 +7,10 @@ from urllib.parse import unquote
 
 from sqlalchemy import func, select
 
-from hydra_gateway.base.redaction import Redactor
-from hydra_gateway.base.settings import Settings
-from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.store.tables.workflows import events
-from hydra_gateway.base.timing import Timing, wait_for_event
-from hydra_gateway.workflows.records import RunRecord, RunRecords, RunState
+from hydra_gateway.base.timing import wait_for_event
+from hydra_gateway.workflows.dependencies import RunDependencies
+from hydra_gateway.workflows.records import RunRecord, RunState
 from hydra_gateway.workflows.trace import Event
 
 log = logging.getLogger(__name__)
@@ -26,17 +23,9 @@ _NOT_INSTALLED = "the otel extra is not installed. Start Hydra with scripts/star
 
 
 class Telemetry:
-    def __init__(
-        self,
-        settings: Settings,
-        database: Database,
-        facts: Facts,
-        records: RunRecords,
-        redactor: Redactor,
-        timing: Timing,
-    ) -> None:
-        self._database, self._facts, self._records = database, facts, records
-        self._redactor, self._timing = redactor, timing
+    def __init__(self, uses: RunDependencies) -> None:
+        settings, self._facts, self._redactor = uses.settings, uses.facts, uses.redactor
+        self._records, self._database = uses.records, uses.records.database
         self._url = f"{settings.otel_url.removesuffix('/v1/traces')}/v1/traces"
         self._service = settings.variables.get("OTEL_SERVICE_NAME", "hydra")
         pairs = (each.partition("=") for each in settings.otel_headers.split(","))
@@ -59,7 +48,7 @@ class Telemetry:
             self._trouble = await self._send_all()
             if self._trouble:
                 log.warning("Traces are not exported: %s", self._trouble)
-            pause = self._timing.telemetry_retry if self._trouble else None
+            pause = self._records.timing.telemetry_retry if self._trouble else None
             await wait_for_event(self._woken, pause)
 
     async def _send_all(self) -> str:

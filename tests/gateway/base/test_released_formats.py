@@ -124,7 +124,7 @@ async def test_hydra_goes_on_where_that_release_left_off(stage, model, revision)
         verdict = answer(outcome="Pass", summary="It costs 2.")
         model.script = cast({"build-implementer": work, "verifier": verdict})
         await owner.taps("Approve")
-        await owner.at(BUILDING).sees("Built.")
+        await owner.at(BUILDING).sees("It is built.")
         assert len(times_asked(model)) == 2  # Neither the intake nor the plan was asked for again.
 
     model.script = lambda request: Reply("Fine.")

@@ -56,7 +56,7 @@ async def test_an_item_is_promoted_once_and_a_retro_feeds_the_notebook(owner, mo
     await owner.card("Keep these", "Prices are cents")
     assert "It costs 2." in prompts(model, "retro-reviewer")[0].text
     assert "No rules or lessons" in await owner.says("/notes")
-    await owner.taps("Keep these", expecting="Added to /backlog")
+    await owner.taps("Keep these", expecting="added to /backlog")
     assert "Prices are cents" in await owner.says("/notes")
     assert "Add euros" in await owner.says("/backlog")
 
@@ -79,7 +79,7 @@ async def test_a_recipe_runs_its_steps_in_order_with_its_grants(unstarted, owner
     owner.send("/recipe run release 2.0")
     await owner.card("Skip this step", "Step 2 is blocked")
     owner.send("/revise it is in NEWS")
-    card = await owner.gets("Followed release")
+    card = await owner.gets("followed release")
 
     assert (
         "Noted it" in card and "Not checked" in card and (unstarted.worktree / "VERSION").exists()

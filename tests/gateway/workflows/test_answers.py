@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from hydra_gateway.tools.agents.answer_tool import InvalidAnswer, parse, schema_of
 from hydra_gateway.workflows.build.answers import Work
 from hydra_gateway.workflows.draft.outputs import Review
-from hydra_gateway.workflows.engine.verdict_step import Judgement
-from hydra_gateway.workflows.loop.answers import PressureTest
-from hydra_gateway.workflows.review.answers import Advice, Ruling
+from hydra_gateway.workflows.engine.verification import Judgement
+from hydra_gateway.workflows.loop.plans import PressureTest
+from hydra_gateway.workflows.review.prompts import Advice, Ruling
 
 ACCEPT = '{"verdict": "accept"}'
 REDO = '{"verdict": "redo", "problems": ["It breaks"]}'
@@ -54,7 +54,7 @@ def test_a_part_of_a_cut_off_answer_is_not_taken_for_the_whole():
         (r'{"verdict": "redo", "problems": ["\d+ is greedy"]}', r"\d+ is greedy"),
         ('{"verdict": "redo", "problems": ["One\nTwo"]}', "One\nTwo"),
         ('{"verdict": "redo", "problems": ["It keeps <think> {"]}', "It keeps <think> {"),
-        ('{"verdict": "redo", "problems": [{"file": "a.py", "what": "Bad"}]}', "a.py\nBad"),
+        ('{"verdict": "redo", "problems": [{"file": "a.py", "what": "Bad"}]}', "a.py: Bad"),
     ],
 )
 def test_a_slip_of_form_costs_no_call(text, problem):
@@ -109,6 +109,32 @@ def test_objections_outlive_later_braces_and_a_nit_is_low():
     assert parse('{"objections": ["Slow"]}\nIt returns {}.', PressureTest).objections == ["Slow"]
     advice = parse('{"summary": "s", "findings": {"title": "t", "severity": "nit"}}', Advice)
     assert advice.findings[0].severity == "low"
+
+
+def test_a_finding_keeps_what_it_says_under_other_names():
+    given = {
+        "title": "t",
+        "severity": "high",
+        "file": "a.py",
+        "description": "d",
+        "suggestion": "s",
+    }
+    (point,) = parse(json.dumps({"summary": "s", "findings": [given]}), Advice).findings
+    assert (point.path, point.problem, point.fix) == ("a.py", "d", "s")
+
+
+@pytest.mark.parametrize(
+    ("said", "objections"),
+    [
+        ("- It is slow\n- It leaks", ["It is slow", "It leaks"]),
+        (["No objections."], []),
+        ("None found", []),
+        (["No problems are handled"], ["No problems are handled"]),
+        (["None", "It leaks"], ["None", "It leaks"]),
+    ],
+)
+def test_a_list_as_models_write_one(said, objections):
+    assert parse(json.dumps({"objections": said}), PressureTest).objections == objections
 
 
 def test_a_schema_stands_by_itself_and_keeps_a_field_called_title():

@@ -66,7 +66,7 @@ async def test_three_attempt_at_once_and_the_one_that_is_taken_is_merged(bot, qu
     assert judged.body["model"] == "m4" and not re.search(r"\bm\d|price = -1", judged.text)
 
     await bot.restart()
-    card = await owner.taps(f"Take {best}", expecting="Took attempt")
+    card = await owner.taps(f"Take {best}", expecting="You took attempt")
     assert "(fake/m3)" in card and "1 file, +1 -1" in card and "passed" in card
     assert "⚠️" not in card and "Other work" not in card and len(prompts(model)) == 4
     assert len(worktrees(bot)) == 1 and git(quick_shop, "branch").count("hydra/") == 1
@@ -83,7 +83,7 @@ async def test_failures_are_told_and_work_done_by_hand_is_kept(bot, model):
     await owner.says("/build best of 9 x", "2 to 5")
     await owner.says("/build best of 2", "Use it like this")
 
-    model.script = contest(m1=idle, m2=["no answer"])
+    model.script = contest(m1=idle, m2=['{"summary": "It'])
     await owner.says("/build best of 2 raise it", "3 calls")
     told = await owner.taps("Start", expecting="No attempt made a change")
     assert "fine already" in told and "no usable answer" in told and not worktrees(bot)
@@ -92,7 +92,7 @@ async def test_failures_are_told_and_work_done_by_hand_is_kept(bot, model):
     await owner.says("/build best of 2 raise it", "3 calls")
     await owner.taps("Start", expecting="None passes the check")
     (mine := worktrees(bot)[1] / "mine.py").write_text("x = 1\n")
-    assert "❌" in await owner.taps("Take 1", expecting="Took attempt 1")
+    assert "❌" in await owner.taps("Take 1", expecting="You took attempt 1")
     assert mine.exists() and not prompts(model, "best-of-judge")
 
     model.script = contest(

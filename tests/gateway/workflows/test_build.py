@@ -35,11 +35,11 @@ async def test_a_feature_through_the_real_agent_is_revised_repaired_and_learned_
     assert b"# Intake" in owner.files()["run-1-spec.md"]
     await owner.taps("Approve")
     owner.send("use a constant", reply_to=(await owner.card("Approve", "Plan A")).raw)
-    await owner.card("Approve", "New in this version:\n• Plan B\nGone:\n• Plan A")
-    card = await owner.taps("Approve", expecting="Built.")
+    await owner.card("Approve", "New in this version:\n• Plan B\nNo longer in it:\n• Plan A")
+    card = await owner.taps("Approve", expecting="It is built.")
 
     assert "passed" in card and "2 files" in card and LESSON in card
-    assert "Built. Raised it\nThen repaired:\n• Mended the sign" in card
+    assert "It is built. Raised it\nIt then repaired this:\n• Mended the sign" in card
     assert "ran 1 command, and agrees" in card and "design/1" not in owner.everything_shown
     assert b"app.py\n42\n" in owner.files()["run-1-verification.md"]
     assert any("The user said no" in request.text for request in model.requests)
@@ -79,8 +79,8 @@ async def test_the_quick_lane_a_small_feature_and_a_bug_fix_skip_the_spec(
 ):
     model.script = cast(build_parts() | {"build-intake": answer(**INTAKE, **intake)})
     builder.owner.send(f"/build {typed}")
-    await builder.owner.card("Approve", "Goal: Raise the price")
-    await builder.owner.taps("Approve", expecting="Built.")
+    await builder.owner.card("Approve", "The goal is this: Raise the price")
+    await builder.owner.taps("Approve", expecting="It is built.")
 
     work = {"plan/1", "implement/1", "verify/1/judge", "verify/1/repair", "verify/2/judge", *more}
     assert set(times_asked(model)) == {"intake/1", *(f"design/1/{key}" for key in work)}
@@ -137,7 +137,7 @@ async def test_a_verifier_killed_midway_leaves_nothing_and_then_shows_its_screen
     roles["verifier"] = lambda request: parts["verifier"] if request.images else looks
     model.gate.set()
     await unstarted.spawn()
-    assert "since the last check" not in await owner.sees("Built.")
+    assert "since the last check" not in await owner.sees("It is built.")
     assert b"$ cat app.py\nprice = -2" in owner.files()["run-1-verification.md"]
     assert "the last page" in "".join(owner.transcript) and len(owner.files()) == 3
 
@@ -149,7 +149,7 @@ async def test_repairs_are_bounded_and_a_failure_is_called_one(builder, model):
     await owner.taps("Approve")
     await owner.card("Keep trying", "still fails after 3 repairs")
     assert len(prompts(model, "build-repairer")) == 3
-    card = await owner.taps("Stop here", expecting="it does not pass")
+    card = await owner.taps("Stop here", expecting="does not pass")
     assert "failed with status 1" in card
 
 
@@ -160,7 +160,7 @@ async def test_a_design_conflict_returns_to_the_plan_with_its_evidence(builder, 
     await builder.owner.taps("Approve")
     await builder.owner.card("Approve", "did not work: app.py is generated")
     assert "app.py is generated" in prompts(model, "design/2/plan/1")[0].text
-    await builder.owner.taps("Approve", expecting="Built.")
+    await builder.owner.taps("Approve", expecting="It is built.")
 
 
 async def test_a_scheduled_build_waits_in_the_inbox(builder, model):
@@ -170,7 +170,7 @@ async def test_a_scheduled_build_waits_in_the_inbox(builder, model):
     await owner.card("Approve")
     assert "by its number" in await owner.says("/ok")
     await owner.says("/inbox", expecting="Waiting for you: 1")
-    await owner.taps("Approve", expecting="Built.")
+    await owner.taps("Approve", expecting="It is built.")
 
 
 async def test_a_build_that_changed_nothing_says_so(quick_coder, model):
@@ -178,4 +178,4 @@ async def test_a_build_that_changed_nothing_says_so(quick_coder, model):
     model.script = cast(build_parts() | {"build-implementer": answer(summary="Done")})
     await owner.says("/check true")
     owner.send("/build quick raise it")
-    assert "Nothing was changed" in await owner.taps("Approve", expecting="Built.")
+    assert "Nothing was changed" in await owner.taps("Approve", expecting="It is built.")

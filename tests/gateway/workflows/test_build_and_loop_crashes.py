@@ -13,7 +13,7 @@ from tests.support.workflows import CHECK, TEST, answer, cast, give_quick_agent,
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("typed", "ending"), [("/build quick it", "Built."), ("/loop it", "Closed")]
+    ("typed", "ending"), [("/build quick it", "It is built."), ("/loop it", "reached its goal")]
 )
 async def test_a_run_survives_a_kill_at_a_gate_and_one_in_a_write(everywhere, model, typed, ending):
     bot = everywhere

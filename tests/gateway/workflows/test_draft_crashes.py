@@ -74,10 +74,10 @@ async def test_a_draft_killed_at_every_step_finishes_and_repeats_none(unstarted,
         checked |= {key: checks.read_text().count("ran") for key in new if key.endswith("check")}
 
     await bot.start()
-    card = await bot.owner.sees("Redone on strong")
+    card = await bot.owner.sees("strong tier redid it")
     assert "1 file," in card and "passed" in card
-    assert sum("Redone on" in text for text in bot.owner.transcript) == 1
-    assert {"look/scout/ask", "code/draft/write", "review", "redo", "redo/inspect"} <= asked.keys()
+    assert sum("tier redid it" in text for text in bot.owner.transcript) == 1
+    assert {"look/scout/ask", "code/draft/write", "review", "redo", "redo/map"} <= asked.keys()
     assert {key: times_asked(model)[key] for key in asked} == asked
     assert checks.read_text().count("ran") == checked["redo/check"]
     stored = [key for (key,) in bot.query("SELECT key FROM events WHERE kind = 'step' ORDER BY id")]

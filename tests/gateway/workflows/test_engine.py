@@ -12,13 +12,13 @@ from pydantic import BaseModel
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.check_step import settle_check, verify
-from hydra_gateway.workflows.engine.documents import brief
-from hydra_gateway.workflows.engine.patterns import agree, result_card
+from hydra_gateway.workflows.engine.documents import Artifact, brief
+from hydra_gateway.workflows.engine.patterns import agree
+from hydra_gateway.workflows.engine.results import result_card
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.engine.segment import step_name
+from hydra_gateway.workflows.engine.verification import settle_check, verify
 from hydra_gateway.workflows.lifecycle import RunLifecycle
 from hydra_gateway.workflows.limits import Limits, Used
 from tests.rig.loopback import until
@@ -88,7 +88,7 @@ async def test_the_real_agent_reads_a_copy_writes_a_commit_and_is_counted(
     assert coder.query("SELECT tokens_in FROM events WHERE kind = 'reply'") == [(sent,)]
 
     card = await coder.owner.taps("Approve", expecting="Finished A")
-    assert "1 file, +1 -0" in card and "2 calls, $0.0" in card
+    assert "1 file, +1 -0" in card and "2 calls, which cost $0.0" in card
     assert "Added x" in git(coder.worktree, "log", "-1")
     assert not git(coder.worktree, "status", "--porcelain") and not (shop / "new.py").exists()
     ((spent,),), ((traced,),) = map(

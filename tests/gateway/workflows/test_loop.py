@@ -30,7 +30,7 @@ async def test_through_the_real_agent_only_a_passing_check_closes_it(coder, shop
     owner.send("/revise use cents")
     await owner.card("Approve", "Hardened in cents")
     assert b"It ignores the sign" in owner.files()["run-1-plan.md"]
-    card = await owner.taps("Approve", expecting="Closed after 5 cycles")
+    card = await owner.taps("Approve", expecting="its goal in 5 cycles")
 
     assert "passed" in card and (coder.worktree / "app.py").read_text() == "price = 2\n"
     cycles = owner.files()["run-1-cycles.md"].decode()
@@ -49,7 +49,7 @@ async def test_a_clear_change_needs_one_plan_and_no_navigator(owner, quick_shop,
     }
     model.script = cast(loop_parts() | parts)
     owner.send("/loop mend it")
-    await owner.taps("Approve", expecting="Closed after 2 cycles")
+    await owner.taps("Approve", expecting="its goal in 2 cycles")
 
     assert "-2 not greater than 0" in prompts(model, "loop-planner")[0].text
     roles = [role_of(each).removeprefix("loop-") for each in prompts(model)]
@@ -63,13 +63,13 @@ async def test_each_of_several_parts_gets_a_plan(owner, model):
     for name in ("Price", "Tax"):
         await owner.taps("Approve")
         await owner.card("Approve", f"the plan for “{name}”")
-    await owner.taps("Approve", expecting="Closed after 2 cycles")
+    await owner.taps("Approve", expecting="its goal in 2 cycles")
 
 
 async def test_proxies_answer_routine_gates_and_their_revisions_are_heeded(owner, model):
     first = {f"frame/1/plan/1/proxies/{who}/answer": NO for who in ("advocate", "sceptic")}
     model.script = cast(loop_parts("reroute", "validate") | first)
-    assert "(loop auto)" in await owner.says("/loop Auto raise it", expecting="Closed after 2")
+    assert "(loop auto)" in await owner.says("/loop Auto raise it", expecting="its goal in 2")
     assert "too wide" in prompts(model, "frame/1/plan/2")[0].text
     assert len(prompts(model, "loop-sceptic")) == 3
     assert "Approve" not in owner.everything_shown
@@ -109,4 +109,4 @@ async def test_it_asks_at_its_ceiling_and_a_stop_is_not_called_success(owner, mo
     owner.send("look in app.py")
     await owner.card("Stop here", "sees no way on")
     assert "look in app.py" in prompts(model, "loop-navigator")[-1].text
-    await owner.taps("Stop here", expecting="short of its goal, and not verified")
+    await owner.taps("Stop here", expecting="short of its goal, and is not verified")

@@ -72,7 +72,7 @@ async def test_four_squads_reach_one_record_without_git_and_a_campaign_remembers
     owner.send("the bakery")
     card = await owner.card("Approve", showing="1. research (21%, may use the web)")
     assert card.labels == ["Approve", "Revise", "Cancel"]
-    assert "Not available: engineering" in card.text and "Campaign spring." in card.text
+    assert "It cannot use engineering" in card.text and "campaign spring." in card.text
     assert "the bakery" in told(model, "plan/1") and "request: should we" not in card.text
     result = await owner.taps("Approve", expecting="The postcheck passed")
     await unstarted.settled()
@@ -179,14 +179,14 @@ async def test_a_failed_postcheck_is_reworked_up_to_the_ceiling(unstarted, folde
     owner = (await unstarted.start()).owner
     owner.send("/mission settle it\n/run budget $2")
     await owner.taps("Approve")
-    card = await owner.card("Record as it is", showing="loop ceiling is reached")
+    card = await owner.card("Record as it is", showing="still fails after")
     assert "Breaks “Be brief”: It runs on" in card.text
     assert "Cut it by half" in told(model, "squad/first/2/message")
     assert "has been rewritten" in told(model, "squad/second/2/message")
 
     await owner.taps("Give a hint", expecting="next message")
     owner.send("use a list")
-    await owner.card("Record as it is", showing="after round 4")
+    await owner.card("Record as it is", showing="after 4 rounds")
     assert "use a list" in told(model, "second-lead")
     assert "The share of squad/second is at 85%" in "".join(owner.transcript)
     assert [r.body["model"] for r in prompts(model, "second-lead")] == ["m2", "m2", "m2", "m1"]

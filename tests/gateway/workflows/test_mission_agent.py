@@ -86,7 +86,7 @@ async def test_a_mission_builds_repairs_and_keeps_each_server_to_its_squad(unsta
     result = await owner.taps("Approve", expecting="The postcheck passed")
     await bot.settled()
 
-    assert "engineering: Built." in result and "1 file, +1 -1" in result
+    assert "engineering: It is built." in result and "1 file, +1 -1" in result
     assert "is not an instance of" in prompts(model, "build-repairer")[0].text
     (branch,) = bot.query("SELECT branch FROM sessions JOIN runs ON session_id = sessions.id")[0]
     assert git(shop, "show", f"{branch}:app.py") == "price = 2"

@@ -57,12 +57,12 @@ async def test_real_advisors_run_at_once_apart_and_cannot_write(coder, shop, mod
         return Reply(tool_calls=[("grep", {"pattern": f"OPINION|price|{len(searches)}x"})])
 
     searches = []
-    chair = ruling(point("Refuse negative prices", sources=["failures-1", "security-1"]))
+    chair = ruling(point("Refuse negative prices", sources="failures-1, security-1"))
     model.script = council(
         failures=meddles("failures"), security=meddles("security"), readability=pries, chair=chair
     )
     asked = await gate(coder.owner, "/review")
-    assert "OpenCode (fake/m1)" in asked and "Roughly $0.30 to $1.2" in asked
+    assert "OpenCode (fake/m1)" in asked and "It should cost $0.30 to $1.2" in asked
     assert not model.requests
 
     model.gate.clear()
@@ -109,8 +109,8 @@ async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
         ),
     )
     asked = await gate(owner, "/Review Transcript, focus security")
-    assert "uncommitted changes in shop (2 files, +2 -1)" in asked and "Standard: 4 calls" in asked
-    assert "(other/m4): readability, security" in asked and "Focus on security" in asked
+    assert "uncommitted changes in shop (2 files, +2 -1)" in asked and "takes 4 calls" in asked
+    assert "(other/m4): readability, security" in asked and "focus on security" in asked
     await bot.restart()
     card = await start(owner)
 
@@ -139,7 +139,6 @@ async def test_a_checkout_is_reviewed_fixed_from_an_old_card_and_reviewed_again(
     for _ in range(2):
         owner.press_data(first.buttons["Fix 1"], first)
     await owner.sees("already fixing finding 1")
-    await owner.says("/fix 2 of 1", expecting="is at work in that worktree")
     model.gate.set()
     await fixed(bot)
     drafted, _ = [each for each in prompts(model) if role_of(each).startswith("draft-")]
@@ -187,7 +186,7 @@ async def test_no_secret_that_the_scan_finds_reaches_a_model(quick, quick_shop, 
         1001, "n.txt", f"log\n{attached}".encode(), "text/plain", caption
     )
     asked = (await owner.card("Start")).text
-    assert "Masked, so no model sees it" in asked and "big.txt: over 1 MB" in asked
+    assert "masked, so no model sees it" in asked and "big.txt: over 1 MB" in asked
     await start(owner)
 
     sent = told(model)
@@ -212,23 +211,23 @@ async def test_a_session_is_reviewed_deeply_from_its_card_and_fixed_in_place(qui
     coding = steps(write("auth.py", "allowed = True\n"), "Done.")
     model.script = lambda request: (script if role_of(request) else coding)(request)
     owner.send("/code let everyone in")
-    asked = await owner.taps("Review", expecting="Standard: 4 calls")
+    asked = await owner.taps("Review", expecting="takes 4 calls")
     assert "branch hydra/" in asked and "1 file, +1 -0" in asked
     await owner.taps("Cancel", expecting="cancelled")
-    assert "Deep: 7 calls" in await gate(owner, "/review focus perf no-cross")
+    assert "takes 7 calls" in await gate(owner, "/review focus perf no-cross")
     await owner.taps("Cancel", expecting="cancelled")
     assert not prompts(model)
 
     asked = await gate(owner, "/review auto")
-    assert "Recommended: deep, since auth.py looks sensitive" in asked and "10 calls" in asked
+    assert "a deep review, since auth.py looks sensitive" in asked and "10 calls" in asked
     card = await start(owner, "Start deep")
-    assert "Absent: performance" in card and "from cross-examination" in card
+    assert "No answer came from performance" in card and "from cross-examination" in card
     assert len(times_asked(model)) == 10
     assert '"architecture"' in prompts(model, "review-contradictions")[0].text
 
     reviewed = quick.worktree
     await owner.says("/new")
-    await owner.says("/fix 1 and 2", expecting="Fixing findings 1, 2 of review 3")
+    await owner.says("/fix 1 and 2", expecting="fixing findings 1, 2 of review 3")
     await fixed(quick)
     assert (reviewed / "fixed.py").exists() and quick.worktree == reviewed
 
@@ -295,7 +294,7 @@ async def test_bad_input_ends_clearly_and_finished_advice_is_kept(quick, quick_s
     await owner.says("/review", expecting="Most are in made.txt")
     (quick_shop / "made.txt").write_text("a line of generated text\n" * 8000)
     (quick_shop / "app.py").write_text("price = 2\n")
-    assert "1 file cut short" in await gate(owner, "/review")
+    assert "cut 1 file short" in await gate(owner, "/review")
 
     model.script = council(readability="never JSON", security="nor this")
     await owner.taps("Start", expecting="needs 2 of 3 to answer")
@@ -304,11 +303,11 @@ async def test_bad_input_ends_clearly_and_finished_advice_is_kept(quick, quick_s
     await owner.taps("Try again", expecting="“Review chair” failed")
     model.script = council()
     card = await start(owner, "Try again")
-    assert "Absent: security" in card and "Not reviewed: logo.png" in card
+    assert "No answer came from security" in card and "not reviewed: logo.png" in card
     assert len(prompts(model, "review-failures")) == 1
 
     asked = await gate(owner, "/review deep copy or shallow: which is safer?")
-    assert "your question" in asked and "Deep: 10 calls" in asked
+    assert "your question" in asked and "takes 10 calls" in asked
     quick.env["HYDRA_MODEL_STRONG"] = "other/m4"
     await quick.restart()
     calls = len(model.requests)

@@ -64,8 +64,8 @@ async def test_a_second_draft_waits_for_the_first_and_then_goes_on_by_itself(qui
     owner.send("/draft add a tax")
     await owner.card("Don't wait", "Run 1 (draft) is at work")
     await owner.taps("Try again")
-    assert "1 file, +1 -0" in await owner.sees("Run 2 (draft) · Drafted")
-    assert "Other work" not in await owner.sees("Run 1 (draft) · Drafted")
+    assert "1 file, +1 -0" in await owner.sees("Run 2 (draft) · The standard")
+    assert "Other work" not in await owner.sees("Run 1 (draft) · The standard")
 
 
 @pytest.mark.slow
@@ -89,6 +89,6 @@ async def test_a_late_permission_goes_on_and_a_failed_try_undoes_only_itself(
     assert {each.name for each in bot.worktree.glob("*.py")} == {"app.py", "half.py", "theirs.py"}
 
     model.script = cast(build_parts())
-    await owner.taps("Try again", expecting="Built.")
+    await owner.taps("Try again", expecting="It is built.")
     assert "was interrupted" in prompts(model, "build-implementer")[-1].text
     assert not git(bot.worktree, "status", "--porcelain")

@@ -45,7 +45,7 @@ async def test_a_scheduled_result_is_whole_in_the_inbox_and_a_failing_check_lead
     await owner.says("/schedule 0 2 * * * /draft conservative raise it")
     owner.send("/task 1 run")
     await owner.taps("Type a command", expecting="Type a command. Send it")
-    await owner.says("false", expecting="The check fails. Drafted")
+    await owner.says("false", expecting="The check fails. The strong tier drafted")
     owner.send("/inbox")
     assert "Merge" in (await owner.card("Diff", "Task 1 (/draft raise it) finished")).labels
 
@@ -59,7 +59,12 @@ async def test_the_terminal_steers_its_own_runs_and_no_others(quick_coder, model
     _, output = await bot.run("chat", typed="\n".join((*theirs, *own, "/cancel run 1.")))
 
     assert output.count("your chat app") == len(theirs)
-    for words in ("and $3.00", "may run unasked: ls", "Run 2 (build quick) · Built", "cancelled"):
+    for words in (
+        "and $3.00",
+        "may run unasked: ls",
+        "Run 2 (build quick) · It is",
+        "cancelled",
+    ):
         assert words in output
     assert times_asked(model)["design/1/implement/1"] == 1
 

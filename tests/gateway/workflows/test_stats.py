@@ -9,7 +9,7 @@ from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.timing import DAY
 from hydra_gateway.workflows.draft import ACCEPTED, DRAFT_LIMITS, REJECTED
 from hydra_gateway.workflows.records import RunRecord, RunRecords
-from hydra_gateway.workflows.stats.prices import Price, keep_strong_price
+from hydra_gateway.workflows.stats.figures import Price, keep_strong_price
 from hydra_gateway.workflows.trace import PROMPT, REPLY, Event, Trace
 
 

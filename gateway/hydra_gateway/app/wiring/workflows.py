@@ -46,7 +46,7 @@ class WorkflowParts:
             coding.sessions,
             timing,
         )
-        uses = RunDependencies(
+        self.uses = uses = RunDependencies(
             settings=settings,
             facts=core.facts,
             redactor=redactor,
@@ -83,7 +83,7 @@ class WorkflowParts:
         if settings.otel_url and settings.variables.get("OTEL_SDK_DISABLED", "").lower() != "true":
             from hydra_gateway.workflows.telemetry import Telemetry
 
-            telemetry = Telemetry(settings, database, core.facts, records, redactor, timing)
+            telemetry = Telemetry(uses)
             self.lifecycle.listeners.append(telemetry.ended)
             self.reporters.append(telemetry.status)
             core.lifetime.runs(telemetry.keep_sending)

@@ -20,7 +20,7 @@ from hydra_gateway.features.coding.agent.commands import COMPACT, AgentCommands,
 from hydra_gateway.features.coding.agent.permission_request import reads_attachment
 from hydra_gateway.features.coding.agent.permissions import Permissions
 from hydra_gateway.features.coding.agent.plans import ONLY_ANSWER, ONLY_PLAN, PLAN, Plans
-from hydra_gateway.features.coding.agent.project_additions import ProjectAdditions, skill_tool
+from hydra_gateway.features.coding.agent.project_additions import ProjectAdditions, Skills
 from hydra_gateway.features.coding.agent.prompt_builder import PromptBuilder, prompt_text
 from hydra_gateway.features.coding.agent.questions import AgentQuestions
 from hydra_gateway.features.coding.agent.sent_files import SentFiles
@@ -171,7 +171,7 @@ class CodingRunner:
                 work.mode = await self.permissions.mode(place, progress)
             context = TurnContext(place, progress, tools, decide, connection.tool_seconds)
             sent_files = SentFiles(context)
-            offered = {**sent_files.tools, **skill_tool(work.config)}
+            offered = {**sent_files.tools, **Skills(work.config.skills).tools}
             for source in self.tool_sources:
                 offered |= source(context)
             session = await self._session(agent, connection, place, progress, offered)

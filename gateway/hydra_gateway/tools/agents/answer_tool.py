@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import json_repair
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.tools.agents.toolbox import AgentTool, ToolDefinition, ToolFailed, ToolResult
@@ -19,6 +20,12 @@ from hydra_gateway.tools.agents.toolbox import AgentTool, ToolDefinition, ToolFa
 Answer = TypeVar("Answer", bound=BaseModel)
 
 REQUEST = "When all else is done, hand in your answer with the hydra server's `answer` tool."
+_LONGEST = 2000
+_BULLET = re.compile(r"^ *(?:[-*•]|\d+[.)]) +", re.MULTILINE)
+_NO_ITEMS = re.compile(
+    r"(?i)(?:nothing|none|no (?:change|concern|finding|issue|objection|problem|risk)s?)"
+    r"(?: (?:found|identified|needed))?\.?"
+)
 _IN_PROSE = re.compile(r"""</?think(?:ing)?>|\{(?=\s*(?:["'/]|\w+\s*:))""")
 _IN_AN_OBJECT = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.DOTALL)
 
@@ -41,7 +48,19 @@ class AnswerTool(Generic[Answer]):
         about = "Hand in your answer. It ends your work, and nothing else that you write is read."
         return AgentTool(ToolDefinition(about, schema_of(self.output)), self._take)
 
-    def result(self, said: str) -> Answer:
+    @property
+    def request_as_text(self) -> str:
+        return (
+            "If you have no such tool, end with one JSON object that fits this JSON Schema, and "
+            f"write nothing after it:\n{json.dumps(schema_of(self.output), ensure_ascii=False)}"
+        )
+
+    def result(self, said: str, *, is_last: bool = False) -> Answer:
+        """An account of finished work may in the end be plain words, so that the work is kept."""
+        words = re.sub(r"(?s)<think.*?(?:</think\w*>|\Z)", "", said).strip()
+        is_prose = words and not (self.answer or self.fault or _objects(said))
+        if is_last and is_prose and getattr(self.output, "may_be_prose", False):
+            return validated(dict.fromkeys(("summary", "evidence"), words[:_LONGEST]), self.output)
         try:
             return self.answer or parse(said, self.output)
         except InvalidAnswer as fault:
@@ -55,13 +74,6 @@ class AnswerTool(Generic[Answer]):
             self.fault = fault
             raise ToolFailed(f"Not taken. {fault} Call it again with the whole answer.") from None
         return ToolResult("Taken. End your turn now.", is_final=True)
-
-
-def request_as_text(output: type[BaseModel]) -> str:
-    return (
-        "If you have no such tool, end with one JSON object that fits this JSON Schema, and write "
-        f"nothing after it:\n{json.dumps(schema_of(output), ensure_ascii=False)}"
-    )
 
 
 def schema_of(output: type[BaseModel]) -> Any:
@@ -99,7 +111,10 @@ def validated(given: Any, output: type[Answer]) -> Answer:
     fields = _tidied(given)
     if isinstance(fields, dict) and len(fields) == 1 and not fields.keys() & output.model_fields:
         fields = next((each for each in fields.values() if isinstance(each, dict)), fields)
-    for is_last in (False, False, True):
+    if isinstance(fields, dict):
+        optional = {name for name, each in output.model_fields.items() if not each.is_required()}
+        fields = {k: v for k, v in fields.items() if not (k in optional and _is_nothing(v))}
+    for is_last in (False, False, False, True):
         try:
             answer = output.model_validate(fields)
             break
@@ -108,7 +123,7 @@ def validated(given: Any, output: type[Answer]) -> Answer:
                 raise InvalidAnswer(complaints(error)) from None
             for each in error.errors():
                 with suppress(LookupError, TypeError):
-                    _reshape(fields, each["loc"], each["type"])
+                    _reshape(fields, each)
     strays = [k for k, v in fields.items() if k not in output.model_fields and v and v != str(v)]
     if strays and getattr(answer, "approves", False):  # They may hold what speaks against it.
         raise InvalidAnswer(f"{strays[0][:40]}: Not among {', '.join(output.model_fields)}.")
@@ -124,17 +139,36 @@ def complaints(error: ValidationError) -> str:
     return " ".join(lines)
 
 
-def _reshape(holder: Any, path: tuple[int | str, ...], fault: str) -> None:
+def _reshape(holder: Any, error: ErrorDetails) -> None:
+    path, fault = error["loc"], error["type"]
     for name in path[:-1]:
         holder = holder[name]
     value = holder[path[-1]]
     if fault == "list_type" and isinstance(value, str) and re.match(r'\s*\[\s*["{\]]', value):
         holder[path[-1]] = _tidied(_load(value))
     elif fault == "list_type" and isinstance(value, str | dict):
-        holder[path[-1]] = [] if str(value).strip(" .").lower() in ("", "none", "n/a") else [value]
+        is_listed = isinstance(value, str) and _BULLET.match(value)
+        items = [each.strip() for each in _BULLET.split(str(value))[1:]] if is_listed else [value]
+        holder[path[-1]] = _tidied(items)
     elif fault == "string_type" and isinstance(value, list | dict):
-        parts = value.values() if isinstance(value, dict) else value
-        holder[path[-1]] = "\n".join(map(str, parts))
+        between, parts = (": ", value.values()) if isinstance(value, dict) else ("\n", value)
+        holder[path[-1]] = between.join(map(str, parts))
+    elif fault in ("enum", "literal_error") and isinstance(value, str):
+        choices = re.findall(r"'([^']+)'", error["ctx"]["expected"])
+        holder[path[-1]] = {_letters(each): each for each in choices}[_letters(value)]
+    elif fault in ("int_parsing", "float_parsing") and isinstance(holder, dict):
+        # Such as "L12-15", "Attempt 2" or "40%". With no digit, the field counts as left out.
+        found = re.search(r"\d{1,9}", holder.pop(path[-1]))
+        holder |= {path[-1]: found[0]} if found else {}
+
+
+def _letters(choice: str) -> str:
+    return re.sub(r"[\s_-]", "", choice.lower())
+
+
+def _is_nothing(value: object) -> bool:
+    """Models fill a field that they should leave empty with a word that says so."""
+    return isinstance(value, str) and value.strip(" .").lower() in ("", "none", "n/a", "null")
 
 
 def _tidied(value: Any, redact: Callable[[str], str] = str) -> Any:
@@ -142,7 +176,8 @@ def _tidied(value: Any, redact: Callable[[str], str] = str) -> Any:
     if isinstance(value, Mapping):
         return {str(k).lower(): _tidied(v, redact) for k, v in value.items() if v is not None}
     if isinstance(value, list):
-        return [_tidied(each, redact) for each in value]
+        is_empty = all(_is_nothing(each) or _NO_ITEMS.fullmatch(str(each)) for each in value)
+        return [] if is_empty else [_tidied(each, redact) for each in value]
     return well_formed(redact(value)) if isinstance(value, str) else value
 
 

@@ -101,4 +101,4 @@ def estimate(prompts: Iterable[tuple[Offer, int, range]]) -> str:
     if not high:
         return "No price is listed, so the cost is unknown."
     rest = f", and an unknown sum for {', '.join(unpriced)}" if unpriced else ""
-    return f"Roughly {money(low)} to {money(high)} at listed prices{rest}."
+    return f"It should cost {money(low)} to {money(high)} at listed prices{rest}."

@@ -7,6 +7,9 @@ from enum import IntEnum, StrEnum
 
 from hydra_channels.escapes import code, escape, shorten
 
+NOT_TEXT = ("binary", "a symbolic link")
+"""The reasons for skipping a file which hide no text."""
+
 
 def shown(path: str, line_number: int = 0) -> str:
     """A path as Markdown. A file's name may hold anything, including bytes that are not text."""

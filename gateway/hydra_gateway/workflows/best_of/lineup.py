@@ -7,7 +7,7 @@ from itertools import cycle, islice
 from hydra_channels.escapes import escape
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.tools.agents.model_offers import Offer, estimate
-from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.documents import Artifact
 from hydra_gateway.workflows.engine.roles import Tier
 from hydra_gateway.workflows.engine.run import Run
 
@@ -27,24 +27,18 @@ class Lineup:
         judge = next((o for o in (*tiers.values(), *others) if o.vendor not in vendors), None)
         spare = [o for o in others if o not in own and not (judge and o.vendor == judge.vendor)]
         while spare and len(own) < count:
-            spare.remove(
-                chosen := min(spare, key=lambda o: [e.vendor for e in own].count(o.vendor))
-            )
-            own.append(chosen)
+            own.append(min(spare, key=lambda o: [e.vendor for e in own].count(o.vendor)))
+            spare.remove(own[-1])
         fallback = tiers[Tier.SECOND if len(vendors) > 1 else Tier.STRONG]
         return cls([*islice(cycle(own), count)], judge or fallback)
 
 
 async def agree_lineup(run: Run, count: int) -> Lineup:
     """Ask an owner. The models are then fixed, whatever becomes of the settings."""
-
-    async def names() -> list[tuple[str, str, bool]]:
+    if not run.step("lineup"):
         lineup = await _ask(run, count)
-        return [
-            (o.agent.preset.name, o.model, o.is_default) for o in (*lineup.writers, lineup.judge)
-        ]
-
-    chosen = [] if run.step("lineup") else await names()
+        offers = (*lineup.writers, lineup.judge)
+        chosen = [(each.agent.preset.name, each.model, each.is_default) for each in offers]
     agreed = await run.do("lineup", lambda: chosen, list[tuple[str, str, bool]])
     *writers, judge = (Offer(run.uses.agents.named(a), m, is_default=d) for a, m, d in agreed)
     return Lineup(writers, judge)
@@ -61,7 +55,7 @@ async def _ask(run: Run, count: int) -> Lineup:
         *(f"- {escape(str(o))}{f', {n} times' * (n > 1)}" for o, n in Counter(writers).items()),
         f"\n{escape(str(judge))} compares those that pass, unnamed."
         + " Its vendor also takes part, since I found no other." * is_party,
-        f"{count + 1} calls, and any retries. "
+        f"That takes {count + 1} calls, and any retries. "
         + estimate([*prompts, (judge, size + count * _USUAL_PATCH, _JUDGING)]),
     )
     await run.gate("lineup/gate", Artifact("\n".join(lines)), (Option("start", "Start"),))

@@ -4,11 +4,10 @@ import re
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo
 
-from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.documents import brief, bullets, document
-from hydra_gateway.workflows.engine.outputs import ANY_CASE, Written
+from hydra_gateway.workflows.engine.documents import Artifact, brief, bullets, document, joined
+from hydra_gateway.workflows.engine.outputs import STORED, Written
 
 
 class Lane(StrEnum):
@@ -19,7 +18,7 @@ class Lane(StrEnum):
 
 class Intake(BaseModel):
     goal: str = Field(description="One sentence, in the user's own terms.")
-    lane: Annotated[Lane, ANY_CASE]
+    lane: Lane
     is_bug_fix: bool = False
     is_small: bool = Field(False, description="One person could do it in one sitting.")
     done_when: list[str] = Field(min_length=1, description="What someone could check.")
@@ -52,16 +51,15 @@ class ExecutionPlan(BaseModel):
     tasks: list[Task] = Field(min_length=1, max_length=10)
 
 
-def _says_none(value: object) -> object:
+def _says_none(value: object, info: ValidationInfo) -> object:
     """Models write "None - the plan worked". Any other text is refused, as it may mean either."""
-    is_none = isinstance(value, str) and re.match(r"(?i)$|(none|no|n/a|null) *($|[-–—.,;(])", value)
+    if info.context == STORED:  # Release 0.2.0 kept text here, and planned again for any.
+        return bool(value)
+    is_none = isinstance(value, str) and re.match(r"(?i)(none|no|n/a|null) *[-–—.,;(]", value)
     return False if is_none else value
 
 
 class Work(Written):
-    summary: str = Field(
-        description="What now works, for the user, in two sentences. Then anything left undone."
-    )
     design_conflict: Annotated[bool, BeforeValidator(_says_none)] = Field(
         False, description="True only if the approved plan cannot work. Put why in the summary."
     )
@@ -79,7 +77,7 @@ def intake(taken: Intake) -> Artifact:
     summary = (
         f"Is this the question?\n{brief(taken.goal)}"
         + bullets("It will say", taken.done_when)
-        + bullets("Assuming", taken.assumptions, 3)
+        + bullets("It assumes", taken.assumptions, 3)
     )
     return Artifact(summary, "intake", document("Intake", taken))
 
@@ -87,31 +85,32 @@ def intake(taken: Intake) -> Artifact:
 def spec(taken: Intake, written: Spec) -> Artifact:
     summary = (
         f"Approve the spec?\n{brief(written.summary)}"
-        + bullets("Done when", written.acceptance)
-        + bullets("Assuming", written.assumptions or taken.assumptions, 2)
+        + bullets("It is done when", written.acceptance)
+        + bullets("It assumes", written.assumptions or taken.assumptions, 2)
     )
     return Artifact(summary, "spec", f"{document('Intake', taken)}\n{document('Spec', written)}")
 
 
-def plan(unseen: Intake | None, conflict: str, written: TechnicalPlan) -> Artifact:
-    """The plan as an artifact. `unseen` is the intake, where no spec has shown it."""
+def plan(unseen: Intake | None, conflict: str, notes: str, written: TechnicalPlan) -> Artifact:
+    """`unseen` is the intake, where no spec has shown it. The owner's `notes` may overrule it."""
+    terms = None if notes else unseen
     lead = f"The last plan did not work: {brief(conflict, 200)}\n" if conflict else ""
-    goal = f"Goal: {brief(unseen.goal, 200)}\n" if unseen else ""
+    goal = f"The goal is this: {brief(unseen.goal, 200)}\n" if unseen else ""
     summary = (
         f"{lead}Approve the technical plan?\n{goal}{brief(written.summary)}"
-        + bullets("Done when", unseen.done_when if unseen else (), 3)
-        + bullets("Assuming", unseen.assumptions if unseen else (), 2)
-        + bullets("Changes", written.changes)
-        + bullets("Risks", written.risks, 2)
+        + bullets("It is done when", terms.done_when if terms else (), 3)
+        + bullets("It assumes", terms.assumptions if terms else (), 2)
+        + bullets("It changes", written.changes)
+        + bullets("Its risks are", written.risks, 2)
     )
     parts = (
         document("Intake", unseen) if unseen else "",
         f"# Why the last plan did not work\n\n{conflict}\n" if conflict else "",
         document("Technical plan", written),
     )
-    return Artifact(summary, "technical-plan", "\n".join(filter(None, parts)))
+    return Artifact(summary, "technical-plan", joined(*parts, between="\n"))
 
 
 def research(found: Research) -> Artifact:
-    summary = brief(found.answer, 700) + bullets("Not known", found.unknowns, 2)
+    summary = brief(found.answer, 700) + bullets("It could not find out", found.unknowns, 2)
     return Artifact(summary, "research", document("Research", found))

@@ -6,37 +6,28 @@ from functools import partial
 
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.build import answers
-from hydra_gateway.workflows.build.answers import (
-    ExecutionPlan,
-    Intake,
-    Lane,
-    Research,
-    Spec,
-    Task,
-    TechnicalPlan,
-    Work,
-)
+from hydra_gateway.workflows.build.answers import Intake, Lane, Spec, Task, TechnicalPlan, Work
 from hydra_gateway.workflows.build.repair import DesignConflict, carry_out, make_it_pass
-from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.check_step import settle_check, verify
-from hydra_gateway.workflows.engine.documents import brief, bullets, document, listed
-from hydra_gateway.workflows.engine.lessons import learn
-from hydra_gateway.workflows.engine.patterns import agree, owners_notes, result_card
+from hydra_gateway.workflows.engine.documents import Artifact, brief, bullets, document, listed
+from hydra_gateway.workflows.engine.patterns import agree, owners_notes
+from hydra_gateway.workflows.engine.results import learn, result_card
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verdict_step import Judged, what_was_run
+from hydra_gateway.workflows.engine.verification import Judged, settle_check, verify, what_was_run
 
 
 @dataclass(frozen=True)
 class Built:
     report: str
     """For a person, in Markdown."""
-    account: str
+    evidence: str
     """For a model: what was done or found, and the evidence."""
     verified: bool
     """Hydra's own check ran and passed, and the verifier agreed. Never so for research."""
+    edits_constitution: bool = False
 
 
 async def workflow(run: Run) -> Reply:
+    await run.workspace.read_issue()
     lane = run.record.options["word"]
     return await result_card(run, (await build(run, run.request, lane and Lane(lane))).report)
 
@@ -64,7 +55,7 @@ async def build(run: Run, request: str, lane: Lane | None = None) -> Built:
     for attempt in itertools.count(1):
         part = run.part(f"design/{attempt}")
         task = f"{wanted}\n{owners_notes(run)}\n\n{conflict and _REPLAN + conflict}"
-        show = partial(answers.plan, None if has_spec else intake, conflict)
+        show = partial(answers.plan, None if has_spec else intake, conflict, owners_notes(run))
         plan = await agree(part, "plan", "build-planner", task, TechnicalPlan, show)
         await settle_check(run)
         agreed = f"{wanted}\n{document('Technical plan', plan)}\n{owners_notes(run)}"
@@ -85,7 +76,7 @@ _REPLAN = (
 
 async def _research(run: Run, wanted: str) -> Built:
     task = f"{wanted}\n{owners_notes(run)}"
-    found = await run.ask("research", "build-researcher", task, Research)
+    found = await run.ask("research", "build-researcher", task, answers.Research)
     report = answers.research(found)
     report = replace(report, document=report.document + what_was_run(run.commands_run("research")))
     await run.keep("findings", report, send=True)
@@ -96,7 +87,7 @@ async def _make(run: Run, agreed: str, *, is_large: bool) -> tuple[Judged, list[
     """The last verification, what was built, and what was then repaired."""
     tasks = [Task(title="All of it", instructions=_ALL_OF_IT)]
     if is_large:
-        order = await run.ask("execution", "build-sequencer", agreed, ExecutionPlan)
+        order = await run.ask("execution", "build-sequencer", agreed, answers.ExecutionPlan)
         whole = Artifact("", "execution-plan", document("Execution plan", order))
         await run.keep("execution/file", whole, send=True)
         tasks = order.tasks
@@ -123,9 +114,9 @@ async def _make(run: Run, agreed: str, *, is_large: bool) -> tuple[Judged, list[
 
 async def _conclude(run: Run, judged: Judged, done: list[str], repairs: list[str]) -> Built:
     await run.keep("verification", Artifact("", "verification", judged.evidence), send=True)
-    heading = "Built." if judged.passed else "Stopped, and it does not pass."
-    what = bullets("Done", done, 6, 200) if done[1:] else f" {brief(done[0], 500)}"
-    report = f"{heading}{what}{bullets('Then repaired', repairs, 3)}\n{judged.report}"
+    heading = "It is built." if judged.passed else "It has stopped, and does not pass."
+    what = bullets("It did this", done, 6, 200) if done[1:] else f" {brief(done[0], 500)}"
+    report = f"{heading}{what}{bullets('It then repaired this', repairs, 3)}\n{judged.report}"
     report += await learn(run, judged.judgement.lessons)
     account = f"{heading}{listed(done + repairs)}\n\n{judged.evidence}"
     return Built(report, account, judged.passed and judged.check.passed)

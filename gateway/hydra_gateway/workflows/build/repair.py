@@ -3,11 +3,10 @@
 import itertools
 
 from hydra_gateway.workflows.build.answers import Work
-from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.documents import listed
+from hydra_gateway.workflows.engine.documents import Artifact, listed
 from hydra_gateway.workflows.engine.patterns import gives_up, owners_notes
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verdict_step import Judged, judge
+from hydra_gateway.workflows.engine.verification import Judged, judge
 
 MOST_REPAIRS = 3
 

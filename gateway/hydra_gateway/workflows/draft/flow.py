@@ -7,10 +7,8 @@ from functools import partial
 from pydantic import BaseModel
 
 from hydra_channels.escapes import escape, shorten
-from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.sessions.workplaces import Workplace
-from hydra_gateway.workflows.draft import ACCEPTED, AGGRESSIVE, BALANCED, CONSERVATIVE, REJECTED
+from hydra_gateway.workflows.draft import ACCEPTED, BALANCED, CONSERVATIVE, REJECTED
 from hydra_gateway.workflows.draft.card import card
 from hydra_gateway.workflows.draft.outputs import (
     Fact,
@@ -26,32 +24,23 @@ from hydra_gateway.workflows.draft.state import (
     Done,
     DraftState,
     Evidence,
-    for_drafter,
-    for_reader,
-    for_redo,
-    for_reviewer,
 )
-from hydra_gateway.workflows.draft.survey import Inspection, Survey, history, inspect, survey
+from hydra_gateway.workflows.draft.survey import Survey, history, survey
 from hydra_gateway.workflows.engine.ask_step import StepFailed
-from hydra_gateway.workflows.engine.check_step import settle_check, verify
 from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.roles import Tier, load_role
 from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.engine.verification import settle_check, verify
 from hydra_gateway.workflows.trace import Event
 
+_MOST_FLAGS = 40
 _ALL_OF_IT = "All of it, docs included. A question is to be answered, and calls for no change."
-_FOR_CODE_AND_ANALYSIS = {
-    # For a routine job among files of low risk, and for any other.
-    CONSERVATIVE: (Tier.STANDARD, Tier.STRONG),
-    BALANCED: (None, None),
-    AGGRESSIVE: (Tier.FAST, None),
-}
 
 
 async def workflow(run: Run) -> Reply:
     mode = run.record.options.get("mode", BALANCED)
-    run.segment.remark = f"Mode: {mode}. {run.segment.remark}".strip()
-    place = await worktree(run)
+    run.segment.remark = f"The mode is {mode}. {run.segment.remark}".strip()
+    place = await run.workspace.place(shared=True)
 
     triage, leads = await classify_and_scout(run)
     files = await run.do("map", partial(survey, run.uses.analyst, place.directory, leads), Survey)
@@ -71,35 +60,19 @@ async def workflow(run: Run) -> Reply:
     if state.drafts:
         state.evidence = await examine(run.part("draft"), state.drafts[-1].commit)
     if not state.failure:
-        state.review = await run.ask("review", "draft-reviewer", for_reviewer(state), Review)
+        state.review = await run.ask("review", "draft-reviewer", state.for_reviewer(), Review)
     is_accepted = bool(state.review and state.review.approves)
-    await run.do("outcome", partial(count, run, state, is_accepted))
+    kind, tier = ACCEPTED if is_accepted else REJECTED, state.failed_on or state.drafts[0].tier
+    for_stats = Event(run.record.id, kind, "outcome", tier=tier)
+    await run.do("outcome", partial(run.segment.trace.add, for_stats))
 
     has_a_tier_above = state.failure or any(d.tier is not Tier.STRONG for d in state.drafts)
     if not is_accepted and has_a_tier_above:
-        state.redone = await redo(run, state)
+        asked = ("redo", "draft-redo", state.for_redo(), Work)
+        work = await _escalate(run, *asked, None, after=state.failure)
+        state.redone = _done(run, "redo", work.summary)
         state.evidence = await examine(run.part("redo"), state.redone.commit)
     return await card(run, state)
-
-
-def tier_for(job: Job, mode: str, *, high_risk: bool) -> Tier | None:
-    """The tier for a job. None leaves it to the role's file, which its user may have changed."""
-    if job.kind in (Kind.CODE, Kind.ANALYSIS):
-        easy, other = _FOR_CODE_AND_ANALYSIS[mode]
-        return easy if job.routine and not high_risk else other
-    return Tier.STANDARD if job.kind is Kind.DOCS and mode == CONSERVATIVE else None
-
-
-async def worktree(run: Run) -> Workplace:
-    try:
-        return await run.workspace.place(shared=True)
-    except TurnError:
-        if not (place := run.workspace.present()) or place.worktree:
-            raise
-        raise TurnError(
-            f"{escape(place.project.name)} is not a git repository with a commit, and /draft needs "
-            "one for its diff. Use /code, or make a first commit there and send /new."
-        ) from None
 
 
 async def classify_and_scout(run: Run) -> tuple[Triage, list[Lead]]:
@@ -115,13 +88,11 @@ async def classify_and_scout(run: Run) -> tuple[Triage, list[Lead]]:
     if await run.do("one model", lambda: len(models) == 1 and not run.step("look"), bool):
         return Triage(jobs=[Job(kind=Kind.CODE, brief=_ALL_OF_IT)]), []
 
-    async def look(part: Run, role: tuple[str, type[BaseModel]]) -> BaseModel:
-        return await part.ask("ask", role[0], run.request, role[1])
+    async def look(part: Run, role: str) -> BaseModel:
+        output: type[BaseModel] = Scouting if role == "draft-scout" else Triage
+        return await part.ask("ask", role, run.request, output)
 
-    roles: dict[str, tuple[str, type[BaseModel]]] = {
-        "classify": ("draft-classifier", Triage),
-        "scout": ("draft-scout", Scouting),
-    }
+    roles = {"classify": "draft-classifier", "scout": "draft-scout"}
     seen = await run.each("look", roles, look, need=0)
     triage, scouting = seen.results.get("classify"), seen.results.get("scout")
     if not isinstance(triage, Triage):
@@ -140,7 +111,7 @@ async def run_readers(run: Run, state: DraftState, triage: Triage) -> None:
             material = await part.do("history", gather, str)
         elif job.kind is Kind.TESTS and state.tests:
             material = state.tests.failure or state.tests.report
-        prompt, tier = for_reader(state, job, material), _tier(state, job)
+        prompt, tier = state.for_reader(job, material), state.tier_for(job)
         fact = await part.ask(job.kind, f"draft-{job.kind}", prompt, Fact, tier=tier)
         return _done(part, job.kind, fact.answer, job.brief)
 
@@ -151,7 +122,7 @@ async def run_readers(run: Run, state: DraftState, triage: Triage) -> None:
         heard = await run.each("read", jobs, read, need=0 if has_more else 1)
         state.facts += heard.results.values()
         state.unanswered += (
-            f"No answer to “{escape(shorten(jobs[name].brief, 80))}”. {reason}"
+            f"Nobody answered “{escape(shorten(jobs[name].brief, 80))}”. {reason}"
             for name, reason in heard.failures.items()
         )
 
@@ -160,14 +131,14 @@ async def draft(run: Run, state: DraftState, jobs: Sequence[Job]) -> None:
     """Run the writing jobs one after another, up to the first that fails."""
 
     async def write(part: Run, job: Job) -> Done:
-        prompt, tier = for_drafter(state, job), _tier(state, job)
+        prompt, tier = state.for_drafter(job), state.tier_for(job)
         work = await part.ask("write", f"draft-{job.kind}", prompt, Work, tier=tier)
         if work.answer:
-            state.facts.append(_done(part, "write", work.answer, state.request))
+            state.facts.append(_done(part, "write", work.answer))
         return _done(part, "write", work.summary)
 
     for job in jobs:
-        tier = _tier(state, job) or load_role(f"draft-{job.kind}", run.uses.settings.home).tier
+        tier = state.tier_for(job) or load_role(f"draft-{job.kind}", run.uses.settings.home).tier
         # A fan-out of one, since that remembers a failure. With no tier above, a person is asked.
         tried = await run.each(job.kind, {"draft": job}, write, need=int(tier is Tier.STRONG))
         state.drafts += tried.results.values()
@@ -176,30 +147,17 @@ async def draft(run: Run, state: DraftState, jobs: Sequence[Job]) -> None:
             return
 
 
-async def examine(run: Run, head: str) -> Evidence:
+async def examine(run: Run, head: str) -> Evidence | None:
     """Evidence on what the run has written up to a commit. Others may use the worktree too."""
-    base, folder = run.record.base, (await run.workspace.place()).directory
-    assert base
-    if not (change := await run.workspace.change(base, head)).files:
-        return Evidence(change)
+    base, place = run.record.base, await run.workspace.place()
+    if not (base and (change := await run.workspace.change(base, head)).files):
+        return None
     check = await verify(run, "check")
-    found = await run.do(
-        "inspect", partial(inspect, run.uses.analyst, folder, base, head), Inspection
-    )
-    return Evidence(change, check, found)
-
-
-def count(run: Run, state: DraftState, is_accepted: bool) -> None:
-    """Record for /stats whether the draft was accepted: once a run, under its main tier."""
-    tier = state.failed_on or state.drafts[0].tier
-    kind = ACCEPTED if is_accepted else REJECTED
-    run.segment.trace.add(Event(run.record.id, kind, "outcome", tier=tier))
-
-
-async def redo(run: Run, state: DraftState) -> Done:
-    asked = ("redo", "draft-redo", for_redo(state), Work)
-    work = await _escalate(run, *asked, None, after=state.failure)
-    return _done(run, "redo", work.summary)
+    changed = [Lead(path=each.path.rpartition(" → ")[2]) for each in change.files]
+    files = await run.do("map", partial(survey, run.uses.analyst, place.directory, changed), Survey)
+    # Not a step: a scan that failed must not be remembered as done.
+    flags = await run.uses.result_cards.warnings(place, base, head, in_a_run=True, most=_MOST_FLAGS)
+    return Evidence(change, check, files, flags.text)
 
 
 async def _escalate(
@@ -210,10 +168,6 @@ async def _escalate(
         return await run.ask(key, role, prompt, output, tier=tier)
     except StepFailed as failure:
         raise StepFailed(f"{after}\n{failure}".strip()) from None
-
-
-def _tier(state: DraftState, job: Job) -> Tier | None:
-    return tier_for(job, state.mode, high_risk=state.survey.high_risk)
 
 
 def _done(run: Run, key: str, text: str, brief: str = "") -> Done:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from hydra_gateway.workflows.engine.outputs import ANY_CASE, Written, cut_to
+from hydra_gateway.workflows.engine.outputs import Written, cut_to
 
 MOST_JOBS = 6
 _MOST_FILES = 15
@@ -22,13 +22,9 @@ class Kind(StrEnum):
     CODE = "code"
     DOCS = "docs"
 
-    @property
-    def writes(self) -> bool:
-        return self in (Kind.CODE, Kind.DOCS)
-
 
 class Job(BaseModel):
-    kind: Annotated[Kind, ANY_CASE]
+    kind: Kind
     brief: Paragraph = Field(description="This job's part of the task, in a sentence or two.")
     routine: bool = Field(
         default=False,
@@ -42,22 +38,18 @@ class Triage(BaseModel):
     @property
     def reads(self) -> dict[str, Job]:
         """By the name of each one's step."""
-        jobs = (job for job in self.jobs if not job.kind.writes)
+        jobs = (job for job in self.jobs if job.kind not in (Kind.CODE, Kind.DOCS))
         return {str(number): job for number, job in enumerate(jobs, 1)}
 
     @property
     def writes(self) -> list[Job]:
         """One of each kind at most. The code comes first, since the docs describe it."""
-        kinds = ([job for job in self.jobs if job.kind is kind] for kind in Kind if kind.writes)
-        return [
-            Job(
-                kind=jobs[0].kind,
-                brief="\n".join(job.brief for job in jobs),
-                routine=all(job.routine for job in jobs),
-            )
-            for jobs in kinds
-            if jobs
-        ]
+        writes = []
+        for kind in (Kind.CODE, Kind.DOCS):
+            if jobs := [job for job in self.jobs if job.kind is kind]:
+                brief = "\n".join(job.brief for job in jobs)
+                writes.append(Job(kind=kind, brief=brief, routine=all(j.routine for j in jobs)))
+        return writes
 
 
 class Lead(BaseModel):
@@ -93,7 +85,7 @@ class Review(BaseModel):
         default=[],
         description="What must be put right: for each, where it is and what goes wrong.",
     )
-    verdict: Annotated[Literal["accept", "redo"], ANY_CASE]
+    verdict: Literal["accept", "redo"]
     note: Paragraph = Field(
         default="", description="One sentence that the user needs before merging, or empty."
     )

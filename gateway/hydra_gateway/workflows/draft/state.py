@@ -3,14 +3,22 @@
 from dataclasses import dataclass, field
 
 from hydra_channels.escapes import block
-from hydra_gateway.workflows.draft.outputs import Job, Review
-from hydra_gateway.workflows.draft.survey import Inspection, Survey, named
-from hydra_gateway.workflows.engine.check_step import Verification
-from hydra_gateway.workflows.engine.documents import listed
+from hydra_gateway.workflows.draft import AGGRESSIVE, BALANCED, CONSERVATIVE
+from hydra_gateway.workflows.draft.outputs import Job, Kind, Review
+from hydra_gateway.workflows.draft.survey import MOST_NAMED, Survey
+from hydra_gateway.workflows.engine.documents import joined, listed, section, some
 from hydra_gateway.workflows.engine.roles import Tier
+from hydra_gateway.workflows.engine.verification import Verification
 from hydra_gateway.workflows.engine.workspace import Change
 
-_MOST_FINDINGS = 40
+_FOR_CODE_AND_ANALYSIS = {
+    # For a routine job among files of low risk, and for any other.
+    CONSERVATIVE: (Tier.STANDARD, Tier.STRONG),
+    BALANCED: (None, None),
+    AGGRESSIVE: (Tier.FAST, None),
+}
+_UNCHECKED = "Others do the rest. Nobody checks your answer before it is read or built on."
+_ONE_TRY = "A reviewer will judge your diff, and you get no second try, so finish it."
 
 
 @dataclass(frozen=True)
@@ -27,9 +35,10 @@ class Done:
 @dataclass(frozen=True)
 class Evidence:
     change: Change
-    check: Verification | None = None
-    """None if no file changed."""
-    inspection: Inspection = Inspection()  # noqa: RUF009
+    check: Verification
+    files: Survey
+    flags: str
+    """The guard's and the sentinel's, less those that an owner has dismissed."""
 
 
 @dataclass
@@ -46,84 +55,72 @@ class DraftState:
     """Why a drafter did not finish, in Markdown."""
     failed_on: Tier | None = None
     evidence: Evidence | None = None
+    """None if no file has changed."""
     review: Review | None = None
     redone: Done | None = None
 
+    def tier_for(self, job: Job) -> Tier | None:
+        """None leaves it to the role's file, which its user may have changed."""
+        if job.kind in (Kind.CODE, Kind.ANALYSIS):
+            easy, other = _FOR_CODE_AND_ANALYSIS[self.mode]
+            return easy if job.routine and not self.survey.high_risk else other
+        return Tier.STANDARD if job.kind is Kind.DOCS and self.mode == CONSERVATIVE else None
 
-def for_reader(state: DraftState, job: Job, material: str) -> str:
-    return _joined(
-        _task_context(state),
-        _section("What Hydra gathered for you", material and block(material)),
-        _section("Your part of it", job.brief),
-    )
+    def for_reader(self, job: Job, material: str) -> str:
+        return joined(
+            self._task_context(),
+            section("What Hydra gathered for you", material and block(material)),
+            section("Your part of it", joined(job.brief, _UNCHECKED)),
+        )
 
+    def for_drafter(self, job: Job) -> str:
+        return joined(
+            self._task_context(),
+            self._findings(),
+            section("Already done by others", listed(each.text for each in self.drafts)),
+            section("Your part of it", joined(job.brief, _ONE_TRY)),
+        )
 
-def for_drafter(state: DraftState, job: Job) -> str:
-    return _joined(
-        _task_context(state),
-        _findings(state),
-        _section("Already done by others", listed(each.text for each in state.drafts)),
-        _section("Your part of it", job.brief),
-    )
+    def for_reviewer(self) -> str:
+        return joined(
+            section("The user's task", self.request),
+            section("Already answered", listed(f.question for f in self.facts)),
+            section("The drafters' own account", listed(each.text for each in self.drafts)),
+            self._evidence(),
+        )
 
+    def for_redo(self) -> str:
+        problems = self.review.problems if self.review else ()
+        failed = "It was set aside, so none of its edits are in your folder. Do what is left."
+        return joined(
+            self._task_context(),
+            self._findings(),
+            section("What was drafted", listed(each.text for each in self.drafts)),
+            self._evidence(),
+            section("Why the reviewer turned it down", listed(problems)),
+            section("A drafter did not finish", self.failure and failed),
+        )
 
-def for_reviewer(state: DraftState) -> str:
-    assert state.evidence
-    return _joined(
-        _section("The user's task", state.request),
-        _section(
-            "Questions in it that are already answered", listed(f.question for f in state.facts)
-        ),
-        _section("The drafters' own account", listed(each.text for each in state.drafts)),
-        _evidence(state.evidence),
-    )
+    def _task_context(self) -> str:
+        return joined(
+            section("The user's task", self.request),
+            section("Where a scout would start, maybe missing some", listed(self.survey.lines)),
+        )
 
+    def _findings(self) -> str:
+        facts = (f"{each.question}\n{each.text}" for each in self.facts)
+        return joined(
+            section("What others have found out", "\n\n".join(facts)),
+            section("The check, before any change", self.tests.evidence if self.tests else ""),
+        )
 
-def for_redo(state: DraftState) -> str:
-    problems = state.review.problems if state.review else ()
-    failed = "It was set aside, so none of its edits are in your folder. Do what is left."
-    return _joined(
-        _task_context(state),
-        _findings(state),
-        _section("What was drafted", listed(each.text for each in state.drafts)),
-        _evidence(state.evidence) if state.evidence else "",
-        _section("Why the reviewer turned it down", listed(problems)),
-        _section("A drafter did not finish", state.failure and failed),
-    )
-
-
-def _task_context(state: DraftState) -> str:
-    return _joined(
-        _section("The user's task", state.request),
-        _section("Where a scout would start (it may have missed some)", listed(state.survey.lines)),
-    )
-
-
-def _findings(state: DraftState) -> str:
-    facts = (f"{each.question}\n{each.text}" for each in state.facts)
-    return _joined(
-        _section("What others have found out", "\n\n".join(facts)),
-        _section("The check, before any change", state.tests.evidence if state.tests else ""),
-    )
-
-
-def _evidence(evidence: Evidence) -> str:
-    """The evidence for a prompt. Sentinel and guard appear only with a flag or a high risk."""
-    if not evidence.check:
-        return _section("The diff", "No file was changed.")
-    found, change = evidence.inspection, evidence.change
-    return _joined(
-        _section("The project's check", evidence.check.evidence),
-        _section("Tests that cover the changed files", named(found.tests)),
-        _section("Flags raised by static checks", listed(found.findings[:_MOST_FINDINGS])),
-        _section("Changed files that many others import", listed(found.risky)),
-        _section(f"The diff ({change.totals})", block(change.patch, "diff")),
-    )
-
-
-def _section(heading: str, text: str) -> str:
-    return f"## {heading}\n\n{text.lstrip()}" if text else ""
-
-
-def _joined(*sections: str) -> str:
-    return "\n\n".join(filter(None, sections))
+    def _evidence(self) -> str:
+        if not (evidence := self.evidence):
+            return section("The diff", "No file was changed.")
+        return joined(
+            section("The project's check", evidence.check.evidence),
+            section("Tests that cover the changed files", some(evidence.files.tests, MOST_NAMED)),
+            section("Flags raised by static checks", evidence.flags),
+            section("Changed files that many others import", listed(evidence.files.risky)),
+            section(f"The diff ({evidence.change.totals})", block(evidence.change.patch, "diff")),
+        )

@@ -1,7 +1,8 @@
 """What plain code can tell about the files of a task and about a change to them."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +12,10 @@ from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import Entry, Risk, shown
 from hydra_gateway.workflows.draft.outputs import Lead
+from hydra_gateway.workflows.engine.documents import some
 
-_MOST_NAMED = 5
+MOST_NAMED = 5
 _MOST_FILES = 40
-_MOST_FINDINGS = 200
 _LONGEST_HISTORY = 10_000
 _LOG = ("log", "--date=short", "--no-show-signature", "--format=%h %ad %an: %s")
 
@@ -25,63 +26,28 @@ class Survey:
     """For a model: each file, with what the map knows of it."""
     paths: tuple[str, ...]
     high_risk: bool
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """Its lines are Markdown."""
-
-    findings: tuple[str, ...] = ()
-    """The guard's, then the sentinel's."""
     risky: tuple[str, ...] = ()
-    """The map's word on each changed file of high risk."""
-    gaps: tuple[str, ...] = ()
-    """What could not be looked at."""
+    """A sentence of Markdown for each file of high risk."""
     tests: tuple[str, ...] = ()
-    """Those that cover the changed files."""
+    """Those that cover the files."""
 
 
 async def survey(analyst: Analyst, folder: Path, leads: Sequence[Lead]) -> Survey:
-    """Describe the files that a scout named, dropping any that are missing or outside."""
+    """Describe these files, dropping any that are missing or outside."""
     reasons = {path: lead.why for lead in leads if (path := _within(folder, lead.path))}
-    entries = await _entries(analyst, folder, reasons)
-    lines = (
-        f"{shown(path)}: {why} {f'({_about(entries[path])})' if path in entries else ''}".strip()
-        for path, why in reasons.items()
-    )
-    high_risk = any(entry.risk >= Risk.HIGH for entry in entries.values())
-    return Survey(tuple(lines), tuple(reasons), high_risk)
-
-
-async def inspect(analyst: Analyst, folder: Path, base: str, head: str) -> Inspection:
-    """Run the guard and the sentinel. If one fails, the card says what is unknown."""
-    findings: list[str] = []
-    gaps: list[str] = []
-    try:
-        guard = await analyst.guard_change(folder, base, head)
-        findings += (f"Guard: {each.line}" for each in guard.findings)
-        gaps += (f"The guard skipped {each.line}." for each in guard.skipped)
-    except TurnError as error:
-        gaps.append(f"The guard did not run. {error}")
-    try:
-        sentinel = await analyst.sentinel(folder, base, head)
-    except TurnError as error:
-        gaps.append(f"The sentinel did not run. {error}")
-        return Inspection(tuple(findings[:_MOST_FINDINGS]), (), tuple(gaps[:_MOST_FINDINGS]))
-    findings += (f"Sentinel: {each.line}" for each in sentinel.flags)
-    gaps += (f"The sentinel skipped {each.line}." for each in sentinel.skipped)
-    entries = await _entries(analyst, folder, (*sentinel.risky, *sentinel.changed))
-    risky = (
-        f"{shown(path)}: {_about(entries[path]) if path in entries else 'high risk'}."
-        for path in sentinel.risky[:_MOST_FILES]
-    )
-    tests = dict.fromkeys(test for entry in entries.values() for test in entry.tests)
-    return Inspection(
-        tuple(findings[:_MOST_FINDINGS]),
-        tuple(risky),
-        tuple(gaps[:_MOST_FINDINGS]),
-        tuple(map(shown, tests))[:_MOST_FILES],
-    )
+    entries: dict[str, Entry] = {}
+    with suppress(TurnError):  # A task can do without the map.
+        found = (await analyst.map(folder, [*reasons][:_MOST_FILES])).entries if reasons else ()
+        entries = {entry.path: entry for entry in found}
+    about = {path: f"It is of {_about(entry)}." for path, entry in entries.items()}
+    lines = (f"{shown(path)}: {why} {about.get(path, '')}".strip() for path, why in reasons.items())
+    risky = [
+        f"{shown(path)} is of {e.risk.word} risk: {len(e.importers)} files import it."
+        for path, e in entries.items()
+        if e.risk >= Risk.HIGH
+    ]
+    tests = dict.fromkeys(shown(test) for entry in entries.values() for test in entry.tests)
+    return Survey(tuple(lines), tuple(reasons), bool(risky), tuple(risky), tuple(tests))
 
 
 async def history(place: Workplace, paths: Sequence[str]) -> str:
@@ -113,27 +79,10 @@ async def history(place: Workplace, paths: Sequence[str]) -> str:
     return await asyncio.to_thread(read)
 
 
-def named(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
-
-
-async def _entries(analyst: Analyst, folder: Path, paths: Iterable[str]) -> dict[str, Entry]:
-    """The code map's entries for these paths, if it has any: a task can do without."""
-    if not (wanted := list(dict.fromkeys(paths))[:_MOST_FILES]):
-        return {}
-    try:
-        return {entry.path: entry for entry in (await analyst.map(folder, wanted)).entries}
-    except TurnError:
-        return {}
-
-
 def _about(entry: Entry) -> str:
-    importers, tests = (named([*map(shown, paths)]) for paths in (entry.importers, entry.tests))
-    return (
-        f"{entry.risk.word} risk, imported by {importers or 'nothing'}; "
-        f"covered by {tests or 'no test'}"
-    )
+    users, tests = (some([*map(shown, p)], MOST_NAMED) for p in (entry.importers, entry.tests))
+    word = entry.risk.word
+    return f"{word} risk, imported by {users or 'nothing'} and covered by {tests or 'no test'}"
 
 
 def _within(folder: Path, path: str) -> str | None:

@@ -6,20 +6,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from hydra_gateway.base.settings import Settings
+from hydra_gateway.tools.agents.connection import Connection
 from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
-
-if TYPE_CHECKING:
-    from hydra_gateway.tools.agents.connection import Connection
 
 
 @dataclass
 class _Copy:
     folder: Path
-    connection: "Connection"
+    connection: Connection
     audience: str
     tree: str | None = None
     readers: int = 0
@@ -28,13 +24,13 @@ class _Copy:
 class Copies:
     """A pool of copies, since each new folder costs OpenCode a second and much memory."""
 
-    def __init__(self, settings: Settings, workspace: RunWorkspace) -> None:
-        self._settings, self._workspace = settings, workspace
+    def __init__(self, workspace: RunWorkspace) -> None:
+        self._workspace = workspace
         self._copies: list[_Copy] = []
         self._filling = asyncio.Lock()
 
     @asynccontextmanager
-    async def lend(self, tree: str, connection: "Connection", audience: str) -> AsyncIterator[Path]:
+    async def lend(self, tree: str, connection: Connection, audience: str) -> AsyncIterator[Path]:
         """Lend a copy of a tree.
 
         An agent keeps MCP servers by folder, so one is shared only within an `audience`.
@@ -54,14 +50,14 @@ class Copies:
             await copy.connection.leave(copy.folder)
             await asyncio.to_thread(shutil.rmtree, copy.folder, ignore_errors=True)
 
-    async def _ready(self, tree: str, connection: "Connection", audience: str) -> _Copy:
+    async def _ready(self, tree: str, connection: Connection, audience: str) -> _Copy:
         ours = [c for c in self._copies if c.connection is connection and c.audience == audience]
         if connection.asks_before_every_change:
             for copy in ours:
                 if copy.tree == tree:
                     return copy
         if not (idle := next((each for each in ours if not each.readers), None)):
-            idle = _Copy(new_copy_folder(self._settings.home), connection, audience)
+            idle = _Copy(new_copy_folder(self._workspace.uses.settings.home), connection, audience)
             self._copies.append(idle)
         idle.tree = None
         git = await self._workspace.git() if tree else None

@@ -3,21 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
 
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
+from hydra_gateway.tools.agents.connection import Connection
 from hydra_gateway.tools.agents.model_offers import Offer, offers_of, peers
 from hydra_gateway.tools.agents.pool import Agent, Agents
-from hydra_gateway.workflows.dependencies import RunDependencies
+from hydra_gateway.tools.agents.session import Session
 from hydra_gateway.workflows.engine.roles import Tier
 from hydra_gateway.workflows.engine.segment import RunSegment
-from hydra_gateway.workflows.stats.prices import Price, keep_strong_price
-
-if TYPE_CHECKING:
-    from hydra_gateway.tools.agents.connection import Connection
-    from hydra_gateway.tools.agents.session import Session
+from hydra_gateway.workflows.stats.figures import Price, keep_strong_price
 
 _FAILURES_TO_OPEN = 2
 
@@ -32,7 +28,7 @@ class ModelAssignment:
     def __str__(self) -> str:
         return str(Offer(self.agent, self.model))
 
-    async def take(self, connection: "Connection", session: "Session") -> None:
+    async def take(self, connection: Connection, session: Session) -> None:
         if self.model and self.model not in session.models:
             near = get_close_matches(self.model, session.models, 3, 0.4)
             offer = f" It has {', '.join(map(code, near))}." if near else ""
@@ -46,8 +42,8 @@ class ModelAssignment:
 
 
 class ModelAssignments:
-    def __init__(self, segment: RunSegment, uses: RunDependencies) -> None:
-        settings, agents = uses.settings, uses.agents
+    def __init__(self, segment: RunSegment) -> None:
+        uses, settings, agents = segment.uses, segment.uses.settings, segment.uses.agents
         self._facts, self._has_price = uses.facts, False
         self._segment, self._settings, self._agents = segment, settings, agents
         self._offers: dict[Agent, list[Offer]] = {}
@@ -61,9 +57,7 @@ class ModelAssignments:
         if not named[Tier.SECOND]:
             self.keep_to_one_vendor()
         if not any(named.values()):
-            segment.remark = (
-                f"No tiers are set, so every role uses {escape(str(default))} as it is."
-            )
+            segment.remark = f"No tiers are set, so {escape(str(default))} does every step."
         self._failures = Counter[ModelAssignment]()
         self._reasons: dict[ModelAssignment, str] = {}
 
@@ -93,9 +87,7 @@ class ModelAssignments:
         self._failures[assignment] = 0
 
     def trouble(self, assignment: ModelAssignment) -> str:
-        return (
-            f"{escape(str(assignment))} failed twice in a row. {self._reasons[assignment]}".strip()
-        )
+        return escape(f"{assignment} failed twice in a row. ") + self._reasons[assignment]
 
     def failed(
         self, assignment: ModelAssignment, reason: str = "", *, for_good: bool = False
@@ -109,7 +101,7 @@ class ModelAssignments:
         self._assigned = self._assigned | dict.fromkeys(tiers, chosen)  # A copy keeps its own.
 
     async def note_price(
-        self, assignment: ModelAssignment, connection: "Connection", session: "Session"
+        self, assignment: ModelAssignment, connection: Connection, session: Session
     ) -> None:
         """Keep the strong tier's price for /stats. The session must still have its first model."""
         strong = self.of(Tier.STRONG)

@@ -1,34 +1,20 @@
-"""What several workflows do alike."""
+"""Getting an owner's approval, and passing on what they said."""
 
 import itertools
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from hydra_channels.escapes import escape
-from hydra_channels.protocol import Button
-from hydra_gateway.base.text import counted
 from hydra_gateway.core.decisions import REVISE, Option
-from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.features.coding.results.cards import beside, publish_button, whole_session
-from hydra_gateway.tools.workspace import diffs
-from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
-from hydra_gateway.workflows.engine.check_step import checked_tree
-from hydra_gateway.workflows.engine.documents import listed, what_changed
+from hydra_gateway.workflows.engine.documents import (
+    APPROVE_OR_REVISE,
+    Artifact,
+    Verdict,
+    listed,
+    what_changed,
+)
 from hydra_gateway.workflows.engine.outputs import Output
-from hydra_gateway.workflows.engine.own_work import own_work
 from hydra_gateway.workflows.engine.roles import AgentRole
 from hydra_gateway.workflows.engine.run import Run
-
-
-@dataclass
-class Versions:
-    """Adds to each version's card what has changed, since its first lines often have not."""
-
-    last: str = ""
-
-    def compared(self, shown: Artifact) -> Artifact:
-        last, self.last = self.last, shown.document
-        return replace(shown, summary=shown.summary + (last and what_changed(last, self.last)))
 
 
 async def agree(
@@ -37,29 +23,35 @@ async def agree(
     role: str | AgentRole,
     prompt: str,
     output: type[Output],
-    show: Callable[[Output], Artifact],
+    show: Callable[[Output], Artifact | None],
+    options: tuple[Option, ...] = APPROVE_OR_REVISE,
 ) -> Output:
-    """Have a role write something, and revise it until an owner approves."""
-    versions = Versions()
+    """Have a role write something, and revise it until an owner approves or nothing is shown."""
 
-    async def attempt(name: str, task: str) -> tuple[Output, Verdict]:
-        draft = await run.ask(name, role, task, output)
-        return draft, await run.gate(f"{name}/gate", versions.compared(show(draft)))
+    async def write(name: str, task: str) -> tuple[Output, Artifact | None]:
+        return (draft := await run.ask(name, role, task, output)), show(draft)
 
-    return await until_approved(key, prompt, attempt)
+    def decide(name: str, shown: Artifact, _: Output) -> Awaitable[Verdict]:
+        return run.gate(f"{name}/gate", shown, options)
+
+    return await until_approved(key, prompt, write, decide)
 
 
 async def until_approved(
-    key: str, prompt: str, attempt: Callable[[str, str], Awaitable[tuple[Output, Verdict]]]
+    key: str,
+    prompt: str,
+    write: Callable[[str, str], Awaitable[tuple[Output, Artifact | None]]],
+    decide: Callable[[str, Artifact, Output], Awaitable[Verdict]],
 ) -> Output:
-    """Repeat `attempt` until approved, within the budget.
-
-    It gets a key and a task, which holds every note so far.
-    """
-    notes: list[str] = []
-    task = prompt
+    """Each version gets a key, and a task that holds every note so far."""
+    notes, task, last = list[str](), prompt, ""
     for version in itertools.count(1):
-        draft, verdict = await attempt(f"{key}/{version}", task)
+        draft, shown = await write(name := f"{key}/{version}", task)
+        if not shown:
+            break
+        # A card says what has changed, since its first lines often have not.
+        changed, last = last and what_changed(last, shown.document), shown.document
+        verdict = await decide(name, replace(shown, summary=shown.summary + changed), draft)
         if not verdict.wants_revision:
             break
         notes.append(verdict.note)
@@ -83,37 +75,3 @@ def owners_notes(run: Run) -> str:
     said = (e for e in answers if e.text and e.key.startswith(run.prefix))
     notes = listed(each.text for each in said if not each.key.endswith("check/gate"))
     return notes and f"## What the user has said since\n\nIt overrules the above.{notes}"
-
-
-async def result_card(run: Run, text: str, *buttons: Button, warned: bool = False) -> Reply:
-    """Says what the run changed and used. Merging and pushing are left to its buttons.
-
-    `warned` means that the text has the guard's and the sentinel's findings already.
-    """
-    record, place = run.record, run.workspace.present()
-    lines = [f"**{record.name}** · {text}"]
-    if place and record.base:
-        now = await run.workspace.snapshot()
-        if not (own := await own_work(run, now)).files:
-            lines.append("Nothing was changed.")
-        else:
-            if not warned:
-                flags = await run.uses.result_cards.warnings(place, record.base, now.tree)
-                lines[0], buttons = lines[0] + flags.text, beside(buttons, flags.buttons)
-            in_all = whole_session(await place.change_for_card(now), own.files)
-            lines.append(f"{place.label}: {diffs.totals(own.files)}.{in_all}")
-            if own.has_company:
-                lines.append("Other work has changed files there too. The buttons include that.")
-            buttons += (
-                place.button("Diff", "diff", now),
-                place.button("Review", "review"),
-                publish_button(place, now),
-                place.button("Merge", "merge", now),
-            )
-        if checked_tree(run) not in (None, now.tree):
-            lines.append("⚠️ Files have changed since the last check, so it may no longer hold.")
-    used = run.segment.trace.used(record.id)
-    lines.append(
-        f"{counted(used.calls, 'call')}, {escape(used.cost)}. {run.segment.remark}".strip()
-    )
-    return Reply("\n".join(lines), buttons)

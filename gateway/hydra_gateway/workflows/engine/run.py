@@ -8,7 +8,7 @@ import asyncio
 import inspect
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from types import NoneType
 from typing import Any, Generic, TypeVar, overload
@@ -20,18 +20,17 @@ from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import with_quote
+from hydra_gateway.tools.forges.mentions import issue_in, mention_in
 from hydra_gateway.workflows.dependencies import RunDependencies
-from hydra_gateway.workflows.engine.artifacts import APPROVE_OR_REVISE, Artifact, Verdict
-from hydra_gateway.workflows.engine.ask_step import TRIED, AskStep, StepFailed, Terms
-from hydra_gateway.workflows.engine.attempt import StepAttempt, Tools
-from hydra_gateway.workflows.engine.budget import RunBudget
+from hydra_gateway.workflows.engine.ask_step import TRIED, StepFailed, ask_role
 from hydra_gateway.workflows.engine.copies import Copies
+from hydra_gateway.workflows.engine.documents import APPROVE_OR_REVISE, Artifact, Verdict, joined
 from hydra_gateway.workflows.engine.model_assignments import ModelAssignments
-from hydra_gateway.workflows.engine.outputs import Output
+from hydra_gateway.workflows.engine.outputs import STORED, Output
 from hydra_gateway.workflows.engine.roles import AgentRole, Tier, load_role
+from hydra_gateway.workflows.engine.scope import RunBudget, Scope
 from hydra_gateway.workflows.engine.segment import RunSegment
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
-from hydra_gateway.workflows.engine.writers import Writers
 from hydra_gateway.workflows.lifecycle import GATE, RESTART, Halt
 from hydra_gateway.workflows.records import RunRecord, Step
 
@@ -49,15 +48,10 @@ class Gathered(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Run:
-    uses: RunDependencies
-    ask_step: AskStep
-    segment: RunSegment
-    assignments: ModelAssignments
-    workspace: RunWorkspace
-    terms: Terms
+class Run(Scope):
     prefix: str = ""
-    before_calls: tuple[Callable[[], Awaitable[None]], ...] = ()
+    before_call: Callable[[], Awaitable[None]] | None = None
+    """It may park the run."""
 
     @property
     def record(self) -> RunRecord:
@@ -65,9 +59,11 @@ class Run:
 
     @property
     def request(self) -> str:
-        """The user's words, with whatever they quoted, for a prompt."""
-        record = self.record
-        return with_quote(record.request, record.quoted)
+        """The user's words for a prompt, with what they quoted and any issue that they name."""
+        record, session = self.record, self.uses.sessions.get(self.record.session_id)
+        names_one = issue_in(record.request) or mention_in(record.request)
+        background = session.background if session and names_one else ""
+        return joined(with_quote(record.request, record.quoted), background)
 
     async def ask(
         self,
@@ -78,18 +74,15 @@ class Run:
         *,
         tier: Tier | None = None,
     ) -> Output:
-        """Ask a role in a fresh session.
-
-        A writer's step ends in a commit, described by its `summary`.
-        """
+        """Ask a role in a fresh session. A writer's step ends in a commit."""
         if step := self.step(key):
             return self._stored(step, "ask", output)
-        for before_call in self.before_calls:
-            await before_call()
+        if self.before_call:
+            await self.before_call()
         role = load_role(role, self.uses.settings.home) if isinstance(role, str) else role
         role, key = role.model_copy(update={"tier": tier or role.tier}), self.prefix + key
         with self.segment.working(key, role.name):
-            return await self.ask_step.ask(key, role, prompt, output, self.terms)
+            return await ask_role(self, key, role, prompt, output)
 
     @overload
     async def do(self, key: str, work: Callable[[], object]) -> None: ...
@@ -123,7 +116,7 @@ class Run:
     ) -> Verdict:
         """Parks the run until an owner answers. [Cancel] is always offered too."""
         segment, whole_key = self.segment, self.prefix + key
-        step = segment.records.step(segment.id, whole_key)
+        step = segment.step(whole_key)
         if step and step.finished:
             return self._stored(step, GATE, Verdict)
         # A note asks for another version, so it holds even if this one has changed meanwhile.
@@ -164,42 +157,22 @@ class Run:
             else:
                 results[name] = outcome
         if len(results) < (need := min(need, len(items))):
-            count = f"{code(key)} needs {need} of {len(items)} to answer, and {len(results)} did."
+            count = f"This step needs {need} of {len(items)} to answer, and {len(results)} did."
             raise StepFailed("\n".join((count, *failures.values())))
         if not step:  # So that those which failed stay failed, and later steps keep their ground.
             self.segment.finish(self.prefix + key, "each", failures)
         return Gathered(results, failures)
 
-    def part(
-        self,
-        name: str = "",
-        *,
-        share: float | None = None,
-        prompt_context: str = "",
-        tools: Tools | None = None,
-        before_call: Callable[[], Awaitable[None]] | None = None,
-        screened: bool = False,
-    ) -> "Run":
+    def part(self, name: str, *, share: float | None = None, prompt_context: str = "") -> "Run":
         """The same run, for steps whose keys start with `name/`.
 
-        They get that `share` of this part's budget, the `prompt_context` in every prompt, and the
-        `tools`. The `before_call` is awaited before each of their calls, and may park the run.
-        If `screened`, the project's instructions and attachments other than pictures are left out,
-        for the workflow to pass on once it has masked their secrets.
+        They get that `share` of this part's budget, and the `prompt_context` in every prompt.
         """
-        prefix, terms = f"{self.prefix}{name}/" if name else self.prefix, self.terms
-        budget = terms.budget
+        prefix, budget = f"{self.prefix}{name}/", self.budget
         if share is not None:
             budget = RunBudget(self.segment, prefix, share * budget.share, budget)
-        screened = screened or terms.screened
-        return replace(
-            self,
-            prefix=prefix,
-            terms=Terms(
-                budget, (*terms.prompt_context, prompt_context), tools or terms.tools, screened
-            ),
-            before_calls=(*self.before_calls, *filter(None, [before_call])),
-        )
+        context = (*self.prompt_context, prompt_context)
+        return replace(self, prefix=prefix, budget=budget, prompt_context=context)
 
     async def keep(self, key: str, artifact: Artifact, *, send: bool = False) -> None:
         """Put an artifact in the trace and the handoff, and with `send` in the chat, silently."""
@@ -219,20 +192,17 @@ class Run:
 
     def step(self, key: str) -> Step | None:
         """A finished step. An ask's details are its role, tier, model, and commits if it wrote."""
-        step = self.segment.records.step(self.segment.id, self.prefix + key)
+        step = self.segment.step(self.prefix + key)
         return step if step and step.finished else None
 
     def commands_run(self, key: str) -> list[str]:
         """What a role with `run` access ran in a step, each with its output, as Hydra saw it."""
-        ran = self.segment.trace.of(self.segment.id, TRIED)
-        return [each.text for each in ran if each.key == self.prefix + key]
+        return self.segment.noted(TRIED, self.prefix + key)
 
     def _stored(self, step: Step, kind: str, output: type[T]) -> T:
-        try:
+        with suppress(ValidationError):
             if step.kind == kind:
-                return TypeAdapter(output).validate_python(step.result)
-        except ValidationError:
-            pass
+                return TypeAdapter(output).validate_python(step.result, context=STORED)
         place = self.workspace.present()
         raise Halt(
             f"Hydra has changed since the step {code(step.key)} was stored, and it no longer fits. "
@@ -246,14 +216,11 @@ async def running(
     record: RunRecord, progress: Progress, uses: RunDependencies, slots: asyncio.Semaphore
 ) -> AsyncIterator[Run]:
     """Builds what the steps between two gates share."""
-    segment = RunSegment(record, progress, uses.records, uses.trace)
-    assignments = ModelAssignments(segment, uses)
-    workspace = RunWorkspace(segment, uses)
-    copies, writers = Copies(uses.settings, workspace), Writers(segment, workspace, uses)
-    attempt = StepAttempt(segment, uses, assignments)
-    ask_step = AskStep(segment, assignments, workspace, writers, copies, attempt, uses, slots)
+    segment = RunSegment(record, progress, uses)
+    assignments, workspace = ModelAssignments(segment), RunWorkspace(segment, uses)
+    copies = Copies(workspace)
     try:
-        yield Run(uses, ask_step, segment, assignments, workspace, Terms(RunBudget(segment)))
+        yield Run(uses, segment, assignments, workspace, copies, slots, RunBudget(segment))
     except StepFailed as failure:
         raise Halt(f"{failure}\nFinished work is kept.", (Option("retry", "Try again"),)) from None
     finally:

@@ -5,12 +5,14 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from hydra_channels.escapes import escape, shorten
 from hydra_gateway.core.turns.progress import Progress
-from hydra_gateway.workflows.records import RunRecord, RunRecords
-from hydra_gateway.workflows.trace import Event, Trace
+from hydra_gateway.workflows.dependencies import RunDependencies
+from hydra_gateway.workflows.records import RunRecord
+from hydra_gateway.workflows.trace import Event
 
 _STEPS_SHOWN = 4
 _COUNTED = {"implement": "task", "verify": "try"} | {
@@ -27,10 +29,11 @@ def step_name(key: str, role: str = "") -> str:
 
 
 class RunSegment:
-    def __init__(
-        self, record: RunRecord, progress: Progress, records: RunRecords, trace: Trace
-    ) -> None:
-        self.progress, self.records, self.trace = progress, records, trace
+    def __init__(self, record: RunRecord, progress: Progress, uses: RunDependencies) -> None:
+        self.progress, self.uses = progress, uses
+        self.records, self.trace = uses.records, uses.trace
+        self.step = partial(uses.records.step, record.id)
+        self.put_step = partial(uses.records.put_step, record.id)
         self.id, self._started_as = record.id, record
         self.remark = ""
         """A line of Markdown that stays in the progress message."""
@@ -43,24 +46,31 @@ class RunSegment:
         """The run's row, read each time, since /run can change its budget and grants meanwhile."""
         return self.records.get(self.id) or self._started_as
 
+    @property
+    def closing_line(self) -> str:
+        return f"{self.trace.used(self.id).sentence} {self.remark}".strip()
+
     def change(self, **changes: Any) -> None:
         self.records.change(self._started_as, **changes)
 
     def note(self, kind: str, key: str = "", text: str = "", **details: object) -> None:
         self.trace.add(Event(self.id, kind, key, text, details))
 
+    def noted(self, kind: str, key: str) -> list[str]:
+        return [each.text for each in self.trace.of(self.id, kind) if each.key == key]
+
     def tell_once(self, key: str, news: str) -> None:
-        if not self.records.step(self.id, key):
+        if not self.step(key):
             with self.records.database.transaction():
-                self.records.put_step(self.id, key, "notice")
+                self.put_step(key, "notice")
                 self.note("notice", key, news)
-                self.progress.tell(f"{self._started_as.name}: {news}")
+                self.progress.tell(f"**{self._started_as.name}** · {news}")
 
     def finish(
         self, key: str, kind: str, result: object, seconds: float = 0, **details: object
     ) -> None:
         with self.records.database.transaction():
-            self.records.put_step(self.id, key, kind, result, finished=True, **details)
+            self.put_step(key, kind, result, finished=True, **details)
             self.trace.add(Event(self.id, "step", key, details={"kind": kind}, seconds=seconds))
             if self.progress.turn.restarts:  # It is getting on, so it is not what ends Hydra.
                 self.progress.note(restarts=0)
@@ -75,7 +85,8 @@ class RunSegment:
             mark = "✓"
         finally:
             del self._working[key]
-            self._ended.append(f"{mark} {name}")
+            if role:  # A tick beside "Check" would say that it passed.
+                self._ended.append(f"{mark} {name}")
             self.recount()
 
     def activity(self, key: str, line: str) -> None:

@@ -1,13 +1,14 @@
 """Where a run works: its project, its worktree, and the files that its readers see."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from hydra_channels.escapes import escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.records import clipped
+from hydra_gateway.features.coding.sessions.records import SessionRecord
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.git import Git
@@ -15,9 +16,12 @@ from hydra_gateway.tools.workspace.projects import Project
 from hydra_gateway.tools.workspace.worktree import Snapshot
 from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.engine.segment import RunSegment
-from hydra_gateway.workflows.first_word import opening
 
 LONGEST_PATCH = 120_000
+_NO_GIT = (
+    "{} is not a git repository with a commit, and this needs one. Use /code, choose another "
+    "/project, or make a first commit there and send /new."
+)
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,27 @@ class Write(NamedTuple):
     after: str
 
 
+class OwnWorktree(NamedTuple):
+    """That of a part of the run which works apart from the rest."""
+
+    session_id: int
+    base: str
+    prefix: str
+
+
 @dataclass
 class RunWorkspace:
     segment: RunSegment
     uses: RunDependencies
+    own: OwnWorktree | None = None
+    looking_at: str | None = None
+    """The tree or commit that readers see. With "", no files; with None, the run's work."""
+    making: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Parallel steps must not each make a worktree."""
 
-    def __post_init__(self) -> None:
-        self._looking_at: str | None = None
-        self._session_picker = asyncio.Lock()  # Parallel steps must not each make a worktree.
+    @property
+    def base(self) -> str | None:
+        return (self.own or self.segment.record).base
 
     async def project(self) -> Project:
         if not (path := self.segment.record.project):
@@ -61,54 +78,53 @@ class RunWorkspace:
     async def require_git(self) -> None:
         """Raise without git, before any call is spent on work that could not be committed."""
         if not self.present() and not await self._head():
-            raise TurnError(
-                f"{escape((await self.project()).name)} is not a git repository with a commit, and "
-                "this needs one. Make one there, or choose another with /project."
-            )
+            raise TurnError(_NO_GIT.format(escape((await self.project()).name)))
 
     async def is_sandboxed(self) -> bool:
         """Whether readers see the run's own files, and a sandbox would hold commands there."""
-        sandboxes = self.uses.confinement.sandboxes
-        is_wanted = self._looking_at is None and sandboxes.is_wanted(await self.project())
-        return is_wanted and not await sandboxes.fault()
+        return self.looking_at is None and await self.uses.throwaways.cover(await self.project())
 
     def present(self) -> Workplace | None:
-        session = self.uses.sessions.get(self.segment.record.session_id)
+        session = self.uses.sessions.get((self.own or self.segment.record).session_id)
+        if self.own and not session:
+            raise TurnError("That attempt's worktree has been removed.")
         return self.uses.workplaces.of(session) if session else None
 
     async def place(self, *, shared: bool = False) -> Workplace:
         """The workplace, made on first need: the run's own, or with `shared` the conversation's."""
-        progress = self.segment.progress
-        async with self._session_picker:
+        progress, picker = self.segment.progress, self.uses.session_picker
+        async with self.making:
             if not (place := self.present()):
                 if shared:
-                    place = await self.uses.session_picker.workplace(progress)
+                    place = self._take((await picker.workplace(progress)).session)
                 else:
-                    project, words = await self.project(), self.segment.record.request
-                    if lane := self.segment.record.options.get("word"):
-                        words = opening(words, [lane]).rest or words
-                    session = await self.uses.session_picker.up_to_date_session(
-                        progress, project, words
-                    )
-                    place = self.uses.workplaces.of(session)
-                self.segment.change(session_id=place.session.id, project=place.session.project)
-                progress.note(session_id=place.session.id)
-                progress.label(escape(place.session.name))
-            worktree = place.in_git()
-            if not (place.session.prepared and worktree.exists):
+                    wanted = await self.project(), self.segment.record.words
+                    place = self._take(await picker.up_to_date_session(progress, *wanted))
+            if not place.worktree:
+                raise TurnError(_NO_GIT.format(escape(place.project.name)))
+            if not (place.session.prepared and place.worktree.exists):
                 async with self.uses.workplaces.holding(place):
                     await self._recreate_worktree(place)
                     await self.uses.workplace_setup.prepare(place, progress)
             return place
 
-    def look_at(self, tree: str | None) -> None:
-        """Show readers this tree or commit; with "", no files; with None, the run's work again."""
-        self._looking_at = tree
+    async def read_issue(self) -> None:
+        """If the request names an issue, start from a session that has been given it."""
+        record, picker = self.segment.record, self.uses.session_picker
+        is_new = not (record.session_id or self.segment.records.steps(record.id))
+        if is_new and (session := await picker.for_issue_in(record.words, self.segment.progress)):
+            self._take(session)
+
+    def _take(self, session: SessionRecord) -> Workplace:
+        self.segment.change(session_id=session.id, project=session.project)
+        self.segment.progress.note(session_id=session.id)
+        self.segment.progress.label(escape(session.name))
+        return self.uses.workplaces.of(session)
 
     async def tree(self) -> str:
         """What readers see now. Empty if that is no files."""
-        if self._looking_at is not None:
-            return self._looking_at
+        if self.looking_at is not None:
+            return self.looking_at
         if self.present():
             return (await self.snapshot()).tree
         return await self._head()
@@ -123,7 +139,7 @@ class RunWorkspace:
 
     async def change(self, old: str | None = None, new: str | None = None) -> Change:
         """The change between two trees or commits. By default, all since the run's first write."""
-        if not (old := old or self.segment.record.base):
+        if not (old := old or self.base):
             return Change([], "")
         git, new = await self.git(), new or (await self.snapshot()).tree
         files = await asyncio.to_thread(diffs.changes, git, old, new)
@@ -132,14 +148,13 @@ class RunWorkspace:
 
     def writes(self) -> list[Write]:
         """Its finished write steps, oldest first."""
-        if not self.segment.record.base:
-            return []
-        steps = (each.details for each in self.segment.records.steps(self.segment.id))
+        every, prefix = self.segment.records.steps(self.segment.id), self.own and self.own.prefix
+        steps = (each.details for each in every if self.base and each.key.startswith(prefix or ""))
         return [Write(each["before"], each["after"]) for each in steps if "after" in each]
 
     async def _recreate_worktree(self, place: Workplace) -> None:
         """Recreate a deleted worktree from its branch, which has every write as a commit."""
         if place.session.prepared and not place.in_git().exists:
             place.session = self.uses.sessions.change(place.session, prepared=False)
-            news = f"its worktree had been deleted, and is made again for {place.label}."
+            news = f"Its worktree had been deleted, so it is made again for {place.label}."
             self.segment.tell_once(f"worktree/{self.segment.progress.turn.id}", news)

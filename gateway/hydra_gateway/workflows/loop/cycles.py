@@ -3,22 +3,52 @@
 import asyncio
 import itertools
 from dataclasses import dataclass, field
+from enum import StrEnum
+
+from pydantic import BaseModel, Field
 
 from hydra_channels.escapes import block
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.tools.workspace import diffs
-from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.check_step import Verification, verify
-from hydra_gateway.workflows.engine.documents import brief, bullets, document
+from hydra_gateway.workflows.engine.documents import Artifact, brief, bullets, document
+from hydra_gateway.workflows.engine.outputs import Written
 from hydra_gateway.workflows.engine.patterns import gives_up, owners_notes
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verdict_step import Judged, judge, what_was_run
-from hydra_gateway.workflows.loop.answers import CycleResult, Intent, Move, Part, Plan, Stake
-from hydra_gateway.workflows.loop.plans import agree_part, needs_you
+from hydra_gateway.workflows.engine.verification import (
+    Judged,
+    Verification,
+    judge,
+    verify,
+    what_was_run,
+)
+from hydra_gateway.workflows.loop.plans import Part, Plan, Stake, Stakes, agree_part, needs_you
 
 MOST_CYCLES = 10
 """In one part, before the person is asked whether to go on."""
 _IN_FULL = 6
+
+
+class Intent(StrEnum):
+    PROBE = "probe"
+    IMPLEMENT = "implement"
+    VALIDATE = "validate"
+    REROUTE = "reroute"
+    REFRAME = "reframe"
+    STOP = "stop"
+
+
+class Move(BaseModel):
+    observe: str = Field(description="What the files and the evidence so far show.")
+    orient: str = Field(description="What that means for this part.")
+    intent: Intent
+    action: str = Field(description="What to do, for someone who has seen only the plans.")
+    stakes: Stakes = []
+
+
+class CycleResult(Written):
+    summary: str = Field(description="What you did, in one or two sentences.")
+    evidence: str = Field(min_length=1, description="What you saw, with paths, lines or output.")
+    completes_part: bool = Field(False, description="True if the part's `done_when` now holds.")
 
 
 class Reframed(Exception):

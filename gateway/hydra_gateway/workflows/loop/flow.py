@@ -4,18 +4,17 @@ import itertools
 
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.workflows.engine.check_step import settle_check, verify
 from hydra_gateway.workflows.engine.documents import brief, document
-from hydra_gateway.workflows.engine.lessons import learn
-from hydra_gateway.workflows.engine.patterns import owners_notes, result_card
+from hydra_gateway.workflows.engine.patterns import owners_notes
+from hydra_gateway.workflows.engine.results import learn, result_card
 from hydra_gateway.workflows.engine.run import Run
-from hydra_gateway.workflows.engine.verdict_step import Judged
-from hydra_gateway.workflows.loop.answers import Plan, Stake
+from hydra_gateway.workflows.engine.verification import Judged, settle_check, verify
 from hydra_gateway.workflows.loop.cycles import Journal, PartCycles, Reframed, Stopped
-from hydra_gateway.workflows.loop.plans import agree_plan
+from hydra_gateway.workflows.loop.plans import Stake, agree_plan
 
 
 async def workflow(run: Run) -> Reply:
+    await run.workspace.read_issue()
     await run.workspace.require_git()
     await settle_check(run, optional=False)  # Nothing else can close it.
     is_under_way = run.step("frame/1/plan/1") and not run.step("first check")  # Since 0.2.0.
@@ -23,10 +22,10 @@ async def workflow(run: Run) -> Reply:
     try:
         judged = await _pursue(run, journal)
     except Stopped as stop:
-        report = f"Stopped short of its goal, and not verified. {brief(str(stop))}"
+        report = f"It stopped short of its goal, and is not verified. {brief(str(stop))}"
     else:
         report = (
-            f"Closed after {counted(len(journal.cycles), 'cycle')}. "
+            f"It reached its goal in {counted(len(journal.cycles), 'cycle')}. "
             f"{brief(judged.judgement.summary)}\n{judged.report}"
             + await learn(run, judged.judgement.lessons)
         )
@@ -40,23 +39,17 @@ async def _pursue(run: Run, journal: Journal) -> Judged:
         frame = run.part(f"frame/{number}")
         task = f"{asked}\n\n{owners_notes(run)}\n\n{doubt}\n\n{journal.for_a_prompt()}"
         plan = await agree_plan(frame, task, [Stake.CHANGED_GOAL] if doubt else [])
+        agreed = f"{asked}\n\n{document('The agreed plan', plan)}"
         try:
-            return await _close_parts(run, frame, asked, plan, journal)
+            for at, part in enumerate(plan.parts, 1):
+                only = document("Judge only this part. Later ones are not due", part)
+                wanted = f"{agreed}\n{only if plan.parts[at:] else 'All of it must hold now.'}"
+                cycling = PartCycles(run, frame.part(f"part/{at}"), part, agreed, wanted, journal)
+                judged = await cycling.close(plan)
+            return judged
         except Reframed as reason:
             doubt = (
                 f"## Why the goal is in doubt\n\n{reason}\n\nYour folder holds the work so far. "
                 "Plan from there."
             )
     raise AssertionError
-
-
-async def _close_parts(run: Run, frame: Run, asked: str, plan: Plan, journal: Journal) -> Judged:
-    """Work through the plan's parts. The last is verified against the whole goal."""
-    agreed = f"{asked}\n\n{document('The agreed plan', plan)}"
-    for number, part in enumerate(plan.parts, 1):
-        wanted = f"{agreed}\nAll of this plan must hold now."
-        if number < len(plan.parts):
-            wanted = f"{agreed}\n{document('Judge only this part. Later ones are not due', part)}"
-        cycling = PartCycles(run, frame.part(f"part/{number}"), part, agreed, wanted, journal)
-        judged = await cycling.close(plan)
-    return judged

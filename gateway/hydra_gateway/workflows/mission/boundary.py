@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
 
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.redaction import MASK, Redactor
+from hydra_gateway.base.redaction import MASK
 from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.tools.agents.answer_tool import complaints
-from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.workflows.engine.ask_step import StepFailed
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.mission.messages import TYPES, Envelope, Message
@@ -30,48 +28,46 @@ class Refused(StepFailed):
         )
 
 
-@dataclass(frozen=True)
-class Boundary:
-    analyst: Analyst
-    redactor: Redactor
+async def send(run: Run, key: str, sender: str, kind: str, message: Message) -> Envelope:
+    async def seal() -> Envelope:
+        body, redactions = await clean(run, message.model_dump(mode="json"))
+        envelope = _valid(Envelope(sender=sender, type=kind, body=body, redactions=redactions))
+        about = {"sender": sender, "type": kind, "redactions": redactions}
+        run.note("message", key, body["summary"], **about)
+        return envelope
 
-    async def send(self, run: Run, key: str, sender: str, kind: str, message: Message) -> Envelope:
-        async def seal() -> Envelope:
-            body, redactions = await self.clean(message.model_dump(mode="json"))
-            envelope = _valid(Envelope(sender=sender, type=kind, body=body, redactions=redactions))
-            about = {"sender": sender, "type": kind, "redactions": redactions}
-            run.note("message", key, body["summary"], **about)
-            return envelope
+    return await run.do(key, seal, Envelope)
 
-        return await run.do(key, seal, Envelope)
 
-    async def clean(self, value: Any) -> tuple[Any, int]:
-        """JSON without the secrets in its strings, and how many masks it now holds."""
-        texts: list[str] = []
-        _map_strings(value, texts.append)
-        texts = [_PRIVATE_KEY.sub(MASK, well_formed(self.redactor.clean(t))) for t in texts]
-        cleaned = await self._without_secrets("\n".join(texts).split("\n"))
-        lines = iter(cleaned)
-        whole = ("\n".join([next(lines) for _ in text.split("\n")]) for text in texts)
-        return _map_strings(value, lambda _: next(whole)), sum(t.count(MASK) for t in cleaned)
+async def clean(run: Run, value: Any) -> tuple[Any, int]:
+    """JSON without the secrets in its strings, and how many masks it now holds."""
+    texts: list[str] = []
+    _map_strings(value, texts.append)
+    texts = [_PRIVATE_KEY.sub(MASK, well_formed(run.uses.redactor.clean(t))) for t in texts]
+    cleaned = await _without_secrets(run, "\n".join(texts).split("\n"))
+    lines = iter(cleaned)
+    whole = ("\n".join([next(lines) for _ in text.split("\n")]) for text in texts)
+    return _map_strings(value, lambda _: next(whole)), sum(t.count(MASK) for t in cleaned)
 
-    async def _without_secrets(self, lines: list[str]) -> list[str]:
-        """A word that is a secret by itself goes alone. Otherwise its whole line goes."""
-        if not (flagged := await self._flagged(lines)):
-            return lines
-        words = list({word for at in flagged for word in lines[at].split()})
-        secrets = {words[at] for at in await self._flagged(words)}
-        for at in flagged:
-            lines[at] = re.sub(r"\S+", lambda w: MASK if w[0] in secrets else w[0], lines[at])
-        while flagged := await self._flagged(lines):  # One scan reports only so many.
-            lines = [MASK if at in flagged else line for at, line in enumerate(lines)]
+
+async def _without_secrets(run: Run, lines: list[str]) -> list[str]:
+    """A word that is a secret by itself goes alone. Otherwise its whole line goes."""
+    if not (flagged := await _flagged(run, lines)):
         return lines
+    words = list({word for at in flagged for word in lines[at].split()})
+    secrets = {words[at] for at in await _flagged(run, words)}
+    for at in flagged:
+        lines[at] = re.sub(r"\S+", lambda w: MASK if w[0] in secrets else w[0], lines[at])
+    while flagged := await _flagged(run, lines):  # One scan reports only so many.
+        lines = [MASK if at in flagged else line for at, line in enumerate(lines)]
+    return lines
 
-    async def _flagged(self, lines: list[str]) -> set[int]:
-        report = await self.analyst.guard_text("\n".join(lines))
-        if report.skipped:
-            raise TurnError("A message was too long to scan for secrets, so it was not passed on.")
-        return {finding.line_number - 1 for finding in report.secrets}
+
+async def _flagged(run: Run, lines: list[str]) -> set[int]:
+    report = await run.uses.analyst.guard_text("\n".join(lines))
+    if report.skipped:
+        raise TurnError("A message was too long to scan for secrets, so it was not passed on.")
+    return {finding.line_number - 1 for finding in report.secrets}
 
 
 def receive(envelope: Envelope, accepts: Collection[str], receiver: str) -> Envelope:

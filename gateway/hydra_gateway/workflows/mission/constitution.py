@@ -1,15 +1,15 @@
 """A project's CONSTITUTION.md: pinned when a mission starts, and changed only with a tap."""
 
 import difflib
-import hashlib
 import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import block
+from hydra_gateway.base.text import sha256
 from hydra_gateway.core.decisions import Option
-from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.data_files import BadFile, read_text
+from hydra_gateway.workflows.engine.documents import Artifact
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.lifecycle import Halt
 
@@ -30,7 +30,7 @@ class Constitution:
 
     @property
     def sha256(self) -> str:
-        return _sha256(self.text)
+        return sha256(self.text)
 
     @property
     def label(self) -> str:
@@ -54,7 +54,7 @@ class Constitution:
             "If you adopt the change, it binds the steps to come and the postcheck."
         )
         document = f"# The change to {FILE}\n\n{block(diff, 'diff')}\n"
-        key = f"constitution/{self.changes + 1}/{_sha256(present)[:12]}"
+        key = f"constitution/{self.changes + 1}/{sha256(present)[:12]}"
         return key, Artifact(summary, "constitution", document)
 
 
@@ -67,8 +67,8 @@ async def pin(run: Run) -> Constitution:
 
     async def remember(number: int, text: str, seen: str) -> Constitution:
         def note() -> Constitution:
-            run.note("constitution", str(number), sha256=_sha256(text))
-            return Constitution(folder, text, _sha256(seen), number)
+            run.note("constitution", str(number), sha256=sha256(text))
+            return Constitution(folder, text, sha256(seen), number)
 
         return await run.do(f"constitution/{number}", note, Constitution)
 
@@ -77,7 +77,7 @@ async def pin(run: Run) -> Constitution:
     for number in itertools.count(1):
         text = pinned.text
         if not run.step(f"constitution/{number}"):
-            if _sha256(present) in (pinned.seen, pinned.sha256):
+            if sha256(present) in (pinned.seen, pinned.sha256):
                 break
             verdict = await run.gate(*pinned.question(present), _OPTIONS)
             text = present if verdict.choice == _ADOPT.key else text
@@ -87,7 +87,7 @@ async def pin(run: Run) -> Constitution:
 
 async def check_unchanged(run: Run, pinned: Constitution) -> None:
     """Park the run if the file has changed. It never reads an answer, so is safe in a fan-out."""
-    if _sha256(present := _read(pinned.folder)) not in (pinned.seen, pinned.sha256):
+    if sha256(present := _read(pinned.folder)) not in (pinned.seen, pinned.sha256):
         key, shown = pinned.question(present)
         raise Halt(shown.summary, _OPTIONS, key, shown.sha256, shown.file(run.record.id))
 
@@ -100,7 +100,3 @@ def _read(folder: Path) -> str:
     if file.stat().st_size > 4 * _LONGEST or len(text := read_text(file)) > _LONGEST:
         raise BadFile(file, f"goes into every prompt, so keep it to {_LONGEST:,} characters.")
     return text.strip()
-
-
-def _sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

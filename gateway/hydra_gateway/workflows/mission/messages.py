@@ -1,12 +1,38 @@
 """The types of message that pass between squads. A field that is not declared is refused."""
 
 import json
+import re
+import unicodedata
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-from hydra_gateway.workflows.engine.outputs import ANY_CASE
-from hydra_gateway.workflows.mission.fields import Line, Prose
+QUOTES = "\"'“”‘’„`"
+
+Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1500)]
+Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=30_000)]
+
+
+def slug(words: str) -> str:
+    """`“Launch plan”` and `launch_plan` are both `launch-plan`."""
+    bare = unicodedata.normalize("NFC", words).strip().strip(QUOTES).strip()
+    return re.sub(r"[\s_–—-]+", "-", bare.lower())
+
+
+def listed(value: Any) -> Any:
+    """A YAML list, or one line with commas."""
+    if value is None or isinstance(value, str | int):
+        parts = re.split(r"[,;，]", str(value or ""))
+        return [bare for part in parts if (bare := part.strip().strip(QUOTES))]
+    return value
+
+
+Name = Annotated[
+    str,
+    StringConstraints(max_length=40),
+    BeforeValidator(lambda value: slug(value) if isinstance(value, str) else value),
+]
+Names = Annotated[list[Name], BeforeValidator(listed)]
 
 SUPERVISOR = "supervisor"
 Lines = Annotated[list[Line], Field(max_length=30)]
@@ -32,7 +58,7 @@ class Assignment(Message):
 
 class Claim(Strict):
     claim: Line
-    basis: Annotated[Literal["observed", "inferred", "recalled"], ANY_CASE] = Field(
+    basis: Literal["observed", "inferred", "recalled"] = Field(
         description="Observed in a source opened in this work, inferred, or from memory."
     )
     source: Line = Field(description="A file and line, an address, or what it is inferred from.")

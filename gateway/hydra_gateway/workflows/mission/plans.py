@@ -2,19 +2,24 @@
 
 import itertools
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, Field
 
 from hydra_channels.escapes import code, escape
 from hydra_gateway.core.decisions import REVISE, Option
-from hydra_gateway.workflows.engine.artifacts import Artifact
-from hydra_gateway.workflows.engine.documents import brief, bullets, document
+from hydra_gateway.workflows.engine.documents import (
+    Artifact,
+    brief,
+    bullets,
+    document,
+    joined,
+    prose,
+)
+from hydra_gateway.workflows.engine.patterns import agree, owners_notes
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.limits import Limits
-from hydra_gateway.workflows.mission.fields import Line, Name, Names
-from hydra_gateway.workflows.mission.messages import Lines, SomeLines
-from hydra_gateway.workflows.mission.roster import Roster
+from hydra_gateway.workflows.mission.messages import Line, Lines, Name, Names, SomeLines
+from hydra_gateway.workflows.mission.squads import Roster
 
 _FOR_SQUADS = 0.85
 _ANSWER_OR_GO_ON = (Option(REVISE, "Answer"), Option("assume", "Use your judgement"))
@@ -42,9 +47,7 @@ class Order(BaseModel):
     emits: Name = Field(description="The type of the one message that it is to send.")
     is_small: bool = Field(False, description="One person could do it well in one sitting.")
     needs: Names = Field(default=[], description="The squads whose messages it starts from.")
-    share: Annotated[
-        float, BeforeValidator(lambda v: v.strip("% ") if isinstance(v, str) else v)
-    ] = Field(ge=5, le=100, description="Its percentage of the squads' budget.")
+    share: float = Field(ge=5, le=100, description="Its percentage of the squads' budget.")
 
 
 class Plan(Goal):
@@ -65,20 +68,8 @@ class Plan(Goal):
         return waves
 
 
-def plan_for(roster: Roster) -> type[Plan]:
-    """A plan that these squads cannot carry out is sent back to the planner, with the reason."""
-
-    class Feasible(Plan):
-        @model_validator(mode="after")
-        def _fits_the_squads(self) -> Self:
-            if fault := _fault(self, roster):
-                raise ValueError(fault)
-            return self
-
-    return Feasible
-
-
-def _fault(plan: Plan, roster: Roster) -> str | None:
+def plan_fault(roster: Roster, plan: Plan) -> str | None:
+    """Why these squads cannot carry out the plan."""
     emitted = {order.squad: order.emits for order in plan.orders}
     if len(emitted) < len(plan.orders):
         return "a squad has two orders. Make them one"
@@ -102,19 +93,14 @@ def _fault(plan: Plan, roster: Roster) -> str | None:
 async def run_intake(run: Run) -> str:
     """The request and what was made of it, for the planner."""
     told = f"## The user's request\n\n{run.request}"
-    for version in itertools.count(1):
-        intake = await run.ask(f"intake/{version}", "mission-intake", told, Intake)
-        if not (question := (intake.question or "").strip()):
-            break
-        shown = Artifact(f"Before I plan: {escape(question)}")
-        verdict = await run.gate(f"intake/{version}/gate", shown, _ANSWER_OR_GO_ON)
-        reply = (
-            verdict.note if verdict.wants_revision else "Assume what is most likely, and say so."
-        )
-        told += f"\n\nAsked: {question}\nThe user answered: {reply}"
-        if not verdict.wants_revision:
-            break
-    return f"{told}\n\n## The intake\n\n{intake.model_dump_json(exclude={'question'})}"
+    intake = await agree(run, "intake", "mission-intake", told, Intake, _question, _ANSWER_OR_GO_ON)
+    # A question that is still there was left to the planner's judgement.
+    return joined(told, document("The intake", intake), owners_notes(run))
+
+
+def _question(intake: Intake) -> Artifact | None:
+    question = (intake.question or "").strip()
+    return Artifact(f"Before I plan: {prose(question)}") if question else None
 
 
 def planning_task(intake: str, roster: Roster, request: str, limits: Limits) -> str:
@@ -139,7 +125,7 @@ def planning_task(intake: str, roster: Roster, request: str, limits: Limits) -> 
 
 def plan_artifact(plan: Plan, roster: Roster, limits: Limits, terms: str) -> Artifact:
     """`terms` is a line of Markdown on the constitution, the campaign and the ceiling."""
-    card, shares = [f"Plan: {brief(plan.goal, 200)}"], []
+    card, shares = [f"Approve the plan?\n{brief(plan.goal, 200)}"], []
     for number, order in enumerate(itertools.chain(*plan.waves()), 1):
         squad, share = roster.squads[order.squad], plan.share(order)
         uses = f", may use {escape(', '.join(squad.reach))}" if squad.reach else ""
@@ -147,12 +133,15 @@ def plan_artifact(plan: Plan, roster: Roster, limits: Limits, terms: str) -> Art
         card.append(f"{number}. {whose}: {brief(order.objective, 90)}")
         unasked = f" Runs unasked: {', '.join(map(code, squad.unasked))}." if squad.unasked else ""
         shares.append(f"- {whose}: {limits.share(share)}.{unasked}")
-    card += (bullets("Assuming", plan.assumptions, 2), f"Budget: {escape(str(limits))}. {terms}")
+    card += (
+        bullets("It assumes", plan.assumptions, 2),
+        f"It may use {escape(str(limits))}. {terms}",
+    )
     # The planner's own shares are of the squads' part, and would contradict those shown.
     orders = [order.model_copy(update={"share": 0}) for order in plan.orders]
     whole = document("Mission plan", plan.model_copy(update={"orders": orders}))
     sections = [whole, "## Budget and tools\n", *shares]
     if roster.left_out:
-        card.append(f"Not available: {', '.join(map(code, roster.left_out))}. The file says why.")
+        card.append(f"It cannot use {', '.join(map(code, roster.left_out))}. The file says why.")
         sections += ("\n## Not available\n", *(f"- {n}: {w}" for n, w in roster.left_out.items()))
     return Artifact("\n".join(card), "plan", "\n".join(sections) + "\n")

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from typing import Any, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -12,6 +12,7 @@ from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings, parsers
 from hydra_gateway.base.settings.declarations import NEVER_FOR_AGENTS
+from hydra_gateway.tools.agents import project_config
 
 _REFERENCE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
 _SECRET_ARGUMENT = re.compile(r"(?i)(?:^|[\s?&])[\w-]*(?:api.?key|token|secret|password)=\S")
@@ -68,9 +69,7 @@ class Server(BaseModel):
             return "has a command that is not on PATH. Install it, or give its full path"
         return None
 
-    def for_acp(self, name: str, settings: Settings, redactor: Redactor) -> Any:
-        from acp import schema
-
+    def filled_in(self, settings: Settings, redactor: Redactor) -> project_config.Server:
         ordinary = child_environment(settings).keys() - set(settings.agent_variables)
         for variable in self._variables() - ordinary:
             redactor.add(settings.variables[variable])
@@ -78,15 +77,9 @@ class Server(BaseModel):
             key: _REFERENCE.sub(lambda found: settings.variables[found[1]], value)
             for key, value in (self.env | self.headers).items()
         }
-        if self.url:
-            headers = [schema.HttpHeader(name=key, value=value) for key, value in filled.items()]
-            return schema.HttpMcpServer(name=name, url=self.url, headers=headers, type="http")
-        return schema.McpServerStdio(
-            name=name,
-            command=self._program(settings) or "",
-            args=[_from_home(word, settings) for word in self._words()[1:]],
-            env=[schema.EnvVariable(name=key, value=value) for key, value in filled.items()],
-        )
+        arguments = (_from_home(word, settings) for word in self._words()[1:])
+        command = () if self.url else (self._program(settings) or "", *arguments)
+        return project_config.Server(command, self.url, filled)
 
     def _words(self) -> list[str]:
         return [self.command, *self.args] if self.args else shlex.split(self.command)

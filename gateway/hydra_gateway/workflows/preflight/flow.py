@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -12,10 +12,9 @@ from hydra_channels.escapes import escape, shorten
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.tools.analysis.reports import Probe
-from hydra_gateway.workflows.engine.artifacts import Artifact
 from hydra_gateway.workflows.engine.ask_step import StepFailed
-from hydra_gateway.workflows.engine.outputs import ANY_CASE
-from hydra_gateway.workflows.engine.patterns import result_card
+from hydra_gateway.workflows.engine.documents import Artifact, joined, section
+from hydra_gateway.workflows.engine.results import result_card
 from hydra_gateway.workflows.engine.run import Run
 
 MOST_READ = 150
@@ -34,7 +33,7 @@ _UNMARKED = {False: "missing", None: "not probed", True: "found"}
 
 class Mark(BaseModel):
     number: int = Field(description="The probe's.")
-    status: Annotated[Literal["compatible", "risky", "broken"], ANY_CASE]
+    status: Literal["compatible", "risky", "broken"]
     reason: str = Field(default="", description="Why, and what to do. Empty if compatible.")
 
 
@@ -42,17 +41,10 @@ class Reading(BaseModel):
     marks: list[Mark] = Field(min_length=1, max_length=2 * MOST_READ, description="One a probe.")
 
 
-def doubtful_first(probes: Sequence[Probe]) -> list[Probe]:
-    """Sort probes so that those past the limit of what a model reads matter least."""
-    return sorted(probes, key=lambda probe: list(_UNMARKED).index(probe.present))
-
-
 def for_model(probes: Sequence[Probe], request: str) -> str:
     lines = "\n".join(f"{n}. {probe.line}" for n, probe in enumerate(probes[:MOST_READ], 1))
-    asked = f"\n\n## What the user added\n\n{request}" if request else ""
-    return (
-        f"## The probes\n\nEach is: kind, name, (what is wanted), what was found.\n\n{lines}{asked}"
-    )
+    key = "Each is: kind, name, (what is wanted), what was found."
+    return joined(section("The probes", joined(key, lines)), section("The user adds", request))
 
 
 def report(probes: Sequence[Probe], marks: Sequence[Mark]) -> tuple[str, str]:
@@ -83,7 +75,8 @@ async def workflow(run: Run) -> Reply:
     project = await run.workspace.project()
     name = escape(project.name)
     found = await run.do("probe", partial(run.uses.analyst.probes, project.path), tuple[Probe, ...])
-    if not (probes := doubtful_first(found)):
+    # The doubtful first, so that those past the limit of what a model reads matter least.
+    if not (probes := sorted(found, key=lambda probe: list(_UNMARKED).index(probe.present))):
         nothing = f"{name} names no runtime, dependency, variable or service that I can probe."
         return Reply(f"**{run.record.name}** · {nothing}")
 

@@ -1,17 +1,17 @@
 """/recipe run: each step of a saved procedure in turn, and then the shared verify step."""
 
 import re
+from functools import partial
 
 from pydantic import Field
 
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.build.repair import DesignConflict, make_it_pass
-from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
-from hydra_gateway.workflows.engine.documents import brief, bullets, listed
-from hydra_gateway.workflows.engine.lessons import learn
+from hydra_gateway.workflows.engine.documents import Artifact, brief, bullets, listed
 from hydra_gateway.workflows.engine.outputs import Written
-from hydra_gateway.workflows.engine.patterns import result_card, until_approved
+from hydra_gateway.workflows.engine.patterns import agree
+from hydra_gateway.workflows.engine.results import learn, result_card
 from hydra_gateway.workflows.engine.run import Run
 
 _NUMBERED = re.compile(r"^(?:\d{1,2}[.)]|[-*•–])[ \t]+", re.MULTILINE)
@@ -19,6 +19,7 @@ _OPTIONS_TO_GO_ON = (Option(REVISE, "Give a hint"), Option("skip", "Skip this st
 
 
 class Followed(Written):
+    may_be_prose = False  # Only its own word tells whether the step was done.
     summary: str = Field(description="What you did and saw, in one or two sentences.")
     blocked: bool = Field(False, description="True if the step could not be done as written.")
 
@@ -33,9 +34,10 @@ async def workflow(run: Run) -> Reply:
     for number, step in enumerate(_NUMBERED.split(record.request)[1:] or [record.request], 1):
         so_far = listed(done) or " Nothing."
         task = f"{wanted}\n\n## Done already\n{so_far}\n\n## Your step, number {number}\n\n{step}"
-        followed = await _follow(run, number, task)
+        asked = ("recipe-follower", task, Followed, partial(_if_blocked, number))
+        followed = await agree(run, f"step/{number}", *asked, _OPTIONS_TO_GO_ON)
         done.append(f"{'Skipped: ' * followed.blocked}{followed.summary}")
-    report = f"Followed {brief(record.options['name'])}.{bullets('Steps', done, 8)}"
+    report = f"It followed {brief(record.options['name'])}.{bullets('It did this', done, 8)}"
     if all(each.before == each.after for each in run.workspace.writes()):
         return await result_card(run, report)
     try:
@@ -47,12 +49,6 @@ async def workflow(run: Run) -> Reply:
     return await result_card(run, f"{report}\n{verdict}{judged.report}{lessons}")
 
 
-async def _follow(run: Run, number: int, task: str) -> Followed:
-    async def attempt(key: str, task: str) -> tuple[Followed, Verdict]:
-        followed = await run.ask(key, "recipe-follower", task, Followed)
-        if not followed.blocked:
-            return followed, Verdict("done", "")
-        stuck = Artifact(f"Step {number} is blocked. {brief(followed.summary, 500)}")
-        return followed, await run.gate(f"{key}/gate", stuck, _OPTIONS_TO_GO_ON)
-
-    return await until_approved(f"step/{number}", task, attempt)
+def _if_blocked(number: int, followed: Followed) -> Artifact | None:
+    news = f"Step {number} is blocked. {brief(followed.summary, 500)}"
+    return Artifact(news) if followed.blocked else None

@@ -8,17 +8,15 @@ from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.features.memory.notebook import LONGEST, Kind
-from hydra_gateway.workflows.engine.artifacts import Artifact, Verdict
-from hydra_gateway.workflows.engine.documents import brief, bullets, document
-from hydra_gateway.workflows.engine.lessons import learn
+from hydra_gateway.workflows.engine.documents import Artifact, brief, bullets, document
 from hydra_gateway.workflows.engine.outputs import cut_to
-from hydra_gateway.workflows.engine.patterns import result_card, until_approved
+from hydra_gateway.workflows.engine.patterns import agree
+from hydra_gateway.workflows.engine.results import learn, result_card
 from hydra_gateway.workflows.engine.run import Run
 
 _LONGEST_ACCOUNTS = 100_000
 _Few = Annotated[list[str], cut_to(3)]
-_KEEP = Option("keep", "Keep these")
-_OPTIONS = (_KEEP, Option(REVISE, "Revise"))
+_OPTIONS = (Option("keep", "Keep these"), Option(REVISE, "Revise"))
 
 
 class Retro(BaseModel):
@@ -35,15 +33,10 @@ async def workflow(run: Run) -> Reply:
         share = _LONGEST_ACCOUNTS // max(1, len(past))
         return "\n\n".join(clipped(run.uses.reports.handoff(each), share) for each in past)
 
-    async def attempt(key: str, task: str) -> tuple[Retro, Verdict]:
-        retro = await run.ask(key, "retro-reviewer", task, Retro)
-        shown = Artifact(_summary(retro), "retro", document("Retrospective", retro))
-        if retro.lessons or retro.follow_ups:  # Those runs may have read untrusted code.
-            return retro, await run.gate(f"{key}/gate", shown, _OPTIONS)
-        await run.keep(f"{key}/file", shown, send=True)
-        return retro, Verdict(_KEEP.key, "")
-
-    retro = await until_approved("retro", await run.do("gather", gather, str), attempt)
+    accounts = await run.do("gather", gather, str)
+    retro = await agree(run, "retro", "retro-reviewer", accounts, Retro, _to_keep, _OPTIONS)
+    if not _to_keep(retro):
+        await run.keep("retro/1/file", _shown(retro), send=True)
     project = str((await run.workspace.project()).path)
 
     def add_follow_ups() -> None:
@@ -51,14 +44,16 @@ async def workflow(run: Run) -> Reply:
             run.uses.notebook.add(project, Kind.ITEM, item[: LONGEST[Kind.ITEM]])
 
     await run.do("follow-ups", add_follow_ups)
-    kept = await learn(run, retro.lessons) + bullets("Added to /backlog", retro.follow_ups)
+    kept = await learn(run, retro.lessons) + bullets("It added to /backlog", retro.follow_ups)
     return await result_card(run, brief(retro.summary) + kept)
 
 
-def _summary(retro: Retro) -> str:
-    lessons = "".join(f"\n• {brief(each, 400)}" for each in retro.lessons)
-    return (
-        brief(retro.summary)
-        + (lessons and f"\nLessons for later runs:{lessons}")
-        + bullets("For the backlog", retro.follow_ups)
-    )
+def _to_keep(retro: Retro) -> Artifact | None:
+    """An owner sees whatever would be kept, since those runs may have read untrusted code."""
+    return _shown(retro) if retro.lessons or retro.follow_ups else None
+
+
+def _shown(retro: Retro) -> Artifact:
+    lessons = bullets("Later runs would be told", retro.lessons, length=400)
+    summary = brief(retro.summary) + lessons + bullets("/backlog would get", retro.follow_ups)
+    return Artifact(summary, "retro", document("Retrospective", retro))

@@ -1,21 +1,20 @@
 """Who sits on the council, and the gate that says who will see what."""
 
 import asyncio
-import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import escape, shorten
-from hydra_gateway.base.text import counted
+from hydra_gateway.base.text import counted, sha256
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.tools.agents.model_offers import estimate
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import shown
 from hydra_gateway.tools.workspace.projects import tracking_checkout
-from hydra_gateway.workflows.engine.artifacts import Artifact
+from hydra_gateway.workflows.engine.documents import Artifact, joined, some
 from hydra_gateway.workflows.engine.roles import Tier, load_role
 from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.review.findings import Subject
@@ -92,7 +91,7 @@ async def convene(
     if order.mode == "auto" and not order.is_deep:
         modes = ["deep", "standard"] if reasons else ["standard", "deep"]
         why = "; ".join(reasons) or "it is small, and nothing in it looks risky"
-        advice = f"Recommended: **{modes[0]}**, since {why}."
+        advice = f"I recommend a **{modes[0]}** review, since {why}."
     councils = [Council.of(mode, order) for mode in modes]
     members = max((each.members for each in councils), key=len)
     tiers = {name: load_role(role_of(name), home).tier for name in members}
@@ -105,20 +104,20 @@ async def convene(
         _terms(subject),
         advice,
         *(
-            f"{each.mode.capitalize()}: {len(each.members)} calls, and any retries. "
+            f"A {each.mode} review takes {len(each.members)} calls, and any retries. "
             + estimate((offers[tiers[name]], size, _ROUNDS) for name in each.members)
             for each in councils
         ),
         *_who_sees(assigned, providers, material),
         "I chose the second vendor. `HYDRA_MODEL_SECOND` names another." if found else "",
-        "Members may run it in a throwaway sandbox, with no network." if may_run else "",
+        "Reviewers may run it in a throwaway sandbox, with no network." if may_run else "",
         *_secrets(material),
         *caveats(material),
     )
     options = [Option(mode, f"Start {mode}" if advice else "Start") for mode in modes]
     options += [_ONE_VENDOR] if found else []
-    seen_by = hashlib.sha256(repr((assigned, providers)).encode()).hexdigest()[:8]
-    artifact = Artifact("\n".join(filter(None, lines)))
+    seen_by = sha256(repr((assigned, providers)))[:8]
+    artifact = Artifact(joined(*lines, between="\n"))
     verdict = await run.gate(f"disclosure/{seen_by}", artifact, tuple(options))
     if verdict.choice == _ONE_VENDOR.key:
         return councils[0]
@@ -132,28 +131,28 @@ async def convene(
 def caveats(material: Material, most: int = 3) -> list[str]:
     lines = []
     if material.left_out:
-        lines.append(f"Not reviewed: {_some(material.left_out, most)}.")
+        lines.append(f"This is not reviewed: {some(material.left_out, most, '; ')}.")
     if material.too_long:
         lines.append(
-            f"Too long for one prompt: {counted(material.too_long, 'file')} cut short. "
+            f"To fit one prompt, I cut {counted(material.too_long, 'file')} short. "
             "Advisors are told to read the rest, and may not."
         )
     if material.unscanned:
-        lines.append(f"Hidden, as too much to scan: {counted(material.unscanned, 'other file')}.")
+        lines.append(f"I hid {counted(material.unscanned, 'other file')}, as too much to scan.")
     return lines
 
 
 def _terms(subject: Subject) -> str:
     order = subject.order
     terms = {
-        f"compared with review {subject.earlier}": subject.earlier,
-        f"focus on {order.focus}": order.focus,
+        f"a comparison with review {subject.earlier}": subject.earlier,
+        f"a focus on {order.focus}": order.focus,
         "one vendor": order.one_vendor,
         "no cross-examination": order.no_cross,
-        "with a transcript": order.transcript,
+        "a transcript": order.transcript,
     }
     said = ", ".join(words for words, applies in terms.items() if applies)
-    return said and f"{said.capitalize()}."
+    return said and f"You asked for this: {said}."
 
 
 def _who_sees(
@@ -164,9 +163,7 @@ def _who_sees(
     for provider in dict.fromkeys(assigned.values()):
         names = ", ".join(name for name, assignment in assigned.items() if assignment == provider)
         lines.append(f"- {escape(provider)}: {names}")
-    if spare := [
-        each for each in dict.fromkeys(providers.values()) if each not in assigned.values()
-    ]:
+    if spare := [p for p in dict.fromkeys(providers.values()) if p not in assigned.values()]:
         lines.append(f"- {escape(', '.join(spare))}: only if another fails or the budget runs low")
     return [*lines[:-1], f"{lines[-1]}\n"]
 
@@ -174,15 +171,10 @@ def _who_sees(
 def _secrets(material: Material) -> list[str]:
     lines = []
     if material.secrets:
-        found = _some([line.removesuffix(".") for line in material.secrets], 3)
-        lines.append(f"**Masked**, so no model sees it: {found}.")
+        found = some([line.removesuffix(".") for line in material.secrets], 3, "; ")
+        lines.append(f"**This is masked**, so no model sees it: {found}.")
     if material.other_secrets:
         elsewhere = counted(material.other_secrets, "possible secret")
-        lines.append(f"Masked in other files or in removed lines: {elsewhere}.")
+        lines.append(f"I masked {elsewhere} in other files or in removed lines.")
     pictures = ["Pictures are sent as they are, unscanned."] if material.pictures else []
     return [*(lines or ["The scan found no secrets."]), *pictures]
-
-
-def _some(items: Sequence[str], most: int) -> str:
-    more = f"; and {len(items) - most} more" if len(items) > most else ""
-    return "; ".join(items[:most]) + more

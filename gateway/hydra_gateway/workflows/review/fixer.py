@@ -5,23 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
-from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.decisions import NO, Option, Question
-from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.features.coding.lifecycle.session_picker import SessionPicker
-from hydra_gateway.features.coding.sessions.records import SessionRecord, Sessions
-from hydra_gateway.features.coding.sessions.workplaces import Workplaces
+from hydra_gateway.features.coding.sessions.records import SessionRecord
 from hydra_gateway.tools.workspace.git import Git
-from hydra_gateway.tools.workspace.projects import Projects
 from hydra_gateway.tools.workspace.worktree import Snapshot
+from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.draft import DRAFT_LIMITS
 from hydra_gateway.workflows.lifecycle import RunLifecycle
-from hydra_gateway.workflows.records import UNDER_WAY, RunRecords, RunState
+from hydra_gateway.workflows.records import UNDER_WAY, RunState
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import Finding, Subject
 from hydra_gateway.workflows.review.order import Kind
@@ -38,18 +34,14 @@ _locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 @dataclass(frozen=True)
 class Fixer:
     progress: Progress
-    records: RunRecords
     lifecycle: RunLifecycle
-    session_picker: SessionPicker
-    projects: Projects
-    sessions: Sessions
-    workplaces: Workplaces
+    uses: RunDependencies
 
-    async def start(self, numbers: Sequence[int], run_id: int | None) -> Reply | str | None:
+    async def start(self, numbers: Sequence[int], run_id: int | None) -> str | None:
         progress, turn = self.progress, self.progress.turn
         if turn.details.fix_started:  # A crash came before this turn's own end.
             return None
-        past = PastReviews(self.records, turn.conversation)
+        past = PastReviews(self.uses.records, turn.conversation)
         # After a question this runs again, and must not land on a later review.
         run_id = past.get(turn.details.review or run_id).run.id
         progress.note(details=replace(turn.details, review=run_id))
@@ -60,33 +52,21 @@ class Fixer:
                 return refusal
             await self._confirm_secrets(review)
             session = await self._session(review)
-            with self.records.database.transaction():
+            with self.uses.records.database.transaction():
                 past.note_session(review, session.id)
-                if busy := self._busy(session.id, review, numbers):
-                    return busy
                 self._hand_over(review, findings, session)
-        where = self.workplaces.of(session).label
-        return f"Fixing {_named(numbers)} of review {run_id} in {where}.{_about_the_copy(review)}"
+        where = self.uses.workplaces.of(session).label
+        return f"I am fixing {_named(numbers)} of review {run_id} in {where}.{_about_copy(review)}"
 
-    def _refusal(self, review: Review, numbers: Sequence[int]) -> Reply | str | None:
+    def _refusal(self, review: Review, numbers: Sequence[int]) -> str | None:
         for number in numbers:
-            step = self.records.step(review.run.id, f"fix/{number}")
-            if (run := step and self.records.get(step.result)) and run.state in UNDER_WAY:
+            step = self.uses.records.step(review.run.id, f"fix/{number}")
+            if (run := step and self.uses.records.get(step.result)) and run.state in UNDER_WAY:
                 return f"{run.name} is already fixing finding {number}."
             if run and run.state is RunState.DONE and self.progress.turn.details.pressed:
                 again = f"/fix {number} of {review.run.id}"
                 return f"{run.name} has worked on finding {number}. To try again, type `{again}`."
-        return self._busy(review.session_id, review, numbers) if review.session_id else None
-
-    def _busy(self, session_id: int, review: Review, numbers: Sequence[int]) -> Reply | None:
-        """A refusal if a run is at work there: two drafts might redo each other's work."""
-        if not (others := self.records.find(UNDER_WAY, session_id=session_id, most=1)):
-            return None
-        listed = " ".join(map(str, numbers))
-        return Reply(
-            f"{others[0].name} is at work in that worktree. Tap this when it has ended.",
-            (Button(f"Fix {listed}", f"/fix {listed} of {review.run.id}"),),
-        )
+        return None
 
     async def _confirm_secrets(self, review: Review) -> None:
         if not (count := review.outcome.masked):
@@ -100,33 +80,33 @@ class Fixer:
         await self.progress.confirm(question, "Nothing was sent.")
 
     async def _session(self, review: Review) -> SessionRecord:
-        subject, session = review.outcome.subject, self.sessions.get(review.session_id)
-        worktree = session and self.workplaces.of(session).worktree
+        subject, session = review.outcome.subject, self.uses.sessions.get(review.session_id)
+        worktree = session and self.uses.workplaces.of(session).worktree
         if session and worktree and (worktree.exists or not session.prepared):
             return session
         if subject.session_id or not subject.project:
             raise TurnError(
                 f"The worktree of review {review.run.id} is gone. Review the code where it is now."
             )
-        project = self.projects.at(subject.project)
+        project = self.uses.projects.at(subject.project)
         if subject.pull:  # The session that `/code PR #N` would use, which can push to it.
-            return await self.session_picker.for_pull(project, subject.pull, self.progress)
-        git = Git(project.root, self.workplaces.git_environment)
+            return await self.uses.session_picker.for_pull(project, subject.pull, self.progress)
+        git = Git(project.root, self.uses.workplaces.git_environment)
         if not await asyncio.to_thread(trees.exists, git, subject.head, subject.tree):
             raise TurnError("Git has since cleaned away the reviewed files. Send `/review again`.")
         title = f"Fixes from review {review.run.id}"
-        session = await self.session_picker.new_session(
+        session = await self.uses.session_picker.new_session(
             self.progress.turn, project, title, enter=False
         )
         return await self._filled(session, subject)
 
     async def _filled(self, session: SessionRecord, subject: Subject) -> SessionRecord:
         into = subject.branch or session.base_branch if subject.trusted else None
-        session = self.sessions.change(
+        session = self.uses.sessions.change(
             session, base=subject.head, base_branch=into, trusted=subject.trusted
         )
-        place = self.workplaces.of(session)
-        async with self.workplaces.holding(place):
+        place = self.uses.workplaces.of(session)
+        async with self.uses.workplaces.holding(place):
             await asyncio.to_thread(place.in_git().create, subject.head)
             await asyncio.to_thread(place.in_git().restore, Snapshot(subject.head, subject.tree))
         return session
@@ -145,9 +125,9 @@ class Fixer:
         )
         files = [each.path for each in findings]
         self.lifecycle.start("draft", turn, DRAFT_LIMITS, mode="balanced", files=files)
-        (started,) = self.records.find(most=1)
+        (started,) = self.uses.records.find(most=1)
         for each in findings:
-            self.records.put_step(review.run.id, f"fix/{each.number}", "fix", started.id)
+            self.uses.records.put_step(review.run.id, f"fix/{each.number}", "fix", started.id)
         self.progress.note(details=replace(asked.details, fix_started=True))
 
 
@@ -162,7 +142,7 @@ def _chosen(review: Review, numbers: Sequence[int]) -> list[Finding]:
     return [findings[number - 1] for number in numbers]
 
 
-def _about_the_copy(review: Review) -> str:
+def _about_copy(review: Review) -> str:
     kind = review.outcome.subject.kind
     if review.session_id or kind is Kind.PULL:
         return ""

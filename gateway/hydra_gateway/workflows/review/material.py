@@ -5,22 +5,21 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from hydra_channels.escapes import code
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.features.coding.agent.prompt_builder import project_rules
-from hydra_gateway.tools.analysis.reports import Finding, shown
+from hydra_gateway.tools.analysis.reports import NOT_TEXT, Finding, shown
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.named_paths import matches
 from hydra_gateway.tools.workspace.trees import Entry
-from hydra_gateway.workflows.dependencies import RunDependencies
-from hydra_gateway.workflows.engine.segment import RunSegment
-from hydra_gateway.workflows.engine.workspace import LONGEST_PATCH, RunWorkspace
+from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.engine.workspace import LONGEST_PATCH
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import NothingToReview, Subject
 from hydra_gateway.workflows.review.order import Kind
@@ -29,7 +28,6 @@ from hydra_gateway.workflows.review.secret_mask import SecretMask
 MOST_FILES, MOST_LINES = 400, 40_000
 _MOST_LISTED, _LONGEST_LOG = 100, 8000
 _INSTRUCTIONS = {"agents.md", "claude.md", "gemini.md", "context.md", "copilot-instructions.md"}
-_NOT_TEXT = ("binary", "a symbolic link")
 
 
 @dataclass
@@ -59,38 +57,32 @@ class Material:
 
 @dataclass(frozen=True)
 class MaterialCollector:
-    segment: RunSegment
-    workspace: RunWorkspace
-    uses: RunDependencies
+    run: Run
 
     async def material(self, subject: Subject) -> Material:
-        material, secret_mask = Material(), SecretMask(self.uses.analyst)
+        material, secret_mask = Material(), SecretMask(self.run.uses.analyst)
         await self._texts(subject, material, secret_mask)
         if subject.tree:
             await self._code(subject, material, secret_mask)
-        material.texts = {
-            name: secret_mask.elsewhere(text) for name, text in material.texts.items()
-        }
-        if not (
-            material.code
-            or material.pictures
-            or material.texts.keys() - {"instructions", "commits"}
-        ):
+        material.texts = {n: secret_mask.elsewhere(text) for n, text in material.texts.items()}
+        said = material.texts.keys() - {"instructions", "commits"}
+        if not (material.code or material.pictures or said):
             raise TurnError("There is no text in that to review. Send text, a picture or a path.")
         return material
 
     async def _texts(self, subject: Subject, material: Material, secret_mask: SecretMask) -> None:
+        project = subject.project and self.run.uses.projects.at(subject.project)
         texts = {
             "message": subject.words,
             "quoted": subject.quoted,
             "description": subject.description,
             # From the user's own checkout, so that no change under review rewrites them.
-            "instructions": project_rules(Path(subject.project)) if subject.project else "",
+            "instructions": project_rules(project) if project else "",
         }
         if subject.base:
             span = f"{subject.base}..{subject.head}"
             log = ("log", "--no-merges", "--no-show-signature", "-50", "--format=* %B", span)
-            said = await asyncio.to_thread((await self.workspace.git()).maybe, *log) or ""
+            said = await asyncio.to_thread((await self.run.workspace.git()).maybe, *log) or ""
             texts["commits"] = f"{said}\n"[:_LONGEST_LOG].rpartition("\n")[0]
         for each in await self._attached(subject):
             if each.text is not None:
@@ -113,16 +105,13 @@ class MaterialCollector:
 
     async def _attached(self, subject: Subject | None) -> Sequence[SavedFile]:
         """This run's own, and with `subject` also those of the review that it repeats."""
-        ids = {self.segment.record.first_turn, subject.material_of if subject else None}
-        turns = filter(
-            None, (self.uses.turn_records.get(each) for each in sorted(filter(None, ids)))
-        )
-        return [
-            each for turn in turns for each in (await self.uses.attachments.receive(turn)).files
-        ]
+        ids = {self.run.record.first_turn, subject.material_of if subject else None}
+        uses = self.run.uses
+        turns = filter(None, map(uses.turn_records.get, sorted(filter(None, ids))))
+        return [each for turn in turns for each in (await uses.attachments.receive(turn)).files]
 
     async def _code(self, subject: Subject, material: Material, secret_mask: SecretMask) -> None:
-        git = await self.workspace.git()
+        git, uses = await self.run.workspace.git(), self.run.uses
         new, old, ours = await asyncio.to_thread(_chosen, git, subject)
         # The subject is scanned by itself, so that a large project cannot use up its scan.
         after, report = await secret_mask.files(git, {p: new[p] for p in ours if p in new})
@@ -133,19 +122,19 @@ class MaterialCollector:
         material.masked_in_files = len(report.secrets) + len(around.secrets)
         # What could not be scanned is not shown.
         for skipped in {each.path: each for each in (*removed.skipped, *report.skipped)}.values():
-            if skipped.reason != _NOT_TEXT[1]:
+            if skipped.reason != NOT_TEXT[1]:
                 material.left_out.append(skipped.line)
                 before.pop(skipped.path, None)
                 after.pop(skipped.path, None)
         for skipped in around.skipped:
             others.pop(skipped.path, None)
-            material.unscanned += skipped.reason not in _NOT_TEXT
+            material.unscanned += skipped.reason not in NOT_TEXT
         material.files = [path for path in ours if path in before or path in after]
         if ours and not material.files:
             listed = "\n".join(material.left_out[:5])
             raise TurnError(f"There is no text to review in {subject.label}.\n{listed}")
         if subject.base:
-            report = await self.uses.analyst.guard_change(git.folder, subject.base, subject.tree)
+            report = await uses.analyst.guard_change(git.folder, subject.base, subject.tree)
         dangers = (each.line for each in report.findings if not each.is_secret)
         material.dangers = list(dangers)[:_MOST_LISTED]
 
@@ -154,11 +143,11 @@ class MaterialCollector:
             _show(git, subject, material, was, now)
             copy = secret_mask.elsewhere_in(git, others) | now
             if not subject.trusted:  # Agents obey such files by themselves. The patch shows them.
-                copy = {p: copy[p] for p in copy if _name(p) not in _INSTRUCTIONS}
+                copy = {p: copy[p] for p in copy if Path(p).name.lower() not in _INSTRUCTIONS}
             material.tree = trees.tree_of(git, copy)
 
         await asyncio.to_thread(lay_out)
-        material.code = self.uses.redactor.clean(material.code)
+        material.code = uses.redactor.clean(material.code)
 
 
 def _chosen(git: Git, subject: Subject) -> tuple[dict[str, Entry], dict[str, Entry], list[str]]:
@@ -234,7 +223,3 @@ def _too_big(size: str, weights: Mapping[str, int]) -> TurnError:
 
 def _only_in(old: Sequence[Finding], new: Sequence[Finding]) -> int:
     return (Counter(each.path for each in old) - Counter(each.path for each in new)).total()
-
-
-def _name(path: str) -> str:
-    return PurePosixPath(path).name.lower()

@@ -124,9 +124,6 @@ def _modified(order: Order, found: re.Match[str]) -> Order:
         return replace(order, again=True, earlier=int(found[4]) if found[4] else None)
     if word in ("deep", "standard", "auto"):
         return replace(order, mode=word)
-    return replace(
-        order,
-        transcript=order.transcript or word == "transcript",
-        one_vendor=order.one_vendor or word.startswith("one"),
-        no_cross=order.no_cross or word.startswith("no"),
-    )
+    if word == "transcript":
+        return replace(order, transcript=True)
+    return replace(order, one_vendor=True) if "vendor" in word else replace(order, no_cross=True)

@@ -1,14 +1,124 @@
-"""The tasks given to the council. Who each member is, is in the role files."""
+"""What the council is asked, and answers with. Who each member is, is in the role files."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
 
-from hydra_gateway.workflows.review.answers import Advice, Examination, Point
-from hydra_gateway.workflows.review.findings import Finding, Subject
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
+
+from hydra_gateway.base.text import sha256
+from hydra_gateway.workflows.engine.documents import joined
+from hydra_gateway.workflows.engine.outputs import cut_to
+from hydra_gateway.workflows.review.findings import (
+    Effort,
+    Finding,
+    Judgement,
+    Severity,
+    Status,
+    Subject,
+)
 from hydra_gateway.workflows.review.material import Material
 from hydra_gateway.workflows.review.order import Kind
 from hydra_gateway.workflows.review.secret_mask import MASK
+
+_SEVERITIES = {"critical": "high", "blocker": "high", "major": "high", "moderate": "medium"}
+_SEVERITIES |= {"minor": "low", "nit": "low", "info": "low"}
+_FIELDS = {"file": "path", "location": "path", "suggestion": "fix", "recommendation": "fix"}
+_FIELDS |= {"description": "problem", "details": "problem", "issue": "problem"}
+_EFFORTS = {"trivial": "small", "low": "small", "moderate": "medium", "high": "large"}
+
+
+def _or_called(synonyms: dict[str, str]) -> BeforeValidator:
+    return BeforeValidator(lambda word: synonyms.get(str(word).strip().lower(), word))
+
+
+Line = Annotated[str, cut_to(300)]
+Prose = Annotated[str, cut_to(2000)]
+Number = Annotated[int, Field(ge=0, lt=10**9)]
+Names = Annotated[list[Line], cut_to(30)]
+
+
+class Point(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _by_our_names(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {_FIELDS[name]: given[name] for name in _FIELDS if name in given} | given
+
+    title: Line = Field(min_length=1, description="What to do, in under ten words.")
+    severity: Annotated[Severity, _or_called(_SEVERITIES)] = Field(
+        description="high: wrong results, lost data, an outage or a breach in ordinary use. "
+        "medium: the same in rare cases, or a real cost to whoever works here next. low: the rest."
+    )
+    path: Line = Field("", description="From the project's root. Empty if it is in no file.")
+    line: Number = Field(0, description="In the file as it is now. 0 for the whole file.")
+    problem: Prose = Field("", description="What goes wrong, when, and the evidence.")
+    trial: Number = Field(0, description="The number of the trial that reproduces it, if any.")
+    fix: Prose = Field("", description="The smallest change that settles it.")
+    effort: Annotated[Effort, _or_called(_EFFORTS)] = Field(
+        Effort.MEDIUM, description="small: a few lines. medium: a few files. large: a redesign."
+    )
+
+
+class Advice(BaseModel):
+    summary: Prose = Field(description="Your view in two sentences, and what you could not check.")
+    findings: Annotated[list[Point], cut_to(10)] = Field(description="The gravest first.")
+
+    @property
+    def approves(self) -> bool:
+        return not self.findings
+
+
+class Challenge(BaseModel):
+    about: Names = Field([], description="Findings' ids, such as security-1.")
+    argument: Prose = Field(description="What the chair should conclude, and the evidence.")
+
+
+class Examination(BaseModel):
+    summary: Prose
+    challenges: Annotated[list[Challenge], cut_to(15)] = []
+    findings: Annotated[list[Point], cut_to(5)] = Field(
+        [], description="Only what all have missed."
+    )
+
+
+class Action(Point):
+    sources: Names = Field([], description="The id of every finding that reports this problem.")
+    earlier: Number = Field(0, description="Its number in the earlier review, if it was there.")
+
+
+class Dismissal(BaseModel):
+    source: Line = Field(description="The finding's id.")
+    reason: Prose
+
+
+class Dispute(BaseModel):
+    text: Prose = Field(description="The choice in one sentence, then which way you lean.")
+    one_side: Names = Field([], description="Members' names, such as security.")
+    other_side: Names = []
+
+
+class Followed(BaseModel):
+    number: Number
+    status: Status
+    evidence: Prose = Field("", description="What in the present code shows it.")
+
+
+class Ruling(BaseModel):
+    verdict: Judgement
+    summary: Prose = Field(description="Why, in two short sentences, for a phone.")
+    actions: Annotated[list[Action], cut_to(40)] = Field([], description="The most urgent first.")
+    dismissed: Annotated[list[Dismissal], cut_to(80)] = []
+    tensions: Annotated[list[Dispute], cut_to(8)] = []
+    earlier: Annotated[list[Followed], cut_to(120)] = Field(
+        [], description="One for each finding of the earlier review, if you were given one."
+    )
+
+    @property
+    def approves(self) -> bool:
+        return self.verdict is Judgement.APPROVE
+
 
 _CHANGE = (
     "Review the change below. Your folder has the project as it is after the change: read the "
@@ -43,7 +153,8 @@ _STANDARD_OF_PROOF = (
     "Give a finding only if you can say where it is and what goes wrong because of it. Check each "
     "in the files before you give it, and cite the number that starts its line. Three that hold "
     "are worth more than ten guesses, and none is a good answer when there are none. Put what you "
-    "suspect and could not check in your summary."
+    "suspect and could not check in your summary. Other advisors, whom you cannot see, have the "
+    "other fields, but do not hold back a grave problem or a plain bug because it may be theirs."
 )
 
 
@@ -55,16 +166,13 @@ REPRODUCE = (
 )
 
 
-def prompt_context(material: Material) -> str:
-    return material.texts.get("instructions", "")
-
-
 def for_advisor(subject: Subject, material: Material) -> str:
     return f"{_matter(subject, material)}\n\n{_STANDARD_OF_PROOF}"
 
 
 def for_examiner(subject: Subject, material: Material, advice: Mapping[str, Advice]) -> str:
-    return "\n\n".join((_as_given(subject, material), _said("The advisors' reports", advice)))
+    given = f"The advisors were given this, each alone.\n\n{_matter(subject, material)}"
+    return joined(given, _said("The advisors' reports", advice))
 
 
 def for_chair(
@@ -110,10 +218,6 @@ def labelled(reports: Mapping[str, Advice | Examination]) -> dict[str, tuple[str
     }
 
 
-def _as_given(subject: Subject, material: Material) -> str:
-    return f"The advisors were given this, each alone.\n\n{_matter(subject, material)}"
-
-
 def _matter(subject: Subject, material: Material) -> str:
     focus, texts = subject.order.focus, material.texts
     is_masked = material.secrets or material.other_secrets
@@ -137,19 +241,13 @@ def _matter(subject: Subject, material: Material) -> str:
     sections += (_fenced(heading, "\n".join(lines)) for heading, lines in notes.items() if lines)
     if material.code:
         sections.append(_fenced("The patch" if subject.base else "The files", material.code))
-    return "\n\n".join(filter(None, sections))
+    return joined(*sections)
 
 
 def _said(heading: str, reports: Mapping[str, Advice | Examination]) -> str:
-    told = {
-        name: report.model_dump(mode="json")
-        | {
-            "findings": {
-                k: p.model_dump(mode="json") for k, (_, p) in labelled({name: report}).items()
-            }
-        }
-        for name, report in reports.items()
-    }
+    told = {name: each.model_dump(mode="json") for name, each in reports.items()}
+    for name, each in told.items():
+        each["findings"] = dict(zip(labelled({name: reports[name]}), each["findings"], strict=True))
     return _fenced(f"{heading}, with each finding under its id", _as_json(told))
 
 
@@ -159,5 +257,5 @@ def _as_json(value: object) -> str:
 
 def _fenced(heading: str, text: str) -> str:
     """Wrap a text in a tag that depends on the text, so that the text cannot close it."""
-    tag = f"material-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]}"
+    tag = f"material-{sha256(text)[:12]}"
     return f"## {heading}\n\n<{tag}>\n{text}\n</{tag}>"

@@ -1,18 +1,19 @@
 """A review's result: a card for a phone, and the whole of it as a file."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from hydra_channels.escapes import block, code, escape
 from hydra_channels.protocol import Button
-from hydra_gateway.workflows.engine.documents import brief, prose
+from hydra_gateway.workflows.engine.documents import brief, joined, prose, section
 from hydra_gateway.workflows.review.findings import Finding, ReviewResult, Severity, Status, Tension
 
 _ACTIONS, _TENSIONS = 3, 2
 
 
 def card(run_id: int, outcome: ReviewResult, notes: list[str]) -> str:
-    top, tensions = outcome.findings[:_ACTIONS], outcome.tensions
+    top = outcome.findings[:_ACTIONS]
+    tensions = sorted(outcome.tensions, key=lambda t: not t.between_vendors)
     more = len(outcome.findings) - len(top)
     heading = (
         f"**Review {run_id}: {outcome.verdict}** · {outcome.subject.label}",
@@ -23,13 +24,13 @@ def card(run_id: int, outcome: ReviewResult, notes: list[str]) -> str:
         f"**{each.number}. {brief(each.title, 80)}**\n{_about(each, outcome, 50)}" for each in top
     )
     remarks = (
-        *(_tension(each, 160) for each in sorted(tensions, key=_vendors_first)[:_TENSIONS]),
-        f"Absent: {', '.join(outcome.absent)}." if outcome.absent else "",
-        f"{more} more in the report." if more else "",
+        *(_tension(each, 160) for each in tensions[:_TENSIONS]),
+        f"No answer came from {', '.join(outcome.absent)}." if outcome.absent else "",
+        f"The report has {more} more." if more else "",
         *notes,
     )
-    blocks = (heading, tuple(actions) or ("No findings.",), remarks)
-    return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in blocks)))
+    blocks = (heading, tuple(actions) or ("There are no findings.",), remarks)
+    return joined(*(joined(*lines, between="\n") for lines in blocks))
 
 
 def buttons(run_id: int, outcome: ReviewResult) -> tuple[Button, ...]:
@@ -70,30 +71,12 @@ def document(run_id: int, outcome: ReviewResult, scan: Mapping[str, list[str]]) 
         prose(outcome.summary),
         _progress(outcome),
     )
-    body = (
-        f"## {name}\n\n" + "\n".join(lines).strip() for name, lines in sections.items() if lines
-    )
+    body = (section(name, "\n".join(lines).strip()) for name, lines in sections.items())
     closing = (
         "Models wrote the findings. Hydra checked that each cited line exists and ran each command "
         f"shown, but not what is said of them. `/fix <n> of {run_id}` hands one to /draft.\n"
     )
-    return "\n\n".join(filter(None, (*opening, *body, closing)))
-
-
-def transcript(run_id: int, answers: Mapping[str, Mapping[str, object]]) -> str:
-    parts = (f"## {name}\n\n" + "\n".join(_outline(said, "")) for name, said in answers.items())
-    return "\n\n".join((f"# Review {run_id}: what each member said", *parts)) + "\n"
-
-
-def _outline(said: Mapping[str, object], indent: str) -> Iterator[str]:
-    for name, value in said.items():
-        items = value if isinstance(value, list) else [value]
-        for at, item in enumerate(filter(None, items), 1):
-            if isinstance(item, dict):
-                yield f"{indent}- **{name} {at}**"
-                yield from _outline(item, f"{indent}  ")
-            else:
-                yield f"{indent}- {name}: {brief(str(item), 2000)}"
+    return joined(*opening, *body, closing)
 
 
 def _in_full(finding: Finding, outcome: ReviewResult) -> str:
@@ -105,7 +88,7 @@ def _in_full(finding: Finding, outcome: ReviewResult) -> str:
         finding.evidence and block(finding.evidence),
         finding.fix and f"**Fix:** {prose(finding.fix)}",
     )
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return joined(*parts) + "\n"
 
 
 def _about(finding: Finding, outcome: ReviewResult, width: int) -> str:
@@ -155,7 +138,3 @@ def _tension(tension: Tension, length: int) -> str:
 def _sides(tension: Tension) -> str:
     one, other = map(", ".join, tension.sides)
     return f" ({one} against {other})" if one and other else ""
-
-
-def _vendors_first(tension: Tension) -> bool:
-    return not tension.between_vendors

@@ -11,9 +11,7 @@ from hydra_gateway.features.coding.sessions.records import SessionRecord
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.named_paths import LIKE_A_PATH, leading_paths, leading_words
 from hydra_gateway.tools.workspace.projects import Project, named_in
-from hydra_gateway.workflows.dependencies import RunDependencies
-from hydra_gateway.workflows.engine.segment import RunSegment
-from hydra_gateway.workflows.engine.workspace import RunWorkspace
+from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.findings import NothingToReview, Subject
 from hydra_gateway.workflows.review.order import Kind, Order, read_order, with_modifiers
@@ -24,20 +22,17 @@ _LONGEST_DESCRIPTION = 8000
 
 @dataclass(frozen=True)
 class Subjects:
-    segment: RunSegment
-    workspace: RunWorkspace
-    uses: RunDependencies
+    run: Run
 
     async def find(self) -> Subject:
-        record = self.segment.record
+        record = self.run.record
         order = read_order(record.request)
         if not order.again:
             return replace(await self._named(order), material_of=record.first_turn)
-        earlier = PastReviews(self.segment.records, record.conversation).get(
-            order.earlier, or_last_fixed=True
-        )
+        past = PastReviews(self.run.uses.records, record.conversation)
+        earlier = past.get(order.earlier, or_last_fixed=True)
         was = earlier.outcome.subject
-        self.segment.change(project=was.project)
+        self.run.segment.change(project=was.project)
         order = order.after(was.order)
         if order.kind:
             subject = replace(await self._named(order), material_of=record.first_turn)
@@ -51,7 +46,7 @@ class Subjects:
         return replace(subject, earlier=earlier.run.id)
 
     async def _named(self, order: Order) -> Subject:
-        record = self.segment.record
+        record = self.run.record
         is_pasted = order.rest or record.quoted or record.options.get("attached")
         if order.kind is Kind.PULL:
             subject = await self._pull(order)
@@ -61,12 +56,9 @@ class Subjects:
             subject = await self._checkout(order)
         elif order.number is not None:
             try:
-                place = self.uses.workplaces.current(
-                    record.conversation, Role.OWNER, order.number or -1
-                )
+                subject = await self._session(order.number or -1, order)
             except TurnError as error:
                 raise TurnError(f"{error} For a pull request, write `/review PR #N`.") from None
-            subject = await self._session(place.session, order)
         elif order.kind or not is_pasted:
             subject = await self._changes(order)
         else:
@@ -75,13 +67,13 @@ class Subjects:
 
     def _words(self, order: Order) -> str:
         """All of the request if it has prose, since a word taken for syntax may be part of that."""
-        return self.segment.record.request if order.rest else ""
+        return self.run.record.request if order.rest else ""
 
     async def _same_as(self, earlier: Review, order: Order) -> Subject:
         """The same subject as it is now: in the worktree where it is being fixed, if any."""
-        was, session = earlier.outcome.subject, self.uses.sessions.get(earlier.session_id)
+        was, session = earlier.outcome.subject, self.run.uses.sessions.get(earlier.session_id)
         if session:
-            now = await self._session(session, order)
+            now = await self._session(session.id, order)
         elif was.kind is Kind.PULL:
             now = await self._pull(replace(order, number=was.pull))
         elif was.kind is Kind.BRANCH:
@@ -95,14 +87,13 @@ class Subjects:
         if was.kind is Kind.CHANGES and now.base != now.head:
             keeps_base = False  # It may have merged in other people's work.
         label = now.label if was.base and not session else was.label
+        label += f", as fixed in {now.label}" if session and not was.session_id else ""
         return replace(
             was,
-            label=f"{was.label}, as fixed in {now.label}"
-            if session and not was.session_id
-            else label,
+            label=label,
             order=order,
             words="\n\n".join(filter(None, (was.words, order.rest))),
-            quoted="\n\n".join(filter(None, (was.quoted, self.segment.record.quoted))),
+            quoted="\n\n".join(filter(None, (was.quoted, self.run.record.quoted))),
             tree=now.tree,
             head=now.head,
             base=was.base if keeps_base else now.base,
@@ -114,30 +105,25 @@ class Subjects:
     async def _changes(self, order: Order) -> Subject:
         """The first that has any: the session, the checkout, or the branch that is checked out."""
         if (session := self._current()) and session.prepared:
-            subject = await self._session(session, order)
+            subject = await self._session(session.id, order)
             if await self._has_changes(subject):
                 return subject
         if await self._has_changes(subject := await self._checkout(order)):
             return subject
         with suppress(TurnError):  # With no main branch, there is nothing to compare with.
-            name = await asyncio.to_thread((await self.workspace.git()).branch)
+            name = await asyncio.to_thread((await self.run.workspace.git()).branch)
             branch = await self._branch(replace(order, name=name or ""))
             return branch if await self._has_changes(branch) else subject
         return subject
 
     async def _has_changes(self, subject: Subject) -> bool:
-        git = await self.workspace.git()
+        git = await self.run.workspace.git()
         return subject.tree != await asyncio.to_thread(git.tree_of, subject.base)
 
-    async def _at_hand(self, order: Order) -> Subject:
-        session = self._current()
-        return await (self._session(session, order) if session else self._checkout(order))
-
-    async def _session(self, session: SessionRecord, order: Order) -> Subject:
-        place = self.uses.workplaces.current(
-            self.segment.record.conversation, Role.OWNER, session.id
-        )
-        self.segment.change(project=session.project)
+    async def _session(self, number: int, order: Order) -> Subject:
+        place = self.run.uses.workplaces.current(self.run.record.conversation, Role.OWNER, number)
+        session = place.session
+        self.run.segment.change(project=session.project)
         now = await asyncio.to_thread(place.in_git().snapshot)
         base = await asyncio.to_thread(place.base_of, now)
         subject = Subject(Kind.CHANGES, place.label, order, project=session.project, base=base)
@@ -162,10 +148,10 @@ class Subjects:
             name = current.branch or name
         if not name:
             raise TurnError("No branch is checked out. Name one: `/review branch <name>`.")
-        ours = self.uses.sessions.of(self.segment.record.conversation)
+        ours = self.run.uses.sessions.of(self.run.record.conversation)
         where = (str(project.path), name)
         if session := next((each for each in ours if (each.project, each.branch) == where), None):
-            subject = await self._session(session, order)
+            subject = await self._session(session.id, order)
         else:
             subject = await asyncio.to_thread(_at_tip, git, name, order)
         base = await asyncio.to_thread(
@@ -180,16 +166,15 @@ class Subjects:
         )
 
     async def _pull(self, order: Order) -> Subject:
-        progress, number = self.segment.progress, order.number or 0
+        progress, number = self.run.segment.progress, order.number or 0
         if order.name:
-            everything = self.uses.projects.open_to(Role.OWNER)
-            if not (clones := await self.uses.origins.clones_of(order.name, everything)):
+            everything = self.run.uses.projects.open_to(Role.OWNER)
+            if not (clones := await self.run.uses.origins.clones_of(order.name, everything)):
                 raise TurnError(f"No project here is a clone of {code(order.name)}.")
-            self.segment.change(
-                project=str((await self.uses.session_picker.project(progress, clones)).path)
-            )
+            chosen = await self.run.uses.session_picker.project(progress, clones)
+            self.run.segment.change(project=str(chosen.path))
         project, git, _ = await self._repository()
-        origin = await self.uses.origins.of(project, progress)
+        origin = await self.run.uses.origins.of(project, progress)
         pull, remote = await origin.known_forge().pull(number), origin.remote()
         head = await asyncio.to_thread(remote.fetch, f"refs/pull/{number}/head")
         into = await asyncio.to_thread(remote.fetch, f"refs/heads/{pull.base_branch}")
@@ -217,7 +202,9 @@ class Subjects:
         files, subject = [], Subject(Kind.QUESTION, "", order)
         if is_meant or self._has_clear_project():
             try:
-                subject, git = await self._at_hand(order), await self.workspace.git()
+                now = self._current()
+                subject = await (self._session(now.id, order) if now else self._checkout(order))
+                git = await self.run.workspace.git()
                 files = [*await asyncio.to_thread(trees.entries, git, subject.tree)]
             except TurnError:  # A question can do without a project.
                 if is_meant and all(LIKE_A_PATH.fullmatch(word) for word, _ in words):
@@ -234,32 +221,31 @@ class Subjects:
         if not paths or (left and not is_meant):
             asked = self._words(order)
             return replace(subject, kind=Kind.QUESTION, label="your question", words=asked, base="")
+        where = escape((await self.run.workspace.project()).name)
         label = f"{code(shorten(', '.join(paths), 80))} in "
-        label += (
-            subject.label if subject.session_id else escape((await self.workspace.project()).name)
-        )
+        label += subject.label if subject.session_id else where
         subject = replace(subject, kind=Kind.PATHS, label=label, paths=tuple(paths), base="")
         return replace(subject, order=after, words=after.rest)
 
     def _current(self) -> SessionRecord | None:
-        record = self.segment.record
-        session = self.uses.sessions.current(record.conversation)
-        if not session or self.uses.workplaces.of(session).gave_up_its_worktree:
+        record = self.run.record
+        session = self.run.uses.sessions.current(record.conversation)
+        if not session or self.run.uses.workplaces.of(session).gave_up_its_worktree:
             return None
         return session if record.project in (None, session.project) else None
 
     def _has_clear_project(self) -> bool:
         """Whether the project is known without asking, which would hold up a question."""
-        record = self.segment.record
+        record, uses = self.run.record, self.run.uses
         if session := self._current():
             return bool(session.branch)
-        bound = record.project or self.uses.conversations.get(record.conversation).project
-        every = [self.uses.projects.at(bound)] if bound else self.uses.projects.open_to(Role.OWNER)
+        bound = record.project or uses.conversations.get(record.conversation).project
+        every = [uses.projects.at(bound)] if bound else uses.projects.open_to(Role.OWNER)
         fitting = named_in(record.request, every) or every
         return len(fitting) == 1 and fitting[0].is_repository
 
     async def _repository(self) -> tuple[Project, Git, str]:
-        project, git = await self.workspace.project(), await self.workspace.git()
+        project, git = await self.run.workspace.project(), await self.run.workspace.git()
         if not (project.is_repository and (head := await asyncio.to_thread(git.commit_of, "HEAD"))):
             raise TurnError(
                 f"{escape(project.name)} is not a git repository with a commit. "

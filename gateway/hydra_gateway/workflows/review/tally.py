@@ -8,7 +8,6 @@ from functools import cached_property
 
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.workflows.review import trees
-from hydra_gateway.workflows.review.answers import Advice, Examination, Point, Ruling
 from hydra_gateway.workflows.review.council import Council
 from hydra_gateway.workflows.review.findings import (
     Finding,
@@ -21,7 +20,7 @@ from hydra_gateway.workflows.review.findings import (
     Tension,
 )
 from hydra_gateway.workflows.review.material import Material
-from hydra_gateway.workflows.review.prompts import labelled
+from hydra_gateway.workflows.review.prompts import Advice, Examination, Point, Ruling, labelled
 
 _IN_A_COPY = re.compile(r"^.*/run/copies/[^/]+/")
 _WITH_A_LINE = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-:]L?\d+)?")
@@ -165,15 +164,16 @@ class Tally:
         return Finding(*said, point.path, point.line, evidence=next(filter(None, ran), ""))
 
     def _known(self, ids: Iterable[str]) -> list[str]:
-        return [key for each in ids if (key := _bare(each)) in self._points]
+        return [key for key in _bare(ids) if key in self._points]
 
     def _members(self, names: Iterable[str]) -> tuple[str, ...]:
-        bare = (re.sub(r"-\d+$", "", _bare(name)) for name in names)
+        bare = (re.sub(r"-\d+$", "", name) for name in _bare(names))
         return tuple(dict.fromkeys(name for name in bare if name in self.models))
 
     def _vendors(self, names: Iterable[str]) -> set[bool]:
         return {self.models[name] == self.council.second for name in names}
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[\s_#]+", "-", name.strip().lower()).removeprefix("review-")
+def _bare(names: Iterable[str]) -> list[str]:
+    each = re.split(r"[,;]| and ", ",".join(names).lower())
+    return [re.sub(r"[\s_#]+", "-", name.strip(" `[]")).removeprefix("review-") for name in each]

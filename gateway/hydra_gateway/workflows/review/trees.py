@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from hydra_gateway.tools.workspace.git import Git, GitError, text_of
-from hydra_gateway.tools.workspace.trees import SUBMODULE, Entry, listed
+from hydra_gateway.tools.workspace.trees import SUBMODULE, Entry, listed, with_entries
 
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop")
 
@@ -17,11 +17,7 @@ def entries(git: Git, tree: str) -> dict[str, Entry]:
 
 
 def tree_of(git: Git, files: Mapping[str, Entry]) -> str:
-    rows = "".join(f"{mode} {blob}\t{path}\0" for path, (mode, blob) in files.items())
-    with tempfile.TemporaryDirectory(prefix="hydra-index-") as folder:
-        index = f"{folder}/index"
-        git("update-index", "-z", "--index-info", stdin=rows, GIT_INDEX_FILE=index)
-        return git("write-tree", GIT_INDEX_FILE=index)
+    return with_entries(git, git("mktree"), files)
 
 
 def read(git: Git, entry: Entry) -> str:

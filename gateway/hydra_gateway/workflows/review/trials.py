@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,9 +16,10 @@ from hydra_gateway.tools.agents.toolbox import (
     define,
     text_argument,
 )
-from hydra_gateway.workflows.engine.attempt import Tools
 from hydra_gateway.workflows.engine.outputs import Output
 from hydra_gateway.workflows.engine.run import Run
+from hydra_gateway.workflows.engine.scope import Tools
+from hydra_gateway.workflows.review.council import role_of
 from hydra_gateway.workflows.review.findings import Subject
 from hydra_gateway.workflows.review.prompts import REPRODUCE
 from hydra_gateway.workflows.review.secret_mask import SecretMask
@@ -48,16 +49,16 @@ class Trials:
             found[number] = clipped(so_far[each.key].strip(), 20_000)
         return found
 
-    async def ask(self, part: Run, key: str, role: str, task: str, output: type[Output]) -> Output:
+    async def ask(self, part: Run, name: str, key: str, task: str, output: type[Output]) -> Output:
         """Ask a member, who gets a sandbox of its own."""
         if not self.tree:
-            return await part.ask(key, role, task, output)
+            return await part.ask(key, role_of(name), task, output)
         uses, project = part.uses, await part.workspace.project()
         session, git = uses.sessions.get(self.subject.session_id), await part.workspace.git()
         async with uses.throwaways.lend(project, session, git, self.tree) as run_line:
             tool = AgentTool(_RUN, partial(self._try, part, key, run_line))
-            part = part.part(tools=Tools(own={"run": tool}))
-            return await part.ask(key, role, f"{task}\n\n{REPRODUCE}", output)
+            part = replace(part, tools=Tools(own={"run": tool}))
+            return await part.ask(key, role_of(name), f"{task}\n\n{REPRODUCE}", output)
 
     async def _try(
         self, part: Run, key: str, run_line: RunLine, arguments: Mapping[str, Any]

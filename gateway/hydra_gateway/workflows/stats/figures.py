@@ -1,12 +1,15 @@
-"""Adding up the traces of all runs."""
+"""Adding up the traces of all runs, and the strong tier's price to compare them with."""
 
 import asyncio
 from collections import Counter
 from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
+from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.store.tables.workflows import events
 from hydra_gateway.base.timing import DAY
 from hydra_gateway.workflows.draft import ACCEPTED, REJECTED
@@ -89,3 +92,27 @@ def _between(database: Database, tier: str, start: float, end: float) -> Figures
 
 def _of(kind: str, tier: str) -> ColumnElement[bool]:
     return (events.c.kind == kind) & (events.c.tier == tier)
+
+
+_FACT = "strong tier's price"
+
+
+class Price(NamedTuple):
+    model: str
+    dollars_in: float
+    """For a million tokens."""
+    dollars_out: float
+
+    def of(self, tokens_in: int, tokens_out: int) -> float:
+        return (tokens_in * self.dollars_in + tokens_out * self.dollars_out) / 1e6
+
+
+def strong_price(facts: Facts, settings: Settings) -> Price | None:
+    """The stored price, or None if there is none or the tier now has another model."""
+    setting, *price = facts.get(_FACT) or [None]
+    return Price(*price) if price and setting == settings.model_strong else None
+
+
+def keep_strong_price(facts: Facts, settings: Settings, price: Price) -> None:
+    if price != strong_price(facts, settings):
+        facts.set(_FACT, [settings.model_strong, *price])

@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Mapping
 
 from hydra_channels.escapes import code
-from hydra_gateway.base.text import money
+from hydra_gateway.base.text import counted, money
 from hydra_gateway.features.budgets.chart import BLUE, GREEN, GREY, Panel, draw
-from hydra_gateway.workflows.stats.figures import CHEAPER, Figures
-from hydra_gateway.workflows.stats.prices import Price
+from hydra_gateway.workflows.stats.figures import CHEAPER, Figures, Price
 
 _MEASURED, _REPRICED = "all tiers,\nmeasured", "same tokens at\nstrong's price"
 
 
 def in_words(tiers: Mapping[str, Figures], price: Price | None) -> Iterator[str]:
     total = sum(tiers.values(), Figures())
-    for name, figures in (*tiers.items(), *([("all", total)] if len(tiers) > 1 else ())):
-        used = ", ".join((_calls(figures.calls), _tokens(figures), _cost(figures)))
-        yield f"**{name.capitalize()}:** {used}."
+    for name, used in (*tiers.items(), *([("all", total)] if len(tiers) > 1 else ())):
+        tokens = f"{used.tokens_in:,} tokens in and {used.tokens_out:,} out"
+        tokens = _known(tokens, used.uncounted) if used.tokens else "tokens unknown"
+        cost = _known(money(used.dollars), used.unpriced) if used.priced else "cost unknown"
+        yield f"**{name.capitalize()}:** {counted(used.calls, 'call')}, {tokens}, {cost}."
     cheaper = sum((tiers[tier] for tier in CHEAPER if tier in tiers), Figures())
     tokens = f", with {cheaper.tokens / total.tokens:.0%} of the tokens" if total.tokens else ""
     delegated = _share(cheaper.calls, total.calls, "calls")
@@ -54,7 +55,7 @@ def _repriced(total: Figures, price: Price | None) -> str:
         return "unknown. OpenCode lists prices, and no run has yet seen one for that tier's model."
     if not total.tokens:
         return "unknown, since no tokens were reported."
-    left_out = f" It leaves out {_calls(total.uncounted)}." if total.uncounted else ""
+    left_out = f" It leaves out {counted(total.uncounted, 'call')}." if total.uncounted else ""
     return (
         f"{money(price.of(total.tokens_in, total.tokens_out))}, by the list price of "
         f"{code(price.model)} (${price.dollars_in:g} in and ${price.dollars_out:g} out a million), "
@@ -62,22 +63,8 @@ def _repriced(total: Figures, price: Price | None) -> str:
     )
 
 
-def _tokens(figures: Figures) -> str:
-    if not figures.tokens:
-        return "tokens unknown"
-    rest = f" (unknown for {_calls(figures.uncounted)})" if figures.uncounted else ""
-    return f"{figures.tokens_in:,} tokens in and {figures.tokens_out:,} out{rest}"
-
-
-def _cost(figures: Figures) -> str:
-    if not figures.priced:
-        return "cost unknown"
-    rest = f" (unknown for {_calls(figures.unpriced)})" if figures.unpriced else ""
-    return money(figures.dollars) + rest
-
-
-def _calls(count: int) -> str:
-    return f"{count:,} call{'' if count == 1 else 's'}"
+def _known(amount: str, unknown: int) -> str:
+    return f"{amount} (unknown for {counted(unknown, 'call')})" if unknown else amount
 
 
 def _share(part: int, whole: int, things: str) -> str:

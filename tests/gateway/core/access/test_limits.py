@@ -237,7 +237,7 @@ async def test_only_a_persons_own_words_revise_and_never_become_a_runs_turn(stag
     await owner.taps("Approve")
     await owner.card("Deny")
     await owner.says("/revise use the file tools", "→ Deny")
-    await owner.sees("Built.")
+    await owner.sees("It is built.")
     assert "Traceback" not in bot.log
     assert not (bot.worktree / "wrong").exists()
 

@@ -48,4 +48,4 @@ def test_a_peer_is_new_and_full_sized_and_is_no_surprise():
 
 def test_an_estimate_names_what_has_no_price():
     said = estimate((each, 40_000, range(2, 5)) for each in (offer("a/b", (5, 20)), offer("c/d")))
-    assert said.startswith("Roughly $0.22 to $0.44") and "unknown sum for opencode" in said
+    assert said.startswith("It should cost $0.22 to $0.44") and "unknown sum for opencode" in said

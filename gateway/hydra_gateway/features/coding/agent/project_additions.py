@@ -4,7 +4,7 @@ import asyncio
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,8 @@ from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.agent.prompt_builder import rules_for
 from hydra_gateway.features.coding.sessions.rules import PermissionRules, RuleScope
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
-from hydra_gateway.tools.agents.folder_setup import FolderSetup
-from hydra_gateway.tools.agents.project_config import ProjectConfig, Server
+from hydra_gateway.tools.agents.folder_setup import NO_SETUP, FolderSetup
+from hydra_gateway.tools.agents.project_config import ProjectConfig, Server, Skill
 from hydra_gateway.tools.agents.toolbox import (
     AgentTool,
     ToolFailed,
@@ -29,6 +29,7 @@ from hydra_gateway.tools.agents.toolbox import (
     define,
     text_argument,
 )
+from hydra_gateway.tools.workspace.projects import Project
 
 PROGRAMS = "project programs"
 _OPTIONS = (Option("yes", "Trust them"), Option(NO, "Go on without"))
@@ -69,9 +70,7 @@ class ProjectAdditions:
             programs = (servers, tuple(plugins), str(config.checkout), config.fingerprint)
             setup = FolderSetup({}, config.sub_agents, *programs)
         self.tell(config.problems, place, progress)
-        skills = tuple(str(each.folder) for each in config.skills.values())
-        fingerprint = f"{setup.fingerprint}{hash(tuple(config.skills.values()))}"
-        return replace(setup, skills=skills, fingerprint=fingerprint, instructions=rules_for(place))
+        return replace(Skills(config.skills).added_to(setup), instructions=rules_for(place))
 
     def tell(self, problems: list[str], place: Workplace, progress: Progress) -> None:
         """Each once in a session."""
@@ -122,20 +121,34 @@ class ProjectAdditions:
         return Server(tuple(command), _VARIABLE.sub(value, server.url), values, server.is_sse)
 
 
-def skill_tool(config: ProjectConfig) -> Tools:
-    async def load(arguments: Mapping[str, Any]) -> ToolResult:
-        if not (skill := config.skills.get(text_argument(arguments, "name", 200))):
-            raise ToolFailed(f"The project's skills are {', '.join(config.skills)}.")
+@dataclass(frozen=True)
+class Skills:
+    by_name: Mapping[str, Skill]
+
+    @classmethod
+    async def of(cls, project: Project) -> "Skills":
+        return cls(await asyncio.to_thread(lambda: ProjectConfig.of(project).skills))
+
+    def added_to(self, setup: FolderSetup = NO_SETUP) -> FolderSetup:
+        skills = tuple(self.by_name.values())
+        fingerprint = f"{setup.fingerprint}{hash(skills) if skills else ''}"
+        return replace(setup, skills=tuple(str(s.folder) for s in skills), fingerprint=fingerprint)
+
+    @property
+    def tools(self) -> Tools:
+        listed = (
+            f"\n- {name}: {shorten(each.description, 400)}" for name, each in self.by_name.items()
+        )
+        about = "Load one of this project's skills, before a task that it fits:" + "".join(listed)
+        definition = define(about, 1, name=("string", "As listed"))
+        return {"skill": AgentTool(definition, self._load)} if self.by_name else {}
+
+    async def _load(self, arguments: Mapping[str, Any]) -> ToolResult:
+        if not (skill := self.by_name.get(text_argument(arguments, "name", 200))):
+            raise ToolFailed(f"The project's skills are {', '.join(self.by_name)}.")
         cut = " It goes on in SKILL.md there." * (len(skill.text) > _LONGEST_SKILL)
         where = f"This skill's files are in {skill.folder}, which is read-only.{cut}"
         return ToolResult(f"{where}\n\n{skill.text[:_LONGEST_SKILL]}")
-
-    listed = (
-        f"\n- {name}: {shorten(each.description, 400)}" for name, each in config.skills.items()
-    )
-    about = "Load one of this project's skills, before a task that it fits:" + "".join(listed)
-    definition = define(about, 1, name=("string", "As listed"))
-    return {"skill": AgentTool(definition, load)} if config.skills else {}
 
 
 def _shown(server: Server) -> str:

@@ -14,6 +14,7 @@ from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.features.memory.notebook import Notebook
 from hydra_gateway.features.memory.notes import Notes
 from hydra_gateway.tools.agents.project_config import ProjectConfig
+from hydra_gateway.tools.workspace.projects import Project
 
 _RECENT_CHARACTERS = 16_000
 _REQUEST_CHARACTERS = 100_000
@@ -109,12 +110,15 @@ def prompt_text(turn: Turn, preamble: Sequence[str], answers: Sequence[Decision]
 
 
 def rules_for(place: Workplace) -> str:
+    return project_rules(place.project) if place.worktree else _rules_in(place.project.path)
+
+
+def project_rules(project: Project) -> str:
     """From the checkout, so that neither a pull request nor an agent gets to write them."""
-    above = place.project.above if place.worktree else None
-    return "".join(map(project_rules, filter(None, (above, place.project.path))))
+    return "".join(map(_rules_in, filter(None, (project.above, project.path))))
 
 
-def project_rules(checkout: Path) -> str:
+def _rules_in(checkout: Path) -> str:
     texts = ProjectConfig(checkout).instructions.items()
     whole = "".join(f"\n\nThe project's instructions, from {name}:\n{text}" for name, text in texts)
     return whole[:_LONGEST_INSTRUCTIONS]

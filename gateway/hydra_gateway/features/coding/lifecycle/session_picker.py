@@ -60,15 +60,8 @@ class SessionPicker:
         if not (session := self.sessions.get(turn.session_id)):
             issue, is_the_task = issue_in(turn.text) or (None, False)
             pull = None if is_the_task else mention_in(turn.text)
-            mention = pull or issue
-            clones = await self._clones(mention, turn)
-            if mention and mention.repository and not clones:  # Some other project's.
-                mention = None
-            if mention and is_the_task and not (clones or turn.task_id or turn.details.branch):
-                # "In shop" wins over the conversation's project, which has other issues.
-                clones = named_in(turn.text, self.projects.open_to(turn.role))
-            project = await self.project(progress, clones)
-            if mention and await self.origins.has_pull_requests(project):
+            project, mention = await self._project_for(pull or issue, is_the_task, progress)
+            if mention:
                 if pull:
                     session = await self.for_pull(project, mention.number, progress)
                 else:
@@ -82,6 +75,31 @@ class SessionPicker:
         if not place.project.is_open_to(turn.role):
             raise TurnError(NONE_OPEN)
         return place
+
+    async def for_issue_in(self, text: str, progress: Progress) -> SessionRecord | None:
+        """A new session that has been given the issue which the text names. It is not entered."""
+        issue, is_the_task = issue_in(text) or (None, False)
+        if not issue:
+            return None
+        project, issue = await self._project_for(issue, is_the_task, progress)
+        if not issue:
+            return None
+        return await self._for_issue(project, issue.number, is_the_task, progress, text)
+
+    async def _project_for(
+        self, mention: Mention | None, is_the_task: bool, progress: Progress
+    ) -> tuple[Project, Mention | None]:
+        """With the mention, if it is of something that this project's forge may have."""
+        turn = progress.turn
+        clones = await self._clones(mention, turn)
+        if mention and mention.repository and not clones:  # Some other project's.
+            mention = None
+        if mention and is_the_task and not (clones or turn.task_id or turn.details.branch):
+            # "In shop" wins over the conversation's project, which has other issues.
+            clones = named_in(turn.text, self.projects.open_to(turn.role))
+        project = await self.project(progress, clones)
+        is_there = mention and await self.origins.has_pull_requests(project)
+        return project, mention if is_there else None
 
     def fitting(
         self, conversation: str, role: Role, wanted: str | None, among: list[Project] | None = None
@@ -194,9 +212,12 @@ class SessionPicker:
         return session
 
     async def _for_issue(
-        self, project: Project, number: int, is_the_task: bool, progress: Progress
+        self, project: Project, number: int, is_the_task: bool, progress: Progress, apart: str = ""
     ) -> SessionRecord | None:
-        """The session that has been given the issue. None if there is no reading it."""
+        """The session that has been given the issue. None if there is no reading it.
+
+        `apart` is the request of a run, which gets a session of its own.
+        """
         progress.status(f"Reading #{number} of {escape(project.name)}…")
         origin = await self.origins.of(project, progress)
         try:
@@ -209,13 +230,15 @@ class SessionPicker:
                 ) from None
             progress.tell(f"I could not read #{number}, and go on without it. {error}")
             return None
+        if not read and apart:
+            raise TurnError(f"#{number} is a pull request. Work on it with /code or /draft.")
         if not read:
             return await self.for_pull(project, number, progress)
         turn = progress.turn
         is_reply = bool(turn.details.target and turn.details.target.chosen)
-        session = None if turn.task_id else self._wanted(project, progress)
+        session = None if turn.task_id or apart else self._wanted(project, progress)
         if not session or (is_the_task and not is_reply and read.heading not in session.background):
-            words = issue.title if is_the_task else turn.text
+            words = issue.title if is_the_task else apart or turn.text
             session = await self.up_to_date_session(progress, project, words)
         if read.outsider and session.trusted:
             session = self.sessions.change(session, trusted=False)

@@ -16,7 +16,7 @@ from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.agents.events import Mode
 from hydra_gateway.tools.analysis.analyst import Analyst
-from hydra_gateway.tools.analysis.reports import Finding, Flag, listing
+from hydra_gateway.tools.analysis.reports import NOT_TEXT, Finding, Flag, listing
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
@@ -70,17 +70,28 @@ class ResultCards:
             Reply("Done, with no file changed. The agent had no shell.", shell) if shell else None
         )
 
-    async def warnings(self, place: Workplace, before: str, after: str) -> Reply:
+    async def warnings(
+        self,
+        place: Workplace,
+        before: str,
+        after: str,
+        *,
+        in_a_run: bool = False,
+        most: int = _WARNINGS_SHOWN,
+    ) -> Reply:
         """The guard's and the sentinel's warnings about a change.
 
-        They read git's trees, so a check can run meanwhile.
+        They read git's trees, so a check can run meanwhile. A run waits for them to finish.
         """
         raised: list[Finding | Flag] = []
         shortfall = ""
         try:
-            async with asyncio.timeout(self.timing.analysis_for_card):
+            async with asyncio.timeout(None if in_a_run else self.timing.analysis_for_card):
                 found = await self.analyst.guard_change(place.directory, before, after)
                 raised += found.findings
+                unread = [s.path for s in found.skipped if s.reason not in NOT_TEXT]
+                if in_a_run and unread:
+                    shortfall = f"\n\nThe guard could not read {named(unread)}."
                 watched = await self.analyst.sentinel(place.directory, before, after)
                 # Secrets first, and a breakage before code that only looks dangerous.
                 raised[len(found.secrets) : len(found.secrets)] = watched.flags
@@ -88,10 +99,10 @@ class ResultCards:
             shortfall = "\n\nThe look for secrets and breakages did not finish. /guard repeats it."
         if not (raised := self.flags.standing(place.session.project, raised)):
             return Reply(shortfall)
-        if len(raised) > _WARNINGS_SHOWN:
+        if len(raised) > most:
             shortfall = shortfall or "\n\n/guard lists them all."
-        listed = listing([each.line for each in raised], _WARNINGS_SHOWN)
-        buttons = self.flags.offer(place, {f.mark: f.line for f in raised[:_WARNINGS_SHOWN]})
+        listed = listing([each.line for each in raised], most)
+        buttons = self.flags.offer(place, {f.mark: f.line for f in raised[:most]})
         return Reply(f"\n\n**Worth a look**\n{listed}{shortfall}", buttons)
 
 

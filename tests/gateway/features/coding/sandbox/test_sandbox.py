@@ -245,7 +245,7 @@ async def test_a_night_costs_no_tap_and_leaves_no_server(unstarted, shop, model)
 
     model.script = cast(build_parts() | {"build-implementer": [work, answer(summary="Raised")]})
     owner.send("/build quick raise it")
-    assert "passed" in await owner.taps("Approve", expecting="Built.")
+    assert "passed" in await owner.taps("Approve", expecting="It is built.")
 
     assert questions(unstarted) == [("gate",)]
     await eventually(lambda: not unstarted.running("500"))

@@ -1,11 +1,19 @@
-"""Holding a run, or a part of one, to its budget."""
+"""What a run, or a part of one, gives each of its steps: a budget, tools and a place."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from hydra_channels.escapes import escape
 from hydra_gateway.base.timing import MINUTE
 from hydra_gateway.core.decisions import Option
+from hydra_gateway.tools.agents.toolbox import AgentTool
+from hydra_gateway.workflows.dependencies import RunDependencies
+from hydra_gateway.workflows.engine.copies import Copies
+from hydra_gateway.workflows.engine.model_assignments import ModelAssignments
 from hydra_gateway.workflows.engine.segment import RunSegment
+from hydra_gateway.workflows.engine.workspace import RunWorkspace
 from hydra_gateway.workflows.lifecycle import Halt
 
 _LOW = 0.8
@@ -30,7 +38,7 @@ class RunBudget:
             raised = whole.raised(used, self.share)
             raise Halt(
                 f"{whose} is used up: {escape(limits.against(used))}. Finished work is kept. "
-                f"Raise the run's budget to {escape(str(raised))}?",
+                f"Shall I raise the run's budget to {escape(str(raised))}?",
                 (Option("raise", "Raise and go on"),),
                 details={"limits": raised},
             )
@@ -38,7 +46,7 @@ class RunBudget:
             self.segment.tell_once(
                 f"low/{self.prefix}{'-'.join(map(str, whole))}",
                 f"{whose} is at {fullness:.0%}: {escape(limits.against(used))}. "
-                "Roles that do not verify drop a tier.",
+                "From now on, only verifying steps keep their tier.",
             )
         return is_low or fullness >= _LOW
 
@@ -46,3 +54,31 @@ class RunBudget:
         used = self.segment.trace.used(self.segment.id, self.prefix)
         own = (self.segment.record.limits.minutes * self.share - used.minutes) * MINUTE
         return min(own, self.within.seconds_left()) if self.within else own
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What a role may use beyond the project's files. Other tools ask an owner each time."""
+
+    audience: str = ""
+    """Whose they are. Roles with none get no tools but those for files."""
+    servers: Sequence[Any] = ()
+    """MCP servers, as ACP describes them."""
+    unasked: frozenset[str] = frozenset()
+    own: Mapping[str, AgentTool] = field(default_factory=dict)
+    """Those that Hydra runs itself, unasked."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    uses: RunDependencies
+    segment: RunSegment
+    assignments: ModelAssignments
+    workspace: RunWorkspace
+    copies: Copies
+    slots: asyncio.Semaphore
+    budget: RunBudget
+    prompt_context: tuple[str, ...] = ()
+    tools: Tools = Tools()
+    screened: bool = False
+    """The workflow passes on instructions and attached texts itself, with their secrets masked."""
