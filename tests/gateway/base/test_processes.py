@@ -13,7 +13,7 @@ import pytest
 from hydra_gateway.base import processes
 from hydra_gateway.base.processes import Children, seatbelt_name
 from hydra_gateway.tools.agents.shell_guard import ShellGuard
-from tests.support.coding import SETSID
+from tests.support.coding import SETSID, require
 from tests.support.waits import eventually, is_running
 
 ENVIRONMENT = {"PATH": os.defpath}
@@ -73,6 +73,24 @@ async def test_the_next_start_ends_what_an_agents_command_left(children, tmp_pat
     await asyncio.to_thread(Children(tmp_path / "children").reap)
 
     await eventually(lambda: not is_running(orphan))
+
+
+@pytest.mark.parametrize("shell", ["bash -c", "bash -lc", "zsh -c", "zsh -lc"])
+async def test_a_job_that_any_agents_shell_left_is_ended(children, tmp_path, shell):
+    """The agent is started by a script, and gives each command a session, as most do."""
+    require(shell.split()[0])
+    (guard := ShellGuard(tmp_path / "a $guard")).install()
+    (tmp_path / ".zshenv").write_text("export OWN=kept")
+    (launcher := tmp_path / "agent.sh").write_text(f'{SETSID} {shell} "$1" & wait')
+    line = 'sleep 300 >/dev/null & echo $! "$BASH_ENV$ZDOTDIR$OWN"'
+    environment = ENVIRONMENT | {"HOME": str(tmp_path)} | guard.variables({})
+    child = await children.start(("bash", str(launcher), line), environment, tmp_path, stdout=PIPE)
+    orphan, *variables = (await child.process.communicate())[0].decode().splitlines()[-1].split()
+
+    await child.stop()
+
+    await eventually(lambda: not is_running(int(orphan)))
+    assert variables == (["kept"] if "zsh" in shell else [])
 
 
 async def test_one_in_a_session_of_its_own_is_found_before_its_parent_ends(children, tmp_path):

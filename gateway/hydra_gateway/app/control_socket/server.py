@@ -106,7 +106,10 @@ class Server:
     async def _answer(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> Mapping[str, object]:
-        peer = peer_of(writer.get_extra_info("socket"))
+        try:
+            peer = peer_of(writer.get_extra_info("socket"))
+        except OSError:  # macOS no longer knows the process of a client that has hung up.
+            raise ConnectionError from None
         if peer.uid != os.geteuid():
             raise Refusal("This Hydra belongs to another user.")
         try:

@@ -98,6 +98,7 @@ class Agent:
         environment = passed | opencode.environment(
             passed, guard.shell, self._password, await tools.start(cleanup)
         )
+        environment |= guard.variables(passed)
         arguments = self.preset.command[1:]
         if self.preset.label == OPENCODE:
             arguments = opencode.arguments(settings.opencode_port)

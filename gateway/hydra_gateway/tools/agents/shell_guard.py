@@ -1,7 +1,9 @@
-"""Single-use grants, which `shell_guard.sh` demands before it runs a command."""
+"""What an agent's shell runs first: `shell_guard.sh`, with its grants, and `note_session.sh`."""
 
 import hashlib
+import re
 import shutil
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,6 +18,15 @@ class ShellGuard:
         self._folder.mkdir(mode=0o700, parents=True)
         self.shell.write_bytes(files(__package__).joinpath("shell_guard.sh").read_bytes())
         self.shell.chmod(0o700)
+        note = files(__package__).joinpath("note_session.sh").read_bytes()
+        (self._folder / ".zshenv").write_bytes(note)
+
+    def variables(self, passed: Mapping[str, str]) -> dict[str, str]:
+        """Those that have any agent's shell note its session, unless the owner has set one."""
+        ours = {"ZDOTDIR": str(self._folder), "BASH_ENV": str(self._folder / ".zshenv")}
+        # bash expands that name as it would a word in double quotes.
+        ours["BASH_ENV"] = re.sub(r"[$`\\]", r"\\\g<0>", ours["BASH_ENV"])
+        return {} if ours.keys() & passed.keys() else ours
 
     def grant(self, call: str, command: str) -> None:
         self._file(call).write_text(command, encoding="utf-8", errors="replace", newline="")
