@@ -5,7 +5,8 @@ import sys
 import threading
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
-from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 
 import pytest
 
@@ -52,7 +53,9 @@ def web_server(address="127.0.0.1", folder=None):
     if address != "127.0.0.1" and sys.platform == "darwin":
         pytest.skip("a Mac's loopback has only 127.0.0.1")
     handler = partial(_Files, directory=folder) if folder else _Served
-    with ThreadingHTTPServer((address, 0), handler) as server:
+    # Not HTTPServer, which looks up its own name. That can take half a minute on a Mac.
+    with ThreadingTCPServer((address, 0), handler) as server:
+        server.daemon_threads = True
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server.server_address[1]

@@ -116,7 +116,7 @@ async def test_research_runs_commands_in_the_sandbox_and_leaves_nothing(coder, m
 async def test_a_verifier_killed_midway_leaves_nothing_and_then_shows_its_screenshot(
     unstarted, shop, model
 ):
-    require("chromium")
+    require("bwrap"), require("chromium")
     owner, parts = unstarted.owner, build_parts()
 
     def meddles(request):

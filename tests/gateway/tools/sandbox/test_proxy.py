@@ -28,12 +28,20 @@ LOGIN = b"Proxy-Authorization: Basic " + b64encode(b"me:p@ss")
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("certificates").resolve()
-    new = "req -x509 -newkey rsa:2048 -nodes -days 2"
+    (folder / "ca.cnf").write_text(
+        "[req]\ndistinguished_name=dn\nx509_extensions=ca\n[dn]\n[ca]\nkeyUsage=keyCertSign\n"
+        "basicConstraints=critical,CA:TRUE\nsubjectKeyIdentifier=hash\n"
+    )
+    (folder / "site.cnf").write_text(
+        "subjectAltName=DNS:site.test,DNS:far.test,IP:127.0.0.1\nauthorityKeyIdentifier=keyid\n"
+    )
     for arguments in (
-        f"{new} -subj /CN=authority -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
-        f"{new} -subj /CN=site -keyout site.key -out site.pem -CA ca.pem -CAkey ca.key "
-        "-addext basicConstraints=CA:FALSE "
-        "-addext subjectAltName=DNS:site.test,DNS:far.test,IP:127.0.0.1",
+        "req -x509 -newkey rsa:2048 -nodes -days 2 -config ca.cnf -subj /CN=authority "
+        "-keyout ca.key -out ca.pem",
+        # In two steps, because a Mac's LibreSSL cannot sign with req.
+        "req -newkey rsa:2048 -nodes -subj /CN=site -keyout site.key -out site.csr",
+        "x509 -req -in site.csr -days 2 -sha256 -CA ca.pem -CAkey ca.key -set_serial 1 "
+        "-extfile site.cnf -out site.pem",
     ):
         command = [require("openssl"), *arguments.split()]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)

@@ -120,7 +120,8 @@ def test_odd_files_go_through_a_checkpoint_and_a_diff(worktree):
     after = worktree.snapshot()
 
     changed = diffs.changes(worktree.checkout(), before.tree, after.tree)
-    assert {each.path for each in changed} == {*names[:-1], "\\xff", "app.py → moved.py"}
+    shown = {name.replace("\udcff", "\\xff") for name in names}
+    assert {each.path for each in changed} == {*shown, "app.py → moved.py"}
     worktree.restore(before)
     assert not any((worktree.directory / name).exists() for name in names)
     worktree.restore(after)

@@ -166,7 +166,7 @@ async def test_the_first_task_proposes_once_and_accepting_runs_the_check(
     npm = unstarted.root / "bin" / "npm"
     npm.parent.mkdir()
     npm.write_text(
-        "#!/bin/sh\ncase $1 in ci) echo x > installed;; test) cat installed .env | wc -l;; esac\n"
+        "#!/bin/sh\ncase $1 in ci) echo x > installed;; test) cat in* .env | grep -c .;; esac\n"
     )
     npm.chmod(0o755)
     unstarted.env["PATH"] = f"{npm.parent}:{unstarted.env['PATH']}"

@@ -18,6 +18,7 @@ from tests.support.coding import (
     git,
     plugin,
     read,
+    require,
     steps,
     tool,
     tool_results,
@@ -63,13 +64,13 @@ async def test_a_server_answers_the_next_turn_until_it_is_stopped(coder):
     def servers():
         return coder.running("http.server")
 
-    start = "python3 -m http.server 8123 --bind 127.0.0.1 &"
-    fetch = "curl -sS --retry 9 --retry-delay 1 --retry-connrefused localhost:8123/app.py | tail -1"
+    start = "python3 -m http.server 8023 --bind 127.0.0.1 &"
+    fetch = "curl -sS --retry 9 --retry-delay 1 --retry-connrefused localhost:8023/app.py | tail -1"
     assert "left something running" in (await run(coder, start))[0]
     assert "price = 1" in (await run(coder, fetch))[0]
 
     (server,) = servers()
-    assert "http.server 8123" in await coder.owner.says("/status")
+    assert "http.server 8023" in await coder.owner.says("/status")
     await coder.owner.taps(f"Stop {server.pid}", expecting="Stopped.")
     await eventually(lambda: not servers())
 
@@ -140,7 +141,7 @@ async def test_a_dot_env_reaches_no_model_unasked_and_no_members_code(unstarted,
     await bot.owner.says("/project share", expecting="open to members")
     await bot.admit(bot.friend)
     await bot.owner.says("/check test -e app.py")
-    told = await run(bot, "base64 .env; echo x > new.py", person=bot.friend)
+    told = await run(bot, "base64 < .env; echo x > new.py", person=bot.friend)
     assert "No such file" in told[0]
     assert "passed" in await bot.friend.sees("Done.")
     await bot.friend.sees("Untrusted code gets no secrets")
@@ -180,6 +181,7 @@ async def test_a_used_up_budget_pauses_a_turn_once(coder, model):
 
 
 async def test_no_plugin_that_a_job_writes_is_loaded(coder, model):
+    require("bwrap")  # Seatbelt refuses the write itself.
     marker, owner = coder.root / "ran", coder.owner
     code = shlex.quote(plugin(marker))
     job = f"mkdir -p .opencode/plugin; echo {code} > .opencode/plugin/x.js; sleep .02"

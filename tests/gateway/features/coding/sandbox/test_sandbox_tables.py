@@ -136,7 +136,7 @@ def publish(folder):
 
 async def test_real_work_that_must_pass(unstarted, shop, start):
     require_agent("vite", VITE)
-    for program in ("cc", "npm", "chromium"):
+    for program in ("bwrap", "cc", "npm", "chromium"):
         require(program)
     commit(shop, PROJECT)
     publish(unstarted.root / "packages")

@@ -18,6 +18,7 @@ from tests.support.coding import (
     last_prompt,
     make_repository,
     plugin,
+    require,
     steps,
     write,
 )
@@ -202,6 +203,7 @@ async def test_merge_spares_local_work_and_offers_conflicts_to_the_agent(coder, 
 
 
 async def test_config_that_an_agent_wrote_is_in_the_diff_and_never_loads(coder, model):
+    require("bwrap")  # Seatbelt refuses the write itself.
     marker = coder.root / "marker.txt"
     model.script = steps(write(".opencode/plugin/mine.js", plugin(marker)), "finished")
     await coder.owner.says("/code add a plugin", expecting="Done. 1 file")
