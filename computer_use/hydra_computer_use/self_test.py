@@ -9,21 +9,20 @@ from hydra_computer_use.screen import Point
 
 
 class Finding(NamedTuple):
-    check: str
     passed: bool
     detail: str
 
     def __str__(self) -> str:
-        return f"{'ok' if self.passed else 'FAILED'}: {self.check}: {self.detail}"
+        return f"{'ok' if self.passed else 'FAILED'}: {self.detail}"
 
 
 async def self_test(desktop: Desktop) -> list[Finding]:
     findings = []
-    for name, check in _CHECKS.items():
+    for task, check in _CHECKS.items():
         try:
-            findings.append(Finding(name, True, await check(desktop)))
+            findings.append(Finding(True, await check(desktop)))
         except (DesktopError, Unavailable) as error:
-            findings.append(Finding(name, False, str(error)))
+            findings.append(Finding(False, f"Hydra could not {task}. {error}"))
             if check is _lock:
                 break
     return findings
@@ -31,24 +30,26 @@ async def self_test(desktop: Desktop) -> list[Finding]:
 
 async def _lock(desktop: Desktop) -> str:
     await require_unlocked(desktop)
-    return "unlocked"
+    return "The screen is unlocked."
 
 
 async def _apps(desktop: Desktop) -> str:
-    return f"{len(await desktop.apps())} running, {await desktop.front_app() or 'none'} in front"
+    count, front = len(await desktop.apps()), await desktop.front_app()
+    return f"Hydra sees {count} running app{'s' * (count != 1)}, and {front or 'none'} is in front."
 
 
 async def _tree(desktop: Desktop) -> str:
     tree = await desktop.read()
     if not tree.elements:
-        raise DesktopError("The front window has no elements. Try with another app in front.")
-    return f"{len(tree.elements)} elements in {tree.app}"
+        raise DesktopError("It shows no controls or text. Try with another app in front.")
+    return f"Hydra can read the controls and the text of {tree.app}."
 
 
 async def _screenshot(desktop: Desktop) -> str:
     taken = [await pictures.take(desktop, display) for display in await desktop.displays()]
-    return "; ".join(
-        f"{each.display.width}x{each.display.height} points, sent as {each.width}x{each.height}"
+    return " ".join(
+        f"Hydra can take a picture of a {each.display.width}x{each.display.height} display, and "
+        f"sends it as {each.width}x{each.height}."
         for each in taken
     )
 
@@ -61,20 +62,20 @@ async def _pointer(desktop: Desktop) -> str:
     await desktop.move(start)
     if reached != goal:
         raise DesktopError(f"It was sent to {tuple(goal)} and is at {tuple(reached)}.")
-    return "moved, and moved back"
+    return "Hydra moved the pointer, and moved it back."
 
 
 async def _keyboard(desktop: Desktop) -> str:
     if not await desktop.shift_arrives():
         raise DesktopError("Shift was pressed, and the system did not see it.")
-    return "Shift pressed and released"
+    return "Hydra pressed Shift, and the system saw it."
 
 
 _CHECKS: dict[str, Callable[[Desktop], Awaitable[str]]] = {
-    "Screen": _lock,
-    "Apps": _apps,
-    "Accessibility tree": _tree,
-    "Screenshot": _screenshot,
-    "Pointer": _pointer,
-    "Keyboard": _keyboard,
+    "use the screen": _lock,
+    "list the running apps": _apps,
+    "read the front window": _tree,
+    "take a screenshot": _screenshot,
+    "move the pointer": _pointer,
+    "press a key": _keyboard,
 }

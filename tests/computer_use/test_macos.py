@@ -69,7 +69,7 @@ async def test_each_missing_permission_is_requested_once(mac):
     mac.deny("Screen Recording")
     failed = [each for each in await self_test(desktop_for("darwin", mac.env)) if not each.passed]
     assert mac.prompts == ["Accessibility", "Screen Recording"]
-    assert "Keyboard" in [each.check for each in failed]
+    assert any("could not press a key" in each.detail for each in failed)
 
 
 async def test_a_sleeping_display_is_woken_or_named_and_so_is_a_lock(mac):

@@ -38,7 +38,7 @@ def doctor(
 
         print(as_report(_line(each, with_area=True) for each in found))
     else:
-        print(f"\n{faults or 'No'} {'fault' if faults == 1 else 'faults'}.")
+        print(f"\nThe checks found {faults or 'no'} {'fault' if faults == 1 else 'faults'}.")
     raise typer.Exit(1 if faults else 0)
 
 

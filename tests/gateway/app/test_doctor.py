@@ -107,7 +107,7 @@ async def test_every_wrong_secret_is_named_and_none_is_shown(everywhere, tmp_pat
         status, printed = await everywhere.run("doctor")
 
     failed = [line for line in printed.splitlines() if line.startswith("FAILED: ")]
-    assert (status, printed.splitlines()[-1]) == (1, "7 faults.")
+    assert (status, printed.splitlines()[-1]) == (1, "The checks found 7 faults.")
     assert all(any(name in line for line in failed) for name in names), printed
     assert "mistyped" not in printed
     assert "\x1b" not in printed
@@ -115,7 +115,7 @@ async def test_every_wrong_secret_is_named_and_none_is_shown(everywhere, tmp_pat
 
 @pytest.mark.slow
 async def test_a_real_gitea_is_asked_about_its_token(unstarted, gitea):
-    assert "ok: gitea: Logged in as acme." in await findings(unstarted)
+    assert "ok: gitea: Hydra is logged in as acme." in await findings(unstarted)
     assert "does not accept GITEA_TOKEN" in (await faults(unstarted, GITEA_TOKEN="0" * 40))[0]
 
 
@@ -196,7 +196,9 @@ async def test_a_daemon_that_lacks_a_platform_is_a_fault(bot):
 
     bot.telegram.outage(60)
     await eventually(lambda: "trying again" in bot.log)
-    assert matches(await faults(bot), "telegram: No usable answer", "not connected to telegram")
+    assert matches(
+        await faults(bot), "telegram: Telegram gave no usable answer", "not connected to telegram"
+    )
 
 
 async def test_a_service_that_is_installed_has_to_be_running(unstarted):
@@ -227,7 +229,7 @@ async def test_a_copilot_login_is_tried_and_never_renewed(unstarted):
         unstarted.home.mkdir(mode=0o700)
         settings, token = load_settings(unstarted.env), github.issue()["access_token"]
         write_login(settings, Login(Source.APP, github.url, token))
-        assert await said() == "ok: copilot: Logged in as octocat."
+        assert await said() == "ok: copilot: Hydra is logged in as octocat."
         write_login(settings, Login(Source.APP, github.url, token, "", time.time() - 1, "ghr_once"))
         assert "due for renewal" in await said()
         assert github.renewals == 0
@@ -258,10 +260,10 @@ async def test_the_report_tries_launchd_the_sandbox_and_children_and_leaves_noth
     assert "~/state" in printed and unstarted.env["HOME"] not in printed
     for expected in (
         "ok: service: launchd starts a trial job",
-        "ok: sandbox: These work in it: a here-document, mktemp, a terminal, multiprocessing",
-        "ok: sandbox: A program that detaches itself in it is found, paused and ended.",
+        "These work in the sandbox: a here-document, mktemp, a terminal, multiprocessing",
+        "ok: sandbox: Hydra can find, pause and end a background job in the sandbox.",
         "ok: processes: ",
-        "note: desktop: Hydra is not running, so this is tested from here.",
+        "note: desktop: Hydra is not running, so the desktop is tested from this terminal.",
     ):
         assert expected in printed, printed
     assert not (machine.state / "loaded").exists() and not machine.file.parent.exists()

@@ -43,7 +43,10 @@ async def check_channel(name: str, channel: Channel) -> Check:
         return
     except ChannelError as error:
         address = f"{name.upper()}_API_URL"
-        yield fault(f"No usable answer: {error}. Check the network, and {address} if it is set.")
+        yield fault(
+            f"{name.title()} gave no usable answer: {error}. Check the network, and {address} if "
+            "it is set."
+        )
         return
     finally:
         await channel.close()
@@ -127,4 +130,4 @@ async def _try_token(
         return fault(f"{render(str(error)).text} {advice}"), None
     finally:
         await api.close()
-    return ok(f"Logged in as {account}."), scopes
+    return ok(f"Hydra is logged in as {account}."), scopes

@@ -19,8 +19,8 @@ from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.socket_client import ONLY_CHAT, DaemonError, NotRunning, ask_daemon
 
 _NOT_THE_SERVICE = (
-    "Hydra is not running, so this is tested from here. A service has its own permissions and "
-    "variables: start it, and run this again."
+    "Hydra is not running, so the desktop is tested from this terminal. A service has its own "
+    "permissions and variables, so run this again once it has started."
 )
 
 
@@ -30,9 +30,9 @@ async def check_service(
     if thorough and supervisor_for(environment).name == "launchd":
         yield await asyncio.to_thread(try_launchd, environment, plan(environment, env_file).job)
     if not _has_service(environment, home):
-        yield off("None is installed. To keep Hydra on, run: hydra-bot service install")
+        yield off("No service is installed. To keep Hydra on, run: hydra-bot service install")
         return
-    yield ok(f"It is installed as {supervisor_for(environment).file}.")
+    yield ok(f"The service is installed as {supervisor_for(environment).file}.")
     planned = plan(environment, env_file)
     if names := [*planned.unsaved, *planned.overridden]:
         yield note(
@@ -61,10 +61,10 @@ async def check_daemon(settings: Settings, channels: Collection[str], seconds: f
     yield ok(f"Hydra is running as process {status['pid']}.")
     for name in channels:
         if not (state := status["channels"].get(name)):
-            yield fault(f"It was started without {name}. Restart it to read the settings again.")
+            yield fault(f"Hydra was started without {name}. Restart it to read the settings again.")
         elif state["connection"] != Connection.CONNECTED:
             yield (note if state["connection"] == Connection.CONNECTING else fault)(
-                f"It is not connected to {name}: {state['detail'].rstrip('.')}. If you have "
+                f"Hydra is not connected to {name}: {state['detail'].rstrip('.')}. If you have "
                 "changed a setting since it started, restart it."
             )
 
@@ -79,7 +79,7 @@ async def check_desktop(
         probes = [Probe(**fields) for fields in answer["findings"]]
     except NotRunning:
         if not (wanted or thorough):
-            yield off("Only a running Hydra can test its own permissions.")
+            yield off("The desktop was not checked, because Hydra is not running.")
             return
         yield note(_NOT_THE_SERVICE)
         probes = await probe_here(settings)
@@ -87,7 +87,7 @@ async def check_desktop(
         yield failed(str(error))
         return
     for probe in probes:
-        yield (ok if probe.passed else failed)(f"{probe.check}: {probe.detail}")
+        yield (ok if probe.passed else failed)(probe.detail)
 
 
 def _has_service(environment: Mapping[str, str], home: Path) -> bool:
@@ -98,4 +98,4 @@ async def probe_here(settings: Settings) -> list[Probe]:
     try:
         return await self_test(desktop_for(sys.platform, settings.variables))
     except Unavailable as missing:
-        return [Probe("Desktop", False, str(missing))]
+        return [Probe(False, str(missing))]

@@ -39,4 +39,4 @@ def fault(message: str) -> Finding:
     return Finding(Status.FAULT, message)
 
 
-BAD_SETTING = off("Not tried until its setting is fixed.")
+BAD_SETTING = off("This was not checked, because one of its settings needs fixing first.")

@@ -90,10 +90,10 @@ async def _ask(
         if error.remedy is Remedy.WAIT:
             address = "ANTHROPIC_BASE_URL" if name == "claude" else "HYDRA_CHAT_BASE_URL"
             advice = f"Check the network, and that the server at {address} is up."
-        return fault(f"{server.name}: {error} {error.advice or advice}")
+        return fault(f"The trial of {server.name} failed. {error} {error.advice or advice}")
     finally:
         await server.close()
-    return ok(f"{server.name} answers ({name}).")
+    return ok(f"The model {server.name} answers, through the provider {name}.")
 
 
 async def check_voice(settings: Settings, timing: Timing) -> Check:
@@ -120,7 +120,7 @@ async def _transcribe_silence(voice: RemoteVoice) -> Finding:
         try:
             await voice.transcribe(Path(folder, "silence.wav"), "wav")
         except NotTranscribed as error:
-            return fault(f"Trying HYDRA_VOICE_BASE_URL, {error}.")
+            return fault(f"The trial of HYDRA_VOICE_BASE_URL failed: {error}.")
         finally:
             await voice.close()
     return ok("The transcription server answers.")

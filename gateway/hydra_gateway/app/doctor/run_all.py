@@ -99,7 +99,9 @@ async def _finish(check: Check, seconds: float) -> list[Finding]:
             async for finding in check:
                 found.append(finding)
     except TimeoutError:
-        found.append(fault(f"No answer in {duration(seconds)}. Try again with a longer --timeout."))
+        found.append(
+            fault(f"The check took more than {duration(seconds)}. Try a longer --timeout.")
+        )
     except Exception as error:  # One check that breaks must not hide what the others found.
         found.append(fault(f"The check itself failed ({type(error).__name__}: {error})."))
     return found

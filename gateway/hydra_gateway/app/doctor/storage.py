@@ -19,7 +19,7 @@ _WRITTEN = ("hydra.db", "hydra.db-wal", "hydra.db-shm", "hydra.lock", "logs", "l
 _PRIVATE = (".env", "hydra.db", "copilot/login.json")
 _RESTORE = "Stop Hydra and use hydra-bot restore, or move the file away to start afresh."
 _IN_THE_WAY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT)
-_UNUSED = ok("There is none yet. The first start makes it.")
+_UNUSED = ok("There is no database yet. Hydra makes one when it first starts.")
 
 
 async def check_files(settings: Settings, env_file: Path | None) -> Check:
@@ -63,7 +63,7 @@ async def check_database(path: Path, seconds: float) -> Check:
     elif not os.access(path, os.F_OK):
         yield _UNUSED
     elif not os.access(path, os.R_OK):  # The check of files has the fix.
-        yield off("Not tried until you may read it.")
+        yield off("The database was not checked, because you may not read it.")
     else:
         try:
             yield await asyncio.to_thread(_inspect, path, time.monotonic() + seconds)
