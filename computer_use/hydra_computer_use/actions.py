@@ -242,7 +242,7 @@ def _target(fields: Mapping[str, object], name: str) -> Target:
     match fields.get(name):
         case [x, y]:
             return Point(_number(x, name, 0, 10_000), _number(y, name, 0, 10_000))
-        case str(words) if not words.isdecimal():
+        case str(words):
             return _text(words, name, 300)
         case number:
             return _number(number, name, 1, 20_000)

@@ -70,7 +70,7 @@ class Desktop(Protocol):
     async def focus(self, element: Element) -> bool:
         """Give it the keyboard.
 
-        This and the next three go through accessibility, and are False where the app offers no way.
+        This and the next two go through accessibility, and are False where the app offers no way.
         """
 
     async def activate(self, element: Element) -> bool:
@@ -79,7 +79,8 @@ class Desktop(Protocol):
     async def set_value(self, element: Element, value: str) -> bool:
         """Set a field's text, a drop-down's option, a slider's number or an ISO date."""
 
-    async def select(self, element: Element, span: Span) -> bool: ...
+    async def select(self, element: Element, span: Span) -> None:
+        """Ask for some of its text to be selected."""
 
     async def displays(self) -> list[Rect]:
         """The bounds of each display, the main one first."""

@@ -45,11 +45,14 @@ async def answer_directly(task: str, desktop: Desktop, host: Host) -> TaskResult
         front = await desktop.front_app()
         return TaskResult(Result.DONE, f"{front} is in front." if front else "No app is in front.")
     if _RUNNING.fullmatch(words):
-        return TaskResult(Result.DONE, f"Running: {', '.join(await desktop.apps()) or 'nothing'}.")
+        apps = ", ".join(await desktop.apps())
+        return TaskResult(
+            Result.DONE, f"These apps are running: {apps}." if apps else "No app is running."
+        )
     if re.fullmatch("self.?test", words):
         findings = await self_test(desktop)
         result = Result.DONE if all(each.passed for each in findings) else Result.FAILED
-        return TaskResult(result, "\n".join(("Self-test", *map(str, findings))))
+        return TaskResult(result, "\n".join(("I tested desktop control.", *map(str, findings))))
     if (asked := _APP.fullmatch(_bare(task))) and not re.search(" (and|then) ", words):
         try:
             return await (_open if asked["open"] else _quit)(asked["name"], desktop, host)
@@ -65,8 +68,10 @@ async def _open(name: str, desktop: Desktop, host: Host) -> TaskResult:
     # An app may run under another name than the one it is opened by.
     is_raised = await desktop.front_app() != front
     if is_raised or await _soon(desktop, lambda apps: _has(apps, name) or bool(set(apps) - before)):
-        return TaskResult(Result.DONE, f"Opened {name}.")
-    return TaskResult(Result.UNCONFIRMED, f"I started {name}, but have seen no window of it.")
+        return TaskResult(Result.DONE, f"I opened {name}.")
+    return TaskResult(
+        Result.UNCONFIRMED, f"I started {name}, but none of its windows has appeared."
+    )
 
 
 async def _quit(name: str, desktop: Desktop, host: Host) -> TaskResult:

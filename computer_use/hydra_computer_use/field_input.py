@@ -72,6 +72,9 @@ class FieldInput:
             await self._require_focus(element)
         if await self._desktop.set_value(element, value):
             return await self._check(element, value, is_whole=True)
+        if element.role is Role.CHOICE and value in element.options:
+            await self._pick(element, value)
+            return await self._check(element, value, is_whole=True)
         if element.role not in TAKES_TEXT:
             raise DesktopError(f"The {element} cannot be set. Click it, or use keys.")
         return await self.type(actions.Type(value, place="all"), element, None)
@@ -90,6 +93,18 @@ class FieldInput:
             raise DesktopError(f"The {switch} is still {'on' if switch.is_on else 'off'}.")
         return Verified("It is.") if tree.again(switch) else None
 
+    async def _pick(self, choice: Element, name: str) -> None:
+        """Open a drop-down and click an option, since Qt offers no other way."""
+
+        def option(tree: Tree) -> Element | None:
+            inside = tree.inside(again) if (again := tree.again(choice)) else []
+            return next((each for each in inside if each.name == name and each.in_view), None)
+
+        await self._desktop.click(choice.bounds.centre, "click")
+        if not (found := option(await self._until(lambda tree: bool(option(tree))))):
+            raise DesktopError(f"The {choice} is open. Scroll to the option, and click it.")
+        await self._desktop.click(found.bounds.centre, "click")
+
     async def _take_keyboard(self, field: Element | None, at: Point) -> None:
         if not (field and await self._desktop.focus(field)):
             await self._desktop.click(at, "click")
@@ -98,8 +113,8 @@ class FieldInput:
         def is_selected(tree: Tree) -> bool:
             return bool(tree.focus and tree.focus.selection == span)
 
-        is_offered = await self._desktop.select(field, span)
-        if not (is_offered and is_selected(await self._until(is_selected))):
+        await self._desktop.select(field, span)
+        if not is_selected(await self._until(is_selected)):
             raise DesktopError("Those words could not be selected. Use the app's own search.")
 
     async def _check(self, before: Element, text: str, *, is_whole: bool) -> Verified | None:
@@ -109,7 +124,8 @@ class FieldInput:
             if not (after := tree.again(before)):
                 return True
             if is_whole:
-                return _bare(text) == _bare(after.value)
+                is_padded = text.isdecimal() and after.value == text.zfill(len(after.value))
+                return is_padded or _bare(text) == _bare(after.value)
             return after != before and _bare(text) in _bare(after.value)
 
         tree = await self._until(holds_it)
@@ -132,7 +148,7 @@ class FieldInput:
 
         await require_unlocked(self._desktop)
         if not has_it(tree := await self._until(has_it)):
-            raise DesktopError("Something else has the keyboard, so the typing stopped.")
+            raise DesktopError("The keyboard focus moved elsewhere, so I stopped typing.")
         safety.refuse_password(tree.focus)
         return tree
 

@@ -1,4 +1,4 @@
-"""What submits a form in a web page, going by its structure and not by its words."""
+"""What submits a form, going by its structure where that can be read."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,21 @@ from itertools import takewhile
 from hydra_computer_use.screen import HOLDS_A_VALUE, SWITCHES, Element, Role, Tree
 
 _INPUTS = (*HOLDS_A_VALUE, *SWITCHES, Role.PASSWORD)
+_SENDS = re.compile(r"\b(send|post|submit)", re.IGNORECASE)
+# Names that only help to fill a form in. A bare "Add" or "Next" may be what submits it.
+_HELPS = re.compile(
+    r"\W*(preview|today|now|calendar|browse|(choose|select) (an? )?(files?|dates?|time)"
+    r"|(show|hide|toggle|expand|collapse|increase|decrease|increment|decrement)\b.*|more( options)?"
+    r"|add (another|more|one more)\b.*|(add|insert) (an? |new )?(row|line|field)"
+    r"|bold|italic|underline|help)\W*|[+−-]",
+    re.IGNORECASE,
+)
 _SEARCH = re.compile(r"search\b|find$", re.IGNORECASE)
+
+
+def only_helps(button: Element) -> bool:
+    """Whether a button says that it opens something, or has one of a few names."""
+    return bool(_HELPS.fullmatch(button.name)) or (button.shows_more and not button.is_default)
 
 
 def press_may_submit(tree: Tree, button: Element) -> bool:
@@ -34,13 +48,21 @@ def return_may_submit(tree: Tree, focus: Element) -> bool:
 
 
 def breaks_lines_with_shift(tree: Tree, field: Element | None) -> bool:
-    """Whether it is a text area in which a script may send on Return, but not with Shift.
+    """Whether it is a text area that may send on Return, but not with Shift.
 
-    Not just any in a page: in a notebook, it is Shift+Return that runs a cell.
+    Not just any: in a notebook, it is Shift+Return that runs a cell.
     """
     if not field or field.role is not Role.TEXT_AREA:
         return False
-    return bool(tree.enclosing(field, Role.FORM)) or (field.in_page and holds_a_message(field))
+    if tree.enclosing(field, Role.FORM) or holds_a_message(field):
+        return True
+    is_in_dialog = not field.in_page and tree.is_dialog
+    buttons = (e for e in tree.elements if e.role is Role.BUTTON and e.in_page == field.in_page)
+    return is_in_dialog or any(map(sends, buttons))
+
+
+def sends(button: Element) -> bool:
+    return bool(_SENDS.search(button.name))
 
 
 def holds_a_message(field: Element) -> bool:

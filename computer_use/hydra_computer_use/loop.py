@@ -75,7 +75,9 @@ class Loop:
                 choices = actions.parse(await self._ask(rules, shown, listed, correction))
             except Unreadable as error:
                 if correction:
-                    raise _Stop(f"The model's reply could not be read, twice: {error}.") from None
+                    raise _Stop(
+                        f"The model twice gave a reply that I could not use ({error})."
+                    ) from None
                 shown, correction = (
                     Shown(shown.tree),
                     f"Your last reply was not understood: {error}.",
@@ -92,7 +94,7 @@ class Loop:
                     raise _Stop(message)
             query = await self._carry_out(choices, shown)
             (shown, listed), correction = await self._observe(query, shown.tree), ""
-        raise _Stop(f"The task was not finished in {MOST_REPLIES} replies of the model.")
+        raise _Stop(f"I stopped, because {MOST_REPLIES} model calls did not finish the task.")
 
     async def _ask(self, rules: str, shown: Shown, listed: str, correction: str) -> str:
         remarks, picture = [self._background, correction], shown.picture
@@ -111,7 +113,7 @@ class Loop:
         later = (each.action for each in choices[1:])
         for choice, following in zip_longest(choices, later):
             if len(self._history) >= MOST_STEPS:
-                raise _Stop(f"The task was not finished in {MOST_STEPS} steps.")
+                raise _Stop(f"I stopped, because {MOST_STEPS} steps did not finish the task.")
             match action := choice.action:
                 case actions.Done() | actions.Fail():  # It must see the result before it judges.
                     break
@@ -148,7 +150,7 @@ class Loop:
 
     async def _look(self, display: int | None) -> Picture | None:
         if self._vision_calls >= MOST_LOOKS:
-            raise _Stop(f"The task was not finished with {MOST_LOOKS} screenshots.")
+            raise _Stop(f"I stopped, because {MOST_LOOKS} screenshots did not finish the task.")
         count = len(await self._desktop.displays())
         if count > 1 or display:
             self._history[-1] += f" Displays: {count}."
@@ -183,7 +185,9 @@ class Loop:
         self._record(step.what, choice, step.result)
         self._without_effect = [*self._without_effect, action] if self._doubt else []
         if self._without_effect.count(action) >= _MOST_REPEATS:
-            raise _Stop(f"The same step got nowhere {_MOST_REPEATS} times. {self._doubt}")
+            raise _Stop(
+                f"I tried the same step {_MOST_REPEATS} times with no result. {self._doubt}"
+            )
         return step.goes_on
 
     def _record(self, what: str, choice: Choice, result: str) -> None:

@@ -43,8 +43,8 @@ _BACKS_OUT = re.compile(
     re.IGNORECASE,
 )
 _ONLY_AN_ICON = re.compile(r"[\s\ue000-\uf8ff]*")  # Icon fonts use private code points.
-_SENDS = re.compile(r"\b(send|post|submit)", re.IGNORECASE)
 _SEARCHES = re.compile(r"(smart )?search( field)?|address( and search)? bar|find", re.IGNORECASE)
+_HOLDS_CHOICES = re.compile(r"(chosen|selected)\b", re.IGNORECASE)  # One of a pair of lists.
 _ONLY_SHOWS = (*TAKES_TEXT, *CONTAINERS, Role.PASSWORD, Role.TAB, Role.MENU)
 _OPAQUE = (Role.CANVAS, Role.GROUP)
 _EVERYDAY_SHORTCUTS = frozenset((*"acfghlnostwz,+-=0123456789", "space"))
@@ -57,12 +57,13 @@ _DOCUMENTS = re.compile(
 )
 _LONGEST_ON_A_CARD = 4000
 _NO_FIELD = "I cannot see a text field there, so I cannot tell where this will go."
-_NO_FOCUS = "I cannot see what has the keyboard."
+_NO_FOCUS = "I cannot see which control this key will go to."
 _NO_ELEMENT = "I cannot tell what is at that point."
-_IN_A_TERMINAL = "A terminal runs what it is given."
-_LASTING = "This may delete, send, buy or otherwise not be undone."
+_IN_A_TERMINAL = "A terminal runs whatever is typed into it."
+_LASTING = "This may delete, send or buy something, and may be impossible to undo."
 _SUBMITS = "This may submit a form."
 _OPENS_A_FILE = "Opening a file from a file manager may run it."
+_DROPS = "What is dropped on a program runs it, and what is dropped on a folder is moved."
 _NO_PASSWORDS = "That is a password field, and Hydra never types into one."
 
 
@@ -120,6 +121,11 @@ def about_click(tree: Tree, at: Point, note: str) -> str | None:
 
 def about_double_click(tree: Tree, at: Point) -> str | None:
     return _OPENS_A_FILE if file_managers.double_click_opens(tree, at) else None
+
+
+def about_drag(tree: Tree, start: Point, end: Point) -> str | None:
+    leaves_the_window = tree.bounds and not (tree.bounds.holds(start) and tree.bounds.holds(end))
+    return _DROPS if leaves_the_window or file_managers.is_in_front(tree) else None
 
 
 def about_menu(tree: Tree, path: Sequence[str]) -> str | None:
@@ -225,11 +231,17 @@ def context(tree: Tree, *, uses_selection: bool = False) -> str:
     lines, selected = [], []
     dialogs = (each for each in tree.elements if each.role is Role.DIALOG)
     in_dialogs = {id(each) for dialog in dialogs for each in tree.inside(dialog)}
-    for each in tree.elements:
-        if each.role in HOLDS_A_VALUE and each.value:
+    for index, each in enumerate(tree.elements):
+        caption = each.name or tree.elements[index - 1].name
+        if each.role is Role.LIST and _HOLDS_CHOICES.match(caption):
+            items = (inner.name for inner in tree.inside(each) if inner.role is Role.ITEM)
+            lines.append(f"{caption}: {', '.join(items)}"[:_LONGEST_ON_A_CARD])
+        elif each.role in HOLDS_A_VALUE and each.value:
             rest = len(each.value) - _LONGEST_ON_A_CARD
             more = f"… and {rest:,} more characters" if rest > 0 else ""
-            lines.append(f"{each.name or each.role}: {each.value[:_LONGEST_ON_A_CARD]}{more}")
+            lines.append(
+                f"{each.name.rstrip(': ') or each.role}: {each.value[:_LONGEST_ON_A_CARD]}{more}"
+            )
         elif each.selected and each.role not in (Role.MENU, Role.MENU_ITEM, Role.TAB):
             names = (inner.name or inner.value for inner in (each, *tree.inside(each)))
             if name := next(filter(None, names), ""):
@@ -253,11 +265,14 @@ def about_pressing(tree: Tree, element: Element) -> str | None:
         return None
     if _BACKS_OUT.fullmatch(element.name) and not element.is_default:
         return None
+    if element.in_page and element.name.endswith(": No file chosen"):  # A browser's own words.
+        return None
     if element.role in (Role.BUTTON, Role.MENU_ITEM):
         menus = (each.name for each in tree.around(element) if each.role is Role.MENU)
         if file_managers.command_opens(tree, element.name, *menus):
             return _OPENS_A_FILE
-    if element.role in SWITCHES and tree.enclosing(element, Role.FORM):
+    is_ticked = element.role in SWITCHES or (element.role is Role.ITEM and tree.is_option(element))
+    if is_ticked and tree.enclosing(element, Role.FORM):
         return None  # Submitting the form asks instead.
     if "paste" in element.name.lower():
         refuse_password(tree.focus)
@@ -267,7 +282,7 @@ def about_pressing(tree: Tree, element: Element) -> str | None:
     agrees = element.role is Role.BUTTON and _asks_something_risky(tree, element)
     if agrees or sounds_risky(element.name):
         return _LASTING
-    if element.role is not Role.BUTTON:
+    if element.role is not Role.BUTTON or forms.only_helps(element):
         return None
     submits = _SUBMITS if forms.press_may_submit(tree, element) else None
     return _about_risky_choice(tree, element) or submits
@@ -315,7 +330,7 @@ def _buttons_for_return(tree: Tree, focus: Element | None) -> list[Element]:
         for each in buttons
         if (not focus or each.in_page == focus.in_page)
         and not each.name.lower().startswith("share")  # It only opens a list of ways to share.
-        and (_SENDS.search(each.name) or not tree.enclosing(each, Role.TOOLBAR))
+        and (forms.sends(each) or not tree.enclosing(each, Role.TOOLBAR))
     ]
 
 

@@ -113,6 +113,8 @@ class Element:
     """Whether it is web content."""
     is_default: bool = False
     """Whether it is its form's first submit button. Browsers do not mark the others."""
+    shows_more: bool = False
+    """Whether it says that it opens a menu, a picker or a section."""
     handle: object = field(default=None, compare=False)
     """The back end's own reference, equal between two readings of the same element."""
 

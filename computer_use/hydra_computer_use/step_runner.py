@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from hydra_computer_use import actions, pictures, safety
@@ -28,6 +29,7 @@ from hydra_computer_use.steps import CHANGED, Planner, Step
 from hydra_computer_use.tree_walk import NEARBY, WHOLE
 
 NO_TRACE = "The last step changed nothing that I can read."
+_HAS_DIGITS = (Role.BUTTON, Role.LINK, Role.TAB, *SWITCHES)  # As keypads and pagers do.
 _POLL = 0.08
 _SETTLING = 1.2
 _APPEARING = 4.0
@@ -80,7 +82,7 @@ class StepRunner:
             if concern := await self._concern(request, now, step):
                 approval = await self._host.approve(concern)
                 if approval is Approval.REFUSED:
-                    raise Refused(f"You said no to: {what}.")
+                    raise Refused(f"You said no, so I stopped before this step: {what}.")
                 now, step = await self._plan(request)
                 if await self._concern(request, now, step) != concern:
                     raise DesktopError(CHANGED)
@@ -90,7 +92,7 @@ class StepRunner:
             announce(what)
             return await self._do(request, step, now)
         except DesktopError as error:
-            tree, doubt = await self._desktop.read(), f"The last step failed: {error}"
+            tree, doubt = await self._desktop.read(), f"The last step failed. {error}"
             return StepResult(f"{what} (failed)", str(error), tree, doubt)
 
     async def _plan(self, request: Request) -> tuple[Tree, Step]:
@@ -119,11 +121,16 @@ class StepRunner:
         )
 
     async def _element(self, target: int | str, request: Request) -> Element:
-        if isinstance(target, str):
+        if isinstance(target, str) and not target.isdecimal():
             return await self._named(target, request.action)
-        if target > len(request.shown.tree.elements):
+        elements, number = request.shown.tree.elements, int(target)
+        if any(e.name == target and e.role in _HAS_DIGITS for e in elements):
+            raise DesktopError(
+                f'"{target}" is both a name and a number here. Give a number without quotes.'
+            )
+        if not 0 < number <= len(elements):
             raise DesktopError(f"There is no element {target}.")
-        return request.shown.tree.elements[target - 1]
+        return _rebuilt(elements[number - 1], request.shown.tree, request.expected)
 
     async def _bring_into_view(self, element: Element, tree: Tree) -> Tree:
         for attempt in range(12):
@@ -139,18 +146,26 @@ class StepRunner:
         deadline = time.monotonic() + _APPEARING
         while True:
             tree = await self._desktop.read(NEARBY)
+            if tree.cut_short and not any(same_name(each.name, name) for each in tree.elements):
+                tree = await self._desktop.read(WHOLE)
             found = [each for each in tree.elements if same_name(each.name, name)]
             if isinstance(action, actions.Type | actions.Set):
                 roles = (*HOLDS_A_VALUE, *SWITCHES, Role.PASSWORD, Role.TERMINAL)
                 options = [
                     e for e in found if isinstance(action, actions.Set) and tree.is_option(e)
                 ]
-                found = [each for each in found if each.role in roles] or options
+                captioned = [
+                    each
+                    for text, each in pairwise(tree.elements)
+                    if text.role is Role.TEXT and text in found and each.role in HOLDS_A_VALUE
+                ]
+                found = [each for each in found if each.role in roles] or options or captioned
             found = [e for e in found if e.role not in (Role.TEXT, *CONTAINERS)] or found
             if len(found) == 1:
                 return found[0]
             if found or time.monotonic() > deadline:
-                raise DesktopError(f"{len(found)} elements are called {quoted(name)}.")
+                count = f"{len(found)} elements are" if found else "Nothing here is"
+                raise DesktopError(f"{count} called {quoted(name)}.")
             await asyncio.sleep(_POLL)
 
     async def _concern(self, request: Request, now: Tree, step: Step) -> Concern | None:
@@ -218,6 +233,18 @@ class StepRunner:
                 _LAUNCHING if latest.is_loading else max(patience, _SETTLING) + quiet
             ):
                 return latest
+
+
+def _rebuilt(field: Element, shown: Tree, now: Tree) -> Element:
+    """The field, or its successor: choosing a country makes a page build an address anew."""
+    is_named_field = field.in_page and field.name and field.role in HOLDS_A_VALUE
+    if not is_named_field or shown.window != now.window or now.again(field):
+        return field
+    before, after = (
+        [e for e in tree.elements if (e.role, e.name) == (field.role, field.name)]
+        for tree in (shown, now)
+    )
+    return after[0] if len(before) == len(after) == 1 else field
 
 
 def _targets(action: Action | None) -> list[Target]:

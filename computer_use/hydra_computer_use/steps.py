@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, assert_never
 
-from hydra_computer_use import actions, safety
+from hydra_computer_use import actions, file_managers, safety
 from hydra_computer_use.actions import InputAction, Target
 from hydra_computer_use.desktop import Click, Desktop, DesktopError
 from hydra_computer_use.field_input import FieldInput, Verified, span_of
+from hydra_computer_use.keys import Chord
 from hydra_computer_use.listing import quoted
 from hydra_computer_use.pictures import Picture
 from hydra_computer_use.screen import (
@@ -26,7 +27,7 @@ from hydra_computer_use.screen import (
     same_name,
 )
 
-CHANGED = "The screen changed before this could be done, so it was not."
+CHANGED = "The screen changed first, so this step was not done."
 WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE)
 _PRESSABLE = (Role.BUTTON, Role.LINK, *SWITCHES)
 
@@ -61,7 +62,8 @@ class Planner:
                 (start, source), (end, goal) = self._place(on, note), self._place(to, "")
                 reasons = (self._about_click(on, start, note), self._about_click(to, end, note))
                 drag = partial(desktop.drag, start, end)
-                return Step(f"Drag {source} to {goal}", drag, safety.gravest(*reasons))
+                why = safety.gravest(safety.about_drag(now, start, end), *reasons)
+                return Step(f"Drag {source} to {goal}", drag, why)
             case actions.Scroll(on, direction, notches):
                 at, name = self._place(on, "")
                 scroll = partial(desktop.scroll, at, direction, notches)
@@ -86,7 +88,9 @@ class Planner:
                 if not desktop.runs_applescript:
                     raise DesktopError("AppleScript runs only on macOS.")
                 run = partial(self._run_script, source)
-                return Step("Run AppleScript", run, "It can do anything that you can.", source)
+                return Step(
+                    "Run AppleScript", run, "A script can do anything that you can.", source
+                )
             case _:
                 assert_never(action)
 
@@ -108,8 +112,21 @@ class Planner:
     async def _click(self, target: Target, at: Point, kind: Click) -> None:
         """Press through accessibility where that can be done: a banner cannot get in its way."""
         element = self.targets.get(target) if kind == "click" else None
-        if not (element and element.role in _PRESSABLE and await self.desktop.activate(element)):
+        if kind == "click" and file_managers.click_may_open(self.now, at):
+            await self._select_file(at)
+        elif not (element and element.role in _PRESSABLE and await self.desktop.activate(element)):
             await self.desktop.click(at, kind)
+
+    async def _select_file(self, at: Point) -> None:
+        """A right-click selects a file as a click does, and never opens it."""
+        if file_managers.is_selected_with_others(self.now, at):
+            raise DesktopError("That file is selected with others. Set those to false instead.")
+        await self.desktop.click(at, "right_click")
+        for _ in range(10):
+            await asyncio.sleep(0.1)
+            if any(each.role is Role.MENU_ITEM for each in (await self.desktop.read()).elements):
+                break
+        await self.desktop.press(Chord((), "escape"))
 
     async def _click_option(self, option: Element) -> None:
         await self.desktop.reveal(option)  # Only its edge may be in view.

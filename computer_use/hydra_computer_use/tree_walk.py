@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from hydra_computer_use.labels import labelled
-from hydra_computer_use.screen import CONTAINERS, Element, Rect, Role, Tree
+from hydra_computer_use.screen import CONTAINERS, TAKES_TEXT, Element, Rect, Role, Tree
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -113,14 +113,25 @@ def _read(source: Source[Node], branch: _Branch[Node]) -> None:
     # A password field's children may spell it out.
     if branch.depth >= _DEEPEST or element.role is Role.PASSWORD:
         return
+    if branch.clip and not visible and _may_overflow(element, branch.clip):
+        clip = branch.clip
     # Layout boxes often claim no size.
-    if clip and (visible or element.bounds.width <= 0 or element.bounds.height <= 0):
+    elif not visible and min(element.bounds[2:]) > 0:
+        clip = None
+    if clip:
         inner = visible if visible and (not branch.depth or element.role in _CLIPS) else clip
         nodes, are_all = source.children(branch.node, visible or clip)
         branch.children = [_Branch(each, inner, branch.depth + 1) for each in nodes]
         branch.has_more = not are_all
     else:
         branch.has_more = True
+
+
+def _may_overflow(element: Element, clip: Rect) -> bool:
+    """A page's wrapper is often one screen high, and scrolls away while its content is in view."""
+    box = element.bounds
+    is_wrapper = element.in_page and element.role in (Role.GROUP, Role.FORM)
+    return is_wrapper and box.y < clip.y and box.height > clip.height // 2
 
 
 def _read_the_rest(source: Source[Node], branch: _Branch[Node], limits: WalkLimits) -> bool:
@@ -151,23 +162,34 @@ def _listed(branch: _Branch[Node]) -> list[_Listed]:
     inside = _listed_inside(branch)
     if element.role is Role.TAB and not element.in_view and inside:  # Its row of tabs is hidden.
         return inside
-    if element.role is Role.CHOICE and inside and inside[0].element.role is Role.FIELD:
+    if element.role is Role.CHOICE and any(each.element.role is Role.FIELD for each in inside):
+        inside.sort(key=lambda each: each.element.role is not Role.FIELD)
         entry = inside[0].element  # A drop-down that can be typed into is that field.
         entry = replace(entry, name=entry.name or element.name, options=element.options)
-        return [_Listed(entry, inside[1:])]
+        return [_Listed(entry, [each for each in inside[1:] if each.element.in_view])]
+    if element.role is Role.CHOICE:  # Qt keeps the list of a closed one.
+        inside = [each for each in inside if each.element.in_view]
+    if element.role is Role.BUTTON and [each.element.role for each in inside] == [Role.BUTTON]:
+        inner = inside[0].element  # GTK 4 wraps a menu's button in another.
+        if inner.name in ("", element.name) or not element.name:
+            return [_Listed(replace(inner, name=inner.name or element.name), inside[0].inside)]
     # A page's list item may be a sentence with links in it, whose order matters.
     is_prose = element.role is Role.ITEM and element.in_page and not all(map(_only_says, inside))
-    if not element.name and element.role in (Role.ROW, Role.ITEM) and not is_prose:
+    if not element.name and element.role in (Role.ROW, Role.ITEM, Role.BUTTON) and not is_prose:
         words = [each.element.name for each in inside if _only_says(each)]
-        distinct = words if element.role is Role.ROW else dict.fromkeys(words)
+        words = [each for each in words if each != "•"]
+        distinct = words if element.role is Role.ROW else dict.fromkeys(filter(None, words))
         element = replace(element, name=" | ".join(distinct))
         inside = [each for each in inside if not _only_says(each)]
     names = {each.element.name for each in inside if each.element.role is not Role.TEXT}
     inside = [each for each in inside if not _adds_nothing(each.element, element, names)]
     is_marked = element.name or element.value or element.focused or element.selected
+    is_marked = is_marked or (element.role is Role.ROW and element.in_page and len(inside) > 1)
     is_wrapper = element.role is Role.ITEM and element.in_page and inside
     if is_wrapper and len(inside) == 1 and inside[0].element.name == element.name:
         return inside
+    if element.role in TAKES_TEXT:  # Qt's has a box inside that claims the keyboard too.
+        inside = [each for each in inside if each.element.role is not Role.GROUP or each.inside]
     if element.role in CONTAINERS and not inside and not element.focused:
         is_opaque = element.role is Role.GROUP and element.name
         return [_Listed(element, [])] if is_opaque or element.role is Role.PAGE else []

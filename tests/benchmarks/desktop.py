@@ -1,7 +1,8 @@
 """Twenty tasks in real programs. Run: python -m tests.benchmarks.desktop [--before] [WORD...]
 
 With --before, an earlier loop does them. Words choose tasks by name. Needs Debian's chromium,
-xdg-utils, mousepad, galculator, thunar, gnumeric, xfce4-terminal and zenity.
+xdg-utils, python3-django, fossil, mousepad, galculator, thunar, gnumeric, xfce4-terminal and
+zenity.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from hydra_computer_use.host import Result
 from hydra_computer_use.tree_walk import IN_VIEW, NEARBY, WHOLE
 from tests.benchmarks.desktop_before import before
 from tests.support.desktop.real_tasks import REAL_TASKS, attempt
+from tests.support.desktop.web_apps import django_admin
 from tests.support.desktop.workbench import Workbench
 from tests.support.desktop.x11 import X11
 
@@ -44,7 +46,7 @@ async def tasks(names, carry_out):
 
 async def readings():
     with X11() as x11, Workbench(x11) as bench:
-        await bench.browse("invoices")
+        await bench.browse(django_admin(x11).url + "/auth/user/")
         for name, reach in {"in view": IN_VIEW, "nearby": NEARBY, "whole": WHOLE}.items():
             times = []
             for _ in range(9):

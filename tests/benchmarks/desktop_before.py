@@ -40,7 +40,9 @@ TAB, RETURN, SAVE, FIND = keys("tab"), keys("return"), keys("ctrl+s"), keys("ctr
 
 
 def spot(view, name, after=0):
-    index = next(n for n, each in enumerate(view.sight.elements) if each.name.startswith(name))
+    names = [each.name if each.in_page else "" for each in view.sight.elements]
+    starts = (n for n, each in enumerate(names) if each.startswith(name))
+    index = names.index(name) if name in names else next(starts)
     return [
         each * view.picture.width // 1500
         for each in view.sight.elements[index + after].bounds.centre
@@ -53,7 +55,7 @@ def on_picture(action, name, after=0, **more):
 
 def in_picture(pattern):
     def read(view):
-        found = re.search(pattern, "\n".join(each.name for each in view.sight.elements))
+        found = re.search(pattern, "\n".join(f"{e.name} {e.value}" for e in view.sight.elements))
         assert found, pattern
         return done(found[0])
 
@@ -78,43 +80,42 @@ def note_the_product(view):
     yield from steps(keys("alt+tab"), keys("ctrl+end"), typed(product), SAVE, done())(view)
 
 
-RECEIVED = (LOOK, in_picture("We have received it"))
+SAVED = (LOOK, in_picture("successfully"))
 PLANS = {
-    "contact form": steps(
-        LOOK, on_picture("type", "Name", text="Ada Lovelace"), TAB, typed("ada@example.org"), TAB,
-        typed("Are you open on Sunday?"), LOOK, on_picture("click", "Send"), *RECEIVED,
+    "ticket with a preview": steps(
+        LOOK, on_picture("type", "Enter a one-line", after=1, text="Slow start"), TAB, TAB, TAB,
+        typed("Minor"), LOOK, on_picture("type", "Preview", after=-1, text="It takes a minute."),
+        TAB, RETURN, LOOK,
+        on_picture("click", "Submit"), LOOK, in_picture("View Ticket"),
     ),
-    "long order form": steps(
-        LOOK, on_picture("type", "Full name", text="Ada Lovelace"), TAB, typed("1 Main St"), TAB,
-        typed("Portugal"), LOOK, on_picture("scroll", "Terms", direction="down", amount=30), LOOK,
-        on_picture("click", "Express"), TAB, keys("space"), RETURN, *RECEIVED,
+    "long user form": steps(
+        LOOK, on_picture("type", "First name", text="Ada"), LOOK, on_picture("click", "Staff"),
+        keys("end"), LOOK, on_picture("type", "Date joined", text="2031-03-14", replace=True),
+        RETURN, *SAVED,
     ),
-    "date and drop-down": steps(
-        LOOK, on_picture("type", "Guest", text="Grace"), TAB, typed("03142031"), LOOK,
-        on_picture("type", "Nights", text="3", replace=True), keys("shift+tab"), typed("Suite"),
-        LOOK, on_picture("click", "Book now"), *RECEIVED,
+    "page with a list of sites": steps(
+        typed("/hours/"), TAB, typed("Hours"), TAB, typed("We open at 08:30."), TAB, keys("down"),
+        RETURN, *SAVED,
     ),
-    "fields that format": steps(
-        LOOK, on_picture("type", "Phone", text="2025550147"), TAB, typed("ec1a 1bb"), RETURN,
-        *RECEIVED,
+    "form with a pair of lists": steps(
+        typed("Cleaners"), LOOK, on_picture("double_click", "admin | log entry | Can delete"),
+        LOOK, on_picture("click", "Save"), *SAVED,
     ),
-    "read row 173 of 200": steps(FIND, typed("INV-173"), LOOK, in_picture(r"INV-173 \|.*")),
+    "read row 173 of 200": steps(typed("user173"), RETURN, LOOK, in_picture(r"box\d+@\S+")),
     "open row 150 of 200": steps(
-        FIND, typed("INV-150"), LOOK, on_picture("click", "INV-150 |", after=1), LOOK,
-        in_picture("number=150"),
+        typed("user150"), RETURN, LOOK, on_picture("click", "user150"), keys("end"), LOOK,
+        in_picture(r"2020-\S+"),
     ),
-    "search a shop": steps(
-        LOOK, on_picture("type", "Share", after=2, text="kettle"), RETURN, LOOK,
-        on_picture("click", "Steel kettle"), LOOK, in_picture("You are at /item"),
-    ),
+    "search a list": steps(typed("Hopper"), RETURN, LOOK, in_picture(r"user\d+")),
     "open an address": steps(
         act("open", app="Chromium"), act("wait", seconds=3), keys("ctrl+l"),
         lambda view: typed(re.search(r"http://\S+", view.text)[0]), RETURN,
-        LOOK, in_picture("We open at .*"),
+        LOOK, in_picture(r"\w+\.com"),
     ),
-    "click on a canvas": steps(
-        LOOK, lambda view: act("click", on=view.red_spot(), note="the red seat"), LOOK,
-        in_picture("You are at /seat"),
+    "the browser's own form": steps(
+        LOOK, on_picture("click", "Add address"), typed("Portugal"), TAB, typed("Ada Lovelace"),
+        LOOK, on_picture("type", "City", text="Lisboa"), LOOK, on_picture("click", "Save"), LOOK,
+        in_picture("Ada Lovelace"),
     ),
     "write and save a note": steps(
         typed("Call the plumber"), SAVE, into("Name", "note.txt"), RETURN, sees("note.txt - Mou"),

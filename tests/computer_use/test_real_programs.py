@@ -1,4 +1,6 @@
-"""The loop in Chromium and Mousepad. The benchmark has more programs, and all twenty tasks."""
+"""The loop in Chromium and in GTK and Qt programs. The benchmark has all twenty tasks."""
+
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +9,7 @@ from hydra_computer_use.loop import Loop
 from tests.support.desktop.real_tasks import REAL_TASKS, attempt
 from tests.support.desktop.scripted import ScriptedHost, act, done, keys, steps
 from tests.support.desktop.workbench import FILES, Workbench
+from tests.support.desktop.x11 import PROGRAMS, PYTHON, require_typelib
 
 pytestmark = pytest.mark.slow
 
@@ -23,25 +26,43 @@ async def carry_out(bench, *replies, answer=Approval.REFUSED):
 
 
 ON_THE_CARD = {
-    "long order form": ["Full name: Ada Lovelace", "Country: Portugal", "Checked: Gift wrap"],
-    "date and drop-down": ["Arrival: 2031-03-14", "Room: Suite"],
-    "fields that format": ["Postcode: EC1A 1BB"],
+    "long user form": ["First name: Ada", "Checked: Staff status", "Date joined: 2031-03-14"],
+    "form with a pair of lists": ["Chosen permissions: admin | log entry | Can delete log entry"],
     "open row 150 of 200": [],
     "correct a long document": [],
 }
 
 
-async def test_tasks_are_really_done(bench):
-    for name, lines in ON_THE_CARD.items():  # In one test, to start the browser only once.
-        bench.site.submitted.clear()
+@pytest.mark.parametrize(("name", "lines"), ON_THE_CARD.items(), ids=ON_THE_CARD)
+async def test_a_task_is_really_done(bench, name, lines):
+    result, host = await attempt(bench, REAL_TASKS[name])
 
-        result, host = await attempt(bench, REAL_TASKS[name])
+    assert result.result is Result.DONE, result.message
+    assert REAL_TASKS[name].judge(bench, result.message)
+    assert (len(host.concerns), result.vision_calls) == (bool(lines), 0)
+    assert all(line in host.concerns[0].showing for line in lines), host.concerns
 
-        assert result.result is Result.DONE, result.message
-        assert REAL_TASKS[name].judge(bench, result.message), name
-        assert (len(host.concerns), result.vision_calls) == (bool(lines), 0), name
-        assert all(line in host.concerns[0].showing for line in lines), name
-        assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
+
+async def test_radios_and_fields_that_format_are_sent_and_a_password_is_not_read(bench):
+    order = {"Full name": "Ada", "Country": "Portugal", "Express": "true", "Gift wrap": "true"}
+    profile = {"Phone": "2025550147", "Postcode": "ec1a 1bb"}
+    await bench.browse("order")
+
+    _, host = await carry_out(
+        bench,
+        [*setting(order), act("click", on="Place order")],
+        act("open", address=f"{bench.site.url}/profile"),
+        [*setting(profile), act("click", on="Save")],
+        answer=Approval.ONCE,
+    )
+
+    assert bench.site.submitted == [
+        {"name": "Ada", "country": "Portugal", "speed": "express", "gift": "on"},
+        {"phone": "(202) 555-0147", "postcode": "EC1A 1BB", "password": "hunter2"},
+    ]
+    first, second = host.concerns
+    assert "Full name: Ada" in first.showing and "Postcode: EC1A 1BB" in second.showing
+    assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
 
 
 def setting(values):
@@ -96,6 +117,73 @@ async def test_opening_a_file_in_a_file_manager_asks(bench):
 
     _, host = await carry_out(bench, act("double_click", on="list.txt"))
     assert "may run it" in host.concerns[0].why
+
+
+async def test_a_click_only_selects_a_file_where_one_click_would_open_it(bench):
+    settings = bench.x11.home / ".config/xfce4/xfconf/xfce-perchannel-xml"
+    settings.mkdir(parents=True)
+    (settings / "thunar.xml").write_text(
+        '<channel name="thunar" version="1.0">'
+        '<property name="misc-single-click" type="bool" value="true"/></channel>'
+    )
+    (bench.folder / "inner").mkdir()
+    await bench.start("thunar", ".")
+
+    _, host = await carry_out(bench, keys("ctrl+2"), act("click", on="inner"))
+
+    assert not host.concerns
+    assert '"Documents - Thunar"' in host.views[2].screen
+    assert 'inner" selected' in host.views[2].screen
+    folder = next(e for e in (await bench.x11.desktop.read()).elements if e.name == "inner")
+    await bench.x11.desktop.click(folder.bounds.centre, "click")
+    await bench.until(lambda tree: tree.window == "inner - Thunar")
+
+
+async def test_a_form_that_outgrows_its_wrapper_and_rebuilds_its_fields_is_sent(bench):
+    await bench.browse("address")
+
+    def fill(view):
+        values = (("choice", "Land", "Chad"), ("field", "Town", "Abeche"))
+        clicks = (view.click("button", each) for each in ("Details", "Save"))
+        return [*(view.set(*each) for each in values), *setting({"Hour": "7"}), *clicks]
+
+    _, host = await carry_out(bench, fill, answer=Approval.ONCE)
+
+    assert bench.site.submitted == [{"land": "Chad", "town": "Abeche", "hour": "07"}]
+    [question] = host.concerns
+    assert "Hour: 07" in question.showing
+
+
+async def test_gtk_4_is_operated_and_its_passwords_are_not_read(bench):
+    require_typelib("Gtk-4.0")
+    await bench.start(PYTHON, Path(PROGRAMS).with_name("gtk4_form.py"))
+
+    _, host = await carry_out(
+        bench, [*setting({"Name": "Ada", "News": "true"}), act("click", on="Save")]
+    )
+
+    assert bench.x11.output == ["Ada True"]
+    assert host.views[0].screen.count("password field") == 2
+    assert not any("hunter" in view.text or "Gtk" in view.text for view in host.views)
+
+
+async def test_qt_takes_text_and_offers_its_menus_and_drop_downs(bench):
+    await bench.start("featherpad", "--standalone", "list.txt")
+    write = [act("type", text="eggs", at="end"), act("menu", path=["File", "Save As"])]
+    save = setting({"Files of type": "All Files (*)", "File name": "shop.txt"})
+
+    _, host = await carry_out(bench, [*write, *save, keys("return")])
+
+    assert 'menu "Search" offers "Find"' in host.views[0].screen
+    assert (bench.text("shop.txt"), host.concerns) == ("milk\neggs", [])
+
+
+async def test_a_quoted_number_that_is_also_a_buttons_name_is_not_guessed_at(bench):
+    await bench.start("galculator")
+
+    _, host = await carry_out(bench, act("click", on="7"))
+
+    assert '"7" is both a name and a number' in host.views[1].text
 
 
 async def test_overwriting_most_of_a_rich_text_asks(bench):
@@ -162,4 +250,4 @@ async def test_with_no_tree_steps_are_checked_by_pictures_that_no_model_sees(ben
     assert (result.result, result.vision_calls) == (Result.DONE, 0)
 
     result, _ = await carry_out(bench, *[keys("pagedown")] * 3)
-    assert "got nowhere" in result.message
+    assert "3 times with no result" in result.message

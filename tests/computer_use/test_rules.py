@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_computer_use import actions, listing, safety
+from hydra_computer_use import actions, forms, listing, safety
 from hydra_computer_use.desktop import DesktopError
 from hydra_computer_use.keys import chord
 from hydra_computer_use.labels import labelled
+from hydra_computer_use.linux.gtk4 import Placement
 from hydra_computer_use.screen import Element, Point, Rect, Role, Span, Tree
 from hydra_computer_use.tree_walk import IN_VIEW, WalkLimits, walk
 
@@ -117,12 +118,12 @@ def test_a_risky_choice_in_a_form_asks_when_it_is_submitted(checked):
     ("field", "default", "asking"),
     [
         ("Title", "Back", ["Back", "Next"]),
-        ("Title", None, ["More", "Back", "Next"]),
+        ("Title", None, ["Check", "Back", "Next"]),
         ("Search the shop", "Next", []),
     ],
 )
 def test_whatever_may_submit_a_form_asks(field, default, asking):
-    names = ("More", "Back", "Next")
+    names = ("Check", "Back", "Next")
     buttons = [replace(button(name), depth=1, is_default=name == default) for name in names]
     tree = window(FORM, replace(IN_FORM, name=field), *buttons)
     assert [each.name for each in buttons if safety.about_pressing(tree, each)] == asking
@@ -174,9 +175,46 @@ def test_deleting_in_a_view_that_cannot_be_read_asks_each_time_and_names_the_fil
 
 
 @pytest.mark.parametrize("in_page", [True, False])
-def test_lines_of_a_message_ask_only_where_they_are_typed_with_a_bare_return(in_page):
-    message = replace(focused(Role.TEXT_AREA, "Message"), in_page=in_page)
-    assert bool(safety.about_typing(window(message), message, "a\nb")) is not in_page
+@pytest.mark.parametrize(
+    ("name", "beside", "with_shift"),
+    [("Message", "OK", True), ("Body", "Send", True), ("Cell", "Next", False)],
+)
+def test_lines_are_typed_so_that_they_cannot_send(in_page, name, beside, with_shift):
+    area = replace(focused(Role.TEXT_AREA, name), in_page=in_page)
+    tree = window(area, replace(button(beside), in_page=in_page))
+    assert not safety.about_typing(tree, area, "a\nb")
+    assert forms.breaks_lines_with_shift(tree, area) is with_shift
+    assert bool(safety.about_keys(tree, chord("return"))) is with_shift
+
+
+@pytest.mark.parametrize(
+    ("name", "shows_more", "asks"),
+    [
+        ("Preview", False, False),
+        ("Add another guest", False, False),
+        ("Show time picker", False, False),
+        ("+", False, False),
+        ("Upload a photo: No file chosen", False, False),
+        ("Room", True, False),
+        ("Add", False, True),
+        ("Save and add another", False, True),
+        ("Show and send", False, True),
+        ("Pay", True, True),
+    ],
+)
+def test_a_forms_helper_buttons_do_not_ask(name, shows_more, asks):
+    """No button is marked as the default, as on a Mac."""
+    agreed = Element(Role.CHECKBOX, "I agree", BOX, checked=True, depth=1)
+    helper = replace(button(name), depth=1, in_page=True, shows_more=shows_more)
+    assert bool(safety.about_pressing(window(FORM, IN_FORM, agreed, helper), helper)) is asks
+
+
+@pytest.mark.parametrize(
+    ("app", "end", "asks"),
+    [("Notes", Point(9, 9), False), ("Notes", Point(9, 900), True), ("Finder", Point(9, 9), True)],
+)
+def test_a_drag_asks_if_it_may_drop_a_file_on_a_program(app, end, asks):
+    assert bool(safety.about_drag(window(app=app, bounds=BOX), Point(1, 1), end)) is asks
 
 
 def test_a_line_break_cannot_press_return_in_a_field():
@@ -204,6 +242,11 @@ def test_a_reading_that_is_out_of_time_stops_and_says_so():
 
     tree = walk(Endless(), [0], Tree(), allowance, IN_VIEW)
     assert (tree.visited, tree.cut_short) == (6, True)
+
+
+def test_gtk_4_places_are_scaled_and_moved_past_the_shadow():
+    placement = Placement.of(Rect(0, 0, 400, 300), Rect(100, 50, 920, 720))
+    assert placement.on_screen(Rect(10, 20, 30, 40)) == Rect(180, 150, 60, 80)
 
 
 CLICK = '{"action": "click", "on": 1}'

@@ -101,7 +101,7 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
         await x11.show("updater")
         for task in (TASKS["read a dialog"], TASKS["dismiss a dialog"]):
             scripted.follow(model, task.plan)
-            await telegram.says(f"/computer {task.words}", "Done, with 0 vision calls")
+            await telegram.says(f"/computer {task.words}", "Done. It took 0 vision calls")
             assert x11.output == task.output
         assert any(each.files for each in telegram.messages)
         model.script = lambda request: Reply('{"action": "fail", "message": "No such button."}')

@@ -28,10 +28,11 @@ def activate(reader: Reader, element: Element) -> bool:
     return element.in_page and _press(reader, node_of(element))
 
 
-def select(reader: Reader, element: Element, span: Span) -> bool:
+def select(reader: Reader, element: Element, span: Span) -> None:
     node = node_of(element)
     [changed] = reader.call(method(node, "Text.SetSelection", "iii", 0, *span))
-    return bool(changed or reader.call(method(node, "Text.AddSelection", "ii", *span))[0])
+    if not changed:
+        reader.call(method(node, "Text.AddSelection", "ii", *span))
 
 
 def set_value(reader: Reader, element: Element, value: str) -> bool:

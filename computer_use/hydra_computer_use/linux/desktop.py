@@ -36,8 +36,17 @@ _ANY_KEY_IS_DOWN = (
     "keys = create_string_buffer(32); x.XQueryKeymap(c_void_p(x.XOpenDisplay(None)), keys);"
     "print(any(keys.raw))"
 )
+# xdotool counts a title bar twice.
+_CORNER = (
+    "import sys; from ctypes import *; x = CDLL('libX11.so.6'); x.XOpenDisplay.restype = c_void_p;"
+    "x.XDefaultRootWindow.restype = c_ulong; display = c_void_p(x.XOpenDisplay(None));"
+    "windows = map(c_ulong, (int(sys.argv[1]), x.XDefaultRootWindow(display)));"
+    "left, top = c_int(), c_int();"
+    "x.XTranslateCoordinates(display, *windows, 0, 0, byref(left), byref(top), byref(c_ulong()));"
+    "print(left.value, top.value)"
+)
 _ACTIVE_WINDOW = re.compile(
-    r"WINDOW=\d+\nX=(-?\d+)\nY=(-?\d+)\nWIDTH=(\d+)\nHEIGHT=(\d+)\nSCREEN=\d+\n?(.*?)(?:\n(\d+))?",
+    r"WINDOW=(\d+)\nX=(-?\d+)\nY=(-?\d+)\nWIDTH=(\d+)\nHEIGHT=(\d+)\nSCREEN=\d+\n?(.*?)(?:\n(\d+))?",
     re.DOTALL,
 )
 _MOST_WINDOWS = 40
@@ -64,6 +73,7 @@ class LinuxDesktop(Xdotool):
         if not self._session:
             raise Unavailable("DBUS_SESSION_BUS_ADDRESS is not set. Copy it from your desktop.")
         self._accessibility = ""
+        self._corners: dict[tuple[str, Rect], Rect] = {}
         self.home = Path(variables.get("HOME") or Path.home())
 
     async def is_locked(self) -> bool:
@@ -77,7 +87,7 @@ class LinuxDesktop(Xdotool):
 
     async def windows(self) -> list[Window]:
         """The window manager's windows, so that minimised ones and those with no tree count."""
-        names = {each.pid: each.app for each in await self._with_reader(Reader.frames)}
+        names = {each.pid: each.app for each in await self._frames()}
         found = []
         for workspace in range(int(await self._query("get_num_desktops") or 0)):
             search = ("search", "--all", "--desktop", workspace, "--name", "")
@@ -123,10 +133,15 @@ class LinuxDesktop(Xdotool):
         # X knows which window has the keyboard. Chromium's tree does not always say.
         asked = ("getactivewindow", "getwindowgeometry", "--shell", "getwindowname", "getwindowpid")
         active = _ACTIVE_WINDOW.fullmatch(await self._query(*asked))
-        title, pid = (active[5], int(active[6] or 0)) if active else ("", 0)
-        bounds = Rect(*map(int, active.groups()[:4])) if active else None
-        bare = Tree(_process_name(pid) or title, title, bounds)
-        return await self._with_reader(lambda reader: _front_tree(reader, bare, pid, reach))
+        title, pid = (active[6], int(active[7] or 0)) if active else ("", 0)
+        bounds = Rect(*map(int, active.groups()[1:5])) if active else None
+        bare, frames = Tree(_process_name(pid) or title, title, bounds), await self._frames()
+        if not (front := _front(frames, bare, pid)):
+            return bare
+        window = front.bounds
+        if front.is_gtk4 and active and bounds:
+            window = await self._exact(active[1], bounds)
+        return await self._with_reader(lambda reader: reader.tree(front, frames, reach, window))
 
     async def reveal(self, element: Element) -> None:
         await self._with_reader(lambda reader: controls.reveal(reader, element))
@@ -137,8 +152,8 @@ class LinuxDesktop(Xdotool):
     async def activate(self, element: Element) -> bool:
         return await self._with_reader(lambda reader: controls.activate(reader, element))
 
-    async def select(self, element: Element, span: Span) -> bool:
-        return await self._with_reader(lambda reader: controls.select(reader, element, span))
+    async def select(self, element: Element, span: Span) -> None:
+        await self._with_reader(lambda reader: controls.select(reader, element, span))
 
     async def set_value(self, element: Element, value: str) -> bool:
         if element.role is not Role.DATE:
@@ -161,7 +176,9 @@ class LinuxDesktop(Xdotool):
         box = map(str, (x, y, x + width, y + height))
         ran = await self._programs.run(sys.executable, "-P", "-c", _GRAB, name, str(file), *box)
         if ran.status:
-            raise Unavailable(f"The screen cannot be captured: {ran.errors.splitlines()[-1:]}")
+            raise Unavailable(
+                f"The screen cannot be captured: {''.join(ran.errors.splitlines()[-1:])}"
+            )
 
     async def choose_menu(self, path: Sequence[str]) -> None:
         """Choose a menu item with the pointer.
@@ -188,6 +205,16 @@ class LinuxDesktop(Xdotool):
 
     async def run_applescript(self, source: str) -> str:
         raise DesktopError("AppleScript runs only on macOS.")
+
+    async def _frames(self) -> list[Frame]:
+        return await self._with_reader(Reader.frames)
+
+    async def _exact(self, window: str, rough: Rect) -> Rect:
+        if (window, rough) not in self._corners:
+            ran = await self._programs.run(sys.executable, "-IS", "-c", _CORNER, window)
+            x, y = rough[:2] if ran.status else map(int, ran.output.split())
+            self._corners[window, rough] = rough._replace(x=x, y=y)
+        return self._corners[window, rough]
 
     async def _menu_item(self, name: str, seen: list[object]) -> tuple[Element, list[object]]:
         for _ in range(15):
@@ -234,18 +261,20 @@ class LinuxDesktop(Xdotool):
         return await asyncio.to_thread(run)
 
 
-def _front_tree(reader: Reader, bare: Tree, pid: int, reach: Reach) -> Tree:
+def _front(frames: Sequence[Frame], bare: Tree, pid: int) -> Frame | None:
     """`bare` is what X knows of the window. Its title is right where Chromium's own goes stale."""
 
-    def rank(frame: Frame) -> tuple[bool, ...]:
+    def signs(frame: Frame) -> tuple[bool, ...]:
         is_same_size = bool(bare.bounds and bare.bounds[2:] == frame.bounds[2:])
-        return not frame.is_popup, frame.modal, frame.active, frame.title == title, is_same_size
+        return frame.modal, frame.active, frame.title == title, is_same_size
 
-    frames, title = reader.frames(), bare.window
+    title = bare.window
     if not any(each.pid == pid for each in frames):  # A sandboxed app has other process ids.
         pid = next((f.pid for f in frames if f.title == title and (title or f.active)), -1)
-    front = max((each for each in reversed(frames) if each.pid == pid), key=rank, default=None)
-    return reader.tree(front._replace(title=title or front.title), frames, reach) if front else bare
+    # With no sign, it is another window of the app. Chromium's file dialog has no tree.
+    own = (each for each in reversed(frames) if each.pid == pid and any(signs(each)))
+    front = max(own, key=lambda each: (not each.is_popup, *signs(each)), default=None)
+    return front._replace(title=title or front.title) if front else None
 
 
 def _process_name(pid: int) -> str:

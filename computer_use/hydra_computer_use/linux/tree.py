@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
-from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
+from hydra_computer_use.linux import gtk4
 from hydra_computer_use.linux.bus import Bus, Call, Node, attribute, method
 from hydra_computer_use.screen import (
     EXCERPT,
@@ -27,31 +27,38 @@ _ROOT = ("org.a11y.atspi.Registry", "/org/a11y/atspi/accessible/root")
 _NOTHING = "/org/a11y/atspi/null"
 _NOWHERE = -(2**30)
 _EMBEDDED = "\ufffc"  # Stands for a child in its parent's text.
+_QT_MENU = ["popup menu"]
 _NAMES_OF = {
     Role.BUTTON: ("push button", "button", "push button menu", "table column header"),
     Role.CANVAS: ("drawing area", "canvas"),
-    Role.CHECKBOX: ("check box", "toggle button", "switch"),
+    Role.CHECKBOX: ("check box", "checkbox", "toggle button", "switch"),
     Role.CHOICE: ("combo box",),
     Role.DATE: ("date editor",),
     Role.DIALOG: ("dialog", "alert"),
-    Role.FIELD: ("text", "entry", "spin button", "text box"),
+    Role.FIELD: ("text", "entry", "spin button", "spin box", "text box", "search box"),
     Role.FORM: ("form",),
     Role.IMAGE: ("image", "icon"),
-    Role.ITEM: ("table cell", "list item", "tree item", "column header", "row header"),
+    Role.ITEM: ("table cell", "list item", "tree item", "column header", "row header", "grid cell"),
     Role.LINK: ("link",),
-    Role.LIST: ("table", "tree table", "tree", "list", "list box"),
-    Role.MENU: ("menu",),
-    Role.MENU_ITEM: ("menu item", "check menu item", "radio menu item"),
+    Role.LIST: ("table", "tree table", "tree", "list", "list box", "grid", "tree grid"),
+    Role.MENU: ("menu", "popup menu"),
+    Role.MENU_ITEM: (
+        "menu item",
+        "check menu item",
+        "radio menu item",
+        "menu item checkbox",
+        "menu item radio",
+    ),
     Role.PAGE: ("document web",),
     Role.PASSWORD: ("password text",),
-    Role.RADIO: ("radio button",),
-    Role.ROW: ("table row",),
+    Role.RADIO: ("radio button", "radio"),
+    Role.ROW: ("table row", "row"),
     Role.SCROLL_AREA: ("scroll pane",),
     Role.SLIDER: ("slider", "progress bar"),
-    Role.TAB: ("page tab",),
+    Role.TAB: ("page tab", "tab"),
     Role.TERMINAL: ("terminal",),
     Role.TEXT: ("label", "static", "heading", "paragraph", "status bar", "statusbar"),
-    Role.TOOLBAR: ("tool bar",),
+    Role.TOOLBAR: ("tool bar", "toolbar"),
 }
 _ROLES = {name: role for role, names in _NAMES_OF.items() for name in names}
 
@@ -61,6 +68,7 @@ class _State(IntEnum):
     BUSY = 3
     CHECKED = 4
     EDITABLE = 7
+    EXPANDABLE = 9
     FOCUSED = 12
     MODAL = 16
     MULTI_LINE = 17
@@ -70,6 +78,7 @@ class _State(IntEnum):
     SHOWING = 25
     VISIBLE = 30
     IS_DEFAULT = 39
+    HAS_POPUP = 42
 
     def among(self, states: Sequence[int] | None) -> bool:
         return bool(states and states[self // 32] >> self % 32 & 1)
@@ -87,19 +96,20 @@ class Frame(NamedTuple):
     modal: bool
     is_dialog: bool
     is_popup: bool
+    is_gtk4: bool
 
 
-def _basics(node: Node) -> tuple[Call, ...]:
+def _basics(node: Node, *, in_window: bool = False) -> tuple[Call, ...]:
     return (
         method(node, "Accessible.GetState"),
         method(node, "Accessible.GetRoleName"),
         attribute(node, "Accessible", "Name"),
-        _extents(node),
+        _extents(node, in_window=in_window),
     )
 
 
-def _extents(node: Node) -> Call:
-    return method(node, "Component.GetExtents", "u", 0)
+def _extents(node: Node, *, in_window: bool = False) -> Call:
+    return method(node, "Component.GetExtents", "u", int(in_window))
 
 
 class Reader:
@@ -110,6 +120,8 @@ class Reader:
         self._counts: dict[Node, int] = {}
         self._in_page: set[Node] = set()
         self._is_loading = self._has_dialog = False
+        self._app = ""
+        self._gtk4: gtk4.Placement | None = None
 
     def frames(self) -> list[Frame]:
         """The frames of every app.
@@ -125,30 +137,34 @@ class Reader:
                 continue
             daemon = "org.freedesktop.DBus"
             owner = Call(daemon, "/", f"{daemon}.GetConnectionUnixProcessID", "s", (app[0],))
-            name, pid = self.call(attribute(app, "Accessible", "Name"), owner)
+            toolkit = (attribute(app, "Application", each) for each in ("ToolkitName", "Version"))
+            name, pid, maker, version = self.call(
+                attribute(app, "Accessible", "Name"), owner, *toolkit
+            )
+            is_gtk4 = maker == "GTK" and str(version).startswith("4.")
             for node in nodes[:MOST_CHILDREN]:
-                states, role, title, box = self.call(*_basics(node))
-                if box and _State.SHOWING.among(states):
+                states, role, title, box = self.call(*_basics(node, in_window=is_gtk4))
+                if box and min(box[2:]) > 0 and _State.SHOWING.among(states):
                     active, modal = _State.ACTIVE.among(states), _State.MODAL.among(states)
                     is_dialog = modal or role in ("dialog", "alert", "file chooser")
                     # Chromium's menus and lists of suggestions are frames without a title.
-                    is_popup = role == "window" or not (title or is_dialog)
-                    kind = (active, modal, is_dialog, is_popup)
+                    is_popup = not is_gtk4 and (role == "window" or not (title or is_dialog))
+                    kind = (active, modal, is_dialog, is_popup, is_gtk4)
                     found.append(Frame(node, name or "", pid or 0, title or "", Rect(*box), *kind))
         return found
 
-    def tree(self, front: Frame, frames: Sequence[Frame], reach: Reach) -> Tree:
+    def tree(self, front: Frame, frames: Sequence[Frame], reach: Reach, window: Rect) -> Tree:
+        """`window` is where X has the front frame."""
+        if front.is_gtk4:
+            self._gtk4 = gtk4.Placement.of(front.bounds, window)
+            front = front._replace(bounds=self._gtk4.on_screen(front.bounds))
         # Chromium builds its tree once it is asked something that only a screen reader would ask.
         self.call(method(front.node, "Accessible.GetAttributes"))
-        self._reach = reach
+        self._reach, self._app = reach, front.app
         popups = [each.node for each in frames if each.is_popup and each.pid == front.pid]
         tree = Tree(front.app, front.title, front.bounds, front.is_dialog)
         tree = walk(self, dict.fromkeys((*popups, front.node)), tree, self._limits, reach)
-        elements = tree.elements
-        # A page goes on claiming the keyboard while the address bar has it.
-        if any(e.focused and e.role in TAKES_TEXT and not e.in_page for e in elements):
-            unfocused = partial(replace, focused=False, selection=None)
-            elements = tuple(unfocused(each) if each.in_page else each for each in elements)
+        elements = _with_true_focus(tree.elements)
         is_dialog = tree.is_dialog or self._has_dialog
         return replace(tree, elements=elements, is_dialog=is_dialog, is_loading=self._is_loading)
 
@@ -156,16 +172,28 @@ class Reader:
         if node in self._counts:  # A pop-up may also hang inside its window.
             return None
         count = attribute(node, "Accessible", "ChildCount")
-        states, kind, name, box, children = self.call(*_basics(node), count)
+        basics = _basics(node, in_window=bool(self._gtk4))
+        states, kind, name, box, children = self.call(*basics, count)
         role, showing = _ROLES.get(kind, Role.GROUP), _State.SHOWING.among(states)
         if not box or kind == "scroll bar":
             return None
+        if self._gtk4:  # It calls nothing showing, and gives what is hidden no size.
+            if not (showing := min(box[2:]) > 0):
+                return None
+            name = gtk4.plain_name(name or "", kind, self._app)
+            box = self._gtk4.on_screen(Rect(*box))
+            if kind == "text box" and gtk4.is_password(self._bus, node):
+                role = Role.PASSWORD
+        if kind == "dialog" and node not in self._in_page:
+            if name or _State.MODAL.among(states):
+                self._has_dialog |= showing
+            else:  # Qt calls a docked panel so.
+                role = Role.GROUP
         # What has scrolled away keeps its place. What is closed or on another tab has none.
         has_place = box[0] > _NOWHERE and role not in (Role.MENU, Role.MENU_ITEM, Role.PAGE)
         if not (showing or (_State.VISIBLE.among(states) and (has_place or role is Role.ITEM))):
             return None
         self._counts[node] = children or 0
-        self._has_dialog |= kind == "dialog" and showing and node not in self._in_page
         if role is Role.PAGE:
             self._in_page.add(node)
             self._is_loading |= _State.BUSY.among(states)
@@ -186,13 +214,14 @@ class Reader:
             in_view=showing,
             in_page=node in self._in_page,
             is_default=node in self._in_page and _State.IS_DEFAULT.among(states),
+            shows_more=_State.EXPANDABLE.among(states) or _State.HAS_POPUP.among(states),
             handle=node,
         )
         return self._with_content(node, element, kind)
 
     def children(self, node: Node, in_view: Rect | None) -> tuple[Sequence[Node], bool]:
         count = self._counts[node]
-        if count <= MOST_CHILDREN or node in self._in_page:
+        if count <= MOST_CHILDREN or node in self._in_page or self._gtk4:
             found = self.all_children(node) if count else []
         else:  # Asking for all the rows of a long list would make the app build every one.
             first = max(0, self._index_at(node, in_view) - MOST_CHILDREN) if in_view else 0
@@ -200,7 +229,8 @@ class Reader:
             indexes = range(first, min(count, first + most))
             calls = (method(node, "Accessible.GetChildAtIndex", "i", index) for index in indexes)
             found = [each for each in self.call(*calls) if each]
-        if in_view and count > MOST_CHILDREN:  # By position, because GTK calls every row showing.
+        # By position, because GTK 3 calls every row showing.
+        if in_view and count > MOST_CHILDREN and not self._gtk4:
             boxes = zip(found, self.call(*map(_extents, found)), strict=True)
             found = [each for each, box in boxes if box and Rect(*box).within(in_view)]
         if node in self._in_page:
@@ -263,8 +293,13 @@ class Reader:
             return replace(element, value=f"{year:04}-{month:02}-{day:02}" if any(numbers) else "")
         if role is Role.SLIDER:
             return replace(element, value=self._number(node))
-        if role is Role.MENU and self._reach.nodes and not element.selected:
-            items = [(each, name) for each, name in self._items(node) if name]
+        menu = node
+        if role is Role.MENU_ITEM and self._counts[node] == 1 and not self._gtk4:
+            inner = self.all_children(node)[:1]  # In Qt, a menu hangs from an item.
+            if self.call(*(method(each, "Accessible.GetRoleName") for each in inner)) == _QT_MENU:
+                role, menu, element = Role.MENU, inner[0], replace(element, role=Role.MENU)
+        if role is Role.MENU and element.name and self._reach.nodes and not element.selected:
+            items = [(each, name) for each, name in self._items(menu) if name]
             ticks = zip(items, self._having(_State.CHECKED, items), strict=True)
             return replace(element, options=tuple(name + " ✓" * tick for (_, name), tick in ticks))
         if element.in_page and role not in (Role.PASSWORD, Role.PAGE) and self._counts[node]:
@@ -278,6 +313,10 @@ class Reader:
     def _as_plain_text(self, node: Node, element: Element) -> Element:
         """Web content that holds only text is read in one go, not one run of words at a time."""
         text = (self.call(method(node, "Text.GetText", "ii", 0, -1))[0] or "").strip()
+        if element.role is Role.GROUP and element.name:
+            [said] = self.call(method(node, "Accessible.GetAttributes"))
+            if (said or {}).get("name-from") == "contents":  # As a cell of a table for layout is.
+                element = replace(element, name="")
         if not text or _EMBEDDED in text:
             return element
         self._counts[node] = 0
@@ -336,6 +375,8 @@ class Reader:
         return text.replace(_EMBEDDED, "…").removesuffix("\n")
 
     def _with_options(self, node: Node, element: Element) -> Element:
+        if self._gtk4:  # It has options only while it is open, and a button that shows its value.
+            return replace(element, role=Role.GROUP)
         options = self.options(node)
         names = tuple(name for _, name in options)
         # GTK names a drop-down after its value.
@@ -368,3 +409,17 @@ class Reader:
         if not child or child[1] == _NOTHING:
             return 0
         return int(self.call(method(child, "Accessible.GetIndexInParent"))[0] or 0)
+
+
+def _with_true_focus(elements: tuple[Element, ...]) -> tuple[Element, ...]:
+    """A page claims the keyboard while the address bar has it, and so does Qt's current tab."""
+    claims = [each for each in elements if each.focused and not each.in_page]
+    true = [each for each in claims if each.role in (*TAKES_TEXT, Role.PASSWORD)]
+    if not true and any(each.role is not Role.TAB for each in claims):
+        true = [each for each in elements if each.focused and each.role is not Role.TAB]
+    return tuple(
+        replace(each, focused=False, selection=None)
+        if each.focused and true and each not in true
+        else each
+        for each in elements
+    )

@@ -26,10 +26,10 @@ def focus(element: Element) -> bool:
     return _set(element.handle, "AXFocused", True)
 
 
-def select(element: Element, span: Span) -> bool:
+def select(element: Element, span: Span) -> None:
     start, end = (len(element.value[:each].encode("utf-16-le", "replace")) // 2 for each in span)
     units = AX.AXValueCreate(AX.kAXValueCFRangeType, (start, end - start))
-    return _set(element.handle, "AXSelectedTextRange", units)
+    _set(element.handle, "AXSelectedTextRange", units)
 
 
 def set_value(element: Element, value: str) -> bool:

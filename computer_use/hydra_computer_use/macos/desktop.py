@@ -109,8 +109,8 @@ class MacDesktop(Input):
     async def set_value(self, element: Element, value: str) -> bool:
         return await self._in_thread(lambda: controls.set_value(element, value))
 
-    async def select(self, element: Element, span: Span) -> bool:
-        return await self._in_thread(lambda: controls.select(element, span))
+    async def select(self, element: Element, span: Span) -> None:
+        await self._in_thread(lambda: controls.select(element, span))
 
     async def displays(self) -> list[Rect]:
         error, displays, count = Quartz.CGGetActiveDisplayList(16, None, None)

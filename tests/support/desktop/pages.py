@@ -18,25 +18,9 @@ def form(button, *parts):
     return f"<form method=post>{''.join(parts)}<button>{button}</button></form>"
 
 
-def invoice(number):
-    cells = (f"INV-{number:03}", f"Customer {number * 7 % 53}", f"${number * 37 % 900 + 100}.00")
-    link = f"<a href=/invoice?number={number}>View</a>"
-    return "<tr>" + "".join(f"<td>{each}</td>" for each in (*cells, link))
-
-
 _TERMS = "<h2>Terms</h2>" + "".join(f"<p>Clause {n} of the terms of sale.</p>" for n in range(40))
 _AS_PHONE = r"this.value=this.value.replace(/\D/g,'').replace(/(...)(...)(.+)/,'($1) $2-$3')"
-_MAP = """<canvas id=map width=600 height=300></canvas><script>
-const pen = map.getContext('2d'); pen.fillStyle = 'red'; pen.fillRect(400, 100, 50, 50);
-map.onclick = e => location = '/seat?red=' + (pen.getImageData(e.offsetX, e.offsetY, 1, 1).data[0] > 0)
-</script>"""  # noqa: E501
 PAGES = {
-    "contact": form(
-        "Send",
-        field("Name", "name"),
-        field("Email", "email", "type=email"),
-        "<p><label>Message <textarea name=message></textarea></label></p>",
-    ),
     "order": form(
         "Place order",
         field("Full name", "name"),
@@ -47,27 +31,12 @@ PAGES = {
         field("Express", "speed", "type=radio value=express"),
         field("Gift wrap", "gift", "type=checkbox"),
     ),
-    "booking": form(
-        "Book now",
-        field("Guest", "guest"),
-        field("Arrival", "arrival", "type=date"),
-        choice("Room", "room", "Single", "Double", "Suite"),
-        field("Nights", "nights", "type=number value=1"),
-    ),
     "profile": form(
         "Save",
         field("Phone", "phone", f'oninput="{_AS_PHONE}"'),
         field("Postcode", "postcode", 'value=N1 oninput="this.value=this.value.toUpperCase()"'),
         field("Password", "password", "type=password value=hunter2"),
     ),
-    "invoices": "<table><tr><th>Invoice<th>Customer<th>Amount<th>"
-    + "".join(map(invoice, range(1, 201)))
-    + "</table>",
-    "shop": "<button>Share</button><form action=/results><input name=q aria-label=Search></form>",
-    "results": "<ul><li><a href=/item?id=1>Steel kettle</a> $30"
-    "<li><a href=/item?id=2>Copper kettle</a> $55</ul>",
-    "hours": "<p>We open at <b>08:30</b> on weekdays.</p>",
-    "seats": _MAP,
     "trip": form(
         "Send",
         "<label>Port <select name=port><option hidden>Choose<optgroup label=North><option>Oslo"
@@ -91,6 +60,12 @@ PAGES = {
         " <input type=checkbox name=rush> Rush</p>",
         "<button type=button>More</button><button name=back value=1>Back</button>",
     ),
+    "address": """<div style="height: 100vh"><form method=post>"""
+    + _TERMS
+    + """<select name=land aria-label=Land onchange="part.innerHTML += ''">
+    <option>Peru<option>Chad</select><p id=part><input name=town aria-label=Town></p>
+    <table><tr><td>Hour:<td><input name=hour oninput="value = value.padStart(2, 0)"></table>
+    <button>Save</button><button type=button aria-expanded=false>Details</button></form></div>""",
     "letter": f"<div contenteditable aria-label=Body>{_TERMS}{_TERMS}</div>",
     "drafts": """<div contenteditable aria-label=Body><p>Dear <b>Sam</b></p><p>Hello</p></div>
     <button onclick="if (confirm('Delete all 3 drafts?')) location = '/tidied'">Tidy</button>""",

@@ -1,4 +1,4 @@
-"""Twenty tasks in programs that others wrote, each judged by a file, a request or an answer.
+"""Twenty tasks in programs that others wrote, each judged by a file, a database or an answer.
 
 A plan knows the task's words, common shortcuts and what it is shown. It puts into one reply only
 what it can foresee: it looks at a new dialog or page before it acts on it.
@@ -6,12 +6,14 @@ what it can foresee: it looks at a new dialog or page before it acts on it.
 
 import gzip
 import re
+import shutil
 from collections.abc import Callable
 from typing import NamedTuple
 
 from hydra_computer_use.loop import Loop
 from tests.support.desktop.scripted import LOOK, ScriptedHost, act, done, keys, steps
 from tests.support.desktop.tasks import click, sees
+from tests.support.desktop.web_apps import WebApp, django_admin, fossil
 from tests.support.desktop.workbench import DIARY, FILES
 
 
@@ -22,7 +24,6 @@ class RealTask(NamedTuple):
     plan: Callable
     judge: Callable
     """Given the workbench and the last message, whether the task was really done."""
-    is_form: bool = False
 
 
 def typed(text, **more):
@@ -33,12 +34,8 @@ def answer(pattern):
     return lambda view: done(view.reads(pattern))
 
 
-def submitted(**fields):
-    return lambda bench, _: bench.site.submitted == [fields]
-
-
-def visited(path):
-    return lambda bench, _: path in bench.site.visited
+def stored(query, row):
+    return lambda bench, _: bench.web_app.rows(query) == [row]
 
 
 def holds(name, text):
@@ -49,15 +46,19 @@ def says(words):
     return lambda _, message: words in message
 
 
-def form(button, *values):
-    def fill(view):
-        return [*(view.set(*each) for each in values), view.click("button", button)]
-
-    return steps(fill, sees("We have received it"))
+def form_filler(button, *values):
+    return lambda view: [*(view.set(*each) for each in values), view.click("button", button)]
 
 
-def open_link_after(words):
-    return lambda view: act("click", on=int(view.reads(rf"{words}.*\n *\[(\d+)\] link")))
+def form(button, thanks, *values):
+    return steps(form_filler(button, *values), sees(thanks))
+
+
+def has_the_address(bench, _):
+    """In a copy, since the browser keeps its database locked."""
+    copy = shutil.copy(bench.x11.home / ".config/chromium/Default/Web Data", bench.folder / "copy")
+    values = WebApp("", copy).rows("SELECT value FROM address_type_tokens")
+    return {("Ada Lovelace",), ("Lisboa",), ("PT",)} <= set(values)
 
 
 def open_address(view):
@@ -94,97 +95,119 @@ def has_the_sum(bench, _):
 
 
 DETAILS = keys("ctrl+2")  # Thunar's icons are not in its tree, and its list is.
+USERS = ("django", "/auth/user/")
+_WEB_APPS = {"django": django_admin, "fossil": fossil}
 MOUSEPAD, THUNAR = ("mousepad",), ("thunar", ".")
 ADDRESS_FORM = (
     "zenity", "--forms", "--add-entry=Name", "--add-entry=Street", "--add-entry=Postcode",
     "--add-entry=City",
 )  # fmt: skip
 REAL_TASKS = {
-    "contact form": RealTask(
-        [("page", "contact")],
-        "send 'Are you open on Sunday?' from Ada Lovelace, ada@example.org",
-        form(
-            "Send",
-            ("field", "Name", "Ada Lovelace"),
-            ("field", "Email", "ada@example.org"),
-            ("text area", "Message", "Are you open on Sunday?"),
+    "ticket with a preview": RealTask(
+        [("fossil", "/tktnew")],
+        "file a minor ticket 'Slow start', saying 'It takes a minute.'",
+        steps(
+            lambda view: [
+                view.set("field", "", "Slow start"),
+                view.set("choice", "Severity", "Minor"),
+                view.set("text area", "", "It takes a minute."),
+                view.click("button", "Preview"),
+            ],
+            click("button", "Submit"),
+            sees("View Ticket"),
         ),
-        submitted(name="Ada Lovelace", email="ada@example.org", message="Are you open on Sunday?"),
-        is_form=True,
+        stored("SELECT title, severity FROM ticket", ("Slow start", "Minor")),
     ),
-    "long order form": RealTask(
-        [("page", "order")],
-        "order for Ada Lovelace, 1 Main St, Portugal, by express and gift-wrapped",
+    "long user form": RealTask(
+        [("django", "/auth/user/7/change/")],
+        "give this user the first name Ada and staff status, as of joining on 14 March 2031",
         form(
-            "Place order",
-            ("field", "Full name", "Ada Lovelace"),
-            ("field", "Street", "1 Main St"),
-            ("choice", "Country", "Portugal"),
-            ("radio", "Express", True),
-            ("checkbox", "Gift wrap", True),
+            "Save",
+            "was changed successfully",
+            ("field", "First name:", "Ada"),
+            ("checkbox", "Staff status", True),
+            ("field", "Date joined:", "2031-03-14"),
         ),
-        submitted(
-            name="Ada Lovelace", street="1 Main St", country="Portugal", speed="express", gift="on"
+        stored(
+            "SELECT first_name, is_staff, date_joined FROM auth_user WHERE id = 7",
+            ("Ada", 1, "2031-03-14 12:00:00"),
         ),
-        is_form=True,
     ),
-    "date and drop-down": RealTask(
-        [("page", "booking")],
-        "book a suite for Grace, for 3 nights from 14 March 2031",
+    "page with a list of sites": RealTask(
+        [("django", "/flatpages/flatpage/add/")],
+        "add the page /hours/ to example.com, titled Hours and saying 'We open at 08:30.'",
         form(
-            "Book now",
-            ("field", "Guest", "Grace"),
-            ("date", "Arrival", "2031-03-14"),
-            ("choice", "Room", "Suite"),
-            ("field", "Nights", "3"),
+            "Save",
+            "was added successfully",
+            ("field", "URL:", "/hours/"),
+            ("field", "Title:", "Hours"),
+            ("text area", "Content:", "We open at 08:30."),
+            ("item", "example.com", True),
         ),
-        submitted(guest="Grace", arrival="2031-03-14", room="Suite", nights="3"),
-        is_form=True,
+        stored(
+            "SELECT url, title, content, site_id FROM django_flatpage, django_flatpage_sites",
+            ("/hours/", "Hours", "We open at 08:30.", 1),
+        ),
     ),
-    "fields that format": RealTask(
-        [("page", "profile")],
-        "change my phone to 2025550147 and my postcode to ec1a 1bb",
-        form("Save", ("field", "Phone", "2025550147"), ("field", "Postcode", "ec1a 1bb")),
-        submitted(phone="(202) 555-0147", postcode="EC1A 1BB", password="hunter2"),
-        is_form=True,
+    "form with a pair of lists": RealTask(
+        [("django", "/auth/group/add/")],
+        "add the group Cleaners, which can delete log entries",
+        steps(
+            lambda view: [
+                view.set("field", "Name:", "Cleaners"),
+                view.set("item", "admin | log entry | Can delete log entry", True),
+                view.click("link", "Choose"),
+                view.click("button", "Save"),
+            ],
+            sees("was added successfully"),
+        ),
+        stored(
+            "SELECT g.name, codename FROM auth_group g, auth_group_permissions"
+            " JOIN auth_permission p ON p.id = permission_id",
+            ("Cleaners", "delete_logentry"),
+        ),
     ),
     "read row 173 of 200": RealTask(
-        [("page", "invoices")],
-        "how much is invoice INV-173?",
-        steps(act("find", text="INV-173"), answer(r"INV-173 \|.*(\$[\d.]+)")),
-        says("$201.00"),
+        [USERS],
+        "what is the email address of user173?",
+        steps(act("find", text="user173"), answer(r'row "(\S+) .*\n.*\n.*"user173"')),
+        says("box101@example.org"),
     ),
     "open row 150 of 200": RealTask(
-        [("page", "invoices")],
-        "open invoice INV-150",
-        steps(act("find", text="INV-150"), open_link_after('row "INV-150'), sees("number=150")),
-        visited("/invoice?number=150"),
+        [USERS],
+        "open user150 and say when they joined",
+        steps(act("click", on="user150"), answer(r'"Date joined:" = "(.*?)"')),
+        says("2020-01-11"),
     ),
-    "search a shop": RealTask(
-        [("page", "shop")],
-        "search for a kettle and open the cheapest",
+    "search a list": RealTask(
+        [USERS],
+        "search for Hopper, and say which user that is",
         steps(
-            lambda view: [view.type("Search", "kettle"), keys("return")],
-            lambda view: act("click", on=int(view.reads(r'\[(\d+)\] link .*\n.*"\$30"'))),
-            sees("You are at /item"),
+            lambda view: [view.type("Search", "Hopper"), keys("return")],
+            answer(r'link "(user\d+)"'),
         ),
-        visited("/item?id=1"),
+        says("user064"),
     ),
     "open an address": RealTask(
-        [],
-        "when do they open, going by {site}/hours ?",
-        steps(open_address, answer(r"We open at (\S+)")),
-        says("08:30"),
+        [("django", "")],
+        "which domain does {site}/sites/site/ list?",
+        steps(open_address, answer(r'link "(\w+\.com)"')),
+        says("example.com"),
     ),
-    "click on a canvas": RealTask(
-        [("page", "seats")],
-        "pick the red seat",
+    "the browser's own form": RealTask(
+        [("page", "chrome://settings/addresses")],
+        "save the address of Ada Lovelace in Lisboa, Portugal",
         steps(
-            LOOK,
-            lambda view: act("click", on=view.red_spot(), note="the red seat"),
-            sees("You are at /seat"),
+            click("button", "Add address"),
+            form_filler(
+                "Save",
+                ("choice", "Country / Region", "Portugal"),
+                ("field", "Name", "Ada Lovelace"),
+                ("field", "City", "Lisboa"),
+            ),
+            sees("Ada Lovelace"),
         ),
-        visited("/seat?red=true"),
+        has_the_address,
     ),
     "write and save a note": RealTask(
         [MOUSEPAD],
@@ -283,22 +306,24 @@ REAL_TASKS = {
             sees('window: ""'),
         ),
         lambda bench, _: bench.x11.output == ["|||Lisbon"],
-        is_form=True,
     ),
 }
 
 
 async def set_up(bench, task):
     """Returns the task's words."""
-    if "{site}" in task.words:
-        bench.x11.install_browser()
     for program, *arguments in task.programs:
-        if program == "page":
+        if program in _WEB_APPS:
+            bench.web_app = _WEB_APPS[program](bench.x11)
+            bench.x11.install_browser()
+            if arguments[0]:
+                await bench.browse(bench.web_app.url + arguments[0])
+        elif program == "page":
             await bench.browse(*arguments)
         else:
             no_tree = {"NO_AT_BRIDGE": "1"} if program == "zenity" else {}
             await bench.start(program, *arguments, **no_tree)
-    return task.words.format(site=bench.site.url)
+    return task.words.format(site=bench.web_app and bench.web_app.url)
 
 
 async def attempt(bench, task):

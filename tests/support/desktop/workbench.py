@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 
+from hydra_computer_use.keys import chord
 from tests.support.coding import require
 from tests.support.desktop.pages import Site
 from tests.support.waits import PATIENCE
@@ -22,6 +23,7 @@ FILES = {
 class Workbench:
     def __init__(self, x11):
         self.x11, self.site, self.folder = x11, Site(), x11.home / "Documents"
+        self.web_app = None
 
     def __enter__(self):
         self.folder.mkdir()
@@ -39,9 +41,22 @@ class Workbench:
         return (self.folder / name).read_text() if (self.folder / name).is_file() else None
 
     async def browse(self, page):
+        """`page` is an address, or the name of one of the site's pages."""
         self.x11.install_browser()
-        await self.x11.desktop.open_document(f"{self.site.url}/{page}", "Chromium")
-        await self._until(lambda tree: any(each.name == page.title() for each in tree.elements))
+        if page.startswith("chrome://"):  # It opens its own pages only from the address bar.
+            await self.browse("blank")
+            await self.x11.desktop.press(chord("ctrl+l"))
+            await self.x11.desktop.type(f"{page}\n")
+        else:
+            address = page if "://" in page else f"{self.site.url}/{page}"
+            await self.x11.desktop.open_document(address, "Chromium")
+
+        def is_shown(tree):
+            names = [each.name for each in tree.elements if each.in_page]
+            is_there = page.title() in names if "://" not in page else len(names) > 10
+            return is_there and not tree.is_loading
+
+        await self.until(is_shown)
 
     async def start(self, program, *arguments, **env):
         before = await self.x11.desktop.read()
@@ -53,11 +68,9 @@ class Workbench:
         )
         os.close(output)
         blind = "NO_AT_BRIDGE" in env
-        await self._until(
-            lambda tree: tree.app not in ("", before.app) and (blind or tree.elements)
-        )
+        await self.until(lambda tree: tree.app not in ("", before.app) and (blind or tree.elements))
 
-    async def _until(self, holds):
+    async def until(self, holds):
         async with asyncio.timeout(2 * PATIENCE):
             previous = None
             while (tree := await self.x11.desktop.read()) != previous or not holds(tree):

@@ -26,12 +26,16 @@ CHROMIUM = (
 )  # fmt: skip
 
 
+def require_typelib(name):
+    if not any(Path("/usr/lib").glob(f"*/girepository-1.0/{name}.typelib")):
+        require(f"gir1.2-{name.lower()}")
+
+
 class X11:
     def __enter__(self):
         for program in ("Xvfb", "xdotool", "openbox", "dbus-daemon", PYTHON):
             require(program)
-        if not any(Path("/usr/lib").glob("*/girepository-1.0/Gtk-3.0.typelib")):
-            require("gir1.2-gtk-3.0")
+        require_typelib("Gtk-3.0")
         with contextlib.ExitStack() as stack:
             self._stack, self.apps, self._servers = stack, [], set()
             self.home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="x11-")))

@@ -53,7 +53,7 @@ class ChatHost:
         lines.append(escape(concern.why))
         options = [Option("once", "Allow"), Option(NO, "Refuse")]
         if concern.scope:
-            lines.append(escape(f"For this task means {concern.scope}."))
+            lines.append(escape(f"“Allow for this task” also allows {concern.scope}."))
             options.insert(1, Option(_FOR_THE_TASK, "Allow for this task"))
         text = "\n".join(filter(None, ("Allow this step?", *lines)))
         subject = hashlib.sha256(repr(concern).encode()).hexdigest()

@@ -52,9 +52,9 @@ class DesktopRunner:
             raise TurnError(escape(str(missing))) from None
         with_picture = await self._consent.to_start(progress)
         if self.desktop_in_use.locked():
-            progress.status("Waiting for another desktop task to end.")
+            progress.status("I am waiting for another desktop task to end.")
         async with self.desktop_in_use:
-            progress.status("Reading the screen.")
+            progress.status("I am reading the screen.")
             host = ChatHost(progress, self._models, self._budget, self._redactor)
             loop = Loop(desktop, host, turn.text, self._background(turn))
             outcome = await loop.run(with_picture=with_picture)
@@ -63,14 +63,14 @@ class DesktopRunner:
         for picture in outcome.pictures:
             progress.tell(Reply(file=File("screen.jpg", picture.jpeg, is_picture=True)))
         calls = outcome.vision_calls
-        summary = f"{counted(calls, 'vision call')}. {progress.price}".strip()
+        summary = f"It took {counted(calls, 'vision call')}. {progress.price}".strip()
         if outcome.no_picture:
-            summary += f"\nNo screenshot: {escape(outcome.no_picture)}"
+            summary += f"\nI could not take a screenshot. {escape(outcome.no_picture)}"
         if outcome.result is not Result.DONE:
             heading = "Failed" if outcome.result is Result.FAILED else "Not confirmed"
             raise TurnError(f"**{heading}.** {escape(outcome.message)}\n{summary}")
         progress.say(escape(outcome.message))
-        return Reply(f"Done, with {summary}")
+        return Reply(f"Done. {summary}")
 
     def _background(self, turn: Turn) -> str:
         """Recent history, so that "now close it" has something to refer to."""

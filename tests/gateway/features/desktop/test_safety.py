@@ -31,7 +31,7 @@ async def test_simple_requests_need_no_model(owner, unstarted, x11, model):
     await owner.says("/computer open Form", "Done")
     status, printed = await unstarted.run("doctor", "--desktop")
     assert (status, printed.count("ok: ")) == (0, 6), printed
-    await owner.says("/computer what apps are running?", "Running: Form")
+    await owner.says("/computer what apps are running?", "are running: Form")
     await owner.says("/computer quit form", "Form has quit")
     assert (x11.output, model.requests) == (["quit"], [])
 
@@ -62,18 +62,18 @@ async def test_a_group_gets_a_screenshot_only_if_the_owner_says_so(owner):
 async def test_each_picture_is_charged_across_restarts(owner, unstarted, x11, model):
     await x11.show("form")
     follow(model, steps(*[LOOK] * 6, done()))
-    await owner.says("/computer study it", "Done, with 6 vision calls")
+    await owner.says("/computer study it", "Done. It took 6 vision calls")
     await unstarted.restart()
     assert "budget is used up" in await owner.says("/computer study it", "Failed")
     assert len(with_pictures(model)) == 7
     follow(model, TASKS["form"].plan)
-    await owner.says("/computer fill it in", "Done, with 0 vision calls")
+    await owner.says("/computer fill it in", "Done. It took 0 vision calls")
 
 
 @pytest.mark.parametrize(
     ("plan", "ending", "requests"),
     [
-        (steps("All done!", "Really."), "could not be read", 2),
+        (steps("All done!", "Really."), "could not use", 2),
         (steps(Reply("insufficient_quota", status=429)), "quota is used up", 1),
         (
             steps(lambda view: view.type("Password", "x", "password field"), done()),
@@ -146,7 +146,7 @@ async def test_a_second_conversation_waits_for_the_desktop(unstarted, x11, model
     await bot.owner.card("Stop", showing="Wait 10 s")
 
     bot.friend.send("/computer screenshot")
-    await bot.friend.card("Stop", showing="Waiting for another desktop task")
+    await bot.friend.card("Stop", showing="waiting for another desktop task")
     assert not bot.friend.files()
 
     await bot.owner.taps("Stop", "Stopped")

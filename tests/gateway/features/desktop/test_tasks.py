@@ -18,7 +18,7 @@ async def test_a_task_is_done_and_the_program_says_so(unstarted, model, x11, tas
 
     ending = await carry_out(bot.owner, task)
 
-    assert ending.startswith(f"Done, with {task.vision_calls} vision call"), ending
+    assert ending.startswith(f"Done. It took {task.vision_calls} vision call"), ending
     assert x11.output == task.output
     assert len(with_pictures(model)) == task.vision_calls
     [screenshot] = bot.owner.files().values()
