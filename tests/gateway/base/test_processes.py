@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -77,11 +78,16 @@ async def test_the_next_start_ends_what_an_agents_command_left(children, tmp_pat
 
 @pytest.mark.parametrize("shell", ["bash -c", "bash -lc", "zsh -c", "zsh -lc"])
 async def test_a_job_that_any_agents_shell_left_is_ended(children, tmp_path, shell):
-    """The agent is started by a script, and gives each command a session, as most do."""
+    """A script starts the agent, which gives a command a session and a socket, as Node.js does."""
     require(shell.split()[0])
     (guard := ShellGuard(tmp_path / "a $guard")).install()
     (tmp_path / ".zshenv").write_text("export OWN=kept")
-    (launcher := tmp_path / "agent.sh").write_text(f'{SETSID} {shell} "$1" & wait')
+    agent = (
+        "import socket, subprocess, sys; ends = socket.socketpair();"
+        "subprocess.run(sys.argv[1:], stdin=ends[0], start_new_session=True)"
+    )
+    launcher = tmp_path / "agent.sh"
+    launcher.write_text(f'exec {shlex.join((sys.executable, "-c", agent))} {shell} "$1"')
     line = 'sleep 300 >/dev/null & echo $! "$BASH_ENV$ZDOTDIR$OWN"'
     environment = ENVIRONMENT | {"HOME": str(tmp_path)} | guard.variables({})
     child = await children.start(("bash", str(launcher), line), environment, tmp_path, stdout=PIPE)

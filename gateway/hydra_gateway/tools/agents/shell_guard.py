@@ -26,7 +26,8 @@ class ShellGuard:
         ours = {"ZDOTDIR": str(self._folder), "BASH_ENV": str(self._folder / ".zshenv")}
         # bash expands that name as it would a word in double quotes.
         ours["BASH_ENV"] = re.sub(r"[$`\\]", r"\\\g<0>", ours["BASH_ENV"])
-        return {} if ours.keys() & passed.keys() else ours
+        # A first-level bash whose input is a socket, as Node.js's pipes are, ignores BASH_ENV.
+        return {} if ours.keys() & passed.keys() else ours | {"SHLVL": "1"}
 
     def grant(self, call: str, command: str) -> None:
         self._file(call).write_text(command, encoding="utf-8", errors="replace", newline="")
