@@ -9,7 +9,7 @@ from hydra_computer_use import actions, forms, safety
 from hydra_computer_use.desktop import Desktop, DesktopError, require_unlocked
 from hydra_computer_use.keys import LINE_BREAK, Chord, chord
 from hydra_computer_use.listing import quoted
-from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Role, Span, Tree
+from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Role, Span, Tree, same_name
 
 _BURST = 64  # Characters typed between two checks of where they are going.
 _KEYS = {"all": "ctrl+a", "start": "ctrl+home", "end": "ctrl+end"}
@@ -71,13 +71,21 @@ class FieldInput:
             await self._take_keyboard(element, at)
             await self._require_focus(element)
         if await self._desktop.set_value(element, value):
-            return await self._check(element, value, is_whole=True)
-        if element.role is Role.CHOICE and value in element.options:
+            try:
+                return await self._check(element, value, is_whole=True)
+            except DesktopError:  # Firefox ignores a press on the option of a closed drop-down.
+                if not (element.role is Role.CHOICE and element.in_page):
+                    raise
+        if element.role is Role.CHOICE and (element.options or element.in_page):
             await self._pick(element, value)
             return await self._check(element, value, is_whole=True)
         if element.role not in TAKES_TEXT:
             raise DesktopError(f"The {element} cannot be set. Click it, or use keys.")
-        return await self.type(actions.Type(value, place="all"), element, None)
+        typed = await self.type(actions.Type(value, place="all"), element, None)
+        if typed and element.in_page and element.shows_more and await self._suggests(value):
+            # In many such fields, text counts for nothing until its suggestion is chosen.
+            return Verified(f"{typed.result} Click a suggestion to choose it.", needs_review=True)
+        return typed
 
     async def toggle(
         self, switch: Element, click: Callable[[], Awaitable[None]]
@@ -94,16 +102,25 @@ class FieldInput:
         return Verified("It is.") if tree.again(switch) else None
 
     async def _pick(self, choice: Element, name: str) -> None:
-        """Open a drop-down and click an option, since Qt offers no other way."""
+        """Open a drop-down and click an option, since Qt and pages' scripts offer no other way."""
+        before = await self._desktop.read()
 
         def option(tree: Tree) -> Element | None:
-            inside = tree.inside(again) if (again := tree.again(choice)) else []
-            return next((each for each in inside if each.name == name and each.in_view), None)
+            new = (e for e in tree.elements if not ((old := before.again(e)) and old.in_view))
+            options = (e for e in new if e.in_view and e.role in (Role.ITEM, Role.MENU_ITEM))
+            return next((each for each in options if same_name(each.name, name)), None)
 
         await self._desktop.click(choice.bounds.centre, "click")
         if not (found := option(await self._until(lambda tree: bool(option(tree))))):
-            raise DesktopError(f"The {choice} is open. Scroll to the option, and click it.")
+            raise DesktopError(f"The {choice} is open, but shows no such option.")
         await self._desktop.click(found.bounds.centre, "click")
+
+    async def _suggests(self, text: str) -> bool:
+        def has_match(tree: Tree) -> bool:
+            options = (e for e in tree.elements if e.role is Role.ITEM and e.in_page and e.in_view)
+            return any(text.casefold() in each.name.casefold() for each in options)
+
+        return has_match(await self._until(has_match))
 
     async def _take_keyboard(self, field: Element | None, at: Point) -> None:
         if not (field and await self._desktop.focus(field)):

@@ -69,6 +69,13 @@ def holds_a_message(field: Element) -> bool:
     return bool(re.search("message|reply|comment|chat", field.name, re.IGNORECASE))
 
 
+def drawn_over(tree: Tree, index: int) -> str:
+    """What has been chosen in a field that suggests, which stays empty under a text."""
+    field, beside = tree.elements[index], tree.elements[max(0, index - 1) : index + 2]
+    over = (e.name for e in beside if e.role is Role.TEXT and e.bounds.within(field.bounds))
+    return next(over, "") if field.in_page and field.shows_more else ""
+
+
 def _only_searches(elements: Iterable[Element]) -> bool:
     inputs = [each for each in elements if each.role in _INPUTS]
     return len(inputs) == 1 and bool(_SEARCH.match(inputs[0].name))

@@ -8,6 +8,7 @@ from hydra_computer_use.screen import HOLDS_A_VALUE, SWITCHES, Element, Role
 
 _LABELLED = (*HOLDS_A_VALUE, *SWITCHES, Role.PASSWORD)
 _ON_A_LINE = (*_LABELLED, Role.BUTTON, Role.TEXT)
+_REQUIRED = "*"
 _WIDEST_GAP = 40
 """Between a switch and a caption that follows it."""
 
@@ -15,6 +16,7 @@ _WIDEST_GAP = 40
 def labelled(elements: Sequence[Element]) -> tuple[Element, ...]:
     """A text names one control at most. Where it is unclear which, it names none."""
     seen = {n: e for n, e in enumerate(elements) if e.in_view and e.role in _ON_A_LINE}
+    seen = {n: e for n, e in seen.items() if e.role is not Role.TEXT or e.name != _REQUIRED}
     unnamed = (n for n, each in seen.items() if each.role in _LABELLED and not each.name)
     candidates, named = {n: _texts_beside(seen[n], seen) for n in unnamed}, list(elements)
     # A control with a single candidate settles it, which may leave its neighbour with one.

@@ -236,12 +236,11 @@ def context(tree: Tree, *, uses_selection: bool = False) -> str:
         if each.role is Role.LIST and _HOLDS_CHOICES.match(caption):
             items = (inner.name for inner in tree.inside(each) if inner.role is Role.ITEM)
             lines.append(f"{caption}: {', '.join(items)}"[:_LONGEST_ON_A_CARD])
-        elif each.role in HOLDS_A_VALUE and each.value:
-            rest = len(each.value) - _LONGEST_ON_A_CARD
+        elif each.role in HOLDS_A_VALUE and (value := each.value or forms.drawn_over(tree, index)):
+            rest = len(value) - _LONGEST_ON_A_CARD
             more = f"… and {rest:,} more characters" if rest > 0 else ""
-            lines.append(
-                f"{each.name.rstrip(': ') or each.role}: {each.value[:_LONGEST_ON_A_CARD]}{more}"
-            )
+            name = each.name.rstrip(": *") or each.role
+            lines.append(f"{name}: {value[:_LONGEST_ON_A_CARD]}{more}")
         elif each.selected and each.role not in (Role.MENU, Role.MENU_ITEM, Role.TAB):
             names = (inner.name or inner.value for inner in (each, *tree.inside(each)))
             if name := next(filter(None, names), ""):

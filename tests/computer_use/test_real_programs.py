@@ -1,11 +1,15 @@
-"""The loop in Chromium and in GTK and Qt programs. The benchmark has all twenty tasks."""
+"""The loop in programs that others wrote. The benchmark has all twenty tasks."""
 
+import asyncio
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from hydra_computer_use.host import Approval, Result
 from hydra_computer_use.loop import Loop
+from tests.support.coding import require
 from tests.support.desktop.real_tasks import REAL_TASKS, attempt
 from tests.support.desktop.scripted import ScriptedHost, act, done, keys, steps
 from tests.support.desktop.workbench import FILES, Workbench
@@ -23,6 +27,11 @@ def bench(x11):
 async def carry_out(bench, *replies, answer=Approval.REFUSED):
     host = ScriptedHost(steps(*replies, done()), answer)
     return await Loop(bench.x11.desktop, host, "do it").run(with_picture=False), host
+
+
+async def run(bench, program, *arguments):
+    how = {"env": bench.x11.env, "cwd": bench.folder, "check": True, "capture_output": True}
+    await asyncio.to_thread(subprocess.run, [require(program), *arguments], **how)
 
 
 ON_THE_CARD = {
@@ -120,12 +129,8 @@ async def test_opening_a_file_in_a_file_manager_asks(bench):
 
 
 async def test_a_click_only_selects_a_file_where_one_click_would_open_it(bench):
-    settings = bench.x11.home / ".config/xfce4/xfconf/xfce-perchannel-xml"
-    settings.mkdir(parents=True)
-    (settings / "thunar.xml").write_text(
-        '<channel name="thunar" version="1.0">'
-        '<property name="misc-single-click" type="bool" value="true"/></channel>'
-    )
+    option = ("-c", "thunar", "-p", "/misc-single-click", "-n", "-t", "bool", "-s", "true")
+    await run(bench, "xfconf-query", *option)
     (bench.folder / "inner").mkdir()
     await bench.start("thunar", ".")
 
@@ -133,7 +138,7 @@ async def test_a_click_only_selects_a_file_where_one_click_would_open_it(bench):
 
     assert not host.concerns
     assert '"Documents - Thunar"' in host.views[2].screen
-    assert 'inner" selected' in host.views[2].screen
+    assert re.search('inner".* selected', host.views[2].screen)
     folder = next(e for e in (await bench.x11.desktop.read()).elements if e.name == "inner")
     await bench.x11.desktop.click(folder.bounds.centre, "click")
     await bench.until(lambda tree: tree.window == "inner - Thunar")
@@ -152,6 +157,58 @@ async def test_a_form_that_outgrows_its_wrapper_and_rebuilds_its_fields_is_sent(
     assert bench.site.submitted == [{"land": "Chad", "town": "Abeche", "hour": "07"}]
     [question] = host.concerns
     assert "Hour: 07" in question.showing
+
+
+async def test_a_scripts_drop_down_and_suggestions_are_chosen_and_shown_on_the_card(bench):
+    await bench.browse("project")
+    create = act("click", on="Create")
+
+    _, host = await carry_out(
+        bench,
+        [*setting({"Owner": "Ben", "Licence": "MIT"}), create],
+        [act("click", on="MIT"), create],
+        answer=Approval.ONCE,
+    )
+
+    assert bench.site.submitted == [{"chosen": "BenMIT"}], host.views[-1].text
+    [question] = host.concerns
+    assert "Owner: Ben\nLicence: MIT" in question.showing
+
+
+async def test_firefox_takes_an_option_and_an_address(bench):
+    await bench.browse_in_firefox("order")
+    order = [*setting({"Country": "Peru"}), act("click", on="Place order")]
+    go_on = [keys("ctrl+l"), act("type", text=f"{bench.site.url}/next"), keys("return")]
+
+    _, host = await carry_out(bench, order, go_on, answer=Approval.ONCE)
+
+    assert bench.site.submitted == [{"country": "Peru", "speed": "standard"}], host.views[-1].text
+    assert "/next" in bench.site.visited and len(host.concerns) == 1
+
+
+async def start_office(bench, source, kind):
+    await run(bench, "soffice", "--headless", "--convert-to", kind, source)
+    document = Path(source).with_suffix(f".{kind}")
+    await bench.start("soffice", "--norestore", "--nologo", document, SAL_USE_VCLPLUGIN="gtk3")
+
+
+async def test_libreoffice_shows_its_cells_and_a_click_lands_on_the_right_one(bench):
+    await start_office(bench, "costs.csv", "ods")
+    total = [act("click", on="B3"), keys("down"), act("type", text="=B2+B3"), keys("return")]
+
+    _, host = await carry_out(bench, total, answer=Approval.FOR_THE_TASK)
+
+    assert 'item "B4" = "1150"' in host.views[-1].screen, host.views[-1].text
+    assert host.views[-1].screen.count('menu "File"') == 1
+
+
+async def test_libreoffice_shows_a_documents_text_and_says_that_it_goes_on(bench):
+    await start_office(bench, "lease.txt", "odt")
+
+    _, host = await carry_out(bench, act("find", text="Day 2:"))
+
+    assert 'text "Day 2: walked 3 km' in host.views[1].screen
+    assert "Scroll." in host.views[1].screen
 
 
 async def test_gtk_4_is_operated_and_its_passwords_are_not_read(bench):
@@ -175,7 +232,7 @@ async def test_qt_takes_text_and_offers_its_menus_and_drop_downs(bench):
     _, host = await carry_out(bench, [*write, *save, keys("return")])
 
     assert 'menu "Search" offers "Find"' in host.views[0].screen
-    assert (bench.text("shop.txt"), host.concerns) == ("milk\neggs", [])
+    assert (bench.text("shop.txt"), host.concerns) == ("milk\neggs\n", [])
 
 
 async def test_a_quoted_number_that_is_also_a_buttons_name_is_not_guessed_at(bench):

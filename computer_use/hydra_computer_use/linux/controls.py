@@ -44,7 +44,7 @@ def set_value(reader: Reader, element: Element, value: str) -> bool:
         number = ("org.a11y.atspi.Value", "CurrentValue", ("d", float(value)))
         reader.call(Call(*node, "org.freedesktop.DBus.Properties.Set", "ssv", number))
         return True
-    for index, (option, name) in enumerate(reader.options(node)):
+    for index, (option, name) in enumerate(reader.options(node) if element.options else ()):
         if name == value and element.in_page:
             return _press(reader, option)
         if name == value:

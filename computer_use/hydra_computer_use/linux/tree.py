@@ -6,7 +6,7 @@ from enum import IntEnum
 from itertools import compress
 from typing import Any, NamedTuple
 
-from hydra_computer_use.linux import gtk4
+from hydra_computer_use.linux import gtk4, libreoffice
 from hydra_computer_use.linux.bus import Bus, Call, Node, attribute, method
 from hydra_computer_use.screen import (
     EXCERPT,
@@ -27,6 +27,7 @@ _ROOT = ("org.a11y.atspi.Registry", "/org/a11y/atspi/accessible/root")
 _NOTHING = "/org/a11y/atspi/null"
 _NOWHERE = -(2**30)
 _EMBEDDED = "\ufffc"  # Stands for a child in its parent's text.
+_NO_DESCRIPTION = "To get missing image descriptions, open the context menu."  # Chromium's.
 _QT_MENU = ["popup menu"]
 _NAMES_OF = {
     Role.BUTTON: ("push button", "button", "push button menu", "table column header"),
@@ -68,7 +69,9 @@ class _State(IntEnum):
     BUSY = 3
     CHECKED = 4
     EDITABLE = 7
+    ENABLED = 8
     EXPANDABLE = 9
+    EXPANDED = 10
     FOCUSED = 12
     MODAL = 16
     MULTI_LINE = 17
@@ -119,9 +122,12 @@ class Reader:
         self._bus, self._limits, self._reach = bus, WalkLimits(), IN_VIEW
         self._counts: dict[Node, int] = {}
         self._in_page: set[Node] = set()
-        self._is_loading = self._has_dialog = False
+        self._is_loading = self._has_dialog = self._has_unread = False
         self._app = ""
         self._gtk4: gtk4.Placement | None = None
+        self._office: libreoffice.Office | None = None
+        self._suggesting: list[Node] = []
+        self._sheet_of: dict[Node, Node] = {}
 
     def frames(self) -> list[Frame]:
         """The frames of every app.
@@ -158,14 +164,17 @@ class Reader:
         if front.is_gtk4:
             self._gtk4 = gtk4.Placement.of(front.bounds, window)
             front = front._replace(bounds=self._gtk4.on_screen(front.bounds))
+        if front.app == libreoffice.APP:
+            self._office = libreoffice.Office(self._bus)
         # Chromium builds its tree once it is asked something that only a screen reader would ask.
         self.call(method(front.node, "Accessible.GetAttributes"))
         self._reach, self._app = reach, front.app
         popups = [each.node for each in frames if each.is_popup and each.pid == front.pid]
         tree = Tree(front.app, front.title, front.bounds, front.is_dialog)
         tree = walk(self, dict.fromkeys((*popups, front.node)), tree, self._limits, reach)
-        elements = _with_true_focus(tree.elements)
+        elements = _with_true_focus(tree.elements, self._suggesting)
         is_dialog = tree.is_dialog or self._has_dialog
+        tree = replace(tree, cut_short=tree.cut_short or self._has_unread)
         return replace(tree, elements=elements, is_dialog=is_dialog, is_loading=self._is_loading)
 
     def element(self, node: Node) -> Element | None:
@@ -175,6 +184,8 @@ class Reader:
         basics = _basics(node, in_window=bool(self._gtk4))
         states, kind, name, box, children = self.call(*basics, count)
         role, showing = _ROLES.get(kind, Role.GROUP), _State.SHOWING.among(states)
+        if box and self._office:
+            box = self._office.place(node, kind, Rect(*box))
         if not box or kind == "scroll bar":
             return None
         if self._gtk4:  # It calls nothing showing, and gives what is hidden no size.
@@ -194,23 +205,26 @@ class Reader:
         if not (showing or (_State.VISIBLE.among(states) and (has_place or role is Role.ITEM))):
             return None
         self._counts[node] = children or 0
+        self._has_unread |= bool(self._office) and kind == "document text"  # Only the part in view.
         if role is Role.PAGE:
             self._in_page.add(node)
             self._is_loading |= _State.BUSY.among(states)
         if role is Role.GROUP and node in self._in_page and _State.EDITABLE.among(states):
             role = Role.TEXT_AREA  # A rich-text editor.
-        if role is Role.CHOICE and node in self._in_page and _State.EDITABLE.among(states):
-            role = Role.FIELD  # One that makes suggestions.
+        is_bare = node in self._in_page or not children
+        if role is Role.CHOICE and is_bare and _State.EDITABLE.among(states):
+            role = Role.FIELD  # One that makes suggestions, such as Firefox's address bar.
+            self._suggesting += [node] * _State.EXPANDED.among(states)
         if role is Role.FIELD and _State.MULTI_LINE.among(states):
             role = Role.TEXT_AREA
         element = Element(
             role,
-            (name or "").strip()[:LONGEST_NAME],
+            (name or "").replace(_NO_DESCRIPTION, "").strip()[:LONGEST_NAME],
             Rect(*box),
             focused=_State.FOCUSED.among(states),
             checked=_State.CHECKED.among(states) or _State.PRESSED.among(states),
             selected=_State.SELECTED.among(states),
-            disabled=not _State.SENSITIVE.among(states),
+            disabled=not (_State.SENSITIVE.among(states) or _State.ENABLED.among(states)),
             in_view=showing,
             in_page=node in self._in_page,
             is_default=node in self._in_page and _State.IS_DEFAULT.among(states),
@@ -221,6 +235,10 @@ class Reader:
 
     def children(self, node: Node, in_view: Rect | None) -> tuple[Sequence[Node], bool]:
         count = self._counts[node]
+        if self._office and count > libreoffice.ENDLESS:
+            cells = self._office.filled_cells(node, in_view) if in_view else []
+            self._sheet_of |= dict.fromkeys(cells, node)
+            return cells, False
         if count <= MOST_CHILDREN or node in self._in_page or self._gtk4:
             found = self.all_children(node) if count else []
         else:  # Asking for all the rows of a long list would make the app build every one.
@@ -276,12 +294,22 @@ class Reader:
         return _State.FOCUSED.among(self.call(method(node, "Accessible.GetState"))[0])
 
     def call(self, *calls: Call) -> list[Any]:
-        return self._bus.call(*calls, seconds=min(1.5, self._limits.seconds))
+        # Never no time at all, or the last element of a slow reading would seem to be empty.
+        return self._bus.call(*calls, seconds=min(1.5, max(0.3, self._limits.seconds)))
 
     def _with_content(self, node: Node, element: Element, kind: str) -> Element:
         role = element.role
         if role in (*TAKES_TEXT, Role.TERMINAL):
             return self._with_text(node, element, kind)
+        if sheet := self._sheet_of.get(
+            node
+        ):  # A cell is a new object each time, known by its name.
+            [text] = self.call(method(node, "Text.GetText", "ii", 0, -1))
+            return replace(element, value=text or "", handle=sheet)
+        if self._office and kind in ("paragraph", "heading"):
+            # Not a text area, since a selection that it cannot show may run on beyond it.
+            [text] = self.call(method(node, "Text.GetText", "ii", 0, -1))
+            return replace(element, name=(text or "")[:LONGEST_VALUE])
         if role is Role.CHOICE:
             return self._with_options(node, element)
         if role is Role.DATE:
@@ -298,7 +326,8 @@ class Reader:
             inner = self.all_children(node)[:1]  # In Qt, a menu hangs from an item.
             if self.call(*(method(each, "Accessible.GetRoleName") for each in inner)) == _QT_MENU:
                 role, menu, element = Role.MENU, inner[0], replace(element, role=Role.MENU)
-        if role is Role.MENU and element.name and self._reach.nodes and not element.selected:
+        is_closed_menu = role is Role.MENU and not (element.selected or element.in_page)
+        if is_closed_menu and element.name and self._reach.nodes:
             items = [(each, name) for each, name in self._items(menu) if name]
             ticks = zip(items, self._having(_State.CHECKED, items), strict=True)
             return replace(element, options=tuple(name + " ✓" * tick for (_, name), tick in ticks))
@@ -387,6 +416,8 @@ class Reader:
         if said.get("tag") == "select" and said.get("setsize") == str(len(names)):
             by_place = {str(place): name for place, name in enumerate(names, 1)}
             return replace(element, value=by_place.get(said.get("posinset", ""), ""), options=names)
+        if said.get("tag") not in (None, "select"):  # A script's, with options only while open.
+            return replace(element, value=said.get("valuetext", "").strip())
         chosen = compress(names, self._having(_State.SELECTED, options))
         return replace(element, value=next(chosen, ""), options=names)
 
@@ -411,8 +442,16 @@ class Reader:
         return int(self.call(method(child, "Accessible.GetIndexInParent"))[0] or 0)
 
 
-def _with_true_focus(elements: tuple[Element, ...]) -> tuple[Element, ...]:
-    """A page claims the keyboard while the address bar has it, and so does Qt's current tab."""
+def _with_true_focus(elements: tuple[Element, ...], suggesting: list[Node]) -> tuple[Element, ...]:
+    """A page claims the keyboard while the address bar has it, and so does Qt's current tab.
+
+    A highlighted suggestion claims it while its field has it.
+    """
+    if len(suggesting) == 1 and any(e.focused and e.role is Role.ITEM for e in elements):
+        elements = tuple(
+            replace(each, focused=each.handle in suggesting) if each.in_page else each
+            for each in elements
+        )
     claims = [each for each in elements if each.focused and not each.in_page]
     true = [each for each in claims if each.role in (*TAKES_TEXT, Role.PASSWORD)]
     if not true and any(each.role is not Role.TAB for each in claims):

@@ -20,6 +20,20 @@ def form(button, *parts):
 
 _TERMS = "<h2>Terms</h2>" + "".join(f"<p>Clause {n} of the terms of sale.</p>" for n in range(40))
 _AS_PHONE = r"this.value=this.value.replace(/\D/g,'').replace(/(...)(...)(.+)/,'($1) $2-$3')"
+# As the common libraries of widgets build them: focus stays put, and an option is called active.
+_SCRIPTED_CHOICES = """<p><span>Owner</span> <span>*</span> <span id=owner role=combobox tabindex=0
+onclick="offer(this, ['Ann', 'Ben'])">Ann</span></p><div><input id=licence role=combobox
+aria-label=Licence onfocus="offer(this, ['ISC', 'MIT'])"><div id=shown style="margin-top: -20px">
+</div></div><div id=list role=listbox></div><input type=hidden name=chosen id=chosen><script>
+function offer(box, names) {
+  list.innerHTML = names.map(name => `<p role=option id=${name}>${name}</p>`).join('')
+  box.ariaExpanded = true; box.setAttribute('aria-controls', 'list')
+  box.setAttribute('aria-activedescendant', names[0])
+  list.onclick = ({target}) => {
+    (box == owner ? owner : shown).innerText = target.id; chosen.value += target.id
+    list.innerHTML = licence.value = ''; box.ariaExpanded = false
+  }
+}</script>"""
 PAGES = {
     "order": form(
         "Place order",
@@ -66,6 +80,7 @@ PAGES = {
     <option>Peru<option>Chad</select><p id=part><input name=town aria-label=Town></p>
     <table><tr><td>Hour:<td><input name=hour oninput="value = value.padStart(2, 0)"></table>
     <button>Save</button><button type=button aria-expanded=false>Details</button></form></div>""",
+    "project": form("Create", _SCRIPTED_CHOICES),
     "letter": f"<div contenteditable aria-label=Body>{_TERMS}{_TERMS}</div>",
     "drafts": """<div contenteditable aria-label=Body><p>Dear <b>Sam</b></p><p>Hello</p></div>
     <button onclick="if (confirm('Delete all 3 drafts?')) location = '/tidied'">Tidy</button>""",

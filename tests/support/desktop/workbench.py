@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 from hydra_computer_use.keys import chord
+from hydra_computer_use.screen import Role
 from tests.support.coding import require
 from tests.support.desktop.pages import Site
 from tests.support.waits import PATIENCE
@@ -18,6 +19,11 @@ FILES = {
     "draft.txt": "a draft\n",
     "costs.csv": "item,cost\nrent,900\nfood,250\n",
 }
+_FIREFOX = (  # It looks up no name, and so reaches nothing but loopback.
+    "'network.dns.disabled', true", "'network.trr.mode', 5", "'network.proxy.type', 0",
+    "'browser.aboutwelcome.enabled', false", "'browser.preonboarding.enabled', false",
+    "'datareporting.policy.dataSubmissionEnabled', false", "'termsofuse.bypassNotification', true",
+)  # fmt: skip
 
 
 class Workbench:
@@ -57,6 +63,12 @@ class Workbench:
             return is_there and not tree.is_loading
 
         await self.until(is_shown)
+
+    async def browse_in_firefox(self, page):
+        (profile := self.x11.home / ".config/firefox").mkdir(parents=True)
+        (profile / "user.js").write_text("".join(f"user_pref({each});\n" for each in _FIREFOX))
+        await self.start("firefox", "--no-remote", "--profile", profile, f"{self.site.url}/{page}")
+        await self.until(lambda tree: any(each.role is Role.FORM for each in tree.elements))
 
     async def start(self, program, *arguments, **env):
         before = await self.x11.desktop.read()

@@ -81,7 +81,7 @@ async def test_each_picture_is_charged_across_restarts(owner, unstarted, x11, mo
             2,
         ),
         (steps(click("password field", "Password"), keys("ctrl+v"), done()), "never types", 3),
-        (steps(*({"action": "click", "on": n} for n in range(90, 130))), "in 30 replies", 30),
+        (steps(*({"action": "click", "on": n} for n in range(90, 130))), "30 model calls", 30),
     ],
 )
 async def test_a_failure_is_called_one(owner, x11, model, plan, ending, requests):
