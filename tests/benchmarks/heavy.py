@@ -1,6 +1,6 @@
 """The heaviest things that one conversation can do, and what they do to the others.
 
-python -m tests.benchmarks.heavy [reply crowd history tasks photo repository]
+python -m tests.benchmarks.heavy [reply crowd history tasks photo repository loading]
 
 Meanwhile other owners ask for /status on Telegram, five times a second.
 """
@@ -22,9 +22,10 @@ from tests.rig.goals import markdown_table
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.rig.scenarios import long_markdown
-from tests.support.coding import make_repository
+from tests.support.coding import commit, git, make_repository
 from tests.support.pictures import encoded
 from tests.support.platform import Upload
+from tests.support.stage import PLATFORMS
 from tests.support.waits import eventually
 
 ONLOOKERS = range(9001, 9011)
@@ -87,19 +88,23 @@ async def row(stage, title):
 
 async def reply():
     text = f"{long_markdown(200_000)}END"
-    async with running("discord", "slack") as stage:
+    running_turns = "SELECT 1 FROM turns WHERE state = 'running'"
+    async with running() as stage:
         stage.model.script = lambda request: Reply(text)
         stage.model.tokens_per_second = 10**6  # With no pace at all, it would stall the stand-ins.
         async with Terminal(stage) as terminal, row(stage, "200,000 characters at once, terminal"):
             await terminal.timed("hi", "END")
-        stage.model.tokens_per_second = 5000
-        for name in stage.platforms:
+    for name in PLATFORMS:
+        async with running(*{name} - {"telegram"}) as stage:
+            stage.model.script, stage.model.tokens_per_second = lambda request: Reply(text), 5000
             async with row(stage, f"200,000 characters in 10 s, {name.capitalize()}"):
                 owner = stage.owner.on(name)
                 owner.send("hi")
                 await asyncio.sleep(5)
-                await finished(stage, name)
-            assert owner.transcript[-1].endswith("END")
+                await eventually(lambda: not stage.query(running_turns))
+                await asyncio.sleep(3)  # The rest goes out at the platform's pace, for minutes.
+            assert len(owner.transcript) > 5
+            await stage.kill()
 
 
 async def finished(stage, name):
@@ -108,9 +113,24 @@ async def finished(stage, name):
     await eventually(lambda: not stage.query(unsent), lambda: f"{name} is not done")
 
 
+class Turnstile(asyncio.Event):
+    """Lets replies go one in each pass, since all in one would stall the stand-in for Telegram."""
+
+    def __init__(self):
+        super().__init__()
+        self._line = asyncio.Lock()
+        self.set()
+
+    async def wait(self):
+        await super().wait()
+        async with self._line:
+            await asyncio.sleep(0)
+
+
 async def crowd():
     async with running(prepare=lambda stage: stage.add_owners("telegram", CROWD)) as stage:
         chats, model = stage.telegram.chats, stage.model
+        model.gate = Turnstile()
         for title, together in (("write at once", False), ("are answered at once", True)):
             async with contextlib.AsyncExitStack() as stack:
                 measured = row(stage, f"{len(CROWD):,} conversations {title}")
@@ -166,7 +186,10 @@ async def photo():
 async def repository():
     def prepare(stage):
         files = {f"d{n // 100}/f{n}.py": f"value = {n}\n" * 10 for n in range(FILES)}
-        stage.env["HYDRA_WORKDIR"] = str(make_repository(stage.root / "large", files))
+        large = make_repository(stage.root / "large", {"README": "Large"})
+        git(large, "config", "gc.autoDetach", "false")  # Or git would pack while Hydra is timed.
+        commit(large, files)
+        stage.env["HYDRA_WORKDIR"] = str(large)
 
     async with running(prepare=prepare) as stage:
         async with row(stage, f"The first coding turn in {FILES:,} files"):
@@ -179,7 +202,14 @@ async def repository():
             await finished(stage, "the diff")
 
 
-CASES = {case.__name__: case for case in (reply, crowd, history, tasks, photo, repository)}
+async def loading():
+    async with running() as stage, row(stage, "The first command that loads coding, and `/help`"):
+        await timed(stage.owner, "/inbox", "Spent")
+        await timed(stage.owner, "/help", "/inbox")
+        await asyncio.sleep(1)
+
+
+CASES = {each.__name__: each for each in (reply, crowd, history, tasks, photo, repository, loading)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -26,6 +26,9 @@ from hydra_gateway.features.memory.scrubber import DatabaseScrubber
 
 _KIND = "forget"
 _DUE = "forgetting due"
+# A step of a merge ends once it has written enough, so where nothing is left it is one long stall.
+# The index is therefore merged whenever half of a long history has gone.
+_UNMERGED_TURNS = 4000
 _UNDER_WAY = "Deleting a long history. It is no longer used, and I will say when it is gone."
 
 
@@ -127,14 +130,23 @@ class HistoryDeleter:
     async def run(self) -> None:
         while True:
             self._asked.clear()
+            merged_at = 0
             while jobs := self._jobs():
+                if jobs[0].turns - merged_at >= max(_UNMERGED_TURNS, self._most_left(jobs[0])):
+                    merged_at = jobs[0].turns
+                    await self._scrubber.merge_index()
+                    continue
                 with self._database.transaction():
                     if self._advance(jobs[0]):
-                        done = jobs.pop(0)
+                        done, merged_at = jobs.pop(0), 0
                         self._outbox.post(done.address, done.report, priority=Priority.COMMAND)
                     self._store(jobs)
                 await asyncio.sleep(10 * YIELD_SECONDS)
             await self._asked.wait()
+
+    def _most_left(self, job: _Job) -> int:
+        oldest = self._database.value(select(func.min(turns.c.id))) or 0
+        return max((newest - oldest for _, newest in job.left), default=0)
 
     def _begin(self, job: _Job, by: Authority) -> None:
         """Deal with what must not wait: running turns, unsent replies and notes."""

@@ -38,12 +38,12 @@ class DatabaseScrubber:
             if (turn_ids := self._facts.get(_DUE)) is not None:
                 if turn_ids:
                     await asyncio.to_thread(self._files.discard, turn_ids)
-                await self._merge_index()
+                await self.merge_index()
                 if not self._asked.is_set():
                     await self._clear_pages()
             await self._asked.wait()
 
-    async def _merge_index(self) -> None:
+    async def merge_index(self) -> None:
         """Merge all the search index's segments. Until then, it only marks words as deleted."""
         self._merge(-_PAGES_A_STEP)  # A negative number begins a merge of everything.
         while self._merge(_PAGES_A_STEP):

@@ -113,7 +113,7 @@ async def test_a_member_clears_the_sessions_that_heard_them_and_no_others(team):
 async def test_a_long_history_is_unused_at_once_and_erased_across_a_restart(unstarted, model):
     bot = unstarted
     bot.home.mkdir()
-    fill(bot.home / "hydra.db", messages=3000, tasks=0)
+    fill(bot.home / "hydra.db", messages=5000, tasks=0)
     await bot.start()
 
     await bot.owner.says("/forget", "for good?")
@@ -123,7 +123,7 @@ async def test_a_long_history_is_unused_at_once_and_erased_across_a_restart(unst
     await bot.owner.sees("Deleting a long history")
     await bot.restart()
 
-    await bot.owner.sees("Forgotten: 0 notes and 3,000 messages.")
+    await bot.owner.sees("Forgotten: 0 notes and 5,000 messages.")
     assert bot.query("SELECT text FROM turns") == [("hi",)]
     assert "Nothing here" in await bot.owner.says("/search needle")
 
