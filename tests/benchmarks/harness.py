@@ -76,7 +76,7 @@ async def timed(person, text, expecting="", *, uploads=()):
     async with asyncio.timeout(PATIENCE):
         while True:
             # Looking keeps the stand-in busy, so it is done only after Hydra has called.
-            await _next_call(calls)
+            await next_call(calls)
             now = time.monotonic()
             for message in person.messages:
                 is_finished = message.id not in before and "Stop" not in message.buttons
@@ -84,7 +84,7 @@ async def timed(person, text, expecting="", *, uploads=()):
                     return now - began, message.text
 
 
-async def _next_call(calls):
+async def next_call(calls):
     seen = len(calls)
     await until(lambda: len(calls) > seen, 0.1, _STEP)
 
@@ -93,11 +93,11 @@ class Terminal:
     """`hydra-bot chat`, through pipes, as a client of the running Hydra."""
 
     def __init__(self, stage):
-        self._env, self._lines = stage.env, asyncio.Queue()
+        self._env, self.lines, self._printed = stage.env, [], asyncio.Event()
 
     async def __aenter__(self):
         self._process = await asyncio.create_subprocess_exec(
-            EXECUTABLE, "chat", env=self._env, cwd="/", stdin=-1, stdout=-1
+            EXECUTABLE, "chat", env=self._env, cwd="/", stdin=-1, stdout=-1, limit=2**24
         )
         self._reading = asyncio.create_task(self._read())
         await self.timed("/status", "Your role")
@@ -109,17 +109,28 @@ class Terminal:
         await self._reading
 
     async def timed(self, text, expecting=""):
-        began = time.monotonic()
-        self._process.stdin.write(f"{text}\n".encode())
+        began, read = time.monotonic(), len(self.lines)
+        self.send(text)
         async with asyncio.timeout(PATIENCE):
-            while True:
-                at, line = await self._lines.get()
-                if at > began and expecting in line:
-                    return at - began, line
+            at, line = await self.line(lambda line: expecting in line, read)
+        return at - began, line
+
+    def send(self, text):
+        self._process.stdin.write(f"{text}\n".encode())
+
+    async def line(self, matches, read):
+        """When the first such line came, after the `read` that are known, and its text."""
+        while True:
+            self._printed.clear()
+            if found := next((each for each in self.lines[read:] if matches(each[1])), None):
+                return found
+            read = len(self.lines)
+            await self._printed.wait()
 
     async def _read(self):
         async for line in self._process.stdout:
-            self._lines.put_nowait((time.monotonic(), line.decode().strip()))
+            self.lines.append((time.monotonic(), line.decode().strip()))
+            self._printed.set()
 
 
 def milliseconds(seconds):

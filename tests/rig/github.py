@@ -64,7 +64,7 @@ class GitHub(LoopbackServer):
         self.app.router.add_get("/blobs/{job}", self._log)
         self.app.router.add_get("/user", self._user)
         self.app.router.add_route("*", f"/repos/{REPOSITORY}{{rest:.*}}", self._api)
-        self.app.router.add_route("*", f"/{REPOSITORY}.git/{{rest:.*}}", self._git)
+        self.app.router.add_route("*", "/acme/{name}.git/{rest:.*}", self._git)
 
     @property
     def clone_url(self) -> str:
