@@ -70,6 +70,7 @@ async def test_three_attempt_at_once_and_the_one_that_is_taken_is_merged(bot, qu
     assert "(fake/m3)" in card and "1 file, +1 -1" in card and "passed" in card
     assert "⚠️" not in card and "Other work" not in card and len(prompts(model)) == 4
     assert len(worktrees(bot)) == 1 and git(quick_shop, "branch").count("hydra/") == 1
+    assert await until(lambda: len(list(bot.home.rglob("test_app.py"))) == 1, 60)
     refs = git(quick_shop, "for-each-ref", "--format=%(refname)", "refs/hydra/*/attempt-*").split()
     kept = {git(quick_shop, "show", f"{ref}:app.py") for ref in refs}
     assert kept == {"price = 2", "price = -1"}

@@ -80,7 +80,7 @@ class CodingParts:
         self.states = SessionStates(
             sessions, workplaces, checkpoints, records, core.decisions, self.watches
         )
-        self.removal = SessionRemoval(sessions, sandboxes, self.rules)
+        self.removal = SessionRemoval(sessions, sandboxes, self.rules, settings.home)
         unused = UnusedWorktrees(sessions, workplaces, checkpoints, sandboxes, core.endings, timing)
         core.lifetime.runs(unused.run)
         git_programs = GitPrograms(settings, core.facts, workplaces)

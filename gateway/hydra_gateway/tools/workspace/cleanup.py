@@ -74,12 +74,16 @@ def _has_own_commits(worktree: Worktree, head: str) -> bool:
     return bool(Git(worktree.state, private)(*own, stdin="".join(f"^{each}\n" for each in kept)))
 
 
-def remove(worktree: Worktree) -> None:
+def remove(worktree: Worktree, waste: Path | None = None) -> None:
     """Remove the worktree, its branch and its checkpoints, whatever they hold.
 
-    Not with `git worktree remove`, which trusts the worktree's `.git` file.
+    Not with `git worktree remove`, which trusts the worktree's `.git` file. Given `waste`, its
+    files are only moved into that folder, for the caller to delete.
     """
     own = worktree.git_directory if worktree.is_attached else None
+    if waste and not worktree.directory.is_symlink():
+        with suppress(OSError):
+            worktree.directory.rename(waste / "files")
     remove_folder(worktree.directory)
     if worktree.directory.exists():
         raise TurnError(f"{code(str(worktree.directory))} could not be removed.")
