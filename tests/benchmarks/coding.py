@@ -140,19 +140,20 @@ async def warm_turns(bot, bare_copy, turns):
 
 
 async def cold_turns(bot, bare_copy, starts):
-    """Each in a Hydra that has never run its agent, and in a new session with a new worktree."""
+    """Each in a Hydra that has just been started, and in a new session with a new worktree."""
 
-    async def first_turn(sign=None):
+    async def first_turn(ready_hours, sign=None):
         await bot.stop()
+        bot.env["HYDRA_AGENT_READY_HOURS"] = str(ready_hours)
         await bot.spawn()
         await bot.owner.says("/new")
         if sign:
             await bot.owner.says(sign)
-        await asyncio.sleep(HEAD_START)
+        await asyncio.sleep(HEAD_START + 2 * bool(ready_hours))  # It leaves the start to messages.
         return await hydra_turn(bot, "/code go", "finished")
 
     bot.model.script = steps("finished")
-    unannounced, announced, theirs = [], [], []
+    unannounced, announced, same_day, theirs = [], [], [], []
     for _ in range(starts):
         await bot.stop()
         began, bare = time.monotonic(), BareClient()
@@ -160,9 +161,11 @@ async def cold_turns(bot, bare_copy, starts):
         await bare.turn()
         theirs.append(time.monotonic() - began)
         await bare.stop()
-        unannounced += await first_turn()
-        announced += await first_turn("/project small")
-    compare("A cold turn, with no warning", unannounced, theirs)
+        unannounced += await first_turn(0)
+        announced += await first_turn(0, "/project small")
+        same_day += await first_turn(12)
+    compare("A cold turn, the first of the day", unannounced, theirs)
+    compare("A cold turn, for someone who has coded that day", same_day, theirs)
     compare(f"A cold turn, {HEAD_START} s after `/project <name>`", announced, theirs)
 
 

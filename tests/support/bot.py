@@ -43,6 +43,7 @@ class Bot:
             "LANG": "C.UTF-8",
             "HYDRA_HOME": str(self.home),
             "HYDRA_KEEP_AWAKE": "false",
+            "HYDRA_AGENT_READY_HOURS": "0",
             "HYDRA_OWNER_IDS": "telegram:1001",
             "TELEGRAM_BOT_TOKEN": telegram.token,
             "TELEGRAM_API_URL": telegram.url,

@@ -20,8 +20,13 @@ class OnDemand(Generic[T]):
         is_alive: Callable[[T], bool] = lambda started: True,
         is_busy: Callable[[T], bool] = lambda started: False,
         unclaimed: float = math.inf,
+        is_expected: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`start` puts what stops it on the stack. One that is never used stops at `unclaimed`."""
+        """`start` puts what stops it on the stack. One that is never used stops at `unclaimed`.
+
+        While a use `is_expected`, a fresh one takes the place of one that stops for being idle.
+        """
+        self._is_expected = is_expected
         self._start, self._idle, self._is_alive = start, idle, is_alive
         self._is_busy, self._unclaimed = is_busy, min(unclaimed, idle)
         self._task: asyncio.Task[None] | None = None
@@ -88,10 +93,12 @@ class OnDemand(Generic[T]):
                     self._ready = None
 
     async def _until_idle(self, ready: "asyncio.Future[T]") -> None:
-        patience = self._unclaimed
+        patience = self._idle if self._is_expected() else self._unclaimed
         while self._ready is ready and self._is_alive(ready.result()):
             self._used.clear()
             await wait_for_event(self._used, patience)
             if not self._used.is_set() and not self.users and not self._is_busy(ready.result()):
+                if self._is_expected():
+                    self._begin()
                 return
             patience = self._idle

@@ -13,6 +13,7 @@ from hydra_gateway.features.coding.agent.project_additions import ProjectAdditio
 from hydra_gateway.features.coding.agent.prompt_builder import PromptBuilder
 from hydra_gateway.features.coding.agent.questions import ask_tool
 from hydra_gateway.features.coding.agent.second_opinion import SecondOpinion
+from hydra_gateway.features.coding.agent.standby import AgentStandby
 from hydra_gateway.features.coding.agent.turn_limits import TurnLimits
 from hydra_gateway.features.coding.agent.turn_tools import search_tool
 from hydra_gateway.features.coding.lifecycle.issue_reader import IssueReader
@@ -109,6 +110,9 @@ class CodingParts:
             agents, conversations, records, core.decisions, core.facts, timing
         )
         self.prewarmer = AgentPrewarmer(agents, conversations, projects, records)
+        standby = AgentStandby(settings, agents, sessions, core.facts, timing)
+        core.endings.listeners.append(standby.turn_ended)
+        core.lifetime.runs(standby.resume)
         self.workplace_setup = WorkplaceSetup(
             sessions, tools.shell, sandboxes, self.proposals, core.facts, timing
         )

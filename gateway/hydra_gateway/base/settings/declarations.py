@@ -105,6 +105,8 @@ class Settings:
     """Names of further variables to pass to the agent, such as OPENAI_API_KEY,JAVA_HOME."""
     sandbox: bool = _setting("HYDRA_SANDBOX", parsers.switch, True, Part.CODING)
     """off runs nothing in a sandbox. Every command then asks first."""
+    agent_ready_hours: int = _setting("HYDRA_AGENT_READY_HOURS", parsers.count, 12, Part.CODING)
+    """How long after a coding turn the agent is kept started. 0 saves its memory."""
     max_sessions: int = _setting("HYDRA_MAX_SESSIONS", parsers.count, 0, Part.CODING)
     """How many sessions may work at once. Default: one for each 1.5 GB of memory, from 2 to 16."""
     turn_minutes: int = _setting("HYDRA_TURN_MINUTES", parsers.count, 90, Part.CODING)

@@ -42,11 +42,14 @@ class Agent:
     ) -> None:
         self.preset, self._password = preset, password
         self._settings, self._children, self._timing = settings, children, timing
+        self.ready_until = 0.0
+        """Until then an idle process is replaced, which frees its memory and rereads its login."""
         self._process: OnDemand[Connection] = OnDemand(
             self._start_or_explain,
             timing.agent_idle,
             is_alive=lambda connection: connection.is_reusable,
             unclaimed=timing.agent_unclaimed,
+            is_expected=lambda: timing.now() < self.ready_until,
         )
 
     @property

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hydra_gateway.base.timing import HOUR
 from hydra_gateway.tools.agents.pool import Agents
 from tests.support.coding import bash, make_repository, steps, write
 from tests.support.transcription import Transcription
@@ -82,6 +83,29 @@ async def test_an_agent_that_nobody_came_for_is_soon_stopped(unstarted, quick_sh
     await bot.owner.says("/project shop")
 
     await eventually(lambda: starts(bot) and not bot.children())
+    assert not is_started(bot)
+
+
+async def test_the_agent_is_kept_started_for_hours_after_coding(unstarted, quick_shop, model):
+    del unstarted.env["HYDRA_AGENT_READY_HOURS"]
+    unstarted.timing = replace(unstarted.timing, agent_idle=0.3)
+    bot = await unstarted.start()
+    await bot.owner.says("hi")
+    await bot.restart()
+    await bot.owner.says("/worktrees")
+    assert not starts(bot)
+
+    model.script = steps("finished")
+    await bot.owner.says("/code look", expecting="finished")
+    await eventually(lambda: starts(bot) > 2)
+    bot.skew = 11 * HOUR
+    await bot.restart()
+    await eventually(lambda: is_started(bot))
+
+    bot.skew = 13 * HOUR
+    await eventually(lambda: not is_started(bot) and not bot.children())
+    await bot.restart()
+    await bot.owner.says("/worktrees")
     assert not is_started(bot)
 
 
