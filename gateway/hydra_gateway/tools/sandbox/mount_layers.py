@@ -49,6 +49,10 @@ def _mount(folder: str, shared: str, changes: str, work: str | None) -> None:
     where, options = _pinned(folder).encode(), f"{layers},userxattr,index=off".encode()
     flags = ctypes.c_ulong(_NO_SETUID_OR_DEVICES)
     _check(_LIBRARY.mount(b"overlay", where, b"overlay", flags, options), folder)
+    # The kernel makes these unreadable, which would stop a backup or an `rm -r` of Hydra's home.
+    for parent, names, files in os.walk(work) if work else ():
+        for name in (*names, *files):
+            os.chmod(f"{parent}/{name}", 0o700)  # noqa: PTH101
 
 
 if __name__ == "__main__":
