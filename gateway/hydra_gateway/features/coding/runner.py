@@ -135,17 +135,17 @@ class CodingRunner:
             progress.status("Working…")
             config = await self.project_additions.read(place)
             try:
-                async with (
-                    agent.lease() as connection,
-                    self.checkpoints.recording(place, turn.id) as keep_checkpoint,
-                ):
-                    work = _Work(
-                        connection, place, config, files, progress, keep_checkpoint, before_step
-                    )
-                    is_work = turn.text.split()[:1] != [f"/{COMPACT}"]
-                    work.only_plans = is_work and self.plans.is_planning(place, progress)
-                    work.asks_about_plan = work.only_plans and self.plans.is_open(place)
-                    await self._work(agent, work)
+                async with self.checkpoints.recording(place, turn.id) as keep_checkpoint:
+                    async with agent.lease() as connection:
+                        work = _Work(
+                            connection, place, config, files, progress, keep_checkpoint, before_step
+                        )
+                        is_work = turn.text.split()[:1] != [f"/{COMPACT}"]
+                        work.only_plans = is_work and self.plans.is_planning(place, progress)
+                        work.asks_about_plan = work.only_plans and self.plans.is_open(place)
+                        await self._work(agent, work)
+                    if not work.only_plans:
+                        return await self.result_cards.card(place, work.mode, progress)
             except OutOfQuota as error:
                 reason = explained(error, self.redactor)
                 raise self.agent_choice.out_of_quota(turn, agent, reason, error.until) from None
@@ -153,10 +153,8 @@ class CodingRunner:
                 can_resume = progress.turn.begun or isinstance(error, LoginExpired)
                 ending = Interrupted if can_resume else TurnError
                 raise ending(explained(error, self.redactor)) from None
-            if work.only_plans:
-                await self.plans.offer(place, progress, was_a_question=work.asks_about_plan)
-                return None
-            return await self.result_cards.card(place, work.mode, progress)
+            await self.plans.offer(place, progress, was_a_question=work.asks_about_plan)
+            return None
 
     async def _work(self, agent: Agent, work: _Work) -> None:
         connection, place, progress = work.connection, work.place, work.progress

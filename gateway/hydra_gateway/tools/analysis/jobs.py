@@ -8,7 +8,6 @@ import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 from hydra_gateway.base.errors import TurnError
@@ -21,6 +20,7 @@ from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.named_paths import leading_paths, matches
 
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_last_listed: dict[tuple[Path, str | None], Files] = {}
 
 
 class Jobs:
@@ -72,20 +72,20 @@ class Jobs:
 
 
 def _before_and_after(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
-    """The files before and after a change, cached for hashes.
+    """The files before and after a change. The last two that a hash named are remembered.
 
-    The sentinel follows the guard on the same change, and what a hash names stays the same.
+    The sentinel follows the guard on the same change, and a turn starts where the last one ended.
     """
-    is_fixed = all(_HASH.fullmatch(each or "") for each in (base, head))
-    return (_last_listed if is_fixed else _listed)(folder, base, head)
-
-
-def _listed(folder: Path, base: str, head: str | None) -> tuple[Files, Files]:
     repository = Repository(folder, os.environ)
-    return repository.at(base), repository.at(head)
-
-
-_last_listed = lru_cache(1)(_listed)
+    if head and (earlier := _last_listed.get((folder, base))):
+        repository.git = earlier.git  # It has read the configuration, which objects do not need.
+    found = {
+        (folder, each): _last_listed.get((folder, each)) or repository.at(each)
+        for each in (base, head)
+    }
+    _last_listed.clear()
+    _last_listed.update((key, found[key]) for key in found if _HASH.fullmatch(key[1] or ""))
+    return found[folder, base], found[folder, head]
 
 
 def serve(jobs: Jobs) -> None:

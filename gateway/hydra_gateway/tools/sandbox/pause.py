@@ -89,7 +89,7 @@ def _seize_all(processes: Processes) -> set[int]:
         at_rest = not any(map(_is_running, seized))
         pids = [each.pid for each in processes()]
         new = [(pid, thread) for pid in pids for thread in _threads(pid) if thread not in seized]
-        if at_rest and not new and _count_inside(pids) <= len(pids):
+        if at_rest and not new and (not pids or count_inside(pids[0]) <= len(pids)):
             return signalled
         for pid, thread in new:
             seized.add(thread)
@@ -117,9 +117,9 @@ def _is_running(thread: int) -> bool:
         return False
 
 
-def _count_inside(pids: list[int]) -> int:
+def count_inside(pid: int) -> int:
     """By the sandbox's own /proc, which also shows one that forks and exits faster than a scan."""
     try:
-        return sum(each.name.isdigit() for each in Path(f"/proc/{pids[0]}/root/proc").iterdir())
-    except (OSError, IndexError):
+        return sum(each.name.isdigit() for each in Path(f"/proc/{pid}/root/proc").iterdir())
+    except OSError:
         return 0

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.processes import UNREADABLE, Child, Children
+from hydra_gateway.tools.sandbox.pause import count_inside
 from hydra_gateway.tools.sandbox.policy import Backend, Policy, SandboxError
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ class Sandbox:
         self.backend, self.policy, self.scratch = backend, policy, scratch
         self.proxy_password = secrets.token_hex(16) if backend.shares_loopback else None
         self._pause_lock, self._pauses, self._pause = threading.Lock(), 0, ExitStack()
+        self._known: list[psutil.Process] = []
 
     async def start(self, children: Children, cleanup: AsyncExitStack) -> None:
         """`scratch` holds a `home` already, or nothing. It is deleted at the end."""
@@ -199,10 +201,19 @@ class Sandbox:
 
         if self.backend.shares_loopback:  # With no namespace, an orphan is known by its mark alone.
             return sorted(self._child.family(), key=lambda p: p.pid != self._child.process.pid)
+        # Finding children reads every process of the machine, and most often nothing has changed.
+        known = self._known
+        if (
+            known
+            and count_inside(known[0].pid) == len(known)
+            and all(p.is_running() for p in known)
+        ):
+            return known
         try:
-            return psutil.Process(self._child.process.pid).children(recursive=True)
+            self._known = psutil.Process(self._child.process.pid).children(recursive=True)
         except psutil.Error:
             return []
+        return self._known
 
     def _own_variables(self, port: int) -> dict[str, str]:
         login = f"hydra:{self.proxy_password}@" if self.proxy_password else ""

@@ -14,6 +14,7 @@ from hydra_gateway.tools.workspace.submodules import opened
 _PLAIN = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 _DIFF = ("diff-tree", "-r", "--find-renames", *_PLAIN)
 _MOST_BYTES = 24 * 2**20
+_SUBMODULE_ROW = re.compile(rf":(\d+ )?{trees.SUBMODULE} ")
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,17 @@ class FileChange:
 
 
 def changes(git: Git, old: str, new: str) -> list[FileChange]:
-    found = []
-    fields = iter(git.paths(*_DIFF, "--numstat", "-z", *opened(git, old, new)))
+    if old == new:
+        return []
+    listed = git.paths(*_DIFF, "--raw", "--numstat", "-z", old, new)
+    if any(map(_SUBMODULE_ROW.match, listed)):
+        listed = git.paths(*_DIFF, "--numstat", "-z", *opened(git, old, new))
+    found, fields = [], iter(listed)
     for field in fields:
+        if field.startswith(":"):  # A raw row, and then its path, or a rename's two.
+            for _ in range(2 if field.split()[-1][0] == "R" else 1):
+                next(fields)
+            continue
         added, removed, path = field.split("\t", 2)
         path = path or f"{next(fields)} → {next(fields)}"
         counts = (None, None) if added == "-" else (int(added), int(removed))

@@ -59,6 +59,10 @@ class IgnoredFiles:
         after = {name: now for name, now in after.items() if not _is_same(before.get(name), now)}
         self._keep(turn, {name: before.get(name) for name in after}, after)
 
+    def forget(self, turn: int) -> None:
+        """In place of `finish`, for a turn that was never allowed to change anything."""
+        self._record(turn).unlink(missing_ok=True)
+
     def changed(self, *turns: int, side: str = "before") -> dict[str, Version]:
         """The files that these turns changed, as they were before or after. Oldest first."""
         found: dict[str, Version] = {}
@@ -107,7 +111,7 @@ class IgnoredFiles:
         if before:
             write_state(self._record(turn), {"before": before, "after": after})
         else:
-            self._record(turn).unlink(missing_ok=True)
+            self.forget(turn)
 
     def _record(self, turn: int) -> Path:
         return self._folder / f"{turn}.json"

@@ -246,10 +246,14 @@ class Worktree:
 
     def keep(self, snapshot: Snapshot, name: str) -> None:
         """Keep it from git's garbage collection, under a ref of this worktree's."""
+        self.prepare_to_keep(snapshot, name)()
+
+    def prepare_to_keep(self, snapshot: Snapshot, name: str) -> Callable[[], object]:
+        """All of `keep` but its last step, which it returns."""
         git, ref = self.checkout(), f"refs/{self.branch}/{name}"
         parents = (word for each in snapshot.commits for word in ("-p", each))
         commit = git("commit-tree", snapshot.tree, *parents, "-m", ref, **HYDRA_IDENTITY)
-        git("update-ref", ref, commit)
+        return lambda: git("update-ref", ref, commit)
 
     def restore(self, wanted: Snapshot) -> None:
         """Put the worktree back to a snapshot.

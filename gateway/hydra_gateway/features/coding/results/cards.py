@@ -19,7 +19,7 @@ from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import NOT_TEXT, Finding, Flag, listing
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.merges import named
-from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
+from hydra_gateway.tools.workspace.worktree import Snapshot
 
 _WARNINGS_SHOWN = 5
 
@@ -39,20 +39,23 @@ class ResultCards:
         if checkpoint and (worktree := place.worktree):
             if not place.project.check:
                 progress.finish_text()
-            now, changed = await asyncio.to_thread(_since, worktree, checkpoint.before.tree)
+            now = await asyncio.to_thread(_at_the_end, place, checkpoint.turn_id)
             ignored = list(place.ignored_files.changed(checkpoint.turn_id))
-            if changed or ignored:
+            if now.tree != checkpoint.before.tree or ignored:
                 self.checkpoints.finish(checkpoint, now.tree)
                 trees = checkpoint.before.tree, now.tree
                 looking = asyncio.create_task(self.warnings(place, *trees))
                 try:
+                    changed = await asyncio.to_thread(diffs.changes, worktree.checkout(), *trees)
+                    whole = await asyncio.to_thread(place.change, now)
                     check = await self.check_runner.after_turn(place, now, progress)
                     if place.project.check and not looking.done():
                         progress.finish_text()
                     warnings = await looking
                 finally:
                     looking.cancel()
-                in_all = whole_session(await place.change_for_card(now), changed)
+                place.shown.add(whole)
+                in_all = whole_session(whole, changed)
                 if ignored:
                     in_all += f"\nIt also changed {named(ignored)}, which git ignores."
                 return Reply(
@@ -134,13 +137,13 @@ async def with_next_steps(reply: Reply, place: Workplace) -> Reply:
     return replace(reply, buttons=buttons)
 
 
+def _at_the_end(place: Workplace, turn_id: int) -> Snapshot:
+    with place.in_git().git():
+        place.ignored_files.finish(turn_id)
+        return place.in_git().snapshot()
+
+
 def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:
     undo = Button("Undo", f"/rollback {place.session.id} {checkpoint_id}")
     review = place.button("Review", "review")
     return place.button("Diff", "diff", now), review, undo, publish_button(place, now)
-
-
-def _since(worktree: Worktree, before: str) -> tuple[Snapshot, list[diffs.FileChange]]:
-    with worktree.git() as git:
-        now = worktree.snapshot()
-        return now, diffs.changes(git, before, now.tree) if now.tree != before else []

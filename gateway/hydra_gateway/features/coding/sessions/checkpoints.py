@@ -79,24 +79,24 @@ class Checkpoints:
             return
         is_stored, storing = bool(self.of_turn(place.session.id, turn_id)), asyncio.Lock()
 
-        def look() -> Snapshot:
+        def look() -> tuple[Snapshot, Callable[[], object]]:
             with worktree.git():
                 now = worktree.snapshot()
                 place.ignored_files.begin(turn_id)
-                return now
+            return now, worktree.prepare_to_keep(now, f"before-{turn_id}")
 
         async def before_change() -> None:
             nonlocal is_stored
-            before = await asyncio.shield(looking)
+            before, keep = await asyncio.shield(looking)
             async with storing:  # Tool calls may overlap.
                 if not is_stored:
-                    await self.keep(place, before, f"before-{turn_id}")
+                    await asyncio.to_thread(keep)
                     row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
                     self._database.insert(checkpoints, row)
                     _half_way(place).unlink(missing_ok=True)
                     is_stored = True
 
-        async def prepare() -> Snapshot:
+        async def prepare() -> tuple[Snapshot, Callable[[], object]]:
             with suppress(GitError, OSError):  # The next turn tries again.
                 await self._expire(place)
             return await asyncio.to_thread(look)
@@ -107,9 +107,11 @@ class Checkpoints:
         finally:
             await asyncio.gather(looking, return_exceptions=True)
             with suppress(TurnError, OSError):  # The next turn's start then does it.
-                await asyncio.to_thread(place.ignored_files.finish, turn_id)
                 if is_stored:
-                    await asyncio.to_thread(_note_arrival, place, await looking)
+                    await asyncio.to_thread(place.ignored_files.finish, turn_id)
+                    await asyncio.to_thread(_note_arrival, place, (await looking)[0])
+                else:
+                    place.ignored_files.forget(turn_id)
 
     def finish(self, checkpoint: Checkpoint, tree: str) -> None:
         self._database.update(checkpoints, checkpoint.id, after=tree)
