@@ -122,7 +122,7 @@ class CodingParts:
         )
         self.flags = Flags(core.facts)
         self.result_cards = ResultCards(
-            checkpoints, self.check_runner, tools.analyst, self.flags, timing
+            checkpoints, self.check_runner, tools.analyst, self.flags, redactor, timing
         )
         self.previews = previews = Previews(
             PreviewCaptures(settings, sandboxes, self.rules, core.outbox, redactor, timing),

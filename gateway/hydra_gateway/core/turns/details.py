@@ -96,6 +96,8 @@ class TurnDetails:
     """Its project and session in a few words of Markdown, for all that it shows."""
     edited: bool = False
     """It edited a folder that has no git to tell by."""
+    account: str | None = None
+    """The agent's closing words about a change that it made."""
     session: int | None = None
     checkpoint: int | None = None
     review: int | None = None

@@ -12,7 +12,7 @@ class ProgressText:
     def __init__(self) -> None:
         self.verbosity = Verbosity.NORMAL
         self.status = self.label = ""
-        self.size = 0
+        self.size = self._size_at_last_step = 0
         self._shown: list[str] = []
         self._said: list[str] = []
         self._steps: dict[str, str] = {}
@@ -22,6 +22,11 @@ class ProgressText:
     def answer(self) -> str:
         """All the words, with no tool activity."""
         return "".join(self._said).strip()
+
+    @property
+    def closing_words(self) -> str:
+        """Those after the last tool activity, without the remarks made on the way."""
+        return "".join(self._said)[self._size_at_last_step :].strip()
 
     def say(self, text: str) -> None:
         if self._new_paragraph:
@@ -46,7 +51,7 @@ class ProgressText:
     def step(self, key: str, line: str) -> None:
         if self.verbosity is Verbosity.VERBOSE and key not in self._steps:
             self._shown.append(("\n" if self._new_paragraph else "\n\n") + f"› {line}")
-        self._steps[key] = line
+        self._steps[key], self._size_at_last_step = line, self.size
         self._new_paragraph = True
 
     def growing(self, stop: Button) -> Reply:

@@ -21,10 +21,12 @@ REBUILT = frozenset((
     "venv", "node_modules", ".next", ".gradle", ".coverage", ".DS_Store",
 ))  # fmt: skip
 """Names of what tools make again."""
-_OUTPUT = re.compile(
-    r"(^|/)(\.git|build|dist|target|out|coverage|htmlcov|logs?|te?mp|\.?cache|\.eslintcache)(/|$)"
+_LITTER = re.compile(
+    r"(^|/)(\.git|htmlcov|\.cache|\.eslintcache)(/|$)"
     r"|\.(log|pid|py[co]|o|class|swp|tsbuildinfo|egg-info)(/|$)"
 )
+_OUTPUT = re.compile(r"(^|/)(build|dist|target|out|coverage|logs?|te?mp|cache)(/|$)")
+"""Usually output, but an agent may put source there, which then never ships."""
 _LARGEST, _MOST_BYTES, _MOST_IN_A_FOLDER, _MOST_FILES = 5 * 2**20, 25 * 2**20, 200, 2000
 _SIDES = ("before", "after")
 Version = list[Any] | None
@@ -43,21 +45,27 @@ class IgnoredFiles:
         for file in self._folder.glob("*.json"):  # A crash may have left one open.
             self.finish(int(file.stem))
         with self._worktree.git():
-            names, crowded = self._listed()
-            before = self._save(names) | read_state(self._record(turn), {}).get("before", {})
-            write_state(self._record(turn), {"before": before, "crowded": crowded})
+            earlier, present = read_state(self._record(turn), {}), ignored_in(self._worktree)
+            names, crowded = self._listed(present)
+            before = self._save(names) | earlier.get("before", {})
+            record = {"before": before, "crowded": crowded, "present": present}
+            write_state(self._record(turn), record)
 
-    def finish(self, turn: int) -> None:
-        """Keep only what the turn changed."""
+    def finish(self, turn: int) -> list[str]:
+        """Keep only what the turn changed. Returns what else it made, of which no copy is kept."""
         if not (record := read_state(self._record(turn))) or "after" in record:
-            return
+            return []
         with self._worktree.git():
             before, crowded = record["before"], tuple(record["crowded"])
-            new = [n for n in self._listed()[0] if n not in before and not n.startswith(crowded)]
+            names, now_crowded = self._listed(present := ignored_in(self._worktree))
+            new = [n for n in names if n not in before and not n.startswith(crowded)]
             touched = [name for name in before if self._stamp(name) != (before[name] or [None])[0]]
             after = self._save([*touched, *new])
         after = {name: now for name, now in after.items() if not _is_same(before.get(name), now)}
         self._keep(turn, {name: before.get(name) for name in after}, after)
+        made = sorted(set(present).difference(record.get("present", present)))
+        unkept = (name for name in made if name in now_crowded or _OUTPUT.search(name))
+        return [name for name in unkept if not _is_litter(name)]
 
     def forget(self, turn: int) -> None:
         """In place of `finish`, for a turn that was never allowed to change anything."""
@@ -116,10 +124,10 @@ class IgnoredFiles:
     def _record(self, turn: int) -> Path:
         return self._folder / f"{turn}.json"
 
-    def _listed(self) -> tuple[list[str], list[str]]:
+    def _listed(self, ignored: Iterable[str]) -> tuple[list[str], list[str]]:
         """The files, and the folders that hold too many to follow."""
         names, crowded = list[str](), list[str]()
-        for name in filter(_is_worth_keeping, ignored_in(self._worktree)):
+        for name in filter(_is_worth_keeping, ignored):
             inside = list(islice(self._walk(name), _MOST_IN_A_FOLDER + 1))
             if len(inside) > _MOST_IN_A_FOLDER or len(names) > _MOST_FILES:
                 crowded.append(name)
@@ -182,7 +190,11 @@ def _innermost(names: list[str]) -> list[str]:
 
 
 def _is_worth_keeping(name: str) -> bool:
-    return REBUILT.isdisjoint(PurePath(name).parts) and not _OUTPUT.search(name)
+    return not (_is_litter(name) or _OUTPUT.search(name))
+
+
+def _is_litter(name: str) -> bool:
+    return not REBUILT.isdisjoint(PurePath(name).parts) or bool(_LITTER.search(name))
 
 
 def _is_same(one: Version, other: Version) -> bool:

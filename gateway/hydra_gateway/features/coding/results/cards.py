@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.timing import Timing
+from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
+from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.features.coding.results.checks import CheckRunner
 from hydra_gateway.features.coding.results.flags import Flags
 from hydra_gateway.features.coding.sessions.change import SessionChange
@@ -30,6 +33,7 @@ class ResultCards:
     check_runner: CheckRunner
     analyst: Analyst
     flags: Flags
+    redactor: Redactor
     timing: Timing
 
     async def card(self, place: Workplace, mode: Mode, progress: Progress) -> Reply | None:
@@ -39,10 +43,12 @@ class ResultCards:
         if checkpoint and (worktree := place.worktree):
             if not place.project.check:
                 progress.finish_text()
-            now = await asyncio.to_thread(_at_the_end, place, checkpoint.turn_id)
+            unkept, now = await asyncio.to_thread(_at_the_end, place, checkpoint.turn_id)
+            made = f"It made {named(unkept)}, which git ignores and /undo leaves." if unkept else ""
             ignored = list(place.ignored_files.changed(checkpoint.turn_id))
             if now.tree != checkpoint.before.tree or ignored:
                 self.checkpoints.finish(checkpoint, now.tree)
+                self._note_account(progress)
                 trees = checkpoint.before.tree, now.tree
                 looking = asyncio.create_task(self.warnings(place, *trees))
                 try:
@@ -58,6 +64,7 @@ class ResultCards:
                 in_all = whole_session(whole, changed)
                 if ignored:
                     in_all += f"\nIt also changed {named(ignored)}, which git ignores."
+                in_all += f"\n{made}" if made else ""
                 return Reply(
                     f"Done. {diffs.totals(changed)}. {price}{in_all}\n{check.text}{warnings.text}",
                     (
@@ -66,12 +73,20 @@ class ResultCards:
                         *shell,
                     ),
                 )
+            if made:
+                return Reply(f"Done. {price}\n{made}", shell)
         elif progress.turn.details.edited and place.project.check:
             check = await self.check_runner.after_turn(place, None, progress)
             return Reply(f"Done. {price}\n{check.text}", check.buttons)
         return (
             Reply("Done, with no file changed. The agent had no shell.", shell) if shell else None
         )
+
+    def _note_account(self, progress: Progress) -> None:
+        """A turn that is run again for its check may have no words left, and keeps the first."""
+        words = well_formed(self.redactor.clean(progress.shown_text.closing_words))
+        if words or progress.turn.details.account is None:
+            progress.note(details=replace(progress.turn.details, account=clipped(words, 4000)))
 
     async def warnings(
         self,
@@ -137,10 +152,9 @@ async def with_next_steps(reply: Reply, place: Workplace) -> Reply:
     return replace(reply, buttons=buttons)
 
 
-def _at_the_end(place: Workplace, turn_id: int) -> Snapshot:
+def _at_the_end(place: Workplace, turn_id: int) -> tuple[list[str], Snapshot]:
     with place.in_git().git():
-        place.ignored_files.finish(turn_id)
-        return place.in_git().snapshot()
+        return place.ignored_files.finish(turn_id), place.in_git().snapshot()
 
 
 def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:

@@ -14,6 +14,7 @@ from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.text import counted
 from hydra_gateway.base.timing import run_to_end
 from hydra_gateway.core.decisions import NO, Option, Question
+from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import TurnRecords, clipped
 from hydra_gateway.features.coding.projects.git_programs import SIGNING, GitPrograms
@@ -248,11 +249,19 @@ class Shipper:
     def message(self, place: Workplace) -> str:
         """A commit message from the user's request and the agent's last account of the work."""
         session, turns = place.session, self.records.of_session(place.session.id)
-        follows_a_push = bool(session.pushed and turns)
-        subject = (
-            " ".join(self.redactor.clean(turns[-1].text).split())[:70] if follows_a_push else ""
-        )
-        account = clipped(self.redactor.clean(turns[-1].answer), 4000) if turns else ""
+        undone = {each.turn_id for each in self.checkpoints.of(place) if each.undone_from}
+        changes = [
+            turn
+            for turn in turns
+            if turn.id not in undone
+            if turn.details.account is not None or turn.route is not Route.CODE
+        ]
+        if not turns:
+            return session.title
+        last = (changes or turns)[-1]
+        subject = " ".join(self.redactor.clean(last.text).split())[:70] if session.pushed else ""
+        words = last.answer if last.details.account is None else last.details.account
+        account = clipped(self.redactor.clean(words), 4000)
         return f"{subject or session.title}\n\n{account}".strip()
 
     async def own_message(self, shipment: Shipment, pushed: str | None) -> str | None:

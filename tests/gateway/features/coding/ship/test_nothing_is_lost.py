@@ -56,6 +56,38 @@ async def test_a_turn_that_only_changed_an_ignored_file_is_the_one_undone(
     assert (here / "app.local").read_text() == "by hand\n"
 
 
+async def test_new_ignored_files_are_named_even_where_no_copy_is_kept(
+    quick_coder, repository, model
+):
+    owner = quick_coder.owner
+    commit(repository, {".gitignore": "build\n*.local\n*.log\ndata\n"})
+    model.script = steps(write("src/build/plan.py", "x\n"), write("a.log", "x\n"), "Set.")
+    card = await owner.says("/code plan", expecting="Done.")
+    assert "It made src/build/, which git ignores" in card and "a.log" not in card
+
+    model.script = steps(
+        write("data/0", "x"), write("new.local", "x"), write("build/b", "x"), "Set."
+    )
+    card = await owner.says("/code more", expecting="Done.")
+    assert "new.local" in card and "data/0" in card and "It made build/," in card
+
+
+async def test_a_merge_is_described_by_the_closing_words_of_the_last_change(
+    quick_coder, repository, model
+):
+    owner, change = quick_coder.owner, edit("app.py", "1", "2")
+    change.text = "Let me look at the file."
+    model.script = steps(change, "The price is now 2.")
+    await owner.says("/code raise the price", expecting="Done.")
+    model.script = steps("It is in euros.")
+    await owner.says("/code which currency?", expecting="euros")
+    await eventually(lambda: not quick_coder.query("SELECT 1 FROM turns WHERE state = 'running'"))
+
+    await owner.says("/merge", expecting="Merged")
+
+    assert git(repository, "log", "-1", "--format=%B") == "raise the price\n\nThe price is now 2."
+
+
 @pytest.mark.parametrize(("then", "price"), [("/undo", 1), ("/redo", 2)])
 async def test_an_undo_that_fails_half_way_can_be_finished_or_reversed(
     unstarted, quick_shop, model, then, price
