@@ -239,11 +239,14 @@ async def test_a_run_stored_with_a_scan_of_another_shape_is_scanned_afresh(quick
 async def test_work_is_kept_and_reviewed_when_its_writer_only_ever_talks(quick_coder, model):
     def talker(request):
         is_first = len(request.body["messages"]) < 3 and "could not use" not in request.text
-        return write("app.py", "price = 2\n") if is_first else "<think>Hm.</think>I raised it."
+        return (
+            write("app.py", "price = 2\n") if is_first else "<think>Hm.</think>Done. I raised it."
+        )
 
     model.script = cast(parts(code=talker))
     card = await drafts(quick_coder, "raise it")
-    assert "accepted it.\nI raised it." in card and "+price = 2" in told(model, "reviewer")
+    assert "accepted it.\nDone. I raised" in card and "+price = 2" in told(model, "reviewer")
+    assert git(quick_coder.worktree, "log", "-1", "--format=%s") == "I raised it"
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ from hydra_gateway.workflows.engine.scope import Scope
 from hydra_gateway.workflows.engine.segment import step_name
 
 _MOST_TRIES = 4
+_SAYS_NOTHING = re.compile(r"(?i)\W*(?:all )?(?:done|ok|finished|(?:the )?tests pass\w*)\W*")
 _COMMAND = "command"
 TRIED = "tried"
 _GROUND_RULES = (
@@ -125,7 +126,8 @@ async def _write(attempt: Attempt[Output], tree: str) -> Output:
         ran = set(segment.noted(_COMMAND, attempt.key))
         decide = partial(_may_write, attempt, mode, place, ran)
         answer = await _in_worktree(attempt, place, mode, decide)
-        gist = re.split(r"(?<=[.!?])\s", getattr(answer, "summary", ""))[0]
+        sentences = re.split(r"(?<=[.!?])\s", getattr(answer, "summary", ""))
+        gist = next((each for each in sentences if not _SAYS_NOTHING.fullmatch(each)), "")
         after = await writers.commit(segment, place, getattr(answer, "commit", "") or gist)
         return attempt.finish(answer, before=before, after=after)
 
