@@ -399,3 +399,14 @@ async def test_a_finding_is_reproduced_where_the_real_files_and_the_network_are_
 )
 def test_orders_are_read_as_phones_type_them(words, order):
     assert read_order(words) == order
+
+
+async def test_the_guard_reads_named_files_for_dangers_and_no_others(quick, quick_shop, model):
+    commit(quick_shop, dict.fromkeys(("named.py", "other.py"), "total = eval(typed)\n"))
+    model.script = council()
+
+    await gate(quick.owner, "/review named.py")
+    await start(quick.owner)
+
+    assert "named.py:1: runs text as code" in (sent := told(model).replace("`", ""))
+    assert "other.py:1" not in sent

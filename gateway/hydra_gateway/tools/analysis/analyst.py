@@ -40,6 +40,10 @@ class Analyst:
         """Scan the lines that a change adds for secrets and dangerous patterns."""
         return cast(GuardReport, await self.workers.do("guard_change", folder, base, head))
 
+    async def secrets_in_change(self, folder: Path, base: str, head: str) -> GuardReport:
+        """Without the dangerous patterns, which take most of a scan's time."""
+        return cast(GuardReport, await self.workers.do("secrets_in_change", folder, base, head))
+
     async def guard_paths(self, folder: Path, words: list[str]) -> tuple[list[str], GuardReport]:
         """The files that these paths, folders or patterns name, and a scan of all their lines."""
         found = await self.workers.do("guard_paths", folder, words)

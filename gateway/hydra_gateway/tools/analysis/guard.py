@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from hydra_gateway.tools.analysis.credentials import secret_in
@@ -84,12 +84,13 @@ def _compiled(suffix: str) -> list[tuple[str, re.Pattern[str]]]:
     ]
 
 
+@lru_cache(1)  # It is asked for each line.
 def _patterns_for(path: str) -> list[tuple[str, re.Pattern[str]]]:
     return _compiled(PurePosixPath(path).suffix.lower())
 
 
-def in_change(old: Files, new: Files) -> GuardReport:
-    scan, changed = _Scan(), old.differing(new)
+def in_change(old: Files, new: Files, *, only_secrets: bool = False) -> GuardReport:
+    scan, changed = _Scan(only_secrets=only_secrets), old.differing(new)
     # A line that was in any of these files has only been moved, as in a rename.
     moved: Counter[int] = Counter()
     for _, text in old.texts(path for path in changed if path in old.blobs):
@@ -111,7 +112,8 @@ def in_text(text: str, name: str) -> GuardReport:
 
 
 class _Scan:
-    def __init__(self) -> None:
+    def __init__(self, *, only_secrets: bool = False) -> None:
+        self._checks = (secret_in,) if only_secrets else (secret_in, danger_in)
         self.findings: list[Finding] = []
         self._skipped: list[Skipped] = []
         self._scanned = self._characters = 0
@@ -141,7 +143,7 @@ class _Scan:
 
     def _judge(self, path: str, number: int, line: str) -> None:
         starts = range(0, max(1, len(line) - _OVERLAP), _PIECE - _OVERLAP)
-        for check in (secret_in, danger_in):
+        for check in self._checks:
             verdicts = (check(line[at : at + _PIECE], path) for at in starts)
             if what := next(filter(None, verdicts), None):
                 self.add(path, number, what, line.strip(), is_secret=check is secret_in)

@@ -43,6 +43,9 @@ class Jobs:
     def guard_change(self, folder: Path, base: str, head: str | None) -> GuardReport:
         return guard.in_change(*_before_and_after(folder, base, head))
 
+    def secrets_in_change(self, folder: Path, base: str, head: str) -> GuardReport:
+        return guard.in_change(*_before_and_after(folder, base, head), only_secrets=True)
+
     def guard_paths(self, folder: Path, words: Sequence[str]) -> tuple[list[str], GuardReport]:
         files = Repository(folder, os.environ).at(None)
         paths, unknown = leading_paths([(word, word) for word in words], list(files.blobs))

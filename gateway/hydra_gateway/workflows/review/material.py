@@ -114,7 +114,8 @@ class MaterialCollector:
         git, uses = await self.run.workspace.git(), self.run.uses
         new, old, ours = await asyncio.to_thread(_chosen, git, subject)
         # The subject is scanned by itself, so that a large project cannot use up its scan.
-        after, report = await secret_mask.files(git, {p: new[p] for p in ours if p in new})
+        present = {p: new[p] for p in ours if p in new}
+        after, report = await secret_mask.files(git, present, with_dangers=not subject.base)
         before, removed = await secret_mask.files(git, {p: old[p] for p in ours if p in old})
         others, around = await secret_mask.files(git, {p: new[p] for p in new.keys() - set(ours)})
         material.secrets += (each.line for each in report.secrets[:_MOST_LISTED])

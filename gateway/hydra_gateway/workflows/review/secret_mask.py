@@ -40,14 +40,15 @@ class SecretMask:
         raise TurnError(_TOO_MANY)
 
     async def files(
-        self, git: Git, files: Mapping[str, Entry]
+        self, git: Git, files: Mapping[str, Entry], *, with_dangers: bool = False
     ) -> tuple[dict[str, Entry], GuardReport]:
         """With the report of the first scan."""
         masked, first = dict(files), None
+        scan = self._analyst.guard_change if with_dangers else self._analyst.secrets_in_change
         empty = await asyncio.to_thread(trees.tree_of, git, {})
         for count in range(_MOST_PASSES):
             tree = await asyncio.to_thread(trees.tree_of, git, files)
-            report = await self._analyst.guard_change(git.folder, empty, tree)
+            report = await scan(git.folder, empty, tree)
             first = first or report
             # A file's name stays as suspect as it was, once its contents are gone.
             if not (secrets := [each for each in report.secrets if each.line_number or not count]):
