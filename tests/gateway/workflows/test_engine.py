@@ -24,6 +24,7 @@ from hydra_gateway.workflows.limits import Limits, Used
 from tests.rig.loopback import until
 from tests.rig.model import Reply
 from tests.support.coding import bash, git, read, tool_results, write
+from tests.support.waits import eventually
 from tests.support.workflows import answer, cast, prompts, times_asked
 
 READER = AgentRole(name="reader", prompt="Read.", tier="strong")
@@ -83,7 +84,7 @@ async def test_the_real_agent_reads_a_copy_writes_a_commit_and_is_counted(
     assert len(model.requests) == 3  # Handing in the answer ends the prompt.
     assert "whole cents" in model.requests[0].text
     assert not list(coder.root.rglob("stolen.py"))
-    assert not list((coder.home / "run" / "copies").iterdir())
+    await eventually(lambda: not list((coder.home / "run" / "copies").iterdir()))
     sent = sum(request.size // 4 for request in model.requests)
     assert coder.query("SELECT tokens_in FROM events WHERE kind = 'reply'") == [(sent,)]
 

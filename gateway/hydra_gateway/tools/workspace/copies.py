@@ -1,9 +1,11 @@
 """Copies of a tree that an agent may read, and that are thrown away afterwards."""
 
+import asyncio
 import shutil
 import tempfile
 from pathlib import Path
 
+from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
 from hydra_gateway.tools.workspace.git import LFS_STORE, Git
 
@@ -13,6 +15,11 @@ def new_copy_folder(home: Path) -> Path:
     copies = home / "run" / "copies"
     copies.mkdir(parents=True, exist_ok=True)
     return Path(tempfile.mkdtemp(dir=copies))
+
+
+def discard_copy(folder: Path) -> None:
+    """In the background: thousands of files take seconds to delete, which nobody need wait for."""
+    asyncio.get_running_loop().run_in_executor(None, remove_folder, folder)
 
 
 def export_tree(git: Git | None, tree: str, folder: Path, *, to_run: bool = False) -> None:

@@ -1,14 +1,13 @@
 """Throwaway copies of a tree, for roles that only read."""
 
 import asyncio
-import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_gateway.tools.agents.connection import Connection
-from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
+from hydra_gateway.tools.workspace.copies import discard_copy, export_tree, new_copy_folder
 from hydra_gateway.workflows.engine.workspace import RunWorkspace
 
 
@@ -48,7 +47,7 @@ class Copies:
     async def close(self) -> None:
         for copy in self._copies:
             await copy.connection.leave(copy.folder)
-            await asyncio.to_thread(shutil.rmtree, copy.folder, ignore_errors=True)
+            discard_copy(copy.folder)
 
     async def _ready(self, tree: str, connection: Connection, audience: str) -> _Copy:
         ours = [c for c in self._copies if c.connection is connection and c.audience == audience]

@@ -1,7 +1,6 @@
 """Another agent's view of the work, from a copy that is thrown away."""
 
 import asyncio
-import shutil
 from contextlib import aclosing
 from dataclasses import dataclass
 
@@ -20,7 +19,7 @@ from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.tools.agents.relay import ProgressWatcher, explained, relay
 from hydra_gateway.tools.workspace import diffs
-from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
+from hydra_gateway.tools.workspace.copies import discard_copy, export_tree, new_copy_folder
 
 _LONGEST_PATCH = 100_000
 _TASK = (
@@ -79,5 +78,5 @@ class SecondOpinion:
         except AgentError as error:
             raise TurnError(explained(error, self.redactor)) from None
         finally:
-            await asyncio.to_thread(shutil.rmtree, copy, ignore_errors=True)
+            discard_copy(copy)
         return who

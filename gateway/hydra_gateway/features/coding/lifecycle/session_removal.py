@@ -4,14 +4,13 @@ import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.timing import run_to_end
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.coding.sessions.rules import PermissionRules, rules_home
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.workspace import cleanup
-from hydra_gateway.tools.workspace.copies import new_copy_folder
+from hydra_gateway.tools.workspace.copies import discard_copy, new_copy_folder
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class SessionRemoval:
         waste = new_copy_folder(self.home)
         try:
             await asyncio.to_thread(cleanup.remove, place.in_git(), waste)
-        finally:  # Thousands of files take seconds to delete, which nobody need wait for.
-            asyncio.get_running_loop().run_in_executor(None, remove_folder, waste)
+        finally:
+            discard_copy(waste)
         self.rules.clear(rules_home(replace(place.session, trusted=False)))
         self.sessions.change(place.session, removed=True)

@@ -17,7 +17,6 @@ from typing import Any
 
 from hydra_channels.escapes import block, escape
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import duration
@@ -38,7 +37,7 @@ from hydra_gateway.tools.sandbox.policy import ORIGINAL, Policy, SandboxError
 from hydra_gateway.tools.sandbox.proxy import Refused
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
 from hydra_gateway.tools.workspace import lfs, trees
-from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
+from hydra_gateway.tools.workspace.copies import discard_copy, export_tree, new_copy_folder
 from hydra_gateway.tools.workspace.folders import links_in
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.submodules import files_of
@@ -113,7 +112,7 @@ class PreviewCaptures:
         seconds = self._timing.preview_start * (1 + len(paths))
         async with self._room, AsyncExitStack() as cleanup:
             folder = new_copy_folder(self._settings.home).resolve()
-            cleanup.push_async_callback(asyncio.to_thread, remove_folder, folder)
+            cleanup.callback(discard_copy, folder)
             policy, borrowed = await run_to_end(
                 asyncio.to_thread(self._prepare, place, tree, folder, browser)
             )

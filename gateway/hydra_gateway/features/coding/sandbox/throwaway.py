@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.timing import Timing, run_to_end
 from hydra_gateway.features.coding.sandbox.policy import plain_policy, programs_in
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
@@ -19,7 +18,7 @@ from hydra_gateway.tools.sandbox.policy import Policy, SandboxError
 from hydra_gateway.tools.sandbox.proxy import Refused
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
 from hydra_gateway.tools.sandbox.shell import Shell, ShellResult
-from hydra_gateway.tools.workspace.copies import export_tree, new_copy_folder
+from hydra_gateway.tools.workspace.copies import discard_copy, export_tree, new_copy_folder
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project
 from hydra_gateway.tools.workspace.worktree import Worktree
@@ -52,7 +51,7 @@ class ThrowawaySandboxes:
 
         async def start() -> Sandbox:
             folder = new_copy_folder(self.shell.settings.home).resolve()
-            cleanup.push_async_callback(asyncio.to_thread, remove_folder, folder)
+            cleanup.callback(discard_copy, folder)
             prepare = asyncio.to_thread(self._prepare, project, session, git, tree, folder)
             sandbox = Sandbox(self.sandboxes.backend, await run_to_end(prepare), folder / "scratch")
             await self.sandboxes.start(sandbox, _refuse, cleanup)

@@ -81,7 +81,7 @@ async def test_pictures_follow_the_card_and_hold_nothing_up(unstarted, site, mod
 
     assert sum("home page" in text for text in owner.transcript) == 1
     assert git(bot.worktree, "status", "--short") == "M index.html\n?? notes.txt"
-    assert not list((bot.worktree.parents[1] / "run" / "copies").iterdir())
+    await eventually(lambda: not list((bot.worktree.parents[1] / "run" / "copies").iterdir()))
 
 
 @pytest.mark.slow

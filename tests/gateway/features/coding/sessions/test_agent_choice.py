@@ -8,6 +8,7 @@ from hydra_gateway.base.settings import load_settings
 from hydra_gateway.tools.agents.presets import presets
 from tests.rig.model import Reply
 from tests.support.coding import bash, edit, git, give_copilot, last_prompt, steps, write
+from tests.support.waits import eventually
 
 
 def is_second(request):
@@ -73,7 +74,7 @@ async def test_a_second_opinion_sees_the_work_and_cannot_change_it(both, model):
     for words in ("+price = 2", "raise the price", "is it right?"):
         assert words in model.requests[-1].text
     assert git(both.worktree, "status", "--short") == "M app.py"
-    assert list((both.home / "run/copies").iterdir()) == []
+    await eventually(lambda: not list((both.home / "run/copies").iterdir()))
 
 
 async def test_a_member_is_offered_only_agents_that_can_hold_their_limits(both):
