@@ -11,6 +11,12 @@ class Point(NamedTuple):
     x: int
     y: int
 
+    def path_to(self, end: "Point") -> list["Point"]:
+        """The stops of a drag. It takes several to start one, and more for its target to accept."""
+        parts = (0.1, 0.2, 0.4, 0.6, 0.8, 0.95, 1, 1)
+        width, height = end.x - self.x, end.y - self.y
+        return [Point(self.x + round(width * p), self.y + round(height * p)) for p in parts]
+
 
 class Rect(NamedTuple):
     x: int

@@ -197,7 +197,9 @@ async def test_drags_and_scrolls_at_absolute_points(mac):
     desktop = desktop_for("darwin", mac.env)
     await desktop.drag(Point(-5, 10), Point(20, -30))
     await desktop.scroll(Point(1, 2), "down", 2)
-    assert mac.events == [["dd", [-5, 10]], ["dm", [20, -30]], ["du", [20, -30]], ["m", [1, 2]]]
+    events = [each for each in mac.events if each[0] != "w"]
+    assert events[:2] == [["dd", [-5, 10]], ["dm", [-3, 6]]]
+    assert events[-3:] == [["dm", [20, -30]], ["du", [20, -30]], ["m", [1, 2]]]
     assert mac.scrolled == [(-3, 0), (-3, 0)]
 
 

@@ -14,6 +14,7 @@ from tests.support.desktop.real_tasks import REAL_TASKS, attempt
 from tests.support.desktop.scripted import ScriptedHost, act, done, keys, steps
 from tests.support.desktop.workbench import FILES, Workbench
 from tests.support.desktop.x11 import PROGRAMS, PYTHON, require_typelib
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -142,6 +143,17 @@ async def test_a_click_only_selects_a_file_where_one_click_would_open_it(bench):
     folder = next(e for e in (await bench.x11.desktop.read()).elements if e.name == "inner")
     await bench.x11.desktop.click(folder.bounds.centre, "click")
     await bench.until(lambda tree: tree.window == "inner - Thunar")
+
+
+async def test_a_file_that_is_dragged_onto_a_folder_is_moved_after_asking(bench):
+    (bench.folder / "Old").mkdir()
+    await bench.start("thunar", ".")
+    drag = act("drag", on="draft.txt", to="Old")
+
+    _, host = await carry_out(bench, [keys("ctrl+2"), drag], answer=Approval.ONCE)
+
+    assert len(host.concerns) == 1
+    await eventually(lambda: bench.text("Old/draft.txt") and not bench.text("draft.txt"))
 
 
 async def test_a_form_that_outgrows_its_wrapper_and_rebuilds_its_fields_is_sent(bench):

@@ -52,10 +52,7 @@ class Xdotool:
         await self._holding(release, *_move(at), "keydown", "ctrl", "click", 1, *release)
 
     async def drag(self, start: Point, end: Point) -> None:
-        # Toolkits start a drag only after some movement with the button down.
-        between = Point((start.x + end.x) // 2, (start.y + end.y) // 2)
-        pause = ("sleep", 0.08)
-        path = (*pause, *_move(between), *pause, *_move(end), *pause)
+        path = [word for stop in start.path_to(end) for word in (*_move(stop), "sleep", 0.1)]
         await self._holding(("mouseup", 1), *_move(start), "mousedown", 1, *path, "mouseup", 1)
 
     async def scroll(self, at: Point, direction: Direction, notches: int) -> None:

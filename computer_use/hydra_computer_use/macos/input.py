@@ -39,7 +39,8 @@ class Input:
         await self._holding("kd:cmd", _at("c", at), "ku:cmd", otherwise="ku:cmd")
 
     async def drag(self, start: Point, end: Point) -> None:
-        await self._holding(_at("dd", start), _at("dm", end), _at("du", end), otherwise="du:.")
+        path = [word for stop in start.path_to(end) for word in (_at("dm", stop), "w:50")]
+        await self._holding(_at("dd", start), *path, _at("du", end), otherwise="du:.")
 
     async def scroll(self, at: Point, direction: Direction, notches: int) -> None:
         await self.move(at)
