@@ -1,6 +1,6 @@
-"""Every declared command, and the chat and vision routes, on every platform and in the terminal.
+"""Every declared command and every feature, on every platform and in the terminal.
 
-python -m tests.benchmarks.commands [--repeats N] [NAME...]
+python -m tests.benchmarks.commands [--commands [NAME...]] [--features [GROUP...]]
 """
 
 import argparse

@@ -203,7 +203,7 @@ async def repository():
 
 
 async def loading():
-    async with running() as stage, row(stage, "The first command that loads coding, and `/help`"):
+    async with running() as stage, row(stage, "The first `/inbox` and `/help` after a start"):
         await timed(stage.owner, "/inbox", "Spent")
         await timed(stage.owner, "/help", "/inbox")
         await asyncio.sleep(1)

@@ -26,6 +26,7 @@ from tests.support.waits import eventually
 
 # scripts/check-install.sh names one that is installed elsewhere.
 EXECUTABLE = os.environ.get("TEST_EXECUTABLE") or str(Path(sys.executable).with_name("hydra-bot"))
+STORED_UNREAD = "SELECT 1 FROM facts WHERE value LIKE '[_%]' AND name LIKE 'telegram:backlog %'"
 
 
 class Bot:
@@ -127,7 +128,7 @@ class Bot:
     async def settled(self):
         """Wait until all that was sent has been read, and every finished reply delivered."""
         await eventually(lambda: not self.telegram.chats.pending)
-        unsent = "SELECT 1 FROM outbox WHERE state = 'pending'"
+        unsent = f"{STORED_UNREAD} UNION SELECT 1 FROM outbox WHERE state = 'pending'"
         await eventually(lambda: not self.query(unsent))
 
     def query(self, sql):

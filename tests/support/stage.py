@@ -6,7 +6,7 @@ from functools import partial
 import psutil
 import pytest
 
-from tests.support.bot import Bot, pairing_code
+from tests.support.bot import STORED_UNREAD, Bot, pairing_code
 from tests.support.discord import DiscordPlatform
 from tests.support.slack import SlackPlatform
 from tests.support.telegram import TelegramPlatform
@@ -71,7 +71,7 @@ class Stage(Bot):
     async def settled(self):
         """Wait until what Hydra has taken in is answered. It may not have taken in everything."""
         busy = (
-            "SELECT 1 FROM outbox WHERE state = 'pending' "
+            f"{STORED_UNREAD} UNION SELECT 1 FROM outbox WHERE state = 'pending' "
             "UNION SELECT 1 FROM turns WHERE state = 'running'"
         )
         await eventually(lambda: not self.query(busy))

@@ -6,6 +6,7 @@ import pytest
 
 from tests.rig.loopback import until
 from tests.rig.model import Reply
+from tests.support.bot import STORED_UNREAD
 from tests.support.coding import AGENTS, bash, steps
 from tests.support.waits import eventually
 
@@ -52,6 +53,30 @@ async def test_a_finished_answer_is_delivered_with_no_second_model_call(unstarte
 
     assert await bot.owner.gets() == "re: hello"
     assert len(model.requests) == 1
+
+
+@pytest.mark.slow
+async def test_kills_during_a_burst_lose_double_and_reorder_nothing(unstarted):
+    people, notes = range(5001, 5031), [f"note {number}" for number in range(20)]
+    unstarted.env["HYDRA_OWNER_IDS"] += "".join(f",telegram:{each}" for each in people)
+    for note in notes:
+        for person in people:
+            unstarted.telegram.chats.say(person, f"/remember {note} of {person}")
+    bot, stored = await unstarted.spawn(), "SELECT text FROM notes ORDER BY id"
+    await eventually(lambda: bot.telegram.calls_to("getUpdates"))
+    for done in (1, 150, 400):
+        await eventually(lambda done=done: len(bot.query(stored)) >= done)
+        await bot.kill()
+        assert bot.query(STORED_UNREAD)
+        await bot.spawn()
+
+    await eventually(lambda: not bot.telegram.chats.pending and not bot.query(STORED_UNREAD))
+
+    texts = [text for (text,) in bot.query(stored)]
+    for person in people:
+        theirs = [text for text in texts if text.endswith(str(person))]
+        assert theirs == [f"{note} of {person}" for note in notes]
+    assert bot.query("SELECT count(*) FROM outbox") == [(len(texts),)]
 
 
 async def test_an_update_served_again_acts_once(bot, model):
