@@ -61,13 +61,15 @@ class McpServer:
 
     async def start(self) -> None:
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        # Kept, since a turn may still be opening its session when the agent dies and this closes.
+        self._port = self._server.sockets[0].getsockname()[1]
 
     def close(self) -> None:
         self._server.close()
 
     def add(self) -> Endpoint:
-        port, token = self._server.sockets[0].getsockname()[1], secrets.token_urlsafe(24)
-        self._endpoints[token] = Endpoint(f"http://127.0.0.1:{port}/mcp", token)
+        token = secrets.token_urlsafe(24)
+        self._endpoints[token] = Endpoint(f"http://127.0.0.1:{self._port}/mcp", token)
         return self._endpoints[token]
 
     def remove(self, endpoint: Endpoint) -> None:

@@ -4,13 +4,16 @@ import asyncio
 import json
 
 import httpx
+import pytest
 
-from hydra_gateway.tools.agents.events import Mode
+from hydra_gateway.tools.agents.events import AgentError, Mode
 from hydra_gateway.tools.agents.mcp_server import McpServer
 from hydra_gateway.tools.agents.session_tools import as_server
 from hydra_gateway.tools.agents.toolbox import AgentTool, ToolResult, define
+from tests.rig import acp_agent
 from tests.rig.model import Reply
 from tests.support.coding import steps, tool
+from tests.support.waits import eventually
 
 LIST = {"jsonrpc": "2.0", "id": 7, "method": "tools/list"}
 
@@ -73,3 +76,16 @@ async def test_it_answers_only_a_sessions_token_and_runs_nothing_between_prompts
     assert [each["name"] for each in answers[0]["tools"]] == ["ping"]
     assert answers[1]["content"][0]["text"] == "The turn has ended."
     assert (garbled.status_code, late.status_code) == (400, 403)
+
+
+async def test_opening_a_session_on_an_agent_that_has_been_replaced_says_so(quick_coder, tmp_path):
+    agent = quick_coder.hydra.tools.agents.default
+    tools = {"answer": AgentTool(define("Answer", 1, verdict=("string", "")), None)}
+    async with agent.lease() as connection:
+        for process in quick_coder.running(acp_agent.__file__):
+            process.kill()
+        await eventually(lambda: not connection.alive)
+
+        async with agent.lease():
+            with pytest.raises(AgentError, match="stopped unexpectedly"):
+                await connection.new_session(tmp_path, (), tools)
