@@ -126,3 +126,22 @@ async def test_a_card_that_has_expired_loses_its_buttons(stage):
 
     await stage.owner.sees("Expired.")
     assert not with_button(stage.owner, "Forget")
+
+
+@on_telegram
+async def test_a_card_loses_its_buttons_before_further_taps_are_answered(stage):
+    await stage.start()
+    await stage.owner.says("/forget", "for good?")
+    await stage.settled()
+    server, writes = stage.platform.server, ("sendMessage", "editMessageText")
+    server.fail_next(1000, method=writes)
+    for _ in range(3):
+        await stage.owner.taps("Keep")
+    await eventually(lambda: not stage.platform.chats.pending)
+
+    server.stop_failing()
+    failed = len(server.calls)
+    await stage.settled()
+
+    order = [call.method for call in server.calls[failed:] if call.method in writes]
+    assert order[0] == "editMessageText" and "sendMessage" in order

@@ -208,7 +208,9 @@ class Decisions:
             self._database.update(decisions, decision.id, open=False, file_data=None, **values)
             for card in self._outbox.cards_of(decision.id):
                 settled = Reply(decision.text, footer=outcome)
-                self._outbox.rewrite(card["conversation"], card["id"], settled)
+                # Buttons that stay invite more taps, whose answers would hold the edit up in turn.
+                is_shown = bool(card["parts"])
+                self._outbox.rewrite(card["conversation"], card["id"], settled, is_urgent=is_shown)
 
     def _where(self, condition: ColumnElement[bool]) -> list[Decision]:
         query = _WITHOUT_FILES.where(condition).order_by(decisions.c.id)

@@ -100,14 +100,18 @@ class Outbox:
 
         return changed
 
-    def rewrite(self, conversation: str, post_id: int, reply: Reply) -> None:
+    def rewrite(
+        self, conversation: str, post_id: int, reply: Reply, *, is_urgent: bool = False
+    ) -> None:
         """Replace what a post shows, sent or not. An empty reply withdraws it."""
         reply = self._spelled(conversation, self._cleaned(reply))
-        self._database.update(outbox, post_id, state=PostState.PENDING, **_columns(reply))
+        columns = _columns(reply) | ({"priority": Priority.COMMAND} if is_urgent else {})
+        self._database.update(outbox, post_id, state=PostState.PENDING, **columns)
 
         def show() -> None:
             if post := self._find(conversation, post_id):
                 post.reply, post.source, post.due = reply, None, 0.0
+                post.priority = Priority.COMMAND if is_urgent else post.priority
                 self._dispatch(post)
 
         self._database.after_commit(show)
