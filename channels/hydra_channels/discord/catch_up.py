@@ -55,7 +55,9 @@ async def missed(
                     if channel in known and not group_parts(known[channel]):
                         direct = client.get_partial_messageable(channel)
                         return [each async for each in direct.history(limit=None, after=after)]
-                    return await _in_a_server(client, channel, after, listener)
+                    return await _in_a_server(
+                        client, channel, after, listener, is_known=channel in known
+                    )
         except Rejected as refusal:
             log.info("Channel %d cannot be caught up: %s", channel, refusal)
             if refusal.for_permission or refusal.code == Code.UNKNOWN_CHANNEL:
@@ -72,7 +74,12 @@ async def missed(
 
 
 async def _in_a_server(
-    client: discord.Client, channel_id: int, after: discord.Object, listener: Listener
+    client: discord.Client,
+    channel_id: int,
+    after: discord.Object,
+    listener: Listener,
+    *,
+    is_known: bool,
 ) -> list[discord.Message]:
     # An archived thread is not among the channels that the socket announces.
     channel = client.get_channel(channel_id) or await client.fetch_channel(channel_id)
@@ -86,6 +93,11 @@ async def _in_a_server(
         listener.notify_owners(
             f"Hydra cannot see what was written in Discord's #{channel.name} while it was away. "
             'Give its role "Read Message History" there.'
+        )
+    if len(messages) == _MOST_IN_A_CHANNEL and is_known:
+        listener.notify_owners(
+            f"Hydra read only the newest {_MOST_IN_A_CHANNEL} messages that were written in "
+            f"Discord's #{channel.name} while it was away. Send any earlier request again."
         )
     return messages
 

@@ -16,7 +16,7 @@ from hydra_channels.discord import menu
 from hydra_channels.discord.errors import translated
 from hydra_channels.discord.logins import Logins, TooManyLogins
 from hydra_channels.discord.receiver import Receiver
-from hydra_channels.discord.rest import LONGEST_WAIT, Rest, connector
+from hydra_channels.discord.rest import LONGEST_WAIT, Rest, connector, proxy
 from hydra_channels.discord.setup_check import ENDPOINT_SET, SPARE_LOGINS, may_read_content
 from hydra_channels.protocol import Unavailable
 
@@ -39,6 +39,7 @@ class Connection(discord.Client):
         super().__init__(
             intents=discord.Intents(guilds=True, messages=True, message_content=content),
             connector=connector(),
+            proxy=proxy(),
             max_messages=None,
             max_ratelimit_timeout=LONGEST_WAIT,
             guild_ready_timeout=0.05,  # `_wait_for_guilds` waits, and no longer than needed.

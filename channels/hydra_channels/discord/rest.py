@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-from discord.http import HTTPClient
+from discord.http import HTTPClient, Route
 
 from hydra_channels.discord.errors import translated
 from hydra_channels.protocol import SlowDown, Unavailable
@@ -17,6 +19,15 @@ LONGEST_WAIT = 30.0
 
 def connector() -> aiohttp.TCPConnector:
     return aiohttp.TCPConnector(ssl=tls_context())
+
+
+def proxy() -> str | None:
+    """The environment's proxy for Discord. The library looks for none, and cannot use SOCKS."""
+    api, proxies = urlsplit(Route.BASE), getproxies()
+    found = proxies.get(api.scheme) or proxies.get("all")
+    if not found or found.startswith("socks") or proxy_bypass(api.hostname or ""):
+        return None
+    return found if "://" in found else f"http://{found}"
 
 
 class Rest:
@@ -44,6 +55,7 @@ class Rest:
             http = HTTPClient(
                 asyncio.get_running_loop(),
                 connector(),
+                proxy=proxy(),
                 http_trace=trace,
                 max_ratelimit_timeout=LONGEST_WAIT,
             )

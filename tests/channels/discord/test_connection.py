@@ -1,5 +1,7 @@
 import asyncio
+import contextlib
 import time
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -150,6 +152,56 @@ async def test_history_that_may_not_be_read_is_pointed_out(hydra):
     await hydra.start()
     await eventually(lambda: hydra.heard.advice)
     assert "Read Message History" in hydra.heard.advice[0]
+
+
+async def test_more_history_than_is_read_is_pointed_out_where_hydra_is_used(hydra):
+    unused = hydra.world.new_channel(hydra.guild)
+    await hydra.start()
+    hydra.mention("one")
+    await hydra.hears("one")
+    await hydra.stop()
+    hydra.mention("buried")
+    for channel in (hydra.general, unused):
+        for _ in range(500):
+            hydra.world.say(1001, channel, "chatter")
+    hydra.mention("last")
+
+    await hydra.start()
+
+    await hydra.hears("last")
+    (advice,) = hydra.heard.advice
+    assert "only the newest 500" in advice
+
+
+@pytest.mark.parametrize("excepted", [False, True])
+async def test_every_connection_obeys_the_environments_proxy(hydra, monkeypatch, excepted):
+    asked = []
+
+    async def relay(reader, writer):
+        asked.append(head := await reader.readuntil(b"\r\n\r\n"))
+        port = urlsplit(head.split()[1].decode()).port
+        answers, onward = await asyncio.open_connection("127.0.0.1", port)
+        onward.write(head)
+        await asyncio.gather(_copy(reader, onward, asked), _copy(answers, writer, []))
+
+    async with await asyncio.start_server(relay, "127.0.0.1") as proxy:
+        monkeypatch.setenv("http_proxy", f"me:word@127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1" if excepted else "")
+        await hydra.start()
+        hydra.dm("hello")
+        await hydra.hears("hello")
+        await hydra.send("1001", "an answer")
+        await hydra.stop()
+
+    for part in (b"Upgrade: websocket", b"/applications/@me", b"an answer", b"Basic bWU6d29yZA=="):
+        assert (part in b"".join(asked)) != excepted
+
+
+async def _copy(reader, writer, seen):
+    with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+        while data := await reader.read(2**16):
+            seen.append(data)
+            writer.write(data)
 
 
 @pytest.mark.parametrize("announced", [True, False])
