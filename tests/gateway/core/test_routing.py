@@ -139,6 +139,24 @@ def test_a_numbered_pull_request_always_goes_to_code(
     assert route(text, previous, has_image=has_image).route is Route.CODE
 
 
+@pytest.mark.parametrize("previous", [None, *Route])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://github.com/owner/repo/issues/12",
+        "<https://github.com/owner/repo/issues/12#issuecomment-345>\n",
+        "http://127.0.0.1:3000/gitea/owner/repo/issues/7",
+        "schau dir das an: https://github.com/owner/repo/issues/12",
+    ],
+)
+def test_the_address_of_an_issue_goes_to_code(text: str, previous: Route | None) -> None:
+    assert route(text, previous).route is Route.CODE
+
+
+def test_an_issue_of_a_magazine_is_no_coding_work() -> None:
+    assert route("https://example.org/issues/12").route is Route.CHAT
+
+
 def test_a_vague_first_order_can_be_handed_over() -> None:
     verdict = route("make it purple")
     assert (verdict.route, verdict.unsure) == (Route.CHAT, True)

@@ -30,6 +30,7 @@ _ANOTHER_TOPIC = 0.98
 _MAKES_WORDS = frozenset(("write", "explain", "describe", "tell", "list", "give", "answer"))
 
 _PULL_REQUEST = re.compile(r"pr(?<![a-z0-9]pr)\s?#\d|pull[ -]request\s{0,3}#?\d|/pulls?/\d")
+_ISSUE_ADDRESS = re.compile(r"https?://(?:[^\s/]{1,100}/){3,6}issues/\d")
 
 
 def route(text: str, previous: Route | None = None, *, has_image: bool = False) -> Verdict:
@@ -44,6 +45,8 @@ def route(text: str, previous: Route | None = None, *, has_image: bool = False) 
         return Verdict(Route.CHAT, "unsure: may ask for a reminder or a note", unsure=True)
     if _PULL_REQUEST.search(text.lower()):
         return Verdict(Route.CODE, "names a pull request")
+    if _ISSUE_ADDRESS.search(text):
+        return Verdict(Route.CODE, "links to an issue")
     message = read(text)
     return decide(message, chances(message), previous, has_image)
 
