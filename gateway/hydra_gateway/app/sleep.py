@@ -13,6 +13,7 @@ from sqlalchemy import select
 from hydra_gateway.base.health import Health
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Prepared
 from hydra_gateway.base.store.tables.core import turns as stored_turns
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import Timing
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_SLEEP = 30
 _BUS = "DBUS_SYSTEM_BUS_ADDRESS"
-_RUNNING = select(stored_turns.c.id).where(stored_turns.c.state == State.RUNNING)
+_RUNNING = Prepared(select(stored_turns.c.id).where(stored_turns.c.state == State.RUNNING))
 
 
 async def reconnect_after_sleep(health: Health, timing: Timing) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, RowMapping, func, select, true
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button, File
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.core import decisions
 from hydra_gateway.base.timing import YIELD_SECONDS, Timing
 from hydra_gateway.core.delivery.outbox import Outbox, well_formed
@@ -22,7 +23,17 @@ NO = "no"
 
 REVISE = "revise"
 """The key of an option that needs words with it."""
-_WITHOUT_FILES = select(*(each for each in decisions.c if each is not decisions.c.file_data))
+
+
+def _where(*conditions: ColumnElement[bool]) -> Prepared:
+    without_files = (each for each in decisions.c if each is not decisions.c.file_data)
+    return Prepared(select(*without_files).where(*conditions).order_by(decisions.c.id))
+
+
+_NUMBERED = _where(decisions.c.id == bindparam("number"))
+_OPEN = _where(decisions.c.open)
+_OPEN_OF_KIND = _where(decisions.c.open, decisions.c.kind == bindparam("kind"))
+_OF_TURN = _where(decisions.c.turn_id == bindparam("turn_id"))
 
 
 class Option(NamedTuple):
@@ -151,10 +162,10 @@ class Decisions:
         return bytes(data or b"").decode(errors="replace")
 
     def get(self, number: int) -> Decision | None:
-        return next(iter(self._where(decisions.c.id == number)), None)
+        return next(iter(self._found(_NUMBERED, number=number)), None)
 
     def waiting(self, kind: str | None = None) -> list[Decision]:
-        found = self._where(decisions.c.open & (decisions.c.kind == kind if kind else true()))
+        found = self._found(_OPEN_OF_KIND, kind=kind) if kind else self._found(_OPEN)
         return [each for each in found if not self.has_expired(each)]
 
     def count_waiting(self) -> int:
@@ -162,7 +173,7 @@ class Decisions:
         return int(self._database.value(select(func.count()).where(decisions.c.open, is_live)))
 
     def of_turn(self, turn_id: int) -> list[Decision]:
-        return self._where(decisions.c.turn_id == turn_id)
+        return self._found(_OF_TURN, turn_id=turn_id)
 
     def latest(self, kind: str, subject: str) -> Decision | None:
         found = self._where((decisions.c.kind == kind) & (decisions.c.subject == subject))
@@ -212,9 +223,8 @@ class Decisions:
                 is_shown = bool(card["parts"])
                 self._outbox.rewrite(card["conversation"], card["id"], settled, is_urgent=is_shown)
 
-    def _where(self, condition: ColumnElement[bool]) -> list[Decision]:
-        query = _WITHOUT_FILES.where(condition).order_by(decisions.c.id)
-        return [_decision(row) for row in self._database.all(query)]
+    def _found(self, query: Prepared, **values: object) -> list[Decision]:
+        return [_decision(row) for row in self._database.all(query, **values)]
 
 
 def _buttons(number: int, options: Iterable[Option]) -> tuple[Button, ...]:
@@ -224,6 +234,6 @@ def _buttons(number: int, options: Iterable[Option]) -> tuple[Button, ...]:
     )
 
 
-def _decision(row: RowMapping) -> Decision:
+def _decision(row: Row) -> Decision:
     options = tuple(Option(*option) for option in row["options"])
     return Decision(**{**row, "options": options, "role": Role(row["role"])})

@@ -11,6 +11,7 @@ from hydra_channels.styled import utf16_length
 from hydra_gateway.base.errors import TurnError, is_disk_full
 from hydra_gateway.base.identity import Role, channel_of, place_of, qualified
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Prepared
 from hydra_gateway.base.store.tables.core import inbox
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.commands.declaration import Answer, Request
@@ -29,7 +30,7 @@ from hydra_gateway.intake.edits import Edits, command_and_words
 
 log = logging.getLogger(__name__)
 
-_SEEN = select(inbox.c.id).where(inbox.c.id == bindparam("key"))
+_SEEN = Prepared(select(inbox.c.id).where(inbox.c.id == bindparam("key")))
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,7 @@ class Prose:
             and self.decisions.was_shown(each, request.address)
             and request.sent_at + 1 >= each.asked_at
         ]
-        if request.reply_to:
+        if request.reply_to or not theirs:
             return [each for each in theirs if each.id == request.replied_decision]
         newest = self.records.newest_in(request.conversation)
         talked_at = newest.ended_at if newest and newest.route is not Route.WORKFLOW else None

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from hydra_channels.escapes import escape, shorten
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.workflows import runs, steps
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.workflows.first_word import opening
@@ -146,9 +147,9 @@ def _is_step(run_id: int, key: str) -> ColumnElement[bool]:
     return (steps.c.run_id == run_id) & (steps.c.key == key)
 
 
-def _run(row: RowMapping) -> RunRecord:
+def _run(row: Row) -> RunRecord:
     return RunRecord(**{**row, "state": RunState(row["state"]), "limits": Limits(*row["limits"])})
 
 
-def _step(row: RowMapping) -> Step:
+def _step(row: Row) -> Step:
     return Step(**{name: value for name, value in row.items() if name != "run_id"})

@@ -10,14 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import (
     URL,
     ColumnElement,
     CursorResult,
     Executable,
-    RowMapping,
     Table,
     bindparam,
     create_engine,
@@ -26,9 +25,12 @@ from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import NullPool
 
 from hydra_gateway.base.store.backup import StoreError
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.schema import bring_up_to_date
 
 log = logging.getLogger(__name__)
+
+Statement = Executable | Prepared
 
 
 class Database:
@@ -42,7 +44,8 @@ class Database:
         try:
             if not path.exists():
                 path.touch(mode=0o600)
-            self._connection = engine.connect()
+            self._connection, self._dialect = engine.connect(), engine.dialect
+            self._driver = cast(sqlite3.Connection, self._connection.connection.driver_connection)
             try:
                 # On macOS, a plain sync leaves the data in the drive's cache. Others ignore this.
                 self._connection.exec_driver_sql("PRAGMA fullfsync=ON")
@@ -71,9 +74,9 @@ class Database:
         effects = self._after_commit = list[Callable[[], object]]()
         try:
             yield
-            self._connection.commit()
+            self._driver.commit()
         except BaseException:
-            self._connection.rollback()
+            self._driver.rollback()
             _run_each(reversed(self._on_rollback))
             raise
         finally:
@@ -99,12 +102,14 @@ class Database:
         if self._after_commit is not None:
             self._on_rollback.append(undo)
 
-    def run(self, statement: Executable, **values: object) -> CursorResult[Any]:
+    def run(self, statement: Statement, **values: object) -> CursorResult[Any] | sqlite3.Cursor:
         with self.transaction():
+            if isinstance(statement, Prepared):
+                return statement.run(self._driver, self._dialect, values)
             return self._connection.execute(statement, values)
 
     def insert(self, table: Table, values: Mapping[str, object]) -> int:
-        return self.run(_insert(table), **values).lastrowid
+        return self.run(_insert(table), **values).lastrowid or 0
 
     def update(self, table: Table, key: object, **values: object) -> bool:
         """Change the row with this primary key; False if there is none."""
@@ -116,17 +121,22 @@ class Database:
             if not self.update(table, key, **values):
                 self.insert(table, {column.name: key, **values})
 
-    def get(self, table: Table, key: object) -> RowMapping | None:
+    def get(self, table: Table, key: object) -> Row | None:
         return self.first(_select(table), _key=key)
 
-    def all(self, query: Executable, **values: object) -> Sequence[RowMapping]:
-        return self._connection.execute(query, values).mappings().all()
+    def all(self, query: Statement, **values: object) -> Sequence[Row]:
+        if isinstance(query, Prepared):
+            return query.rows(self._driver, self._dialect, values)
+        return cast(Sequence[Row], self._connection.execute(query, values).mappings().all())
 
-    def first(self, query: Executable, **values: object) -> RowMapping | None:
-        return self._connection.execute(query, values).mappings().first()
+    def first(self, query: Statement, **values: object) -> Row | None:
+        if isinstance(query, Prepared):
+            return next(iter(self.all(query, **values)), None)
+        return cast(Row | None, self._connection.execute(query, values).mappings().first())
 
-    def value(self, query: Executable, **values: object) -> Any:
-        return self._connection.execute(query, values).scalar()
+    def value(self, query: Statement, **values: object) -> Any:
+        row = self.first(query, **values)
+        return next(iter(row.values())) if row else None
 
     def close(self) -> None:
         self._connection.close()
@@ -143,18 +153,18 @@ def _run_each(effects: Iterable[Callable[[], object]]) -> None:
 
 # Building a statement costs more than running it, so the commonest are built once.
 @cache
-def _insert(table: Table) -> Executable:
-    return table.insert()
+def _insert(table: Table) -> Prepared:
+    return Prepared(table.insert())
 
 
 @cache
-def _update(table: Table) -> Executable:
-    return table.update().where(_has_key(table))
+def _update(table: Table) -> Prepared:
+    return Prepared(table.update().where(_has_key(table)))
 
 
 @cache
-def _select(table: Table) -> Executable:
-    return table.select().where(_has_key(table))
+def _select(table: Table) -> Prepared:
+    return Prepared(table.select().where(_has_key(table)))
 
 
 def _has_key(table: Table) -> ColumnElement[bool]:

@@ -3,13 +3,14 @@
 from sqlalchemy import bindparam, select
 
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Prepared
 from hydra_gateway.base.store.tables.core import link_codes, links
 from hydra_gateway.base.timing import MINUTE, Timing
 from hydra_gateway.core.access.pairing import new_code
 
 CODE_SECONDS = 10 * MINUTE
-_HOME = select(links.c.home).where(links.c.sender == bindparam("sender"))
-_LINKED = select(links.c.sender).where(links.c.home == bindparam("home"))
+_HOME = Prepared(select(links.c.home).where(links.c.sender == bindparam("sender")))
+_LINKED = Prepared(select(links.c.sender).where(links.c.home == bindparam("home")))
 
 
 class Links:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import astuple, replace
 
-from sqlalchemy import RowMapping, Text, cast, func, select
+from sqlalchemy import Text, cast, func, select
 
 from hydra_channels.command_spelling import spell_commands
 from hydra_channels.escapes import escape, verbatim
@@ -15,6 +15,7 @@ from hydra_channels.protocol import Button, Channel, File, Limits
 from hydra_gateway.base.identity import channel_of, place_of
 from hydra_gateway.base.redaction import Redactor, masked_notice
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import outbox
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.delivery.leftovers import Leftovers
@@ -140,10 +141,10 @@ class Outbox:
         row = self._database.get(outbox, post_id)
         return str(row["text"]) if row else ""
 
-    def cards_of(self, decision_id: int) -> list[RowMapping]:
+    def cards_of(self, decision_id: int) -> list[Row]:
         return list(self._database.all(outbox.select().where(outbox.c.decision_id == decision_id)))
 
-    def shown_as(self, conversation: str, message_id: str) -> RowMapping | None:
+    def shown_as(self, conversation: str, message_id: str) -> Row | None:
         """The post that a platform's message is a part of."""
         spelled = cast(outbox.c.parts, Text).contains(
             f", {json.dumps(message_id)}, ", autoescape=True
@@ -312,7 +313,7 @@ def _columns(reply: Reply) -> dict[str, object]:
     }
 
 
-def _post(row: RowMapping) -> Post:
+def _post(row: Row) -> Post:
     file = None
     if row["file_name"]:
         file = File(row["file_name"], row["file_data"] or b"", row["file_is_picture"])

@@ -6,11 +6,12 @@ from dataclasses import astuple, dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal
 
-from sqlalchemy import RowMapping, and_, bindparam, func, or_, select
+from sqlalchemy import and_, bindparam, func, or_, select
 
 from hydra_channels.protocol import Attachment
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.core import conversations, turns
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.details import NO_DETAILS, TurnDetails
@@ -103,7 +104,6 @@ class Exchange:
     session_id: int | None
 
 
-# The statements of every turn are built once: building one costs more than running it.
 _here = turns.c.conversation == bindparam("conversation")
 _since_new = turns.c.id > func.coalesce(
     select(conversations.c.history_after)
@@ -117,16 +117,18 @@ _happened = and_(
     turns.c.route != Route.WORKFLOW,
 )
 _is_open = or_(*(turns.c.state == state for state in OPEN))
-_will_happen = and_(_is_open, turns.c.route.not_in((Route.COMMAND, Route.UNPACK)))
-_OPEN_HERE = turns.select().where(_is_open, _here)
-_OPEN = select(turns.c.state, func.count().label("count")).where(_is_open).group_by(turns.c.state)
-_LAST_ROUTE = (
+_will_happen = and_(_is_open, turns.c.route != Route.COMMAND, turns.c.route != Route.UNPACK)
+_OPEN_HERE = Prepared(turns.select().where(_is_open, _here))
+_OPEN = Prepared(
+    select(turns.c.state, func.count().label("count")).where(_is_open).group_by(turns.c.state)
+)
+_LAST_ROUTE = Prepared(
     select(turns.c.route)
     .where(_here, _since_new, or_(_happened, _will_happen), ~turns.c.aside)
     .order_by(turns.c.id.desc())
     .limit(1)
 )
-_HISTORY = (
+_HISTORY = Prepared(
     select(
         turns.c.id,
         turns.c.role,
@@ -263,11 +265,11 @@ def with_quote(text: str, quoted: str) -> str:
     return f"{lead}:\n<quote>\n{quoted}\n</quote>\n\n{text}".strip()
 
 
-def _in_order(rows: Sequence[RowMapping]) -> list[Turn]:
+def _in_order(rows: Sequence[Row]) -> list[Turn]:
     return sorted(map(_turn, rows), key=lambda turn: (turn.rank, turn.id))
 
 
-def _turn(row: RowMapping) -> Turn:
+def _turn(row: Row) -> Turn:
     typed = {
         "role": Role(row["role"]),
         "state": State(row["state"]),

@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from datetime import date, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, bindparam, func, select, true
+from sqlalchemy import ColumnElement, bindparam, func, select, true
 
 from hydra_gateway.base.local_time import LocalTime
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.budgets import spending
 from hydra_gateway.base.text import money
 from hydra_gateway.features.budgets.scopes import Scope
@@ -46,7 +47,7 @@ def turns(count: float) -> str:
 
 _AMOUNTS = [field.name for field in fields(Spent)]
 _SUMS = [func.coalesce(func.sum(spending.c[name]), 0).label(name) for name in _AMOUNTS]
-_ADD = (
+_ADD = Prepared(
     spending.update()
     .where(*(column == bindparam(f"of_{column.name}") for column in spending.primary_key))
     .values({name: spending.c[name] + bindparam(f"more_{name}") for name in _AMOUNTS})
@@ -90,7 +91,7 @@ class Spending:
     def _is_today(self) -> ColumnElement[bool]:
         return spending.c.day == str(self._local_time.today())
 
-    def _grouped(self, by: ColumnElement[Any], *where: ColumnElement[bool]) -> Sequence[RowMapping]:
+    def _grouped(self, by: ColumnElement[Any], *where: ColumnElement[bool]) -> Sequence[Row]:
         return self._database.all(select(by, *_SUMS).where(*where).group_by(by))
 
 
@@ -100,5 +101,5 @@ def _within(scope: Scope) -> ColumnElement[bool]:
     return spending.c.task_id == scope.task_id if scope.kind == "task" else true()
 
 
-def _spent(row: RowMapping) -> Spent:
+def _spent(row: Row) -> Spent:
     return Spent(**{name: row[name] for name in _AMOUNTS})

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
-from sqlalchemy import ColumnElement, RowMapping, Text, cast, func, or_, select
+from sqlalchemy import ColumnElement, Text, cast, func, or_, select
 
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import decisions, outbox, sessions, turns, watches
 from hydra_gateway.base.store.tables.workflows import events, runs, steps
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -125,7 +126,7 @@ class TurnEraser:
         fresh = {"agent_session": None, "briefed_to": 0, "news": "", "failure": ""}
         return bool(self.database.run(sessions.update().where(heard).values(fresh)).rowcount)
 
-    def _delete(self, rows: Sequence[RowMapping]) -> bool:
+    def _delete(self, rows: Sequence[Row]) -> bool:
         """Delete these turns, and return whether any session had heard them."""
         ids, had_sessions = [row["id"] for row in rows], False
         if session_ids := {row["session_id"] for row in rows} - {None}:

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import RowMapping, text
+from sqlalchemy import text
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.memory import entries, spaced
 from hydra_gateway.base.timing import Timing
 
@@ -106,5 +107,5 @@ class Notebook:
         )
 
 
-def _entry(row: RowMapping) -> Entry:
+def _entry(row: Row) -> Entry:
     return Entry(**{**row, "kind": Kind(row["kind"])})

@@ -7,6 +7,7 @@ from sqlalchemy import bindparam
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Prepared
 from hydra_gateway.base.store.tables.memory import notes
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.access.roles import Access
@@ -17,7 +18,9 @@ LONGEST_NOTE = 2000
 # For each role in a conversation, so that guests cannot use up an owner's room.
 MOST_NOTES = 50
 MOST_CHARACTERS = 6000
-_HERE = notes.select().where(notes.c.conversation == bindparam("conversation")).order_by(notes.c.id)
+_HERE = Prepared(
+    notes.select().where(notes.c.conversation == bindparam("conversation")).order_by(notes.c.id)
+)
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, bindparam, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, channel_of
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.schedule import slots, tasks
 from hydra_gateway.core.access.roles import Access
 from hydra_gateway.features.schedule.times import Times
@@ -167,7 +168,7 @@ class Schedules:
             self._database.run(slots.delete().where(theirs))
             self._database.run(tasks.delete().where(which))
 
-    def _task(self, row: RowMapping) -> Task:
+    def _task(self, row: Row) -> Task:
         values = dict(row)
         del values["channel"]
         zone = self._zones.named(values.pop("zone"))

@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import RowMapping
-
 from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.settings import Part, Settings
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import projects
 from hydra_gateway.tools.workspace.git import Git
 
@@ -71,7 +70,7 @@ class Projects:
     def change(self, project: Project, **values: object) -> None:
         self._database.put(projects, str(project.path), **values)
 
-    def _project(self, path: Path, row: RowMapping | None) -> Project:
+    def _project(self, path: Path, row: Row | None) -> Project:
         above = None
         if not (path / ".git").exists():
             above = self._above.get(path) or tracking_checkout(path, self._environment)

@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping
+from sqlalchemy import ColumnElement
 
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import watches
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -221,7 +222,7 @@ class PullWatches:
         query = watches.select().where(*conditions).order_by(watches.c.id.desc())
         return list(map(self._watch, self._database.all(query)))
 
-    def _watch(self, row: RowMapping) -> Watch:
+    def _watch(self, row: Row) -> Watch:
         seen = dict(row["seen"] or {})
         if seen.get("mending"):
             seen["mending"] = Mending(**seen["mending"])
@@ -237,7 +238,7 @@ class PullWatches:
             Seen(**seen),
         )
 
-    def _session_of(self, row: RowMapping) -> SessionRecord | None:
+    def _session_of(self, row: Row) -> SessionRecord | None:
         if row["forge"]:
             return self._sessions.get(row["session_id"])
         pushed = (row["number"], row["commit"])

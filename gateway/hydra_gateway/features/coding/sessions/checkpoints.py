@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from time import time
 
-from sqlalchemy import RowMapping
-
 from hydra_channels.escapes import escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import checkpoints
 from hydra_gateway.base.timing import HOUR, run_to_end
 from hydra_gateway.core.decisions import Option
@@ -302,6 +301,6 @@ def _is_published(worktree: Worktree, now: Snapshot, target: Snapshot, pushed: s
         return is_published
 
 
-def _checkpoint(row: RowMapping) -> Checkpoint:
+def _checkpoint(row: Row) -> Checkpoint:
     undone = (row[name] and Snapshot(*row[name]) for name in ("undone_from", "undone_to"))
     return Checkpoint(row["id"], row["turn_id"], Snapshot(*row["before"]), row["after"], *undone)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import RowMapping, select
+from sqlalchemy import select
 
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import rules
 from hydra_gateway.features.coding.sessions.records import SessionRecord
 
@@ -42,7 +43,7 @@ class PermissionRules:
         query = rules.delete().filter_by(project=project)
         self._database.run(query.filter_by(kind=kind) if kind else query)
 
-    def all(self) -> Sequence[RowMapping]:
+    def all(self) -> Sequence[Row]:
         return self._database.all(rules.select().order_by(rules.c.project, rules.c.id))
 
     def remove(self, number: int) -> bool:
