@@ -53,7 +53,9 @@ class Bot:
             "HYDRA_CHAT_MODEL": MODEL,
         }
         self.skew = 0.0
-        self.timing = Timing(lambda: time.time() + self.skew, first_retry=0.02, longest_retry=0.2)
+        self.timing = Timing(
+            lambda: time.time() + self.skew, after_start=0, first_retry=0.02, longest_retry=0.2
+        )
         self.limits = UNPACED
         self.owner, self.friend, self.stranger = (self.person(n) for n in (1001, 2002, 3003))
         self.parts = self.process = self._task = None

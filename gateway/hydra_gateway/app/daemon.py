@@ -7,16 +7,15 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from hydra_channels.protocol import BadCredentials, Channel
 from hydra_gateway.app.control_socket.console import Console
 from hydra_gateway.app.lifetime import Lifetime
 from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.hydra import Hydra
 from hydra_gateway.base.errors import is_disk_full
-from hydra_gateway.base.folders import remove_folder
+from hydra_gateway.base.folders import remove_folder, scratch_folder
 from hydra_gateway.base.health import ChannelHealth
+from hydra_gateway.base.home_lock import HomeInUse, holding_home
 from hydra_gateway.base.identity import TERMINAL
 from hydra_gateway.base.last_run import DaemonState, record
 from hydra_gateway.base.logs import FILE_ONLY, logging_to_file
@@ -26,7 +25,6 @@ from hydra_gateway.base.store import backup
 from hydra_gateway.base.store.backup import StoreError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.timing import Timing
-from hydra_gateway.features.coding.sandbox.sandboxes import scratch_folder
 from hydra_gateway.intake.listener import ChannelListener
 
 log = logging.getLogger(__name__)
@@ -65,7 +63,7 @@ async def started(
         with _opening(home):
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             home.chmod(0o700)
-            outermost.enter_context(FileLock(home / "hydra.lock", blocking=False))
+            outermost.enter_context(holding_home(home))
             if console:
                 outermost.enter_context(_recording_last_run(home, redactor))
             outermost.enter_context(logging_to_file(settings, redactor, echo=echo_log))
@@ -85,13 +83,14 @@ async def started(
         for left_over in (home / "run" / "copies", scratch_folder(home)):
             remove_folder(left_over)
         try:
+            if core.records.count_open() or core.decisions.count_waiting():
+                hydra.work()  # Its parts have to hear how those end.
             if console:
                 hydra.intake.restarts.announce_return()
                 core.recovery.recover(channels)
             core.recovery.recover([TERMINAL])
             for problem in settings.problems:
                 core.owner_notices.send(problem.message)
-            hydra.coding.workplaces.repair()
         except Exception as error:
             _refuse_if_full(home, error)
             raise
@@ -144,7 +143,7 @@ def _why_no_channel(settings: Settings) -> str:
 def _opening(home: Path) -> Iterator[None]:
     try:
         yield
-    except Timeout:
+    except HomeInUse:
         raise CannotRunYet(
             f"Hydra is already running with {home}. Stop it, or change HYDRA_HOME."
         ) from None

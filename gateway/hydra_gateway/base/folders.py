@@ -14,3 +14,8 @@ def remove_folder(folder: Path) -> None:
                 if not path.is_symlink():
                     path.chmod(0o700)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def scratch_folder(home: Path) -> Path:
+    """Each running sandbox's home and temporary folder are in here."""
+    return home.resolve() / "run" / "sandboxes"

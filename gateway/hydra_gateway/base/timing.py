@@ -24,6 +24,8 @@ class Timing:
     """The clock, and the timeouts and intervals in seconds."""
 
     now: Callable[[], float] = time.time
+    after_start: float = 2
+    """How long background work leaves the start to the first messages."""
     first_retry: float = 0.5
     longest_retry: float = 20
     model_silence: float = 2 * MINUTE

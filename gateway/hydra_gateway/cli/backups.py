@@ -47,8 +47,7 @@ def restore(
     env_file: EnvFile = None,
 ) -> None:
     """Go back to a backup. A running daemon restarts with it."""
-    from filelock import FileLock, Timeout
-
+    from hydra_gateway.base.home_lock import HomeInUse, holding_home
     from hydra_gateway.base.store import backup as copies
 
     home = settings_for(context, env_file).home
@@ -59,9 +58,9 @@ def restore(
         copies.stage(file, home)
         keeps_access = copies.keeps_access(home)
         try:
-            with FileLock(home / "hydra.lock", blocking=False):
+            with holding_home(home):
                 copies.put_in_place(home)
-        except Timeout:
+        except HomeInUse:
             _have_daemon_take(copies.staged(home), home)
         finally:
             copies.staged(home).unlink(missing_ok=True)  # Or some later start would take it.

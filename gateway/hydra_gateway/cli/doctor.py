@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from hydra_gateway.cli.options import EnvFile, as_typed_here
+from hydra_gateway.cli.options import EnvFile
+from hydra_gateway.cli.start_script import as_typed_here
 
 
 def doctor(

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hydra_gateway.cli.options import START_SCRIPT, EnvFile, fail
+from hydra_gateway.cli.options import EnvFile, fail
+from hydra_gateway.cli.start_script import START_SCRIPT
 
 if TYPE_CHECKING:
     from hydra_gateway.base.settings import Settings

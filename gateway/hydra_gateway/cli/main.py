@@ -51,10 +51,9 @@ def _is_for_daemon(env_file: Path | None) -> bool:
 @app.command()
 def run(context: typer.Context, env_file: EnvFile = None) -> None:
     """Run the daemon in the foreground."""
-    from hydra_gateway.base.settings import load_settings
     from hydra_gateway.cli.serve import serve_platforms
 
-    serve_platforms(lambda: load_settings(os.environ, env_file or context.obj))
+    serve_platforms(env_file or context.obj)
 
 
 @app.command()

@@ -2,8 +2,6 @@
 
 import io
 import os
-import re
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -11,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from hydra_gateway.cli.start_script import as_typed_here
+
 if TYPE_CHECKING:
     from hydra_gateway.base.settings import Settings
 
-START_SCRIPT = "HYDRA_START_SCRIPT"
-"""Set by scripts/start.sh, which can install what the settings turn out to need."""
 
 EnvFile = Annotated[
     Path | None,
@@ -55,13 +53,6 @@ def settings_for(context: typer.Context, env_file: Path | None) -> "Settings":
 def standard_input() -> io.TextIOWrapper:
     # A stream of its own: the interpreter cannot exit while a thread is reading sys.stdin.
     return open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)
-
-
-def as_typed_here(advice: str) -> str:
-    """Advice with the start script in place of `hydra-bot`, which a checkout lacks on PATH."""
-    if not (script := os.environ.get(START_SCRIPT)):
-        return advice
-    return re.sub(r"(?<!\S)hydra-bot(?= [a-z])", lambda _: shlex.quote(script), advice)
 
 
 def fail(message: str) -> NoReturn:

@@ -9,7 +9,8 @@ import typer
 
 from hydra_gateway.base.last_run import why_not_running
 from hydra_gateway.base.socket_client import ONLY_CHAT, DaemonError, NotRunning, ask_daemon
-from hydra_gateway.cli.options import EnvFile, as_typed_here, fail, settings_for, standard_input
+from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
+from hydra_gateway.cli.start_script import as_typed_here
 
 _LARGEST_FILE = 10 * 2**20
 _MOST_READ = 2**20  # The daemon holds the limit on text; this only stops an endless pipe.

@@ -8,27 +8,25 @@ from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapp
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-import typer
-
 from hydra_channels.protocol import Channel
-from hydra_channels.terminal.selector import terminal_for
 from hydra_gateway.app.daemon import CannotRun, CannotRunYet, listen, started
 from hydra_gateway.app.login_service.supervised import SUPERVISOR, adopt_proxies
 from hydra_gateway.app.process import Process
 from hydra_gateway.app.wiring.hydra import Hydra
 from hydra_gateway.base.identity import TERMINAL
 from hydra_gateway.base.platforms import configured_channels
-from hydra_gateway.base.settings import Settings, SettingsError
+from hydra_gateway.base.settings import Settings, SettingsError, load_settings
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.cli.interpreter import end_start_up
-from hydra_gateway.cli.options import as_typed_here
+from hydra_gateway.cli.start_script import as_typed_here
 from hydra_gateway.commands.restart import Restarts
 
 
-def serve_platforms(read_settings: Callable[[], Settings]) -> None:
-    process = Process()
+def serve_platforms(env_file: Path | None) -> None:
+    process, read_settings = Process(), partial(load_settings, os.environ, env_file)
 
     async def restart_when_due(restarts: Restarts) -> None:
         await restarts.due()
@@ -52,6 +50,8 @@ def serve_platforms(read_settings: Callable[[], Settings]) -> None:
 
 
 def serve_terminal(settings: Settings, lines: io.TextIOWrapper) -> None:
+    from hydra_channels.terminal.selector import terminal_for
+
     process = Process()
 
     async def serve() -> None:
@@ -97,4 +97,4 @@ def _run(process: Process, main: Coroutine[Any, Any, None]) -> None:
         process.run(main)
     except (CannotRun, SettingsError) as error:
         print(as_typed_here(str(error)), file=sys.stderr)
-        raise typer.Exit(1 if isinstance(error, CannotRunYet) else os.EX_CONFIG) from None
+        sys.exit(1 if isinstance(error, CannotRunYet) else os.EX_CONFIG)

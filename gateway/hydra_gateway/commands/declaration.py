@@ -1,14 +1,16 @@
 """What a command is. Help, the platforms' menus and the access check all read these."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from importlib import import_module
 from typing import Any, TypeVar
 
 from hydra_channels.escapes import code
 from hydra_channels.protocol import Attachment
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, place_of
+from hydra_gateway.commands.index import MODULES
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.details import NO_DETAILS, TurnDetails
@@ -165,8 +167,44 @@ class Command:
         return f"/{self.name} {self.usage}".strip()
 
 
-COMMANDS: dict[str, Command] = {}
-"""By name and by alias."""
+def as_command_turn(command: Command, request: Request) -> Turn:
+    who = (request.conversation, request.address, request.sender, request.role)
+    details = TurnDetails(
+        command=command.name, pressed=request.pressed, target=request.details.target
+    )
+    what = (request.text, request.sent_at, (), Route.COMMAND)
+    return Turn(
+        *who,
+        *what,
+        aside=True,
+        vouched=request.vouched,
+        details=details,
+        task_id=request.task_id,
+    )
+
+
+DECLARED: dict[str, Command] = {}
+"""Those of the modules that have been imported so far."""
+
+
+class _Commands(Mapping[str, Command]):
+    def __getitem__(self, name: str) -> Command:
+        if name not in DECLARED:
+            import_module(MODULES[name])
+        return DECLARED[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in MODULES
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(MODULES)
+
+    def __len__(self) -> int:
+        return len(MODULES)
+
+
+COMMANDS = _Commands()
+"""By name and by alias. A command's module is imported when it is first looked up."""
 
 
 def command(
@@ -193,8 +231,8 @@ def command(
 
     def register(handler: Handler) -> Handler:
         for each in (name, *aliases):
-            assert each not in COMMANDS, each
-            COMMANDS[each] = Command(
+            assert each not in DECLARED, each
+            DECLARED[each] = Command(
                 name,
                 usage,
                 summary,

@@ -1,48 +1,22 @@
-"""Commands that only show information: /help and /status."""
-
-from dataclasses import dataclass
+"""/status."""
 
 from hydra_channels.escapes import code, escape, shorten
-from hydra_gateway.base.health import Health
 from hydra_gateway.base.identity import Role
-from hydra_gateway.base.settings import Settings
 from hydra_gateway.commands.declaration import (
     AsTask,
     Request,
     command,
 )
+from hydra_gateway.commands.overview import Overview
 from hydra_gateway.commands.sandbox import running_jobs
 from hydra_gateway.core.decisions import Decisions
-from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.coding.sessions.workplaces import Workplaces
-from hydra_gateway.tools.agents.pool import Agent, Agents
-
-
-@dataclass(frozen=True)
-class Overview:
-    health: Health
-    records: TurnRecords
-    decisions: Decisions
-    outbox: Outbox
-    settings: Settings
-
-    def lines(self, agent: Agent) -> list[str]:
-        """The status of the whole of Hydra, in plain text, for an owner."""
-        turns = self.records.count_open()
-        queued = turns[State.QUEUED] + turns[State.HELD]
-        state = agent.problem() or ("running" if agent.running else "starts when needed")
-        return [
-            *self.health.report(),
-            f"Agent: {agent.name}, {state}",
-            f"Turns running: {turns[State.RUNNING]}. Replies unsent: {self.outbox.backlog()}",
-            f"Turns queued: {queued}. Questions waiting: {self.decisions.count_waiting()}",
-            *(problem.message for problem in self.settings.problems),
-        ]
+from hydra_gateway.tools.agents.pool import Agents
 
 
 def _title(turn: Turn) -> str:

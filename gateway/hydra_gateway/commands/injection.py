@@ -8,10 +8,14 @@ T = TypeVar("T")
 
 
 class CommandParts:
-    def __init__(self) -> None:
+    def __init__(self, add_the_rest: Callable[[], object]) -> None:
+        """`add_the_rest` is called when a part is asked for that has not been built yet."""
+        self._add_the_rest = add_the_rest
         self._by_type: dict[object, object] = {}
 
     def __getitem__(self, kind: type[T]) -> T:
+        if kind not in self._by_type:
+            self._add_the_rest()
         return cast(T, self._by_type[kind])
 
     def add(self, parts: Iterable[object]) -> None:
@@ -19,10 +23,13 @@ class CommandParts:
 
     def call(self, handler: Callable[..., T], *extras: object) -> T:
         """Call a handler with its parts, and with this call's `extras`: request and progress."""
-        available = self._by_type | {type(extra): extra for extra in extras}
-        return handler(**{name: available[kind] for name, kind in needs(handler).items()})
+        given = {type(extra): extra for extra in extras}
+        wanted = needs(handler).items()
+        return handler(
+            **{name: given[kind] if kind in given else self[kind] for name, kind in wanted}
+        )
 
 
 @cache
-def needs(handler: Callable[..., object]) -> dict[str, object]:
+def needs(handler: Callable[..., object]) -> dict[str, type]:
     return {name: kind for name, kind in get_type_hints(handler).items() if name != "return"}

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from hydra_gateway.commands.declaration import COMMANDS, Request
+from hydra_gateway.commands.declaration import COMMANDS, Request, as_command_turn
 from hydra_gateway.commands.origin_policy import OriginPolicy
-from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.decisions import NO, Decision
 from hydra_gateway.core.turns.details import Target
 from hydra_gateway.core.turns.endings import LEAVE

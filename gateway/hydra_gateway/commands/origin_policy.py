@@ -13,8 +13,7 @@ from hydra_gateway.commands.declaration import Command, Request
 from hydra_gateway.core.decisions import Decision, Decisions, Option
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.workflows.lifecycle import RUN
-from hydra_gateway.workflows.records import RunRecord, RunRecords
+from hydra_gateway.workflows.records import RUN, RunRecord, RunRecords
 
 _WHY = "While the daemon runs, any program of yours could be typing here."
 

@@ -8,9 +8,15 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import undo_smart_punctuation
-from hydra_gateway.commands.declaration import COMMANDS, AsTask, Request, UsageError, command
+from hydra_gateway.commands.declaration import (
+    COMMANDS,
+    AsTask,
+    Request,
+    UsageError,
+    as_command_turn,
+    command,
+)
 from hydra_gateway.commands.origin_policy import OriginPolicy
-from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.decisions import Decisions, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations

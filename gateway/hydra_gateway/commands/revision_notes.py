@@ -10,7 +10,7 @@ from hydra_gateway.base.timing import HOUR, Timing
 from hydra_gateway.commands.declaration import Request
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.core.decisions import REVISE, Decision, Decisions
-from hydra_gateway.features.coding.agent.questions import AGENT_QUESTION
+from hydra_gateway.features.coding.stored_names import AGENT_QUESTION
 
 _FACT = "awaited notes"
 _NOTE_WAIT = HOUR

@@ -8,28 +8,11 @@ from hydra_gateway.commands.declaration import COMMANDS, Answer, Command, Reques
 from hydra_gateway.commands.injection import CommandParts
 from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.delivery.post import Reply
-from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.details import TurnDetails
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.features.coding.lifecycle.workplace_setup import WorkplaceSetup
 from hydra_gateway.features.coding.sessions.workplaces import Workplaces, WorktreeGivenUp
-
-
-def as_command_turn(command: Command, request: Request) -> Turn:
-    who = (request.conversation, request.address, request.sender, request.role)
-    details = TurnDetails(
-        command=command.name, pressed=request.pressed, target=request.details.target
-    )
-    what = (request.text, request.sent_at, (), Route.COMMAND)
-    return Turn(
-        *who,
-        *what,
-        aside=True,
-        vouched=request.vouched,
-        details=details,
-        task_id=request.task_id,
-    )
 
 
 @dataclass(frozen=True)

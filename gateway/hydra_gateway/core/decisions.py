@@ -33,6 +33,8 @@ def _where(*conditions: ColumnElement[bool]) -> Prepared:
 _NUMBERED = _where(decisions.c.id == bindparam("number"))
 _OPEN = _where(decisions.c.open)
 _OPEN_OF_KIND = _where(decisions.c.open, decisions.c.kind == bindparam("kind"))
+_ABOUT = _where(decisions.c.kind == bindparam("kind"), decisions.c.subject == bindparam("subject"))
+_EXPIRED = _where(decisions.c.open, decisions.c.expires_at <= bindparam("now"))
 _OF_TURN = _where(decisions.c.turn_id == bindparam("turn_id"))
 
 
@@ -176,7 +178,7 @@ class Decisions:
         return self._found(_OF_TURN, turn_id=turn_id)
 
     def latest(self, kind: str, subject: str) -> Decision | None:
-        found = self._where((decisions.c.kind == kind) & (decisions.c.subject == subject))
+        found = self._found(_ABOUT, kind=kind, subject=subject)
         return found[-1] if found else None
 
     def has_expired(self, decision: Decision) -> bool:
@@ -206,8 +208,7 @@ class Decisions:
         """For ever, take the buttons off the cards that can no longer be answered."""
         while True:
             await asyncio.sleep(self._timing.expiry_check)
-            is_over = decisions.c.open & (decisions.c.expires_at <= self._timing.now())
-            for decision in self._where(is_over):
+            for decision in self._found(_EXPIRED, now=self._timing.now()):
                 self.withdraw(decision.id, "Expired.")
                 await asyncio.sleep(YIELD_SECONDS)
 

@@ -1,17 +1,16 @@
 """What an admitted message does: run a command, get a hint, or become a turn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from inspect import iscoroutinefunction
 from typing import cast
 
 from hydra_gateway.commands import COMMANDS
-from hydra_gateway.commands.declaration import Answer, Command, Request, UsageError
+from hydra_gateway.commands.declaration import Answer, Command, Request, UsageError, as_command_turn
 from hydra_gateway.commands.injection import CommandParts
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.commands.parser import Invocation, Mistyped, parse
-from hydra_gateway.commands.runner import as_command_turn
 from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.features.coding.agent.commands import AgentCommands
 from hydra_gateway.intake.prose import Prose
 from hydra_gateway.intake.session_binder import SessionBinder
 
@@ -23,7 +22,8 @@ class Dispatch:
     turns: Turns
     binder: SessionBinder
     prose: Prose
-    agent_commands: AgentCommands
+    is_the_agents: Callable[[Request], bool]
+    """Whether a message starts with a command of the agent's or the project's."""
     policy: OriginPolicy
     parts: CommandParts
 
@@ -32,8 +32,8 @@ class Dispatch:
             return f"That is over the limit of {LONGEST_MESSAGE:,} characters. Send less at once."
         parsed = parse(request.text, COMMANDS)
         request = self.binder.bind(request, parsed.name if parsed else "")
-        where = (request.conversation, request.role, request.details.project)
-        if self.agent_commands.knows(request.text, *where, taken=COMMANDS):
+        is_foreign = request.text.lstrip().startswith("/") and not isinstance(parsed, Invocation)
+        if is_foreign and self.is_the_agents(request):
             parsed = Invocation("code", request.text)
         match parsed or parse(self.prose.as_command(request) or "", COMMANDS):
             case Invocation(name, arguments):

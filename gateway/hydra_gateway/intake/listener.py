@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
 from typing import Any
 
 from hydra_channels.protocol import (
@@ -17,11 +16,11 @@ from hydra_channels.protocol import (
     Unavailable,
 )
 from hydra_gateway.base.health import ChannelHealth
-from hydra_gateway.base.identity import TERMINAL, Role, qualified
+from hydra_gateway.base.identity import TERMINAL, qualified
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import Timing, wait_for_event
-from hydra_gateway.commands.declaration import COMMANDS, commands_for
+from hydra_gateway.commands.index import MENU
 from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -48,9 +47,9 @@ class ChannelListener:
     _deadline: asyncio.Timeout | None = None
     _woken: asyncio.Event = field(default_factory=asyncio.Event)
 
-    @cached_property
+    @property
     def menu(self) -> Sequence[MenuEntry]:
-        return _menu()
+        return MENU
 
     def receive(self, message: Incoming) -> None:
         self.health.last_message_at = self.timing.now()
@@ -136,13 +135,3 @@ class ChannelListener:
     def _give_up_in(self, seconds: float) -> None:
         if self._deadline and not self._deadline.expired():
             self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
-
-
-@cache
-def _menu() -> Sequence[MenuEntry]:
-    def aliases(name: str) -> tuple[str, ...]:
-        return tuple(key for key, each in COMMANDS.items() if each.name == name != key)
-
-    return [
-        MenuEntry(c.name, c.summary, aliases(c.name), c.everyday) for c in commands_for(Role.OWNER)
-    ]

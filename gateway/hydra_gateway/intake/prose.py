@@ -16,12 +16,10 @@ from hydra_gateway.core.routing.questions import is_question
 from hydra_gateway.core.turns.details import Target
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import TurnRecords, clipped
-from hydra_gateway.features.coding.agent.plans import PLAN, PLAN_OF
-from hydra_gateway.features.coding.agent.questions import AGENT_QUESTION
+from hydra_gateway.features.coding.stored_names import AGENT_QUESTION, PLAN, PLAN_OF
 from hydra_gateway.tools.forges.mentions import issue_in
 from hydra_gateway.tools.workspace.projects import Projects, named_in
-from hydra_gateway.workflows.lifecycle import RUN
-from hydra_gateway.workflows.records import RunRecords
+from hydra_gateway.workflows.records import RUN, RunRecords
 
 _YES = re.compile(
     r"\W{0,3}(yes|y|yep|yeah|yup|ok(ay)?|sure|go( ahead| on)?|do it|👍)(,? please)?\W{0,9}", re.I

@@ -28,12 +28,10 @@ from hydra_gateway.features.coding.agent.shell_grants import (
 )
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.workflows.limits import Limits
-from hydra_gateway.workflows.records import UNDER_WAY, RunRecord, RunRecords, RunState
+from hydra_gateway.workflows.records import RUN, UNDER_WAY, RunRecord, RunRecords, RunState
 from hydra_gateway.workflows.trace import Event, Trace
 
 GATE = "gate"
-RUN = "run"
-"""The detail that holds a run's id, in its decisions."""
 BEHIND = "behind"
 """The detail of a gate that opens by itself when the run with this id has ended."""
 RESTART = Option("restart", "Start again")

@@ -15,6 +15,9 @@ from hydra_gateway.base.timing import Timing
 from hydra_gateway.workflows.first_word import opening
 from hydra_gateway.workflows.limits import Limits
 
+RUN = "run"
+"""The detail that holds a run's id, in its decisions."""
+
 
 class RunState(StrEnum):
     RUNNING = "running"

@@ -8,11 +8,12 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine, text
 
 from hydra_gateway.app.daemon import CannotRun
+from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.retention import prune
 from hydra_gateway.base.store.schema import alembic_config
 from hydra_gateway.base.store.tables import REVISION, metadata
-from hydra_gateway.base.store.tables.core import inbox, outbox
+from hydra_gateway.base.store.tables.core import inbox, outbox, turns
 from hydra_gateway.base.store.tables.memory import is_ordinary
 from hydra_gateway.base.store.tables.workflows import events, runs
 from hydra_gateway.base.timing import DAY
@@ -119,3 +120,18 @@ def test_a_commit_waits_for_the_drive_itself(tmp_path):
     with closing(Database(tmp_path / "hydra.db")) as database:
         pragmas = [database.value(text(f"PRAGMA {name}")) for name in ("synchronous", "fullfsync")]
     assert pragmas == [2, 1]
+
+
+def test_a_prepared_statement_stores_and_reads_what_sqlalchemy_does(tmp_path):
+    given = {"conversation": "c", "address": "c", "sender": "s", "role": Role.OWNER, "text": "'é\0"}
+    given |= {"sent_at": 1, "attachments": [["a", None]], "details": {"k": True}, "route": None}
+    given |= {each.name: 0 for each in turns.c if not (each.nullable or each.default)} | given
+    with closing(Database(tmp_path / "hydra.db")) as database:
+        del given["id"]
+        database.run(turns.insert(), **given)
+        database.insert(turns, given)
+        usual, prepared = database.all(turns.select())
+        read = database.get(turns, 2)
+
+    assert repr(read) == repr(dict(prepared)) == repr(dict(usual) | {"id": 2})
+    assert read["details"] == {"k": True} and read["begun"] is False

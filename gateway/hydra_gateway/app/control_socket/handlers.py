@@ -2,26 +2,32 @@
 
 import os
 import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from hydra_gateway.app.control_socket.server import Call, Refusal
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
-from hydra_gateway.commands.information import Overview
+from hydra_gateway.commands.overview import Overview
 from hydra_gateway.commands.restart import Restarts
-from hydra_gateway.features.desktop.runner import DesktopRunner
 from hydra_gateway.tools.agents.pool import Agents
 
+if TYPE_CHECKING:
+    from hydra_gateway.features.desktop.runner import DesktopRunner
 
-async def probe_desktop(settings: Settings, tasks: DesktopRunner, call: Call) -> dict[str, object]:
+
+async def probe_desktop(
+    settings: Settings, runner: Callable[[], "DesktopRunner"], call: Call
+) -> dict[str, object]:
     """Run the desktop's checks in the daemon.
 
     `findings` holds the fields of each `Finding`, and `program` is what needs the permissions.
     """
     from hydra_gateway.app.doctor.daemon import probe_here
 
-    if tasks.desktop_in_use.locked():  # The probe moves the pointer.
+    if (in_use := runner().desktop_in_use).locked():  # The probe moves the pointer.
         raise Refusal("A desktop task is running. Try again when it has ended.")
-    async with tasks.desktop_in_use:
+    async with in_use:
         findings = await probe_here(settings)
     return {"findings": [each._asdict() for each in findings], "program": sys.executable}
 

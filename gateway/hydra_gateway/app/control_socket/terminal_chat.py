@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from hydra_channels.terminal.channel import PERSON, typed
 from hydra_gateway.app.control_socket.console import Console
 from hydra_gateway.app.control_socket.server import Call, Refusal
-from hydra_gateway.base.identity import TERMINAL, Role, qualified
+from hydra_gateway.base.identity import TERMINAL, qualified
 from hydra_gateway.base.socket_client import encoded
-from hydra_gateway.commands.declaration import commands_for
+from hydra_gateway.commands.index import MENU
 from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -34,7 +34,7 @@ class TerminalChat:
         """Serve one client, which sends a `line`, that a message was `shown`, or `wait`."""
         if not (console := self.console) or console.attached:
             raise Refusal(_IN_USE)
-        menu = [(each.name, each.summary) for each in commands_for(Role.OWNER)]
+        menu = [(each.name, each.summary) for each in MENU]
         call.writer.write(encoded({"result": {"menu": menu}}))
         console.attach(call.writer)
         self.outbox.retry_now(TERMINAL)

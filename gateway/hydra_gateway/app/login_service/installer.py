@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import psutil
-from filelock import FileLock, Timeout
 
 from hydra_gateway.app.login_service.launch_plan import Plan
 from hydra_gateway.app.login_service.launchd import Launchd
 from hydra_gateway.app.login_service.supervised import OUTPUT
 from hydra_gateway.app.login_service.supervisor import ServiceError, Supervisor
 from hydra_gateway.app.login_service.systemd import Systemd
+from hydra_gateway.base.home_lock import HomeInUse, holding_home
 from hydra_gateway.base.settings.writer import save_settings
 
 
@@ -86,12 +86,12 @@ def uninstall(supervisor: Supervisor) -> bool:
 
 def is_in_use(home: Path) -> bool:
     """Whether a Hydra is running with that home."""
-    if not (lock := home / "hydra.lock").exists():
+    if not home.is_dir():
         return False
     try:
-        with FileLock(lock, blocking=False):
+        with holding_home(home):
             return False
-    except Timeout:
+    except HomeInUse:
         return True
     except OSError:
         return False

@@ -41,13 +41,17 @@ from hydra_gateway.features.coding.sandbox.confinement import Confinement
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
 from hydra_gateway.features.coding.session_states import SessionStates
 from hydra_gateway.features.coding.sessions.agent_choice import AgentChoice
-from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
 from hydra_gateway.features.coding.sessions.rules import PermissionRules
 from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.features.coding.ship.commit_hooks import CommitHooks
 from hydra_gateway.features.coding.ship.merger import Merger
 from hydra_gateway.features.coding.ship.shipper import Shipper
 from hydra_gateway.features.schedule.agent_tools import proposal_tools
+from hydra_gateway.tools.analysis.analyst import Analyst
+from hydra_gateway.tools.analysis.workers import Workers
+from hydra_gateway.tools.forges.hosts import Forges
+from hydra_gateway.tools.sandbox.shell import Shell
 
 
 class CodingParts:
@@ -60,24 +64,30 @@ class CodingParts:
         budgets: BudgetParts,
     ) -> None:
         settings, records, conversations = core.settings, core.records, core.conversations
-        redactor, timing, checkpoints = core.redactor, core.timing, core.checkpoints
+        redactor, timing, sessions = core.redactor, core.timing, core.sessions
         agents, projects = tools.agents, tools.projects
 
+        self.shell = shell = Shell(settings, core.children, redactor)
+        workers = Workers(settings, core.children, timing)
+        self.analyst = analyst = Analyst(workers)
+        self.forges = forges = Forges(settings, redactor, timing)
+        for part in (workers, forges):
+            core.lifetime.closes(part.close)
+        self.checkpoints = checkpoints = Checkpoints(core.database)
         self.rules = PermissionRules(core.database)
         self.permissions = Permissions(self.rules, core.decisions, redactor)
         self.sandboxes = sandboxes = Sandboxes(
             settings, core.children, self.rules, core.owner_notices, timing
         )
         core.lifetime.closes(sandboxes.close)
-        self.confinement = Confinement(sandboxes, tools.shell, timing)
-        self.sessions = sessions = Sessions(core.database, conversations)
+        self.confinement = Confinement(sandboxes, shell, timing)
         relocation = Relocation(
             settings, core.database, core.facts, projects, sessions, core.owner_notices
         )
         self.workplaces = workplaces = Workplaces(
             settings, projects, sessions, records, sandboxes.paused, relocation.repair
         )
-        self.watches = PullWatches(core.database, tools.forges, sessions, core.outbox, timing)
+        self.watches = PullWatches(core.database, forges, sessions, core.outbox, timing)
         self.states = SessionStates(
             sessions, workplaces, checkpoints, records, core.decisions, self.watches
         )
@@ -85,7 +95,7 @@ class CodingParts:
         unused = UnusedWorktrees(sessions, workplaces, checkpoints, sandboxes, core.endings, timing)
         core.lifetime.runs(unused.run)
         git_programs = GitPrograms(settings, core.facts, workplaces)
-        self.origins = Origins(git_programs, projects, workplaces, tools.forges)
+        self.origins = Origins(git_programs, projects, workplaces, forges)
         bases = SessionBases(self.origins, workplaces, timing)
         self.updates = SessionUpdates(bases, self.origins, sessions, checkpoints, timing)
         self.clones = ProjectClones(projects, self.origins)
@@ -114,15 +124,13 @@ class CodingParts:
         core.endings.listeners.append(standby.turn_ended)
         core.lifetime.runs(standby.resume)
         self.workplace_setup = WorkplaceSetup(
-            sessions, tools.shell, sandboxes, self.proposals, core.facts, timing
+            sessions, shell, sandboxes, self.proposals, core.facts, timing
         )
         self.prompt_builder = PromptBuilder(records, memory.notes, memory.notebook)
-        self.check_runner = CheckRunner(
-            tools.shell, sessions, checkpoints, sandboxes, core.facts, timing
-        )
+        self.check_runner = CheckRunner(shell, sessions, checkpoints, sandboxes, core.facts, timing)
         self.flags = Flags(core.facts)
         self.result_cards = ResultCards(
-            checkpoints, self.check_runner, tools.analyst, self.flags, redactor, timing
+            checkpoints, self.check_runner, analyst, self.flags, redactor, timing
         )
         self.previews = previews = Previews(
             PreviewCaptures(settings, sandboxes, self.rules, core.outbox, redactor, timing),
@@ -164,9 +172,9 @@ class CodingParts:
                 partial(proposal_tools, tasks.proposals, memory.note_proposals, tasks.zones),
             ),
         )
-        hooks = CommitHooks(sandboxes, tools.shell, timing)
+        hooks = CommitHooks(sandboxes, shell, timing)
         self.shipper = shipper = Shipper(
-            sessions, checkpoints, records, redactor, hooks, git_programs, tools.analyst
+            sessions, checkpoints, records, redactor, hooks, git_programs, analyst
         )
         self.merger = Merger(shipper, checkpoints, sessions)
         self.second_opinion = SecondOpinion(

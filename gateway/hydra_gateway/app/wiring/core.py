@@ -31,7 +31,8 @@ from hydra_gateway.core.turns.questions import TurnQuestions
 from hydra_gateway.core.turns.queue import Turns
 from hydra_gateway.core.turns.records import Turn, TurnRecords
 from hydra_gateway.core.turns.recovery import TurnRecovery
-from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
+from hydra_gateway.features.coding.sessions.records import Sessions
+from hydra_gateway.workflows.records import RunRecords
 
 _SEND_GRACE = 3
 _BYTES_FOR_A_SESSION = 1.5 * 2**30
@@ -73,17 +74,10 @@ class CoreParts:
         self.records = records = TurnRecords(database)
         self.conversations = Conversations(database)
         self.questions = questions = TurnQuestions(decisions, records, access, self.links, outbox)
-        self.checkpoints = Checkpoints(database)
+        self.sessions = Sessions(database, self.conversations)
+        self.runs = RunRecords(database, timing)
         self.endings = endings = TurnEndings(
-            database,
-            records,
-            outbox,
-            decisions,
-            questions,
-            access,
-            redactor,
-            timing,
-            self.checkpoints.offer_discard,
+            database, records, outbox, decisions, questions, access, redactor, timing
         )
         self.executor = executor = TurnExecutor(database, endings, self._new_progress, timing)
         self.turns = Turns(

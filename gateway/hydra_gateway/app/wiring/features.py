@@ -1,4 +1,4 @@
-"""Memory, tasks, budgets, chat and the desktop."""
+"""Memory, tasks, budgets and chat."""
 
 from functools import partial
 
@@ -27,7 +27,6 @@ from hydra_gateway.features.chat.runner import ChatRunner
 from hydra_gateway.features.chat.through_agent import ThroughAgent
 from hydra_gateway.features.chat.tools import ChatTools
 from hydra_gateway.features.chat.vision_budget import VisionBudget
-from hydra_gateway.features.desktop.runner import DesktopRunner
 from hydra_gateway.features.memory.eraser import TurnEraser
 from hydra_gateway.features.memory.forget import HistoryDeleter
 from hydra_gateway.features.memory.note_proposals import NoteProposals
@@ -147,4 +146,3 @@ class ChatParts:
         self.runner = ChatRunner(
             self.models, actions, vision, core.records, memory.notes, tools.attachments
         )
-        self.desktop = DesktopRunner(self.models, vision, redactor, settings, core.records, timing)

@@ -1,6 +1,8 @@
 """The ways in: a channel's message, the clock, and the control socket."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from hydra_gateway.app.control_socket.console import Console
 from hydra_gateway.app.control_socket.handlers import probe_desktop, restart, status
@@ -9,15 +11,12 @@ from hydra_gateway.app.control_socket.server import Handler, Server
 from hydra_gateway.app.control_socket.terminal_chat import TerminalChat
 from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.commands.as_tasks import send_as_author
-from hydra_gateway.commands.information import Overview
+from hydra_gateway.commands.declaration import Request
 from hydra_gateway.commands.injection import CommandParts
-from hydra_gateway.commands.interruptions import Interruptions
 from hydra_gateway.commands.origin_policy import OriginPolicy
+from hydra_gateway.commands.overview import Overview
 from hydra_gateway.commands.restart import Restarts
 from hydra_gateway.commands.revision_notes import RevisionNotes
-from hydra_gateway.features.coding.agent.commands import AgentCommands
-from hydra_gateway.features.coding.sessions.records import Sessions
-from hydra_gateway.features.desktop.runner import DesktopRunner
 from hydra_gateway.features.schedule.launcher import TaskLauncher
 from hydra_gateway.features.schedule.results import TaskResults
 from hydra_gateway.features.schedule.runs import TaskRuns
@@ -31,31 +30,30 @@ from hydra_gateway.intake.prose import Prose
 from hydra_gateway.intake.session_binder import SessionBinder
 from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.tools.workspace.projects import Projects
-from hydra_gateway.workflows.records import RunRecords
+
+if TYPE_CHECKING:
+    from hydra_gateway.features.desktop.runner import DesktopRunner
 
 
 class IntakeParts:
     def __init__(
         self,
         core: CoreParts,
-        runs: RunRecords,
-        sessions: Sessions,
-        agent_commands: AgentCommands,
         commands: CommandParts,
         projects: Projects,
+        is_the_agents: Callable[[Request], bool],
         *,
         is_daemon: bool,
     ) -> None:
         database, access, decisions = core.database, core.access, core.decisions
-        outbox, turns, timing = core.outbox, core.turns, core.timing
+        outbox, turns, runs, timing = core.outbox, core.turns, core.runs, core.timing
         self.policy = policy = OriginPolicy(is_daemon, decisions, core.records, runs, outbox)
         self.revision_notes = RevisionNotes(decisions, policy, database, core.facts, timing)
-        self.interruptions = Interruptions(policy, core.records, turns)
         self.restarts = Restarts(database, core.facts, outbox)
         self.overview = Overview(core.health, core.records, decisions, outbox, core.settings)
-        binder = SessionBinder(outbox, core.records, core.conversations, sessions, runs)
+        binder = SessionBinder(outbox, core.records, core.conversations, core.sessions, runs)
         words = Prose(turns, core.records, decisions, runs, self.revision_notes, projects)
-        self.dispatch = Dispatch(turns, binder, words, agent_commands, policy, commands)
+        self.dispatch = Dispatch(turns, binder, words, is_the_agents, policy, commands)
         closed_places = ClosedPlaces(access, decisions, self.dispatch, outbox, timing)
         self.admission = Admission(
             database,
@@ -73,12 +71,10 @@ class IntakeParts:
 
 
 class ScheduleParts:
-    def __init__(
-        self, core: CoreParts, schedules: Schedules, sessions: Sessions, dispatch: Dispatch
-    ) -> None:
+    def __init__(self, core: CoreParts, schedules: Schedules, dispatch: Dispatch) -> None:
         database, access, outbox, timing = core.database, core.access, core.outbox, core.timing
         self.results = TaskResults(database, core.records, timing)
-        runs = TaskRuns(schedules, sessions, core.endings, database, access, outbox, timing)
+        runs = TaskRuns(schedules, core.sessions, core.endings, database, access, outbox, timing)
         send = partial(send_as_author, dispatch.handle, core.links)
         self.launcher = TaskLauncher(
             schedules, runs, core.turns, database, core.records, access, outbox, timing, send
@@ -104,7 +100,7 @@ class SocketParts:
         core: CoreParts,
         intake: IntakeParts,
         agents: Agents,
-        desktop: DesktopRunner,
+        desktop: Callable[[], "DesktopRunner"],
         console: Console | None,
     ) -> None:
         self.terminal_chat = TerminalChat(

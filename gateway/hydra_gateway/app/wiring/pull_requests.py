@@ -11,7 +11,7 @@ from hydra_gateway.features.coding.pull_requests.publisher import Publisher
 from hydra_gateway.features.coding.pull_requests.replies import Replies
 from hydra_gateway.features.coding.pull_requests.watcher import PullWatcher
 from hydra_gateway.features.coding.pull_requests.writer import DescriptionWriter
-from hydra_gateway.workflows.records import RESUMABLE, RunRecords
+from hydra_gateway.workflows.records import RESUMABLE
 
 
 class PullRequestParts:
@@ -21,7 +21,6 @@ class PullRequestParts:
         tools: ToolParts,
         budgets: BudgetParts,
         coding: CodingParts,
-        runs: RunRecords,
     ) -> None:
         database, records, timing = core.database, core.records, core.timing
         watches, workplaces = coding.watches, coding.workplaces
@@ -38,11 +37,11 @@ class PullRequestParts:
         self.publisher = Publisher(
             coding.origins,
             watches,
-            coding.sessions,
+            core.sessions,
             coding.shipper,
             writer,
             coding.check_runner,
-            tools.analyst,
+            coding.analyst,
         )
         self.follow_ups = FollowUps(
             database,
@@ -59,7 +58,7 @@ class PullRequestParts:
         )
 
         def has_a_run(session_id: int) -> bool:
-            return bool(runs.find(RESUMABLE, session_id=session_id, most=1))
+            return bool(core.runs.find(RESUMABLE, session_id=session_id, most=1))
 
         merged = MergedSessions(database, watches, workplaces, coding.removal, timing, has_a_run)
         replies = Replies(database, watches, records)

@@ -1,4 +1,4 @@
-"""What features work with: attachments, agents, projects, analysis and the forge."""
+"""What features work with: attachments, agents and projects."""
 
 import asyncio
 from collections.abc import Mapping
@@ -11,11 +11,7 @@ from hydra_gateway.base.store.retention import prune
 from hydra_gateway.base.timing import DAY, Timing
 from hydra_gateway.tools.agents.model_consent import ModelConsent
 from hydra_gateway.tools.agents.pool import Agents
-from hydra_gateway.tools.analysis.analyst import Analyst
-from hydra_gateway.tools.analysis.workers import Workers
 from hydra_gateway.tools.files.attachments import Attachments
-from hydra_gateway.tools.forges.hosts import Forges
-from hydra_gateway.tools.sandbox.shell import Shell
 from hydra_gateway.tools.workspace.projects import Projects
 
 
@@ -27,11 +23,7 @@ class ToolParts:
         self.agents = Agents(settings, children, redactor, timing)
         self.consent = ModelConsent(core.facts, core.decisions)
         self.projects = Projects(settings, core.database)
-        self.shell = Shell(settings, children, redactor)
-        workers = Workers(settings, children, timing)
-        self.analyst = Analyst(workers)
-        self.forges = Forges(settings, redactor, timing)
-        for part in (self.attachments, workers, self.agents, self.forges):
+        for part in (self.attachments, self.agents):
             core.lifetime.closes(part.close)
         core.lifetime.runs(partial(_prune_daily, core.database, self.attachments, timing))
 

@@ -11,7 +11,6 @@ from hydra_gateway.features.coding.sandbox.throwaway import ThrowawaySandboxes
 from hydra_gateway.workflows.campaigns import Campaigns
 from hydra_gateway.workflows.dependencies import RunDependencies
 from hydra_gateway.workflows.lifecycle import RunLifecycle
-from hydra_gateway.workflows.records import RunRecords
 from hydra_gateway.workflows.run_reports import RunReports, status_line
 from hydra_gateway.workflows.runner import WorkflowRunner
 from hydra_gateway.workflows.trace import Trace
@@ -28,10 +27,10 @@ class WorkflowParts:
     ) -> None:
         settings, database = core.settings, core.database
         redactor, timing = core.redactor, core.timing
-        self.records = records = RunRecords(database, timing)
+        records = core.runs
         self.trace = trace = Trace(database, redactor, timing)
         self.campaigns = Campaigns(database, redactor)
-        self.reports = RunReports(records, trace, coding.sessions, core.records, core.decisions)
+        self.reports = RunReports(records, trace, core.sessions, core.records, core.decisions)
         self.lifecycle = RunLifecycle(
             records,
             trace,
@@ -43,7 +42,7 @@ class WorkflowParts:
             core.access,
             core.links,
             core.outbox,
-            coding.sessions,
+            core.sessions,
             timing,
         )
         self.uses = uses = RunDependencies(
@@ -55,20 +54,20 @@ class WorkflowParts:
             attachments=tools.attachments,
             agents=tools.agents,
             consent=tools.consent,
-            analyst=tools.analyst,
+            analyst=coding.analyst,
             projects=tools.projects,
             notes=memory.notes,
             notebook=memory.notebook,
             meter=budgets.meter,
-            sessions=coding.sessions,
+            sessions=core.sessions,
             session_picker=coding.session_picker,
             workplaces=coding.workplaces,
             workplace_setup=coding.workplace_setup,
             origins=coding.origins,
-            checkpoints=core.checkpoints,
+            checkpoints=coding.checkpoints,
             permissions=coding.permissions,
             confinement=coding.confinement,
-            throwaways=ThrowawaySandboxes(coding.sandboxes, tools.shell, timing),
+            throwaways=ThrowawaySandboxes(coding.sandboxes, coding.shell, timing),
             removal=coding.removal,
             check_runner=coding.check_runner,
             result_cards=coding.result_cards,

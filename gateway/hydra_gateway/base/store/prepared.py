@@ -23,7 +23,7 @@ class _Compiled(NamedTuple):
 
 
 class Prepared:
-    """For a statement that is built once. A list cannot be one of its parameters."""
+    """For a statement that is built once. It cannot hold an `IN` of a list."""
 
     def __init__(self, statement: ClauseElement) -> None:
         self._statement = statement

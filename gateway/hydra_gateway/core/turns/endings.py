@@ -38,8 +38,8 @@ class TurnEndings:
     access: Access
     redactor: Redactor
     timing: Timing
-    add_options: Callable[[Turn, Interrupted], Interrupted]
-    """Lets a feature offer more than [Resume] and [Leave it] on an interrupted turn."""
+    option_sources: list[Callable[[Turn, Interrupted], Interrupted]] = field(default_factory=list)
+    """Each lets a feature offer more than [Resume] and [Leave it] on an interrupted turn."""
     listeners: list[Callable[[Turn, Turn], None]] = field(default_factory=list)
     """Each is told of a turn, before and after, in the transaction in which it stops running."""
 
@@ -69,7 +69,8 @@ class TurnEndings:
 
     def interrupted(self, turn: Turn, progress: Progress | None, interrupted: Interrupted) -> None:
         self._close(turn, progress, State.INTERRUPTED)
-        interrupted = interrupted if interrupted.options else self.add_options(turn, interrupted)
+        for add_options in self.option_sources:
+            interrupted = interrupted if interrupted.options else add_options(turn, interrupted)
         options = interrupted.options or (RESUME_OPTION, LEAVE)
         question = Question(
             RESUME,

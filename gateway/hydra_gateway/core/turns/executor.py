@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from hydra_gateway.base.errors import TurnError, is_disk_full
@@ -29,7 +29,7 @@ class TurnExecutor:
         new_progress: Callable[[Turn], Progress],
         timing: Timing,
     ) -> None:
-        self.runners: dict[Route, Runner] = {}
+        self.runner_for: Callable[[Route], Awaitable[Runner]]
         """Given once all is built, since some runners need the queue."""
         self.on_free: Callable[[str], None] = lambda conversation: None
         """Told the conversation whenever its next turn may be able to start."""
@@ -104,7 +104,8 @@ class TurnExecutor:
         route = Route.UNPACK if turn.needs_unpacking else turn.route
         assert route
         try:
-            return partial(endings.done, progress, await self.runners[route].run(turn, progress))
+            runner = await self.runner_for(route)
+            return partial(endings.done, progress, await runner.run(turn, progress))
         except HandOver as handed:
             return partial(endings.handed_over, progress, handed.route)
         except Parked:

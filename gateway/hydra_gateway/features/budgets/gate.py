@@ -5,7 +5,7 @@ They sleep in their queues until it is answered, a budget changes or the day end
 """
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 
@@ -148,11 +148,11 @@ class BudgetedRunner:
 
     gate: BudgetGate
     runner: Runner
-    commands: Collection[str]
-    """The async commands that call a model. The others pass unchecked."""
+    calls_a_model: Callable[[str], bool]
+    """Asked of an async command, by name. The others pass unchecked."""
 
     async def run(self, turn: Turn, progress: Progress) -> Reply | None:
-        if turn.route is Route.COMMAND and turn.details.command not in self.commands:
+        if turn.route is Route.COMMAND and not self.calls_a_model(turn.details.command):
             return await self.runner.run(turn, progress)
         self.gate.admit(progress)
         try:

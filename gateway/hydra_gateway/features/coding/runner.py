@@ -19,7 +19,7 @@ from hydra_gateway.core.turns.runner import Interrupted
 from hydra_gateway.features.coding.agent.commands import COMPACT, AgentCommands, CommandCall
 from hydra_gateway.features.coding.agent.permission_request import reads_attachment
 from hydra_gateway.features.coding.agent.permissions import Permissions
-from hydra_gateway.features.coding.agent.plans import ONLY_ANSWER, ONLY_PLAN, PLAN, Plans
+from hydra_gateway.features.coding.agent.plans import ONLY_ANSWER, ONLY_PLAN, Plans
 from hydra_gateway.features.coding.agent.project_additions import ProjectAdditions, Skills
 from hydra_gateway.features.coding.agent.prompt_builder import PromptBuilder, prompt_text
 from hydra_gateway.features.coding.agent.questions import AgentQuestions
@@ -35,6 +35,7 @@ from hydra_gateway.features.coding.sessions.agent_choice import AgentChoice
 from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.coding.sessions.workplaces import Workplace, Workplaces
+from hydra_gateway.features.coding.stored_names import PLAN
 from hydra_gateway.tools.agents.command_templates import fill_in_template
 from hydra_gateway.tools.agents.events import (
     Action,

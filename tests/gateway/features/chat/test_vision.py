@@ -228,7 +228,7 @@ async def test_a_turn_that_asks_many_times_pays_for_each_and_falls_back_once(uns
         unstarted.env |= {"ANTHROPIC_API_KEY": claude.api_key, "ANTHROPIC_BASE_URL": claude.url}
         unstarted.env |= {"HYDRA_CHAT_PROVIDERS": "openai,claude", "HYDRA_VISION_BUDGET": "10"}
         bot = await unstarted.start()
-        bot.hydra.core.executor.runners[Route.CHAT] = Looks()
+        bot.hydra.chat.runner = Looks()
         model.script = lambda request: Reply("insufficient_quota", status=429)
 
         await bot.owner.says("hi", expecting="6 answers")

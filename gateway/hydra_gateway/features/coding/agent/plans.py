@@ -17,8 +17,8 @@ from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.features.coding.sessions.checkpoints import Checkpoints
 from hydra_gateway.features.coding.sessions.records import Sessions
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
+from hydra_gateway.features.coding.stored_names import PLAN, PLAN_OF
 
-PLAN, PLAN_OF = "plan", "plan of"
 _TURNS = "turns"
 ONLY_PLAN = (
     "For this message, only plan: read what you need, and change nothing. End with the whole "

@@ -11,6 +11,7 @@ from hydra_gateway.core.decisions import NO, REVISE, Decision, Option, Question
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.runner import Parked
 from hydra_gateway.features.coding.agent.turn_tools import TurnContext
+from hydra_gateway.features.coding.stored_names import AGENT_QUESTION
 from hydra_gateway.tools.agents.toolbox import (
     AgentTool,
     ToolFailed,
@@ -20,7 +21,6 @@ from hydra_gateway.tools.agents.toolbox import (
     text_argument,
 )
 
-AGENT_QUESTION = "agent question"
 _MOST_OPTIONS, _LONGEST_OPTION, _LONGEST_LABEL = 12, 300, 40
 _SKIPPED = "The user chose not to answer. Use your own judgement, and say what you assumed."
 _ASK = define(

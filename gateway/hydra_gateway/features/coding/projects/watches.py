@@ -10,12 +10,12 @@ from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.features.coding.projects.origins import Origins
+from hydra_gateway.features.coding.stored_names import WATCHED_PROJECTS
 from hydra_gateway.tools.forges.protocol import Forge, ForgeError
 from hydra_gateway.tools.workspace.projects import Project, Projects
 
 log = logging.getLogger(__name__)
 
-_FACT = "watched projects"
 _MOST_ISSUES = 50
 
 
@@ -40,7 +40,7 @@ class ProjectWatches:
 
     def all(self) -> dict[str, Watch]:
         """By the project's path."""
-        stored = (self._facts.get(_FACT) or {}).items()
+        stored = (self._facts.get(WATCHED_PROJECTS) or {}).items()
         return {path: Watch(**each) for path, each in stored if Path(path).is_dir()}
 
     async def add(self, project: Project, forge: Forge, label: str) -> Watch:
@@ -65,7 +65,7 @@ class ProjectWatches:
         while True:
             self._added.clear()
             waits = [await self._poll(self._projects.at(path)) for path in self.all()]
-            if self._facts.get(_FACT):  # A project that is gone may come back.
+            if self._facts.get(WATCHED_PROJECTS):  # A project that is gone may come back.
                 await asyncio.sleep(max([self._timing.project_poll, *waits]))
             else:
                 await self._added.wait()
@@ -93,14 +93,18 @@ class ProjectWatches:
         return wait
 
     def _store(self, project: Project, watch: Watch | None) -> None:
-        stored = (self._facts.get(_FACT) or {}) | {str(project.path): watch and asdict(watch)}
-        self._facts.set(_FACT, {path: each for path, each in stored.items() if each})
+        stored = (self._facts.get(WATCHED_PROJECTS) or {}) | {
+            str(project.path): watch and asdict(watch)
+        }
+        self._facts.set(WATCHED_PROJECTS, {path: each for path, each in stored.items() if each})
 
 
 def move_watch(facts: Facts, old: str, new: str) -> None:
     """For a project that has moved."""
-    if old in (stored := facts.get(_FACT) or {}):
-        facts.set(_FACT, {new if path == old else path: each for path, each in stored.items()})
+    if old in (stored := facts.get(WATCHED_PROJECTS) or {}):
+        facts.set(
+            WATCHED_PROJECTS, {new if path == old else path: each for path, each in stored.items()}
+        )
 
 
 async def _look(forge: Forge, label: str) -> dict[str, str]:

@@ -7,9 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from hydra_gateway.base.folders import remove_folder
+from hydra_gateway.base.folders import remove_folder, scratch_folder
 from hydra_gateway.base.on_demand import OnDemand
 from hydra_gateway.base.processes import Children
 from hydra_gateway.base.settings import Settings
@@ -179,8 +178,3 @@ class Sandboxes:
             return
         if not session.questions or not await session.questions.allows(destination):
             raise Refused(f"The user has not allowed this sandbox to reach {destination}.")
-
-
-def scratch_folder(home: Path) -> Path:
-    """Each running sandbox's home and temporary folder are in here."""
-    return home.resolve() / "run" / "sandboxes"

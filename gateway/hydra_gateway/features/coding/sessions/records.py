@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, select
 
 from hydra_channels.escapes import shorten
 from hydra_gateway.base.store.database import Database
@@ -94,6 +94,9 @@ class Sessions:
 
     def of(self, conversation: str) -> list[SessionRecord]:
         return self._where(sessions.c.conversation == conversation, ~sessions.c.removed)
+
+    def exist(self) -> bool:
+        return bool(self._database.first(select(sessions.c.id).limit(1)))
 
     def all(self) -> list[SessionRecord]:
         return self._where(~sessions.c.removed)

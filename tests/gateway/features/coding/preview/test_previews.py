@@ -132,7 +132,7 @@ async def test_a_member_and_untrusted_code_get_no_secrets(unstarted, site, model
     (bot.worktree / ".env").write_text("NAME=private\n")
     await in_group(member, "/preview /.env", "only an owner can choose the page")
     await in_group(owner, "/diff theme", "lib/theme +1 -1")
-    sessions = bot.hydra.coding.sessions
+    sessions = bot.hydra.core.sessions
     sessions.change(sessions.get(1), trusted=False)
 
     await in_group(member, "/preview", "The app ended with status 1")
