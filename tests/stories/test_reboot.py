@@ -69,7 +69,7 @@ async def test_the_night_the_machine_rebooted(everywhere, model, x11):
         card = await discord.card("Resume")
         assert "edits so far are intact" in card.text
         assert list(card.buttons) == ["Resume", "Diff", "Discard"]
-        await discord.sees("Kept until you answer")
+        await discord.sees("Queued until you answer")
         await discord.sees("running 20 min late")
         await discord.sees("Hydra ran")
         assert [each.silent for each in discord.messages if "min late" in each.text] == [True]

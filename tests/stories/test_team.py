@@ -83,10 +83,10 @@ async def test_a_team_afternoon(hydra, model):
 
     stale = pairing_code(await owner.says("!link", "link code"))
     hydra.skew += 601
-    await on_telegram.says(f"/link {stale}", "no valid code")
+    await on_telegram.says(f"/link {stale}", "not a valid code")
     code = pairing_code(await owner.says("!link", "link code"))
     await on_telegram.says(f"/link {code}", "Linked with")
-    await on_telegram.says(f"/link {code}", "no valid code")
+    await on_telegram.says(f"/link {code}", "not a valid code")
     hydra.skew = 0
 
     await in_thread.taps("Allow once", "echo two")

@@ -86,7 +86,9 @@ def pending(request: Request, pairing: Pairing, timing: Timing) -> str:
         for each in waiting[:_MOST_LISTED]
     ]
     if len(waiting) > _MOST_LISTED:
-        lines.append(f"And {len(waiting) - _MOST_LISTED} who asked earlier. Their codes work too.")
+        lines.append(
+            f"And {len(waiting) - _MOST_LISTED} more who asked earlier. Their codes still work."
+        )
     return "\n\n".join(lines) or "Nobody is waiting."
 
 
@@ -107,14 +109,14 @@ def enable(request: Request, access: Access, facts: Facts) -> str:
     return "Enabled. I answer people with access who mention me, reply to me or send a command."
 
 
-@command("disable", summary="Fall silent in this group", role=Role.OWNER)
+@command("disable", summary="Stop answering in this group", role=Role.OWNER)
 def disable(request: Request, access: Access, turns: Turns, facts: Facts) -> str:
     if not (place := place_of(request.address)):
         return _ONLY_IN_A_GROUP
     access.set_enabled(place, request.sender, enabled=False)
     facts.set(_unprompted(place), [])
     turns.stop_where(lambda turn: place_of(turn.address) == place)
-    return "Disabled. /enable brings me back."
+    return "Disabled. I stay silent here until an owner sends /enable."
 
 
 def _unprompted(place: str) -> str:

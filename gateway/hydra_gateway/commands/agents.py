@@ -122,7 +122,7 @@ def _choose_effort(
     request: Request, agent_choice: AgentChoice, levels: Sequence[str], level: str
 ) -> Reply | str:
     if not levels:
-        return "The model in use has no levels of effort. /model lists the others."
+        return "The model in use has no levels of effort. /model lists the other models."
     if level not in levels:
         buttons = (Button(each, f"/model effort {each}") for each in levels)
         return Reply("How hard should the model think?", tuple(buttons))
@@ -143,7 +143,9 @@ def plan(request: Request, turns: Turns) -> None:
     turns.submit(replace(turn, details=replace(turn.details, plan=True)))
 
 
-@command("compact", summary="Have the agent summarise its session, to make room", role=Role.MEMBER)
+@command(
+    "compact", summary="Have the agent summarise its session, to free up context", role=Role.MEMBER
+)
 def compact(request: Request, workplaces: Workplaces, records: TurnRecords, turns: Turns) -> None:
     workplaces.current(
         request.conversation, request.role, replied=request.chosen_session, needs_files=False
@@ -192,12 +194,12 @@ async def commands(
 @command(
     "shell",
     "[<task>]",
-    summary="Ask an owner for the shell, for one turn",
+    summary="Ask an owner to allow the shell for one turn",
     role=Role.MEMBER,
     as_task=AsTask.ALWAYS,
 )
 def shell(request: Request, workplaces: Workplaces, records: TurnRecords, turns: Turns) -> None:
-    """With no task, the agent takes up your last one."""
+    """With no task, the agent continues your last one."""
     if not request.text.strip():
         place = workplaces.current(
             request.conversation, request.role, replied=request.chosen_session, needs_files=False

@@ -54,7 +54,8 @@ async def show_map(
     session_picker: SessionPicker,
     analyst: Analyst,
 ) -> Reply | str:
-    """With a file: its importers, imports, variables and tests. `rebuild` ignores the cache."""
+    """With a file, it shows that file's importers, imports, variables and tests. `rebuild` ignores
+    the cache."""
     asked = request.text.strip().strip("\"'“”‘’`")
     folder, label, _, _ = await _subject(request, progress, workplaces, session_picker)
     if not asked or asked.lower() == "rebuild":
@@ -95,9 +96,9 @@ async def guard(
     analyst: Analyst,
     flags: Flags,
 ) -> Reply | str:
-    """All that this session has changed, or with no session, what the project has uncommitted.
-    With paths, folders or patterns: every line of those files, for secrets and dangers.
-    """
+    """It reads all that this session has changed or, with no session, the project's uncommitted
+    work. With paths, folders or patterns, it reads every line of those files for secrets and
+    dangers."""
     folder, label, project, place = await _subject(request, progress, workplaces, session_picker)
     if words := [
         word.removeprefix(f"{folder}/") for word, _ in leading_words(request.text.strip())
@@ -150,7 +151,7 @@ async def guard(
 @command(
     "flags",
     "[reset]",
-    summary="List what you said is not a problem",
+    summary="List the findings marked as not a problem",
     role=Role.MEMBER,
     for_owners=lambda words: words[:1] != ["fix"],
 )
@@ -161,7 +162,7 @@ def act_on_flags(
     turns: Turns,
     flags: Flags,
 ) -> Reply | str | None:
-    """In this project. `reset` has them flagged again."""
+    """They are kept for each project. `reset` has them flagged again."""
     action, *numbers = [word.lower() for word in request.words(most=4)] or [""]
     if action in ("", "reset") and not numbers:
         if not (project := conversations.get(request.conversation).project):
@@ -170,7 +171,7 @@ def act_on_flags(
             return "Nothing in this project is marked as not a problem."
         if action:
             flags.set_dismissed(project, {})
-            return f"Those {len(dismissed)} will be flagged again."
+            return "Everything that was marked as not a problem will be flagged again."
         text = f"**Not a problem**\n{listing([*dismissed.values()][::-1], _LISTED)}"
         return Reply(text, (Button("Flag them again", "/flags reset"),))
     if action not in ("fix", "dismiss") or len(numbers) < 2:
@@ -193,7 +194,8 @@ def act_on_flags(
     flags.set_dismissed(project, {**flags.dismissed(project), **lines})
     listed_now = listing([*lines.values()], _LISTED)
     return (
-        f"Not flagged again in this project, unless it changes. /flags undoes that.\n{listed_now}"
+        "Not flagged again in this project, unless the code changes. "
+        f"`/flags reset` undoes that.\n{listed_now}"
     )
 
 
@@ -227,7 +229,7 @@ def _overview(label: str, found: CodeMap) -> str:
     risks = ", ".join(f"{found.risks[risk]:,} {risk.word}" for risk in reversed(Risk))
     parts = [
         f"{label}: {counted(files, 'file')} ({languages}), {counted(found.edges, 'import')} "
-        f"between them. Read {found.parsed:,} afresh.\nRisk: {risks}."
+        f"between them. Newly parsed: {found.parsed:,}.\nRisk: {risks}."
     ]
     if busiest := [f"{shown(e.path)}: {len(e.importers)}, {e.risk.word}" for e in found.entries]:
         parts.append(f"**Most imported**\n{listing(busiest, _LISTED)}")

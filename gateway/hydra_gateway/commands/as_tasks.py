@@ -22,7 +22,9 @@ def check_as_task(request: Request) -> None:
             if command.as_task is AsTask.NEVER:
                 raise TurnError(f"/{name} cannot be a task: it needs you there when it runs.")
             if arguments and command.as_task is AsTask.BARE:
-                raise TurnError(f"As a task, /{name} can only show things. Put nothing after it.")
+                raise TurnError(
+                    f"As a task, /{name} can only show things. Schedule it with no arguments."
+                )
             if refusal := command.refusal(request):
                 raise TurnError(refusal)
             if not arguments and (command.usage.startswith("<") or command.name == "shell"):

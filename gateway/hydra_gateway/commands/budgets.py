@@ -68,7 +68,7 @@ def budget(
     as_task=AsTask.ALWAYS,
 )
 async def usage(request: Request, reports: SpendingReports, links: Links) -> Reply:
-    """An owner sees everyone's; others see their own."""
+    """An owner sees everyone's spending, and others see their own."""
     is_owner = request.role is Role.OWNER
     return await reports.usage(
         OVERALL if is_owner else Scope.person(request.sender, links),
@@ -120,5 +120,6 @@ def _changed(budget: Budget, amount: list[str]) -> Budget | None:
     as_task=AsTask.ALWAYS,
 )
 def vision_usage(budget: VisionBudget) -> str:
-    """Every request with a picture counts: from anyone, follow-ups and screenshots included."""
+    """Every request with a picture counts, whoever sends it, including follow-ups and
+    screenshots."""
     return escape(budget.report()) + (" It starts again at midnight." if budget.limit else "")

@@ -31,7 +31,7 @@ async def copilot_login(
     settings: Settings,
     redactor: Redactor,
 ) -> Reply | str:
-    """Shows a code to enter on GitHub. Copilot then answers owners' chat."""
+    """It shows a code to enter on GitHub. Copilot then answers owners' chat."""
     request.words()
     if sign_in_flow.waiting:
         return "A login is already waiting for its code. Enter that, or press Stop under it."
@@ -63,7 +63,7 @@ async def copilot_status(
     timing: Timing,
     redactor: Redactor,
 ) -> Reply | str:
-    """Also checks that the plan has the model."""
+    """It also checks that your plan has the model."""
     if problem := settings.problem_with(Part.COPILOT):
         return escape(problem)
     if not credentials.current:
@@ -87,12 +87,12 @@ async def copilot_model(request: Request, copilot: Copilot, redactor: Redactor) 
     if chosen := next((each for each in models if each.lower() == name.lower()), None):
         copilot.choose(chosen)
         return f"Copilot uses {code(chosen)} from the next message."
-    return offer(lacking(name) if name else f"Your plan is set to {code(copilot.name)}.", models)
+    return offer(lacking(name) if name else f"Copilot is set to use {code(copilot.name)}.", models)
 
 
 @command("copilot-logout", summary="Forget the Copilot login", role=Role.OWNER)
 async def copilot_logout(sign_in_flow: SignIn, credentials: Credentials, settings: Settings) -> str:
-    """Deletes the stored token. Only GitHub's own settings can revoke it."""
+    """It deletes the stored token. To revoke the token too, use GitHub's settings."""
     login = credentials.stored
     await sign_in_flow.log_out()
     text = "There is no Copilot login to forget."

@@ -32,7 +32,8 @@ def ok(
     interruptions: Interruptions,
     policy: OriginPolicy,
 ) -> str | None:
-    """With no choice it takes the first. For a permission: `once`, `turn` or `always`."""
+    """With no choice it takes the first. For a permission, the choices are `once`, `turn` and
+    `always`."""
     words = request.words(most=2)
     decision = _decision(request, decisions, words)
     choice = words[0].lower() if words else decision.options[0].key
@@ -52,7 +53,7 @@ def no(
         _answer(request, policy, decision, NO)
 
 
-@command("revise", "<note>", summary="Say no, and what to do instead", role=Role.GUEST)
+@command("revise", "<note>", summary="Say no, and say what to do instead", role=Role.GUEST)
 def revise(
     request: Request,
     decisions: Decisions,
@@ -62,7 +63,7 @@ def revise(
     interruptions: Interruptions,
     policy: OriginPolicy,
 ) -> str | None:
-    """At a workflow's gate, it has the artifact written again with your note."""
+    """At a workflow's gate, it has the document rewritten with your note."""
     instead = request.as_turn()
     if revision_notes.takes(request):
         return None

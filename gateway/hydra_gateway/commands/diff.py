@@ -43,8 +43,9 @@ async def diff(
     outbox: Outbox,
     timing: Timing,
 ) -> Reply | str:
-    """Committed or not, new files too: a summary, a page to read on a phone, and the patch.
-    `turn` shows only the last turn that changed a file. A path is a file, a folder or a pattern."""
+    """It sends a summary, a page to read on a phone and the patch, including uncommitted and new
+    files. `turn` shows only the last turn that changed a file. A path is a file, a folder or a
+    pattern."""
     scope, rest = request.leading(("turn", "session"))
     is_button = len(rest.split()) <= 2 and all(word.isdecimal() for word in rest.split())
     numbers = [number(word) for word in rest.split()] if is_button else []
@@ -56,7 +57,10 @@ async def diff(
     card = place.shown.on_card(numbers[1]) if numbers[1:] else None
     is_earlier = bool(card and card[1] != change.now.tree)
     if card and is_earlier:  # A button shows what its own card described.
-        notes = f"\nThat is as of that card. /diff shows it as it is now: {change.totals}."
+        notes = (
+            "\nThat is the change as that card described it. "
+            f"/diff shows it as it is now: {change.totals}."
+        )
         then = await asyncio.to_thread(diffs.changes, git, *card)
         change = SessionChange(card[0], change.now._replace(tree=card[1]), then)
     last_turn = _last_turn(checkpoints, place, change, *numbers[1:])

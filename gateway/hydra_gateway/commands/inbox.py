@@ -59,9 +59,8 @@ async def inbox(
     watches: ProjectWatches,
     progress: Progress,
 ) -> Reply:
-    """Each live task with its state and its button; open questions from every conversation, with
-    buttons that work here; what your scheduled tasks came to in the past day, or since you last
-    looked; what /watch has found; and today's spending."""
+    """It lists live coding tasks, open questions from every conversation, recent results of
+    scheduled tasks, what /watch has found, and today's spending."""
     tasks = await _live_tasks(request, states, runs)
     now, is_owner = timing.now(), request.role is Role.OWNER
     waiting = [each for each in decisions.waiting() if each.is_for(request.accounts, request.role)]

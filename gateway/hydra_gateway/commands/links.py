@@ -42,7 +42,7 @@ def link(request: Request, links: Links, access: Access, outbox: Outbox, turns: 
             "Whoever sends it can read this conversation, so give it to nobody."
         )
     if not (other := links.redeem(words[0])):
-        return "That is no valid code. Ask for one from your other account."
+        return "That is not a valid code. Send /link from your other account to get a new one."
     ours, theirs = links.accounts(request.sender), links.accounts(other)
     if other in ours:
         return "Send that from your account on another app. This code is used up now."
@@ -62,11 +62,11 @@ def _linked_with(account: str, access: Access) -> str:
     )
 
 
-@command("unlink", summary="Part this chat from your other apps", role=Role.GUEST, private=True)
+@command("unlink", summary="Separate this chat from your other apps", role=Role.GUEST, private=True)
 def unlink(request: Request, links: Links, outbox: Outbox, turns: Turns) -> str:
     """The shared history stays with the account that gave out the code."""
     if not (others := links.accounts(request.sender) - {request.sender}):
-        return "This account is linked with no other."
+        return "This account is not linked with another."
     links.leave(request.sender)
     turns.stop_where(
         lambda turn: (
@@ -93,13 +93,14 @@ async def handoff(
     decisions: Decisions,
     outbox: Outbox,
 ) -> str:
-    """It sends the goal, the state of the work and the open questions there. /link comes first."""
+    """It sends the goal, the state of the work and the open questions there. Join the accounts with
+    /link first."""
     channel = request.words(1)[0].lower()
     target = next((a for a in links.accounts(request.sender) if channel_of(a) == channel), None)
     if not target or channel not in access.channels:
         return f"You have no linked account on {code(channel)}. Send me /link in a direct message."
     if target == request.address:
-        return "You are there already."
+        return "You are already in that chat."
     role, session = access.role(target, vouched=True), sessions.current(request.conversation)
     place = workplaces.of(session) if session else None
     if role is Role.STRANGER or (place and not place.project.is_open_to(min(role, request.role))):

@@ -102,7 +102,7 @@ def search(request: Request, index: Search, zones: Zones) -> str:
     entries = [entry(hit) for hit in hits[:_MOST_HITS]]
     if len(hits) > _MOST_HITS:
         entries.append("There are more. Add a word to narrow it down.")
-    return "\n\n".join(entries) or f"Nothing here has “{escape(shorten(request.text, 60))}”."
+    return "\n\n".join(entries) or f"Nothing here matches “{escape(shorten(request.text, 60))}”."
 
 
 def _authority(request: Request) -> Authority:

@@ -53,9 +53,9 @@ async def setup(
             "`/project setup <command>` and `/check <command>` set your own."
         )
     if not (proposal := proposals.shown(project, mark)):
-        raise TurnError("The project has changed since that card. /setup proposes anew.")
+        raise TurnError("The project has changed since that card. Send /setup for a new proposal.")
     proposals.accept(project, proposal)
-    saved = f"Saved for {escape(project.name)}. Each new session has it."
+    saved = f"Saved for {escape(project.name)}. It applies to every new session."
     session = sessions.get(request.chosen_session) or sessions.current(request.conversation)
     if not session or session.project != str(project.path):
         return saved
@@ -66,7 +66,7 @@ async def setup(
         if not place.project.check or not (proposal.check or proposal.setup):
             return saved
         if await check_runner.needs_a_tap(place, request.role):
-            return f"{saved} This one's code is untrusted, so the check waits for /verify."
+            return f"{saved} This session's code is untrusted, so the check waits for /verify."
         now = await asyncio.to_thread(place.worktree.snapshot) if place.worktree else None
         result = await check_runner.run(place, now, progress)
         return await with_next_steps(replace(result, text=f"{saved}\n{result.text}"), place)
@@ -80,5 +80,8 @@ async def clone(
     progress.status("Cloning…")
     project, is_new = await clones.clone(*request.words(1))
     conversations.change(request.conversation, project=str(project.path), session_id=None)
-    where = f"{'Cloned into' if is_new else 'You have that already, in'} {code(str(project.path))}."
+    where = (
+        f"{'Cloned into' if is_new else 'You already have a clone of that in'} "
+        f"{code(str(project.path))}."
+    )
     return f"{where} This conversation works on {escape(project.name)}."

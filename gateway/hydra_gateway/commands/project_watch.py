@@ -29,7 +29,7 @@ _MOST_LISTED = 5
 @command(
     "watch",
     "[<label>|off]",
-    summary="Put labelled issues and red CI in /inbox",
+    summary="Put labelled issues and failed CI in /inbox",
     role=Role.OWNER,
 )
 async def watch(
@@ -54,8 +54,8 @@ async def watch(
     forge = (await origins.of(project, progress)).known_forge()
     lines, buttons = waiting_work(project, await watches.add(project, forge, label))
     text = (
-        f"Watching {escape(project.name)}. Issues with the label {code(label)}, and a red default "
-        "branch, show in /inbox."
+        f"Watching {escape(project.name)}. Issues with the label {code(label)}, and failed CI on "
+        "the default branch will show in /inbox."
     )
     return Reply("\n".join((text, *lines)), buttons)
 
@@ -63,7 +63,7 @@ async def watch(
 @command(
     "take",
     "<project> <item>",
-    summary="Start on what a watched project has waiting",
+    summary="Start on an issue or failed CI that /watch found",
     role=Role.OWNER,
 )
 async def take(
@@ -84,7 +84,7 @@ async def take(
     branch, task, logs = await forge.default_branch(), f"Fix issue #{key}", ""
     if not key.isdecimal():
         if not (ci := await forge.branch_ci(branch)).failed:
-            return f"{code(branch)} is not red now."
+            return f"CI is no longer failing on {code(branch)}."
         task = f"Fix failing CI on {branch}"
         logs = quoted("ci", forge, map(failure_text, await failures(forge, ci)))
     with database.transaction():
@@ -109,7 +109,7 @@ def waiting_work(project: Project, watch: Watch) -> tuple[list[str], tuple[Butto
     if more := len(watch.waiting) - len(listed):
         lines.append(f"{name}: {more} more with the label {code(watch.label)}.")
     if watch.problem:
-        lines.append(f"{name} could not be looked at. {watch.problem}")
+        lines.append(f"I could not check {name} for new work. {watch.problem}")
     buttons = (
         Button(
             shorten(f"Start: {project.name} {f'#{key}' if key.isdecimal() else 'CI'}", 48),

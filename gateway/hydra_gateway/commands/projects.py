@@ -108,8 +108,8 @@ def project(
 def check(
     request: Request, projects: Projects, conversations: Conversations, settings: Settings
 ) -> Reply | str:
-    """The rest of the line is run by the shell, in the worktree, after each turn that changes a
-    file. /verify runs it now."""
+    """The shell runs the rest of the line in the worktree, after each turn that changes a file.
+    /verify runs it now."""
     chosen = bound_project(request, projects, conversations)
     if not request.text.strip() and not chosen.check and (offer := check_button(chosen, settings)):
         return Reply(f"{escape(chosen.name)} has no check.", offer)

@@ -24,7 +24,7 @@ _NOT_A_NUMBER = "To work on a pull request, write `PR #12` in a message."
 @command(
     "pr",
     "[status|fix|mend|address|reply|ready|merge]",
-    summary="Push the work, and see its pull request through",
+    summary="Push the work, and manage its pull request",
     role=Role.MEMBER,
     aliases=("push",),
     everyday=True,
@@ -40,10 +40,11 @@ async def pr(
     watcher: PullWatcher,
     follow_ups: FollowUps,
 ) -> Answer:
-    """By itself it shows a new pull request and then opens it, or pushes to the session's own.
-    Never with force. `fix` gives the agent the failed checks' logs, and `address` the review
-    comments; `reply` sends its replies. `mend 3 $5` fixes and pushes unasked, within those tries
-    and dollars, until `mend off`. `ready` ends a draft. A member's push goes to an owner."""
+    """By itself it shows a new pull request and then opens it, or pushes to the session's existing
+    one. It never forces a push. `fix` gives the agent the failed checks' logs, `address` gives it
+    the review comments, and `reply` sends its replies. `mend 3 $5` fixes and pushes without asking,
+    within those tries and dollars, until `mend off`. `ready` ends a draft. A member's push needs an
+    owner's approval."""
     action, rest = request.leading(_ACTIONS)
     if not action:
         if len(request.text.split()) not in (0, 2):  # Two numbers are a button's.
@@ -147,7 +148,7 @@ def _mend(request: Request, watch: Watch, mender: Mender) -> str:
     words = [w for w in re.split(r",?\s+", request.text.lower()) if w not in ("", "try", "tries")]
     if words == ["off"]:
         mender.watches.change(watch, mending=None)
-        return f"I will push nothing to #{watch.number} unasked."
+        return f"I will no longer push to #{watch.number} without asking."
     if words and "$" in words[0] and len(words) == 1:
         words.insert(0, str(TRIES))
     try:
@@ -156,5 +157,8 @@ def _mend(request: Request, watch: Watch, mender: Mender) -> str:
     except ValueError:
         tries = dollars = 0
     if not 0 < tries <= MOST_TRIES or not dollars:
-        raise TurnError(f"Give up to {MOST_TRIES} tries and a budget, like this: `/pr mend 3 $5`")
+        raise TurnError(
+            f"Give a number of tries, at most {MOST_TRIES}, and a budget, like this: "
+            "`/pr mend 3 $5`"
+        )
     return mender.start(watch, request.sender, tries, dollars)

@@ -89,7 +89,7 @@ def _looked_at(request: Request, turns: Turns, records: TurnRecords) -> Turn | N
 @command(
     "steer",
     "<text>",
-    summary="Interrupt, keep the work, go on with this",
+    summary="Interrupt the turn, keep its work, and redirect it",
     role=Role.GUEST,
 )
 def steer(request: Request, turns: Turns, records: TurnRecords) -> str | None:
@@ -158,7 +158,7 @@ def new(
     conversations.change(request.conversation, history_after=records.newest_id(), session_id=None)
     if request.is_empty:
         is_busy = records.open_in(request.conversation)
-        return "Starting afresh." + (" What was under way goes on; see /inbox." if is_busy else "")
+        return "Starting afresh." + (" Earlier work keeps running; see /inbox." if is_busy else "")
     here = conversations.get(request.conversation)
     details = replace(
         request.details, target=next_target(here), project=here.project, names_project=True

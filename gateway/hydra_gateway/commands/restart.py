@@ -45,7 +45,7 @@ class Restarts:
                 self._outbox.post(address, "Hydra is back.", notify=False)
 
 
-@command("restart", summary="Start Hydra again, with its settings read afresh", role=Role.OWNER)
+@command("restart", summary="Restart Hydra, and read its settings again", role=Role.OWNER)
 def restart(request: Request, restarts: Restarts, health: Health) -> str:
     """Chat that is under way is answered afterwards, and coding offers to resume. It refuses if
     the settings would keep Hydra from coming back."""

@@ -16,7 +16,7 @@ from hydra_gateway.core.turns.runner import ROUTES
     as_task=AsTask.ALWAYS,
 )
 def fast(request: Request, turns: Turns) -> None:
-    """It answers beside whatever is running, and does not change where your next message goes."""
+    """It answers while other work runs, and does not change where your next message goes."""
     turns.submit(request.as_turn(Route.CHAT, aside=True))
 
 

@@ -178,7 +178,9 @@ def _host(typed: str) -> tuple[str, str]:
     try:
         destination = parse_destination(authority, 443, own_addresses())
     except ValueError:
-        raise TurnError("Give one host's whole name, such as `/sandbox host pypi.org`.") from None
+        raise TurnError(
+            "Give the full name of one host, such as `/sandbox host pypi.org`."
+        ) from None
     return PRIVATE_HOST if destination.private else HOST, str(destination)
 
 
@@ -191,7 +193,9 @@ def _subject(action: str, typed: str, settings: Settings) -> str:
         return str(int(digits))
     path = user_home(settings) / typed[2:] if f"{typed}/".startswith("~/") else Path(typed)
     if not path.is_absolute() or not os.path.exists(path):  # noqa: PTH110
-        raise TurnError(f"Give a path that exists, from / or ~. There is no {code(typed)}.")
+        raise TurnError(
+            f"Give a path that exists and starts with / or ~. There is no {code(typed)}."
+        )
     if refusal := refusal_to_open(path.resolve(), settings):
         raise TurnError(refusal)
     return str(path.resolve())

@@ -52,7 +52,7 @@ async def list_sessions(
     match request.words(most=2):
         case ["terminal", agent_session] if is_owner:
             place = await terminal_sessions.adopt(agent_session, progress)
-            return f"Going on from the terminal session, in {place.label}."
+            return f"Continuing your terminal session in {place.label}."
         case [word, which] if word.lower() == "page":
             page = max(1, number(which))
         case [which]:
@@ -91,7 +91,7 @@ async def list_sessions(
 
 @command(
     "terminal",
-    summary="Show how to go on with this session at the desk",
+    summary="Show how to continue this session in a terminal",
     role=Role.OWNER,
     reads_files=True,
     as_task=AsTask.ALWAYS,
@@ -112,6 +112,7 @@ async def terminal(
     caution = (
         ""
         if place.session.trusted
-        else "\nThe code there is untrusted, and Hydra's rules do not follow it."
+        else "\nThe code there is untrusted, and Hydra's sandbox and approvals do not apply in "
+        "your terminal."
     )
     return block(line, "sh") + caution

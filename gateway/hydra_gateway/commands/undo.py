@@ -36,7 +36,7 @@ async def rollback(
 ) -> Reply | str:
     """New files go too. /undo does the same, and /redo reverses it."""
     if len(request.text.split()) not in (0, 2):  # Two numbers are a button's.
-        return "Send /rollback by itself. Each one goes back a turn."
+        return "Send /rollback with nothing after it. It goes back one turn each time."
     numbers = request.numbers(2)
     async with workplaces.between_turns(progress, *numbers[:1]) as place:
         now = await asyncio.to_thread(place.in_git().snapshot)

@@ -12,7 +12,10 @@ from hydra_gateway.core.turns.records import State, Turn, TurnRecords
 from hydra_gateway.intake.dispatch import LONGEST_MESSAGE, Dispatch
 
 _TOO_LATE = "I had started on that before your edit. To change course, send `/steer <correction>`."
-_IN_PIECES = "That came in pieces, so your edit is not used. Remove it with /queue, and resend it."
+_IN_PIECES = (
+    "Your app split that message, so I cannot use the edit. "
+    "Remove it with /queue, and send it again."
+)
 
 
 def command_and_words(text: str) -> tuple[str, str]:
@@ -47,7 +50,9 @@ class Edits:
         attachments = request.attachments if is_whole else turn.attachments
         words = words if is_whole else words or turn.text  # An album has one caption.
         if not (words.strip() or attachments or turn.quoted):
-            raise TurnError("That edit left no words, so the message waits as it was.")
+            raise TurnError(
+                "That edit removed all the text, so the original message stays in the queue."
+            )
         if (words, attachments) != (turn.text, turn.attachments):
             self.turns.reword(turn, words, attachments)
         return None

@@ -61,7 +61,10 @@ class Prose:
             return f"/{said}"  # Which asks which.
         first = asked[0].options[0]
         if said == "ok" and (asked[0].kind not in _AGREED_BY_A_WORD or first.key == _RUNS_CODE):
-            raise TurnError(f"That takes a tap on [{escape(first.label)}], or `/ok {asked[0].id}`.")
+            raise TurnError(
+                "A typed yes is not enough for that. "
+                f"Tap [{escape(first.label)}], or send `/ok {asked[0].id}`."
+            )
         return f"/{said} {asked[0].id}"
 
     def take(self, request: Request) -> Invocation | None:

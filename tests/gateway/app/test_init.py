@@ -147,7 +147,7 @@ async def test_a_script_answers_everything_and_what_was_in_the_file_stays(new, m
     written = file.read_bytes()
     await run_script(bot)
     assert file.read_bytes() == written
-    with pytest.raises(SetupError, match="another server's"):
+    with pytest.raises(SetupError, match="key for another server"):
         await run_script(bot, chat_url="http://127.0.0.1:1/v1", chat_model="m")
     await run_script(bot, chat="copilot")
     assert load_settings(bot.env).use_copilot

@@ -30,9 +30,11 @@ async def test_the_map_and_the_guard_need_no_session_and_no_model(unstarted, mod
     bot = await unstarted.start()
     say = bot.owner.says
 
-    assert "5 files (Python 5), 2 imports between them. Read 4 afresh" in await say("/map", "Risk")
-    assert "Read 0 afresh" in await say("/map", "Risk")
-    assert "Read 4 afresh" in await say("/map Rebuild", "Risk")
+    assert "5 files (Python 5), 2 imports between them. Newly parsed: 4" in await say(
+        "/map", "Risk"
+    )
+    assert "Newly parsed: 0" in await say("/map", "Risk")
+    assert "Newly parsed: 4" in await say("/map Rebuild", "Risk")
     entry = await say("/map “shop/prices.py”", "Imported by")
     for expected in ("medium risk", "src/shop/odd *name*.py", "tests/test_cart.py", "TAX"):
         assert expected in entry

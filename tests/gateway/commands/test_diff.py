@@ -10,7 +10,7 @@ async def test_a_diff_is_narrowed_to_a_turn_or_a_path(quick_coder, model):
     model.script = steps(write("src/cart.py", "a = 1\n"), write("src/my style.css", "b{}\n"), "ok")
     await owner.says("/code add a cart", "2 files")
     model.script = steps(write("src/cart.py", "a = 2\n"), write("404", "gone\n"), "ok")
-    await owner.says("/code change it", "The session in all")
+    await owner.says("/code change it", "Whole session")
 
     await owner.says("/diff", "3 files, +3 -0")
     await owner.taps("Last turn", "last turn: 2 files, +2 -1")

@@ -46,7 +46,7 @@ async def test_diff_leaves_it_open_and_discard_undoes_that_turn_for_redo(cut_off
 async def test_a_follow_up_that_was_held_runs_after_the_discard(cut_off, model):
     model.script = steps(read("half.py"), write("next.py", "x"), "Went on.")
     cut_off.owner.send("/code and then this", date=1)
-    await cut_off.owner.sees("Kept until you answer")
+    await cut_off.owner.sees("Queued until you answer")
 
     await cut_off.owner.taps("Discard", expecting="Done. 1 file")
 

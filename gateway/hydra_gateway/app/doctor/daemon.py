@@ -47,7 +47,7 @@ async def check_daemon(settings: Settings, channels: Collection[str], seconds: f
         status = await asyncio.to_thread(ask_daemon, home, "status", seconds=seconds)
     except NotRunning:
         if _has_service(settings.variables, home):
-            fix = "Once that is put right, run: hydra-bot service restart"
+            fix = "Once that is fixed, run: hydra-bot service restart"
             yield fault(f"The service is not running. {why_not_running(home)} {fix}")
         else:
             yield note("Hydra is not running.")

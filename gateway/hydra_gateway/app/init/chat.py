@@ -95,7 +95,9 @@ def _set_up_server(
     if key:
         _ask_until_valid(pending, dialogue, _KEY, key, "Its API key", "--chat-key")
     elif before.chat_key:
-        raise SetupError(f"{_KEY} is another server's, and would go to this one. Remove it first.")
+        raise SetupError(
+            f"{_KEY} is the key for another server, and would be sent to this one. Remove it first."
+        )
 
     model = answers.chat_model or (before.chat_model if same_server else "")
     if dialogue.attended and not answers.chat_model:

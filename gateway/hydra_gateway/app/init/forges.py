@@ -34,7 +34,7 @@ def choose_tokens(pending: PendingSettings, answers: Answers, dialogue: Dialogue
         given = answers.github_token
         token = _token_of_gh(settings, site) if given == "gh" else dialogue.given_secret(given)
         if not token:
-            raise SetupError("There is no such token. If it is to be gh's, run: gh auth login")
+            raise SetupError("No token was found. To use the one from gh, first run: gh auth login")
         _accept(pending, {"GITHUB_TOKEN": token}, github_server, dialogue)
     if dialogue.attended:
         origins = _origins(settings)

@@ -77,7 +77,9 @@ class Pairing:
             name = applicant.name
             self._drop(applicant, f"→ {role.word.capitalize()}")
         self._access.grant(sender, name, role, owner)
-        self._outbox.post(sender, f"You are in, as a {role.word}. Write away, or see /help.")
+        self._outbox.post(
+            sender, f"You are in, as a {role.word}. Write what you need, or see /help."
+        )
 
     def _answered(self, decision: Decision) -> None:
         assert decision.answer and decision.answered_by

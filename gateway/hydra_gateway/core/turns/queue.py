@@ -23,7 +23,7 @@ from hydra_gateway.core.turns.split_messages import continued_by, joined
 
 MOST_OPEN_TURNS = 50
 _KEEPS_PLACE_SECONDS = 5
-_KEPT = "Kept until you answer above"
+_KEPT = "Queued until you answer the question above"
 _NOTICE_DELAY = 0.5  # A message that waits for less than this needs no word about waiting.
 
 

@@ -84,11 +84,17 @@ class BudgetGate:
             reason = f"Task {turn.task_id} cannot run yet. {reason}"
         # A task's run waits even so, or each of its slots would bring another notice.
         if balance.refused and not turn.task_id:
-            way_out = "/budget changes it" if turn.role is Role.OWNER else "An owner has kept it"
-            raise TurnError(f"{reason} {way_out}, and it begins again at midnight.")
+            way_out = (
+                "/budget changes it"
+                if turn.role is Role.OWNER
+                else "An owner chose not to raise it"
+            )
+            raise TurnError(f"{reason} {way_out}. The budget starts again at midnight.")
         held = filter(_is_held, self.records.open_in(turn.conversation))
         if len(list(held)) >= MOST_HELD:
-            raise TurnError(f"{reason} {MOST_HELD} messages wait already, so this one is dropped.")
+            raise TurnError(
+                f"{reason} {MOST_HELD} messages are already waiting, so this one was not taken."
+            )
         hold = (balance.key, self._midnight())
         with self.database.transaction():
             is_told = turn.address in self._ask(balance, turn) and not turn.task_id

@@ -127,7 +127,7 @@ class Endpoint:
             reason = f"The chat server cannot be reached ({failure or type(failure).__name__})."
             raise ChatError(Remedy.WAIT, reason) from None
         except (ValueError, AttributeError, TypeError, KeyError):
-            reason = "The chat server's answer makes no sense."
+            reason = "The chat server sent an answer that Hydra cannot read."
             raise ChatError(Remedy.STOP, reason, advice=self._check_address) from None
 
     async def close(self) -> None:

@@ -37,7 +37,10 @@ class ThroughAgent:
             async with self._agent.lease() as agent:
                 mode = Mode.CHAT if agent.offers(Mode.CHAT) else Mode.WORK
                 if mode is Mode.WORK and progress.turn.role < Role.OWNER:
-                    raise AgentUnavailable(f"{agent.name} cannot be kept from reading files.")
+                    raise AgentUnavailable(
+                        f"{agent.name} cannot have its file tools turned off, so it answers chat "
+                        "only for owners."
+                    )
                 async with (
                     agent.temporary_session(self._folder) as session,
                     _saved(request) as files,

@@ -52,7 +52,7 @@ class NoteProposals:
             return
         conversation, address, sender, role, vouched = decision.details["who"]
         if (role := min(Role(role), self._access.role(sender, vouched=vouched))) < Role.GUEST:
-            raise TurnError("The person whose note that is no longer has access.")
+            raise TurnError("The author of that note no longer has access.")
         number = self._notes.add(conversation, sender, role, decision.subject)
         self._outbox.post(address, noted(number, decision.subject))
 

@@ -100,7 +100,7 @@ async def test_guessed_ids_reach_nothing_of_an_owners_direct_conversation(stage,
     assert (of_the_owner(), len(model.requests)) == (before, calls)
     assert (theirs / "plans.txt").exists() and git(bot.shop, "status", "--porcelain") == ""
     for reader in (member, group):
-        told = [seen for seen in reader.messages if "Nothing here has" not in seen.text]
+        told = [seen for seen in reader.messages if "Nothing here matches" not in seen.text]
         assert not [seen for seen in told if PRIVATE in repr(seen)]
 
 

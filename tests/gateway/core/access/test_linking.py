@@ -12,7 +12,7 @@ async def test_linked_accounts_share_history_and_keep_their_own_roles(everywhere
     await bot.admit(on_slack, "guest")
     await owner.says("/fast my colour is teal", "re:")
     for guess in ("1001", "telegram:1001"):
-        await on_slack.says(f"!link {guess}", "no valid code")
+        await on_slack.says(f"!link {guess}", "not a valid code")
     await on_slack.says("hi", "re: hi")
     assert "teal" not in model.requests[-1].text
 
@@ -22,7 +22,7 @@ async def test_linked_accounts_share_history_and_keep_their_own_roles(everywhere
     assert "teal" in model.requests[-1].text
     assert not any("hello" in text for text in owner.transcript)
     await on_slack.says("!pending", "you are a guest")
-    await owner.on("discord").says(f"/link {code}", "no valid code")
+    await owner.on("discord").says(f"/link {code}", "not a valid code")
 
     await on_slack.says("!unlink", "Unlinked")
     await on_slack.says("thanks", "re: thanks")
@@ -37,7 +37,7 @@ async def test_a_code_expires_and_joins_only_different_apps(everywhere):
 
     code = pairing_code(await bot.owner.says("/link", "link code"))
     bot.skew = 601
-    await bot.owner.on("discord").says(f"/link {code}", "no valid code")
+    await bot.owner.on("discord").says(f"/link {code}", "not a valid code")
     await bot.owner.says("/handoff discord", "no linked account")
 
 

@@ -226,7 +226,7 @@ async def test_held_messages_do_not_close_a_group_to_others(bot):
     chats.say(-500, "/enable", user_id=1001)
     for number in range(MOST_HELD + 2):
         chats.say(-500, f"/fast {number}", user_id=2002)
-    await eventually(lambda: shown("this one is dropped") == 2)
+    await eventually(lambda: shown("this one was not taken") == 2)
     assert len(bot.query("SELECT id FROM turns WHERE state = 'queued'")) == MOST_HELD
 
 

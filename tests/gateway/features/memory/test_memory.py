@@ -70,7 +70,7 @@ async def test_naming_someone_in_link_gives_nothing_of_theirs(team, model):
     await team.owner.says("/remember my locker is 7731")
     await team.owner.says("/fast my dog is Biscuit")
     for attempt in ("/link 1001", "/link telegram:1001"):
-        await team.friend.says(attempt, expecting="no valid code")
+        await team.friend.says(attempt, expecting="not a valid code")
     await team.friend.says("hi")
     assert "7731" not in model.requests[-1].text
     assert "Biscuit" not in model.requests[-1].text

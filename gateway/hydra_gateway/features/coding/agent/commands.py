@@ -77,7 +77,8 @@ class AgentCommands:
             if _key(name) == key and (command.takes_words or len(arguments.split()) < 3):
                 if name not in offered(own):
                     raise TurnError(
-                        f"{code('/' + name)} would set Hydra's rules aside, so it is not passed on."
+                        f"{code('/' + name)} would bypass Hydra's approvals, so it was not "
+                        "passed to the agent."
                     )
                 return CommandCall(name, command, arguments)
         if key == COMPACT:

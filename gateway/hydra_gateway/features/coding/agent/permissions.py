@@ -149,7 +149,7 @@ def _question(
     if len(permission.exact) > _LONGEST_SHOWN:
         file = File(f"request.{permission.language}", permission.exact.encode(errors="replace"))
         start = f"{permission.exact[: _LONGEST_SHOWN // 3]}\n…"
-        text += ". It is long, so the whole is in the attached file.\n"
+        text += ". It is long, so the full text is in the attached file.\n"
         text += block(start, permission.language)
     elif permission.exact:
         text += f":\n{block(permission.exact, permission.language)}"

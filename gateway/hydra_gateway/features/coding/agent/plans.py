@@ -90,7 +90,7 @@ class Plans:
         if was_a_question and not earlier:  # Its card was answered meanwhile.
             return
         if not progress.shown_text.answer:
-            raise TurnError("The agent ended without a plan. Send it again, with more to go on.")
+            raise TurnError("The agent ended without a plan. Send the task again with more detail.")
         progress.finish_text()
         details, subject = {PLAN_OF: turn.id, _TURNS: [*talk, turn.id]}, str(place.session.id)
         for decision in earlier:

@@ -25,7 +25,7 @@ class ReadIssue:
     @property
     def warning(self) -> str:
         return (
-            f"That issue has words by {code(self.outsider)}, "
+            f"That issue has text written by {code(self.outsider)}, "
             "so this session is untrusted: it has no `.env`, and none of your grants."
         )
 
@@ -73,7 +73,7 @@ class IssueReader:
         kept = list(filter(None, await asyncio.gather(*(keep(*each) for each in wanted))))
         progress.note(details=replace(progress.turn.details, pictures=tuple(kept)))
         if missing := len(addresses) - len(kept):
-            progress.tell(f"The agent goes without {counted(missing, 'picture')} of #{number}.")
+            progress.tell(f"The agent was not given {counted(missing, 'picture')} from #{number}.")
         return kept
 
 

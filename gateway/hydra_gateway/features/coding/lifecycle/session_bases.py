@@ -75,7 +75,10 @@ class SessionBases:
             except (GitError, TimeoutError):
                 problem = "`origin` could not be fetched, so this may be out of date."
         elif await self._origins.has_one(project):
-            problem = "The address of `origin` has changed, so it was not fetched. /sync asks."
+            problem = (
+                "The address of `origin` has changed, so it was not fetched. "
+                "Send /sync to confirm the new one."
+            )
         return Upstream(ref, await asyncio.to_thread(git.commit_of, ref), problem)
 
     async def _tip(self, origin: Origin, branch: str, seconds: float) -> str | None:

@@ -228,7 +228,7 @@ class SessionPicker:
                 raise TurnError(
                     f"I could not read #{number}, so nothing was started. {error}"
                 ) from None
-            progress.tell(f"I could not read #{number}, and go on without it. {error}")
+            progress.tell(f"I could not read #{number}, so I am continuing without it. {error}")
             return None
         if not read and apart:
             raise TurnError(f"#{number} is a pull request. Work on it with /code or /draft.")
@@ -295,7 +295,9 @@ class SessionPicker:
             return None
         worktree = self.workplaces.of(session).worktree
         if worktree and session.prepared and not worktree.exists:
-            progress.tell(f"The worktree of {code(worktree.branch)} is gone, so this starts anew.")
+            progress.tell(
+                f"The worktree of {code(worktree.branch)} is gone, so this starts a new session."
+            )
             return None
         return session
 

@@ -50,7 +50,9 @@ class SessionUpdates:
             await asyncio.to_thread(git, "rev-list", "--count", tip, "--not", *change.now.commits)
         )
         if not new:
-            return Update(f"This has all of {code(name)} already. {upstream.problem}".strip())
+            return Update(
+                f"This session has all of {code(name)} already. {upstream.problem}".strip()
+            )
         # Moving needs no merge commit, and leaves behind what has been amended away.
         moves = not is_pushed and (change.now.commits == [change.base] or not follows)
         if conflicts := await asyncio.to_thread(_conflicts, git, change, tip, moves):
@@ -115,7 +117,9 @@ class SessionUpdates:
             if forge and session.pull:
                 return (await forge.pull(session.pull)).base_branch
         if not session.base_branch:
-            raise TurnError("This session began on no branch, so there is none to bring in.")
+            raise TurnError(
+                "This session did not start from a branch, so there is nothing to sync with."
+            )
         return session.base_branch
 
 

@@ -82,7 +82,10 @@ def withdraw_copies(worktree: Worktree) -> str:
         aside = worktree.set_aside(changed)
     record.unlink()
     kept = f" What had been changed is in {code(str(aside))}." if changed else ""
-    return f"Untrusted code gets no secrets, so I took {named(names)} away.{kept}" * bool(names)
+    return (
+        f"This session's code is now untrusted and may not have secrets, so I took {named(names)} "
+        f"away.{kept}" * bool(names)
+    )
 
 
 def uncommitted_files(checkout: Git) -> list[str]:

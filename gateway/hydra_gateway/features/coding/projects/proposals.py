@@ -118,8 +118,8 @@ class ProjectProposals:
         choices = {"Use these" if proposal.commands else "Copy it": proposal}
         if proposal.env:
             lines.append(
-                f"Worktrees lack your {named(proposal.env)}. I can copy that into each trusted "
-                "one, where the agent's commands can read it."
+                f"New worktrees do not have your {named(proposal.env)}. "
+                "I can copy that into each trusted one, where the agent's commands can read it."
             )
             if proposal.commands:
                 choices["Without .env"] = replace(proposal, env=())

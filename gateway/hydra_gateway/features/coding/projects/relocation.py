@@ -128,7 +128,11 @@ class Relocation:
         pushed = session.pushed and worktree.checkout().commit_of(session.pushed)
         self._sessions.change(session, base=start, pushed=pushed)
         self._database.run(core.checkpoints.delete().filter_by(session_id=session.id))
-        other = "" if start == session.base else " It now starts from another commit: see /diff."
+        other = (
+            ""
+            if start == session.base
+            else " The session now starts from a different commit; see /diff."
+        )
         self._owner_notices.send(
             f"{escape(project.name)} has been cloned afresh. The files of {escape(session.name)} "
             f"are as they were, but its commits and what /undo kept went with the old clone.{other}"

@@ -78,7 +78,9 @@ class ProjectWatches:
         found, problem, wait = before.found, "", 0.0
         try:
             if not (origin := await self._origins.unchanged(project)):
-                raise TurnError("Its `origin` is gone or has changed. Send `/project watch` again.")
+                raise TurnError(
+                    "The project's `origin` is gone or has changed. Send `/project watch` again."
+                )
             found = await _look(origin.known_forge(), before.label)
         except TurnError as error:
             problem, wait = str(error), error.wait if isinstance(error, ForgeError) else 0
@@ -112,7 +114,7 @@ async def _look(forge: Forge, label: str) -> dict[str, str]:
     ci, found = await forge.branch_ci(branch), {}
     if ci.failed:
         names = ", ".join(each.name for each in ci.failed)
-        found[f"ci-{ci.commit[:10]}"] = shorten(f"{branch} is red: {names}", 80)
+        found[f"ci-{ci.commit[:10]}"] = shorten(f"CI failed on {branch}: {names}", 80)
     for issue in (await forge.issues(label))[:_MOST_ISSUES]:
         found[str(issue.number)] = shorten(f"#{issue.number} {issue.title}", 80)
     return found

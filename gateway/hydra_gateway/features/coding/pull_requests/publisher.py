@@ -89,7 +89,10 @@ class Publisher:
             shipment, f"{code(base)} on {origin.name}", known, can_move=not session.pushed
         )
         if session.base_branch not in (None, base) and not pull:
-            shipment.notes.append(f"It is for {code(base)}, as {origin.name} lacks your branch.")
+            shipment.notes.append(
+                f"The pull request is for {code(base)}, because {origin.name} does not have your "
+                "branch."
+            )
         order = Order(shipment, there, forge.repository if forge and not pull else None)
         plan = await self._plan(replace(order, notes=revisions(progress)), known, base)
         is_draft = is_first and await confirm_plan(shipment, plan, origin)
@@ -195,7 +198,9 @@ class Publisher:
             under = [] if shipment.onto else await in_commits(change.base, "--not", *known)
         except TurnError:
             found, own, under = [], [], None
-        found += ["Not all of it could be looked through."] if under is None else under
+        found += (
+            ["Part of the change could not be scanned for secrets."] if under is None else under
+        )
         if found:
             text = f"A push cannot be taken back, and this may hold a secret:\n{listing(found, 8)}"
             await shipment.confirm("secrets", text, "Push anyway")
@@ -232,7 +237,10 @@ def _pushed_elsewhere(origin: Origin, branch: str, said: str) -> str:
     news = f"Pushed {code(branch)} to {origin.name}."
     if address := origin.address:
         page = address.link_in(said) or address.page_for(branch)
-        news += f" Its pull request is yours to open: {escape(page)}"
+        news += f" You can open its pull request here: {escape(page)}"
     if origin.forge:
-        news += f"\nWith {code(origin.forge.missing_token)} set, I open it and see it through."
+        news += (
+            f"\nWith {code(origin.forge.missing_token)} set, I can open it for you and report its "
+            "CI and reviews."
+        )
     return news

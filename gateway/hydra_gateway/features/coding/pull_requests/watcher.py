@@ -210,7 +210,10 @@ class PullWatcher:
                 self.watches.change(watch, unreadable_since=now)
             elif now - since > _GIVE_UP:
                 self.watches.close(watch)
-                text = f"I have stopped watching #{watch.number}. `/pr status` starts again."
+                text = (
+                    f"I have stopped watching #{watch.number}. "
+                    "`/pr status` starts watching it again."
+                )
                 self.watches.tell(watch, text, notify=False)
             elif now - since > HOUR and not watch.seen.unreadable_told:
                 self.watches.change(watch, unreadable_told=True)

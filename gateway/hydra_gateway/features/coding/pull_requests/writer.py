@@ -133,7 +133,7 @@ class DescriptionWriter:
                     async with aclosing(words):
                         async for piece in words:
                             if len(answer := answer + piece) > _LONGEST_ANSWER:
-                                raise TurnError("It wrote far too much.")
+                                raise TurnError("Its answer was far too long.")
                     if found := read_description(
                         self.redactor.clean(answer), closable, whole=whole
                     ):

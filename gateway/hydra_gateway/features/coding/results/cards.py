@@ -114,7 +114,9 @@ class ResultCards:
                 # Secrets first, and a breakage before code that only looks dangerous.
                 raised[len(found.secrets) : len(found.secrets)] = watched.flags
         except (TimeoutError, TurnError):
-            shortfall = "\n\nThe look for secrets and breakages did not finish. /guard repeats it."
+            shortfall = (
+                "\n\nThe scan for secrets and broken code did not finish. /guard runs it again."
+            )
         if not (raised := self.flags.standing(place.session.project, raised)):
             return Reply(shortfall)
         if len(raised) > most:
@@ -134,7 +136,7 @@ def whole_session(change: SessionChange, part: list[diffs.FileChange]) -> str:
     """A line for a card that describes a part of the change, since its buttons act on all."""
     if change.files == part:
         return ""
-    return f"\nThe session in all: {change.totals if change.files else 'no changes'}."
+    return f"\nWhole session: {change.totals if change.files else 'no changes'}."
 
 
 def publish_button(place: Workplace, seen: Snapshot) -> Button:

@@ -37,7 +37,7 @@ class Flags:
     def on_card(self, project: str, card: int) -> Lines:
         """Those that have not been dismissed since."""
         if not (shown := dict(self.facts.get(f"flags shown in {project}") or ()).get(card)):
-            raise TurnError("That card is too old. /guard looks again.")
+            raise TurnError("That card is too old. Send /guard to scan the change again.")
         dismissed = self.dismissed(project)
         return {mark: line for mark, line in shown if mark not in dismissed}
 

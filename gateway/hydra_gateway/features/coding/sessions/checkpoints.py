@@ -250,7 +250,7 @@ def _restore(
     except (GitError, OSError) as error:
         reason = str(error) if isinstance(error, GitError) else escape(error.strerror or "?")
         raise TurnError(
-            "That did not finish, and nothing is lost. Once the cause is mended, /undo takes the "
+            "That did not finish, and nothing is lost. Once the cause is fixed, /undo takes the "
             f"turn back and /redo keeps it.\n{reason}"
         ) from None
 
@@ -297,7 +297,9 @@ def _is_published(worktree: Worktree, now: Snapshot, target: Snapshot, pushed: s
         elsewhere = (f"--exclude={worktree.branch}", "--branches", "--remotes")
         is_published = git(*since) != git(*since, *elsewhere, *filter(None, [pushed]))
         if is_published and (arrived or git(*since, "--merges")):
-            raise TurnError("That would undo a merge that has already left this worktree.")
+            raise TurnError(
+                "That would undo a merge that has already been pushed or merged elsewhere."
+            )
         return is_published
 
 

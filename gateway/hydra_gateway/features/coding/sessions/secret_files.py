@@ -43,4 +43,7 @@ def withdraw_secret_files(worktree: Worktree) -> list[str]:
         names = [name for name in untracked if holds_secrets(Path(name))]
         aside = code(str(worktree.set_aside(names)))
     done.touch()
-    return [f"Untrusted code gets no secrets, so I moved {named(names)} to {aside}."] * bool(names)
+    return [
+        "This session's code is now untrusted and may not have secrets, so I moved "
+        f"{named(names)} to {aside}."
+    ] * bool(names)

@@ -96,7 +96,7 @@ class Merger:
             return
         text = (
             f"What was merged earlier has since been amended or reset away on {code(target)}. "
-            f"New since then is {diffs.totals(files)}\n{diffs.listing(files)}"
+            f"New since that merge: {diffs.totals(files)}\n{diffs.listing(files)}"
         )
         options = (
             Option("new", "Only what is new"),
@@ -115,7 +115,9 @@ class Merger:
                 text = f"Your checkout is on {code(target)}, which is not where this work began."
                 await shipment.confirm("merge", text, "Merge into it", target)
         elif new := await asyncio.to_thread(_unpulled, shipment, target):
-            shipment.notes.append(f"With it came {counted(new, 'commit')} that you had not pulled.")
+            shipment.notes.append(
+                f"The merge also brought {counted(new, 'commit')} that you had not pulled."
+            )
         elif target == place.session.base_branch:
             shipment.onto = head  # What the user has amended or reset away must not come back.
         else:

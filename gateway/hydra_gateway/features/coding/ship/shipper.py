@@ -113,7 +113,8 @@ class Shipper:
             return
         listed = "\n".join(f"- {escape(shorten(each, 80))}" for each in commits[:_COMMITS_LISTED])
         text = (
-            f"This work stands on {counted(len(commits), 'commit')} that {there} lacks:\n{listed}\n"
+            f"This work builds on {counted(len(commits), 'commit')} that {there} does not "
+            f"have:\n{listed}\n"
             f"Those change {diffs.totals(files)}\n{diffs.listing(files)}"
         )
         options = [Option("all", f"{shipment.verb} those too"), Option(NO, "Cancel")]
@@ -199,7 +200,8 @@ class Shipper:
         tip = await self.signed(shipment, make)
         if outgoing.replaced and not shipment.onto:
             shipment.notes.append(
-                "It went as one commit, since the session's own held more than its change."
+                "It was squashed into one commit, because the session's commits held content "
+                "that is not in the final change."
             )
 
         def move_branch() -> None:

@@ -19,7 +19,7 @@ async def test_the_agents_commands_work_by_name_unless_hydra_has_it(quick_coder)
     assert last_prompt(bot.model).endswith("message:\n/status returns 500, fix it")
 
     asked = len(bot.model.requests)
-    await bot.owner.says("/code /allow-all", "not passed on")
+    await bot.owner.says("/code /allow-all", "not passed to the agent")
     await bot.owner.says("/compact", "cannot be told to compact")
     await bot.owner.says("/status", "Spent")
     assert len(bot.model.requests) == asked

@@ -83,7 +83,7 @@ async def test_a_watched_project_puts_labelled_issues_and_red_ci_in_the_inbox(
     stored = "SELECT 1 FROM facts WHERE value LIKE '%is red%Coupon%'"
     await eventually(lambda: bot.query(stored))
 
-    inbox = await owner.says("/inbox", expecting="main is red: types")
+    inbox = await owner.says("/inbox", expecting="CI failed on main: types")
 
     assert "Coupon **crash**" in inbox and "Not for Hydra" not in inbox
     await owner.taps(f"Start: shop #{number}", expecting="coupon-crash. Done.")
@@ -92,7 +92,7 @@ async def test_a_watched_project_puts_labelled_issues_and_red_ci_in_the_inbox(
     assert trust(bot) == [True, False]
     await owner.taps(f"Start: shop #{number}", expecting="has been started")
     inbox = await owner.says("/inbox", expecting="ready to ship")
-    assert "is red" not in inbox and "Coupon" not in inbox
+    assert "CI failed on" not in inbox and "Coupon" not in inbox
     await owner.says("/project watch off", expecting="not watched")
 
 

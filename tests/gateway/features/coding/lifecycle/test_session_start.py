@@ -137,7 +137,7 @@ async def test_included_files_are_copied_and_are_in_no_change(quick_coder, repos
 
     ignored = git(quick_coder.worktree, "ls-files", "--others").split()
     assert ignored == [".env", "keys/dev.pem"]
-    assert "1 file, +1 -1" in card and "in all" not in card
+    assert "1 file, +1 -1" in card and "Whole session" not in card
     await quick_coder.owner.says("/merge", expecting="Merged")
     await quick_coder.owner.says("/worktrees clean", expecting="removed")
 
@@ -232,7 +232,7 @@ async def test_a_clone_becomes_the_conversations_project(unstarted, github, quic
 
     await owner.says(f"/project clone {github.clone_url}", expecting="works on shop")
 
-    await owner.says(f"/project clone {github.clone_url}", expecting="have that already")
+    await owner.says(f"/project clone {github.clone_url}", expecting="already have a clone")
     await owner.says("/check git log -1 --format=format:ok")
     assert "passed. ok" in await work(owner, model, "/code raise", edit("app.py", "1", "2"))
     assert await owner.says("/project") == "notes\nshop (in use here)"

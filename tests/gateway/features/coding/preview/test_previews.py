@@ -69,7 +69,7 @@ async def test_pictures_follow_the_card_and_hold_nothing_up(unstarted, site, mod
         model.script = steps(write("index.html", html("blue", script)), "ok")
         await owner.says("/code make it blue", "Done. 1 file")
         model.script = steps(write("notes.txt", "nothing to see\n"), "ok")
-        await owner.says("/code take notes", "The session in all")
+        await owner.says("/code take notes", "Whole session")
         assert not owner.files()
 
         said = await owner.sees("The home page, before and after")
@@ -139,7 +139,7 @@ async def test_a_member_and_untrusted_code_get_no_secrets(unstarted, site, model
 
     shown = "\n".join(owner.at((GROUP, None)).transcript)
     assert "dark theme" in shown and "private" not in shown
-    assert "Untrusted code gets no secrets" in shown
+    assert "may not have secrets" in shown
 
 
 @pytest.mark.slow

@@ -115,7 +115,9 @@ async def test_another_host_gets_a_push_and_a_link_and_github_gets_nothing(
     await owner.taps("Open PR")
     await owner.card("Push it", showing="fix: raise the price to two")
 
-    assert "/-/merge_requests/new?x=1" in await owner.taps("Push it", "yours to open")
+    assert "/-/merge_requests/new?x=1" in await owner.taps(
+        "Push it", "You can open its pull request"
+    )
     assert git(github.bare, "show", "hydra/raise-price:app.py") == "price = 2"
     assert "nothing new" in await owner.says("/pr")
     await owner.says("/review PR #1", "only fetch and push")

@@ -175,7 +175,7 @@ async def test_a_merge_asks_when_anything_is_wanting_and_keeps_unpushed_work(
     await bot.owner.taps("Merge unreviewed")
     await bot.owner.card("Merge it", showing="not pushed, and would be left out")
     assert "(rebase)" in (await bot.owner.card("Merge it")).text
-    await bot.owner.says("yes", "takes a tap")
+    await bot.owner.says("yes", "typed yes is not enough")
     github.lost_answers = 1
     assert "kept: it has uncommitted changes" in await bot.owner.taps("Merge it", "Merged #1")
 

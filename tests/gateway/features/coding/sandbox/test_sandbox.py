@@ -144,7 +144,7 @@ async def test_a_dot_env_reaches_no_model_unasked_and_no_members_code(unstarted,
     told = await run(bot, "base64 < .env; echo x > new.py", person=bot.friend)
     assert "No such file" in told[0]
     assert "passed" in await bot.friend.sees("Done.")
-    await bot.friend.sees("Untrusted code gets no secrets")
+    await bot.friend.sees("may not have secrets")
     assert KEY not in str([request.body for request in model.requests])
     assert len(questions(bot)) == 1
 

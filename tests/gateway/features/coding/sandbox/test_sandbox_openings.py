@@ -108,7 +108,7 @@ async def test_what_sandbox_refuses_to_open(quick_coder):
         "read data": "a path that exists",
         "write /dev": "its own /proc and /dev",
         "port 80": "from 1024",
-        "host *.example.invalid": "one host's whole name",
+        "host *.example.invalid": "full name of one host",
         "read": "Use it like this",
     }.items():
         assert words in await quick_coder.owner.says(f"/sandbox {line}", words)

@@ -107,7 +107,7 @@ async def test_a_session_goes_from_the_desk_to_the_phone_and_back(coder, shop, m
     (shop / "half-done.py").write_text("half\n")
 
     await coder.owner.says("/sessions", expecting="Desk (begun in a terminal)")
-    await coder.owner.taps("Desk", expecting="Going on from the terminal session")
+    await coder.owner.taps("Desk", expecting="Continuing your terminal session")
     await coder.owner.says("/code from the phone", expecting="Noted.")
     assert "the codeword is teal" in last_prompt(model)
     assert (coder.worktree / "half-done.py").exists()

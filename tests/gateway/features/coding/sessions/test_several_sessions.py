@@ -189,7 +189,7 @@ async def test_a_word_answers_the_one_question_unless_it_crosses_the_sandbox(bot
     assert shown.index(said) < shown.index("Wants to run")
     await bot.settled()
 
-    await owner.says("Yes!", expecting="takes a tap on [Allow once]")
+    await owner.says("Yes!", expecting="Tap [Allow once]")
     await owner.says("/ok 999", expecting="no question with that number")
     await owner.says("no", expecting="Left it.")
     assert not (bot.worktree / "made").exists()
@@ -241,7 +241,7 @@ async def test_replies_to_a_queued_notice_and_to_a_scheduled_result(bot):
     await owner.sees("number 2")
     await owner.says("/stop", expecting="Going on")
 
-    await owner.sees("The session in all: 2 files")
+    await owner.sees("Whole session: 2 files")
     expected = [("shop", ["day.py", "night.py"]), ("todo", ["last.py", "later.py"])]
     await eventually(lambda: written(bot) == expected)
 
@@ -315,7 +315,7 @@ async def test_a_restart_keeps_each_sessions_question_and_follow_up_apart(bot, m
     model.script = script
     await bot.start()
     shop, todo = [await owner.card("Resume", f"{name} ·") for name in ("shop", "todo")]
-    await owner.card("Remove", "Kept until you answer above: then todo.py")
+    await owner.card("Remove", "Queued until you answer the question above: then todo.py")
 
     owner.press_data(shop.buttons["Discard"], on=shop)
     await owner.gets("shop · shop-begin. Done.")

@@ -97,7 +97,7 @@ async def test_what_the_setup_wrote_stays_on_the_disk_and_out_of_the_push(
     assert (bot.worktree / "secrets.json").exists()
     assert (bot.worktree / "AGENTS.md").read_text().endswith("x\n")
     card = await turn(bot.owner, model, "edit it", write("AGENTS.md", "mine\n"))
-    assert "The session in all: 2 files" in card
+    assert "Whole session: 2 files" in card
 
 
 async def test_a_key_that_the_agent_committed_and_took_out_is_not_merged(
@@ -170,7 +170,7 @@ async def test_undoing_the_agents_rebase_never_reverts_the_users_commits(
     await owner.says("/code catch up", expecting="Done.")
     if then == "merge":
         await owner.says("/merge", expecting="Merged")
-        await owner.says("/undo", expecting="already left")
+        await owner.says("/undo", expecting="already been pushed or merged")
         return
     await owner.says("/undo", expecting="Rolled back")
 
@@ -190,7 +190,7 @@ async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, reposi
     assert "in all: 3 files" in await turn(owner, model, "2", write("2", "2"), write("3", "3"))
 
     owner.press_data(first.buttons["Diff"], on=first)
-    assert ": 1 file" in await owner.gets("as of that card")
+    assert ": 1 file" in await owner.gets("as that card described")
     owner.press_data(shown.buttons["Merge"], on=shown)
     await owner.card("Merge all of it", showing="3 files")
     await owner.taps("Cancel", expecting="Nothing was merged")
