@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -17,6 +18,7 @@ from hydra_gateway.base.processes import UNREADABLE
 from hydra_gateway.base.settings import load_settings
 from hydra_gateway.base.socket_client import ask_daemon
 from hydra_gateway.base.timing import Timing
+from hydra_gateway.commands.index import MODULES
 from tests.rig.loopback import until
 from tests.rig.model import MODEL
 from tests.rig.process import Launch, Process
@@ -26,7 +28,13 @@ from tests.support.waits import eventually
 
 # scripts/check-install.sh names one that is installed elsewhere.
 EXECUTABLE = os.environ.get("TEST_EXECUTABLE") or str(Path(sys.executable).with_name("hydra-bot"))
-STORED_UNREAD = "SELECT 1 FROM facts WHERE value LIKE '[_%]' AND name LIKE 'telegram:backlog %'"
+# In this process no message waits for an import, or the first test to use a command would differ.
+for _module in ("hydra_gateway.app.wiring.work", *MODULES.values()):
+    import_module(_module)
+STORED_UNREAD = (
+    "SELECT 1 FROM facts WHERE value LIKE '[_%]' "
+    "AND (name = 'deferred messages' OR name LIKE 'telegram:backlog %')"
+)
 
 
 class Bot:

@@ -121,7 +121,8 @@ def _listener(hydra: Hydra, name: str, channel: Channel) -> ChannelListener:
     return ChannelListener(
         name,
         channel,
-        hydra.intake.admission,
+        hydra.intake.deferred,
+        hydra.intake.admission.edits,
         core.health.channels.get(name) or ChannelHealth(),
         core.records,
         core.facts,

@@ -10,6 +10,7 @@ from hydra_channels.escapes import code
 from hydra_channels.protocol import Attachment
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, place_of
+from hydra_gateway.base.imports import need
 from hydra_gateway.commands.index import MODULES
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.routing import Route
@@ -189,8 +190,8 @@ DECLARED: dict[str, Command] = {}
 
 class _Commands(Mapping[str, Command]):
     def __getitem__(self, name: str) -> Command:
-        if name not in DECLARED:
-            import_module(MODULES[name])
+        # No later message may overtake a change of who is let in.
+        (import_module if MODULES[name] == MODULES["revoke"] else need)(MODULES[name])
         return DECLARED[name]
 
     def __contains__(self, name: object) -> bool:

@@ -2,20 +2,15 @@
 
 from hydra_channels.escapes import code, escape, shorten
 from hydra_gateway.base.identity import Role
-from hydra_gateway.commands.declaration import (
-    AsTask,
-    Request,
-    command,
-)
+from hydra_gateway.base.imports import need
+from hydra_gateway.commands.declaration import AsTask, Request, command
+from hydra_gateway.commands.injection import CommandParts
 from hydra_gateway.commands.overview import Overview
-from hydra_gateway.commands.sandbox import running_jobs
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.records import State, Turn, TurnRecords
-from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions.records import Sessions
-from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.agents.pool import Agents
 
 
@@ -33,9 +28,8 @@ def status(
     agents: Agents,
     conversations: Conversations,
     sessions: Sessions,
-    workplaces: Workplaces,
-    sandboxes: Sandboxes,
     overview: Overview,
+    parts: CommandParts,
 ) -> Reply:
     here = records.open_in(request.conversation)
     lines = [
@@ -51,15 +45,20 @@ def status(
         asked = sum(each.is_for(request.accounts, request.role) for each in decisions.waiting())
     if asked:
         lines.append(f"Questions waiting for you: {asked}")
-    session = sessions.current(request.conversation)
-    if session and (place := workplaces.of(session)).project.is_open_to(request.role):
-        lines.append(f"Project: {place.label}")
-    jobs = running_jobs(request, sessions, workplaces, sandboxes)
-    lines += jobs.text.splitlines()
+    coding = _coding(request, parts) if sessions.exist() else Reply()
+    lines += coding.text.splitlines()
     lines.append(f"Your role: {request.role.word}")
     if request.role is Role.OWNER:
         lines.append(f"This conversation: {code(request.address)}")
     if request.role is Role.OWNER and request.is_direct:
         agent = agents.named(conversations.get(request.conversation).agent)
         lines += ("", *map(escape, overview.lines(agent)))
-    return Reply("\n".join(lines), jobs.buttons)
+    return Reply("\n".join(lines), coding.buttons)
+
+
+def _coding(request: Request, parts: CommandParts) -> Reply:
+    """Apart, so that /status loads no coding for someone who only chats."""
+    need(f"{__package__}.sandbox")
+    from hydra_gateway.commands.sandbox import project_and_jobs
+
+    return parts.call(project_and_jobs, request)

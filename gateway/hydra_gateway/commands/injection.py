@@ -11,7 +11,7 @@ class CommandParts:
     def __init__(self, add_the_rest: Callable[[], object]) -> None:
         """`add_the_rest` is called when a part is asked for that has not been built yet."""
         self._add_the_rest = add_the_rest
-        self._by_type: dict[object, object] = {}
+        self._by_type: dict[object, object] = {CommandParts: self}
 
     def __getitem__(self, kind: type[T]) -> T:
         if kind not in self._by_type:

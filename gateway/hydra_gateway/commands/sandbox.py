@@ -105,6 +105,17 @@ async def sandbox(
     return Reply("\n".join((*lines, jobs.text)).strip(), jobs.buttons)
 
 
+def project_and_jobs(
+    request: Request, sessions: Sessions, workplaces: Workplaces, sandboxes: Sandboxes
+) -> Reply:
+    """For /status."""
+    jobs = running_jobs(request, sessions, workplaces, sandboxes)
+    session = sessions.current(request.conversation)
+    if session and (place := workplaces.of(session)).project.is_open_to(request.role):
+        return Reply(f"Project: {place.label}\n{jobs.text}", jobs.buttons)
+    return jobs
+
+
 def running_jobs(
     request: Request, sessions: Sessions, workplaces: Workplaces, sandboxes: Sandboxes
 ) -> Reply:

@@ -10,6 +10,7 @@ from hydra_channels.protocol import Incoming
 from hydra_channels.styled import utf16_length
 from hydra_gateway.base.errors import TurnError, is_disk_full
 from hydra_gateway.base.identity import Role, channel_of, place_of, qualified
+from hydra_gateway.base.imports import not_waiting
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Prepared
 from hydra_gateway.base.store.tables.core import inbox
@@ -50,7 +51,8 @@ class Admission:
     def receive(self, channel: str, message: Incoming) -> None:
         """Admit and act on a message.
 
-        Raises only if nothing could be stored, so that the platform serves it again.
+        Raises only if nothing was stored: NotImported, or an error after which the platform serves
+        it again.
         """
         key = qualified(channel, message.id)
         if message.edited_at:  # Telegram's times are whole seconds.
@@ -61,7 +63,7 @@ class Admission:
         sender = qualified(channel, message.sender)
         try:
             request = self._request(sender, address, message)
-            with self.database.transaction():
+            with self.database.transaction(), not_waiting():
                 self._accept(key, address, self._admit(request, message))
         except TurnError as refusal:
             self._accept(key, address, str(refusal))

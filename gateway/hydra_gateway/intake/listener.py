@@ -25,7 +25,8 @@ from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.turns.records import TurnRecords
-from hydra_gateway.intake.admission import Admission
+from hydra_gateway.intake.deferred import DeferredMessages
+from hydra_gateway.intake.edits import Edits
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ _STEADY_SECONDS = 60
 class ChannelListener:
     name: str
     channel: Channel
-    admission: Admission
+    deferred: DeferredMessages
+    edits: Edits
     health: ChannelHealth
     records: TurnRecords
     facts: Facts
@@ -53,13 +55,14 @@ class ChannelListener:
 
     def receive(self, message: Incoming) -> None:
         self.health.last_message_at = self.timing.now()
-        self.admission.receive(self.name, message)
+        self.deferred.receive(self.name, message)
 
     def deleted(self, message_id: str) -> None:
-        self.admission.edits.withdraw(qualified(self.name, message_id))
+        self.edits.withdraw(qualified(self.name, message_id))
 
     def takes_part_in(self, conversation: str) -> bool:
-        return self.records.any_in(self.moved_groups.stored_id(qualified(self.name, conversation)))
+        stored_id = self.moved_groups.stored_id(qualified(self.name, conversation))
+        return self.records.any_in(stored_id) or self.deferred.any_in(self.name, conversation)
 
     def moved(self, old: str, new: str) -> None:
         self.moved_groups.record(qualified(self.name, old), qualified(self.name, new))

@@ -14,7 +14,7 @@ from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.turns.records import State, TurnRecords
-from hydra_gateway.intake.admission import Admission
+from hydra_gateway.intake.deferred import DeferredMessages
 
 ADDRESS = qualified(TERMINAL, PERSON)
 _IN_USE = "hydra-bot chat is already running somewhere else. Leave that one first."
@@ -24,7 +24,7 @@ _IN_USE = "hydra-bot chat is already running somewhere else. Leave that one firs
 class TerminalChat:
     console: Console | None
     """None where the terminal runs this Hydra itself."""
-    admission: Admission
+    deferred: DeferredMessages
     records: TurnRecords
     decisions: Decisions
     links: Links
@@ -50,7 +50,7 @@ class TerminalChat:
                     case {"shown": True}:
                         console.confirm(shown=True)
                     case {"line": str(line)}:
-                        self.admission.receive(TERMINAL, typed(line))
+                        self.deferred.receive(TERMINAL, typed(line))
                     case {"wait": True} if not waiting or waiting.done():
                         waiting = asyncio.create_task(report_answered())
         except ValueError:
@@ -68,6 +68,8 @@ class TerminalChat:
             await asyncio.sleep(pause := min(0.1, pause * 1.1))
 
     def _is_working(self, conversation: str) -> bool:
+        if self.deferred.any_in(TERMINAL, PERSON):
+            return True
         turns = self.records.open_in(conversation)
         heads = [turn for turn in turns if turn.state in (State.RUNNING, State.WAITING)]
         if not heads:

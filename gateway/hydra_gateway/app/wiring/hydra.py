@@ -1,7 +1,6 @@
 """The whole of one Hydra, and the table of what runs each route's turns."""
 
 import asyncio
-import importlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from hydra_gateway.app.wiring.core import CoreParts
 from hydra_gateway.app.wiring.features import BudgetParts, ChatParts, MemoryParts, TaskParts
 from hydra_gateway.app.wiring.intake import IntakeParts, ScheduleParts, SocketParts
 from hydra_gateway.app.wiring.tools import ToolParts
+from hydra_gateway.base.imports import import_in_thread, need
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.commands.declaration import Request
 from hydra_gateway.commands.injection import CommandParts
@@ -28,6 +28,8 @@ from hydra_gateway.tools.files.runner import AttachmentRunner
 
 if TYPE_CHECKING:
     from hydra_gateway.app.wiring.work import WorkParts
+
+_WORK = f"{__package__}.work"
 
 
 class Hydra:
@@ -68,6 +70,7 @@ class Hydra:
     def work(self) -> "WorkParts":
         """Built at first need, since importing it is a quarter of the start."""
         if not self._work:
+            need(_WORK)
             from hydra_gateway.app.wiring.work import WorkParts
 
             areas = (self.core, self.tools, self.memory, self.tasks, self.budgets, self.chat)
@@ -98,8 +101,7 @@ class Hydra:
         }[route]
 
     async def _imported_work(self) -> "WorkParts":
-        if not self._work:  # In a thread, so that other conversations are not held up.
-            await asyncio.to_thread(importlib.import_module, f"{__package__}.work")
+        await import_in_thread(_WORK)
         return self.work()
 
     async def _resume_background_work(self) -> None:
@@ -114,6 +116,8 @@ class Hydra:
         return self.work().coding.agent_commands.knows(request.text, *where, taken=COMMANDS)
 
     def _offer_discard(self, turn: Turn, interrupted: Interrupted) -> Interrupted:
+        if turn.route is not Route.CODE:
+            return interrupted
         return self.work().coding.checkpoints.offer_discard(turn, interrupted)
 
 

@@ -24,6 +24,7 @@ from hydra_gateway.features.schedule.scheduler import Scheduler
 from hydra_gateway.features.schedule.tasks import Schedules
 from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.closed_places import ClosedPlaces
+from hydra_gateway.intake.deferred import DeferredMessages
 from hydra_gateway.intake.dispatch import Dispatch
 from hydra_gateway.intake.edits import Edits
 from hydra_gateway.intake.prose import Prose
@@ -68,6 +69,8 @@ class IntakeParts:
             outbox,
             timing,
         )
+        self.deferred = DeferredMessages(core.facts, self.admission, is_daemon=is_daemon)
+        core.lifetime.runs(self.deferred.run)
 
 
 class ScheduleParts:
@@ -104,7 +107,7 @@ class SocketParts:
         console: Console | None,
     ) -> None:
         self.terminal_chat = TerminalChat(
-            console, intake.admission, core.records, core.decisions, core.links, core.outbox
+            console, intake.deferred, core.records, core.decisions, core.links, core.outbox
         )
         report = partial(status, intake.overview, agents, core.redactor)
         notices = NoticeSender(core.database, core.outbox, core.access, core.records)

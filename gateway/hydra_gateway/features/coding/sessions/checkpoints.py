@@ -14,7 +14,6 @@ from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import checkpoints
 from hydra_gateway.base.timing import HOUR, run_to_end
 from hydra_gateway.core.decisions import Option
-from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.endings import RESUME_OPTION
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.core.turns.runner import Interrupted
@@ -60,7 +59,7 @@ class Checkpoints:
 
     def offer_discard(self, turn: Turn, interrupted: Interrupted) -> Interrupted:
         """Adds [Diff] and [Discard] to the card of a coding turn that has changed something."""
-        if turn.route is not Route.CODE or not (found := self.of_turn(turn.session_id, turn.id)):
+        if not (found := self.of_turn(turn.session_id, turn.id)):
             return interrupted
         details = interrupted.details | {CHECKPOINT: found.id}
         return Interrupted(str(interrupted), (RESUME_OPTION, DIFF, DISCARD), **details)
