@@ -1,8 +1,8 @@
 """Twenty tasks in real programs. Run: python -m tests.benchmarks.desktop [--before] [WORD...]
 
-With --before, an earlier loop does them. Words choose tasks by name. Needs Debian's chromium,
-xdg-utils, python3-django, fossil, mousepad, galculator, thunar, gnumeric, xfce4-terminal and
-zenity.
+With --before, an earlier loop does them. Words choose tasks by name, and "reading" times the
+reading of a long table. Needs Debian's chromium, xdg-utils, python3-django, fossil, mousepad,
+galculator, thunar, gnumeric, xfce4-terminal and zenity.
 """
 
 import asyncio
@@ -59,8 +59,9 @@ async def readings():
 async def main(*words):
     wanted = [each for each in words if each != "--before"]
     names = [name for name in REAL_TASKS if not wanted or any(each in name for each in wanted)]
-    await tasks(names, before if "--before" in words else current)
-    if not words:
+    if names:
+        await tasks(names, before if "--before" in words else current)
+    if not words or "reading" in words:
         await readings()
 
 

@@ -83,10 +83,11 @@ def note_the_product(view):
 SAVED = (LOOK, in_picture("successfully"))
 PLANS = {
     "ticket with a preview": steps(
-        LOOK, on_picture("type", "Enter a one-line", after=1, text="Slow start"), TAB, TAB, TAB,
-        typed("Minor"), LOOK, on_picture("type", "Preview", after=-1, text="It takes a minute."),
-        TAB, RETURN, LOOK,
-        on_picture("click", "Submit"), LOOK, in_picture("View Ticket"),
+        LOOK, on_picture("type", "Enter a one-line", after=1, text="Slow start"), LOOK,
+        on_picture("type", "Preview", after=-1, text="It takes a minute."), LOOK,
+        on_picture("click", "Severity"), typed("Minor"), RETURN, LOOK,
+        on_picture("click", "Preview"), LOOK, on_picture("click", "Submit"), LOOK,
+        in_picture("View Ticket"),
     ),
     "long user form": steps(
         LOOK, on_picture("type", "First name", text="Ada"), LOOK, on_picture("click", "Staff"),
@@ -94,8 +95,8 @@ PLANS = {
         RETURN, *SAVED,
     ),
     "page with a list of sites": steps(
-        typed("/hours/"), TAB, typed("Hours"), TAB, typed("We open at 08:30."), TAB, keys("down"),
-        RETURN, *SAVED,
+        typed("/hours/"), TAB, typed("Hours"), TAB, typed("We open at 08:30."), LOOK,
+        on_picture("click", "example.com"), RETURN, *SAVED,
     ),
     "form with a pair of lists": steps(
         typed("Cleaners"), LOOK, on_picture("double_click", "admin | log entry | Can delete"),
@@ -103,7 +104,8 @@ PLANS = {
     ),
     "read row 173 of 200": steps(typed("user173"), RETURN, LOOK, in_picture(r"box\d+@\S+")),
     "open row 150 of 200": steps(
-        typed("user150"), RETURN, LOOK, on_picture("click", "user150"), keys("end"), LOOK,
+        typed("user150"), RETURN, LOOK, on_picture("click", "user150"), LOOK,
+        on_picture("scroll", "Username", direction="down", amount=20), LOOK,
         in_picture(r"2020-\S+"),
     ),
     "search a list": steps(typed("Hopper"), RETURN, LOOK, in_picture(r"user\d+")),

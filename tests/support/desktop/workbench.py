@@ -52,6 +52,7 @@ class Workbench:
         if page.startswith("chrome://"):  # It opens its own pages only from the address bar.
             await self.browse("blank")
             await self.x11.desktop.press(chord("ctrl+l"))
+            await self.until(lambda tree: tree.focus and tree.focus.role is Role.FIELD)
             await self.x11.desktop.type(f"{page}\n")
         else:
             address = page if "://" in page else f"{self.site.url}/{page}"
