@@ -60,5 +60,5 @@ async def test_a_command_whose_code_is_loading_holds_up_only_its_chat_and_outliv
     await bot.owner.sees("re: first")
     await bot.settled()
 
-    assert ["roject" in each for each in bot.owner.transcript] == [True, False]
+    assert bot.owner.transcript == ["scratch (no git)", "re: first"]
     assert len(model.requests) == 2
