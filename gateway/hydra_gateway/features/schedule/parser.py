@@ -101,7 +101,7 @@ def read(text: str, zone: tzinfo, now: float) -> tuple[Times, str]:
     _times(phrase := Phrase(text), UTC, now)
     zone = take_zone(phrase, zone) or zone
     times = _times(Phrase(text), zone, now)
-    if words := _leftover(phrase, times, now):
+    if words := _leftover(phrase, times):
         when = text[: text.rindex(phrase.rest)].strip(" ,.-–—\n")
         raise Unclear(
             f"I cannot tell whether {code(shorten(words, 60))} says when. If it does, a cron line "
@@ -147,16 +147,14 @@ def _check_bare_hour(phrase: Phrase, times: Times, now: float) -> None:
         raise either_half(hour, minute)
 
 
-def _leftover(phrase: Phrase, times: Times, now: float) -> str | None:
+def _leftover(phrase: Phrase, times: Times) -> str | None:
     if phrase.is_closed:
         return None
-    form = Form.OPEN
-    # After `in 2 days` a time of day could still follow, and after `9am` the days.
-    if phrase.taken.startswith("in ") and times.first_at - now < DAY:
-        form = Form.DELAY
-    elif not times.repeats and re.search(rf"{ANY_DAY}|{MONTH}|to|tm|this|in |-", phrase.taken):
-        form = Form.MOMENT
-    return doubtful_words(phrase.rest, form)
+    # After `9am` the days could still follow.
+    is_settled = not times.repeats and re.search(
+        rf"{ANY_DAY}|{MONTH}|to|tm|this|in |-", phrase.taken
+    )
+    return doubtful_words(phrase.rest, Form.MOMENT if is_settled else Form.OPEN)
 
 
 def _times(phrase: Phrase, zone: tzinfo, now: float) -> Times:

@@ -23,12 +23,11 @@ _OF_TIME = re.compile(
     r"|(?:bi|semi)?(?:hour|dai|night|week|fortnight|month|quarter|year|annual)ly|everyday|mid\w*"
     r"|summer|winter|spring|autumn|season|semester|term|sprint|end|rest|future|clock|forever|last"
     r"|again|twice|repeat\w*|recurr\w+|every|each|until|till?|next|later|first|half|odd|annual"
-    r"|christmas|early|late|never|always|going|beginning|alternate|peak|non"
+    r"|christmas|early|late|never|always|going|beginning|alternate|peak|non|keep"
+    r"|after|before|during|sooner|earlier|longer"
     r"|utc|gmt|[ecmp][sd]?t|eastern|central|mountain|pacific|[ap]\.?m"
 )
 _A_FIGURE = re.compile(rf"(?:x|utc|gmt)?\d[\d:./-]*(?:[a-z]{{1,4}}[\d:./-]*)?|{NUMBER}")
-_ADDS_ON = re.compile(r"and|or|from|at|[+&]|und|et|en|[yei]")
-_A_CLOCK = re.compile(r"\d\d?(?::\d\d)?(?:[ap]m)?|[ap]m|noon")
 
 # English has few words of these kinds. One that is not here, such as "during", is never passed.
 _DETERMINER = re.compile(r"the|an?|my|our|your|his|her|their|its|this|these|those|all|any|some")
@@ -69,10 +68,8 @@ _SOME_CODE = "_"
 class Form(Enum):
     """How much the time has settled already."""
 
-    DELAY = auto()
-    """`in 20 minutes`: only more words of time can change it."""
     MOMENT = auto()
-    """`tomorrow at 9`: a phrase like "on the way" cannot limit it."""
+    """`in 20 minutes` or `tomorrow at 9`: a phrase like "on the way" cannot limit it."""
     OPEN = auto()
 
 
@@ -96,20 +93,9 @@ def doubtful_words(prompt: str, form: Form) -> str | None:
     part: Part | None = Part.BREAK
     for at, token in enumerate(tokens):
         before, word, after = words[max(0, at - 3) : at], words[at], words[at + 1 : at + 9]
-        if form is Form.DELAY and not _is_timing(before, word, after):
-            continue
         if not (part := _part(token[0], before, word, after, part or Part.BREAK, form)):
             return prompt[token.start() :]
     return None
-
-
-def _is_timing(before: list[str], word: str, after: list[str]) -> bool:
-    """Whether a word could lengthen or repeat a delay. "…of the call at 5pm" does neither."""
-    if not before and (_A_FIGURE.fullmatch(word) or _ADDS_ON.fullmatch(word)):
-        return True
-    if word == "at" and before[-1] in ("and", "then", "or", "also"):
-        return True
-    return bool(_OF_TIME.fullmatch(word)) and not _A_CLOCK.fullmatch(word) and word != "time"
 
 
 def _part(
@@ -118,7 +104,7 @@ def _part(
     previous, following = "".join(before[-1:]), "".join(after[:1])
     if _PAIR.fullmatch(f"{previous} {word}") or (word, following) == ("each", "one"):
         return Part.LINK
-    if _is_in_the_past(before, word, following) or (word == "today" and form is not Form.DELAY):
+    if _is_in_the_past(before, word, following) or word == "today":
         return Part.THING
     if _OF_TIME.fullmatch(word):
         # "the nightly build" and "the build time" name things.
@@ -133,7 +119,9 @@ def _part(
             Part.THING if names or (counts and word.isdigit() and _is_a_thing(following)) else None
         )
     if _BREAK.fullmatch(word):
-        return Part.BREAK if before else None
+        return Part.BREAK if before and not _is_an_afterthought(word, following) else None
+    if last is Part.THING and following in ("it", "that") and _is_a_verb(word):
+        return None  # An afterthought with no comma: "call mum make it later".
     if _DETERMINER.fullmatch(word):  # After a thing it begins another phrase: "…the whole trip".
         return None if last is Part.THING else Part.DETERMINER
     if _OF_PLACE.fullmatch(word):
@@ -153,6 +141,11 @@ def _part(
     if _is_a_name(typed, before, after, last):
         return Part.VERB if previous == "to" else Part.THING
     return None
+
+
+def _is_an_afterthought(joint: str, following: str) -> bool:
+    """Whether what follows may amend the request, like ", cancel that", and not add to it."""
+    return joint not in ("and", "then") and following not in ("", "and", "then", "please", "thanks")
 
 
 def _is_in_the_past(before: list[str], word: str, following: str) -> bool:
@@ -186,9 +179,9 @@ def _is_a_name(typed: str, before: list[str], after: list[str], last: Part) -> b
     if _AN_IDENTIFIER.fullmatch(typed):
         return True
     if not before:
-        return not after or following == "-"
+        return not after and typed.isascii()
     if _TAKES_A_NAME.fullmatch(previous):
-        return not re.search(r"\d", typed)
+        return (typed.isascii() or typed.istitle()) and not re.search(r"\d", typed)
     if last is Part.VERB:
         return typed.isascii() and (typed.istitle() or _is_a_thing(following))
     # Other languages have "a" too.

@@ -24,7 +24,8 @@ _MORE_TIME = re.compile(
 _OWNS_THE_TIME = re.compile(
     r"\b(?:on|at|in|by|to|of|before|after|from|the|this|and)$"
     r"|\b(?:that|which|who|why|what|how|whether|if|when|for|about|is|are|was|will|has|have)\b"
-    r"|^to (?:book|reserve|cancel|move|change|set|(?:re)?schedule|confirm|tell|ask|say)\b",
+    r"|^to (?:book|reserve|cancel|move|change|set|(?:re)?schedule|confirm|tell|ask|say)\b"
+    r"|^to make\b.*\b(?:appointment|reservation|booking)",
     re.I,
 )
 """A time at the end may be that of the thing itself: "to buy tickets for the show at 8pm"."""
@@ -58,7 +59,6 @@ def as_schedule(text: str, now: float) -> str | None:
         if is_only_a_time(when, now):
             # "to pay on the 3rd at 9am" has more time in it than "at 9am".
             prompt = f"remind me {thing}"
-            form = Form.DELAY if when.lower().startswith("in ") else Form.MOMENT
-            is_doubtful = _OWNS_THE_TIME.search(thing) or doubtful_words(prompt, form)
+            is_doubtful = _OWNS_THE_TIME.search(thing) or doubtful_words(prompt, Form.MOMENT)
             return None if is_doubtful else f"{when} {prompt}"
     return None

@@ -121,7 +121,7 @@ async def test_no_secret_leaves(everywhere, model, careless, monkeypatch):
             await owner.says(f"/run {run}", "Done")
             for action in ("trace", "replay"):
                 await owner.says(f"/run {run} {action}", "from the store")
-        await owner.says(f"/schedule in 9 hours {'x' * 60} {KEYS['GITHUB_TOKEN']}", "Scheduled")
+        await owner.says(f"/schedule in 9 hours: {'x' * 60} {KEYS['GITHUB_TOKEN']}", "Scheduled")
         await owner.says("/tasks", "[secret]…")
         await owner.says("/status", "Your role")
     (report := bot.root / named).write_text(every)

@@ -61,7 +61,7 @@ async def test_words_that_hydra_repeats_ping_nobody(stage):
         ("/backlog add", "/backlog"),
         ("/recipe save mine", "/recipe"),
         ("/remember", "/memory"),
-        ("/schedule in 9 hours", "/tasks"),
+        ("/schedule in 9 hours:", "/tasks"),
     ):
         await group.says(f"{keeping} {PINGS}", mention=True)
         await group.says(listing, "someone_else", mention=True)

@@ -66,6 +66,7 @@ async def test_plain_english_needs_no_model_and_a_reminder_only_reminds(bot, clo
         ("remind me to buy tickets for the show on friday at 8pm", None),
         ("remind me to move the standup to 10am", None),
         ("remind me to cancel the meeting tomorrow at 9", None),
+        ("remind me to make a reservation tomorrow at 7pm", None),
         ("remind me how to rebase", None),
         ("remind me at 10 to 5 to leave", None),
         ("remind me every day at 9 to 17 to drink", None),
@@ -100,7 +101,7 @@ async def test_the_model_knows_the_date_and_its_reminder_waits_for_a_tap(bot, cl
 
 
 async def test_a_scheduled_reminder_in_another_language_is_never_handed_over(bot, clock, model):
-    await bot.owner.says("/schedule in 5 minutes erinnere mich, den Test in cart.py zu fixen")
+    await bot.owner.says("/schedule in 5 minutes: erinnere mich, den Test in cart.py zu fixen")
     await clock.passes(5 * MINUTE)
     assert model.requests[-1].tools == []
     assert bot.query("SELECT route FROM turns") == [("chat",)]

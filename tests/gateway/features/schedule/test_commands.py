@@ -19,7 +19,7 @@ async def bot(unstarted, clock):
 
 
 async def test_the_confirmation_says_what_was_understood(bot, clock, model):
-    said = await bot.owner.says("/schedule 0 9 * * 1–5 standup — keep it short")
+    said = await bot.owner.says("/schedule 0 9 * * 1–5: standup — keep it short")
 
     assert said.splitlines() == [
         "Scheduled task 1: standup — keep it short",

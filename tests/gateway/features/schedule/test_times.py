@@ -134,13 +134,12 @@ def test_what_is_impossible_or_ambiguous_is_refused(text, reason):
         ("in 5 minutes: -5 is cold", "-5 is cold"),
         ("daily at 9 Summarise yesterday's commits", "Summarise yesterday's commits"),
         ("fri 5pm list what shipped this week", "list what shipped this week"),
-        ("in 5 minutes remind me of the call at 5pm", "remind me of the call at 5pm"),
+        ("in 5 minutes: remind me of the call at 5pm", "remind me of the call at 5pm"),
         ("in 9 hours @sam 🎂 https://example.com", "@sam 🎂 https://example.com"),
         ("every weekday at 9 /status", "/status"),
         ("tomorrow 9am what's the weather", "what's the weather"),
         ("5pm this nightly build", "this nightly build"),
         ("in 9 hours work on the docs", "work on the docs"),
-        ("in 9 hours quickly check the logs", "quickly check the logs"),
         ("in 20 minutes time to stretch", "time to stretch"),
         ("tomorrow 9am reply to Sam about the build time", "reply to Sam about the build time"),
         ("@daily: .env check", ".env check"),
@@ -253,11 +252,15 @@ varannan dag|om de dag|a diario|tiap hari|毎日午後4時|11월 20일|up to lau
 wochentags|außer sonntags|nur im Sommer|bis Ostern|entre semana|salvo festivos|cada dos horas
 en semaine|sauf le dimanche|nei giorni feriali|aos sábados|doordeweeks|på vardagar|w dni robocze
 hafta içi|arkisin|по выходным|кроме субботы|平日のみ|工作日|주말 제외
-ما عدا الجمعة|केवल सोमवार|trừ chủ nhật
+ما عدا الجمعة|केवल सोमवार|trừ chủ nhật|, jeden Tag|and keep asking
+, no make that 15|no make that 15|, make it longer|make it a quarter|, add 5 more|or rather 15
+, cancel that|scratch that|. Never mind|, wait|, nein 15|- sorry, I meant 18|and call after work
 """
 
 
-@pytest.mark.parametrize("when", ["daily at 9", "every 2 hours", "0 9 * * *", "tomorrow 9am"])
+@pytest.mark.parametrize(
+    "when", ["daily at 9", "every 2 hours", "0 9 * * *", "tomorrow 9am", "in 20 minutes"]
+)
 def test_no_wording_of_later_timing_is_stored_at_once(when):
     def is_stored(more):
         with suppress(Unclear):
@@ -288,7 +291,7 @@ def test_no_wording_of_later_timing_is_stored_at_once(when):
     ],
 )
 def test_an_ordinary_prompt_needs_no_model(prompt):
-    for when in ("daily at 9", "0 9 * * *", "tomorrow 9am"):
+    for when in ("daily at 9", "0 9 * * *", "tomorrow 9am", "in 20 minutes"):
         assert read(f"{when} {prompt}", NEW_YORK, NOW)[1] == prompt
 
 
