@@ -135,3 +135,15 @@ def test_a_prepared_statement_stores_and_reads_what_sqlalchemy_does(tmp_path):
 
     assert repr(read) == repr(dict(prepared)) == repr(dict(usual) | {"id": 2})
     assert read["details"] == {"k": True} and read["begun"] is False
+
+
+def test_syncing_is_back_on_after_a_transaction_without_it_even_one_that_fails(tmp_path):
+    level, seen = text("PRAGMA synchronous"), []
+    with closing(Database(tmp_path / "hydra.db")) as database:
+        with database.transaction(synced=False):
+            seen.append(database.value(level))
+            database.after_commit(lambda: seen.append(database.value(level)))
+        with pytest.raises(ZeroDivisionError), database.transaction(synced=False):
+            database.insert(inbox, {"id": "a", "received_at": 1})
+            seen.append(1 / 0)
+        assert [*seen, database.value(level)] == [1, 2, 2]

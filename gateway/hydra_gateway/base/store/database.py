@@ -66,11 +66,16 @@ class Database:
             ) from None
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Open a transaction, or join the one that is open. Never await inside it."""
+    def transaction(self, *, synced: bool = True) -> Iterator[None]:
+        """Open a transaction, or join the one that is open. Never await inside it.
+
+        One that is not `synced` outlives a kill, but a power cut only after the next synced one.
+        """
         if self._after_commit is not None:
             yield
             return
+        if not synced:
+            self._driver.execute("PRAGMA synchronous=NORMAL")
         effects = self._after_commit = list[Callable[[], object]]()
         try:
             yield
@@ -82,6 +87,8 @@ class Database:
         finally:
             self._after_commit = None
             self._on_rollback.clear()
+            if not synced:
+                self._driver.execute("PRAGMA synchronous=FULL")
         _run_each(effects)
 
     def after_commit(self, effect: Callable[[], object]) -> None:

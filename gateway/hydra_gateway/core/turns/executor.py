@@ -13,7 +13,15 @@ from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.endings import TurnEndings
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Turn
-from hydra_gateway.core.turns.runner import HandOver, Interrupted, Parked, Queue, Runner, queue_of
+from hydra_gateway.core.turns.runner import (
+    ROUTES,
+    HandOver,
+    Interrupted,
+    Parked,
+    Queue,
+    Runner,
+    queue_of,
+)
 
 log = logging.getLogger(__name__)
 
@@ -88,10 +96,13 @@ class TurnExecutor:
 
     async def _run(self, progress: Progress) -> None:
         end = await self._outcome(progress)
+        # A chat answer does not wait for the disk: after a power cut, its turn is simply run again.
+        route = progress.turn.route
+        can_be_repeated = route and ROUTES[route].is_answer and not progress.turn.begun
         for failures in itertools.count(1):
             try:
                 if not progress.over:
-                    with self._database.transaction():
+                    with self._database.transaction(synced=not can_be_repeated):
                         end()
                 return
             except Exception:  # A full disk, most likely. The answer waits in memory.
