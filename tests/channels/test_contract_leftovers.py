@@ -1,11 +1,15 @@
 """On every platform, a message that Hydra sent and never learned the id of is cleared away."""
 
+import asyncio
 import os
 import signal
 from dataclasses import replace
 
 import pytest
 
+from hydra_channels.protocol import Unavailable
+from hydra_gateway.core.delivery import post
+from hydra_gateway.core.delivery.outbox import Outbox
 from tests.rig.model import Reply
 from tests.support.coding import bash, make_repository, steps
 from tests.support.sending import when_taken
@@ -145,3 +149,32 @@ async def test_a_card_loses_its_buttons_before_further_taps_are_answered(stage):
 
     order = [call.method for call in server.calls[failed:] if call.method in writes]
     assert order[0] == "editMessageText" and "sendMessage" in order
+
+
+@pytest.mark.parametrize("is_restarted", [False, pytest.param(True, marks=pytest.mark.slow)])
+async def test_an_edit_that_was_never_confirmed_is_taken_back(stage, monkeypatch, is_restarted):
+    """As when an answer that was begun again is given up, and so returns to its earlier text."""
+    await stage.start()
+    outbox, channel = stage.parts[Outbox], stage.channels[stage.platform.name]
+    conversation, edit = f"{stage.platform.name}:{stage.owner.id}", channel.edit
+    number = outbox.post(conversation, "first")
+    await stage.settled()
+    edited = asyncio.Event()
+
+    async def edit_unconfirmed(*arguments):
+        monkeypatch.undo()
+        await edit(*arguments)
+        outbox.rewrite(conversation, number, post.Reply("first"))
+        edited.set()
+        if is_restarted:
+            await asyncio.Event().wait()
+        raise Unavailable("the answer was lost")
+
+    monkeypatch.setattr(channel, "edit", edit_unconfirmed)
+    outbox.rewrite(conversation, number, post.Reply("second"))
+    await eventually(edited.is_set)
+    if is_restarted:
+        await stage.restart()
+
+    await stage.settled()
+    assert stage.owner.transcript == ["first"]

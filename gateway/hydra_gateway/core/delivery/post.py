@@ -14,6 +14,7 @@ from hydra_channels.splitter import Splitter
 from hydra_channels.styled import Styled
 
 _INLINE_CHARACTERS = 6000  # Parsing and measuring more than this would hold up the event loop.
+_GROWING = "~"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class SentPart(NamedTuple):
     conversation: str
     message_id: str
     digest: str
+    """Of what it shows. It is empty while that is not known."""
+
+    @property
+    def could_be_final(self) -> bool:
+        return bool(self.digest) and not self.digest.startswith(_GROWING)
 
 
 class RenderedPart(NamedTuple):
@@ -120,4 +126,5 @@ class Post:
 
 def _digest(message: Outgoing) -> str:
     shown = (message.body, message.buttons, message.growing, message.file and message.file.name)
-    return hashlib.blake2b(repr(shown).encode(), digest_size=8).hexdigest()
+    digest = hashlib.blake2b(repr(shown).encode(), digest_size=8).hexdigest()
+    return _GROWING + digest if message.growing else digest

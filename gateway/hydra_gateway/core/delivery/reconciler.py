@@ -253,6 +253,7 @@ class Reconciler:
         if post.source and not wanted:  # What a restart left on screen stays until there is more.
             return
         if differing:
+            await self._forget_content(post, differing[0])
             for limiter in self._shared.needed(edit=differing[0] < len(post.parts)):
                 await limiter.queue(post.priority)
             if post.stale and not post.source:  # Rewritten while it stood in line.
@@ -268,6 +269,15 @@ class Reconciler:
         if post.source and not differing:
             post.due = time.monotonic() + edit_gap(self._limits.edit_interval or 0, post.edits)
             post.edits += 1
+
+    async def _forget_content(self, post: Post, index: int) -> None:
+        """Before a message is changed, since Hydra may never learn whether that worked.
+
+        A post that then went back to its earlier content would otherwise count as up to date.
+        """
+        if index < len(post.parts) and post.parts[index].could_be_final:
+            post.parts[index] = post.parts[index]._replace(digest="")
+            await self._store(post, None)
 
     async def _store(self, post: Post, state: PostState | None, refusal: str = "") -> None:
         """Record the post's progress; with a `state` the post is finished.
