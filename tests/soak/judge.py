@@ -45,6 +45,9 @@ def judge_jobs(verdict, jobs, witness):
     verdict.figures.update(sorted(f"Messages: {job.kind}" for job in jobs for _ in job.markers))
     for job in jobs:
         job.read(messages := witness.shown(job.place, job.start, job.end))
+        if not job.is_over and job.kind not in CODING:
+            # A result in flight at a kill is replaced by a copy, which can follow the next request.
+            job.count_answers(witness.shown(job.place, job.start))
         verdict.figures["Ended in an answer"] += job.answered
         unanswered = len(job.markers) - job.answered
         verdict.figures["Ended in a notice"] += min(unanswered, len(job.notices))

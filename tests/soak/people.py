@@ -44,10 +44,13 @@ class Job:
         return self.answered + len(self.notices) >= len(self.markers)
 
     def read(self, messages):
-        finished = [each.text for each in messages if "Stop" not in each.buttons]
-        self.answered = sum(any(f"END{m}" in text for text in finished) for m in self.markers)
         plain = (each.text for each in messages if not is_live(each))
         self.notices = [text for text in plain if NOTICE.search(text) and "→" not in text]
+        self.count_answers(messages)
+
+    def count_answers(self, messages):
+        finished = [each.text for each in messages if "Stop" not in each.buttons]
+        self.answered = sum(any(f"END{m}" in text for text in finished) for m in self.markers)
         if self.kind == "sessions":  # Each is named after its marker.
             ends = [text for text in finished if DONE.search(text)]
             self.answered = sum(any(f"ask{m}" in text for text in ends) for m in self.markers)
