@@ -24,11 +24,11 @@ class Goal:
 
 
 GOALS = (
-    Goal("Whole chat turn, median", "turns.whole_turn_p50_ms", " ms", times=10),
-    Goal("CPU for a turn", "turns.cpu_ms_per_turn", " ms", times=4),
-    Goal("CPU for 100 chats at once", "burst.cpu_s", " s", times=4),
-    Goal("Cold start to first answer", "start.first_answer_s", " s", times=2.5),
-    Goal("Idle memory", "idle.rss_mb", " MiB", times=2),
+    Goal("Whole chat turn, median", "turns.whole_turn_p50_ms", " ms", times=20),
+    Goal("CPU for a turn", "turns.cpu_ms_per_turn", " ms", times=6),
+    Goal("CPU for 100 chats at once", "burst.cpu_s", " s", times=6),
+    Goal("Cold start to first answer", "start.first_answer_s", " s", times=5),
+    Goal("Idle memory", "idle.rss_mb", " MiB", times=3),
     Goal("CPU for a 20,000-character streamed reply", "long.cpu_s", " s", times=2),
     Goal("Idle CPU", "idle.cpu_percent", "%", under=0.1),
     Goal('Request for "hi"', "start.prompt_bytes", " B", under=2000),

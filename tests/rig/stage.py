@@ -53,7 +53,9 @@ class Stage:
         """Wait for the process's first getUpdates; return the seconds since it was spawned."""
         since = self.process.started_at
         await until(
-            lambda: self.telegram.calls_to("getUpdates", since) or not self.process.alive, 180
+            lambda: self.telegram.calls_to("getUpdates", since) or not self.process.alive,
+            180,
+            0.002,
         )
         if not (polls := self.telegram.calls_to("getUpdates", since)):
             raise self.failure("never polled")

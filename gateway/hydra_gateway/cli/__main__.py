@@ -2,6 +2,7 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hydra_gateway.app.login_service.supervised import SUPERVISOR, exit_status, trim_output
@@ -11,6 +12,10 @@ from hydra_gateway.cli.interpreter import tune_interpreter
 def main() -> None:
     if sys.argv[1:] == ["run"]:  # With nothing to parse, the daemon need not carry Typer.
         tune_interpreter()
+        from hydra_channels.tls import tls_context
+
+        # OpenSSL reads the certificates on another core, while this one imports the rest.
+        ThreadPoolExecutor().submit(tls_context)
         from hydra_gateway.cli.serve import serve_platforms
 
         serve_platforms(env_file=None)

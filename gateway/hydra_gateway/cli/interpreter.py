@@ -7,7 +7,7 @@ import sys
 def tune_interpreter() -> None:
     """Tune the interpreter for a daemon. Call before the heavy imports."""
     # Collecting after every 700 objects, as is the default, takes a tenth of the start.
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)
     # A busy thread keeps the event loop waiting this long, 5 ms by default, at each system call.
     sys.setswitchinterval(0.0002)
     # httpx imports its own command line, and so Rich, wherever Click happens to be installed.

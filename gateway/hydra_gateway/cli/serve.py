@@ -60,6 +60,7 @@ def serve_terminal(settings: Settings, lines: io.TextIOWrapper) -> None:
         async with _alive(process, settings, channels, echo_log=False) as hydra:
             for problem in settings.problems:
                 print(problem.message, file=sys.stderr)
+            end_start_up()
             await listen(hydra, channels)
 
     _run(process, serve())

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hydra_gateway.tools.agents.sandbox_files import SandboxFiles, is_folder
 from hydra_gateway.tools.agents.toolbox import ToolFailed
+from hydra_gateway.tools.workspace.env_files import SECRET_FILE
 
-SECRET_FILE = re.compile(r"\.env(\.(?!example$)[^/]*)?$", re.IGNORECASE)
 _MOST_RESULTS, _MOST_BYTES, _SECONDS = 100, 2**19, 60
 _NO_RIPGREP = 127
 # `head` ends a search that has found enough.

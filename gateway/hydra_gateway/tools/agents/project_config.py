@@ -14,8 +14,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from hydra_gateway.tools.agents.file_search import SECRET_FILE
 from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
+from hydra_gateway.tools.workspace.env_files import SECRET_FILE
 from hydra_gateway.tools.workspace.projects import Project
 
 SKILL_FOLDERS = (

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 
 from hydra_channels.escapes import code
-from hydra_gateway.tools.agents.file_search import SECRET_FILE
 from hydra_gateway.tools.workspace.agent_config import steers_tools
+from hydra_gateway.tools.workspace.env_files import SECRET_FILE
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.state_files import read_state, write_state

@@ -9,7 +9,7 @@ from dotenv.parser import parse_stream
 
 from hydra_channels.escapes import code
 from hydra_gateway.base.settings.loader import secrets_in
-from hydra_gateway.tools.agents.file_search import SECRET_FILE
+from hydra_gateway.tools.workspace.env_files import SECRET_FILE
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.worktree import Worktree
 

@@ -1,0 +1,5 @@
+"""The files in which a project keeps its secrets."""
+
+import re
+
+SECRET_FILE = re.compile(r"\.env(\.(?!example$)[^/]*)?$", re.IGNORECASE)
