@@ -62,6 +62,13 @@ async def test_a_message_that_found_no_room_is_served_again(bot, caplog):
     assert await bot.owner.gets() == "re: hello"
 
 
+async def test_a_task_that_found_no_room_runs_once_there_is_some(bot, caplog):
+    with no_room_for(bot, "INSERT ON turns", when="new.task_id"):
+        await bot.owner.says("/schedule in 1 second hello")
+        await eventually(lambda: times_logged(caplog))
+    await bot.owner.sees("re: hello")
+
+
 async def test_a_turn_forgets_what_was_rolled_back_and_names_the_cause(
     unstarted, quick_shop, model
 ):

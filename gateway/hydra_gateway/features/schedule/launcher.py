@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
-from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.errors import TurnError, is_disk_full
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.text import duration
@@ -45,13 +45,18 @@ class TaskLauncher:
     send: Send
 
     def fire(self, task: Task) -> None:
-        """Deal with all of a due task's slots up to now, by one run at most."""
+        """Deal with all of a due task's slots up to now, by one run at most.
+
+        On a full disk it raises, and the task stays due.
+        """
         try:
             with self.database.transaction():
                 self._fire(task)
         except TurnError as refusal:
             self._fail(task, str(refusal))
-        except Exception:
+        except Exception as error:
+            if is_disk_full(error):
+                raise
             log.exception("Task %d could not be started", task.id)
             self._fail(task, "Something went wrong inside Hydra; the log has the details.")
 

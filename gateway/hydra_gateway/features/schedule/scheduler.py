@@ -1,11 +1,13 @@
 """The loop that fires what is due, and stops what has run for too long."""
 
 import asyncio
+import logging
 from importlib import import_module
 
 from sqlalchemy import select
 
 from hydra_channels.escapes import shorten
+from hydra_gateway.base.errors import is_disk_full
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.store.tables.core import turns
@@ -21,6 +23,8 @@ from hydra_gateway.features.schedule.launcher import TaskLauncher
 from hydra_gateway.features.schedule.runs import TaskRuns, title
 from hydra_gateway.features.schedule.tasks import Schedules, SlotResult
 from hydra_gateway.features.schedule.times import stamp
+
+log = logging.getLogger(__name__)
 
 MOST_RUNNING = 24
 """Above what one member may have, and well below what one conversation takes."""
@@ -87,7 +91,13 @@ class Scheduler:
             if len(self._running()) >= MOST_RUNNING:
                 return  # The next run to end wakes this loop.
             self._follow_the_clock()
-            self._launcher.fire(task)
+            try:
+                self._launcher.fire(task)
+            except Exception as error:
+                if not is_disk_full(error):
+                    raise
+                log.warning("The disk is full, so task %d waits", task.id)
+                await asyncio.sleep(self._timing.longest_retry)
             await asyncio.sleep(_BETWEEN_RUNS)
 
     def _follow_the_clock(self) -> None:
