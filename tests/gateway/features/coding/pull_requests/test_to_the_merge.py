@@ -391,7 +391,7 @@ async def test_what_pr_cannot_read_is_explained(unstarted, github, quick_shop, m
     for terms in ("0", "99", "3 lots", "3 $0", "forever"):
         assert "/pr mend 3 $5" in await owner.says(f"/pr mend {terms}")
     assert "3 tries and $2.50" in await owner.says("/pr mend $2,50")
-    assert "nothing to #1 unasked" in await owner.says("/pr mend off")
+    assert "no longer push to #1" in await owner.says("/pr mend off")
     assert "no pull request with that number" in await owner.says("/pr merge #7")
     assert "No check is failing" in await owner.says("/pr fix #1")
     assert "No comment is waiting" in await owner.says("/pr address")

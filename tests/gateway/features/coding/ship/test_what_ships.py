@@ -187,7 +187,7 @@ async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, reposi
     first = await owner.card("Diff")
     await owner.says("/diff", expecting="1 file")
     shown = await owner.card("Merge")
-    assert "in all: 3 files" in await turn(owner, model, "2", write("2", "2"), write("3", "3"))
+    assert "session: 3 files" in await turn(owner, model, "2", write("2", "2"), write("3", "3"))
 
     owner.press_data(first.buttons["Diff"], on=first)
     assert ": 1 file" in await owner.gets("as that card described")
