@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hydra_channels.protocol import Listener
+from hydra_channels.protocol import Attachment, Listener
 
 log = logging.getLogger(__name__)
 
 UNREADABLE = (TypeError, LookupError, ValueError, AttributeError, ArithmeticError, RecursionError)
 """What an unexpected shape raises. A failure to store is none of these, and is tried again."""
+NOTHING_READABLE = (Attachment("", "this kind of message", ""),)
+"""The attachments of a message that would otherwise be empty, so that its sender is told."""
 
 
 @contextmanager

@@ -62,7 +62,7 @@ class Slack(LoopbackServer):
         self.broken_channels: set[str] = set()  # Their history answers 500.
         self._failures = []
         self._full_at = {}
-        self._names = {}
+        self._names, self._described = {}, {}
         self._methods = {
             "apps.connections.open": (None, self._open_socket),
             "auth.test": (None, self._identity),
@@ -76,6 +76,7 @@ class Slack(LoopbackServer):
             "files.completeUploadExternal": ("files:write", self._share_file),
             "files.delete": ("files:write", self._delete_file),
             "files.getUploadURLExternal": ("files:write", self._upload_address),
+            "files.info": ("files:read", lambda params: {"file": self._described[params["file"]]}),
             "users.conversations": (None, self._conversations),
             "users.info": ("users:read", self._user),
         }
@@ -107,7 +108,8 @@ class Slack(LoopbackServer):
         """A file as it appears in a message's `files`."""
         self.workspace.files[file := f"F{len(self.workspace.files):04}"] = data
         described = {"id": file, "name": name, "mimetype": media_type, "size": len(data)}
-        return described | {"url_private_download": f"{self.url}/files/{file}"} | fields
+        self._described[file] = described | {"url_private_download": f"{self.url}/files/{file}"}
+        return self._described[file] | fields
 
     async def _handle(self, request):
         params = dict(request.query)

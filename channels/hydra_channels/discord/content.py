@@ -14,12 +14,14 @@ from hydra_channels.source_text import lines, linked, paragraphs
 
 Json = Mapping[str, Any]
 
+_COMPONENT_TEXTS = ("content", "label", "url", "proxy_url", "content_type")
+
 
 def as_json(message: discord.Message | discord.MessageSnapshot) -> Json:
     fields: dict[str, Any] = {
         "content": message.content,
         "embeds": [each.to_dict() for each in message.embeds],
-        "components": [each.to_dict() for each in getattr(message, "components", ())],
+        "components": list(map(_component_json, getattr(message, "components", ()))),
         "attachments": [each.to_dict() for each in message.attachments],
         "sticker_items": [{"name": each.name} for each in message.stickers],
     }
@@ -31,6 +33,16 @@ def as_json(message: discord.Message | discord.MessageSnapshot) -> Json:
     return fields
 
 
+def _component_json(part: object) -> Json:
+    """The library's own `to_dict` is for sending, and leaves out Discord's copy of a file."""
+    fields = {name: getattr(part, name, None) for name in _COMPONENT_TEXTS}
+    for name, key in (("children", "components"), ("items", "items")):
+        fields[key] = list(map(_component_json, getattr(part, name, ())))
+    for name in ("accessory", "media"):
+        fields[name] = (inner := getattr(part, name, None)) and _component_json(inner)
+    return {name: value for name, value in fields.items() if value}
+
+
 def words(message: Json) -> str:
     """All that a message says, with what it forwards."""
     return paragraphs(
@@ -39,7 +51,7 @@ def words(message: Json) -> str:
             *map(_embed, _own_embeds(message)),
             lines(map(_component, message.get("components", ()))),
             poll(message),
-            *(f"[A sticker: {each['name']}]" for each in message.get("sticker_items", ())),
+            stickers(message),
             forwarded(message),
         ]
     )
@@ -47,6 +59,10 @@ def words(message: Json) -> str:
 
 def forwarded(message: Json) -> str:
     return paragraphs(map(words, _snapshots(message)))
+
+
+def stickers(message: Json) -> str:
+    return lines(f"[A sticker: {each['name']}]" for each in message.get("sticker_items", ()))
 
 
 def poll(message: Json) -> str:
@@ -67,11 +83,12 @@ def files(message: Json) -> tuple[Attachment, ...]:
         for file in message.get("attachments", ())
     ]
     # Only Discord's copy of a picture is fetched, never the address that its author gave.
-    pictures = [embed.get("image", {}) for embed in _own_embeds(message)]
+    pictures = map(_picture, _own_embeds(message))
     for media in (*pictures, *_media(message.get("components", ()))):
         if address := media.get("proxy_url"):
             name = address.partition("?")[0].rpartition("/")[2]
-            found.append(Attachment(address, name, media.get("content_type") or "image/png"))
+            media_type = (media.get("content_type") or "image/png").partition(";")[0]
+            found.append(Attachment(address, name, media_type))
     return (*found, *(file for each in _snapshots(message) for file in files(each)))
 
 
@@ -80,8 +97,16 @@ def _snapshots(message: Json) -> list[Json]:
 
 
 def _own_embeds(message: Json) -> list[Json]:
-    """Those that a bot wrote. The others are previews of addresses in the text."""
-    return [each for each in message.get("embeds", ()) if each.get("type", "rich") == "rich"]
+    """Those that a bot wrote, without previews of addresses. One may be forwarded by itself."""
+    embeds = message.get("embeds", ())
+    written = [each for each in embeds if each.get("type", "rich") == "rich"]
+    return written if written or message.get("content") else list(embeds)
+
+
+def _picture(embed: Json) -> Json:
+    """Beside words, a thumbnail is a logo."""
+    is_all = embed.get("type") == "image" or not _embed(embed)
+    return embed.get("image") or (is_all and embed.get("thumbnail")) or {}
 
 
 def _embed(embed: Json) -> str:

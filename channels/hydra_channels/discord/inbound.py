@@ -8,6 +8,7 @@ import discord
 from hydra_channels.discord import content
 from hydra_channels.protocol import Attachment, Incoming, Listener, group_conversation, group_parts
 from hydra_channels.source_text import lines
+from hydra_channels.unreadable import NOTHING_READABLE
 
 _WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
 _COMMAND = re.compile(r"\s*/([\w-]+)(?!\S)")
@@ -32,10 +33,14 @@ def translate(message: discord.Message, bot: int, listener: Listener) -> Incomin
     fields = content.as_json(message)
     text = lines([_without_mention(message, bot), content.poll(fields)])
     attachments, quoted = content.files(fields), content.forwarded(fields)
-    if not (message.content or text or attachments or quoted):
-        if not message.stickers:  # All are empty, without the content intent.
-            return None
+    if message.content or text or attachments or quoted:
+        quoted = lines([quoted, content.stickers(fields)])
+    elif message.stickers:
         attachments = (Attachment("", "sticker", ""),)
+    elif message.guild and not (message.message_snapshots or message.activity):
+        return None  # All are empty there, without the content intent.
+    else:
+        attachments = NOTHING_READABLE
     if answered:
         quoted, brought = _quotation(content.as_json(answered))
         attachments += brought

@@ -101,6 +101,14 @@ class Api:
         if answer.status != 200:
             raise errors.NotInChannel(f"Slack answered HTTP {answer.status}")
 
+    async def described(self, file: Json) -> Json:
+        """A message's file in full. In a Slack Connect channel, an event gives only its id."""
+        if file.get("file_access") == "check_file_info":
+            with suppress(ChannelError):
+                async with self.calling(_NAME_SECONDS) as client:
+                    return dict((await client.files_info(file=file["id"]))["file"])
+        return file
+
     async def name_of(self, user: str) -> str:
         """A user's name, or the id if Slack will not say.
 

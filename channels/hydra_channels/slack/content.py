@@ -16,9 +16,11 @@ _ENCODED = re.compile(r"&(?:amp|lt|gt);|<([@#!][^<>|]+|[a-zA-Z][\w+.-]*:[^<>|]+)
 _SHOWN = (
     "title", "rich_text_title", "subtitle", "label", "text", "body", "description", "fields",
     "elements", "child_blocks", "rows", "items", "block", "element", "tasks", "details", "output",
-    "sources", "hero_image", "accessory", "actions", "caption",
+    "sources", "hero_image", "accessory", "actions", "caption", "status", "initial_options",
+    "initial_option",
 )  # fmt: skip
 _NAMED_BY = {"user_id": "@", "usergroup_id": "@", "range": "@", "channel_id": "#", "file_id": ""}
+_KEPT_ELSEWHERE = ("call", "file")  # Blocks that hold only an id.
 _MARKS = {"code": "`", "strike": "~~"}
 
 
@@ -44,10 +46,15 @@ def _decoded(found: re.Match[str]) -> str:
 def beside_the_text(message: Json) -> str:
     """What the author put in the message that its `text` leaves out, such as a pasted table."""
     blocks = message.get("blocks") or ()
-    if message.get("text"):  # It repeats the rich text.
+    if message.get("text") and not message.get("bot_id"):  # A client repeats the rich text in it.
         blocks = [block for block in blocks if block.get("type") != "rich_text"]
     own = (each for each in _attachments(message) if not (_is_shared(each) or _is_preview(each)))
-    return paragraphs([*map(_shown, blocks), *map(_attachment, own)])
+    links = (
+        linked(file.get("title") or file.get("name") or "", address)
+        for file in message.get("files") or ()
+        if (address := _address_elsewhere(file)) and address not in decode(message.get("text", ""))
+    )
+    return paragraphs([*map(_shown, blocks), *map(_attachment, own), *links])
 
 
 def shared(message: Json) -> str:
@@ -57,6 +64,8 @@ def shared(message: Json) -> str:
         wrapped = (part.get("message", {}) for part in each.get("message_blocks", ()))
         inner = next(wrapped, {}) | each
         text, author = words(inner), each.get("author_name")
+        if not (text or each.get("files")):
+            text = linked(decode(each.get("fallback", "")), each.get("from_url"))
         texts.append(f"{author}: {text}" if author and text else text)
     return paragraphs(texts)
 
@@ -69,7 +78,8 @@ def words(message: Json) -> str:
 
 def files(message: Json) -> tuple[Attachment, ...]:
     sources = (message, *filter(_is_shared, _attachments(message)))
-    uploads = (_file(file) for each in sources for file in each.get("files", ()))
+    listed = (file for each in sources for file in each.get("files") or ())
+    uploads = (_file(file) for file in listed if not _address_elsewhere(file))
     return (*uploads, *_stored_pictures([message.get("blocks"), message.get("attachments")]))
 
 
@@ -133,7 +143,10 @@ def _shown(node: Any) -> str:
             items = enumerate(map(_shown, node.get("elements", ())), node.get("offset", 0) + 1)
             return lines(f"{indent}{f'{at}.' if ordered else '-'} {item}" for at, item in items)
         case "image":
-            return f"[A picture: {linked(node.get('alt_text', ''), node.get('image_url'))}]"
+            picture = f"[A picture: {linked(node.get('alt_text', ''), node.get('image_url'))}]"
+            return lines([_shown(node.get("title")), picture])
+        case kind if kind in _KEPT_ELSEWHERE:
+            return f"[A part that cannot be read: {kind}]"
         case "button" if not node.get("url"):
             return ""
         case "data_visualization":
@@ -141,7 +154,7 @@ def _shown(node: Any) -> str:
     text = lines(_shown(node.get(key)) for key in _SHOWN) or _shown(node.get("fallback"))
     if node.get("type") == "raw_number":
         text = text or _shown(node.get("value"))
-    return linked(text, node.get("url") or node.get("title_url"))
+    return linked(text, node.get("url") or node.get("title_url") or node.get("video_url"))
 
 
 def _run(section: Json) -> str:
@@ -152,9 +165,11 @@ def _inline(element: Json) -> str:
     if element.get("type") == "emoji":
         return f":{element.get('name')}:"
     if "timestamp" in element:
-        return source_text.moment(element["timestamp"])
+        return linked(source_text.moment(element["timestamp"]), element.get("url"))
     names = (f"{mark}{element[key]}" for key, mark in _NAMED_BY.items() if key in element)
     text = element.get("text") or element.get("label") or element.get("value") or next(names, "")
+    if not text and element.get("type") != "text" and not element.get("url"):
+        return f"[A part that cannot be read: {element.get('type')}]"
     for style, mark in _MARKS.items():
         text = f"{mark}{text}{mark}" if element.get("style", {}).get(style) else text
     return linked(str(text), element.get("url"))
@@ -167,6 +182,12 @@ def _stored_pictures(node: Any) -> Iterator[Attachment]:
     elif isinstance(node, dict | list):
         for child in node.values() if isinstance(node, dict) else node:
             yield from _stored_pictures(child)
+
+
+def _address_elsewhere(file: Json) -> str:
+    """Slack lists a pasted link to Google Drive, Dropbox and the like as a file."""
+    address = file.get("external_url") or file.get("url_private") or ""
+    return address if file.get("is_external") else ""
 
 
 def _file(file: Json) -> Attachment:

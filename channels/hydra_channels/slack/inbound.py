@@ -9,11 +9,16 @@ from hydra_channels.protocol import Incoming, Listener, group_conversation
 from hydra_channels.slack import content
 from hydra_channels.slack.api import Json
 from hydra_channels.source_text import paragraphs
+from hydra_channels.unreadable import NOTHING_READABLE
 
 _FIRST_WORD = re.compile(r"([!/]?)([a-z][\w–—-]{0,31})[.,:!?]?(?:\s+|$)", re.IGNORECASE)
 _NEAR = 0.75
-WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
+_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 _SLACKBOT = "USLACKBOT"
+_THROUGH_AN_APP = (
+    "Hydra skipped a Slack message that an app posted in a person's name. "
+    "It acts only on what people send from Slack itself."
+)
 
 
 def without_mention(text: str, user: str) -> tuple[str, bool]:
@@ -55,15 +60,23 @@ def message_id(event: Json) -> str:
     return f"{event['channel']}:{event['ts']}"
 
 
+def is_written(message: Json) -> bool:
+    """Whether it is no notice. Whatever its subtype, a client gives an id to what was typed."""
+    subtype = message.get("subtype")
+    return subtype in _WRITTEN_BY_PEOPLE or ("client_msg_id" in message and subtype != "tombstone")
+
+
 def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
     """The event as an Incoming, with the sender's name left blank.
 
     None if it is not meant for Hydra.
     """
     sender, channel, ts = event.get("user"), event["channel"], event["ts"]
-    if not sender or sender in (bot_user, _SLACKBOT) or event.get("bot_id"):
+    if not sender or sender in (bot_user, _SLACKBOT) or not is_written(event):
         return None
-    if event.get("subtype") not in WRITTEN_BY_PEOPLE:
+    if event.get("bot_id"):
+        if is_direct(channel):  # An answer each time could go back and forth with the app.
+            listener.notify_owners(_THROUGH_AN_APP)
         return None
     encoded, mentioned = without_mention(event.get("text") or "", bot_user)
     if is_direct(channel):
@@ -90,9 +103,7 @@ def message(event: Json, bot_user: str, listener: Listener) -> Incoming | None:
         mentioned or is_direct(channel) or not listener.takes_part_in(conversation)
     )
     if not (text or files or quoted):
-        if not mentioned:
-            return None
-        text = "/help"
+        text, files = ("/help", ()) if mentioned else ("", NOTHING_READABLE)
     return Incoming(
         message_id(event),
         conversation,

@@ -5,8 +5,8 @@ import logging
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
-from hydra_channels.protocol import Listener, Unavailable, group_parts
-from hydra_channels.slack import history, inbound
+from hydra_channels.protocol import Incoming, Listener, Unavailable, group_parts
+from hydra_channels.slack import content, history, inbound
 from hydra_channels.slack.api import Api, Identity, Json
 from hydra_channels.slack.bookmark import Bookmark
 from hydra_channels.unreadable import skipping_unreadable
@@ -50,10 +50,9 @@ class Receiver:
             # A message that has replies leaves a tombstone.
             if ts := now["ts"] if now.get("subtype") == "tombstone" else event.get("deleted_ts"):
                 self._listener.deleted(inbound.message_id(now | {"ts": ts}))
-            elif "edited" in now and (edit := inbound.message(now, self._me.user, self._listener)):
-                name = await self._api.name_of(edit.sender)
+            elif "edited" in now and (edit := await self._translated(now)):
                 edited_at = float(now["edited"].get("ts") or event["ts"])
-                self._listener.receive(replace(edit, sender_name=name, edited_at=edited_at))
+                self._listener.receive(replace(edit, edited_at=edited_at))
 
     async def run(self) -> None:
         """Catch up, and then keep the bookmark stored. Start it once the socket is open."""
@@ -104,16 +103,23 @@ class Receiver:
         key = inbound.message_id(event)
         if self._bookmark.has(key):
             return
-        message = None
-        with skipping_unreadable("Slack", self._listener):
-            message = inbound.message(event, self._me.user, self._listener)
-        if message:
-            name = await self._api.name_of(message.sender)
+        if message := await self._translated(event):
             direct = inbound.is_direct(event["channel"])
             if direct:
                 self._api.note_direct(message.sender, event["channel"])
-            self._listener.receive(replace(message, sender_name=name))
+            self._listener.receive(message)
             if not direct and self._listener.takes_part_in(message.conversation):
                 self._bookmark.follow(message.conversation)
         self._bookmark.add(key, float(event["ts"]))
         self._changed.set()
+
+    async def _translated(self, event: Json) -> Incoming | None:
+        with skipping_unreadable("Slack", self._listener):
+            if message := inbound.message(event, self._me.user, self._listener):
+                files = [await self._api.described(file) for file in event.get("files") or ()]
+                return replace(
+                    message,
+                    sender_name=await self._api.name_of(message.sender),
+                    attachments=content.files(event | {"files": files}) or message.attachments,
+                )
+        return None

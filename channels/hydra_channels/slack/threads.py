@@ -6,7 +6,7 @@ import re
 from hydra_channels.protocol import Thread, ThreadMessage, Unavailable
 from hydra_channels.slack import content, history
 from hydra_channels.slack.api import Api, Json
-from hydra_channels.slack.inbound import WRITTEN_BY_PEOPLE, message_id
+from hydra_channels.slack.inbound import is_written, message_id
 from hydra_channels.source_text import paragraphs
 
 _LATEST = 100
@@ -29,7 +29,7 @@ async def read(api: Api, thread: str, before: str) -> Thread:
         found[ts]
         for ts in sorted(found, key=float)
         if float(ts) < float(last)
-        and found[ts].get("subtype") in (*WRITTEN_BY_PEOPLE, "bot_message")
+        and (is_written(found[ts]) or found[ts].get("subtype") == "bot_message")
     ]
     kept = said[:1] + said[1:][-_LATEST:]
     texts = [paragraphs([content.words(each), content.shared(each)]) for each in kept]

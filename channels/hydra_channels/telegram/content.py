@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from telegram import ExternalReplyInfo, Message, MessageEntity
+from telegram import ExternalReplyInfo, Message, MessageEntity, TelegramObject
 from telegram.constants import MessageAttachmentType, MessageType
 
 from hydra_channels import source_text
@@ -13,6 +13,7 @@ from hydra_channels.protocol import Attachment
 from hydra_channels.source_text import lines, linked
 from hydra_channels.telegram import rich_message
 from hydra_channels.telegram.pieces import SPLIT_PASTE
+from hydra_channels.unreadable import NOTHING_READABLE
 
 Mention = Callable[[str, int | None], str]
 """Gives the text for a mention, from its words and the user's id if known."""
@@ -47,10 +48,11 @@ def _as_written(words: str, user: int | None) -> str:
 def words(message: Message, mention: Mention = _as_written) -> str:
     if text := message.text or message.caption:
         text = formatted(text, message.entities or message.caption_entities, mention)
-        return lines([text, *_addresses_beside(message, text)])
-    if rich := _rich(message):
-        return rich_message.RichMessage(mention).text(rich)
-    return _described(message)
+    elif rich := _rich(message):
+        text = rich_message.RichMessage(mention).text(rich)
+    else:
+        text = _described(message)
+    return lines([text, *_addresses_beside(message, text)])
 
 
 def formatted(text: str, entities: Sequence[MessageEntity], mention: Mention = _as_written) -> str:
@@ -126,14 +128,41 @@ def _described(message: Message | ExternalReplyInfo) -> str:
         )
         return lines([f"Checklist: {formatted(checklist.title, checklist.title_entities)}", *tasks])
     if poll := message.poll:
-        return source_text.poll(poll.question, (option.text for option in poll.options))
+        options = (linked(option.text, _poll_extra(option.media)) for option in poll.options)
+        return lines(
+            [
+                source_text.poll(linked(poll.question, _poll_extra(poll.media)), options),
+                formatted(poll.description or "", poll.description_entities),
+                formatted(poll.explanation or "", poll.explanation_entities),
+            ]
+        )
     if contact := message.contact:
         name = " ".join(filter(None, (contact.first_name, contact.last_name)))
-        return f"Contact: {name}, {contact.phone_number}"
+        return lines([f"Contact: {name}, {contact.phone_number}", contact.vcard])
     if place := message.venue.location if message.venue else message.location:
         named = f"{message.venue.title}, {message.venue.address}" if message.venue else ""
         return lines([f"Location: {place.latitude}, {place.longitude}", named])
     return ""
+
+
+def _poll_extra(media: TelegramObject | None) -> str:
+    """The address that a question or an answer has with it, or the name of anything else."""
+    fields = media.to_dict() if media else {}
+    named = (f"not passed on: {kind.replace('_', ' ')}" for kind in fields)
+    return str(fields.get("link", {}).get("url") or next(named, ""))
+
+
+def part_answered(message: Message) -> str:
+    """What a reply is to, if that is a story, or one line of a checklist or a poll."""
+    if message.reply_to_story:
+        return "[Not passed on: story]"
+    original, parts = message.reply_to_message or message.external_reply, []
+    if original and original.checklist:
+        tasks = original.checklist.tasks
+        parts = [each.text for each in tasks if each.id == message.reply_to_checklist_task_id]
+    elif original and original.poll and (chosen := message.reply_to_poll_option_id):
+        parts = [each.text for each in original.poll.options if each.persistent_id == chosen]
+    return lines(f"[The reply is to: {part}]" for part in parts)
 
 
 def quotation(original: Message | ExternalReplyInfo) -> str:
@@ -163,11 +192,10 @@ def attached(message: Message | ExternalReplyInfo) -> tuple[Attachment, ...]:
         return ()
     unknown = (key for key, value in message.api_kwargs.items() if isinstance(value, dict))
     names = [kind for kind in (*_UNREADABLE, *unknown) if fields.get(kind)]
-    if not names and isinstance(message, ExternalReplyInfo):  # Its text is never given.
-        return ()
-    return (
-        Attachment("", str(names[0] if names else "this kind of message").replace("_", " "), ""),
-    )
+    if names:
+        return (Attachment("", str(names[0]).replace("_", " "), ""),)
+    # The text of a message in another chat is never given.
+    return () if isinstance(message, ExternalReplyInfo) else NOTHING_READABLE
 
 
 def is_notice(message: Message) -> bool:

@@ -19,6 +19,7 @@ from hydra_channels.protocol import (
     group_conversation,
     unprompted_in,
 )
+from hydra_channels.source_text import lines
 from hydra_channels.telegram import content
 from hydra_channels.telegram.mentions import Addressee, address, replied_to
 from hydra_channels.telegram.pieces import Pieces
@@ -124,4 +125,4 @@ def _quoted(message: Message, original: Message | ExternalReplyInfo | None) -> s
         return content.words(message)
     if message.quote:  # The part that the sender selected.
         return content.formatted(message.quote.text, message.quote.entities or ())
-    return content.quotation(original) if original else ""
+    return lines([content.quotation(original) if original else "", content.part_answered(message)])

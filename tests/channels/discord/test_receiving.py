@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from hydra_channels.protocol import Button, MenuEntry, Refused
+from hydra_channels.unreadable import NOTHING_READABLE
 from tests.rig.discord_world import BOT_ID, user
 from tests.support.discord_adapter import adapter_and_stand_in
 from tests.support.waits import eventually
@@ -261,3 +262,43 @@ async def test_an_ordinary_turn_costs_one_call_and_no_commit(hydra):
 
     assert [call.name for call in hydra.discord.calls[calls:]] == ["send"] * 20
     assert hydra.heard.commits - commits <= 2  # On a timer, which a slow machine may reach.
+
+
+def forward(hydra, **fields):
+    snapshot = {"type": 0, "content": "", "embeds": [], "attachments": []} | fields
+    snapshot |= {"timestamp": "2026-01-01T00:00:00+00:00", "edited_timestamp": None}
+    origin = {"type": 1, "message_id": "1", "channel_id": "2"}
+    hydra.dm("", message_reference=origin, message_snapshots=[{"message": snapshot}])
+
+
+async def test_the_files_and_previews_in_a_forward_are_passed_on(hydra):
+    await hydra.start()
+    log = {"url": "https://a.example/x", "proxy_url": "https://proxy.example/log.txt"}
+    log["content_type"] = "text/plain; charset=utf-8"
+    picture = {"url": "https://a.example/a.png", "proxy_url": "https://proxy.example/a.png"}
+    parts = [{"type": 13, "file": log}, {"type": 12, "items": [{"media": picture}]}]
+    forward(hydra, components=[{"type": 17, "components": parts}])
+    forward(hydra, embeds=[{"type": "image", "url": picture["url"], "thumbnail": picture}])
+    forward(hydra, embeds=[{"type": "article", "title": "News", "thumbnail": picture}])
+    hydra.dm("end", sticker_items=[{"id": "1", "name": "Wave", "format_type": 1}])
+
+    await hydra.hears("end")
+
+    assert [(m.quoted, [a.media_type for a in m.attachments]) for m in hydra.heard.distinct] == [
+        ("", ["text/plain", "image/png"]),
+        (picture["url"], ["image/png"]),
+        ("News", []),
+        ("[A sticker: Wave]", []),
+    ]
+
+
+async def test_a_message_with_nothing_readable_is_passed_on_to_be_refused(hydra):
+    await hydra.start()
+    forward(hydra)
+    hydra.dm("", activity={"type": 3, "party_id": "spotify:1"})
+    hydra.dm("", shared_client_theme={"colors": ["5865F2"]})
+    hydra.dm("end")
+
+    await hydra.hears("end")
+
+    assert [each.attachments for each in hydra.heard.distinct] == [NOTHING_READABLE] * 3 + [()]

@@ -6,6 +6,7 @@ import pytest
 
 from hydra_channels.protocol import Attachment, Refused
 from hydra_channels.slack.channel import LIMITS
+from hydra_channels.unreadable import NOTHING_READABLE
 from tests.rig.slack import Slack
 from tests.rig.slack_workspace import BOT_USER, MENTION
 from tests.support.slack import Adapter, SlackPlatform
@@ -249,3 +250,54 @@ async def test_a_file_larger_than_it_claims_is_refused(slack):
     async with Adapter(slack, limits=replace(LIMITS, download_bytes=2**20)) as adapter:
         with pytest.raises(Refused, match="over 1 MB"):
             await adapter.channel.download(attachment(file))
+
+
+async def test_a_link_to_a_drive_is_no_file_and_one_from_slack_connect_is(adapter, slack, write):
+    address = "https://docs.example/d/1?a=1&b=2"
+    plan = {"id": "F9", "title": "Plan", "is_external": True, "url_private": address}
+    log = slack.file("log.txt", "text/plain", b"full")
+    write(f"see <{address.replace('&', '&amp;')}>", files=[plan])
+    write("see", files=[plan])
+    write("why?", files=[{"id": log["id"], "file_access": "check_file_info"}])
+
+    assert [(each.text, each.attachments) for each in await adapter.acknowledged()] == [
+        (f"see {address}", ()),
+        (f"see\n\nPlan ({address})", ()),
+        ("why?", (attachment(log),)),
+    ]
+
+
+async def test_nothing_that_a_person_sends_passes_in_silence(adapter, write):
+    write("typed", subtype="a_new_kind", client_msg_id="1")
+    write("", attachments=[{"from_url": "https://a.example"}])
+    write("", attachments=[{"is_share": True, "from_url": "https://a.example"}])
+    write("", blocks=[{"type": "call", "call_id": "R1"}], files=None)
+    write("from a launcher", bot_id="B2", app_id="A2")
+
+    assert [(m.text, m.quoted, m.attachments) for m in await adapter.acknowledged()] == [
+        ("typed", "", ()),
+        ("", "", NOTHING_READABLE),
+        ("", "https://a.example", ()),
+        ("[A part that cannot be read: call]", "", ()),
+    ]
+    assert "in a person's name" in adapter.heard.advice[0]
+
+
+async def test_a_forwarded_bots_blocks_are_read_beside_their_summary(adapter, write):
+    inline = [{"type": "text", "text": "disk full in "}, {"type": "team", "team_id": "T1"}]
+    blocks = [
+        {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": inline}]},
+        {"type": "task_card", "title": "Deploy", "status": "error"},
+        {"type": "video", "title": "Replay", "video_url": "https://a.example"},
+    ]
+    inner = {"message": {"bot_id": "B2", "blocks": blocks}}
+    write("why?", attachments=[{"is_share": True, "text": "Alert", "message_blocks": [inner]}])
+
+    [message] = await adapter.acknowledged()
+
+    assert message.quoted.split("\n\n") == [
+        "Alert",
+        "disk full in [A part that cannot be read: team]",
+        "Deploy\nerror",
+        "Replay (https://a.example)",
+    ]

@@ -143,3 +143,41 @@ def test_a_message_that_is_data_is_read_as_text(fields, expected):
 )
 def test_a_notice_is_not_a_message(fields):
     assert heard(**fields) is None
+
+
+POLL = {
+    "id": "1",
+    "question": "Which?",
+    "options": [
+        {"persistent_id": "a", "text": "A", "voter_count": 0, "media": {"link": {"url": ADDRESS}}},
+        {"persistent_id": "b", "text": "B", "voter_count": 0, "media": {"photo": [FILE]}},
+    ],
+    "description": "By Friday",
+    "type": "regular",
+    "total_voter_count": 0,
+    **dict.fromkeys(("is_closed", "is_anonymous", "allows_multiple_answers"), False),
+    **dict.fromkeys(("allows_revoting", "members_only"), False),
+}
+
+
+def test_a_poll_keeps_its_description_and_what_its_answers_have():
+    expected = f"Poll: Which?\n- A ({ADDRESS})\n- B (not passed on: photo)\nBy Friday"
+    assert heard(poll=POLL).text == expected
+
+
+def test_a_reply_to_one_line_says_which():
+    tasks = [{"id": 1, "text": "A"}, {"id": 2, "text": "B"}]
+    poll = Chats().say(1001, "", poll=POLL).body
+    checklist = Chats().say(1001, "", checklist={"title": "Do", "tasks": tasks}).body
+    story = {"id": 1, "chat": poll["chat"]}
+
+    to_option = heard("this", reply_to=poll, reply_to_poll_option_id="b")
+    to_task = heard("this", reply_to=checklist, reply_to_checklist_task_id=2)
+
+    assert all(each.quoted.endswith("\n[The reply is to: B]") for each in (to_option, to_task))
+    assert heard("this", reply_to_story=story).quoted == "[Not passed on: story]"
+
+
+def test_a_picture_with_no_caption_keeps_its_buttons_addresses():
+    buttons = {"inline_keyboard": [[{"text": "Open", "url": ADDRESS}]]}
+    assert heard(photo=[FILE], reply_markup=buttons).text == f"Open ({ADDRESS})"
