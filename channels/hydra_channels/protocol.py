@@ -244,6 +244,15 @@ class Listener(Protocol):
     def deleted(self, message_id: str) -> None:
         """Someone has deleted the message with this `Incoming.id`, which may be unknown."""
 
+    def unfinished(self) -> Sequence[tuple[str, str]]:
+        """The conversation and the `Incoming.id` of the newest few messages that are not answered.
+
+        Where the platform replays no edits or deletions, read these again after a gap.
+        """
+
+    def caught_up(self) -> None:
+        """The edits and deletions of a gap have been passed on, so what waits can run."""
+
     def takes_part_in(self, conversation: str) -> bool:
         """Whether Hydra has taken a message there, so that a thread needs no further mention."""
 

@@ -48,6 +48,12 @@ class Recorder:
     def deleted(self, message_id):
         self.deletions.append(message_id)
 
+    def unfinished(self):
+        return ()
+
+    def caught_up(self):
+        pass
+
     def takes_part_in(self, conversation):
         taken = (each for each in self.messages if each.sender not in self.strangers)
         return any(each.conversation == conversation for each in taken)

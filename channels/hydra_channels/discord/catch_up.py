@@ -11,7 +11,7 @@ from discord.utils import time_snowflake, utcnow
 
 from hydra_channels.discord.cursors import Cursors
 from hydra_channels.discord.errors import Code, Rejected, translated
-from hydra_channels.protocol import Listener, group_parts
+from hydra_channels.protocol import Listener, Refused, group_parts
 from hydra_channels.unreadable import skipping_unreadable
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,28 @@ async def missed(
         for task in tasks:
             task.cancel()
     return sorted((each for history in histories for each in history), key=lambda each: each.id)
+
+
+async def as_it_is_now(
+    client: discord.Client, cursors: Cursors, conversation: str, message: int
+) -> discord.Message | None:
+    """A message of that conversation, or None if it was deleted. Raises ChannelError."""
+    parts = group_parts(conversation)
+    # The mention that a thread starts from is in the thread's parent.
+    for place in filter(None, reversed(parts or [cursors.channel_of(conversation)])):
+        try:
+            async with translated(_SECONDS):
+                if not parts:
+                    return await client.get_partial_messageable(int(place)).fetch_message(message)
+                channel = client.get_channel(int(place)) or await client.fetch_channel(int(place))
+                if isinstance(channel, discord.abc.Messageable):
+                    return await channel.fetch_message(message)
+        except Rejected as refusal:
+            if refusal.code not in (Code.UNKNOWN_CHANNEL, Code.UNKNOWN_MESSAGE):
+                raise
+    if not (parts or cursors.channel_of(conversation)):
+        raise Refused("its conversation is not known")
+    return None
 
 
 async def _in_a_server(

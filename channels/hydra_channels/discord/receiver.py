@@ -1,5 +1,6 @@
 """Handing messages and interactions to the listener."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -41,6 +42,8 @@ class Receiver:
         for advice in self.roles.advice(client):
             self.listener.notify_owners(advice)
         await catch_up.watch_direct(client, self.cursors, self.owners)
+        await asyncio.gather(*(self._read_again(client, *m) for m in self.listener.unfinished()))
+        self.listener.caught_up()
         self.unread_guilds = {guild.id for guild in client.guilds if guild.unavailable}
         messages = await catch_up.missed(client, self.cursors, self.listener)
         for message in messages:
@@ -95,6 +98,18 @@ class Receiver:
                     )
         except ChannelError as error:
             log.warning("An interaction was not acknowledged: %s", error)
+
+    async def _read_again(self, client: discord.Client, conversation: str, key: str) -> None:
+        if not key.isdecimal():  # An interaction leaves no message.
+            return
+        try:
+            with skipping_unreadable("Discord", self.listener):
+                if now := await catch_up.as_it_is_now(client, self.cursors, conversation, int(key)):
+                    await self.edit(client, now)
+                else:
+                    self.listener.deleted(key)
+        except ChannelError as error:
+            log.warning("A message that waits could not be read again: %s", error)
 
     def _advance_elsewhere(self, message: int) -> None:
         if not self.unread_guilds:

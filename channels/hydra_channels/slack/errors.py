@@ -40,7 +40,7 @@ _TRANSIENT = {
     "team_added_to_org",
 }
 _TOO_FAST = {"ratelimited", "rate_limited"}
-_GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
+_GONE = {"message_not_found", "thread_not_found", "cant_update_message", "edit_window_closed"}
 _BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 NOT_INVITED = "Hydra cannot answer in a Slack channel that it is not in. /invite it there."
 _SETUP_FIXES = {

@@ -47,6 +47,12 @@ async def missed(api: Api, channel: str, since: float, threads: Iterable[str]) -
     ]
 
 
+async def message(api: Api, channel: str, ts: str) -> Json:
+    """One message as it is now, in a thread or not; empty if not given. Raises MessageGone."""
+    page = await _page(api, "conversations.replies", {"channel": channel, "ts": ts, "limit": "1"})
+    return next((each for each in page["messages"] if each["ts"] == ts), {})
+
+
 async def pages(api: Api, method: str, **query: str) -> AsyncIterator[Json]:
     for _ in range(_MOST_PAGES):
         yield (page := await _page(api, method, query))

@@ -2,10 +2,19 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
-from hydra_channels.protocol import Incoming, Listener, Unavailable, group_parts
+from hydra_channels.protocol import (
+    ChannelError,
+    Incoming,
+    Listener,
+    MessageGone,
+    Unavailable,
+    group_parts,
+)
 from hydra_channels.slack import content, history, inbound
 from hydra_channels.slack.api import Api, Identity, Json
 from hydra_channels.slack.bookmark import Bookmark
@@ -36,17 +45,14 @@ class Receiver:
         self._changed = asyncio.Event()
 
     async def live(self, event: Json) -> None:
-        channel = event["channel"]
-        async with self._channel_locks.setdefault(channel, asyncio.Lock()):
-            if not self._bookmark.caught_up:  # Its channel goes first; no other holds it up.
-                await asyncio.wait([self._catch_up_task(channel)], timeout=_ORDER_SECONDS)
+        async with self._in_order(event["channel"]):
             await self._pass_on(event)
 
     async def changed(self, event: Json) -> None:
         """Pass on an edit or a deletion. Slack reports a new reply or preview the same way."""
         channel = event["channel"]
         now = event.get("message", {}) | {"channel": channel}
-        async with self._channel_locks.setdefault(channel, asyncio.Lock()):
+        async with self._in_order(channel):
             # A message that has replies leaves a tombstone.
             if ts := now["ts"] if now.get("subtype") == "tombstone" else event.get("deleted_ts"):
                 self._listener.deleted(inbound.message_id(now | {"ts": ts}))
@@ -56,6 +62,7 @@ class Receiver:
 
     async def run(self) -> None:
         """Catch up, and then keep the bookmark stored. Start it once the socket is open."""
+        self._tasks.create_task(self._read_unfinished())
         pause = 1
         while not await self._read_all():
             await asyncio.sleep(pause)
@@ -66,6 +73,30 @@ class Receiver:
             self._bookmark.save()
             await self._changed.wait()
             await asyncio.sleep(_SAVE_SECONDS)
+
+    @asynccontextmanager
+    async def _in_order(self, channel: str) -> AsyncIterator[None]:
+        async with self._channel_locks.setdefault(channel, asyncio.Lock()):
+            if not self._bookmark.caught_up:  # Its channel goes first; no other holds it up.
+                await asyncio.wait([self._catch_up_task(channel)], timeout=_ORDER_SECONDS)
+            yield
+
+    async def _read_unfinished(self) -> None:
+        await asyncio.gather(*(self._read_again(key) for _, key in self._listener.unfinished()))
+        self._listener.caught_up()
+
+    async def _read_again(self, key: str) -> None:
+        channel, _, ts = key.partition(":")
+        if channel in ("slash", "press"):  # Those leave no message.
+            return
+        try:
+            now = await history.message(self._api, channel, ts)
+        except MessageGone:
+            self._listener.deleted(key)
+        except ChannelError as error:
+            log.warning("A message that waits could not be read again: %s", error)
+        else:
+            await self.changed({"channel": channel, "ts": ts, "message": now})
 
     async def _read_all(self) -> bool:
         try:

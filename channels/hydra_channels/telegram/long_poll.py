@@ -4,6 +4,7 @@ import asyncio
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from telegram import Bot, Update
@@ -11,7 +12,7 @@ from telegram import Bot, Update
 from hydra_channels.protocol import Listener
 from hydra_channels.telegram.backlog import Backlog, RawUpdate
 from hydra_channels.telegram.inbound import UPDATE_KINDS
-from hydra_channels.unreadable import skipping_unreadable
+from hydra_channels.unreadable import UNREADABLE, skipping_unreadable
 
 _FEW, _FULL_BATCH = 10, 100
 _GLANCE, _LONGEST_REST = 0.001, 0.025  # In seconds.
@@ -30,12 +31,14 @@ class LongPoll:
         batch = await self._fetch(None, 0)  # It returns at once, to prove the connection.
         while True:
             if self._backlog or len(batch) > _FEW:
-                self._backlog.add(batch)
+                self._backlog.add(_with_edits_made(batch))
             else:
-                for update in batch:
+                for update in _with_edits_made(batch):
                     self._read(update)
                     await asyncio.sleep(0)
             self._listener.connected()
+            if not self._backlog:
+                self._listener.caught_up()
             if self._backlog.is_full:
                 while self._backlog:
                     await self._work_off()
@@ -77,6 +80,20 @@ class LongPoll:
     def _read(self, update: RawUpdate) -> None:
         with skipping_unreadable("Telegram", self._listener):
             self._handle(Update.de_json(update, self._bot))
+
+
+def _with_edits_made(batch: list[RawUpdate]) -> list[RawUpdate]:
+    """The batch with each message as it was last edited, so that no earlier version is run."""
+    updates: dict[object, RawUpdate] = {}
+    for update in batch:
+        key: object = update["update_id"]
+        with suppress(*UNREADABLE):
+            message = update.get("message") or update["edited_message"]
+            key = (message["chat"]["id"], message["message_id"], message["date"])
+            if "message" in updates.get(key, ()):
+                update = updates[key] | {"message": message}
+        updates[key] = update
+    return list(updates.values())
 
 
 async def _rest() -> None:

@@ -87,6 +87,7 @@ async def started(
                 hydra.work()  # Its parts have to hear how those end.
             if console:
                 hydra.intake.restarts.announce_return()
+                hydra.intake.admission.edits.hold(channels)
                 core.recovery.recover(channels)
             core.recovery.recover([TERMINAL])
             for problem in settings.problems:

@@ -99,6 +99,11 @@ class _Daemon:
 
     def connected(self) -> None: ...
 
+    def unfinished(self) -> tuple[tuple[str, str], ...]:
+        return ()
+
+    def caught_up(self) -> None: ...
+
     def takes_part_in(self, conversation: str) -> bool:
         return True
 

@@ -84,7 +84,10 @@ class Admission:
         if not self.access.is_enabled(request.address, by_settings=message.open_place):
             return None if message.edited_at else self.closed_places.handle(request)
         if message.edited_at:
-            return self.edits.apply(request, *request.details.messages)
+            (key,) = request.details.messages
+            # In a group, the caption of any album is passed on.
+            is_unheard = not (message.album or self.database.value(_SEEN, key=key))
+            return self.edits.apply(request, key, is_unheard=is_unheard)
         return self.dispatch.handle(request)
 
     def _accept(self, key: str, address: str, answer: Answer) -> None:

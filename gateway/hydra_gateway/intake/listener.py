@@ -60,6 +60,12 @@ class ChannelListener:
     def deleted(self, message_id: str) -> None:
         self.edits.withdraw(qualified(self.name, message_id))
 
+    def unfinished(self) -> Sequence[tuple[str, str]]:
+        return self.admission.edits.unfinished(self.name)
+
+    def caught_up(self) -> None:
+        self.admission.edits.release(self.name)
+
     def takes_part_in(self, conversation: str) -> bool:
         stored_id = self.moved_groups.stored_id(qualified(self.name, conversation))
         return self.records.any_in(stored_id) or self.deferred.any_in(self.name, conversation)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.coding import last_prompt
+from tests.support.platform import Upload
 from tests.support.stage import on_telegram
 from tests.support.waits import eventually
 
@@ -68,3 +69,75 @@ async def test_an_edit_that_comes_too_late_runs_nothing_again(stage, model):
 
     assert (len(model.requests), last_prompt(model)) == (2, "thanks")
     assert sum("before your edit" in text for text in stage.owner.transcript) == 1
+
+
+async def test_an_edit_or_a_deletion_while_hydra_is_off_counts(stage, model):
+    await with_one_running(stage, model, "tell me a jole", "tell me a story", "thanks")
+    await stage.owner.sees("Queued (number 3)")
+    await stage.stop()
+    model.gate.set()
+
+    stage.owner.edit("jole", "joke")
+    stage.owner.delete("story")
+    stage.owner.send("good night")
+    stage.owner.edit("night", "morning")
+    await stage.start()
+
+    story = ["re: tell me a story"] if stage.platform.name == "telegram" else []
+    expected = ["re: hello", "re: tell me a joke", *story, "re: thanks", "re: good morning"]
+    await stage.owner.sees("re: good")
+    assert await answers(stage, model, "good morning") == expected
+    assert not any("edit" in text for text in stage.owner.transcript)
+
+
+@pytest.mark.parametrize("stage", ["discord", "slack"], indirect=True)
+async def test_a_restart_does_not_take_what_waits_in_a_thread_for_deleted(stage, model):
+    await stage.start()
+    owner = stage.owner.at(stage.platform.new_group())
+    await owner.says("/enable", "Enabled", mention=True)
+    await owner.says("hi", "re: hi", mention=True)
+    model.gate.clear()
+    (owner := owner.at(owner.watching)).send("hello")
+    owner.send("tell me a jole")
+    owner.send("thanks")
+    await owner.sees("Queued (number 2)")
+    await stage.stop()
+    model.gate.set()
+
+    owner.edit("jole", "joke")
+    await stage.start()
+
+    await owner.sees("re: thanks")
+    await owner.sees("re: tell me a joke")
+
+
+async def test_a_caption_that_is_shortened_too_late_is_answered(stage, model):
+    await stage.start()
+    model.gate.clear()
+    stage.owner.send("what is this, in French", uploads=[Upload("a.txt", "text/plain", b"hello")])
+    await eventually(lambda: model.requests)
+
+    stage.owner.edit(", in French", "")
+
+    await stage.owner.gets("before your edit")
+
+
+async def test_an_edit_that_should_have_started_something_says_that_it_does_not(stage, model):
+    await stage.start()
+    await stage.owner.says("/stauts", "no command")
+    stage.owner.edit("stauts", "status")
+    await stage.owner.gets("An edit starts nothing")
+    assert not model.requests
+
+
+@on_telegram
+async def test_so_does_a_mention_that_is_added_later(stage):
+    await stage.start()
+    owner = stage.owner.at(stage.platform.new_group())
+    await owner.says("/enable", "Enabled", mention=True)
+    owner.send("hello")
+    await stage.owner.says("/status", "Your role")
+
+    owner.edit("hello", "@hydra_test_bot hello")
+
+    await owner.gets("An edit starts nothing")

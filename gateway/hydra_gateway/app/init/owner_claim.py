@@ -77,6 +77,12 @@ class Claim:
             hint = self._reply(message.conversation, _HINT)
             self._hints[message.sender] = asyncio.create_task(hint)
 
+    def unfinished(self) -> Sequence[tuple[str, str]]:
+        return ()
+
+    def caught_up(self) -> None:
+        """Nothing waits here."""
+
     def takes_part_in(self, conversation: str) -> bool:
         return False
 

@@ -64,7 +64,7 @@ class IntakeParts:
             core.pairing,
             closed_places,
             self.dispatch,
-            Edits(core.records, turns, self.dispatch),
+            Edits(core.records, turns, self.dispatch, timing),
             turns,
             outbox,
             timing,
