@@ -61,10 +61,10 @@ class ChannelListener:
         self.edits.withdraw(qualified(self.name, message_id))
 
     def unfinished(self) -> Sequence[tuple[str, str]]:
-        return self.admission.edits.unfinished(self.name)
+        return self.edits.unfinished(self.name)
 
     def caught_up(self) -> None:
-        self.admission.edits.release(self.name)
+        self.edits.release(self.name)
 
     def takes_part_in(self, conversation: str) -> bool:
         stored_id = self.moved_groups.stored_id(qualified(self.name, conversation))

@@ -160,6 +160,7 @@ async def test_another_platform_is_claimed_in_a_direct_message_only(new, kind, c
         tokens = [value for name, value in platform.env.items() if name.endswith("_TOKEN")]
         bot.env |= {name: value for name, value in platform.env.items() if name.endswith("_URL")}
         group = platform.new_group()
+        platform.commands = [{"name": "help"}]  # Discord's, from an earlier run.
         script = run_script(bot, platform=platform.name, tokens=(*tokens, None)[:2])
 
         def code():
@@ -172,6 +173,7 @@ async def test_another_platform_is_claimed_in_a_direct_message_only(new, kind, c
         await script
 
         assert load_settings(bot.env).owners == {f"{platform.name}:{platform.user_id(1001)}"}
+        assert platform.commands == [{"name": "help"}]
         assert "You own this bot" in platform.shown(platform.direct(1001))[0].text
         assert not any(secret in "".join(printed) for secret in platform.secrets)
         assert kind is SlackPlatform or "oauth2/authorize?client_id=" in "".join(printed)
