@@ -12,6 +12,7 @@ from hydra_computer_use.listing import quoted
 from hydra_computer_use.screen import TAKES_TEXT, Element, Point, Role, Span, Tree, same_name
 
 _BURST = 64  # Characters typed between two checks of where they are going.
+_INDENTED = re.compile(r"^[ \t]", re.MULTILINE)
 _KEYS = {"all": "ctrl+a", "start": "ctrl+home", "end": "ctrl+end"}
 _MAC_KEYS = {"all": "cmd+a", "start": "cmd+up", "end": "cmd+down"}
 
@@ -54,13 +55,15 @@ class FieldInput:
             await desktop.press(chord((_MAC_KEYS if desktop.system == "macOS" else _KEYS)[place]))
         if not text:
             await desktop.press(Chord((), "backspace"))
+        may_indent = bool(field and _INDENTED.search(f"{field.value}\n{text}"))
         for start in range(0, len(text), _BURST):
             if start:
                 await self._require_focus(field)
-            burst = text[start : start + _BURST]
-            for number, line in enumerate(burst.split("\n") if with_shift else [burst]):
+            for number, line in enumerate(text[start : start + _BURST].split("\n")):
                 if number:
-                    await desktop.press(LINE_BREAK)
+                    await desktop.press(LINE_BREAK if with_shift else Chord((), "return"))
+                if number and may_indent:
+                    await self._unindent()
                 if line:
                     await desktop.type(line)
         return await self._check(field, text, is_whole=place == "all") if field else None
@@ -122,6 +125,19 @@ class FieldInput:
 
         return has_match(await self._until(has_match))
 
+    async def _unindent(self) -> None:
+        """Take back what an editor puts at the start of a new line. The text has its own."""
+
+        def line_so_far(tree: Tree) -> str:
+            caret = tree.focus.selection if tree.focus else None
+            return tree.focus.value[: caret.end].rpartition("\n")[2] if tree.focus and caret else ""
+
+        tree = await self._until(lambda tree: not line_so_far(tree).strip())
+        if (indent := line_so_far(tree)).isspace() and tree.focus and tree.focus.selection:
+            end = tree.focus.selection.end
+            await self._select(tree.focus, Span(end - len(indent), end))
+            await self._desktop.press(Chord((), "backspace"))
+
     async def _take_keyboard(self, field: Element | None, at: Point) -> None:
         if not (field and await self._desktop.focus(field)):
             await self._desktop.click(at, "click")
@@ -140,6 +156,9 @@ class FieldInput:
         def holds_it(tree: Tree) -> bool:
             if not (after := tree.again(before)):
                 return True
+            if before.role is Role.TEXT_AREA and "\n" in text:
+                # An editor may close brackets and quotes, or continue a list.
+                return text == after.value if is_whole else after != before and text in after.value
             if is_whole:
                 is_padded = text.isdecimal() and after.value == text.zfill(len(after.value))
                 return is_padded or _bare(text) == _bare(after.value)

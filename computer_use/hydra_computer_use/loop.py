@@ -192,7 +192,8 @@ class Loop:
 
     def _record(self, what: str, choice: Choice, result: str) -> None:
         note = f"Your note: {quoted(choice.note)}" if choice.note else ""
-        self._history.append(" ".join(f"{what}. {result} {note}".split()))
+        line = " ".join(filter(None, (f"{what}.", result, note)))
+        self._history.append(" ".join(line.splitlines()))
         self._host.report(len(self._history), what)
 
 

@@ -21,8 +21,9 @@ from hydra_computer_use.screen import (
     names_a_terminal,
 )
 
+_THROWS_AWAY = r"delet\w*|remov\w*|eras\w*|trash|bin|discard\w*|destroy\w*|wipe|reset|clear all"
 _RISKY_WORDS = re.compile(
-    r"\b(delet\w*|remov\w*|eras\w*|trash|bin|discard\w*|destroy\w*|wipe|reset|clear all|empty"
+    rf"\b({_THROWS_AWAY}|empty"
     r"|overwrit\w*|replace|revert|format (disk|drive)|don.t save|without saving|permanently"
     r"|cannot be undone|uninstall|install|update now|restart|reboot|shut ?down|power off"
     r"|(log|sign) ?out|force quit|kill|deactivate|revoke|unsubscribe"
@@ -202,7 +203,9 @@ def about_keys(tree: Tree, chord: Chord) -> str | None:
     if (held, key) == ({"cmd", "alt"}, "f"):  # Find and Replace on a Mac.
         return None
     if held:
-        harmless = key in _EVERYDAY_SHORTCUTS or (in_text and key in ("v", "x"))
+        # A file manager has its own question before a pasted file replaces another.
+        has_clipboard = in_text or (file_managers.is_in_front(tree) and not tree.is_dialog)
+        harmless = key in _EVERYDAY_SHORTCUTS or (has_clipboard and key in ("v", "x"))
         if "shift" in chord.modifiers:
             harmless = key in _EVERYDAY_WITH_SHIFT
         is_plain = held in ({"ctrl"}, {"cmd"})
@@ -228,12 +231,12 @@ def refuse_password(element: Element | None) -> None:
 
 def context(tree: Tree, *, uses_selection: bool = False) -> str:
     """The state of the window that an approval holds for: its selection, fields and question."""
-    lines, selected = [], []
+    lines, selected, unchecked = [], [], []
+    labels = {e.name.rstrip(": ") for e in tree.elements if e.role in HOLDS_A_VALUE}
     dialogs = (each for each in tree.elements if each.role is Role.DIALOG)
     in_dialogs = {id(each) for dialog in dialogs for each in tree.inside(dialog)}
     for index, each in enumerate(tree.elements):
-        caption = each.name or tree.elements[index - 1].name
-        if each.role is Role.LIST and _HOLDS_CHOICES.match(caption):
+        if each.role is Role.LIST and _HOLDS_CHOICES.match(caption := _caption(tree, index)):
             items = (inner.name for inner in tree.inside(each) if inner.role is Role.ITEM)
             lines.append(f"{caption}: {', '.join(items)}"[:_LONGEST_ON_A_CARD])
         elif each.role in HOLDS_A_VALUE and (value := each.value or forms.drawn_over(tree, index)):
@@ -246,9 +249,13 @@ def context(tree: Tree, *, uses_selection: bool = False) -> str:
             if name := next(filter(None, names), ""):
                 selected.append(name)
         elif each.checked:
-            lines.append(f"Checked: {each.name}")
-        elif each.role is Role.TEXT and (tree.is_dialog or id(each) in in_dialogs):
-            lines.append(each.name)
+            lines.append(f"Checked: {each.name or 'one with no name'}")
+        elif each.role is Role.CHECKBOX and each.name and tree.enclosing(each, Role.FORM):
+            unchecked.append(each.name)
+        elif _is_prose(each) and (tree.is_dialog or id(each) in in_dialogs):
+            lines += [each.name] if each.name.rstrip(": ") not in labels else []
+    if unchecked:
+        lines.append(f"Not checked: {', '.join(dict.fromkeys(unchecked))}"[:_LONGEST_ON_A_CARD])
     if selected:
         lines.append(f"Selected: {', '.join(dict.fromkeys(selected))}")
     if uses_selection and not tree.is_dialog and (not tree.focus or tree.focus.role in _OPAQUE):
@@ -257,6 +264,13 @@ def context(tree: Tree, *, uses_selection: bool = False) -> str:
     if tree.cut_short:
         lines.append("(The window holds more than I could read.)")
     return "\n".join(lines)
+
+
+def _caption(tree: Tree, index: int) -> str:
+    """An element's name, or that of the one before it, which may have others inside."""
+    element = tree.elements[index]
+    earlier = (each for each in reversed(tree.elements[:index]) if each.depth <= element.depth)
+    return element.name or next(earlier, element).name
 
 
 def about_pressing(tree: Tree, element: Element) -> str | None:
@@ -273,6 +287,8 @@ def about_pressing(tree: Tree, element: Element) -> str | None:
     is_ticked = element.role in SWITCHES or (element.role is Role.ITEM and tree.is_option(element))
     if is_ticked and tree.enclosing(element, Role.FORM):
         return None  # Submitting the form asks instead.
+    if element.role in SWITCHES and tree.is_dialog and _has_a_button_for(tree, element):
+        return None
     if "paste" in element.name.lower():
         refuse_password(tree.focus)
         if _is_terminal(tree):
@@ -285,6 +301,13 @@ def about_pressing(tree: Tree, element: Element) -> str | None:
         return None
     submits = _SUBMITS if forms.press_may_submit(tree, element) else None
     return _about_risky_choice(tree, element) or submits
+
+
+def _has_a_button_for(tree: Tree, switch: Element) -> bool:
+    """Whether it is only an option of a button that asks, as "Replace all" is of "Replace"."""
+    word = _RISKY_WORDS.search(switch.name)
+    buttons = (e.name for e in tree.elements if e.role is Role.BUTTON and sounds_risky(e.name))
+    return any(word and word[0].casefold() in each.casefold() for each in buttons)
 
 
 def _says_what_it_is(element: Element) -> bool:
@@ -324,6 +347,10 @@ def _buttons_for_return(tree: Tree, focus: Element | None) -> list[Element]:
         return buttons
     if focus and _SEARCHES.fullmatch(focus.name):
         return []
+    if focus and focus.role is Role.TEXT_AREA:  # Return may send its text, but never discards it.
+        buttons = [
+            e for e in buttons if not re.match(rf"({_THROWS_AWAY})\b", e.name, re.IGNORECASE)
+        ]
     return [
         each
         for each in buttons
@@ -341,7 +368,12 @@ def _asks_something_risky(tree: Tree, control: Element | None) -> bool:
         title, elements = tree.window, list(tree.elements)
     else:
         return False
-    return any(map(sounds_risky, (title, *(e.name for e in elements if e.role is Role.TEXT))))
+    return any(map(sounds_risky, (title, *(e.name for e in elements if _is_prose(e)))))
+
+
+def _is_prose(element: Element) -> bool:
+    """In Firefox, words with a link among them are a group's name."""
+    return element.role is Role.TEXT or (element.role is Role.GROUP and element.in_page)
 
 
 def _is_terminal(tree: Tree, into: Element | None = None) -> bool:

@@ -54,7 +54,7 @@ async def test_a_task_is_really_done(bench, name, lines):
 
 
 async def test_radios_and_fields_that_format_are_sent_and_a_password_is_not_read(bench):
-    order = {"Full name": "Ada", "Country": "Portugal", "Express": "true", "Gift wrap": "true"}
+    order = {"Full name": "Åsa", "Country": "Portugal", "Express": "true", "Gift wrap": "true"}
     profile = {"Phone": "2025550147", "Postcode": "ec1a 1bb"}
     await bench.browse("order")
 
@@ -67,11 +67,11 @@ async def test_radios_and_fields_that_format_are_sent_and_a_password_is_not_read
     )
 
     assert bench.site.submitted == [
-        {"name": "Ada", "country": "Portugal", "speed": "express", "gift": "on"},
+        {"name": "Åsa", "country": "Portugal", "speed": "express", "gift": "on"},
         {"phone": "(202) 555-0147", "postcode": "EC1A 1BB", "password": "hunter2"},
     ]
     first, second = host.concerns
-    assert "Full name: Ada" in first.showing and "Postcode: EC1A 1BB" in second.showing
+    assert "Full name: Åsa" in first.showing and "Postcode: EC1A 1BB" in second.showing
     assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
 
 
@@ -187,14 +187,17 @@ async def test_a_scripts_drop_down_and_suggestions_are_chosen_and_shown_on_the_c
     assert "Owner: Ben\nLicence: MIT" in question.showing
 
 
-async def test_firefox_takes_an_option_and_an_address(bench):
+async def test_firefox_shows_its_prose_and_takes_an_option_and_an_address(bench):
     await bench.browse_in_firefox("order")
-    order = [*setting({"Country": "Peru"}), act("click", on="Place order")]
+    order = [*setting({"Street": "Ørsted ЖΩ é", "Country": "Peru"}), act("click", on="Place order")]
     go_on = [keys("ctrl+l"), act("type", text=f"{bench.site.url}/next"), keys("return")]
 
     _, host = await carry_out(bench, order, go_on, answer=Approval.ONCE)
 
-    assert bench.site.submitted == [{"country": "Peru", "speed": "standard"}], host.views[-1].text
+    sent = {"street": "Ørsted ЖΩ é", "country": "Peru", "speed": "standard"}
+    assert bench.site.submitted == [sent], host.views[-1].text
+    assert 'text "We have received it."' in host.views[1].screen
+    assert "Your number is 4417. See" in host.views[1].screen
     assert "/next" in bench.site.visited and len(host.concerns) == 1
 
 
@@ -245,6 +248,24 @@ async def test_qt_takes_text_and_offers_its_menus_and_drop_downs(bench):
 
     assert 'menu "Search" offers "Find"' in host.views[0].screen
     assert (bench.text("shop.txt"), host.concerns) == ("milk\neggs\n", [])
+
+
+async def test_an_editor_that_indents_new_lines_saves_the_text_as_it_was_given(bench):
+    await bench.start("featherpad", "--standalone", "list.txt")
+    text = "Äpfel:\n    red\n\n    green\nÉnd\n"
+
+    await carry_out(bench, [act("type", text=text, at="end"), keys("ctrl+s")])
+
+    assert bench.text("list.txt") == "milk\n" + text
+
+
+async def test_a_list_stops_at_an_editor_that_changed_the_lines(bench):
+    await bench.browse("outline")
+
+    _, host = await carry_out(bench, [*setting({"Notes": "a\n  b"}), act("click", on="Save")])
+
+    assert 'It now holds "a\\n-   b"' in host.views[1].text
+    assert not host.concerns
 
 
 async def test_a_quoted_number_that_is_also_a_buttons_name_is_not_guessed_at(bench):

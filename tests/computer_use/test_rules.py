@@ -71,6 +71,12 @@ ASKS_TO_DELETE = Element(Role.TEXT, "Delete 3 files?", BOX)
         (window(focused(Role.ITEM, "setup"), app="Finder"), "return", False),
         (window(focused(Role.ITEM, "setup"), app="Finder"), "cmd+down", True),
         (window(focused(Role.ITEM, "setup"), app="Finder"), "cmd+o", True),
+        (window(focused(Role.ITEM, "setup"), app="thunar"), "ctrl+x", False),
+        (window(focused(Role.ITEM, "setup"), app="thunar"), "ctrl+v", False),
+        (window(focused(Role.ITEM, "mail")), "ctrl+x", True),
+        (window(DOCUMENT, button("Discard edits")), "return", False),
+        (window(DOCUMENT, button("Discard edits"), button("Run")), "return", True),
+        (window(FIELD, button("Delete")), "return", True),
         (window(FIELD), "ctrl+h", False),
         (window(FIELD), "cmd+alt+f", False),
         (window(FORM, IN_FORM, replace(button("Buy"), depth=1, in_view=False)), "return", True),
@@ -112,6 +118,21 @@ def test_a_risky_choice_in_a_form_asks_when_it_is_submitted(checked):
     assert not safety.about_pressing(tree, box)
     assert (box.name in safety.about_pressing(tree, save)) is checked
     assert (box.name in safety.about_keys(tree, chord("return"))) is checked
+    assert safety.context(tree) == f"{'Checked' if checked else 'Not checked'}: {box.name}"
+
+
+@pytest.mark.parametrize(("beside", "asks"), [("Replace", False), ("Close", True), ("Send", True)])
+def test_an_option_leaves_the_question_to_its_button(beside, asks):
+    box = Element(Role.CHECKBOX, "Replace all in:", BOX)
+    assert bool(safety.about_pressing(window(box, button(beside), is_dialog=True), box)) is asks
+
+
+def test_a_card_says_a_label_once_and_finds_a_caption_that_has_a_tooltip():
+    label, field = Element(Role.TEXT, "Title:", BOX), replace(FIELD, value="Hours")
+    caption, tip = Element(Role.TEXT, "Chosen", BOX), Element(Role.IMAGE, "Help", BOX, depth=1)
+    chosen = (Element(Role.LIST, "", BOX), Element(Role.ITEM, "Staff", BOX, depth=1))
+    tree = window(label, field, caption, tip, *chosen, is_dialog=True)
+    assert safety.context(tree) == "Title: Hours\nChosen\nChosen: Staff"
 
 
 @pytest.mark.parametrize(

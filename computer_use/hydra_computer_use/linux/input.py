@@ -90,4 +90,6 @@ def _move(to: Point) -> tuple[object, ...]:
 
 
 def _keysym(key: str) -> str:
+    if "À" <= key <= "Þ":  # On a spare key, X makes these small unless they are in Unicode's range.
+        return hex(0x1000000 + ord(key))
     return f"U{ord(key):04X}" if len(key) == 1 else _KEYSYMS.get(key, key.capitalize())

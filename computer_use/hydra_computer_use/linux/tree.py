@@ -28,6 +28,7 @@ _NOTHING = "/org/a11y/atspi/null"
 _NOWHERE = -(2**30)
 _EMBEDDED = "\ufffc"  # Stands for a child in its parent's text.
 _NO_DESCRIPTION = "To get missing image descriptions, open the context menu."  # Chromium's.
+_HOLDS_PROSE = (Role.DIALOG, Role.FORM, Role.GROUP, Role.ITEM, Role.TEXT)
 _QT_MENU = ["popup menu"]
 _NAMES_OF = {
     Role.BUTTON: ("push button", "button", "push button menu", "table column header"),
@@ -100,6 +101,8 @@ class Frame(NamedTuple):
     is_dialog: bool
     is_popup: bool
     is_gtk4: bool
+    is_firefox: bool
+    """Its runs of words are no nodes, only parts of their parent's text."""
 
 
 def _basics(node: Node, *, in_window: bool = False) -> tuple[Call, ...]:
@@ -122,7 +125,7 @@ class Reader:
         self._bus, self._limits, self._reach = bus, WalkLimits(), IN_VIEW
         self._counts: dict[Node, int] = {}
         self._in_page: set[Node] = set()
-        self._is_loading = self._has_dialog = self._has_unread = False
+        self._is_loading = self._has_dialog = self._has_unread = self._is_firefox = False
         self._app = ""
         self._gtk4: gtk4.Placement | None = None
         self._office: libreoffice.Office | None = None
@@ -155,7 +158,7 @@ class Reader:
                     is_dialog = modal or role in ("dialog", "alert", "file chooser")
                     # Chromium's menus and lists of suggestions are frames without a title.
                     is_popup = not is_gtk4 and (role == "window" or not (title or is_dialog))
-                    kind = (active, modal, is_dialog, is_popup, is_gtk4)
+                    kind = (active, modal, is_dialog, is_popup, is_gtk4, maker == "Gecko")
                     found.append(Frame(node, name or "", pid or 0, title or "", Rect(*box), *kind))
         return found
 
@@ -168,7 +171,7 @@ class Reader:
             self._office = libreoffice.Office(self._bus)
         # Chromium builds its tree once it is asked something that only a screen reader would ask.
         self.call(method(front.node, "Accessible.GetAttributes"))
-        self._reach, self._app = reach, front.app
+        self._reach, self._app, self._is_firefox = reach, front.app, front.is_firefox
         popups = [each.node for each in frames if each.is_popup and each.pid == front.pid]
         tree = Tree(front.app, front.title, front.bounds, front.is_dialog)
         tree = walk(self, dict.fromkeys((*popups, front.node)), tree, self._limits, reach)
@@ -331,7 +334,8 @@ class Reader:
             items = [(each, name) for each, name in self._items(menu) if name]
             ticks = zip(items, self._having(_State.CHECKED, items), strict=True)
             return replace(element, options=tuple(name + " ✓" * tick for (_, name), tick in ticks))
-        if element.in_page and role not in (Role.PASSWORD, Role.PAGE) and self._counts[node]:
+        may_hold_words = self._counts[node] or (self._is_firefox and role in _HOLDS_PROSE)
+        if element.in_page and role not in (Role.PASSWORD, Role.PAGE) and may_hold_words:
             return self._as_plain_text(node, element)
         if not element.name and role in (Role.BUTTON, Role.CHECKBOX):  # An icon's tooltip.
             return replace(
@@ -346,6 +350,12 @@ class Reader:
             [said] = self.call(method(node, "Accessible.GetAttributes"))
             if (said or {}).get("name-from") == "contents":  # As a cell of a table for layout is.
                 element = replace(element, name="")
+        if _EMBEDDED in text and self._is_firefox and element.role in _HOLDS_PROSE:
+            # The words between its children. It stays a group, so that they are no control's name.
+            words = " … ".join(filter(None, map(str.strip, text.split(_EMBEDDED))))
+            if any(map(str.isalnum, words)) and not element.name:
+                role = Role.ITEM if element.role is Role.ITEM else Role.GROUP
+                return replace(element, role=role, name=words[:LONGEST_VALUE])
         if not text or _EMBEDDED in text:
             return element
         self._counts[node] = 0

@@ -19,6 +19,8 @@ def form(button, *parts):
 
 
 _TERMS = "<h2>Terms</h2>" + "".join(f"<p>Clause {n} of the terms of sale.</p>" for n in range(40))
+_RECEIPT = "<p>We have received it.</p><div>Your number is 4417. See <a href=/terms>terms</a></div>"
+_AS_LIST = r"value = value.replace(/\n$/, '\n- ')"
 _AS_PHONE = r"this.value=this.value.replace(/\D/g,'').replace(/(...)(...)(.+)/,'($1) $2-$3')"
 # As the common libraries of widgets build them: focus stays put, and an option is called active.
 _SCRIPTED_CHOICES = """<p><span>Owner</span> <span>*</span> <span id=owner role=combobox tabindex=0
@@ -81,6 +83,7 @@ PAGES = {
     <table><tr><td>Hour:<td><input name=hour oninput="value = value.padStart(2, 0)"></table>
     <button>Save</button><button type=button aria-expanded=false>Details</button></form></div>""",
     "project": form("Create", _SCRIPTED_CHOICES),
+    "outline": form("Save", f'<textarea aria-label=Notes oninput="{_AS_LIST}"></textarea>'),
     "letter": f"<div contenteditable aria-label=Body>{_TERMS}{_TERMS}</div>",
     "drafts": """<div contenteditable aria-label=Body><p>Dear <b>Sam</b></p><p>Hello</p></div>
     <button onclick="if (confirm('Delete all 3 drafts?')) location = '/tidied'">Tidy</button>""",
@@ -107,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
         self.server.submitted.append({k: ",".join(v) for k, v in parse_qs(body).items()})
-        self._answer("Thank you", "<p>We have received it.</p>")
+        self._answer("Thank you", _RECEIPT)
 
     def _answer(self, title, body):
         self.send_response(200)
