@@ -66,7 +66,11 @@ class FieldInput:
                     await self._unindent()
                 if line:
                     await desktop.type(line)
-        return await self._check(field, text, is_whole=place == "all") if field else None
+        if field:
+            return await self._check(field, text, is_whole=place == "all")
+        return (
+            await self._corrections(text) if tree.focus and tree.focus.role is Role.TEXT else None
+        )
 
     async def set(self, element: Element, value: str) -> Verified | None:
         at = None if element.focused else element.bounds.centre
@@ -175,6 +179,13 @@ class FieldInput:
         # A Save dialog selects a name without its extension, so a whole name ends up with two.
         is_doubled = not is_exact and "." in text and f"{text}." in after.value
         return Verified(result, needs_review=is_doubled or not holds_it(tree))
+
+    async def _corrections(self, text: str) -> Verified | None:
+        """A word processor's paragraph is no field, and it changes words as they are typed."""
+        tree = await self._until(lambda tree: not tree.focus or text in tree.focus.name)
+        if not tree.focus or tree.focus.role is not Role.TEXT or text in tree.focus.name:
+            return None
+        return Verified(f"It now holds {quoted(tree.focus.name)}.", needs_review=True)
 
     async def _require_focus(self, field: Element | None) -> Tree:
         def has_it(tree: Tree) -> bool:

@@ -249,7 +249,7 @@ def context(tree: Tree, *, uses_selection: bool = False) -> str:
             if name := next(filter(None, names), ""):
                 selected.append(name)
         elif each.checked:
-            lines.append(f"Checked: {each.name or 'one with no name'}")
+            lines.append(f"Checked: {each.name or _row_of(tree, each) or 'one with no name'}")
         elif each.role is Role.CHECKBOX and each.name and tree.enclosing(each, Role.FORM):
             unchecked.append(each.name)
         elif _is_prose(each) and (tree.is_dialog or id(each) in in_dialogs):
@@ -264,6 +264,12 @@ def context(tree: Tree, *, uses_selection: bool = False) -> str:
     if tree.cut_short:
         lines.append("(The window holds more than I could read.)")
     return "\n".join(lines)
+
+
+def _row_of(tree: Tree, element: Element) -> str:
+    row = tree.enclosing(element, Role.ROW)
+    parts = (*tree.inside(row), row) if row else ()
+    return " | ".join(e.name for e in parts if e.name and e.role is not Role.IMAGE)[:200]
 
 
 def _caption(tree: Tree, index: int) -> str:

@@ -217,13 +217,15 @@ async def test_libreoffice_shows_its_cells_and_a_click_lands_on_the_right_one(be
     assert host.views[-1].screen.count('menu "File"') == 1
 
 
-async def test_libreoffice_shows_a_documents_text_and_says_that_it_goes_on(bench):
+async def test_libreoffice_shows_a_documents_text_that_it_goes_on_and_what_it_corrects(bench):
     await start_office(bench, "lease.txt", "odt")
+    write = [act("type", text="See teh map. "), keys("ctrl+s")]
 
-    _, host = await carry_out(bench, act("find", text="Day 2:"))
+    _, host = await carry_out(bench, act("find", text="Day 2:"), write, answer=Approval.ONCE)
 
     assert 'text "Day 2: walked 3 km' in host.views[1].screen
     assert "Scroll." in host.views[1].screen
+    assert re.search('It now holds "See the map.*rest of your list', host.views[2].text)
 
 
 async def test_gtk_4_is_operated_and_its_passwords_are_not_read(bench):

@@ -127,6 +127,12 @@ def test_an_option_leaves_the_question_to_its_button(beside, asks):
     assert bool(safety.about_pressing(window(box, button(beside), is_dialog=True), box)) is asks
 
 
+def test_a_card_names_a_ticked_box_after_its_row():
+    box, link = Element(Role.CHECKBOX, "", BOX, checked=True), Element(Role.LINK, "ada", BOX)
+    tree = window(Element(Role.ROW, "a@x.org", BOX), *(replace(e, depth=1) for e in (box, link)))
+    assert safety.context(tree) == "Checked: ada | a@x.org"
+
+
 def test_a_card_says_a_label_once_and_finds_a_caption_that_has_a_tooltip():
     label, field = Element(Role.TEXT, "Title:", BOX), replace(FIELD, value="Hours")
     caption, tip = Element(Role.TEXT, "Chosen", BOX), Element(Role.IMAGE, "Help", BOX, depth=1)
