@@ -239,7 +239,7 @@ async def test_commit_hooks_run_in_the_sandbox_on_the_whole_change(
     if folder != ".git/hooks":
         git(repository, "config", "core.hooksPath", folder)
         hook(repository, ".gitignore", "*", folder)
-    lint = "git diff --cached | grep TODO && exit 1; sed -i s/=2/=\\ 2/ app.py; git add app.py"
+    lint = "git diff --cached | grep TODO && exit 1; perl -pi -e s/=2/=\\ 2/ app.py; git add app.py"
     hook(repository, "pre-commit", f"touch {outside}; {lint}", folder)
     hook(repository, "commit-msg", 'printf "\\nChange-Id: I1\\n" >> "$1"', folder)
     await turn(owner, model, "raise", write("app.py", "price =2 # TODO\n"))
