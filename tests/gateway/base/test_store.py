@@ -19,6 +19,7 @@ from hydra_gateway.base.store.tables.workflows import events, runs
 from hydra_gateway.base.timing import DAY
 from hydra_gateway.core.decisions import NO, Decisions, Option, Question
 from tests.rig.loopback import until
+from tests.support.waits import eventually
 
 
 def test_the_migrations_build_exactly_the_declared_tables():
@@ -120,6 +121,18 @@ def test_a_commit_waits_for_the_drive_itself(tmp_path):
     with closing(Database(tmp_path / "hydra.db")) as database:
         pragmas = [database.value(text(f"PRAGMA {name}")) for name in ("synchronous", "fullfsync")]
     assert pragmas == [2, 1]
+
+
+async def test_a_chat_turn_waits_for_the_drive_at_most_four_times(bot):
+    async def commits_after(words):
+        await bot.owner.says(words)
+        await eventually(lambda: not bot.query("SELECT 1 FROM outbox WHERE text != ''"))
+        log = (bot.home / "hydra.db-wal").read_bytes()
+        frames = range(32, len(log), 24 + int.from_bytes(log[8:12]))
+        return sum(any(log[at + 4 : at + 8]) for at in frames)  # Set only in a commit's last frame.
+
+    first = await commits_after("hello")
+    assert 0 < await commits_after("hello again") - first <= 4
 
 
 def test_a_prepared_statement_stores_and_reads_what_sqlalchemy_does(tmp_path):
