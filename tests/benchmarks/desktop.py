@@ -1,24 +1,28 @@
 """Twenty tasks in real programs. Run: python -m tests.benchmarks.desktop [--before] [WORD...]
 
-With --before, an earlier loop does them. Words choose tasks by name, and "reading" times the
-reading of a long table. Needs Debian's chromium, xdg-utils, python3-django, fossil, mousepad,
-galculator, thunar, gnumeric, xfce4-terminal and zenity.
+With --before, an earlier loop does them, which is taken from git's history. Words choose tasks by
+name, and "reading" times the reading of a long table. Needs the desktop packages in .ci/run, and
+Debian's fossil, gnumeric, xfce4-terminal and zenity.
 """
 
 import asyncio
+import shutil
 import statistics
 import sys
 import time
 
 from hydra_computer_use.host import Result
 from hydra_computer_use.tree_walk import IN_VIEW, NEARBY, WHOLE
-from tests.benchmarks.desktop_before import before
+from tests.benchmarks.desktop_before import COMMIT, before, is_in_history
 from tests.support.desktop.real_tasks import REAL_TASKS, attempt
 from tests.support.desktop.web_apps import django_admin
 from tests.support.desktop.workbench import Workbench
 from tests.support.desktop.x11 import X11
 
 COLUMNS = ("Done", "Model calls", "Vision calls", "Approvals", "Steps", "Characters", "Seconds")
+PROGRAMS = (
+    "chromium", "fossil", "galculator", "gnumeric", "mousepad", "thunar", "xfce4-terminal", "zenity"
+)  # fmt: skip
 
 
 async def current(bench, name):
@@ -57,6 +61,10 @@ async def readings():
 
 
 async def main(*words):
+    if missing := [each for each in PROGRAMS if not shutil.which(each)]:
+        sys.exit(f"Install these first: {', '.join(missing)}.")
+    if "--before" in words and not is_in_history():
+        sys.exit(f"--before needs commit {COMMIT}, which this copy lacks. Use a full clone.")
     wanted = [each for each in words if each != "--before"]
     names = [name for name in REAL_TASKS if not wanted or any(each in name for each in wanted)]
     if names:

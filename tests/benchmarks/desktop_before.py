@@ -1,5 +1,7 @@
 """The twenty tasks done by the loop that took one action a reply, taken from git history.
 
+It needs a clone that has the commit named below, which a shallow one or an archive does not.
+
 Its plans are the shortest that were found, and step around its faults. Where it needs pictures, the
 scripted model has perfect sight: with each picture it is given today's reading of what is in view.
 A task counts as done even if that loop calls it "Not confirmed".
@@ -40,9 +42,10 @@ TAB, RETURN, SAVE, FIND = keys("tab"), keys("return"), keys("ctrl+s"), keys("ctr
 
 
 def spot(view, name, after=0):
-    names = [each.name if each.in_page else "" for each in view.sight.elements]
-    starts = (n for n, each in enumerate(names) if each.startswith(name))
-    index = names.index(name) if name in names else next(starts)
+    names = [(each.name or each.role) if each.in_page else "" for each in view.sight.elements]
+    starts = [n for n, each in enumerate(names) if each.startswith(name)]
+    assert starts, f"no {name!r} in {names}"
+    index = names.index(name) if name in names else starts[0]
     return [
         each * view.picture.width // 1500
         for each in view.sight.elements[index + after].bounds.centre
@@ -84,7 +87,7 @@ SAVED = (LOOK, in_picture("successfully"))
 PLANS = {
     "ticket with a preview": steps(
         LOOK, on_picture("type", "Enter a one-line", after=1, text="Slow start"), LOOK,
-        on_picture("type", "Preview", after=-1, text="It takes a minute."), LOOK,
+        on_picture("type", "text area", text="It takes a minute."), LOOK,
         on_picture("click", "Severity"), typed("Minor"), RETURN, LOOK,
         on_picture("click", "Preview"), LOOK, on_picture("click", "Submit"), LOOK,
         in_picture("View Ticket"),
@@ -99,8 +102,8 @@ PLANS = {
         on_picture("click", "example.com"), RETURN, *SAVED,
     ),
     "form with a pair of lists": steps(
-        typed("Cleaners"), LOOK, on_picture("double_click", "admin | log entry | Can delete"),
-        LOOK, on_picture("click", "Save"), *SAVED,
+        typed("Cleaners"), TAB, typed("delete log entry"), RETURN, keys("shift+tab"), RETURN,
+        *SAVED,
     ),
     "read row 173 of 200": steps(typed("user173"), RETURN, LOOK, in_picture(r"box\d+@\S+")),
     "open row 150 of 200": steps(
@@ -155,6 +158,11 @@ PLANS = {
 }  # fmt: skip
 
 
+def is_in_history():
+    asked = ["git", "cat-file", "-e", f"{COMMIT}:computer_use"]
+    return not subprocess.run(asked, stderr=subprocess.DEVNULL).returncode
+
+
 async def in_sight(desktop):
     tree = await desktop.read()
     if tree.elements and tree.elements[0].name.startswith("Find in page"):
@@ -171,6 +179,9 @@ async def before(bench, name):
         action = next(running)
         while True:
             view = yield action
+            if re.search(r"Click \(failed\).*\n\nFront", view.text):  # A tooltip got in its way.
+                yield LOOK
+                view = yield action
             view.sight = sight
             action = running.send(view)
 

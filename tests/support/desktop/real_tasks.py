@@ -116,7 +116,10 @@ REAL_TASKS = {
             click("button", "Submit"),
             sees("View Ticket"),
         ),
-        stored("SELECT title, severity FROM ticket", ("Slow start", "Minor")),
+        stored(
+            "SELECT title, severity, icomment FROM ticket, ticketchng",
+            ("Slow start", "Minor", "It takes a minute."),
+        ),
     ),
     "long user form": RealTask(
         [("django", "/auth/user/7/change/")],
