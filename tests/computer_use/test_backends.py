@@ -1,6 +1,7 @@
 """One contract for both back ends, and the quirks of Linux."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -39,6 +40,14 @@ async def test_the_contract(desktop):
         await desktop.open_app("/bin/true")
     with pytest.raises(DesktopError, match="has no Print"):
         await desktop.choose_menu(["Print", "All"])
+
+
+async def test_an_app_that_falls_behind_gets_the_characters_that_the_layout_lacks(x11):
+    app, text = await x11.show("form"), "ÄÖÜäöüßЖжΩω日本語ØøÅåÉé"
+    app.send_signal(signal.SIGSTOP)
+    asyncio.get_running_loop().call_later(0.25, app.send_signal, signal.SIGCONT)
+    await x11.desktop.type(text)
+    assert (await x11.desktop.read()).focus.value == text
 
 
 def test_a_point_in_the_picture_is_mapped_back():

@@ -1,10 +1,12 @@
 """The pointer and the keyboard, through xdotool."""
 
+import sys
 from contextlib import suppress
 from itertools import groupby
 
 from hydra_computer_use.desktop import Click, DesktopError, Direction, Unavailable
 from hydra_computer_use.keys import Chord
+from hydra_computer_use.linux import spare_keys
 from hydra_computer_use.programs import Programs
 from hydra_computer_use.screen import Point
 
@@ -68,13 +70,17 @@ class Xdotool:
                     # It would type a line feed as the Linefeed key, which apps ignore.
                     await self.xdotool("type", "--file", "-", given=burst.replace("\n", "\r"))
                 else:
-                    # By code point, whatever the locale. Slowly, because each borrows a spare key,
-                    # and the app must see that key before it is given back.
-                    await self.xdotool("key", "--delay", 120, *map(_keysym, burst))
+                    await self._type_on_spare_keys(burst)
 
     async def press(self, chord: Chord) -> None:
         keys = "+".join(map(_keysym, (*chord.modifiers, chord.key)))
         await self._holding(("keyup", keys), "key", keys)
+
+    async def _type_on_spare_keys(self, text: str) -> None:
+        script = ("-IS", spare_keys.__file__, self._programs.find("xdotool"))
+        ran = await self._programs.run(sys.executable, *script, given=text, grace=2)
+        if ran.status:
+            raise DesktopError(f"It could not be typed: {ran.errors[-200:]}")
 
     async def _holding(self, release: tuple[object, ...], *arguments: object) -> None:
         try:
@@ -90,6 +96,4 @@ def _move(to: Point) -> tuple[object, ...]:
 
 
 def _keysym(key: str) -> str:
-    if "À" <= key <= "Þ":  # On a spare key, X makes these small unless they are in Unicode's range.
-        return hex(0x1000000 + ord(key))
     return f"U{ord(key):04X}" if len(key) == 1 else _KEYSYMS.get(key, key.capitalize())
