@@ -18,7 +18,12 @@ NO_COMMAND = "\u2060/"
 
 
 def escape(text: str) -> str:
-    return verbatim(WINDOWS_PATH.sub(rf"\g<0>{NO_PATH}", _MARKUP.sub(r"\\\g<0>", text)))
+    return verbatim(escape_advice(text))
+
+
+def escape_advice(text: str) -> str:
+    """Plain text as Markdown, in which the commands are still spelled for their channel."""
+    return WINDOWS_PATH.sub(rf"\g<0>{NO_PATH}", _MARKUP.sub(r"\\\g<0>", text))
 
 
 def verbatim(markdown: str) -> str:

@@ -9,7 +9,10 @@ from hydra_channels.escapes import block, escape, verbatim
 from hydra_channels.markdown import render
 from hydra_channels.slack.channel import LIMITS as SLACK
 from hydra_channels.telegram.channel import LIMITS as TELEGRAM
+from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.commands import COMMANDS
+from hydra_gateway.tools.agents.events import AgentError
+from hydra_gateway.tools.agents.relay import explained
 from tests.rig.model import Reply
 
 
@@ -76,3 +79,13 @@ async def test_a_command_for_another_app_is_spelled_for_that_app(everywhere):
 
     assert re.search(r"\n/link \S+\n", await everywhere.owner.on("slack").says("/link"))
     assert re.search(r"/link (\S+), or on Slack !link \1", await everywhere.owner.says("/link"))
+
+
+@pytest.mark.parametrize("stage", ["slack"], indirect=True)
+async def test_advice_in_a_notice_or_an_error_is_spelled_too(stage):
+    await stage.start()
+    stage.hydra.core.owner_notices.send("my_app starts from another commit: see /diff.")
+    await stage.owner.sees("my_app starts from another commit: see !diff.")
+
+    error = AgentError("Choose another with /model.")
+    assert shown(explained(error, Redactor()), SLACK) == "Choose another with !model."

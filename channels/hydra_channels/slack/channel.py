@@ -48,7 +48,8 @@ LIMITS = Limits(
 _UPLOAD_SECONDS = 180
 _RESPONSE = "response"
 _FROM_OUTSIDE = Styled(
-    "Hydra is not in this channel, so it can say little here. /invite it for more."
+    "Hydra is not in this channel, so it can say little here. /invite it for more. "
+    "Until then, write /hydra help for !help, and so on."
 )
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 _AUTH_FAILURE = re.compile(r"HTTP (30\d|40[13])")

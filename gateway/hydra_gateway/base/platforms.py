@@ -20,6 +20,8 @@ class Guide:
     """The package and name of a file that the steps need."""
     claim_link: str = ""
     """A link that sends the bot a code in one tap."""
+    on_commands: str = ""
+    """How commands are typed, if not as the terminal's advice shows them."""
 
 
 GUIDES = {
@@ -41,6 +43,7 @@ GUIDES = {
         "2. Under OAuth & Permissions, install the app and copy the Bot User OAuth Token.\n"
         "3. Under Basic Information, generate an app-level token with the scope connections:write.",
         handout=("hydra_channels.slack", "manifest.json"),
+        on_commands="In Slack, start Hydra's commands with ! in place of /, as in !help.",
     ),
 }
 

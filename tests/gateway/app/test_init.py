@@ -176,6 +176,9 @@ async def test_another_platform_is_claimed_in_a_direct_message_only(new, kind, c
         assert platform.commands == [{"name": "help"}]
         assert "You own this bot" in platform.shown(platform.direct(1001))[0].text
         assert not any(secret in "".join(printed) for secret in platform.secrets)
+        assert ("as in !help" in "".join(printed) + capsys.readouterr().out) is (
+            kind is SlackPlatform
+        )
         assert kind is SlackPlatform or "oauth2/authorize?client_id=" in "".join(printed)
 
 

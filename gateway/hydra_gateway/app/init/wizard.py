@@ -6,6 +6,7 @@ from hydra_gateway.app.init import chat, coding, forges
 from hydra_gateway.app.init.bot import BotSetup, choose_platform
 from hydra_gateway.app.init.dialogue import Answers, Dialogue, SetupError
 from hydra_gateway.app.init.pending_settings import PendingSettings
+from hydra_gateway.base.platforms import GUIDES
 from hydra_gateway.base.settings import Settings
 
 
@@ -34,6 +35,8 @@ def set_up(
     dialogue.say(f"- {platform.capitalize()} can read the conversation, and any code shown in it.")
     pending.save()
     dialogue.say(f"\nSaved in {pending.file}, which only you can read.")
+    if on_commands := GUIDES[platform].on_commands:
+        dialogue.say(on_commands)
     if overridden := pending.overridden():
         raise SetupError("\n".join(overridden))
     for problem in pending.settings.problems:

@@ -2,7 +2,7 @@
 
 import logging
 
-from hydra_channels.escapes import escape
+from hydra_channels.escapes import escape_advice
 from hydra_gateway.base.identity import channel_of
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
@@ -33,4 +33,4 @@ class OwnerNotices:
             with self._database.transaction():
                 self._facts.set("advice given", given | {notice: now})
                 for owner in owners:
-                    self._outbox.post(owner, escape(notice))
+                    self._outbox.post(owner, escape_advice(notice))

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Protocol
 
-from hydra_channels.escapes import code, escape, shorten
+from hydra_channels.escapes import code, escape, escape_advice, shorten
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.tools.agents.events import (
@@ -122,4 +122,4 @@ async def refuse(request: ToolRequest) -> bool:
 
 def explained(error: Exception, redactor: Redactor) -> str:
     """An error as chat text. Redacted before it is shortened, since half a key would be missed."""
-    return escape(shorten(redactor.clean(str(error)), 600))
+    return escape_advice(shorten(redactor.clean(str(error)), 600))

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sqlalchemy import Table, select, union
 
-from hydra_channels.escapes import code, escape
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.processes import child_environment
@@ -85,7 +84,7 @@ class Relocation:
                 self._facts.set(fact(new), self._facts.get(fact(old)))
             move_watch(self._facts, old, new)
             self._owner_notices.send(
-                f"{code(old)} is gone, and {code(new)} is the same project. Its sessions, check, "
+                f"{old} is gone, and {new} is the same project. Its sessions, check, "
                 "rules and tasks have moved there."
             )
 
@@ -134,7 +133,7 @@ class Relocation:
             else " The session now starts from a different commit; see /diff."
         )
         self._owner_notices.send(
-            f"{escape(project.name)} has been cloned afresh. The files of {escape(session.name)} "
+            f"{project.name} has been cloned afresh. The files of {session.name} "
             f"are as they were, but its commits and what /undo kept went with the old clone.{other}"
         )
 
