@@ -31,6 +31,7 @@ class GitHubLogin(Model):
         self.code_error = ""
         self.models = ["claude-sonnet-4.6", "claude-haiku-4.5"]
         self.has_only_auto = False  # As the Free and Student plans.
+        self.refuses_auto = False
         self.valid: set[str] = set()
         self.issued: list[str] = []
         self.refresh_tokens: set[str] = set()  # Each works once.
@@ -116,6 +117,8 @@ class GitHubLogin(Model):
         return web.json_response({"data": [{"id": m, "name": m, **common} for m in self.models]})
 
     async def _auto(self, _: web.Request) -> web.Response:
+        if self.refuses_auto:
+            return web.json_response({"message": "You have no quota"}, status=402)
         session = {"session_token": "for-auto", "expires_at": int(time.time()) + 3600}
         chosen = {"available_models": self.models, "selected_model": self.models[0]}
         return web.json_response(session | chosen)

@@ -308,6 +308,10 @@ async def test_a_free_plan_works_at_the_first_try(unstarted, github):
     github.script = lambda request: Reply("Half of", finish_reason="content_filter")
     assert "filter" in await bot.owner.says("hello")
 
+    github.refuses_auto = True
+    await bot.restart()
+    await bot.owner.says("hello", expecting="See your plan")
+
 
 @pytest.fixture
 async def secure_site(unstarted, github):

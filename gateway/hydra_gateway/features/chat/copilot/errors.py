@@ -30,6 +30,9 @@ def classify_refusal(status: int | None, reason: str) -> ChatError:
         return ChatError(Remedy.STOP, f"Copilot's quota is used up ({reason}).")
     if _NO_SUCH_MODEL.search(reason) and "vision" not in reason:
         return ModelMissing()
+    if "Auto-mode unavailable" in reason:  # The runtime keeps GitHub's own reason to itself.
+        advice = "See your plan and its usage at https://github.com/settings/copilot, or try later."
+        return ChatError(Remedy.STOP, "GitHub gave Copilot no model to use.", advice=advice)
     if status == 403:
         advice = "Check that this account has Copilot, and that its policy allows the Copilot CLI."
         return ChatError(Remedy.STOP, f"Copilot refused this account ({reason}).", advice=advice)
