@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.routing import Route
-from hydra_gateway.core.routing.reminders import asks_for_a_reminder, names_a_time
+from hydra_gateway.core.routing.reminders import asks_for_a_note, asks_for_a_reminder, names_a_time
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, with_quote
 from hydra_gateway.features.chat.attachments import picture_in_question, pictures_in, quotation
 from hydra_gateway.features.chat.model_caller import ModelCaller
 from hydra_gateway.features.chat.provider import ChatRequest, Message, Picture, ToolCall
 from hydra_gateway.features.chat.thoughts import without_thoughts
-from hydra_gateway.features.chat.tools import HAND_OVER, SCHEDULE, ChatTools
+from hydra_gateway.features.chat.tools import HAND_OVER, REMEMBER, SCHEDULE, ChatTools
 from hydra_gateway.features.chat.vision_budget import VisionBudget, VisionBudgetSpent
 from hydra_gateway.features.memory.notes import Notes
 from hydra_gateway.tools.files.attachments import Attachments
@@ -32,6 +32,7 @@ _READ_A_TIME = (
 )
 _REFUSED = "Hydra refused that call: {} Call it again, corrected, if the message allows."
 _NONE_SET = "\n\n*No reminder has been set. /schedule sets one.*"
+_NONE_KEPT = "\n\n*No note has been saved. /remember saves one.*"
 _MOST_CALLS = 5
 _SCHEDULED = "The user scheduled the last message for this moment. If it is a reminder, give it."
 _NO_CAPTION = "Describe what this shows, and anything in it that I should notice."
@@ -70,15 +71,8 @@ class ChatRunner:
         calls = await self.model_caller.say(request, list(_told(history, recalled)), progress)
         if refusal := await self._act(calls, request, history, progress):
             raise TurnError(f"The model's request could not be used, and is not stored. {refusal}")
-        # Small models promise a reminder without calling anything.
-        text = progress.turn.text
-        if (
-            not calls
-            and SCHEDULE in request.tools
-            and asks_for_a_reminder(text)
-            and names_a_time(text)
-        ):
-            progress.say(progress.spelled(_NONE_SET))
+        if not calls and (note := _left_undone(progress.turn.text, request)):
+            progress.say(progress.spelled(note))
 
     async def _propose_a_time(self, turn: Turn, progress: Progress) -> None:
         """Have the model read what /schedule could not. Only its calls count, not its words."""
@@ -160,6 +154,15 @@ class ChatRunner:
             with suppress(TurnError):  # They have expired, and the platform no longer has them.
                 return {past.id: await pictures_in((await self.attachments.receive(sent)).files)}
         return {}
+
+
+def _left_undone(text: str, request: ChatRequest) -> str:
+    """Small models promise a reminder or a note without calling anything."""
+    if SCHEDULE in request.tools and asks_for_a_reminder(text) and names_a_time(text):
+        return _NONE_SET
+    is_a_question = any(mark in text for mark in "?？؟")
+    is_a_note = asks_for_a_note(text, while_coding=False) and not is_a_question
+    return _NONE_KEPT if REMEMBER in request.tools and is_a_note else ""
 
 
 def _told(

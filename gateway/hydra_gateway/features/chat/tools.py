@@ -18,6 +18,7 @@ from hydra_gateway.features.chat.provider import Tool, ToolCall
 from hydra_gateway.features.memory.note_proposals import NoteProposals
 
 HAND_OVER = "hand_over"
+_BLANKS = ("null", "none", "n/a")
 _DESTINATIONS = {
     Route.CODE: "work on, or a question about, the user's own code, files or repository",
     Route.COMPUTER: "seeing or operating the user's desktop, its apps or its settings",
@@ -100,7 +101,7 @@ def arguments_of(call: ToolCall) -> Mapping[str, object]:
         given, _ = json.JSONDecoder(strict=False).raw_decode(call.arguments.strip())
         given = json.loads(given) if isinstance(given, str) else given  # Encoded twice.
         if isinstance(given, dict):
-            return {k: v for k, v in given.items() if v and v not in ("null", "none", "None")}
+            return {k: v for k, v in given.items() if v and str(v).lower() not in _BLANKS}
     raise TurnError("The arguments are not a JSON object.")
 
 

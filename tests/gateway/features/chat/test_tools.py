@@ -251,3 +251,12 @@ def test_any_arguments_give_a_time_to_come_or_a_reason(given):
         return
     assert times.next_after(NOW) == times.first_at
     assert times.in_words()
+
+
+async def test_a_promise_to_remember_is_corrected_and_a_filler_is_no_argument(bot, model):
+    model.script = lambda request: Reply("Gemerkt!")
+    await bot.owner.says("Merk dir, dass ich pnpm benutze", "No note has been saved")
+    assert await bot.owner.says("do you remember my name?") == "Gemerkt!"
+
+    model.script = calls("schedule", TOMORROW | {"cron": "N/A"})
+    await bot.owner.says(GERMAN, "Schedule this?")
