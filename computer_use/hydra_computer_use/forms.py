@@ -11,9 +11,9 @@ _SENDS = re.compile(r"\b(send|post|submit)", re.IGNORECASE)
 # Names that only help to fill a form in. A bare "Add" or "Next" may be what submits it.
 _HELPS = re.compile(
     r"\W*(preview|today|now|calendar|browse|(choose|select) (an? )?(files?|dates?|time)"
-    r"|(show|hide|toggle|expand|collapse|increase|decrease|increment|decrement)\b.*|more( options)?"
-    r"|add (another|more|one more)\b.*|(add|insert) (an? |new )?(row|line|field)"
-    r"|bold|italic|underline|help)\W*|[+−-]",
+    r"|(show|hide|toggle|expand|collapse|increase|decrease|increment|decrement)\b.*+"
+    r"|add (another|more|one more)\b.*+|(add|insert) (an? |new )?(row|line|field)"
+    r"|more( options)?|bold|italic|underline|help)\W*|[+−-]",
     re.IGNORECASE,
 )
 _SEARCH = re.compile(r"search\b|find$", re.IGNORECASE)
