@@ -51,7 +51,7 @@ class DatabaseScrubber:
 
     def _merge(self, pages: int) -> bool:
         """Do one step of the merge, and return whether there was any, as SQLite says to tell."""
-        with self._database.transaction():
+        with self._database.transaction(synced=False):  # A step that is lost is done again.
             before = self._database.value(_CHANGES)
             self._database.run(_MERGE, pages=pages)
             return bool(self._database.value(_CHANGES) - before > 1)
