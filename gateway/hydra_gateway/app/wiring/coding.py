@@ -130,7 +130,7 @@ class CodingParts:
         self.check_runner = CheckRunner(shell, sessions, checkpoints, sandboxes, core.facts, timing)
         self.flags = Flags(core.facts)
         self.result_cards = ResultCards(
-            checkpoints, self.check_runner, analyst, self.flags, redactor, timing
+            core.database, checkpoints, self.check_runner, analyst, self.flags, redactor, timing
         )
         self.previews = previews = Previews(
             PreviewCaptures(settings, sandboxes, self.rules, core.outbox, redactor, timing),

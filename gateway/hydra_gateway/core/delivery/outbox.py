@@ -285,7 +285,7 @@ class Outbox:
             values |= {"state": state, "text": "", "file_data": None}
         elif post.source:
             values["text"] = post.reply.text
-        with self._database.transaction():
+        with self._database.transaction(synced=not post.source):  # The finished text is synced.
             self._database.update(outbox, post.id, **values)
             if refusal and _UNDELIVERABLE not in post.reply.text:
                 notice = f"{post.reply.name} {_UNDELIVERABLE}: {refusal}"

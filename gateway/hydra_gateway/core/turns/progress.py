@@ -111,8 +111,10 @@ class Progress:
 
     def note(self, **changes: object) -> None:
         """Store something about the turn that its next run would need."""
-        before, self.turn = self.turn, self._records.change(self.turn, **changes)
-        self._database.on_rollback(lambda: setattr(self, "turn", before))
+        # Until it has begun, a power cut only has the turn find these things out again.
+        with self._database.transaction(synced=self.turn.begun or "begun" in changes):
+            before, self.turn = self.turn, self._records.change(self.turn, **changes)
+            self._database.on_rollback(lambda: setattr(self, "turn", before))
 
     def begin(self) -> None:
         """Mark the turn as unsafe to simply run again. Call before the first side effect."""

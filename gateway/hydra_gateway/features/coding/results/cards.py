@@ -7,6 +7,7 @@ from hydra_channels.escapes import escape
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
+from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.core.delivery.post import Reply
@@ -29,6 +30,7 @@ _WARNINGS_SHOWN = 5
 
 @dataclass(frozen=True)
 class ResultCards:
+    database: Database
     checkpoints: Checkpoints
     check_runner: CheckRunner
     analyst: Analyst
@@ -47,13 +49,16 @@ class ResultCards:
             made = f"It made {named(unkept)}, which git ignores and /undo leaves." if unkept else ""
             ignored = list(place.ignored_files.changed(checkpoint.turn_id))
             if now.tree != checkpoint.before.tree or ignored:
-                self.checkpoints.finish(checkpoint, now.tree)
-                self._note_account(progress)
+                with self.database.transaction():
+                    self.checkpoints.finish(checkpoint, now.tree)
+                    self._note_account(progress)
                 trees = checkpoint.before.tree, now.tree
                 looking = asyncio.create_task(self.warnings(place, *trees))
                 try:
-                    changed = await asyncio.to_thread(diffs.changes, worktree.checkout(), *trees)
-                    whole = await asyncio.to_thread(place.change, now)
+                    changed, whole = await asyncio.gather(
+                        asyncio.to_thread(diffs.changes, worktree.checkout(), *trees),
+                        asyncio.to_thread(place.change, now),
+                    )
                     check = await self.check_runner.after_turn(place, now, progress)
                     if place.project.check and not looking.done():
                         progress.finish_text()
