@@ -33,6 +33,11 @@ _COMMIT_MARKS = re.compile(r"^\W*[\w./-]+(?:\(.*?\))?!?\s?[:：]\s*|^\[.*?\]\s*|
 _A_REPLY = re.compile(
     r"(?:sure|yes|no|as an|i am|i'm|i apol|the|there|here|it|you're|thank)\b", re.I
 )
+_ABOUT_PROGRAMS = ("returns", "shows", "demonstrates", "uses", "determines", "assumes", "is")
+_LANGUAGES = (
+    "ara ben bul cat ces cmn dan deu ell fin fra heb hin hun ind ita jpn kor nld pes pol por ron"
+    " rus spa srp swe tam tha tur ukr vie"
+)
 _CHECKED_APPS = (
     *("lwouis/alt-tab-macos", "qutebrowser/qutebrowser", "AntennaPod/AntennaPod"),
     *("demarches-simplifiees/demarches-simplifiees.fr", "portabilis/i-educar", "VOICEVOX/voicevox"),
@@ -63,6 +68,11 @@ class Clones:
     def field(self, repository: str, path: str, name: str) -> list[str]:
         lines = self.text(repository, path).split("\n")
         return [json.loads(line)[name] for line in lines if line]
+
+    def values(self, repository: str, pattern: str, name: str) -> list[str]:
+        """A field of each JSON file."""
+        paths = self.paths(repository, pattern)
+        return [json.loads(self.text(repository, path))[name] for path in paths]
 
     def table(self, repository: str, path: str) -> list[dict[str, str]]:
         csv.field_size_limit(10**8)
@@ -97,8 +107,10 @@ def training(clones: Clones) -> Iterator[Source]:
         ("IlyaGusev/rulm", "self_instruct/data/ru_alpaca_seed_tasks.jsonl"),
     ):
         yield _some(repository, "chat", clones.field(repository, path, "instruction"), 200)
+    yield _some("OpenAssistant: zh", "chat", _chinese_prompts(clones), 1000)
     yield from _small_talk(clones)
-    yield from _household_requests(clones)
+    yield from _household_questions(clones)
+    yield from _everyday_sentences(clones)
 
     for repository, most in {
         **dict.fromkeys(("excalidraw/excalidraw", "caddyserver/caddy", "networkx/networkx"), 1500),
@@ -122,7 +134,12 @@ def training(clones: Clones) -> Iterator[Source]:
         english |= {each for each, _ in pairs}
         yield _some(path, "computer", (each for _, each in pairs), 150)
     yield _some("GNOME Help", "computer", english, 1000)
-    yield from _office_steps(clones.folder / "libreoffice-help")
+    yield from _office_steps(clones.folder / "share/libreoffice/help")
+    yield _some("Evolution Help", "computer", _steps(clones, "help/C/evolution/*.page"), 400)
+    for app, most in {"Excel": 1200, "Word": 1000, "PowerPoint": 700}.items():
+        yield _some(f"{app} examples", "computer", _office_examples(clones, app), most)
+    yield _some("HWU64", "computer", _errands(clones, "trainset"), 1500)
+    yield _some("xSID", "computer", _foreign_errands(clones, "test"), 1200)
     defaults = "yannbertrand/macos-defaults"
     pages = (clones.text(defaults, path) for path in clones.paths(defaults, r"docs/\w.*/.*\.md"))
     described = (line for page in pages for line in re.findall(r"^description: (.+)", page, re.M))
@@ -176,54 +193,113 @@ def tuning(clones: Clones) -> Iterator[Source]:
     )
     orders = filter(_IS_AN_ORDER.match, re.findall(pattern, lines.decode()))
     yield _some("Raycast commands", "computer", orders, 100)
+    yield _some("GIMP manual", "computer", _steps(clones, "gimp/2.0/help/en/*.html"), 100)
+    yield _some("Gnumeric manual", "computer", _steps(clones, "help/C/gnumeric/*.xml"), 100)
+    issues = clones.table("nlbse2024/issue-report-classification", "data/issues_test.csv")
+    yield _some("GitHub issues", "code", _reports(issues, "title", "body"), 200)
+    sums = clones.text("chaochun/nlu-asdiv-dataset", "dataset/ASDiv.xml")
+    parts = re.findall(r"<Body>(.*?)</Body>\s*<Question>(.*?)</Question>", sums)
+    yield _some("ASDiv", "chat", map(" ".join, parts), 100)
+    passages = _xquad(clones, ("ar", "de", "es", "hi", "ru", "th", "vi", "zh"), with_passage=True)
+    yield _some("XQuAD, after a passage", "chat", passages, 120)
+    yield from _foreign_prompts(clones)
+    yield _some("HWU64's test part", "computer", _errands(clones, "testset/csv"), 100)
+    yield _some("xSID's validation part", "computer", _foreign_errands(clones, "valid"), 100)
+
+
+def _foreign_prompts(clones: Clones) -> Iterator[Source]:
+    roles = json.loads(clones.text("PlexPt/awesome-chatgpt-prompts-zh", "prompts-zh.json"))
+    yield _some("Awesome ChatGPT Prompts: zh", "chat", (row["prompt"] for row in roles), 100)
+    seeds = clones.field("boapps/stanford_alpaca_hu", "seed_tasks.jsonl", "instruction")
+    yield _some("Seed tasks: hu", "chat", seeds, 100)
+    tasks = clones.field(
+        "mostafaamiri/Persian_instruct_dataset", "persian_seed_tasks.jsonl", "instances"
+    )
+    yield _some("Seed tasks: fa", "chat", (each[0]["instruction"] for each in tasks), 100)
 
 
 def checking(clones: Clones) -> Iterator[Source]:
-    """Sources whose counts, but not their texts, are looked at while rules are chosen."""
+    """Texts whose counts have been seen while the router changed. Nobody has read them."""
+    return (_some(*each) for each in _benchmarks(clones))
+
+
+def unseen(clones: Clones) -> Iterator[Source]:
+    """The texts that come next in the same sources. Nothing may be changed for what they show."""
+    later = defaultdict(list)
+    for name, label, texts, seen in _benchmarks(clones):
+        later[label] += _some(name, label, texts, 2 * seen).texts[seen:]
+    for label, texts in later.items():
+        # In another order than the sources' own, which would favour the largest.
+        mixed = sorted(texts, key=lambda text: zlib.crc32(text.encode()[::-1]))
+        yield Source("later texts", label, mixed[:300])
+
+
+def _benchmarks(clones: Clones) -> Iterator[tuple[str, str, Iterable[str], int]]:
+    """Sources for measuring only, each with the number of its texts that `checking` takes."""
     asked = clones.field(
         "google-research-datasets/natural-questions", "nq_open/NQ-open.dev.jsonl", "question"
     )
-    yield _some("Natural Questions", "chat", asked, 100)
+    yield ("Natural Questions", "chat", asked, 100)
     turns = clones.field(
         "lm-sys/FastChat", "fastchat/llm_judge/data/mt_bench/question.jsonl", "turns"
     )
-    yield _some("MT-Bench", "chat", (each[0] for each in turns), 80)
+    yield ("MT-Bench", "chat", (each[0] for each in turns), 80)
     zoo = "FreedomIntelligence/LLMZoo"
     paths = clones.paths(zoo, r"llmzoo/eval/questions/multilingual/.*")
     questions = (text for path in paths for text in clones.field(zoo, path, "query"))
-    yield _some("LLMZoo, in 10 languages", "chat", questions, 120)
+    yield ("LLMZoo, in 10 languages", "chat", questions, 120)
     for repository in _CHECKED_APPS:
-        yield _some(repository, "code", clones.commits(repository), 50)
+        yield (repository, "code", clones.commits(repository), 50)
     world = "showlab/macosworld"
     tasks = [
         json.loads(clones.text(world, p))["task"] for p in clones.paths(world, r"tasks/.*json")
     ]
-    yield _some("macOSWorld", "computer", (each["en"] for each in tasks), 200)
-    yield _some("macOSWorld: zh", "computer", (each.get("zh", "") for each in tasks), 100)
-
-
-def unseen(clones: Clones) -> Iterator[Source]:
-    """Sources for the published figure. Nothing may be changed because of what they show."""
+    yield ("macOSWorld", "computer", (each["en"] for each in tasks), 200)
+    yield ("macOSWorld: zh", "computer", (each.get("zh", "") for each in tasks), 100)
     koala = clones.field("arnav-gudibande/koala-test-set", "koala_test_set.jsonl", "prompt")
-    yield _some("Koala", "chat", koala, 150)
+    yield ("Koala", "chat", koala, 150)
     belle = clones.field("LianjiaTech/BELLE", "eval/eval_set.json", "question")
-    yield _some("BELLE: zh", "chat", belle, 60)
+    yield ("BELLE: zh", "chat", belle, 60)
     sums = (
         row.partition("\t")[0]
         for language in ("bn", "de", "es", "fr", "ja", "ru", "sw", "te", "th")
         for row in clones.text("google-research/url-nlp", f"mgsm/mgsm_{language}.tsv").splitlines()
     )
-    yield _some("MGSM, in 9 languages", "chat", sums, 90)
+    yield ("MGSM, in 9 languages", "chat", sums, 90)
     for repository in (
         *("psf/requests", "iina/iina", "lyswhut/lx-music-desktop", "gip-inclusion/les-emplois"),
     ):
-        yield _some(repository, "code", clones.commits(repository), 50)
+        yield (repository, "code", clones.commits(repository), 50)
     for project in ("titanium", "duracloud"):
-        yield _some(f"{project} issues", "code", _jira(clones, project), 50)
-    world = "samuellin01/OSWorld-ForkParallel"  # A copy of OSWorld, with one added folder.
-    paths = clones.paths(world, r"evaluation_examples/examples/(?!collaborative).*json")
-    tasks = (json.loads(clones.text(world, path))["instruction"] for path in paths)
-    yield _some("OSWorld", "computer", tasks, 300)
+        yield (f"{project} issues", "code", _jira(clones, project), 50)
+    yield ("OSWorld", "computer", _os_world(clones), 300)
+    needs = ("yizhongw/self-instruct", "human_eval/user_oriented_instructions.jsonl")
+    pairs = zip(clones.field(*needs, "instruction"), clones.field(*needs, "instances"), strict=True)
+    prompts = (f"{order}\n{cases[0]['input']}" for order, cases in pairs)
+    yield ("Self-Instruct's user tasks", "chat", prompts, 100)
+    for name, *place in (
+        ("Vicuna", "lm-sys/FastChat", "fastchat/llm_judge/data/vicuna_bench/question.jsonl"),
+        ("Vicuna: ja", "ku-nlp/ja-vicuna-qa-benchmark", "data/jp_bench/question.jsonl"),
+    ):
+        yield (name, "chat", (each[0] for each in clones.field(*place, "turns")), 50)
+    arena = ("lmarena/arena-hard-auto", "data/arena-hard-v2.0/question.jsonl")
+    pairs = zip(clones.field(*arena, "category"), clones.field(*arena, "prompt"), strict=True)
+    prompts = (prompt for kind, prompt in pairs if kind == "creative_writing")
+    yield ("Arena-Hard's creative writing", "chat", prompts, 100)
+
+    copy = ("bupatianhei666/swe-reflexion", "data/swe_bench_lite.jsonl")
+    yield ("SWE-bench Lite", "code", clones.field(*copy, "problem_statement"), 150)
+    for repository in ("Dimillian/IceCubesApp", "macrozheng/mall", "betagouv/aides-jeunes"):
+        yield (repository, "code", clones.commits(repository), 50)
+
+    windows = clones.values(
+        "GAIR-NLP/WindowsAgentArena-V2", r".*_windows/examples/.*json", "instruction"
+    )
+    yield ("Windows Agent Arena", "computer", {*windows} - {*_os_world(clones)}, 100)
+    office = clones.values("zlwang-cs/OfficeBench", r"tasks/.*/subtasks/.*json", "task")
+    yield ("OfficeBench", "computer", office, 140)
+    crab = clones.values("camel-ai/crab", r".*/dataset/ubuntu/.*json", "description")
+    yield ("CRAB", "computer", crab, 60)
 
 
 def lookalikes(clones: Clones) -> Iterator[Source]:
@@ -267,6 +343,19 @@ def _open_assistant(clones: Clones) -> Iterator[str]:
                 yield message
 
 
+def _os_world(clones: Clones) -> list[str]:
+    copy = "samuellin01/OSWorld-ForkParallel"  # It adds one folder.
+    pattern = r"evaluation_examples/examples/(?!collaborative).*json"
+    return clones.values(copy, pattern, "instruction")
+
+
+def _chinese_prompts(clones: Clones) -> Iterator[str]:
+    for row in json.loads(
+        clones.text("hiyouga/ChatGLM-Efficient-Tuning", "data/oaast_sft_zh.json")
+    ):
+        yield from (row["instruction"], *(prompt for prompt, _ in row["history"]))
+
+
 def _first_prompts(clones: Clones) -> Iterator[str]:
     lines = clones.text("TurkuNLP/oasst-fi", "original-data/en-validation.jsonl").split("\n")
     return (row["text"] for row in map(json.loads, filter(None, lines)) if not row["parent_id"])
@@ -283,22 +372,48 @@ def _small_talk(clones: Clones) -> Iterator[Source]:
     return (_some(f"ChatterBot: {name}", "chat", texts, 500) for name, texts in lines.items())
 
 
-def _household_requests(clones: Clones) -> Iterator[Source]:
-    """In many languages these are the only orders that are neither coding nor a manual's steps."""
+def _household_questions(clones: Clones) -> Iterator[Source]:
     intents, lines = "OHF-Voice/intents", defaultdict(list)
-    topics = "GetWeather|GetCurrent|StartTimer|TimerStatus|ShoppingList"
+    topics = "GetWeather|GetCurrent|TimerStatus"
     for path in clones.paths(intents, rf"tests/[\w-]+/Hass(?:{topics}).*\.yaml"):
         for case in yaml.load(clones.text(intents, path), yaml.CSafeLoader)["tests"]:
             lines[path.split("/")[1]] += map(str, case["sentences"])
     return (_some(f"Home Assistant: {name}", "chat", texts, 80) for name, texts in lines.items())
 
 
-def _xquad(clones: Clones, languages: Iterable[str]) -> Iterator[str]:
+def _errands(clones: Clones, part: str) -> Iterator[str]:
+    """What people ask an assistant to do in their mail, calendar and other apps."""
+    corpus = "xliuhw/NLU-Evaluation-Data"
+    kinds = "calendar_(?:set|remove)|email_(?:sendemail|addcontact)|lists_(?:createoradd|remove)"
+    kinds += r"|audio_\w+|music_settings|play_music|social_post"
+    for path in clones.paths(corpus, rf".*/autoGene_[^/]*/\w+/KFold_1/{part}/(?:{kinds})\.csv"):
+        rows = csv.DictReader(io.StringIO(clones.text(corpus, path)), delimiter=";")
+        texts = (row["answer_from_user"] for row in rows)
+        yield from (text for text in texts if not re.search("remind|notif|alert", text, re.I))
+
+
+def _foreign_errands(clones: Clones, part: str) -> Iterator[str]:
+    pattern = r"^# text ?[:=] (.*)\n# intent ?[:=] (?:AddToPlaylist|PlayMusic|alarm/cancel_alarm)"
+    for path in clones.paths("mainlp/xsid", rf"data/xSID-0\.6/\w\w\.{part}\.conll"):
+        yield from re.findall(pattern, clones.text("mainlp/xsid", path), re.MULTILINE)
+
+
+def _everyday_sentences(clones: Clones) -> Iterator[Source]:
+    """Without these, a language that has manuals and commits would itself be a sign of work."""
+    laser = "facebookresearch/LASER"
+    for language in _LANGUAGES.split():
+        lines = clones.text(laser, f"data/tatoeba/v1/tatoeba.{language}-eng.{language}").split("\n")
+        longest = sorted(lines, key=len)[-450:]
+        threes = (" ".join(longest[at::50][:3]) for at in range(50))
+        yield _some(f"Tatoeba: {language}", "chat", (*threes, *longest[150:]), 200)
+
+
+def _xquad(clones: Clones, languages: Iterable[str], with_passage: bool = False) -> Iterator[str]:
     for language in languages:
-        for article in json.loads(clones.text("google-deepmind/xquad", f"xquad.{language}.json"))[
-            "data"
-        ]:
-            yield from (qa["question"] for each in article["paragraphs"] for qa in each["qas"])
+        articles = json.loads(clones.text("google-deepmind/xquad", f"xquad.{language}.json"))
+        for each in (each for article in articles["data"] for each in article["paragraphs"]):
+            passage = each["context"][:250] if with_passage else ""
+            yield from (f"{passage} {qa['question']}" for qa in each["qas"])
 
 
 def _reports(rows: list[dict[str, str]], title: str, body: str) -> Iterator[str]:
@@ -311,6 +426,29 @@ def _reports(rows: list[dict[str, str]], title: str, body: str) -> Iterator[str]
 def _jira(clones: Clones, project: str) -> Iterator[str]:
     rows = clones.table("morakotch/datasets", f"storypoint/IEEE TSE2018/dataset/{project}.csv")
     return _reports(rows, "title", "description")
+
+
+def _steps(clones: Clones, pattern: str) -> Iterator[str]:
+    """The orders in a manual that is installed, and what it says that one can do."""
+    for page in sorted((clones.folder / "share").glob(pattern)):
+        for paragraph in re.findall(r"<p(?:ara)?\b[^>]*>(.*?)</p(?:ara)?>", page.read_text(), re.S):
+            for sentence in re.split(r"(?<=\.) ", _plain(paragraph)):
+                goal = re.match(r"(?:To|You can(?: also)?|If you want to) ([^,]+)", sentence)
+                if _IS_AN_ORDER.match(order := goal[1] if goal else sentence) and len(order) < 250:
+                    yield order[0].upper() + order[1:]
+
+
+def _office_examples(clones: Clones, app: str) -> Iterator[str]:
+    """What the examples in Office's reference do, with "This example sets" reworded as "Set"."""
+    pattern = r"^(?:This|The following) example ([a-z]+s) (.*)"
+    found = clones.git(
+        "MicrosoftDocs/VBA-Docs", "grep", "-h", "^Th.* example ", "HEAD", "--", f"api/{app}.*"
+    )
+    for verb, rest in re.findall(pattern, found.decode(errors="replace"), re.MULTILINE):
+        order = re.sub(r"(?:(?<=ss)e|(?<=[xh])e)?s$", "", re.sub("ies$", "ys", verb))
+        sentence = rest.partition(". ")[0].strip()
+        if verb not in _ABOUT_PROGRAMS and not re.search(r"\*\*|_|`|message|variable", sentence):
+            yield f"{order.title()} {sentence}"
 
 
 def _office_steps(folder: Path) -> Iterator[Source]:

@@ -1,6 +1,6 @@
 """Fitting the router's weights, and measuring it. See CONTRIBUTING.md.
 
-python -m tests.routing.training fit FOLDER      rewrites weights.bin; needs scikit-learn
+python -m tests.routing.training fit FOLDER      rewrites weights.bin; needs SciPy and a model
 python -m tests.routing.training tuning FOLDER   measures on the sources kept for tuning
 python -m tests.routing.training checking FOLDER   measures on benchmarks, for counts only
 python -m tests.routing.training unseen FOLDER   measures on those kept for the published figure
@@ -8,6 +8,7 @@ python -m tests.routing.training lookalikes FOLDER   measures on commits to othe
 """
 
 import argparse
+import re
 import zlib
 from array import array
 from collections import Counter
@@ -28,9 +29,9 @@ from tests.routing.labelled import load
 from tests.routing.public_text import Source
 
 _OWN_WEIGHT = 4  # Only our own examples are worded as messages to an assistant in all three kinds.
-_FREEDOM = 0.5
-_SMALLEST = 2
+_SMALLEST = 3
 _VERBS = ("edit_verb", "dev_verb", "ui_verb", *DESKTOP_VERBS)
+_LEAD_IN = re.compile(r"(?:I|I'm|My) (?:(?!you)[^.?!]){15,100}\. ")
 _REQUESTS = (
     *(
         "Could you {}?",
@@ -44,24 +45,21 @@ _REQUESTS = (
 
 
 def fit(sources: Iterable[Source]) -> Weights:
-    """Three-class logistic regression, on the public text and on first_messages.tsv."""
-    from sklearn.feature_extraction import DictVectorizer
-    from sklearn.linear_model import LogisticRegression
+    """On the public text and on first_messages.tsv."""
+    from tests.routing.regression import regress, word_vectors
 
-    rows = [(label, _as_asked(label, text), 1) for _, label, texts in sources for text in texts]
+    public = [(label, text) for _, label, texts in sources for text in texts]
+    lead_ins = [
+        found[0] for label, text in public if label == "chat" and (found := _LEAD_IN.match(text))
+    ]
+    rows = [(label, _as_asked(label, text, lead_ins), 1) for label, text in public]
     rows += [(label, text, _OWN_WEIGHT) for label, text in load("first_messages.tsv")]
     labels, texts, counts = zip(*rows, strict=True)
     found = [features(read(text)) for text in texts]
-    seen = Counter(
-        key for each, count in zip(found, counts, strict=True) for key in [*each] * count
-    )
-    columns = DictVectorizer()
-    table = columns.fit_transform({k: v for k, v in each.items() if seen[k] > 2} for each in found)
-    model = LogisticRegression(C=_FREEDOM, fit_intercept=False, max_iter=300)
-    chat, code, computer = model.fit(table, labels, sample_weight=counts).coef_
+    fitted = regress(found, labels, counts, word_vectors())
 
     weights = Weights(array("I"), array("b"), array("b"))
-    for key, *pair in zip(columns.feature_names_, code - chat, computer - chat, strict=True):
+    for key, pair in sorted(fitted.items()):
         steps = [max(-127, min(127, round(each / WEIGHT_UNIT))) for each in pair]
         if max(map(abs, steps)) >= _SMALLEST:
             for column, value in zip(weights, (key, *steps), strict=True):
@@ -69,13 +67,17 @@ def fit(sources: Iterable[Source]) -> Weights:
     return weights
 
 
-def _as_asked(label: str, text: str) -> str:
-    """Word some orders as requests. Otherwise politeness would be learnt as chat."""
-    choice = zlib.crc32(text.encode()[::-1]) % (3 * len(_REQUESTS))
+def _as_asked(label: str, text: str, lead_ins: list[str]) -> str:
+    """Word some orders as requests, and put a sentence about the sender before half of those.
+
+    Otherwise politeness, and saying why one asks, would be learnt as chat.
+    """
+    lead_in, choice = divmod(zlib.crc32(text.encode()[::-1]), 3 * len(_REQUESTS))
     is_an_order = label != "chat" and text.isascii() and read(text).opens_with(*_VERBS)
     if not is_an_order or choice >= len(_REQUESTS):
         return text
-    return _REQUESTS[choice].format(text[0].lower() + text[1:].rstrip("."))
+    request = _REQUESTS[choice].format(text[0].lower() + text[1:].rstrip("."))
+    return lead_ins[lead_in // 2 % len(lead_ins)] + request if lead_in % 2 else request
 
 
 def outcomes(label: str, texts: Iterable[str]) -> Counter[str]:

@@ -51,6 +51,12 @@ def test_messages_that_it_was_never_trained_on(label: str) -> None:
         ("computer", "I am learning to use spreadsheets, could you freeze the top row for me?"),
         ("chat", "read my reminders"),
         ("chat", "shut up!"),
+        ("chat", "Send something shorter"),
+        ("chat", "und am Tag danach auch"),
+        ("computer", "My sister is getting married. Would you please centre the heading for me?"),
+        ("code", "Hide debugbar for printer."),
+        ("chat", "not connected to telegram"),
+        ("computer", "Email the plumber that Thursday suits me"),
     ],
 )
 def test_it_is_right_or_says_that_it_is_unsure(label: str, text: str) -> None:
@@ -110,7 +116,11 @@ def test_a_figure_that_is_no_time_holds_up_no_work(text: str) -> None:
 
 
 @pytest.mark.parametrize(
-    "text", ["mute", "take a screenshot", "click the save button", "quit Spotify", "lock my screen"]
+    "text",
+    [
+        *("mute", "take a screenshot", "click the save button", "quit Spotify", "lock my screen"),
+        "Could you set the background colour of the second slide in my presentation to grey?",
+    ],
 )
 def test_a_plain_desktop_order_reaches_the_desktop(text: str) -> None:
     assert route(text).route is Route.COMPUTER
@@ -153,6 +163,11 @@ def test_the_address_of_an_issue_goes_to_code(text: str, previous: Route | None)
     assert route(text, previous).route is Route.CODE
 
 
+def test_a_report_that_cites_an_address_is_still_coding_work() -> None:
+    text = "Add a checksum to the fetcher's cache\nThe design is at https://example.org/design"
+    assert route(text).route is Route.CODE
+
+
 def test_an_issue_of_a_magazine_is_no_coding_work() -> None:
     assert route("https://example.org/issues/12").route is Route.CHAT
 
@@ -193,6 +208,7 @@ def test_a_first_question_about_the_world_is_chat_in_any_language(text: str) -> 
         "yes please",
         "go ahead",
         "fix it",
+        "👍",
     ],
 )
 @pytest.mark.parametrize("previous", [Route.CHAT, Route.VISION])

@@ -11,6 +11,7 @@ from hydra_gateway.core.routing.vocabulary import ENTRIES, Kind, Term, terms
 # People put the request before or after a paste, never in the middle of it.
 _HEAD_CHARACTERS, _TAIL_CHARACTERS = 320, 160
 _HEAD_WORDS, _TAIL_WORDS = 36, 14
+_SHORT_CHARACTERS = 200
 
 _ACCENTS_AND_APOSTROPHES = re.compile("[\u0300-\u036f'‘’`]")
 # Chinese and Japanese have no spaces, so each character is a word and entries are phrases.
@@ -30,7 +31,7 @@ _IDENTIFIER = re.compile(
     r"[a-z]_[a-z]|[A-Z]_[A-Z]|\b(?!mac)[a-z]{2,20}[A-Z][a-z]|\w\(\)|`\w| --?[a-z]| /\w"
 )
 _CLASS_NAME = re.compile(r"\b(?:[A-Z][a-z]{2,20}){2,6}\b")
-_TICKET = re.compile(r"#\d|\b(?:issue|ticket) \d|/(?:pull|issues)/\d")
+_TICKET = re.compile(r"#\d|\b(?:issue|ticket) \d")
 _QUESTION_MARK = re.compile(r"[?？؟]|[α-ώ][^.;]{0,20};$")  # Greek asks with a semicolon.
 _TRACE = re.compile(
     r'Traceback \(most|File "[^"\n]{1,200}", line|\w(?:Error|Exception)(?::| at | in )|npm ERR'
@@ -50,6 +51,7 @@ class ParsedMessage(NamedTuple):
     has_ticket: bool
     has_trace: bool
     has_question_mark: bool
+    has_lines: bool
 
     @property
     def names_project(self) -> bool:
@@ -90,8 +92,10 @@ def read(text: str) -> ParsedMessage:
     text = _DOCUMENT.sub("document", text)  # Its name may look like an identifier, or a path.
     lowered = text.lower()
     # What is quoted is talked about, not asked for.
-    prose = _URL.sub(" web address ", _QUOTATION.sub(" quotation ", lowered))
-    sentences = [tuple(terms(words)) for words in _split(prose)]
+    prose = _QUOTATION.sub(" quotation ", lowered)
+    # A short message may ask to open an address. A long one only cites it.
+    prose = _URL.sub(" web address " if _is_short(_URL.sub("", prose)) else " link ", prose)
+    sentences = [tuple(terms(words)) for words in split(prose)]
     found = tuple(term for sentence in sentences for term in sentence)
     return ParsedMessage(
         terms=found,
@@ -103,10 +107,16 @@ def read(text: str) -> ParsedMessage:
         has_ticket=bool(_TICKET.search(lowered)),
         has_trace=bool(_TRACE.search(text)),
         has_question_mark=bool(_QUESTION_MARK.search(text)),
+        has_lines="\n" in text.strip(),
     )
 
 
-def _split(prose: str) -> list[list[str]]:
+def _is_short(prose: str) -> bool:
+    return "\n" not in prose.strip() and len(prose) < _SHORT_CHARACTERS
+
+
+def split(prose: str) -> list[list[str]]:
+    """The words of each sentence, without accents."""
     plain = _ACCENTS_AND_APOSTROPHES.sub("", unicodedata.normalize("NFD", prose))
     plain = unicodedata.normalize("NFC", plain)
     tokens = _TOKEN.findall(plain.replace("ß", "ss"))

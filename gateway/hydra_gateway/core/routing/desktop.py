@@ -9,11 +9,14 @@ from hydra_gateway.core.routing.model import (
     DESKTOP_VERBS,
     foreign_words,
 )
+from hydra_gateway.core.routing.orders import is_polite, orders_an_action
 
-# No chat or coding message of the tuning sources in tests/routing/public_text.py passes these.
-_THRESHOLD_FOR_PLAIN_ORDERS = 0.82
-_THRESHOLD = 0.97
-_THRESHOLD_FOR_LOOSE_WORDING = 0.99
+# No chat or coding message in the tuning sample of tests/routing/public_text.py passes these.
+_THRESHOLD_FOR_PLAIN_ORDERS = 0.8
+_THRESHOLD = 0.96
+_THRESHOLD_FOR_A_FAVOUR = 0.99
+_THRESHOLD_FOR_LOOSE_WORDING = 0.995
+_THRESHOLD_FOR_ANY_TASK = 0.9995
 
 _VERBS = (*DESKTOP_VERBS, "ui_verb")
 _VAGUE_VERBS = frozenset({"tell", "make", "write", "describe", "show", "get", "find", "put"})
@@ -25,7 +28,7 @@ _LONGEST_FOLLOW_UP = 12
 def chance_needed(message: ParsedMessage) -> float:
     """How sure the model must be before the message goes to the desktop."""
     if not _is_addressed(message) or _is_about_code(message) or _wants_an_answer(message):
-        return math.inf
+        return _chance_needed_for_a_task(message)
     if _names_software(message):
         return _THRESHOLD_FOR_LOOSE_WORDING
     if not foreign_words(message):
@@ -36,6 +39,18 @@ def chance_needed(message: ParsedMessage) -> float:
         )
     anchored = message.has("app", "machine", "screenshot") or message.orders("input_verb")
     return _THRESHOLD if anchored else _THRESHOLD_FOR_LOOSE_WORDING
+
+
+def _chance_needed_for_a_task(message: ParsedMessage) -> float:
+    """For a task on something that a desktop has: "could you make the title of my slides bold?"."""
+    is_a_task = orders_an_action(message) and message.has(*DESKTOP_THINGS) and not message.has_lines
+    is_for_words = message.has("general", "snippet") or message.orders("talk_verb", "negation")
+    is_work = message.names_project or message.has("requirement") or message.orders("dev_verb")
+    if not is_a_task or is_for_words or is_work:
+        return math.inf
+    # A change to an app is seldom put as a favour.
+    is_a_favour = is_polite(message) or any(term.text == "my" for term in message.terms)
+    return _THRESHOLD_FOR_A_FAVOUR if is_a_favour else _THRESHOLD_FOR_ANY_TASK
 
 
 def _is_addressed(message: ParsedMessage) -> bool:
@@ -65,7 +80,7 @@ def _begins_with_an_app(message: ParsedMessage) -> bool:
 def _is_a_short_order(message: ParsedMessage) -> bool:
     """Whether it is in desktop words, and says which thing or is too short to say anything else."""
     words = [term for clause in message.clauses for term in clause]
-    if len(words) > _LONGEST_FOLLOW_UP:
+    if len(words) > _LONGEST_FOLLOW_UP or words[0].text == "not":
         return False
     if message.opens_with("input_verb") or (words[0].text == "type" and message.has("app")):
         points = any(is_a(term, "definite", "key", "app") for term in words[1:4])

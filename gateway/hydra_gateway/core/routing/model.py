@@ -47,7 +47,11 @@ def features(message: ParsedMessage) -> dict[int, float]:
     share = min(1, math.sqrt(_USUAL_WORDING / (len(wording) or 1)))
     values = dict.fromkeys(wording, share)
     values |= dict.fromkeys(("bias", *_cues(message), *_shape(message)), 1)
-    return {crc32(name.encode(errors="replace")): value for name, value in values.items()}
+    return {hashed(name): value for name, value in values.items()}
+
+
+def hashed(name: str) -> int:
+    return crc32(name.encode(errors="replace"))
 
 
 def foreign_words(message: ParsedMessage) -> int:

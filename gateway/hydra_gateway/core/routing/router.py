@@ -2,10 +2,9 @@
 
 import math
 import re
-from itertools import pairwise
 
 from hydra_gateway.core.routing import desktop, reminders, small_talk
-from hydra_gateway.core.routing.clauses import ParsedMessage, is_a, read
+from hydra_gateway.core.routing.clauses import ParsedMessage, read
 from hydra_gateway.core.routing.model import (
     CLEAR_THINGS,
     DESKTOP_THINGS,
@@ -13,21 +12,19 @@ from hydra_gateway.core.routing.model import (
     Chances,
     chances,
 )
+from hydra_gateway.core.routing.orders import is_polite, orders_an_action
 from hydra_gateway.core.routing.verdict import Route, Verdict
 
 # Chosen on the tuning sources of tests/routing/public_text.py. Below them, the chat model decides.
-_CODE_ABOUT_A_FILE = 0.2
-_CODE_IN_THE_PROJECT = 0.5
-_CODE_WITH_SIGNS = 0.8
-_CODE_WITHOUT_SIGNS = 0.9
-_CODE_ABOUT_A_DESKTOP = 0.995
-_CERTAINLY_CODE = 0.98
+# Code needs odds against each other route.
+_POSSIBLE, _EVEN, _LIKELY, _CLEAR = 0.1, 1, 2, 4
+_VERY_LIKELY, _CERTAIN, _BEYOND_DOUBT = 8, 50, 200
+# Chat needs a probability.
+_UNMISTAKABLY_CHAT = 0.999
 _CERTAINLY_CHAT = 0.99
 _LIKELY_CHAT = 0.75
 _CLEARLY_CHAT = 0.9
 _ANOTHER_TOPIC = 0.98
-
-_MAKES_WORDS = frozenset(("write", "explain", "describe", "tell", "list", "give", "answer"))
 
 _PULL_REQUEST = re.compile(r"pr(?<![a-z0-9]pr)\s?#\d|pull[ -]request\s{0,3}#?\d|/pulls?/\d")
 _ISSUE_ADDRESS = re.compile(r"https?://(?:[^\s/]{1,100}/){3,6}issues/\d")
@@ -60,7 +57,7 @@ def decide(
         return Verdict(Route.COMPUTER, "asks to use the Mac")
     if previous is Route.COMPUTER and not has_image and desktop.continues(message):
         return Verdict(Route.COMPUTER, "follows a desktop turn")
-    if chance.code > _code_chance_needed(message, previous, has_image):
+    if _is_code(message, chance, previous, has_image):
         return Verdict(Route.CODE, _reason_for_code(message))
     if has_image:
         return Verdict(Route.VISION, "has an image")
@@ -90,34 +87,57 @@ def _may_act(message: ParsedMessage, previous: Route | None, has_image: bool) ->
     return True
 
 
-def _code_chance_needed(message: ParsedMessage, previous: Route | None, has_image: bool) -> float:
-    if _reworks_an_answer(message, previous):
-        return math.inf
+def _is_code(
+    message: ParsedMessage, chance: Chances, previous: Route | None, has_image: bool
+) -> bool:
+    """Whether code beats chat and beats the desktop. The signs against each are different."""
+    return (
+        not _reworks_an_answer(message, previous)
+        and chance.code > _odds_against_chat(message, previous, has_image) * chance.chat
+        and chance.code > _odds_against_the_desktop(message) * chance.computer
+    )
+
+
+def _odds_against_chat(message: ParsedMessage, previous: Route | None, has_image: bool) -> float:
     if has_image and not message.orders("edit_verb", "dev_verb"):
-        return _CERTAINLY_CODE  # "What does this error mean?" is about the picture.
-    is_ours = message.has_trace or message.has("repository", "team") or message.orders("dev_verb")
-    if not is_ours and not message.has("symptom", "requirement"):
-        # People have files, and even code, in the apps and folders on their desktop.
-        if message.has("app", "machine"):
-            return math.inf
-        if message.has("plain_app") and not message.has("technical", "technology"):
-            return _CODE_ABOUT_A_DESKTOP
-    if message.names_project and not message.has("app", "machine", "snippet"):
-        is_about_a_file = message.has_file and not message.has("general")
-        return _CODE_ABOUT_A_FILE if is_about_a_file else _CODE_IN_THE_PROJECT
-    if message.names_project or message.has("team") or message.orders("dev_verb"):
-        return _CODE_WITH_SIGNS
-    # "Hide the sidebar" and "disable autocorrect" are work in one place, and a setting in another.
-    is_a_setting = message.opens_with(*DESKTOP_VERBS) or message.has("app", "machine")
-    if message.has("app") and message.opens_with("ui_verb", *DESKTOP_VERBS):
-        return _CODE_ABOUT_A_DESKTOP
-    if message.has("technical", "technology", "symptom") or message.has_identifier:
-        is_on_a_desktop = is_a_setting or message.has(*DESKTOP_THINGS)
-        return _CERTAINLY_CODE if is_on_a_desktop else _CODE_WITH_SIGNS
-    if is_a_setting or message.has(*DESKTOP_THINGS):
-        return _CODE_ABOUT_A_DESKTOP
+        return _CERTAIN  # "What does this error mean?" is about the picture.
+    if message.names_project and not message.has("snippet"):
+        return _POSSIBLE if message.has_file and not message.has("general") else _EVEN
+    if message.has("general", "snippet") or message.opens_with("talk_verb"):
+        return _VERY_LIKELY
+    has_signs = message.has("team", "technical", "technology", "symptom") or message.has_identifier
+    if has_signs or message.orders("dev_verb"):
+        return _LIKELY
     # The words that point back at a conversation are listed only in English.
-    return _CERTAINLY_CODE if previous and _is_foreign(message) else _CODE_WITHOUT_SIGNS
+    if previous and _is_foreign(message):
+        return _CERTAIN
+    # Commits are terse too, so the model takes any fragment for one.
+    is_a_fragment = len(message.terms) < 6 and not message.opens_with("edit_verb")
+    return _CERTAIN if is_a_fragment else _VERY_LIKELY
+
+
+def _odds_against_the_desktop(message: ParsedMessage) -> float:
+    """A desktop task is asked for. A fault or a change that is only stated is seldom one."""
+    if message.has_trace or message.has_ticket or message.has("repository"):
+        return _LIKELY if message.has("app", "machine") else _EVEN
+    if message.orders("dev_verb"):
+        return _CLEAR
+    if message.has_file and not message.has("app", "machine"):
+        is_a_document = message.has("plain_app") and not message.has("technical", "technology")
+        return _BEYOND_DOUBT if is_a_document else _POSSIBLE
+    is_personal = message.has("personal") or is_polite(message)
+    if message.has_lines or not (is_personal or orders_an_action(message)):
+        if message.has("app", "machine"):
+            return _CERTAIN
+        return _CLEAR if message.has_lines else _VERY_LIKELY
+    # People have files, and even code, in the apps and folders on their desktop.
+    if message.has("app", "machine"):
+        return _BEYOND_DOUBT if message.has("symptom", "requirement") else math.inf
+    # "Hide the sidebar" and "disable autocorrect" are work in one place, and a setting in another.
+    if message.opens_with(*DESKTOP_VERBS) or message.has(*DESKTOP_THINGS):
+        is_technical = message.has("technical", "technology", "symptom") or message.has_identifier
+        return _CERTAIN if is_technical and not is_personal else _BEYOND_DOUBT
+    return _CERTAIN if is_personal else _VERY_LIKELY
 
 
 def _reworks_an_answer(message: ParsedMessage, previous: Route | None) -> bool:
@@ -144,21 +164,12 @@ def _reason_for_code(message: ParsedMessage) -> str:
     return next((reason for present, reason in signs if present), "is about the code")
 
 
-def _orders_an_action(message: ParsedMessage) -> bool:
-    """Whether it asks for something that words alone may not do: "…, could you change that?"."""
-    joined = (b for a, b in pairwise(message.terms) if a.text in ("and", "then", "help_me"))
-    return any(
-        is_a(verb, "edit_verb", "dev_verb", "ui_verb", *DESKTOP_VERBS)
-        and not is_a(verb, "talk_verb", "general")
-        and verb.text not in _MAKES_WORDS
-        for verb in (*(clause[0] for clause in message.clauses), *joined)
-    )
-
-
 def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | None) -> bool:
     if message.names_project or message.has("machine"):
         return True
-    if not previous and _asks_about_the_world(message, chance):
+    if previous and not message.terms:
+        return True  # A thumbs-up may accept an offer.
+    if not previous and len(message.terms) > 3 and chance.chat > _chat_chance_needed(message):
         return False
     if chance.chat < _LIKELY_CHAT:
         return True
@@ -168,14 +179,14 @@ def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | No
         return True  # "Write a function that…" may be meant for the project.
     if message.has("general"):
         # "How do I add a footer?" wants words, unless it goes on: "Could you set it up?"
-        goes_on = message.has(*DESKTOP_THINGS) and _orders_an_action(message)
+        goes_on = message.has(*DESKTOP_THINGS) and orders_an_action(message)
         return goes_on or not (message.opens_with("general") or chance.chat > _ANOTHER_TOPIC)
     if message.has("app", "screenshot"):
         return True
     wants_words = message.opens_with("question", "talk_verb") or _sets_a_role(message)
     if wants_words and chance.chat > _ANOTHER_TOPIC and not previous and not message.has("team"):
         return False
-    if _orders_an_action(message) or message.has("team"):
+    if orders_an_action(message) or message.has("team"):
         return True
     if not (message.has_question_mark or wants_words):
         # "Put the dentist on my calendar" is about everyday life too.
@@ -194,25 +205,19 @@ def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | No
     return not is_a_first_question and chance.chat < _CLEARLY_CHAT
 
 
-def _asks_about_the_world(message: ParsedMessage, chance: Chances) -> bool:
-    """Whether it wants words, and has no sign of a project or a desktop."""
-    if message.has(*CLEAR_THINGS, "snippet") or len(message.terms) < 4:
-        return False
-    if chance.chat > _CERTAINLY_CHAT:
-        return not (message.has("team") and message.has("technical", "software", "progress"))
+def _chat_chance_needed(message: ParsedMessage) -> float:
+    """For a first message that is long enough to be judged by its words."""
+    acts = orders_an_action(message)
+    if message.has("snippet", *CLEAR_THINGS):
+        return math.inf if acts else _CERTAINLY_CHAT
+    is_ours = message.has("team") and message.has("technical", "software", "progress")
+    if is_ours or (acts and message.has(*DESKTOP_THINGS)):
+        return _UNMISTAKABLY_CHAT
+    if acts:
+        return _ANOTHER_TOPIC
     if message.has(*DESKTOP_THINGS, "technical", "software", "symptom", "team"):
-        return False
-    if message.opens_with("talk_verb") or _sets_a_role(message) or _orders_words(message):
-        return chance.chat > _LIKELY_CHAT
-    if not _is_foreign(message) or _orders_an_action(message):
-        return False
-    # Manuals are all that the model has read of many languages, and they ask nothing.
-    asks = message.has_question_mark and not message.has("request", *DESKTOP_VERBS)
-    return chance.code < 1 - _LIKELY_CHAT if asks else chance.chat > _CLEARLY_CHAT
-
-
-def _orders_words(message: ParsedMessage) -> bool:
-    return bool(message.clauses) and message.clauses[0][0].text in _MAKES_WORDS
+        return _CLEARLY_CHAT
+    return _LIKELY_CHAT
 
 
 def _is_foreign(message: ParsedMessage) -> bool:
