@@ -6,6 +6,7 @@ import time
 
 _BUSY = 0.01  # Seconds of work in a second.
 _LULL_SECONDS = 30
+_MOST_BUSY_SECONDS = 120  # With no lull, what outlives a second would pile up: 6 KB for each turn.
 _SMALL_COLLECTIONS = 20  # After fewer, a full one has too little to find.
 
 
@@ -15,12 +16,15 @@ async def collect_garbage() -> None:
     Python goes by objects made less objects freed. While a crowd of turns ends, that never grows,
     and the garbage would be left to one long collection.
     """
-    quiet_seconds = 0
+    quiet_seconds = busy_seconds = 0
     while True:
         worked = time.thread_time()
         await asyncio.sleep(1)
         quiet_seconds = 0 if time.thread_time() - worked > _BUSY else quiet_seconds + 1
-        if not quiet_seconds:
-            gc.collect(1)
-        elif quiet_seconds == _LULL_SECONDS and gc.get_count()[2] >= _SMALL_COLLECTIONS:
+        busy_seconds += not quiet_seconds
+        is_lull = quiet_seconds == _LULL_SECONDS and gc.get_count()[2] >= _SMALL_COLLECTIONS
+        if is_lull or busy_seconds == _MOST_BUSY_SECONDS:
             gc.collect()
+            busy_seconds = 0
+        elif not quiet_seconds:
+            gc.collect(1)
