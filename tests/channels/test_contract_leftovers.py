@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from hydra_channels.protocol import Unavailable
+from hydra_channels.protocol import Button, Outgoing, Unavailable
+from hydra_channels.styled import Styled
 from hydra_gateway.core.delivery import post
 from hydra_gateway.core.delivery.outbox import Outbox
 from tests.rig.model import Reply
+from tests.rig.slack_workspace import BOT_USER
 from tests.support.coding import bash, make_repository, steps
 from tests.support.sending import when_taken
 from tests.support.stage import on_telegram
@@ -178,3 +180,31 @@ async def test_an_edit_that_was_never_confirmed_is_taken_back(stage, monkeypatch
 
     await stage.settled()
     assert stage.owner.transcript == ["first"]
+
+
+async def unrecorded_card(stage):
+    await stage.start()
+    channel, card = stage.channels[stage.platform.name], (Button("Stop", "/stop"),)
+    return channel, await channel.send(stage.owner.id, Outgoing(Styled("Working…"), card))
+
+
+@pytest.mark.parametrize("stage", ["slack"], indirect=True)
+async def test_a_leftover_is_found_under_a_page_of_later_messages(stage):
+    channel, leftover = await unrecorded_card(stage)
+    before = await channel.send(stage.owner.id, Outgoing(Styled("the next")))
+    for _ in range(200):
+        stage.platform.workspace.add(stage.owner.where[0], BOT_USER, "later")
+
+    assert await channel.find_leftovers(stage.owner.id, before, {before}) == [leftover]
+
+
+@on_telegram
+async def test_a_leftover_that_has_lost_its_buttons_is_deleted_at_the_next_try(stage):
+    channel, leftover = await unrecorded_card(stage)
+    stage.platform.server.fail_next(method="deleteMessage")
+    with pytest.raises(Unavailable):
+        await channel.clear_leftover(stage.owner.id, leftover)
+
+    await channel.clear_leftover(stage.owner.id, leftover)
+
+    assert stage.owner.transcript == []

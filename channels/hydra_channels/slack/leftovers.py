@@ -13,6 +13,8 @@ async def find(
 ) -> list[str]:
     me = await api.identify()
     query = {"channel": channel, "oldest": f"{me.now - _OLDEST_SECONDS:.6f}"}
+    if not before.startswith("F"):  # Or the one page could hold only later messages.
+        query["latest"] = before
     messages: list[Json] = []
     if thread:
         async for page in history.pages(api, "conversations.replies", ts=thread, **query):

@@ -24,6 +24,8 @@ class Leftovers:
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         self._ruled_out: dict[tuple[int, int], None] = {}
+        self._undeleted: dict[tuple[int, int], None] = {}
+        """Those whose buttons are off already, so that another try would not recognise them."""
 
     def rule_out(self, chat: int, message: int) -> None:
         """Note a message that came in or was sent, so that no try is spent on it."""
@@ -36,15 +38,19 @@ class Leftovers:
         return [str(each) for each in islice(unknown, _MOST_TRIED)]
 
     async def clear(self, chat: int, target: int) -> None:
-        try:
-            message = await self._bot.edit_message_reply_markup(chat, target)
-        except BadRequest:
-            return
-        if isinstance(message, Message) and datetime.now(UTC) - message.date < _OLDEST:
+        if (chat, target) not in self._undeleted:
             try:
-                await self._bot.delete_message(chat, target)
-            except BadRequest:  # After 48 hours it can only be edited.
-                await self._bot.edit_message_text(_REPLACED, chat, target)
+                message = await self._bot.edit_message_reply_markup(chat, target)
+            except BadRequest:
+                return
+            if not isinstance(message, Message) or datetime.now(UTC) - message.date >= _OLDEST:
+                return
+            keep(self._undeleted, (chat, target), None, _MOST_RULED_OUT)
+        try:
+            await self._bot.delete_message(chat, target)
+        except BadRequest:  # After 48 hours it can only be edited.
+            await self._bot.edit_message_text(_REPLACED, chat, target)
+        del self._undeleted[chat, target]
 
 
 def _counter(chat: int) -> int:
