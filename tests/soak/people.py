@@ -46,6 +46,8 @@ class Job:
     def read(self, messages):
         plain = (each.text for each in messages if not is_live(each))
         self.notices = [text for text in plain if NOTICE.search(text) and "→" not in text]
+        if self.kind == "sessions":  # Each names its session, so a repeat is a duplicate.
+            self.notices = list(dict.fromkeys(self.notices))
         self.count_answers(messages)
 
     def count_answers(self, messages):
