@@ -75,6 +75,8 @@ async def test_on_a_mac_it_finds_its_settings_agent_and_node_and_outlives_a_cras
     assert (bot.home / ".env").stat().st_mode & 0o777 == 0o600
     assert psutil.Process(mac.pid).cwd() == "/"
     await bot.owner.says("/code hello", expecting='brewed with hops # and "malt"')
+    await eventually(lambda: not bot.query("SELECT 1 FROM turns WHERE state = 'running'"))
+    await bot.settled()
 
     (mac.brew / "node-from-brew").unlink()
     os.kill(crashed := mac.pid, signal.SIGKILL)

@@ -8,7 +8,7 @@ from hydra_gateway.core.access import pairing
 from hydra_gateway.core.access.pairing import Pairing
 from tests.rig.loopback import until
 from tests.rig.model import Reply
-from tests.support.bot import pairing_code
+from tests.support.bot import STORED_UNREAD, pairing_code
 
 
 async def test_a_stranger_gets_one_code_and_reaches_nothing(bot, model):
@@ -80,7 +80,7 @@ async def test_a_strangers_name_stays_text(bot):
 async def test_a_flood_neither_buries_the_owner_nor_shuts_out_a_newcomer(bot):
     for user in range(10_000, 10_050 + pairing.MOST_PENDING):
         bot.telegram.chats.say(user, "spam")
-    assert await until(lambda: not bot.telegram.chats.pending, 180)
+    assert await until(lambda: not (bot.telegram.chats.pending or bot.query(STORED_UNREAD)), 180)
     code = pairing_code(await bot.stranger.says("hello"))
 
     assert len(bot.parts[Pairing].pending()) == pairing.MOST_PENDING

@@ -22,7 +22,7 @@ def opencode_of(bot):
 
 
 def sleepers(bot):
-    return [each for each in bot.children() if each.name() == "sleep"]
+    return bot.running("sleep")
 
 
 async def test_a_session_carries_context_across_routes_and_restarts(coder, model):

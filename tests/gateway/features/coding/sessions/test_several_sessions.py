@@ -65,6 +65,7 @@ async def test_a_message_stays_with_the_project_that_it_was_sent_to(bot):
     owner = bot.owner
     owner.send("/code work slowly")
     owner.send("/code separately write later.py")
+    await owner.sees("Thinking")
     await owner.card("Start alongside")
     await owner.says("/project todo", expecting="works on todo")
 
