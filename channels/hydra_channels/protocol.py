@@ -256,6 +256,12 @@ class Listener(Protocol):
     def takes_part_in(self, conversation: str) -> bool:
         """Whether Hydra has taken a message there, so that a thread needs no further mention."""
 
+    def vouched(self) -> Sequence[str]:
+        """The senders whom the platform's roles admitted when it last said."""
+
+    def lapsed(self, sender: str) -> None:
+        """One of those no longer holds such a role."""
+
     def moved(self, old: str, new: str) -> None:
         """A group has a new id. Both are given as `#place`."""
 

@@ -58,6 +58,9 @@ class Recorder:
         taken = (each for each in self.messages if each.sender not in self.strangers)
         return any(each.conversation == conversation for each in taken)
 
+    def vouched(self):
+        return ()
+
     def moved(self, old, new):
         self.moves.append((old, new))
 

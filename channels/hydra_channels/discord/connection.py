@@ -64,6 +64,7 @@ class Connection(discord.Client):
             vital = [
                 asyncio.create_task(self._run_socket()),
                 asyncio.create_task(self._drain_queue()),
+                asyncio.create_task(self._watch_roles()),
             ]
             self._background_tasks.update(vital)
             endings: list[asyncio.Future[Any]] = [*vital, self._failure]
@@ -162,6 +163,10 @@ class Connection(discord.Client):
                 case None:
                     await self._wait_for_guilds()
                     await self._receiver.catch_up(self)
+
+    async def _watch_roles(self) -> None:
+        await self.wait_for("connect")
+        await self._receiver.roles.watch(self, self._receiver.listener)
 
     async def _report_heartbeats(self) -> None:
         """Tell the listener of each answered heartbeat.

@@ -1,5 +1,6 @@
 """Who holds one of the roles that the owner allowed."""
 
+import asyncio
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,12 +9,13 @@ import discord
 
 from hydra_channels.bounded import keep
 from hydra_channels.discord.errors import Code, Rejected, translated
-from hydra_channels.protocol import Unavailable
+from hydra_channels.protocol import Listener, Unavailable
 
 _ID = re.compile(r"\d{15,}")
 _FRESH_SECONDS = 60
 _OUTAGE_SECONDS = 3  # Everyone else is waiting.
 _MOST_CACHED = 1000
+_ROUND_SECONDS, _GAP_SECONDS = 300, 0.5
 
 
 class Roles:
@@ -33,9 +35,7 @@ class Roles:
 
         `written_in` is a guild's id, or None for a direct message.
         """
-        if not self._allowed or not self.guild_id or written_in not in (None, self.guild_id):
-            return False
-        if not (guild := client.get_guild(self.guild_id)):
+        if written_in not in (None, self.guild_id) or not (guild := self._guild(client)):
             return False
         if isinstance(sender, discord.Member) and not guild.unavailable:
             return self._note(sender.id, self._admits(_by_id(sender.roles)))
@@ -43,13 +43,27 @@ class Roles:
         if time.monotonic() < until and (held is not None or guild.unavailable):
             return held
         if guild.unavailable:
-            return self._note(sender.id, await self._ask_in_outage(client, sender.id, seconds))
+            return self._note(sender.id, await self._ask(client, sender.id, seconds))
         try:
             async with translated(seconds):
                 member = await guild.fetch_member(sender.id)
         except Rejected:
             return self._note(sender.id, False)
         return self._note(sender.id, self._admits(_by_id(member.roles)))
+
+    async def watch(self, client: discord.Client, listener: Listener) -> None:
+        """Find those who have lost their role and do not write, since their tasks would go on.
+
+        Discord announces it only to bots with a privileged intent.
+        """
+        while True:
+            for sender in listener.vouched():
+                held = bool(self._guild(client)) and await self._ask(client, int(sender))
+                if held is False:
+                    self._note(int(sender), False)
+                    listener.lapsed(sender)
+                await asyncio.sleep(_GAP_SECONDS)
+            await asyncio.sleep(_ROUND_SECONDS)
 
     def advice(self, client: discord.Client) -> Iterator[str]:
         guild = client.get_guild(self.guild_id or 0)
@@ -77,10 +91,14 @@ class Roles:
                         "that server. Capitals count; the role's id also works."
                     )
 
-    async def _ask_in_outage(
-        self, client: discord.Client, user: int, seconds: float
+    def _guild(self, client: discord.Client) -> discord.Guild | None:
+        """The server whose roles admit people, if any do."""
+        return client.get_guild(self.guild_id) if self._allowed and self.guild_id else None
+
+    async def _ask(
+        self, client: discord.Client, user: int, seconds: float = _OUTAGE_SECONDS
     ) -> bool | None:
-        """Look up a user's roles over HTTP, when the socket has not said what they are called."""
+        """Look up a user's roles over HTTP alone, which works in an outage of the server too."""
         assert self.guild_id
         try:
             async with translated(min(seconds, _OUTAGE_SECONDS)):

@@ -123,7 +123,7 @@ def _listener(hydra: Hydra, name: str, channel: Channel) -> ChannelListener:
         name,
         channel,
         hydra.intake.deferred,
-        hydra.intake.admission.edits,
+        hydra.intake.admission,
         core.health.channels.get(name) or ChannelHealth(),
         core.records,
         core.facts,

@@ -107,6 +107,11 @@ class _Daemon:
     def takes_part_in(self, conversation: str) -> bool:
         return True
 
+    def vouched(self) -> tuple[str, ...]:
+        return ()
+
+    def lapsed(self, sender: str) -> None: ...
+
     def deleted(self, message_id: str) -> None: ...
 
     def moved(self, old: str, new: str) -> None: ...

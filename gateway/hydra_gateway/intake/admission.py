@@ -76,6 +76,12 @@ class Admission:
                 key, address, "Hydra failed to handle that; see its log." if known else None
             )
 
+    def note_vouching(self, sender: str, name: str, *, vouched: bool) -> None:
+        """Someone who had access only by the platform's roles loses their work with it."""
+        lapsed = self.access.note_vouching(sender, name, vouched=vouched)
+        if lapsed and self.access.role(sender) is Role.STRANGER:
+            self.turns.stop_where(lambda turn: turn.sender == sender)
+
     def _admit(self, request: Request, message: Incoming) -> Answer:
         if request.role is Role.STRANGER:
             if request.is_direct and not (request.pressed or message.edited_at):
@@ -102,10 +108,7 @@ class Admission:
         vouched = message.vouched is not False
         # Elsewhere the platform's roles do not count, so their absence says nothing.
         if message.vouched is not None and (is_direct or message.open_place):
-            name = well_formed(message.sender_name)
-            lapsed = self.access.note_vouching(sender, name, vouched=vouched)
-            if lapsed and self.access.role(sender) is Role.STRANGER:
-                self.turns.stop_where(lambda turn: turn.sender == sender)
+            self.note_vouching(sender, well_formed(message.sender_name), vouched=vouched)
         home = self.links.home(sender)
         piece = self._piece(address, message.album, text, message.sent_at)
         key, (command, _) = qualified(channel_of(sender), message.id), command_and_words(text)

@@ -16,7 +16,7 @@ from hydra_channels.protocol import (
     Unavailable,
 )
 from hydra_gateway.base.health import ChannelHealth
-from hydra_gateway.base.identity import TERMINAL, qualified
+from hydra_gateway.base.identity import TERMINAL, channel_of, local_id, qualified
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import Timing, wait_for_event
@@ -25,8 +25,8 @@ from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.turns.records import TurnRecords
+from hydra_gateway.intake.admission import Admission
 from hydra_gateway.intake.deferred import DeferredMessages
-from hydra_gateway.intake.edits import Edits
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class ChannelListener:
     name: str
     channel: Channel
     deferred: DeferredMessages
-    edits: Edits
+    admission: Admission
     health: ChannelHealth
     records: TurnRecords
     facts: Facts
@@ -58,17 +58,25 @@ class ChannelListener:
         self.deferred.receive(self.name, message)
 
     def deleted(self, message_id: str) -> None:
-        self.edits.withdraw(qualified(self.name, message_id))
+        self.admission.edits.withdraw(qualified(self.name, message_id))
 
     def unfinished(self) -> Sequence[tuple[str, str]]:
-        return self.edits.unfinished(self.name)
+        return self.admission.edits.unfinished(self.name)
 
     def caught_up(self) -> None:
-        self.edits.release(self.name)
+        self.admission.edits.release(self.name)
 
     def takes_part_in(self, conversation: str) -> bool:
         stored_id = self.moved_groups.stored_id(qualified(self.name, conversation))
         return self.records.any_in(stored_id) or self.deferred.any_in(self.name, conversation)
+
+    def vouched(self) -> Sequence[str]:
+        senders = self.admission.access.vouched()
+        return [local_id(each) for each in senders if channel_of(each) == self.name]
+
+    def lapsed(self, sender: str) -> None:
+        with self.admission.database.transaction():
+            self.admission.note_vouching(qualified(self.name, sender), "", vouched=False)
 
     def moved(self, old: str, new: str) -> None:
         self.moved_groups.record(qualified(self.name, old), qualified(self.name, new))

@@ -2,10 +2,12 @@
 
 import pytest
 
+from hydra_gateway.base.timing import HOUR
 from tests.rig.discord_rules import ApiError
 from tests.rig.model import Reply
 from tests.support.pictures import picture
 from tests.support.platform import Upload
+from tests.support.schedules import Clock
 from tests.support.stage import on_telegram
 from tests.support.waits import eventually
 
@@ -176,6 +178,31 @@ async def test_a_role_outlasts_an_outage_of_its_discord_server(stage):
         discord.fail_next(("member",), ApiError(404, 10004, "Unknown Guild"))
     await stage.friend.says("nobody knows", "re: nobody knows")
     await stage.stranger.says("let me in", "code is")
+
+
+@pytest.mark.parametrize("stage", ["discord"], indirect=True)
+@pytest.mark.parametrize("loss", ["role", "server", "setting"])
+async def test_a_task_stops_with_its_authors_discord_role_though_they_never_write(stage, loss):
+    guild = stage.platform.world.new_guild()
+    stage.platform.world.new_role(guild, "Team", 2002, 4004)
+    stage.platform.world.new_role(guild, "Leads", 4004)
+    stage.env |= {"DISCORD_GUILD_ID": str(guild.id), "DISCORD_ALLOWED_ROLES": "Team"}
+    clock, stays = Clock(stage), stage.person(4004)
+    await stage.start()
+    for person in (stays, stage.friend):
+        await person.says("/schedule @hourly hello")
+    if loss == "role":
+        guild.members[2002] = []
+    elif loss == "server":
+        del guild.members[2002]
+    else:
+        stage.env["DISCORD_ALLOWED_ROLES"] = "Leads"
+    await stage.restart()
+
+    await eventually(lambda: stage.query("SELECT sender FROM vouches") == [("discord:4004",)])
+    await clock.passes(HOUR)
+    await stays.sees("re: hello")
+    assert len(stage.model.requests) == 1
 
 
 @pytest.mark.parametrize("stage", ["discord"], indirect=True)

@@ -86,6 +86,12 @@ class Claim:
     def takes_part_in(self, conversation: str) -> bool:
         return False
 
+    def vouched(self) -> Sequence[str]:
+        return ()
+
+    def lapsed(self, sender: str) -> None:
+        """Nobody has a role here."""
+
     def deleted(self, message_id: str) -> None:
         """Nothing waits here."""
 

@@ -41,6 +41,9 @@ class Access:
             return True
         return False
 
+    def vouched(self) -> list[str]:
+        return [row["sender"] for row in self._database.all(vouches.select())]
+
     def is_enabled(self, conversation: str, *, by_settings: bool) -> bool:
         if not (place := place_of(conversation)):
             return True
