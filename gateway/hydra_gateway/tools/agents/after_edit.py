@@ -5,7 +5,7 @@ Nothing is installed or downloaded.
 
 import asyncio
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -88,6 +88,8 @@ _SERVERS = (
     _Program("ts tsx mts cts", f"{_TYPESCRIPT} && {_HAS_LSP}", "tsc --lsp --stdio"),
     _Program("go", "near go.mod", "gopls"),
 )
+_NAMES = " ".join({each.name: None for each in (*_FORMATTERS, *_SERVERS)})
+_WHICH = f"{_PRELUDE}for name in {_NAMES}; do command -v $name >/dev/null && echo $name; done"
 _UNSEEN = ("json", "toml", "cfg", "mod", "work", "js", "jsx", "mjs", "cjs")
 """Files that bear on a server's answers, and that it is not told of."""
 
@@ -103,6 +105,7 @@ class AfterEdit:
     checks: bool = True
     _slow: set[_Program] = field(default_factory=set, init=False)
     _late: set[_Program] = field(default_factory=set, init=False)
+    _installed: dict[Path, list[str]] = field(default_factory=dict, init=False)
     _roots: dict[tuple[_Program, Path], Path | None] = field(default_factory=dict, init=False)
     _servers: dict[tuple[_Program, Path], LanguageServer] = field(default_factory=dict, init=False)
     _cleanup: AsyncExitStack = field(default_factory=AsyncExitStack, init=False)
@@ -115,7 +118,7 @@ class AfterEdit:
         """
         if not (self.formats and change.after):
             return change, ""
-        for program in self._fitting(_FORMATTERS, sandbox, change.path):
+        for program in await self._fitting(_FORMATTERS, sandbox, change.path):
             if not (done := await self._run(sandbox, program, change.path, change.after)):
                 continue
             if done.status or done.output in (b"", change.after):
@@ -138,13 +141,14 @@ class AfterEdit:
         notes: list[str] = []
         async with self._asking:
             for change in changes[:_MOST_FILES] if self.checks else ():
-                fitting = self._fitting(_SERVERS, sandbox, change.path)
+                fitting = await self._fitting(_SERVERS, sandbox, change.path)
                 notes += await asyncio.gather(*(self._ask(sandbox, p, change) for p in fitting))
         return [note for note in notes if note]
 
     async def stop_servers(self) -> None:
         """For when files have changed behind their backs. The next edit starts them again."""
         async with self._asking:
+            self._installed.clear()
             self._roots.clear()
             self._servers.clear()
             await self._cleanup.aclose()
@@ -184,12 +188,19 @@ class AfterEdit:
             self._servers[program, root] = server
         return self._servers[program, root]
 
-    def _fitting(
+    async def _fitting(
         self, programs: Sequence[_Program], sandbox: Sandbox, path: Path
-    ) -> Iterator[_Program]:
-        for each in programs if path.is_relative_to(sandbox.policy.directory) else ():
-            if path.suffix[1:] in each.endings.split() and each not in self._slow:
-                yield each
+    ) -> list[_Program]:
+        """Those for such a file that are installed, which one shell finds out for all."""
+        found = [
+            p for p in programs if path.suffix[1:] in p.endings.split() and p not in self._slow
+        ]
+        if not found or not path.is_relative_to(sandbox.policy.directory):
+            return []
+        if (installed := self._installed.get(path.parent)) is None:
+            done = await sandbox.call(("/bin/sh", "-c", _WHICH, "sh", str(path)))
+            installed = self._installed[path.parent] = os.fsdecode(done.output).split()
+        return [each for each in found if each.name in installed]
 
     async def _run(
         self, sandbox: Sandbox, program: _Program, path: Path, given: bytes = b"", line: str = ""

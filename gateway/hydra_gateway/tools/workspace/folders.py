@@ -37,14 +37,16 @@ class Folder:
     def capture(self, reset_index: Callable[[], object]) -> tuple[str, dict[str, str]]:
         """The tree of all that is not ignored, and the commit of each submodule in it."""
         self.index.with_name(f"{self.index.name}.lock").unlink(missing_ok=True)
+        earlier = signature(self.index) if self.index.exists() else ""
         added, is_whole = self._add_all()
+        unchanged_since = earlier if is_whole and not added else ""
         if b".gitignore'" in added:
             # An earlier capture may have taken in what is ignored now, such as a `.env`.
             reset_index()
             _, is_whole = self._add_all()
         opened: set[str] = set()
         while True:
-            tree, links, declared = self._tree()
+            tree, links, declared = self._tree("" if opened else unchanged_since)
             nested = {
                 p for p in links if p not in declared and any(self.git.folder.joinpath(p).glob("*"))
             }
@@ -90,15 +92,17 @@ class Folder:
             raise GitError("add", text_of(done.stderr))
         return done.stdout, not done.returncode
 
-    def _tree(self) -> tuple[str, dict[str, str], list[str]]:
+    def _tree(self, unchanged_since: str) -> tuple[str, dict[str, str], list[str]]:
         """With its links to commits, and the paths that are declared to be submodules.
 
-        An index that has not been written since still gives the same.
+        An index that has not been written since still gives the same. So does one in which git has
+        only refreshed the files' times, since it had the signature `unchanged_since`.
         """
         known = self.index.with_name("captured")
         seen, tree, links, declared = read_state(known, ("", "", {}, []))
         if seen != signature(self.index):
-            if tree != (tree := self("write-tree")):
+            is_same = tree and seen == unchanged_since
+            if not is_same and tree != (tree := self("write-tree")):
                 links = links_in(self.git, tree)
                 declared = sorted(declared_in(self.git, tree)) if links else []
             write_state(known, (signature(self.index), tree, links, declared))

@@ -246,11 +246,11 @@ class Worktree:
 
     def keep(self, snapshot: Snapshot, name: str) -> None:
         """Keep it from git's garbage collection, under a ref of this worktree's."""
-        self.prepare_to_keep(snapshot, name)()
+        self.prepare_to_keep(self.checkout(), snapshot, name)()
 
-    def prepare_to_keep(self, snapshot: Snapshot, name: str) -> Callable[[], object]:
+    def prepare_to_keep(self, git: Git, snapshot: Snapshot, name: str) -> Callable[[], object]:
         """All of `keep` but its last step, which it returns."""
-        git, ref = self.checkout(), f"refs/{self.branch}/{name}"
+        ref = f"refs/{self.branch}/{name}"
         parents = (word for each in snapshot.commits for word in ("-p", each))
         commit = git("commit-tree", snapshot.tree, *parents, "-m", ref, **HYDRA_IDENTITY)
         return lambda: git("update-ref", ref, commit)

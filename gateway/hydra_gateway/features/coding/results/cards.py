@@ -42,23 +42,20 @@ class ResultCards:
         shell = (Button("Ask for shell", "/shell"),) if mode is Mode.EDIT else ()
         price = escape(progress.price or "Cost unknown") + "."
         checkpoint = self.checkpoints.of_turn(place.session.id, progress.turn.id)
-        if checkpoint and (worktree := place.worktree):
+        if checkpoint and place.worktree:
             if not place.project.check:
                 progress.finish_text()
             unkept, now = await asyncio.to_thread(_at_the_end, place, checkpoint.turn_id)
             made = f"It made {named(unkept)}, which git ignores and /undo leaves." if unkept else ""
             ignored = list(place.ignored_files.changed(checkpoint.turn_id))
             if now.tree != checkpoint.before.tree or ignored:
-                with self.database.transaction():
+                with self.database.transaction(synced=False):  # The end of the turn syncs.
                     self.checkpoints.finish(checkpoint, now.tree)
                     self._note_account(progress)
                 trees = checkpoint.before.tree, now.tree
                 looking = asyncio.create_task(self.warnings(place, *trees))
                 try:
-                    changed, whole = await asyncio.gather(
-                        asyncio.to_thread(diffs.changes, worktree.checkout(), *trees),
-                        asyncio.to_thread(place.change, now),
-                    )
+                    changed, whole = await asyncio.to_thread(_changes, place, trees[0], now)
                     check = await self.check_runner.after_turn(place, now, progress)
                     if place.project.check and not looking.done():
                         progress.finish_text()
@@ -162,6 +159,14 @@ async def with_next_steps(reply: Reply, place: Workplace) -> Reply:
 def _at_the_end(place: Workplace, turn_id: int) -> tuple[list[str], Snapshot]:
     with place.in_git().git():
         return place.ignored_files.finish(turn_id), place.in_git().snapshot()
+
+
+def _changes(
+    place: Workplace, before: str, now: Snapshot
+) -> tuple[list[diffs.FileChange], SessionChange]:
+    """The turn's, and the whole session's."""
+    git = place.in_git().checkout()
+    return diffs.changes(git, before, now.tree), place.change(now, git)
 
 
 def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:

@@ -78,10 +78,10 @@ class Checkpoints:
         is_stored, storing = bool(self.of_turn(place.session.id, turn_id)), asyncio.Lock()
 
         def look() -> tuple[Snapshot, Callable[[], object]]:
-            with worktree.git():
+            with worktree.git() as git:
                 now = worktree.snapshot()
                 place.ignored_files.begin(turn_id)
-            return now, worktree.prepare_to_keep(now, f"before-{turn_id}")
+            return now, worktree.prepare_to_keep(git, now, f"before-{turn_id}")
 
         async def before_change() -> None:
             nonlocal is_stored
@@ -134,6 +134,10 @@ class Checkpoints:
         needed |= {_undone_name(each, each.undone_from) for each in rows if each.undone_from}
 
         def delete_refs() -> None:
+            place.ignored_files.keep_only(each.turn_id for each in rows)
+            looked, today = place.in_git().state / "refs-expired", time() // (24 * HOUR)
+            if read_state(looked) == today:  # Starting git takes CPU from the agent.
+                return
             shape = "--format=%(committerdate:unix) %(refname)"
             made = (row.split() for row in git("for-each-ref", shape, f"{prefix}*").splitlines())
             gone = [
@@ -142,7 +146,7 @@ class Checkpoints:
                 if ref.removeprefix(prefix) not in needed and int(when) < time() - _KEPT_SECONDS
             ]
             delete_all(git, gone)
-            place.ignored_files.keep_only(each.turn_id for each in rows)
+            write_state(looked, today)
 
         await asyncio.to_thread(delete_refs)
 

@@ -26,6 +26,7 @@ from hydra_gateway.features.coding.sessions.records import SessionRecord, Sessio
 from hydra_gateway.features.coding.sessions.secret_files import holds_secrets
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.folders import is_real
+from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.ignored_files import IgnoredFiles
 from hydra_gateway.tools.workspace.projects import Project, Projects
 from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
@@ -97,11 +98,12 @@ class Workplace:
     def base_of(self, now: Snapshot) -> str:
         return base_of(self.session, self.in_git(), now)
 
-    def change(self, now: Snapshot | None = None) -> SessionChange:
+    def change(self, now: Snapshot | None = None, checkout: Git | None = None) -> SessionChange:
         """Blocks."""
         worktree = self.in_git()
         base = self.base_of(now := now or worktree.snapshot())
-        return SessionChange(base, now, diffs.changes(worktree.checkout(), base, now.tree))
+        files = diffs.changes(checkout or worktree.checkout(), base, now.tree)
+        return SessionChange(base, now, files)
 
     @property
     def ignored_files(self) -> IgnoredFiles:

@@ -283,6 +283,8 @@ async def test_refs_that_nothing_needs_are_deleted_once_they_are_old(
     for ref, value in ((needed, old), ("refs/hydra/second/check-1", old)):
         git(repository, "update-ref", ref, value)
     git(repository, "update-ref", "refs/hydra/second/check-2", "HEAD")
+    (day,) = quick_coder.home.rglob("refs-expired")
+    day.write_text(str(float(day.read_text()) - 1))  # Hydra looks once a day.
 
     model.script = steps("Nothing to do.")
     await owner.says("/code look", expecting="Nothing to do")
