@@ -25,6 +25,15 @@ async def collect_garbage() -> None:
         is_lull = quiet_seconds == _LULL_SECONDS and gc.get_count()[2] >= _SMALL_COLLECTIONS
         if is_lull or busy_seconds == _MOST_BUSY_SECONDS:
             gc.collect()
+            await asyncio.to_thread(_return_free_memory)
             busy_seconds = 0
         elif not quiet_seconds:
             gc.collect(1)
+
+
+def _return_free_memory() -> None:
+    """Linux's glibc keeps what is freed in the middle of its heap, unless it is asked."""
+    import ctypes
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -1,9 +1,11 @@
 import asyncio
 import gc
 import itertools
+import platform
 import time
 import weakref
 
+import psutil
 import pytest
 
 from hydra_gateway.app.garbage import collect_garbage
@@ -14,11 +16,8 @@ class Cycle:
         self.itself = self
 
 
-async def test_old_garbage_is_collected_though_there_is_never_a_lull(monkeypatch):
-    cycle, seconds = Cycle(), itertools.count()
-    left = weakref.ref(cycle)
-    gc.collect()  # It is now among the old objects.
-    del cycle
+async def busy_minutes_pass(monkeypatch):
+    seconds = itertools.count()
 
     async def one_second_passes(_):
         if next(seconds) == 150:
@@ -29,4 +28,23 @@ async def test_old_garbage_is_collected_though_there_is_never_a_lull(monkeypatch
         patch.setattr(time, "thread_time", itertools.count().__next__)
         await collect_garbage()
 
+
+async def test_old_garbage_is_collected_though_there_is_never_a_lull(monkeypatch):
+    left = weakref.ref(cycle := Cycle())
+    gc.collect()  # It is now among the old objects.
+    del cycle
+
+    await busy_minutes_pass(monkeypatch)
+
     assert left() is None
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc needs to be asked.")
+async def test_memory_that_was_freed_between_live_objects_goes_back(monkeypatch):
+    blocks = [b"x" * (50_000 + number) for number in range(2000)]
+    blocks = blocks[::10]
+    before = psutil.Process().memory_info().rss
+
+    await busy_minutes_pass(monkeypatch)
+
+    assert before - psutil.Process().memory_info().rss > 50_000_000
