@@ -205,6 +205,27 @@ def tuning(clones: Clones) -> Iterator[Source]:
     yield from _foreign_prompts(clones)
     yield _some("HWU64's test part", "computer", _errands(clones, "testset/csv"), 100)
     yield _some("xSID's validation part", "computer", _foreign_errands(clones, "valid"), 100)
+    yield from _office_errands(clones)
+    for language in ("en", "zh"):
+        rows = json.loads(clones.text("hiyouga/LLaMA-Factory", f"data/alpaca_{language}_demo.json"))
+        prompts = (f"{row['instruction']}\n{row['input']}" for row in rows)
+        yield _some(f"Alpaca: {language}", "chat", prompts, 200)
+    french = ("bofenghuang/vigogne", "data/chat/oasst_20230412_fr_top1.jsonl", "messages")
+    openings = (messages[0]["content"] for messages in clones.field(*french))
+    yield _some("OpenAssistant: fr", "chat", openings, 100)
+
+
+def _office_errands(clones: Clones) -> Iterator[Source]:
+    for language in ("en-us", "zh-cn", "de-de", "es-es", "fr-fr"):
+        most = 200 if language in ("en-us", "zh-cn") else 50
+        yield _some(f"Bot Framework: {language}", "computer", _skills(clones, language), most)
+    spoken = json.loads(clones.text("OnionWang/SMP2019-ECDT-NLU", "dataSet/train.json"))
+    for label, domains in {
+        "computer": ("app", "contacts", "email", "message", "website"),
+        "chat": ("cookbook", "health", "poetry", "riddle", "translation"),
+    }.items():
+        texts = (row["text"] for row in spoken if row["domain"] in domains)
+        yield _some("SMP2019: zh", label, texts, 100)
 
 
 def _foreign_prompts(clones: Clones) -> Iterator[Source]:
@@ -220,22 +241,37 @@ def _foreign_prompts(clones: Clones) -> Iterator[Source]:
 
 def checking(clones: Clones) -> Iterator[Source]:
     """Texts whose counts have been seen while the router changed. Nobody has read them."""
-    return (_some(*each) for each in _benchmarks(clones))
+    later = []
+    for name, label, texts, size in _benchmarks(clones):
+        both = _some(name, label, texts, 2 * size).texts
+        yield Source(name, label, both[:size])
+        later.append(Source(name, label, both[size:]))
+    yield from _balanced("later texts", later)
 
 
 def unseen(clones: Clones) -> Iterator[Source]:
-    """The texts that come next in the same sources. Nothing may be changed for what they show."""
-    later = defaultdict(list)
-    for name, label, texts, seen in _benchmarks(clones):
-        later[label] += _some(name, label, texts, 2 * seen).texts[seen:]
-    for label, texts in later.items():
+    """What `checking` leaves, and further benchmarks. Nothing may change for what they show."""
+    seen = {text for source in checking(clones) for text in source.texts}
+    rest = (
+        _some(name, label, (text for text in texts if text.strip() not in seen), size)
+        for name, label, texts, size in (*_benchmarks(clones), *_further_benchmarks(clones))
+    )
+    return _balanced("unseen texts", rest)
+
+
+def _balanced(name: str, sources: Iterable[Source]) -> Iterator[Source]:
+    """300 texts of each kind."""
+    pools = defaultdict(list)
+    for _, label, texts in sources:
+        pools[label] += texts
+    for label, texts in pools.items():
         # In another order than the sources' own, which would favour the largest.
         mixed = sorted(texts, key=lambda text: zlib.crc32(text.encode()[::-1]))
-        yield Source("later texts", label, mixed[:300])
+        yield Source(name, label, mixed[:300])
 
 
 def _benchmarks(clones: Clones) -> Iterator[tuple[str, str, Iterable[str], int]]:
-    """Sources for measuring only, each with the number of its texts that `checking` takes."""
+    """Sources for measuring only, each with the most texts that a sample takes from it."""
     asked = clones.field(
         "google-research-datasets/natural-questions", "nq_open/NQ-open.dev.jsonl", "question"
     )
@@ -300,6 +336,24 @@ def _benchmarks(clones: Clones) -> Iterator[tuple[str, str, Iterable[str], int]]
     yield ("OfficeBench", "computer", office, 140)
     crab = clones.values("camel-ai/crab", r".*/dataset/ubuntu/.*json", "description")
     yield ("CRAB", "computer", crab, 60)
+
+
+def _further_benchmarks(clones: Clones) -> Iterator[tuple[str, str, Iterable[str], int]]:
+    """For `unseen` alone, since `checking` leaves few desktop tasks."""
+    studio = ("ltzheng/agent-studio", r"eval_online_benchmarks/tasks/.*json", "instruction")
+    yield ("AgentStudio", "computer", clones.values(*studio), 80)
+    cases = clones.paths("agentsea/osuniverse", r"testcases/.*yaml")
+    tasks = (yaml.safe_load(clones.text("agentsea/osuniverse", path))["task"] for path in cases)
+    yield ("OSUniverse", "computer", tasks, 50)
+    table = "data/processed/queries_and_answers/{}_queries_and_answers.csv"
+    errands = (
+        row["query"]
+        for app in ("email", "calendar")
+        for row in clones.table("olly-styles/WorkBench", table.format(app))
+    )
+    yield ("WorkBench", "computer", errands, 60)
+    steps = ("niuzaisheng/ScreenAgent", r"data/ScreenAgent/.*_translate\.json", "task_prompt_zh")
+    yield ("ScreenAgent: zh", "computer", clones.values(*steps), 100)
 
 
 def lookalikes(clones: Clones) -> Iterator[Source]:
@@ -396,6 +450,19 @@ def _foreign_errands(clones: Clones, part: str) -> Iterator[str]:
     pattern = r"^# text ?[:=] (.*)\n# intent ?[:=] (?:AddToPlaylist|PlayMusic|alarm/cancel_alarm)"
     for path in clones.paths("mainlp/xsid", rf"data/xSID-0\.6/\w\w\.{part}\.conll"):
         yield from re.findall(pattern, clones.text("mainlp/xsid", path), re.MULTILINE)
+
+
+def _skills(clones: Clones, language: str) -> Iterator[str]:
+    """Whole requests to Microsoft's sample assistant for mail, calendar and lists."""
+    intents = (
+        "(?:Create|Change|Delete|Find)CalendarEntry|ContactMeetingAttendees|FindCalendarWh\\w+"
+    )
+    intents += "|CheckMessages|Forward|Reply|SearchMessages|SendEmail|(?:Add|Delete|Mark)ToDo"
+    skills = "microsoft/botframework-skills"
+    for path in clones.paths(skills, rf"skills/csharp/.*/{language}/(?:Calendar|Email|ToDo)\.lu"):
+        for part in re.findall(rf"## (?:{intents})\s([^#]*)", clones.text(skills, path)):
+            lines = (re.sub(r"\{\w+=|\}", "", each) for each in re.findall(r"\n- (.*)", part))
+            yield from (each for each in lines if len(each.encode()) > 30 and "{" not in each)
 
 
 def _everyday_sentences(clones: Clones) -> Iterator[Source]:

@@ -57,6 +57,13 @@ def test_messages_that_it_was_never_trained_on(label: str) -> None:
         ("code", "Hide debugbar for printer."),
         ("chat", "not connected to telegram"),
         ("computer", "Email the plumber that Thursday suits me"),
+        ("computer", "Who is coming to the meeting on Wednesday?"),
+        ("computer", "Summarise the emails from my landlord"),
+        ("computer", "What was the largest expense in budget.xlsx?"),
+        ("computer", "¿Cuándo es mi próxima reunión con Ana?"),
+        ("computer", "给妈妈发短信说我在路上"),
+        ("chat", "see this (https://example.com/a)"),
+        ("chat", "解释通货膨胀的概念。"),
     ],
 )
 def test_it_is_right_or_says_that_it_is_unsure(label: str, text: str) -> None:
@@ -120,6 +127,7 @@ def test_a_figure_that_is_no_time_holds_up_no_work(text: str) -> None:
     [
         *("mute", "take a screenshot", "click the save button", "quit Spotify", "lock my screen"),
         "Could you set the background colour of the second slide in my presentation to grey?",
+        "put firefox on the left and notes on the right",
     ],
 )
 def test_a_plain_desktop_order_reaches_the_desktop(text: str) -> None:
@@ -183,7 +191,11 @@ def test_follow_ups_depend_on_the_last_turn(previous: str, expected: str, text: 
 
 
 @pytest.mark.parametrize(
-    "text", ["hi ASK00042", "thanks", "what is the capital of Peru", "tell me a joke"]
+    "text",
+    [
+        *("hi ASK00042", "thanks", "what is the capital of Peru", "tell me a joke"),
+        *("how do I write a polite email?", "写一首关于秋天的诗"),
+    ],
 )
 @pytest.mark.parametrize("previous", [None, Route.CHAT])
 def test_plain_chat_is_sure(text: str, previous: Route | None) -> None:

@@ -42,11 +42,14 @@ Clause = tuple[Term, ...]
 
 
 class ParsedMessage(NamedTuple):
+    text: str
+    """As it was sent, less the middle of a long one."""
     terms: Clause
     clauses: tuple[Clause, ...]
     """The clauses without their polite openings. None of them is empty."""
     kinds: frozenset[Kind]
     has_file: bool
+    has_document: bool
     has_identifier: bool
     has_ticket: bool
     has_trace: bool
@@ -89,7 +92,9 @@ def is_a(term: Term, *kinds: Kind) -> bool:
 def read(text: str) -> ParsedMessage:
     if len(text) > _HEAD_CHARACTERS + _TAIL_CHARACTERS:
         text = f"{text[:_HEAD_CHARACTERS]}\n{text[-_TAIL_CHARACTERS:]}"
-    text = _DOCUMENT.sub("document", text)  # Its name may look like an identifier, or a path.
+    sent = text
+    # Its name may look like an identifier, or a path.
+    text, documents = _DOCUMENT.subn("document", text)
     lowered = text.lower()
     # What is quoted is talked about, not asked for.
     prose = _QUOTATION.sub(" quotation ", lowered)
@@ -98,10 +103,12 @@ def read(text: str) -> ParsedMessage:
     sentences = [tuple(terms(words)) for words in split(prose)]
     found = tuple(term for sentence in sentences for term in sentence)
     return ParsedMessage(
+        text=sent,
         terms=found,
         clauses=tuple(clause for sentence in sentences for clause in _clauses(sentence)),
         kinds=frozenset(kind for term in found for kind in term.kinds),
         has_file=bool(_FILE.search(_FRAMEWORK.sub("", prose))),
+        has_document=bool(documents),
         has_identifier=bool(_IDENTIFIER.search(text))
         or any(name.lower() not in ENTRIES for name in _CLASS_NAME.findall(text)),
         has_ticket=bool(_TICKET.search(lowered)),

@@ -1,6 +1,7 @@
 """Limits on the desktop route. A wrong guess moves someone's mouse, so the model can be vetoed."""
 
 import math
+import re
 
 from hydra_gateway.core.routing.clauses import ParsedMessage, is_a
 from hydra_gateway.core.routing.model import (
@@ -14,13 +15,14 @@ from hydra_gateway.core.routing.orders import is_polite, orders_an_action
 # No chat or coding message in the tuning sample of tests/routing/public_text.py passes these.
 _THRESHOLD_FOR_PLAIN_ORDERS = 0.8
 _THRESHOLD = 0.96
-_THRESHOLD_FOR_A_FAVOUR = 0.99
+_THRESHOLD_FOR_A_CLEAR_TASK = 0.99
 _THRESHOLD_FOR_LOOSE_WORDING = 0.995
 _THRESHOLD_FOR_ANY_TASK = 0.9995
 
 _VERBS = (*DESKTOP_VERBS, "ui_verb")
 _VAGUE_VERBS = frozenset({"tell", "make", "write", "describe", "show", "get", "find", "put"})
 _ANY_SCREEN = frozenset({"on_screen", "onscreen", "the_screen", "on_the_screen", "on_the_desktop"})
+_BINDING = re.compile(r"(?:cmd|ctrl|alt|shift)[+ -]\S+ to ", re.I)
 _LONGEST_FRAGMENT = 4
 _LONGEST_FOLLOW_UP = 12
 
@@ -48,9 +50,12 @@ def _chance_needed_for_a_task(message: ParsedMessage) -> float:
     is_work = message.names_project or message.has("requirement") or message.orders("dev_verb")
     if not is_a_task or is_for_words or is_work:
         return math.inf
-    # A change to an app is seldom put as a favour.
+    # A change to an app is seldom put as a favour, and seldom names another app or a document.
     is_a_favour = is_polite(message) or any(term.text == "my" for term in message.terms)
-    return _THRESHOLD_FOR_A_FAVOUR if is_a_favour else _THRESHOLD_FOR_ANY_TASK
+    names_an_app = any(is_a(term, "app") and term.text != "web_address" for term in message.terms)
+    if is_a_favour or names_an_app or message.has_document:
+        return _THRESHOLD_FOR_A_CLEAR_TASK
+    return _THRESHOLD_FOR_ANY_TASK
 
 
 def _is_addressed(message: ParsedMessage) -> bool:
@@ -115,6 +120,9 @@ def _is_about_code(message: ParsedMessage) -> bool:
         return True
     # "Switch from one service to another" replaces a part.
     if [term.text for term in message.terms[:2]] == ["switch", "from"]:
+        return True
+    # "Cmd+W to close a tab" gives a key its meaning.
+    if _BINDING.match(message.text):
         return True
     # "Pause the music when a call starts" is a rule to build, not something to do now.
     if not message.has("machine", "personal") and _states_a_rule(message):

@@ -3,10 +3,9 @@
 import math
 import re
 
-from hydra_gateway.core.routing import desktop, reminders, small_talk
+from hydra_gateway.core.routing import conversation, desktop, reminders, small_talk
 from hydra_gateway.core.routing.clauses import ParsedMessage, read
 from hydra_gateway.core.routing.model import (
-    CLEAR_THINGS,
     DESKTOP_THINGS,
     DESKTOP_VERBS,
     Chances,
@@ -20,8 +19,6 @@ from hydra_gateway.core.routing.verdict import Route, Verdict
 _POSSIBLE, _EVEN, _LIKELY, _CLEAR = 0.1, 1, 2, 4
 _VERY_LIKELY, _CERTAIN, _BEYOND_DOUBT = 8, 50, 200
 # Chat needs a probability.
-_UNMISTAKABLY_CHAT = 0.999
-_CERTAINLY_CHAT = 0.99
 _LIKELY_CHAT = 0.75
 _CLEARLY_CHAT = 0.9
 _ANOTHER_TOPIC = 0.98
@@ -103,8 +100,9 @@ def _odds_against_chat(message: ParsedMessage, previous: Route | None, has_image
         return _CERTAIN  # "What does this error mean?" is about the picture.
     if message.names_project and not message.has("snippet"):
         return _POSSIBLE if message.has_file and not message.has("general") else _EVEN
-    if message.has("general", "snippet") or message.opens_with("talk_verb"):
-        return _VERY_LIKELY
+    if message.has("general", "snippet", "writing") or message.opens_with("talk_verb"):
+        # Such words turn up in the body of any report.
+        return _CLEAR if message.has_lines and message.has("technical") else _VERY_LIKELY
     has_signs = message.has("team", "technical", "technology", "symptom") or message.has_identifier
     if has_signs or message.orders("dev_verb"):
         return _LIKELY
@@ -129,15 +127,17 @@ def _odds_against_the_desktop(message: ParsedMessage) -> float:
     if message.has_lines or not (is_personal or orders_an_action(message)):
         if message.has("app", "machine"):
             return _CERTAIN
-        return _CLEAR if message.has_lines else _VERY_LIKELY
+        # It may be an order whose verb is not listed.
+        is_in_doubt = _is_foreign(message) or conversation.is_an_errand(message)
+        return _VERY_LIKELY if is_in_doubt and not message.has_lines else _CLEAR
     # People have files, and even code, in the apps and folders on their desktop.
     if message.has("app", "machine"):
         return _BEYOND_DOUBT if message.has("symptom", "requirement") else math.inf
     # "Hide the sidebar" and "disable autocorrect" are work in one place, and a setting in another.
     if message.opens_with(*DESKTOP_VERBS) or message.has(*DESKTOP_THINGS):
-        is_technical = message.has("technical", "technology", "symptom") or message.has_identifier
-        return _CERTAIN if is_technical and not is_personal else _BEYOND_DOUBT
-    return _CERTAIN if is_personal else _VERY_LIKELY
+        return _BEYOND_DOUBT if is_personal else _CERTAIN
+    is_an_errand = conversation.is_an_errand(message) and not message.has_identifier
+    return _CERTAIN if is_personal or is_an_errand else _VERY_LIKELY
 
 
 def _reworks_an_answer(message: ParsedMessage, previous: Route | None) -> bool:
@@ -169,8 +169,10 @@ def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | No
         return True
     if previous and not message.terms:
         return True  # A thumbs-up may accept an offer.
-    if not previous and len(message.terms) > 3 and chance.chat > _chat_chance_needed(message):
-        return False
+    if conversation.is_an_errand(message):
+        return True
+    if not previous and len(message.terms) > 3:
+        return chance.chat <= conversation.chance_needed(message)
     if chance.chat < _LIKELY_CHAT:
         return True
     if previous is Route.CODE and not message.opens_with("talk_verb", "question", "general"):
@@ -183,7 +185,7 @@ def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | No
         return goes_on or not (message.opens_with("general") or chance.chat > _ANOTHER_TOPIC)
     if message.has("app", "screenshot"):
         return True
-    wants_words = message.opens_with("question", "talk_verb") or _sets_a_role(message)
+    wants_words = message.opens_with("question", "talk_verb") or conversation.sets_a_role(message)
     if wants_words and chance.chat > _ANOTHER_TOPIC and not previous and not message.has("team"):
         return False
     if orders_an_action(message) or message.has("team"):
@@ -205,25 +207,6 @@ def _could_be_work(message: ParsedMessage, chance: Chances, previous: Route | No
     return not is_a_first_question and chance.chat < _CLEARLY_CHAT
 
 
-def _chat_chance_needed(message: ParsedMessage) -> float:
-    """For a first message that is long enough to be judged by its words."""
-    acts = orders_an_action(message)
-    if message.has("snippet", *CLEAR_THINGS):
-        return math.inf if acts else _CERTAINLY_CHAT
-    is_ours = message.has("team") and message.has("technical", "software", "progress")
-    if is_ours or (acts and message.has(*DESKTOP_THINGS)):
-        return _UNMISTAKABLY_CHAT
-    if acts:
-        return _ANOTHER_TOPIC
-    if message.has(*DESKTOP_THINGS, "technical", "software", "symptom", "team"):
-        return _CLEARLY_CHAT
-    return _LIKELY_CHAT
-
-
 def _is_foreign(message: ParsedMessage) -> bool:
     unknown = sum(not term.kinds for term in message.terms)
     return unknown > len(message.terms) / 2 and not message.has("definite", "glue")
-
-
-def _sets_a_role(message: ParsedMessage) -> bool:
-    return bool(message.clauses) and message.clauses[0][0].text in ("act", "act_as")
