@@ -314,9 +314,11 @@ async def test_a_question_about_a_plan_is_answered_and_a_yes_approves_it(quick, 
 async def test_forgetting_takes_runs_with_it(quick, model, start):
     model.script = cast({"reader": answer(summary="zebra"), "writer": FINE})
     start(planned, "about a giraffe")
-    await quick.owner.card("Approve")
+    card = await quick.owner.card("Approve")
     await quick.owner.forgets()
-    await quick.owner.taps("Approve", expecting="no question with that number")
+    await eventually(lambda: all("Approve" not in each.buttons for each in quick.owner.messages))
+    quick.owner.press_data(card.buttons["Approve"], on=card)  # On a phone that still shows it.
+    await quick.owner.gets("no question with that number")
     assert "No runs" in await quick.owner.says("/runs")
 
     def stored():
