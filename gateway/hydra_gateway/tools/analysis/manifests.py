@@ -159,8 +159,8 @@ def _cargo(text: str) -> _Listed:
 
 def _pom(text: str) -> _Listed:
     pattern = (
-        r"<dependency>\s*<groupId>(.*?)</groupId>\s*<artifactId>(.*?)</artifactId>"
-        r"(?:\s*<version>(.*?)<)?"
+        r"<dependency>\s*<groupId>([^<]*)</groupId>\s*<artifactId>([^<]*)</artifactId>"
+        r"(?:\s*<version>([^<]*)<)?"
     )
     return [(f"{group}:{name}", version) for group, name, version in re.findall(pattern, text)]
 

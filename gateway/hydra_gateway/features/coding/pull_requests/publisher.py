@@ -34,7 +34,7 @@ from hydra_gateway.tools.workspace.remote import Diverged
 from hydra_gateway.tools.workspace.submodule_commits import unpublished
 
 _NOTHING_NEW = "There is nothing new to push."
-_NEEDS_WORKFLOW = re.compile(r"refusing to allow .* workflow")
+_NEEDS_WORKFLOW = re.compile(r"refusing to allow .{1,200} workflow")
 _WORKFLOW_ADVICE = (
     "Nothing was pushed: this changes a workflow file, which `GITHUB_TOKEN` may not do. A classic "
     "token needs the scope `workflow` (for the one from gh: `gh auth refresh -s workflow`), and a "

@@ -29,7 +29,7 @@ _OWN_SKILLS = (
     ".config/opencode/skill",
     ".config/opencode/skills",
 )
-_PROGRAM = re.compile(r"(?<![\w/.~$-])/[\w.@+/-]{1,300}/\.?bin/[\w.+-]+")
+_PROGRAM = re.compile(r"(?<![\w/.~$@+-])/[\w.@+/-]{1,300}/\.?bin/[\w.+-]+")
 # Nobody is at an editor, and a tool that calls home would cost the user a question.
 _UNATTENDED = {
     "GIT_EDITOR": "true",
