@@ -74,7 +74,7 @@ async def test_a_turn_forgets_what_was_rolled_back_and_names_the_cause(
 ):
     bot = await unstarted.start()
     with no_room_for(bot, "UPDATE OF session_id ON turns", when="new.session_id"):
-        await bot.owner.says("/code go", expecting="disk was full")
+        assert "go: Hydra" in await bot.owner.says("/code go", expecting="disk was full")
     assert "Resume" not in bot.owner.messages[-1].labels  # It had not begun.
 
     model.script = steps(Reply("So far.", bash("true").tool_calls), "And on.")

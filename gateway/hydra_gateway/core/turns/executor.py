@@ -6,6 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from hydra_channels.escapes import code, shorten
 from hydra_gateway.base.errors import TurnError, is_disk_full
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.timing import Timing
@@ -128,6 +129,9 @@ class TurnExecutor:
         except Exception as error:
             log.exception("Turn %d failed", turn.id)
             why = _DISK_FULL if is_disk_full(error) else _UNEXPECTED
+            if turn.route is Route.CODE and not progress.turn.details.label:
+                # It has no session to be named by, and other tasks may be under way.
+                why = f"{code(shorten(turn.text, 60))}: {why}"
             if progress.turn.begun:
                 return partial(endings.interrupted, progress.turn, progress, Interrupted(why))
             return partial(endings.failed, progress.turn, progress, why)
