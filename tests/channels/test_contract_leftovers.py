@@ -11,17 +11,14 @@ from hydra_channels.protocol import Button, Outgoing, Unavailable
 from hydra_channels.styled import Styled
 from hydra_gateway.core.delivery import post
 from hydra_gateway.core.delivery.outbox import Outbox
+from tests.rig.discord_world import BOT_ID
 from tests.rig.model import Reply
 from tests.rig.slack_workspace import BOT_USER
 from tests.support.coding import bash, make_repository, steps
-from tests.support.sending import when_taken
+from tests.support.sending import lose_the_answer, when_taken
 from tests.support.stage import on_telegram
 from tests.support.waits import eventually
 from tests.support.workflows import give_quick_agent
-
-
-def lose_the_answer():
-    raise ConnectionResetError
 
 
 def with_button(person, label):
@@ -188,12 +185,16 @@ async def unrecorded_card(stage):
     return channel, await channel.send(stage.owner.id, Outgoing(Styled("Working…"), card))
 
 
-@pytest.mark.parametrize("stage", ["slack"], indirect=True)
+@pytest.mark.parametrize("stage", ["slack", "discord"], indirect=True)
 async def test_a_leftover_is_found_under_a_page_of_later_messages(stage):
     channel, leftover = await unrecorded_card(stage)
     before = await channel.send(stage.owner.id, Outgoing(Styled("the next")))
     for _ in range(200):
-        stage.platform.workspace.add(stage.owner.where[0], BOT_USER, "later")
+        if stage.platform.name == "slack":
+            stage.platform.workspace.add(stage.owner.where[0], BOT_USER, "later")
+        else:
+            world = stage.platform.world
+            world.say(BOT_ID, world.channels[stage.owner.where], "later")
 
     assert await channel.find_leftovers(stage.owner.id, before, {before}) == [leftover]
 

@@ -20,3 +20,7 @@ def when_taken(platform, label, act):
         return message
 
     setattr(holder, name, take_and_act)
+
+
+def lose_the_answer():
+    raise ConnectionResetError

@@ -9,7 +9,7 @@ from discord.utils import snowflake_time
 from hydra_channels.discord.rest import Rest
 from hydra_channels.protocol import group_parts
 
-_LATEST = 100  # The most that one call gives.
+_PAGE = 100  # The most that one call gives.
 _OLDEST = timedelta(days=14)  # The record of a much older one may have been dropped.
 
 
@@ -19,7 +19,9 @@ async def find(
     """Later ones count too, since a repeated nonce makes `before` an early message."""
     async with rest.calling() as http:
         bot = (await http.get_user("@me"))["id"]
-        latest: list[Any] = await http.logs_from(channel, _LATEST)
+        latest: list[Any] = await http.logs_from(channel, _PAGE)
+        if len(latest) == _PAGE:  # In a busy conversation, the look can come many messages late.
+            latest += await http.logs_from(channel, _PAGE, min(before, int(latest[-1]["id"])))
     _, thread = group_parts(conversation) or (None, None)
     # A mention that got no thread is answered by replies in the open channel.
     mention = thread if thread and int(thread) != channel else None

@@ -14,6 +14,7 @@ from hydra_gateway.tools.workspace import merges
 from tests.rig.model import Reply
 from tests.support.bot import EXECUTABLE
 from tests.support.coding import bash, git, make_repository, require, steps, worktree_of
+from tests.support.sending import lose_the_answer, when_taken
 from tests.support.waits import eventually
 
 
@@ -144,3 +145,13 @@ def test_what_a_killed_git_leaves_does_not_block_a_worktree(tmp_path):
     branch_lock.touch()
     worktree.create("HEAD")
     assert (worktree.directory / "app.py").read_text() == "2\n"
+
+
+async def test_where_to_look_for_leftovers_is_stored_before_any_later_message(bot, caplog):
+    when_taken(bot.platform, "Forget", lose_the_answer)
+    with no_room_for(bot, "INSERT ON facts", when="new.name = 'leftovers'"):
+        bot.owner.send("/forget")
+        await eventually(lambda: "The disk is full, so sending" in caplog.text)
+        assert bot.query("SELECT state FROM outbox") == [("pending",)]
+    await bot.settled()
+    await eventually(lambda: len(bot.owner.messages) == 1)

@@ -39,6 +39,7 @@ class Leftovers:
         """By conversation, the messages before which to look."""
         self.delay_notices: dict[str, str] = stored.get("delay notices", {})
         """By post, the message which says that it is held up."""
+        self._is_saved = True
 
     def suspect_unfinished(self) -> None:
         """At a start: any post that is not finished may have been on its way."""
@@ -86,10 +87,17 @@ class Leftovers:
         unfinished = outbox.update().where(_IS_UNFINISHED, outbox.c.conversation == conversation)
         self._database.run(unfinished.values(sends=outbox.c.sends + 1))
 
-    def _save(self) -> None:
-        state = {"suspected": sorted(self._suspected), "before": self.before}
-        try:
+    def ensure_saved(self) -> None:
+        """Before a post is recorded, since a look goes back only to the last recorded message."""
+        if not self._is_saved:
+            state = {"suspected": sorted(self._suspected), "before": self.before}
             self._facts.set(_NAME, state | {"delay notices": self.delay_notices})
+            self._is_saved = True
+
+    def _save(self) -> None:
+        self._is_saved = False
+        try:
+            self.ensure_saved()
         except Exception as error:  # The post cannot be finished either, so a start suspects it.
             if not is_disk_full(error):
                 raise

@@ -288,6 +288,7 @@ class Reconciler:
         reply = post.reply
         for failures in itertools.count(1):
             try:
+                self._leftovers.ensure_saved()
                 self._record(post, state, refusal)
                 break
             except Exception as error:
