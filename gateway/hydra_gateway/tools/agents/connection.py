@@ -207,7 +207,8 @@ class Connection:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._timing.agent_commands), self._client.listed:
                 await self._client.listed.wait_for(lambda: session.id in self._client.commands)
-        return self.listed_commands(session) or {}
+        # An agent that lists none is waited for only once.
+        return self._client.commands.setdefault(session.id, {})
 
     @asynccontextmanager
     async def temporary_session(
