@@ -57,10 +57,10 @@ def test_a_point_in_the_picture_is_mapped_back():
 
 async def test_a_long_list_is_read_only_where_it_is_in_view(x11):
     await x11.show("ledger")
-    await x11.desktop.press(chord("end"))
-    async with asyncio.timeout(PATIENCE):  # It scrolls smoothly.
+    async with asyncio.timeout(PATIENCE):  # A list that is still being laid out can stop short.
         while "report-5000" not in repr(tree := await x11.desktop.read()):
-            await asyncio.sleep(0.05)
+            await x11.desktop.press(chord("end"))
+            await asyncio.sleep(0.5)
     assert "Delete" in {each.name for each in tree.elements}
     assert tree.cut_short
     assert tree.visited < 50
