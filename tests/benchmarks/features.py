@@ -222,7 +222,7 @@ runs("mission", "`/mission`, to its plan", "/mission announce the price", r"\[Ap
 taps("mission", "[Approve], to its result", "Approve", RUN_ENDS)
 runs("best", None, "/build best of 3 reword the comments", r"\[Start")
 taps("best", "`/build best of 3`, from [Start] to the choice", "Start", r"\[Take")
-taps("best", "[Take], to its card", "Take", "Took attempt")
+taps("best", "[Take], to its card", "Take", "You took attempt")
 
 
 @step("computer", "`/computer`, a form filled in and saved")
