@@ -9,6 +9,7 @@ import pytest
 
 from hydra_computer_use.host import Approval, Result
 from hydra_computer_use.loop import Loop
+from hydra_computer_use.steps import CHANGED
 from tests.support.coding import require
 from tests.support.desktop.real_tasks import REAL_TASKS, attempt
 from tests.support.desktop.scripted import ScriptedHost, act, done, keys, steps
@@ -221,11 +222,20 @@ async def test_libreoffice_shows_a_documents_text_that_it_goes_on_and_what_it_co
     await start_office(bench, "lease.txt", "odt")
     write = [act("type", text="See teh map. "), keys("ctrl+s")]
 
-    _, host = await carry_out(bench, act("find", text="Day 2:"), write, answer=Approval.ONCE)
+    def plan(_):
+        yield act("find", text="Day 2:")
+        # A busy LibreOffice can read differently after the approval, which voids it.
+        if CHANGED in (yield write).text:
+            yield write
+        yield done()
+
+    host = ScriptedHost(plan, Approval.ONCE)
+    await Loop(bench.x11.desktop, host, "do it").run(with_picture=False)
 
     assert 'text "Day 2: walked 3 km' in host.views[1].screen
     assert "Scroll." in host.views[1].screen
-    assert re.search('It now holds "See the map.*rest of your list', host.views[2].text)
+    told = host.views[-1].text.partition("\nFront ")[0]
+    assert re.search('It now holds "See the map. Day 1.*rest of your list', told), told
 
 
 async def test_gtk_4_is_operated_and_its_passwords_are_not_read(bench):
