@@ -10,7 +10,17 @@ import pytest
 from hydra_gateway.features.coding.pull_requests.description import TASK
 from tests.rig.gitea import WORKFLOW
 from tests.rig.model import Reply, content_of
-from tests.support.coding import bash, commit, edit, git, make_repository, require, steps, tool
+from tests.support.coding import (
+    bash,
+    branches,
+    commit,
+    edit,
+    git,
+    make_repository,
+    require,
+    steps,
+    tool,
+)
 from tests.support.pull_requests import WORDS
 from tests.support.sandbox import questions, web_server
 from tests.support.waits import eventually
@@ -123,9 +133,9 @@ async def test_three_things_before_breakfast(hydra, shop, gitea, model, package_
     assert was_told("CURRENCY=eur\ninstalled\nonly on the forge")
     assert len(questions(hydra)) == 2
 
-    branches = git(shop, "branch")
+    so_far = branches(shop)
     await owner.says("remind me at 3pm to call the bank", "call the bank")
-    assert not was_told("call the bank") and git(shop, "branch") == branches
+    assert not was_told("call the bank") and branches(shop) == so_far
 
     await hydra.restart()
     done = await owner.taps("Full price", "shop · expired-coupon. Done.")

@@ -64,6 +64,11 @@ def git(folder, *arguments):
     return done.stdout.strip()
 
 
+def branches(folder):
+    """Not by `git branch`, which fails if a worktree is being made or removed meanwhile."""
+    return git(folder, "for-each-ref", "--format=%(refname:short)", "refs/heads").split()
+
+
 def make_repository(folder, files):
     folder.mkdir(parents=True)
     git(folder, "init", "--quiet", "--initial-branch=main")

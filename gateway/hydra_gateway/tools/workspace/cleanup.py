@@ -87,11 +87,12 @@ def remove(worktree: Worktree, waste: Path | None = None) -> None:
     remove_folder(worktree.directory)
     if worktree.directory.exists():
         raise TurnError(f"{code(str(worktree.directory))} could not be removed.")
-    if own:
-        remove_folder(own)
-    if (worktree.repository / ".git").exists():
-        worktree.checkout().attempt("branch", "--delete", "--force", worktree.branch)
-        delete_refs(worktree)
+    with worktree.records_lock:
+        if own:
+            remove_folder(own)
+        if (worktree.repository / ".git").exists():
+            worktree.checkout().attempt("branch", "--delete", "--force", worktree.branch)
+            delete_refs(worktree)
     for each in worktree.state.glob("*"):
         if each.name != "aside":
             remove_folder(each) if each.is_dir() else each.unlink()

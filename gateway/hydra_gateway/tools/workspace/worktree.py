@@ -25,6 +25,7 @@ from hydra_gateway.tools.workspace.trees import HYDRA_IDENTITY
 REBASE_FOLDERS = ("rebase-merge", "rebase-apply")
 _CONFIG_PATTERNS = tuple(f":(icase){name}" for name in AGENT_CONFIG)
 _locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
+_records_locks: WeakValueDictionary[Path, threading.RLock] = WeakValueDictionary()
 
 
 class Snapshot(NamedTuple):
@@ -56,6 +57,9 @@ class Worktree:
         self.setup_output = SetupOutput(self.state)
         self._checkout_output = SetupOutput(self.state, "checkout")
         self._lock = _locks.setdefault(directory, threading.RLock())
+        self.records_lock = _records_locks.setdefault(repository, threading.RLock())
+        """Git reads every worktree's record to add one or delete a branch, and fails on a record
+        that is half made or half removed."""
         self._open: Git | None = None
 
     @property
@@ -136,7 +140,9 @@ class Worktree:
             if not home.commit_of(f"refs/heads/{self.branch}"):
                 home("branch", "--no-track", self.branch, base)
             if not (self.directory / ".git").exists():
-                home("worktree", "add", "-ff", "--no-checkout", str(self.directory), self.branch)
+                adding = ("worktree", "add", "-ff", "--no-checkout")
+                with self.records_lock:
+                    home(*adding, str(self.directory), self.branch)
             found = Git(self.directory, self.environment)("rev-parse", "--absolute-git-dir")
             (Path(found) / "index.lock").unlink(missing_ok=True)
             with self.git(Path(found)) as git:

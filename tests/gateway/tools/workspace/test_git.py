@@ -1,7 +1,9 @@
 """Hydra's own use of real git."""
 
 import os
+import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -11,7 +13,15 @@ from hydra_gateway.tools.workspace import cleanup, diffs, merges
 from hydra_gateway.tools.workspace.commits import Committer
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.remote import Remote
-from tests.support.coding import commit, git, make_repository, worktree_of
+from hydra_gateway.tools.workspace.worktree import Worktree
+from tests.support.coding import (
+    GIT_ENVIRONMENT,
+    branches,
+    commit,
+    git,
+    make_repository,
+    worktree_of,
+)
 
 HOOKS = (
     "post-checkout pre-commit post-commit post-merge pre-push "
@@ -261,3 +271,25 @@ def test_cleanup_keeps_whatever_is_not_proven_saved(worktree, change, reason):
 )
 def test_branch_names_are_readable_and_valid(worktree, words, name):
     assert branch_name(Git(worktree.repository, worktree.environment), words, ()) == name
+
+
+def test_sessions_that_begin_and_end_at_once_take_turns_with_gits_records(repository, tmp_path):
+    """Real git fails only about once in a thousand, so this one is slow and fails every time."""
+    (slow := tmp_path / "bin" / "git").parent.mkdir()
+    slow.write_text(
+        '#!/bin/sh\ncase "$*" in "worktree add"* | "branch --delete"*)\n'
+        '  mkdir "$BUSY" || exit 128; sleep 0.1; rmdir "$BUSY"\nesac\nexec "$REAL" "$@"\n'
+    )
+    slow.chmod(0o755)
+    environment = GIT_ENVIRONMENT | {"BUSY": str(tmp_path / "busy"), "REAL": shutil.which("git")}
+    environment["PATH"] = f"{slow.parent}:{environment['PATH']}"
+
+    def begin_and_end(name):
+        worktree = Worktree(repository, tmp_path / "worktrees" / name, f"hydra/{name}", environment)
+        worktree.create("main")
+        cleanup.remove(worktree)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(begin_and_end, "abcd"))
+
+    assert branches(repository) == ["main"]
