@@ -68,9 +68,8 @@ class FieldInput:
                     await desktop.type(line)
         if field:
             return await self._check(field, text, is_whole=place == "all")
-        return (
-            await self._corrections(text) if tree.focus and tree.focus.role is Role.TEXT else None
-        )
+        target = tree.focus or into  # A busy app may leave its focus out of a reading.
+        return await self._corrections(text) if target and target.role is Role.TEXT else None
 
     async def set(self, element: Element, value: str) -> Verified | None:
         at = None if element.focused else element.bounds.centre
@@ -104,7 +103,8 @@ class FieldInput:
             return bool(after and after.is_on == switch.is_on)
 
         await click()
-        if is_as_before(tree := await self._until(lambda tree: not is_as_before(tree))):
+        tree = await self._until(lambda tree: _tells_of(tree, switch) and not is_as_before(tree))
+        if is_as_before(tree):
             raise DesktopError(f"The {switch} is still {'on' if switch.is_on else 'off'}.")
         return Verified("It is.") if tree.again(switch) else None
 
@@ -168,7 +168,7 @@ class FieldInput:
                 return is_padded or _bare(text) == _bare(after.value)
             return after != before and _bare(text) in _bare(after.value)
 
-        tree = await self._until(holds_it)
+        tree = await self._until(lambda tree: _tells_of(tree, before) and holds_it(tree))
         if not (after := tree.again(before)):
             return None
         if after.value == before.value and not (is_whole and holds_it(tree)):
@@ -182,8 +182,10 @@ class FieldInput:
 
     async def _corrections(self, text: str) -> Verified | None:
         """A word processor's paragraph is no field, and it changes words as they are typed."""
-        tree = await self._until(lambda tree: not tree.focus or text in tree.focus.name)
-        if not tree.focus or tree.focus.role is not Role.TEXT or text in tree.focus.name:
+        tree = await self._until(lambda tree: bool(tree.focus and text in tree.focus.name))
+        if not tree.focus:
+            return Verified("I could not read it back.", needs_review=True)
+        if tree.focus.role is not Role.TEXT or text in tree.focus.name:
             return None
         return Verified(f"It now holds {quoted(tree.focus.name)}.", needs_review=True)
 
@@ -205,6 +207,11 @@ class FieldInput:
                 break
             await asyncio.sleep(0.1)
         return tree
+
+
+def _tells_of(tree: Tree, element: Element) -> bool:
+    """Whether a reading shows the element or where the keyboard went. A busy app's may not."""
+    return bool(tree.again(element) or tree.focus)
 
 
 def _bare(text: str) -> str:
