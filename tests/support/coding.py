@@ -65,8 +65,8 @@ def git(folder, *arguments):
 
 
 def branches(folder):
-    """Not by `git branch`, which fails if a worktree is being made or removed meanwhile."""
-    return git(folder, "for-each-ref", "--format=%(refname:short)", "refs/heads").split()
+    """What `git branch` prints. That command fails while a worktree is being made or removed."""
+    return git(folder, "for-each-ref", "--format=%(HEAD) %(refname:short)", "refs/heads")
 
 
 def make_repository(folder, files):

@@ -274,7 +274,7 @@ def test_branch_names_are_readable_and_valid(worktree, words, name):
 
 
 def test_sessions_that_begin_and_end_at_once_take_turns_with_gits_records(repository, tmp_path):
-    """Real git fails only about once in a thousand, so this one is slow and fails every time."""
+    """Real git seldom fails when two overlap, so a wrapper lingers and fails on every overlap."""
     (slow := tmp_path / "bin" / "git").parent.mkdir()
     slow.write_text(
         '#!/bin/sh\ncase "$*" in "worktree add"* | "branch --delete"*)\n'
@@ -292,4 +292,4 @@ def test_sessions_that_begin_and_end_at_once_take_turns_with_gits_records(reposi
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(begin_and_end, "abcd"))
 
-    assert branches(repository) == ["main"]
+    assert branches(repository) == "* main"

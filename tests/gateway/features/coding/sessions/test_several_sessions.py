@@ -174,7 +174,7 @@ async def test_a_question_about_the_code_leaves_no_branch_or_worktree(unstarted)
 
     await owner.says("/new look at shop", expecting="It is one.")
 
-    await eventually(lambda: branches(shop) == ["main"])
+    await eventually(lambda: branches(shop) == "* main")
     assert not unstarted.worktree.exists()
     await owner.says("/code now write a.py", expecting="shop · look-shop. Done.")
     assert "It is one." in unstarted.model.requests[-1].text
@@ -252,17 +252,17 @@ async def test_commands_make_sense_once_a_worktree_is_given_up(unstarted):
     unstarted.timing = replace(unstarted.timing, unused_worktree=0)
     owner, shop = (await unstarted.start()).owner, unstarted.root / "projects" / "shop"
     await owner.says("/new look at shop", expecting="It is one.")
-    await eventually(lambda: branches(shop) == ["main"])
+    await eventually(lambda: branches(shop) == "* main")
 
     for command in ("/diff", "/undo", "/redo", "/pr", "/merge", "/sync"):
         assert await owner.says(command) == "shop · look-shop has changed nothing so far."
     owner.send("/get README")
     await eventually(lambda: owner.files().get("README") == b"shop")
-    await eventually(lambda: branches(shop) == ["main"])
+    await eventually(lambda: branches(shop) == "* main")
 
     await owner.says("/terminal", expecting=str(unstarted.worktree))
     await owner.says("/new look at todo", expecting="It is one.")
-    await eventually(lambda: branches(shop.with_name("todo")) == ["main"])
+    await eventually(lambda: branches(shop.with_name("todo")) == "* main")
     assert "hydra/look-shop" in branches(shop)
 
 
