@@ -3,6 +3,8 @@
 import gc
 import sys
 
+from hydra_gateway.cli.bytecode import leave_out_docstrings
+
 
 def tune_interpreter() -> None:
     """Tune the interpreter for a daemon. Call before the heavy imports."""
@@ -12,6 +14,7 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(0.0002)
     # httpx imports its own command line, and so Rich, wherever Click happens to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    leave_out_docstrings()
 
 
 def end_start_up() -> None:
