@@ -7,11 +7,29 @@ them again for each idle one. With many calls at once, that costs more than maki
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+import httpx
+
+from hydra_channels.tls import tls_context
 
 Client = TypeVar("Client")
 
 _MOST_IDLE = 16
+
+
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        """No API here needs any, and looking for them is a tenth of a call."""
+
+
+class _Client(httpx.AsyncClient):
+    cookies: Any = _NoCookies()
+
+
+def new_client() -> httpx.AsyncClient:
+    """A client for `send`, so each request brings its own headers and timeouts."""
+    return _Client(verify=tls_context())
 
 
 class HttpPool(Generic[Client]):

@@ -8,7 +8,7 @@ from markdown_it.common.normalize_url import normalizeLinkText
 from markdown_it.tree import SyntaxTreeNode
 
 from hydra_channels.styled import Span, Style, Styled
-from hydra_channels.unicode_scripts import UNSPACED, columns
+from hydra_channels.unicode_scripts import columns, has_unspaced
 
 _PHONE_COLUMNS = 48
 _MOST_GROWTH = 10
@@ -40,7 +40,7 @@ def _is_stacked(item: SyntaxTreeNode) -> bool:
 def _is_within_a_word(emphasis: SyntaxTreeNode, left: str, right: str) -> bool:
     """Whether the marks belong to a formula or a path: 2*3*4, 长*宽*高, src/*.py."""
     inner = "".join(each.content for each in emphasis.walk() if each.token)
-    if emphasis.markup == "*" and _ENDS_A_PHRASE.search(inner) and UNSPACED.search(inner):
+    if emphasis.markup == "*" and _ENDS_A_PHRASE.search(inner) and has_unspaced(inner):
         return False
     if emphasis.markup == "*" and left.isalnum() and right.isalnum():
         return True
@@ -48,7 +48,7 @@ def _is_within_a_word(emphasis: SyntaxTreeNode, left: str, right: str) -> bool:
         return False
     if emphasis.markup == "*":
         return True
-    if UNSPACED.search(left + inner + right):
+    if has_unspaced(left + inner + right):
         return False
     return bool(_JOINS_A_WORD.match(left)) or not inner.endswith(":")
 

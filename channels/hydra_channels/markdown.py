@@ -15,7 +15,7 @@ from markdown_it.tree import SyntaxTreeNode
 from hydra_channels.escapes import NO_COMMAND, NO_PATH, WINDOWS_PATH
 from hydra_channels.layout import Writer
 from hydra_channels.styled import Styled
-from hydra_channels.unicode_scripts import UNSPACED
+from hydra_channels.unicode_scripts import has_unspaced
 
 _MAX_NESTING = 20
 _STRIDE = 8000
@@ -67,7 +67,7 @@ def _lenient(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline
             state.src[start - 1 : start] or " ",
             state.src[state.pos : state.pos + 1] or " ",
         )
-        is_unspaced = bool(UNSPACED.search(before + after))
+        is_unspaced = has_unspaced(before + after)
         # Beside most ASCII signs, one asterisk is a product or a glob: 宽*(高+1), 删除*.log.
         is_a_mark = not any(
             each.isascii() and not each.isalnum() and each not in ':!?"`' for each in before + after

@@ -2,14 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_channels.styled import Span, Style, Styled
 
 _MARKS = {Style.BOLD: "**", Style.ITALIC: "*", Style.STRIKE: "~~"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     escape: Callable[[str], str]
     code: Callable[[str], str]

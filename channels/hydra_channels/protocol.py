@@ -5,9 +5,9 @@ Any other is `#place` or `#place/thread`, where the place is the group that an o
 """
 
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
+from hydra_channels.frozen import frozen
 from hydra_channels.styled import Styled, utf16_length
 
 
@@ -62,7 +62,7 @@ def group_parts(conversation: str) -> tuple[str, str | None] | None:
     return place, thread or None
 
 
-@dataclass(frozen=True)
+@frozen
 class Pace:
     """One write every `interval` seconds, and up to `burst` at once after a pause."""
 
@@ -70,7 +70,7 @@ class Pace:
     burst: int = 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Limits:
     length: int
     """The most that `measure` may give for one message."""
@@ -98,7 +98,7 @@ class Limits:
     """What joins the words of a command's name, where a tap would send only the first."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Attachment:
     """A file that has not been downloaded. `reference` means something only to its channel."""
 
@@ -108,7 +108,7 @@ class Attachment:
     size: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Incoming:
     id: str
     """Unique on its channel, and the same when the platform serves the message again."""
@@ -144,7 +144,7 @@ class Incoming:
     """For `read_thread`, if it was written under messages that Hydra may not have been given."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ThreadMessage:
     """An earlier message in a thread, from a person or a bot."""
 
@@ -158,7 +158,7 @@ class ThreadMessage:
     """In the form of `Incoming.sender`, if a person wrote all of it themselves."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Thread:
     messages: Sequence[ThreadMessage]
     """Oldest first."""
@@ -166,7 +166,7 @@ class Thread:
     """Some that follow the first message were not read."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Button:
     """A button under a message.
 
@@ -181,7 +181,7 @@ class Button:
         return len(self.command.encode()) <= 64
 
 
-@dataclass(frozen=True)
+@frozen
 class File:
     name: str
     data: bytes
@@ -189,7 +189,7 @@ class File:
     """Shown in the conversation, where the platform can, rather than offered as a download."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Outgoing:
     """One message, already fitted to the channel's limits. One with a file has no body."""
 
@@ -203,7 +203,7 @@ class Outgoing:
     """The same on every retry of one send, for platforms that can drop a repeat."""
 
 
-@dataclass(frozen=True)
+@frozen
 class MenuEntry:
     name: str
     summary: str
@@ -217,7 +217,7 @@ class MenuEntry:
         return (self.name, *self.aliases)
 
 
-@dataclass(frozen=True)
+@frozen
 class SetupReport:
     """How a bot is set up, as its platform tells it. All of it is plain text, free of secrets."""
 

@@ -1,8 +1,9 @@
 """Text with styled ranges: what Markdown is parsed into and every platform renders from."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
+
+from hydra_channels.frozen import frozen
 
 
 class Style(StrEnum):
@@ -24,7 +25,7 @@ class Span(NamedTuple):
     detail: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Styled:
     """Text with its spans, which nest properly and are ordered by start, outermost first."""
 

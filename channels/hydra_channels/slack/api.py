@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +15,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from hydra_channels.bounded import keep
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import ChannelError, Unavailable
 from hydra_channels.slack import errors
 from hydra_channels.slack.manifest import bot_scopes
@@ -32,7 +32,7 @@ _PEOPLE_KEPT = 1000
 _NAME_SECONDS = 1.5  # Slack wants its acknowledgement within 3.
 
 
-@dataclass(frozen=True)
+@frozen
 class Identity:
     user: str
     bot: str

@@ -6,11 +6,11 @@ Hydra runs the poll loop itself: the library's Updater confirms a batch before i
 import asyncio
 import logging
 import warnings
-from collections.abc import Awaitable, Callable, Container, Coroutine, Sequence
+from collections.abc import Container, Coroutine, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from telegram import Bot, LinkPreviewOptions, MessageEntity, Update
+from telegram import Bot, Update
 from telegram.error import BadRequest, TelegramError
 from telegram.warnings import PTBDeprecationWarning
 
@@ -25,7 +25,6 @@ from hydra_channels.protocol import (
     Thread,
     group_parts,
 )
-from hydra_channels.styled import Styled
 from hydra_channels.telegram import files, inbound, outbound, setup_check
 from hydra_channels.telegram.errors import translated
 from hydra_channels.telegram.leftovers import Leftovers
@@ -35,7 +34,6 @@ from hydra_channels.telegram.privacy import Privacy
 from hydra_channels.telegram.requests import Requests
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 API_URL = "https://api.telegram.org"
 # A little under the published 1 a second in a chat, 20 a minute in a group (a burst included) and
@@ -52,7 +50,7 @@ LIMITS = Limits(
     split_paste=SPLIT_PASTE,
     command_hyphen="_",
 )
-_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # A preview fetches an address a model wrote.
+_NO_PREVIEW = {"is_disabled": True}  # A preview fetches an address a model wrote.
 
 
 class TelegramChannel:
@@ -66,6 +64,7 @@ class TelegramChannel:
         poll_grace: float = 10,
     ) -> None:
         warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
+        warnings.filterwarnings("ignore", "Please use 'Bot.*do_api_request")
         self.limits = limits
         self._poll_seconds, self._poll_grace = poll_seconds, poll_grace
         self._requests = (Requests(16, read_timeout=30), Requests(1, read_timeout=poll_grace))
@@ -114,36 +113,19 @@ class TelegramChannel:
         }
         with translated():
             if file := message.file:
-                sent = await files.send(self._bot, file, common)
+                sent = (await files.send(self._bot, file, common)).message_id
             else:
-                sent = await _styled_or_plain(
-                    conversation,
-                    message.body,
-                    lambda text, entities: self._bot.send_message(
-                        text=text,
-                        entities=entities,
-                        link_preview_options=_NO_PREVIEW,
-                        **common,
-                    ),
-                )
-        self._leftovers.rule_out(sent.chat_id, sent.message_id)
-        return str(sent.message_id)
+                answer = await self._write("sendMessage", conversation, message, common)
+                sent = answer["message_id"]
+        self._leftovers.rule_out(int(chat), sent)
+        return str(sent)
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
         chat, _ = outbound.destination(conversation)
+        keyboard = outbound.keyboard(message.buttons)
+        which = {"chat_id": chat, "message_id": int(target), "reply_markup": keyboard}
         with translated():
-            await _styled_or_plain(
-                conversation,
-                message.body,
-                lambda text, entities: self._bot.edit_message_text(
-                    text,
-                    chat,
-                    int(target),
-                    entities=entities,
-                    link_preview_options=_NO_PREVIEW,
-                    reply_markup=outbound.keyboard(message.buttons),
-                ),
-            )
+            await self._write("editMessageText", conversation, message, which)
 
     async def delete(self, conversation: str, target: str) -> None:
         chat, _ = outbound.destination(conversation)
@@ -181,6 +163,25 @@ class TelegramChannel:
         for request in self._requests:
             await request.shutdown()
 
+    async def _write(
+        self, method: str, conversation: str, message: Outgoing, options: dict[str, Any]
+    ) -> Any:
+        """Send or edit a text, plain if its styles are refused.
+
+        The answer is left unparsed: it repeats the whole message, and only its id is needed.
+        """
+        body = outbound.prepared(message.body, in_group=bool(group_parts(conversation)))
+        entities, options = outbound.entities(body), options | {"link_preview_options": _NO_PREVIEW}
+        try:
+            styled = {"text": body.text, "entities": entities or None}
+            return await self._bot.do_api_request(method, options | styled)
+        except BadRequest as refusal:
+            if not entities or "message is not modified" in refusal.message.lower():
+                raise
+            log.warning("Telegram refused a styled message (%s); sending it plain", refusal.message)
+            plain = {"text": outbound.plain(body, LIMITS.length)}
+            return await self._bot.do_api_request(method, options | plain)
+
     def _in_background(self, call: Coroutine[Any, Any, object]) -> None:
         """Make a call whose failure loses nothing, without holding up the poll."""
 
@@ -191,19 +192,3 @@ class TelegramChannel:
         task = asyncio.create_task(attempt())
         self._background_tasks.add(task)
         task.add_done_callback(self._background_tasks.discard)
-
-
-async def _styled_or_plain(
-    conversation: str,
-    body: Styled,
-    call: Callable[[str, Sequence[MessageEntity] | None], Awaitable[T]],
-) -> T:
-    body = outbound.prepared(body, in_group=bool(group_parts(conversation)))
-    entities = outbound.entities(body)
-    try:
-        return await call(body.text, entities or None)
-    except BadRequest as refusal:
-        if not entities or "message is not modified" in refusal.message.lower():
-            raise
-        log.warning("Telegram refused a styled message (%s); sending it plain", refusal.message)
-        return await call(outbound.plain(body, LIMITS.length), None)

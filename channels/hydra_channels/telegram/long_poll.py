@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
@@ -23,7 +22,6 @@ class LongPoll:
         self, bot: Bot, listener: Listener, handle: Callable[[Update], None], grace: float
     ) -> None:
         """An answer may come `grace` seconds later than was asked for."""
-        warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")
         self._bot, self._listener, self._handle, self._grace = bot, listener, handle, grace
         self._backlog = Backlog(listener)
 

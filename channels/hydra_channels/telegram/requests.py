@@ -1,17 +1,21 @@
 """The HTTP connections under the library's calls."""
 
+from functools import cache
 from typing import Any
 
-from telegram.request import BaseRequest, HTTPXRequest
+import httpx
+from telegram.error import NetworkError, TimedOut
+from telegram.request import BaseRequest, RequestData
 
-from hydra_channels.http_pool import HttpPool
-from hydra_channels.tls import tls_context
+from hydra_channels.http_pool import HttpPool, new_client
+
+_parsed = cache(httpx.URL)  # There is one address for each method of the API.
 
 
 class Requests(BaseRequest):
     def __init__(self, connections: int, *, read_timeout: float) -> None:
         self._read_timeout = read_timeout
-        self._pool = HttpPool(self._new_client, HTTPXRequest.shutdown, connections)
+        self._pool = HttpPool(new_client, httpx.AsyncClient.aclose, connections)
 
     @property
     def read_timeout(self) -> float:
@@ -23,17 +27,35 @@ class Requests(BaseRequest):
     async def shutdown(self) -> None:
         await self._pool.close()
 
-    async def do_request(self, *args: Any, **kwargs: Any) -> tuple[int, bytes]:
-        async with self._pool.borrowed() as client:
-            return await client.do_request(*args, **kwargs)
-
-    def _new_client(self) -> HTTPXRequest:
-        return HTTPXRequest(
-            1,
-            read_timeout=self._read_timeout,
-            write_timeout=30,
-            connect_timeout=10,
-            pool_timeout=10,
-            media_write_timeout=120,
-            httpx_kwargs={"verify": tls_context()},
+    async def do_request(
+        self,
+        url: str,
+        method: str,
+        request_data: RequestData | None = None,
+        read_timeout: Any = None,
+        write_timeout: Any = None,
+        connect_timeout: Any = None,
+        pool_timeout: Any = None,
+    ) -> tuple[int, bytes]:
+        """Of the timeouts, Hydra's calls give only that for reading."""
+        data = request_data or RequestData()
+        read = read_timeout if isinstance(read_timeout, int | float) else self._read_timeout
+        timeout = {"connect": 10, "read": read, "write": 120 if data.contains_files else 30}
+        body: dict[str, Any] = {"json": data.parameters}
+        if data.contains_files:
+            body = {"data": data.json_parameters, "files": data.multipart_data}
+        request = httpx.Request(
+            method,
+            _parsed(url),
+            headers={"User-Agent": self.USER_AGENT},
+            extensions={"timeout": timeout},
+            **body,
         )
+        try:
+            async with self._pool.borrowed() as client:
+                response = await client.send(request)
+        except httpx.TimeoutException as error:
+            raise TimedOut from error
+        except httpx.HTTPError as error:
+            raise NetworkError(f"httpx.{type(error).__name__}: {error}") from error
+        return response.status_code, response.content

@@ -4,30 +4,31 @@ import asyncio
 import gc
 import time
 
-_BUSY = 0.01  # Seconds of work in a second.
+_BUSY, _CROWDED = 0.01, 0.1  # Seconds of work in a second.
 _LULL_SECONDS = 30
 _MOST_BUSY_SECONDS = 120  # With no lull, what outlives a second would pile up: 6 KB for each turn.
 _SMALL_COLLECTIONS = 20  # After fewer, a full one has too little to find.
 
 
 async def collect_garbage() -> None:
-    """Collect the young objects in each busy second, and all of them in a lull.
+    """Collect the young objects in each crowded second, and all of them in a lull.
 
     Python goes by objects made less objects freed. While a crowd of turns ends, that never grows,
     and the garbage would be left to one long collection.
     """
     quiet_seconds = busy_seconds = 0
     while True:
-        worked = time.thread_time()
+        before = time.thread_time()
         await asyncio.sleep(1)
-        quiet_seconds = 0 if time.thread_time() - worked > _BUSY else quiet_seconds + 1
+        worked = time.thread_time() - before
+        quiet_seconds = 0 if worked > _BUSY else quiet_seconds + 1
         busy_seconds += not quiet_seconds
         is_lull = quiet_seconds == _LULL_SECONDS and gc.get_count()[2] >= _SMALL_COLLECTIONS
         if is_lull or busy_seconds == _MOST_BUSY_SECONDS:
             gc.collect()
             await asyncio.to_thread(_return_free_memory)
             busy_seconds = 0
-        elif not quiet_seconds:
+        elif worked > _CROWDED:
             gc.collect(1)
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Channel
 from hydra_gateway.base.identity import channel_of, local_id
 from hydra_gateway.base.settings import Part, Problem, Settings
 
 
-@dataclass(frozen=True)
+@frozen
 class Guide:
     """How someone gets a bot on a platform, for `hydra-bot init`."""
 

@@ -5,8 +5,9 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeVar
+
+from hydra_channels.frozen import frozen
 
 T = TypeVar("T")
 MINUTE = 60
@@ -19,7 +20,7 @@ Answering a message takes many passes of the event loop, so `sleep(0)` is too li
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class Timing:
     """The clock, and the timeouts and intervals in seconds."""
 

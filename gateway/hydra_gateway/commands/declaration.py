@@ -1,12 +1,12 @@
 """What a command is. Help, the platforms' menus and the access check all read these."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from importlib import import_module
 from typing import Any, TypeVar
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Attachment
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, place_of
@@ -26,7 +26,7 @@ class UsageError(Exception):
     """The arguments do not fit. Intake answers with the command's usage."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     conversation: str
     address: str
@@ -130,7 +130,7 @@ class AsTask(Enum):
     ALWAYS = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Command:
     name: str
     usage: str

@@ -1,7 +1,8 @@
 """[Diff] and [Discard], on the card of a coding turn that was cut off."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.commands.declaration import COMMANDS, Request, as_command_turn
 from hydra_gateway.commands.origin_policy import OriginPolicy
 from hydra_gateway.core.decisions import NO, Decision
@@ -12,7 +13,7 @@ from hydra_gateway.core.turns.records import Turn, TurnRecords
 from hydra_gateway.features.coding.sessions.checkpoints import CHECKPOINT, DIFF, DISCARD
 
 
-@dataclass(frozen=True)
+@frozen
 class Interruptions:
     policy: OriginPolicy
     records: TurnRecords

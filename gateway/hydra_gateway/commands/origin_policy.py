@@ -5,8 +5,8 @@ So the socket lets nobody in, lifts no limit, and settles nothing that was asked
 """
 
 import re
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import TERMINAL, channel_of
 from hydra_gateway.commands.declaration import Command, Request
@@ -18,7 +18,7 @@ from hydra_gateway.workflows.records import RUN, RunRecord, RunRecords
 _WHY = "While the daemon runs, any program of yours could be typing here."
 
 
-@dataclass(frozen=True)
+@frozen
 class OriginPolicy:
     terminal_is_socket: bool
     """False where the terminal runs a Hydra of its own, and only its user can type."""

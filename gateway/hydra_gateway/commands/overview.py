@@ -1,7 +1,6 @@
 """The status of the whole of Hydra, for /status and `hydra-bot status`."""
 
-from dataclasses import dataclass
-
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.health import Health
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.core.decisions import Decisions
@@ -10,7 +9,7 @@ from hydra_gateway.core.turns.records import State, TurnRecords
 from hydra_gateway.tools.agents.pool import Agent
 
 
-@dataclass(frozen=True)
+@frozen
 class Overview:
     health: Health
     records: TurnRecords

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from difflib import get_close_matches
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 
 _COMMAND = re.compile(
     r"[\s\u200b\ufeff]*[/／]([a-z][\w–—-]{0,31})(?:[.,:;!?…]{0,20}(?:\s+|$)|[。、，：！？]+\s*)",
@@ -25,13 +25,13 @@ _ALSO_ADDRESSES = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Invocation:
     name: str
     arguments: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Mistyped:
     name: str
     meant: str | None

@@ -1,8 +1,9 @@
 """Running a command that takes time as a turn, so that it is stored, shown and stoppable."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.commands.declaration import COMMANDS, Answer, Command, Request, UsageError
 from hydra_gateway.commands.injection import CommandParts
@@ -15,7 +16,7 @@ from hydra_gateway.features.coding.lifecycle.workplace_setup import WorkplaceSet
 from hydra_gateway.features.coding.sessions.workplaces import Workplaces, WorktreeGivenUp
 
 
-@dataclass(frozen=True)
+@frozen
 class CommandRunner:
     parts: CommandParts
     links: Links

@@ -3,12 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, func, select
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button, File
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
@@ -43,7 +44,7 @@ class Option(NamedTuple):
     label: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Question:
     """What to ask. `Decisions.ask` stores it as a `Decision`."""
 
@@ -62,7 +63,7 @@ class Question:
     file: File | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Decision:
     """A stored question, with its answer once it has one."""
 

@@ -1,11 +1,11 @@
 """Every message and button press passes through here, in one transaction with its effect."""
 
 import logging
-from dataclasses import dataclass
 from zlib import crc32
 
 from sqlalchemy import bindparam, select
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Incoming
 from hydra_channels.styled import utf16_length
 from hydra_gateway.base.errors import TurnError, is_disk_full
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 _SEEN = Prepared(select(inbox.c.id).where(inbox.c.id == bindparam("key")))
 
 
-@dataclass(frozen=True)
+@frozen
 class Admission:
     database: Database
     access: Access

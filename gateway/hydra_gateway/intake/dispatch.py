@@ -1,10 +1,11 @@
 """What an admitted message does: run a command, get a hint, or become a turn."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from inspect import iscoroutinefunction
 from typing import cast
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.commands import COMMANDS
 from hydra_gateway.commands.declaration import Answer, Command, Request, UsageError, as_command_turn
 from hydra_gateway.commands.injection import CommandParts
@@ -17,7 +18,7 @@ from hydra_gateway.intake.session_binder import SessionBinder
 LONGEST_MESSAGE = 200_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Dispatch:
     turns: Turns
     binder: SessionBinder

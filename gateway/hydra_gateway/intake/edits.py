@@ -1,8 +1,9 @@
 """What it does to a turn when its sender edits or deletes the message that it came from."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import channel_of, local_id
 from hydra_gateway.base.timing import HOUR, Timing
@@ -30,7 +31,7 @@ def command_and_words(text: str) -> tuple[str, str]:
     return (parsed.name, parsed.arguments) if isinstance(parsed, Invocation) else ("", text)
 
 
-@dataclass(frozen=True)
+@frozen
 class Edits:
     records: TurnRecords
     turns: Turns

@@ -1,9 +1,10 @@
 """What a message with no command is: a note, an answer, a question about a plan, or new work."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import Request
@@ -41,7 +42,7 @@ _RUNS_CODE = "run"
 _LONGEST_DOCUMENT = 30_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Prose:
     turns: Turns
     records: TurnRecords

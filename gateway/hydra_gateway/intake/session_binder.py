@@ -1,7 +1,8 @@
 """Binding a message to its project and session as it is sent, so that no later change moves it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.commands.declaration import Request
 from hydra_gateway.core.delivery.outbox import Outbox
@@ -16,7 +17,7 @@ from hydra_gateway.workflows.records import RunRecords
 _LEAVE_THE_CURRENT = ("ok", "no", "stop", "queue", "inbox", "sessions", "new")
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionBinder:
     outbox: Outbox
     records: TurnRecords

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.store.database import Database
@@ -16,7 +16,7 @@ _MOST_BY_MISSIONS, _MOST_BY_OWNERS = 100, 20
 _RECALLED_CHARACTERS = 8000
 
 
-@dataclass(frozen=True)
+@frozen
 class Note:
     id: int
     campaign: str
@@ -35,7 +35,7 @@ def campaign_name(word: str) -> str:
     return name
 
 
-@dataclass(frozen=True)
+@frozen
 class Campaigns:
     database: Database
     redactor: Redactor

@@ -1,7 +1,6 @@
 """The parts of the daemon that a run may use, by name."""
 
-from dataclasses import dataclass
-
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.facts import Facts
@@ -34,7 +33,7 @@ from hydra_gateway.workflows.run_reports import RunReports
 from hydra_gateway.workflows.trace import Trace
 
 
-@dataclass(frozen=True)
+@frozen
 class RunDependencies:
     settings: Settings
     facts: Facts

@@ -1,13 +1,14 @@
 """Runs and their steps, as stored."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 
 from hydra_channels.escapes import escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.workflows import runs, steps
@@ -33,7 +34,7 @@ UNDER_WAY = (RunState.RUNNING, RunState.WAITING)
 RESUMABLE = (*UNDER_WAY, RunState.STOPPED, RunState.FAILED)
 
 
-@dataclass(frozen=True)
+@frozen
 class RunRecord:
     workflow: str
     conversation: str
@@ -84,7 +85,7 @@ class RunRecord:
         return f"{self.name}: {words}" if words else self.name
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     key: str
     kind: str
@@ -94,7 +95,7 @@ class Step:
     result: Any
 
 
-@dataclass(frozen=True)
+@frozen
 class RunRecords:
     database: Database
     timing: Timing

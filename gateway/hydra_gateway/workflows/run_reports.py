@@ -1,10 +1,11 @@
 """A run, as documents for people. All of it is read from the store, and no model is called."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 from hydra_channels.escapes import block, code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.text import sha256
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.turns.records import State, TurnRecords
@@ -26,7 +27,7 @@ def status_line(records: RunRecords) -> str | None:
     return f"Runs: {running} running, {waiting} at a gate" if running or waiting else None
 
 
-@dataclass(frozen=True)
+@frozen
 class RunReports:
     records: RunRecords
     trace: Trace

@@ -1,11 +1,12 @@
 """A run's trace: everything that happened, in order, and never changed afterwards."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from sqlalchemy import func, select
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.workflows import events, runs
@@ -18,7 +19,7 @@ PROMPT = "prompt"
 REPLY = "reply"
 
 
-@dataclass(frozen=True)
+@frozen
 class Event:
     run_id: int
     kind: str
@@ -35,7 +36,7 @@ class Event:
     id: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Trace:
     database: Database
     redactor: Redactor

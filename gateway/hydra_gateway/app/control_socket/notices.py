@@ -1,9 +1,9 @@
 """`hydra-bot send`: a script's notice. It is only shown: no model or command ever reads it."""
 
 import base64
-from dataclasses import dataclass
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import File
 from hydra_gateway.app.control_socket.server import Call, Refusal
 from hydra_gateway.base.identity import TERMINAL, Role, channel_of, local_id, place_of
@@ -18,7 +18,7 @@ _LONGEST = 20_000
 _MOST_UNSENT = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class NoticeSender:
     database: Database
     outbox: Outbox

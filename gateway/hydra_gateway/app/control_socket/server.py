@@ -7,9 +7,9 @@ import os
 import socket
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.app.control_socket.peers import is_started_by_hydra, peer_of
 from hydra_gateway.base.processes import Children
 from hydra_gateway.base.settings import Settings
@@ -25,7 +25,7 @@ class Refusal(Exception):
     """A refused request. The client prints the text."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     arguments: Mapping[str, Any]
     reader: asyncio.StreamReader
@@ -38,7 +38,7 @@ class Call:
         return value
 
 
-@dataclass(frozen=True)
+@frozen
 class Handler:
     answer: Callable[[Call], Awaitable[Mapping[str, object]]]
     open_to_agents: bool = False

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_channels.terminal.channel import PERSON, typed
 from hydra_gateway.app.control_socket.console import Console
 from hydra_gateway.app.control_socket.server import Call, Refusal
@@ -20,7 +20,7 @@ ADDRESS = qualified(TERMINAL, PERSON)
 _IN_USE = "hydra-bot chat is already running somewhere else. Leave that one first."
 
 
-@dataclass(frozen=True)
+@frozen
 class TerminalChat:
     console: Console | None
     """None where the terminal runs this Hydra itself."""

@@ -25,9 +25,8 @@ from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.tools.agents.events import AgentError
-from hydra_gateway.tools.agents.opencode import HOSTED_PREFIX
 from hydra_gateway.tools.agents.pool import Agent, Agents, empty_folder
-from hydra_gateway.tools.agents.presets import OPENCODE
+from hydra_gateway.tools.agents.presets import HOSTED_PREFIX, OPENCODE
 from hydra_gateway.tools.workspace.projects import tracking_checkout
 from hydra_gateway.tools.workspace.worktree import Worktree
 

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.resources import files
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Channel, ChannelError, Incoming, SetupReport, Unavailable
 from hydra_gateway.app.init.dialogue import Answers, Dialogue, SetupError
 from hydra_gateway.app.init.owner_claim import Claim
@@ -31,7 +32,7 @@ def choose_platform(pending: PendingSettings, answers: Answers, dialogue: Dialog
     return dialogue.choose("Where will you talk to Hydra?", options, next(iter(begun or GUIDES)))
 
 
-@dataclass(frozen=True)
+@frozen
 class BotSetup:
     platform: str
     pending: PendingSettings

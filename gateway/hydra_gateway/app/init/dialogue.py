@@ -6,10 +6,11 @@ With nobody there, each question takes its default.
 import getpass
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from hydra_channels.frozen import frozen
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Answers:
     """What was said in advance, with flags. None means that it was not."""
 
@@ -26,12 +27,14 @@ class Answers:
     chat_model: str | None
     chat_key: str | None
 
+    __repr__ = object.__repr__  # It holds secrets.
+
 
 class SetupError(Exception):
     """The set-up cannot go on. The text says what to do."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialogue:
     attended: bool
 

@@ -5,9 +5,9 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.app.login_service.supervised import PROXIES
 from hydra_gateway.app.login_service.supervisor import Job, ServiceError
 from hydra_gateway.base.settings import Settings, load_settings
@@ -25,7 +25,7 @@ _USUAL_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "/u
 _GUARDED_FOLDERS = ("Desktop", "Documents", "Downloads")
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Plan:
     job: Job
     unsaved: Mapping[str, str]
@@ -33,6 +33,8 @@ class Plan:
     overridden: tuple[str, ...]
     """The names of settings that this shell and a file disagree on."""
     warnings: tuple[str, ...]
+
+    __repr__ = object.__repr__  # It holds secrets.
 
 
 def plan(environment: Mapping[str, str], env_file: Path | None) -> Plan:

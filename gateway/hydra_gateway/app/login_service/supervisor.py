@@ -4,9 +4,10 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from hydra_channels.frozen import frozen
 
 _COMMAND_SECONDS = 60  # Stopping a job can take the 30 that Hydra is given to finish.
 
@@ -15,7 +16,7 @@ class ServiceError(Exception):
     """The service could not be managed. The text says what to do."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     """What to run. Paths are absolute, and nothing here is secret."""
 

@@ -1,12 +1,13 @@
 """Every setting, declared once. `.env.example` and the docs' table are generated from this."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.settings import parsers
 
 T = TypeVar("T")
@@ -35,13 +36,13 @@ class Part(StrEnum):
     CODING = "coding"
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     part: Part
     message: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Declaration:
     name: str
     parse: Callable[[str], object]
@@ -52,7 +53,7 @@ def _setting(name: str, parse: Callable[[str], T], default: T, part: Part = Part
     return field(default=default, metadata={"declaration": Declaration(name, parse, part)})
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Settings:
     home: Path
     variables: Mapping[str, str]
@@ -193,6 +194,8 @@ class Settings:
     """debug, info, warning or error."""
     keep_awake: bool = _setting("HYDRA_KEEP_AWAKE", parsers.switch, True)
     """false lets the machine sleep while a turn runs."""
+
+    __repr__ = object.__repr__  # It holds secrets.
 
     def problem_with(self, part: Part) -> str | None:
         return " ".join(p.message for p in self.problems if p.part is part) or None

@@ -4,7 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from dotenv.parser import parse_stream
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.redaction import is_ordinary
 from hydra_gateway.base.settings import parsers
 from hydra_gateway.base.settings.declarations import (
@@ -47,7 +48,7 @@ class SettingsError(Exception):
     """An error in the settings that keeps Hydra from running at all."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Value:
     text: str
     origin: str = ""

@@ -1,11 +1,11 @@
 """Pairing: a stranger gets one code, and an owner turns it into a role."""
 
 import secrets
-from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select
 
 from hydra_channels.escapes import code, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role, channel_of, local_id
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
@@ -26,7 +26,7 @@ def new_code() -> str:
     return "".join(secrets.choice(_ALPHABET) for _ in range(8))
 
 
-@dataclass(frozen=True)
+@frozen
 class Applicant:
     sender: str
     name: str

@@ -6,10 +6,10 @@ It lies just before the next message that gets through, and is looked for from t
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import is_disk_full
 from hydra_gateway.base.identity import place_of
 from hydra_gateway.base.store.database import Database
@@ -21,7 +21,7 @@ _NAME = "leftovers"
 _IS_UNFINISHED = outbox.c.state.in_([PostState.GROWING, PostState.PENDING])
 
 
-@dataclass(frozen=True)
+@frozen
 class Recorded:
     own: set[str]
     """The ids of a conversation's messages."""

@@ -21,7 +21,11 @@ from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.delivery.leftovers import Leftovers
 from hydra_gateway.core.delivery.moved_groups import MovedGroups
 from hydra_gateway.core.delivery.post import Post, PostState, Priority, Reply, SentPart
-from hydra_gateway.core.delivery.rate_limits import ChannelRateLimiters, first_text_delay
+from hydra_gateway.core.delivery.rate_limits import (
+    FIRST_WORDS_WAIT,
+    ChannelRateLimiters,
+    first_text_delay,
+)
 from hydra_gateway.core.delivery.reconciler import Reconciler
 
 log = logging.getLogger(__name__)
@@ -97,6 +101,8 @@ class Outbox:
 
         def changed() -> None:
             if reconciler and post.source and not post.stale:
+                if not post.parts:
+                    post.due = max(post.due, time.monotonic() + FIRST_WORDS_WAIT)
                 reconciler.take(post)
 
         return changed

@@ -8,6 +8,7 @@ from enum import IntEnum, StrEnum
 from itertools import chain, repeat
 from typing import NamedTuple
 
+from hydra_channels.frozen import frozen
 from hydra_channels.markdown import Renderer, render
 from hydra_channels.protocol import Button, File, Limits, Outgoing
 from hydra_channels.splitter import Splitter
@@ -17,7 +18,7 @@ _INLINE_CHARACTERS = 6000  # Parsing and measuring more than this would hold up 
 _GROWING = "~"
 
 
-@dataclass(frozen=True)
+@frozen
 class Reply:
     """What Hydra says, in Markdown.
 

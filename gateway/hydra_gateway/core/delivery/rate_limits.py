@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections import defaultdict
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Limits, Pace
 from hydra_gateway.base.identity import place_of
 from hydra_gateway.core.delivery.post import Priority
 
+FIRST_WORDS_WAIT = 0.005
+"""Seconds. An answer that comes all at once is then one write, and not a word and an edit."""
 _TYPING_PACE = Pace(0.2, burst=10)  # In a crowd, the connections are needed for the answers.
 
 
@@ -45,7 +47,7 @@ class RateLimiter:
             self.take()
 
 
-@dataclass(frozen=True)
+@frozen
 class SharedRateLimiter:
     """The rate limiters that a conversation shares with others."""
 

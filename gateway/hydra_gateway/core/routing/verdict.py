@@ -1,7 +1,8 @@
 """What the router answers."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from hydra_channels.frozen import frozen
 
 
 class Route(StrEnum):
@@ -16,7 +17,7 @@ class Route(StrEnum):
     """Attachments are being fetched, after which the turn is routed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     route: Route
     reason: str

@@ -1,8 +1,8 @@
 """What Hydra keeps for each conversation."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import conversations
 
@@ -13,7 +13,7 @@ class Verbosity(StrEnum):
     VERBOSE = "verbose"
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversation:
     id: str
     verbosity: Verbosity = Verbosity.NORMAL

@@ -1,13 +1,14 @@
 """What a turn carries beyond its columns, typed. It is stored as one JSON object."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, is_dataclass, replace
 from typing import Any
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     """Marks one message of an album, or of a paste that the app split."""
 
@@ -17,7 +18,7 @@ class Piece:
     sent_at: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     """The session that a message's sender was looking at when they sent it."""
 
@@ -28,20 +29,20 @@ class Target:
     """By a reply or a button, rather than by being the conversation's current one."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FileKinds:
     image: bool = False
     binary: bool = False
     document: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class SavedCard:
     text: str
     buttons: tuple[Button, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnDetails:
     # Set when the message comes in.
     messages: tuple[str, ...] = ()
@@ -117,9 +118,12 @@ class TurnDetails:
         return replace(self, replied_as=None, target=None, project=None, label="") == came_from
 
     def stored(self) -> dict[str, Any]:
-        if self == NO_DETAILS:
-            return {}
-        values = {k: v for k, v in asdict(self).items() if v != getattr(NO_DETAILS, k)}
+        usual = vars(NO_DETAILS)
+        values = {
+            name: asdict(value) if is_dataclass(type(value)) else value
+            for name, value in vars(self).items()
+            if value != usual[name]
+        }
         if self.card:
             values["card"]["buttons"] = [[*each.values()] for each in values["card"]["buttons"]]
         return {_STORED_AS.get(name, name): value for name, value in values.items()}

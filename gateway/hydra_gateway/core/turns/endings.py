@@ -1,9 +1,10 @@
 """How a turn leaves the running state. Each ending is stored together with what it shows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from hydra_channels.escapes import verbatim
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.store.database import Database
@@ -23,7 +24,7 @@ RESUME = "resume"
 RESUME_OPTION, LEAVE = Option(RESUME, "Resume"), Option(NO, "Leave it")
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnEndings:
     """Stores each way in which a turn stops running.
 

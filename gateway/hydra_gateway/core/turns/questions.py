@@ -1,8 +1,9 @@
 """A turn's questions: who is shown them, and putting each only once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import channel_of, place_of
 from hydra_gateway.core.access.links import Links
@@ -12,7 +13,7 @@ from hydra_gateway.core.delivery.outbox import Outbox
 from hydra_gateway.core.turns.records import Turn, TurnRecords
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnQuestions:
     decisions: Decisions
     records: TurnRecords

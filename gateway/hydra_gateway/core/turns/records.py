@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from enum import StrEnum
 from typing import Any, Literal
 
 from sqlalchemy import and_, bindparam, func, or_, select
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Attachment
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
@@ -37,7 +38,7 @@ OPEN = (State.QUEUED, State.RUNNING, State.WAITING, State.INTERRUPTED, State.HEL
 HISTORY_TURNS = 40
 
 
-@dataclass(frozen=True)
+@frozen
 class Turn:
     """One message, and the work of answering it."""
 
@@ -92,7 +93,7 @@ class Turn:
         return bool(self.details.received and getattr(self.details.received, kind))
 
 
-@dataclass(frozen=True)
+@frozen
 class Exchange:
     """An earlier turn, as context for a later one."""
 

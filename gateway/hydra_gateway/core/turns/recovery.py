@@ -1,8 +1,9 @@
 """Taking up the turns that the last process left unfinished."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import TERMINAL, channel_of
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.core.decisions import Decisions
@@ -18,7 +19,7 @@ _RESTARTED = "Hydra restarted in the middle of this task. The edits so far are i
 _KEPT_RESTARTING = "Hydra kept restarting while it answered that. Please send it again."
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnRecovery:
     database: Database
     records: TurnRecords

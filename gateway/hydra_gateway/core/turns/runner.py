@@ -1,8 +1,8 @@
 """What a kind of turn has to provide, and the ways in which it can end."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.core.routing import Route
@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # `progress` imports this module.
     from hydra_gateway.core.turns.records import Turn
 
 
-@dataclass(frozen=True)
+@frozen
 class RouteRules:
     """How the queue treats a route's turns."""
 

@@ -1,10 +1,10 @@
 """Today's spending, held against each limit that applies."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.local_time import LocalTime
 from hydra_gateway.base.store.database import Database
@@ -25,7 +25,7 @@ _WARNING_AT = 0.8
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
+@frozen
 class Balance:
     """How much of one limit a scope has used today."""
 
@@ -71,7 +71,7 @@ class Balance:
         return f"{used} of {self.amount(self.limit)}{kind}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Balances:
     database: Database
     budgets: Budgets

@@ -2,11 +2,11 @@
 
 import io
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date
 
 from PIL import Image, ImageDraw, ImageFont
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.text import money
 from hydra_gateway.features.budgets.spending import Spent
 
@@ -15,7 +15,7 @@ _INK, _FAINT, _LIMIT = "#1f2328", "#656d76", "#cf222e"
 GREEN, BLUE, GREY = "#1a7f37", "#0969da", "#afb8c1"
 
 
-@dataclass(frozen=True)
+@frozen
 class Panel:
     title: str
     bars: Mapping[str, Mapping[str, float]]

@@ -6,10 +6,11 @@ They sleep in their queues until it is answered, a budget changes or the day end
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
@@ -35,7 +36,7 @@ MOST_HELD = 20
 """Well below what a conversation takes, so that one person's budget cannot close it to others."""
 
 
-@dataclass(frozen=True)
+@frozen
 class BudgetGate:
     settings: Settings
     database: Database
@@ -148,7 +149,7 @@ def _is_held(turn: Turn) -> bool:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class BudgetedRunner:
     """Lets a turn that may call a model start only within the budgets."""
 

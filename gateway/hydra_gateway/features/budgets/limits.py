@@ -1,8 +1,8 @@
 """The budgets that owners have set. They are kept in memory too, since every turn asks."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.budgets import budgets
@@ -14,7 +14,7 @@ GUEST_TURNS = 50
 UNPRICED_TURNS_A_DOLLAR = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Budget:
     """The limits for one day. None is no limit."""
 

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import date
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import File
 from hydra_gateway.core.access.links import Links
 from hydra_gateway.core.delivery.post import Reply
@@ -18,7 +18,7 @@ _MOST_SPENDERS = 5
 _MOST_BUDGETS = 30
 
 
-@dataclass(frozen=True)
+@frozen
 class SpendingReports:
     spending: Spending
     budgets: Budgets

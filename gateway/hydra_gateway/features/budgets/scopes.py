@@ -1,12 +1,12 @@
 """What a budget can apply to."""
 
-from dataclasses import dataclass
 from typing import Literal, Self
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.core.access.links import Links
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     kind: Literal["all", "guests", "person", "task"]
     accounts: tuple[str, ...] = ()

@@ -1,12 +1,13 @@
 """What has been spent: one row a day for each sender and task. It holds nobody's words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from datetime import date, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, func, select, true
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.local_time import LocalTime
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Prepared, Row
@@ -17,7 +18,7 @@ from hydra_gateway.features.budgets.scopes import Scope
 _KEPT = timedelta(days=90)
 
 
-@dataclass(frozen=True)
+@frozen
 class Spent:
     dollars: float = 0
     turns: int = 0

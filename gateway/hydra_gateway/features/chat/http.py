@@ -11,8 +11,7 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from hydra_channels.http_pool import HttpPool
-from hydra_channels.tls import tls_context
+from hydra_channels.http_pool import HttpPool, new_client
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import YIELD_SECONDS, Timing
 from hydra_gateway.features.chat.errors import Refusal, reason_in
@@ -80,18 +79,23 @@ class Endpoint:
         self, url: str, headers: Mapping[str, str], timing: Timing, *, key: str, address: str
     ) -> None:
         """`key` and `address` name the settings to check when one of them seems wrong."""
-        self._url, self._silence = httpx.URL(url), timing.model_silence
+        self._silence = timing.model_silence
         self._check_key, self._check_address = f"Check {key}.", f"Check {address}."
-        timeout = httpx.Timeout(timing.model_silence, connect=10)
-        client = partial(httpx.AsyncClient, headers=headers, timeout=timeout, verify=tls_context())
-        self._lanes = HttpPool(client, httpx.AsyncClient.aclose, MOST_AT_ONCE)
+        self._request = partial(
+            httpx.Request,
+            "POST",
+            httpx.URL(url),
+            headers=httpx.Headers({"Accept": "*/*", "User-Agent": "hydra-gateway", **headers}),
+            extensions={"timeout": httpx.Timeout(timing.model_silence, connect=10).as_dict()},
+        )
+        self._lanes = HttpPool(new_client, httpx.AsyncClient.aclose, MOST_AT_ONCE)
         self._yielder = LoopYielder()
 
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Any, None]:
         """Post a request and yield its events. Read them inside `classifying_errors`."""
         async with (
             self._lanes.borrowed() as client,
-            client.stream("POST", self._url, json=body) as response,
+            aclosing(await client.send(self._request(json=body), stream=True)) as response,
         ):
             await self._yielder.pass_through()
             if not response.is_success:

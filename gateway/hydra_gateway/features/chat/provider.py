@@ -2,10 +2,11 @@
 
 from base64 import b64encode
 from collections.abc import AsyncGenerator, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Protocol
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.core.turns.progress import Progress
 
@@ -25,7 +26,7 @@ class Message(NamedTuple):
     images: tuple[Picture, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Tool:
     name: str
     description: str
@@ -51,7 +52,7 @@ class ToolCall(NamedTuple):
     """JSON, as the model wrote it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ChatRequest:
     system: str
     messages: tuple[Message, ...]

@@ -2,10 +2,10 @@
 
 import ipaddress
 from collections.abc import Mapping
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.settings import Part, Settings
@@ -25,7 +25,7 @@ _HOW_TO_SET_UP = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     label: str
     provider: Provider | None

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.routing.reminders import asks_for_a_note, asks_for_a_reminder, names_a_time
@@ -39,7 +40,7 @@ _NO_CAPTION = "Describe what this shows, and anything in it that I should notice
 _PICTURE_GONE = "[A picture came with this. It is no longer shown; if you need it, ask for it.]"
 
 
-@dataclass(frozen=True)
+@frozen
 class ChatRunner:
     model_caller: ModelCaller
     tools: ChatTools

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from hydra_gateway.features.chat.provider import Tool, ToolCall
 
@@ -38,13 +39,6 @@ class SpokenCalls:
 
     def __init__(self, tools: Sequence[Tool], *, told: bool = True) -> None:
         self._tools = {tool.name for tool in tools}
-        self._raw_openings = [
-            f'{marker}{bracket}{{{kind}"name":"{name}",'
-            for marker in _MARKERS
-            for bracket in ("", "[")
-            for kind in ("", '"type":"function",')
-            for name in self._tools
-        ]
         self._choices = {
             f"/{choice}": ToolCall(tool.name, json.dumps(dict.fromkeys(tool.fields, choice)))
             for tool in tools
@@ -82,9 +76,20 @@ class SpokenCalls:
             for each, end in zip(found, ends, strict=True)
         ]
 
+    @cached_property
+    def _raw_openings(self) -> list[str]:
+        return [
+            f'{marker}{bracket}{{{kind}"name":"{name}",'
+            for marker in _MARKERS
+            for bracket in ("", "[")
+            for kind in ("", '"type":"function",')
+            for name in self._tools
+        ]
+
     def _could_be_a_call(self) -> bool:
         packed = "".join(self._held[:200].split())
-        if any(packed.startswith(each) or each.startswith(packed) for each in self._raw_openings):
+        openings = () if packed[:1].isalnum() else self._raw_openings
+        if any(packed.startswith(each) or each.startswith(packed) for each in openings):
             return True
         if not (commands := (*self._choices, *self._names)):
             return False

@@ -93,5 +93,7 @@ class Thoughts:
 
 
 def without_thoughts(answer: str) -> str:
+    if answer[:1].isalnum() and _END not in answer:  # Each turn asks this of its whole history.
+        return answer
     thoughts = Thoughts(are_expected=True)
     return thoughts.feed(answer) + thoughts.finish()

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, channel_of, place_of
 from hydra_gateway.base.timing import Timing
@@ -44,7 +44,7 @@ REMEMBER = Tool(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class ChatTools:
     propose_schedule: Callable[[Turn, Mapping[str, object]], str]
     notes: NoteProposals

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
@@ -95,7 +96,7 @@ class _Person(ProgressWatcher):
         return await AgentQuestions(self._progress).ask(text, options)
 
 
-@dataclass(frozen=True)
+@frozen
 class CodingRunner:
     database: Database
     conversations: Conversations

@@ -1,10 +1,10 @@
 """Where each session stands, and the button that it needs next."""
 
 import asyncio
-from dataclasses import dataclass
 from enum import StrEnum
 
 from hydra_channels.escapes import shorten
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.core.decisions import Decisions
 from hydra_gateway.core.turns.records import Turn, TurnRecords
@@ -25,14 +25,14 @@ class Stage(StrEnum):
     IN_REVIEW = "in review"
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionState:
     stage: Stage
     name: str
     button: Button | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionStates:
     sessions: Sessions
     workplaces: Workplaces

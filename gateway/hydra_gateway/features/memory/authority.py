@@ -1,15 +1,15 @@
 """Whose words someone may delete."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, and_, or_
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role, place_of
 
 
-@dataclass(frozen=True)
+@frozen
 class Authority:
     conversation: str
     sender: str

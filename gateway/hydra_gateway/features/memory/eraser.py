@@ -1,11 +1,11 @@
 """Deleting turns, and the copies that other parts keep of them, a slice at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
 from sqlalchemy import ColumnElement, Text, cast, func, or_, select
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import decisions, outbox, sessions, turns, watches
@@ -26,7 +26,7 @@ _HAS_EXTRAS = or_(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Erased:
     turns: int
     with_files: list[int]
@@ -35,7 +35,7 @@ class Erased:
     """The highest id that may be left; 0 at the end."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnEraser:
     """Deletes turns and what refers to them. Use in a transaction."""
 

@@ -1,11 +1,11 @@
 """Each project's notebook: standing rules, lessons, the backlog and recipes."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 
 from sqlalchemy import text
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Row
@@ -32,7 +32,7 @@ _MATCHING_LESSONS = text(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     id: int
     project: str
@@ -44,7 +44,7 @@ class Entry:
     created_at: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Notebook:
     database: Database
     timing: Timing

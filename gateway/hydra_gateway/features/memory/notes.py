@@ -1,9 +1,8 @@
 """What people have asked Hydra to keep in mind."""
 
-from dataclasses import dataclass
-
 from sqlalchemy import bindparam
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
@@ -23,7 +22,7 @@ _HERE = Prepared(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Note:
     id: int
     author: str

@@ -1,11 +1,11 @@
 """Full-text search of one conversation's notes and history."""
 
 import re
-from dataclasses import dataclass
 
 from sqlalchemy import text
 
 from hydra_channels.escapes import shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
@@ -31,7 +31,7 @@ _TURNS = text(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Hit:
     is_note: bool
     at: float
@@ -39,7 +39,7 @@ class Hit:
     answer: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Search:
     database: Database
 

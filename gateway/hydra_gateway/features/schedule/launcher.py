@@ -3,10 +3,10 @@
 import logging
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import takewhile
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError, is_disk_full
 from hydra_gateway.base.identity import Role
@@ -32,7 +32,7 @@ Send = Callable[[Task, Role, float, TurnDetails], Reply | str | None]
 """Handles the prompt as a message with this role, time of sending and details for its turn."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskLauncher:
     schedules: Schedules
     runs: TaskRuns

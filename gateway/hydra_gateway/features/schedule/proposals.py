@@ -13,7 +13,6 @@ from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.records import Turn
 from hydra_gateway.features.schedule import reminders
 from hydra_gateway.features.schedule.cards import confirmation, described
-from hydra_gateway.features.schedule.proposed_times import proposed_times
 from hydra_gateway.features.schedule.tasks import Schedules, Task
 from hydra_gateway.features.schedule.times import Times
 from hydra_gateway.features.schedule.zones import Zones
@@ -47,6 +46,8 @@ class ScheduleProposals:
         `arguments` are those of `features.chat.tools.SCHEDULE`. The turn does not wait. Raises
         TurnError, with a reason that a model can act on.
         """
+        from hydra_gateway.features.schedule.proposed_times import proposed_times
+
         if turn.role < Role.MEMBER or turn.task_id:
             raise TurnError("Only a member or an owner can schedule, and a task cannot.")
         text = arguments.get("text")

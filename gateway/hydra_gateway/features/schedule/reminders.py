@@ -2,9 +2,6 @@
 
 import re
 
-from hydra_gateway.features.schedule.parser import is_only_a_time
-from hydra_gateway.features.schedule.prompt_words import Form, doubtful_words
-
 LABEL = "Reminder: "
 _LONGEST_TIME = 9
 _AS_PROMPT = re.compile(
@@ -44,6 +41,9 @@ def as_schedule(text: str, now: float) -> str | None:
     """
     if len(text) > 2000 or not (asked := _ASKED.fullmatch(text.strip())):
         return None
+    from hydra_gateway.features.schedule.parser import is_only_a_time
+    from hydra_gateway.features.schedule.prompt_words import Form, doubtful_words
+
     rest = asked["rest"]
     if not (joint := _WHAT.search(rest)):
         return None

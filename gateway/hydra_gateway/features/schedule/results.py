@@ -1,11 +1,12 @@
 """What scheduled tasks came to, for someone who was not looking."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlalchemy import func, select
 
 from hydra_channels.escapes import escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import channel_of
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.store.database import Database
@@ -24,7 +25,7 @@ _TURNS_SEARCHED = 5000
 _WORDS = {State.DONE: "finished", State.FAILED: "failed", State.STOPPED: "was stopped"}
 
 
-@dataclass(frozen=True)
+@frozen
 class CardSavingRunner:
     """Saves a scheduled task's result card for /inbox, since the outbox forgets what it sent."""
 
@@ -44,7 +45,7 @@ def keep_card(progress: Progress, card: Reply, redactor: Redactor) -> None:
         progress.note(details=replace(progress.turn.details, card=SavedCard(text, card.buttons)))
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskResults:
     database: Database
     records: TurnRecords

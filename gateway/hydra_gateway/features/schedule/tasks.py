@@ -1,12 +1,13 @@
 """Tasks as stored, with what became of their latest slots."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, func, select
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, channel_of
 from hydra_gateway.base.store.database import Database
@@ -45,7 +46,7 @@ _DROP_OLD_SLOTS = slots.delete().where(
 _CHANGE_OPEN_SLOT = slots.update().where(_own, slots.c.outcome == SlotResult.OPEN)
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     address: str
     sender: str

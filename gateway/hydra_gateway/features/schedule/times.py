@@ -2,14 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import count, takewhile
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.timing import DAY, HOUR, MINUTE
 
 
-@dataclass(frozen=True)
+@frozen
 class Times:
     zone: tzinfo
     first_at: float

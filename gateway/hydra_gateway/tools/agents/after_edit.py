@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.agents.language_server import FAILURES, LanguageServer, TsServer
 from hydra_gateway.tools.agents.sandbox_files import Change
 from hydra_gateway.tools.sandbox.sandbox import Completed, Sandbox
@@ -36,7 +37,7 @@ near() {
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class _Program:
     endings: str
     sign: str

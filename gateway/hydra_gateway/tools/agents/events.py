@@ -1,8 +1,10 @@
 """What an agent does during a prompt, in Hydra's own terms."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
+
+from hydra_channels.frozen import frozen
 
 
 class AgentError(Exception):
@@ -48,25 +50,25 @@ class Action(StrEnum):
     OTHER = "other"
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     call_id: str
     verb: str
     target: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Picture:
     media_type: str
     data: bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class ToDo:
     """The item of its own list that the agent is at. None is left once `number` passes `total`."""
 
@@ -75,7 +77,7 @@ class ToDo:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Asked:
     """A question of the agent's own. It waits for `answer`: an option, other words, or None."""
 
@@ -84,26 +86,26 @@ class Asked:
     answer: asyncio.Future[str | None] = field(default_factory=asyncio.Future, compare=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Retrying:
     """The agent's model failed and it is trying again; an empty reason means it has recovered."""
 
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Spent:
     session_dollars: float
 
 
-@dataclass(frozen=True)
+@frozen
 class CallCost:
     """Of one model call, while the prompt goes on. A later `Spent` includes it."""
 
     dollars: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Counted:
     """Token counts, as the agent reports them. OpenCode's cover only a prompt's last model call."""
 
@@ -111,7 +113,7 @@ class Counted:
     tokens_out: int
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolRequest:
     """An agent's request to use a tool. The agent waits until `allowed` is set."""
 

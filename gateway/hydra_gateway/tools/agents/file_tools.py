@@ -4,10 +4,11 @@ import asyncio
 import os
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.agents import apply_patch, file_reader, file_search, text_edits
 from hydra_gateway.tools.agents.after_edit import AfterEdit
 from hydra_gateway.tools.agents.sandbox_files import (
@@ -75,7 +76,7 @@ DEFINITIONS: Mapping[str, ToolDefinition] = {
 _FILE_TEXT = ("content", "oldString", "newString", "patchText")
 
 
-@dataclass(frozen=True)
+@frozen
 class FileTools:
     """For one prompt. Calls that change files take turns, so none loses another's edit."""
 

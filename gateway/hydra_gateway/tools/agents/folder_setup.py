@@ -1,9 +1,10 @@
 """What an agent is given in one folder, beyond its user's own configuration."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.agents.project_config import Server, SubAgent
 from hydra_gateway.tools.agents.toolbox import ToolDefinition
 
@@ -23,7 +24,7 @@ _CLAUDE_PROMPT = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class FolderSetup:
     tools: Mapping[str, ToolDefinition] = field(default_factory=dict)
     """In place of its own shell and file tools."""

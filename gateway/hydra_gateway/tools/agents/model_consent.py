@@ -8,7 +8,7 @@ from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.core.decisions import NO, Decision, Decisions, Option, Question
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.tools.agents.events import AgentUnavailable
-from hydra_gateway.tools.agents.opencode import COPILOT_PREFIX, HOSTED_PREFIX
+from hydra_gateway.tools.agents.presets import COPILOT_PREFIX, HOSTED_PREFIX
 
 if TYPE_CHECKING:
     from hydra_gateway.tools.agents.connection import Connection

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import money
 from hydra_gateway.tools.agents.events import AgentError
-from hydra_gateway.tools.agents.opencode import HOSTED_PREFIX, ListedModel
+from hydra_gateway.tools.agents.opencode import ListedModel
 from hydra_gateway.tools.agents.pool import Agent, empty_folder
+from hydra_gateway.tools.agents.presets import HOSTED_PREFIX
 
 # By the model's name, since one provider may resell them all. The best known at code are first.
 _VENDORS = {
@@ -28,11 +29,11 @@ _SMALL = re.compile(r"(?<![a-z])(mini|nano|lite|flash|haiku|small|oss|gemma)(?![
 _AGENTS_OWN_TOKENS, _TOKENS_WRITTEN = 10_000, 500
 
 
-@dataclass(frozen=True)
+@frozen
 class Offer:
     agent: Agent
     model: str
-    listed: ListedModel = ListedModel()  # noqa: RUF009
+    listed: ListedModel = ListedModel()
     is_default: bool = False
 
     def __str__(self) -> str:

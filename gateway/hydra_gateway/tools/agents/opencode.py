@@ -19,8 +19,6 @@ from hydra_gateway.tools.agents.project_config import AgentCommand
 
 log = logging.getLogger(__name__)
 
-COPILOT_PREFIX = "github-copilot/"
-HOSTED_PREFIX = "opencode/"
 _PLUGIN = Path(__file__).with_name("opencode_plugin.js")
 
 

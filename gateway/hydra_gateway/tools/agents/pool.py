@@ -16,7 +16,6 @@ from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
 from hydra_gateway.base.timing import Timing
-from hydra_gateway.tools.agents import opencode
 from hydra_gateway.tools.agents.events import AgentError, AgentUnavailable
 from hydra_gateway.tools.agents.presets import (
     OPENCODE,
@@ -25,8 +24,6 @@ from hydra_gateway.tools.agents.presets import (
     presets,
     program_problem,
 )
-from hydra_gateway.tools.agents.shell_guard import ShellGuard
-from hydra_gateway.tools.agents.tool_server import ToolServer
 
 if TYPE_CHECKING:
     from hydra_gateway.tools.agents.connection import Connection
@@ -92,6 +89,10 @@ class Agent:
         return connection
 
     async def _start(self, cleanup: AsyncExitStack, stderr_lines: deque[str]) -> "Connection":
+        from hydra_gateway.tools.agents import opencode
+        from hydra_gateway.tools.agents.shell_guard import ShellGuard
+        from hydra_gateway.tools.agents.tool_server import ToolServer
+
         settings = self._settings
         guard = ShellGuard(settings.home / "run" / "shell" / self.preset.name)
         guard.install()

@@ -4,18 +4,21 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.tools.agents.events import Mode
 
 OPENCODE, CLAUDE = "OpenCode", "Claude Code"
 OPENCODE_MODES = {mode: f"hydra-{mode}" for mode in Mode}
+COPILOT_PREFIX, HOSTED_PREFIX = "github-copilot/", "opencode/"
+"""How OpenCode's names for the models of those two providers begin."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Preset:
     name: str
     label: str

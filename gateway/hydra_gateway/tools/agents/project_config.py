@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.workspace.agent_config import AGENT_CONFIG
 from hydra_gateway.tools.workspace.env_files import SECRET_FILE
 from hydra_gateway.tools.workspace.projects import Project
@@ -40,7 +41,7 @@ _CLAUDE_TOOLS = {"bash": {"Bash"}, "edit": {"Edit", "Write"}, "webfetch": {"WebF
 Json = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentCommand:
     description: str
     template: str | None = None
@@ -50,14 +51,14 @@ class AgentCommand:
     takes_words: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Skill:
     description: str
     text: str
     folder: Path
 
 
-@dataclass(frozen=True)
+@frozen
 class SubAgent:
     description: str
     prompt: str
@@ -66,7 +67,7 @@ class SubAgent:
     """Of `bash`, `edit` and `webfetch`."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Server:
     """An MCP server: a command with its variables, or an address with its headers."""
 

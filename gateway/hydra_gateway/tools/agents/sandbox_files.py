@@ -7,12 +7,13 @@ import os
 import stat
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from io import FileIO
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.agents.toolbox import ToolFailed
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
 from hydra_gateway.tools.workspace.agent_config import steers_tools
@@ -28,7 +29,7 @@ _OFF_THE_DISK = (
 _CHANGED = "{} changed meanwhile. Read it, and try again."
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     """None is a file that does not exist."""
 
@@ -39,7 +40,7 @@ class Change:
     """For a file that has to be made."""
 
 
-@dataclass(frozen=True)
+@frozen
 class SandboxFiles:
     sandbox: Sandbox
 

@@ -1,22 +1,23 @@
 """Tools that Hydra runs for an agent, in place of the agent's own or beside them."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Protocol
+
+from hydra_channels.frozen import frozen
 
 
 class ToolFailed(Exception):
     """The call did nothing. The text is for the model, and says what to do instead."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolDefinition:
     description: str
     parameters: Mapping[str, Any]
     """A JSON schema."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolResult:
     text: str
     """At most 45,000 bytes and 1,900 lines: OpenCode would save more where no sandbox reads it."""
@@ -26,7 +27,7 @@ class ToolResult:
     """OpenCode's prompt then ends, without the model call that would only say so."""
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentTool:
     """A tool of the `hydra` MCP server. It runs unasked, in any mode."""
 

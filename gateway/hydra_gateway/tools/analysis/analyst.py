@@ -1,15 +1,15 @@
 """The way in to the map, the sentinel, the guard and the probes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.analysis.reports import CodeMap, GuardReport, Probe, SentinelReport
 from hydra_gateway.tools.analysis.workers import Workers
 
 
-@dataclass(frozen=True)
+@frozen
 class Analyst:
     """Nothing here calls a model, writes to the folder or runs its code. Failures are `TurnError`.
 

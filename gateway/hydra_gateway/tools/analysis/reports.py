@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum, StrEnum
 
 from hydra_channels.escapes import code, escape, shorten
+from hydra_channels.frozen import frozen
 
 NOT_TEXT = ("binary", "a symbolic link")
 """The reasons for skipping a file which hide no text."""
@@ -27,7 +28,7 @@ def listing(lines: Sequence[str], most: int) -> str:
     return "\n".join(f"- {line}" for line in (*lines[:most], *more))
 
 
-@dataclass(frozen=True)
+@frozen
 class Skipped:
     path: str
     reason: str
@@ -52,7 +53,7 @@ class Risk(IntEnum):
         return self.name.lower()
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     path: str
     language: str
@@ -70,7 +71,7 @@ class Entry:
         return Risk.of(len(self.importers))
 
 
-@dataclass(frozen=True)
+@frozen
 class CodeMap:
     entries: tuple[Entry, ...]
     unknown: tuple[Skipped, ...]
@@ -94,7 +95,7 @@ class Breakage(StrEnum):
     VARIABLE = "variable"
 
 
-@dataclass(frozen=True)
+@frozen
 class Flag:
     kind: Breakage
     path: str
@@ -113,7 +114,7 @@ class Flag:
         return mark_of(self.path, self.problem, *self.affected)
 
 
-@dataclass(frozen=True)
+@frozen
 class SentinelReport:
     flags: tuple[Flag, ...]
     changed: tuple[str, ...]
@@ -127,7 +128,7 @@ class SentinelReport:
         return bool(self.risky)
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     """A secret or a dangerous pattern.
 
@@ -148,7 +149,7 @@ class Finding:
         return f"{place}: {'possible secret, ' if self.is_secret else ''}{escape(self.what)}."
 
 
-@dataclass(frozen=True)
+@frozen
 class GuardReport:
     findings: tuple[Finding, ...]
     """Secrets first."""
@@ -167,7 +168,7 @@ class Subject(StrEnum):
     SERVICE = "service"
 
 
-@dataclass(frozen=True)
+@frozen
 class Probe:
     """One thing that a project needs, beside what was found.
 

@@ -4,11 +4,12 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from hydra_channels.escapes import code, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Attachment, Channel, ChannelError, Thread, Unavailable
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import channel_of, local_id
@@ -29,7 +30,7 @@ _BOUNDS = Bounds()
 _INSTEAD = "Please send text, a picture or a document."
 
 
-@dataclass(frozen=True)
+@frozen
 class SavedFile:
     name: str
     media_type: str
@@ -44,7 +45,7 @@ class SavedFile:
     """Why a document gave no text, as a clause that follows its name."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Received:
     heard: str = ""
     """The transcript of any audio, which is not among the files."""

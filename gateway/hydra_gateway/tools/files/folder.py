@@ -7,9 +7,9 @@ import shutil
 import threading
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Attachment
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.timing import DAY, HOUR, Timing
@@ -19,7 +19,7 @@ _NAME_BYTES = 120
 _ENDING_BYTES = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Bounds:
     turn_files: int = 20
     turn_bytes: int = 100 * 2**20

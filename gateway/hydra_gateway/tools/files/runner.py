@@ -1,8 +1,9 @@
 """The first stage of a turn with attachments or a thread: what is in them decides its route."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.details import FileKinds
 from hydra_gateway.core.turns.progress import Progress
@@ -13,7 +14,7 @@ from hydra_gateway.tools.files.attachments import Attachments
 from hydra_gateway.tools.files.threads import Threads
 
 
-@dataclass(frozen=True)
+@frozen
 class AttachmentRunner:
     attachments: Attachments
     records: TurnRecords

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hydra_channels.escapes import escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Attachment, ChannelError, ThreadMessage
 from hydra_channels.source_text import lines, paragraphs
 from hydra_gateway.base.errors import TurnError
@@ -27,7 +28,7 @@ _GAP = "[Some messages are left out here.]"
 _CLOSING_TAG = re.compile(r"<(?=\s*/\s*quote)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Threads:
     attachments: Attachments
     records: TurnRecords

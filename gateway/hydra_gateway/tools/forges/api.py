@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import time
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from hydra_channels.escapes import escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_channels.tls import tls_context
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
@@ -24,7 +24,7 @@ _TRIES = 3
 _UNTOLD_WAIT = 2 * MINUTE  # GitHub asks for at least one, and may ban whoever keeps trying.
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Server:
     name: str
     site: str
@@ -36,6 +36,8 @@ class Server:
     problem: str | None
     page_size: dict[str, str]
     headers: dict[str, str]
+
+    __repr__ = object.__repr__  # It holds secrets.
 
 
 def github_server(settings: Settings) -> Server:

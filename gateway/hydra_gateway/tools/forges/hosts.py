@@ -3,9 +3,10 @@
 import re
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.timing import Timing
@@ -25,7 +26,7 @@ _NEW_PULL = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class RemoteAddress:
     scheme: str
     host: str

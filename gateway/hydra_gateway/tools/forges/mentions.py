@@ -1,7 +1,8 @@
 """Finding the pull request or the issue that a message names."""
 
 import re
-from dataclasses import dataclass
+
+from hydra_channels.frozen import frozen
 
 _ADDRESS = re.compile(r"https?://[^\s/]+/(?:[\w.-]+/)*?([\w.-]+/[\w.-]+)/pulls?/(\d{1,9})\b")
 _NUMBER = re.compile(
@@ -23,7 +24,7 @@ _ASKS_FOR_IT = re.compile(
 _CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 
 
-@dataclass(frozen=True)
+@frozen
 class Mention:
     number: int
     repository: str | None = None

@@ -1,8 +1,8 @@
 """What Hydra needs of a forge. Every text that comes from one was written by other people."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 
 
@@ -13,7 +13,7 @@ class ForgeError(TurnError):
         self.status, self.wait = status, wait
 
 
-@dataclass(frozen=True)
+@frozen
 class Comment:
     key: str
     """Unique within its issue or pull request."""
@@ -32,7 +32,7 @@ class Comment:
     """On an issue, those of its `pictures` that this one brought."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Issue:
     number: int
     url: str
@@ -48,7 +48,7 @@ class Issue:
     """Addresses for `Forge.picture`, from its text and comments. They may expire in minutes."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Pull:
     number: int
     url: str
@@ -66,7 +66,7 @@ class Pull:
     """False also while the forge has not worked it out."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     """The newest approval, or request for changes, of a reviewer whose word counts."""
 
@@ -75,13 +75,13 @@ class Verdict:
     commit: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Discussion:
     comments: tuple[Comment, ...]
     verdicts: tuple[Verdict, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     name: str
     finished: bool
@@ -92,7 +92,7 @@ class Check:
     """Where its forge finds more about it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class CiState:
     commit: str
     checks: tuple[Check, ...]
@@ -107,7 +107,7 @@ class CiState:
         return tuple(each for each in self.checks if each.failed)
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     check: Check
     annotations: tuple[str, ...] = ()

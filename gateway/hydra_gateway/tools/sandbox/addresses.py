@@ -6,8 +6,10 @@ import socket
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from hydra_channels.frozen import frozen
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
@@ -24,7 +26,7 @@ _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
 _LOOKUPS = ThreadPoolExecutor(8, "lookup")
 
 
-@dataclass(frozen=True)
+@frozen
 class Destination:
     host: str
     """A lower-case ASCII name, or an address in its usual spelling with no brackets."""

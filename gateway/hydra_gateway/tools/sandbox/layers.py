@@ -12,9 +12,9 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.folders import remove_folder
 
 _PROGRAM = (sys.executable, "-IS", str(Path(__file__).with_name("mount_layers.py")))
@@ -24,7 +24,7 @@ _COPY = ("/bin/cp", "-cRp") if sys.platform == "darwin" else ("cp", "-a", "--ref
 _TRIAL = "cd seen && echo b > file && rm -r inner && mkdir inner && [ ! -e inner/file ]"
 
 
-@dataclass(frozen=True)
+@frozen
 class Layer:
     """Paths are real ones."""
 

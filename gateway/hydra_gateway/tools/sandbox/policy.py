@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.sandbox.layers import Layer
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ class SandboxError(Exception):
     """The sandbox did not start, or has ended. Plain text."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Policy:
     """Paths are real ones, with no link in them. Where they nest, the deepest one decides."""
 
@@ -43,7 +44,7 @@ class Policy:
     """Likewise only for such a back end."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Launch:
     prefix: Sequence[str]
     """Runs the command that follows it, confined."""

@@ -6,9 +6,9 @@ import socket
 import sys
 import tempfile
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.processes import Children
 from hydra_gateway.tools.sandbox.bubblewrap import Bubblewrap
@@ -43,7 +43,7 @@ _BREACHES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Fault:
     """Why no sandbox can be used, in plain text."""
 

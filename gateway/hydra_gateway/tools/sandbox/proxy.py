@@ -9,12 +9,12 @@ import ssl
 from base64 import b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import h11
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.sandbox.addresses import (
     LOOPBACK,
     Destination,
@@ -53,7 +53,7 @@ class _Failed(Refused):
         self.status = status
 
 
-@dataclass(frozen=True)
+@frozen
 class _Peer:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter

@@ -10,11 +10,12 @@ import tempfile
 import threading
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.folders import remove_folder
 from hydra_gateway.base.processes import UNREADABLE, Child, Children
 from hydra_gateway.tools.sandbox.pause import count_inside
@@ -41,7 +42,7 @@ class Opened(NamedTuple):
     """With its links resolved, as they are inside."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     """A process that a command left running."""
 

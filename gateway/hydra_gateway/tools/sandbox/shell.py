@@ -7,10 +7,10 @@ import secrets
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
@@ -24,7 +24,7 @@ _REST = 0.02  # After that many bytes, so that `yes` cannot take the whole event
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-@dataclass(frozen=True)
+@frozen
 class ShellResult:
     failure: str | None
     """In a few words; None if it passed."""
@@ -40,7 +40,7 @@ class ShellResult:
         return "\n".join(self.output.splitlines()[-lines:])[-characters:]
 
 
-@dataclass(frozen=True)
+@frozen
 class Shell:
     settings: Settings
     children: Children

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.workspace import lfs, trees
 from hydra_gateway.tools.workspace.git import Git, GitError
 from hydra_gateway.tools.workspace.trees import HYDRA_IDENTITY, SUBMODULE
@@ -16,7 +16,7 @@ class NotSigned(GitError):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Committer:
     """Commits in the user's name. Signing runs a program that the configuration names."""
 
@@ -49,7 +49,7 @@ class Committer:
         return new
 
 
-@dataclass(frozen=True)
+@frozen
 class Outgoing:
     """A tree on its way out, and the history that it will have."""
 

@@ -1,12 +1,12 @@
 """What changed between two trees."""
 
 import re
-from dataclasses import dataclass
 from itertools import accumulate
 from operator import add
 from typing import NamedTuple
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.workspace import trees
 from hydra_gateway.tools.workspace.git import Git, GitError, readable, text_of
 from hydra_gateway.tools.workspace.submodules import opened
@@ -17,7 +17,7 @@ _MOST_BYTES = 24 * 2**20
 _SUBMODULE_ROW = re.compile(rf":(\d+ )?{trees.SUBMODULE} ")
 
 
-@dataclass(frozen=True)
+@frozen
 class FileChange:
     path: str
     added: int | None

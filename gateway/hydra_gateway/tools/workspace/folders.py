@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.workspace import trees
 from hydra_gateway.tools.workspace.git import Git, GitError, text_of
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.trees import SUBMODULE, Entry
 
 
-@dataclass(frozen=True)
+@frozen
 class Folder:
     """A worktree, or a submodule's folder in one, with an index that is Hydra's own."""
 

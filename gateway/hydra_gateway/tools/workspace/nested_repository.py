@@ -6,9 +6,9 @@ So git is never started there: its refs are read as plain files, and its objects
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.workspace.folders import is_real
 from hydra_gateway.tools.workspace.git import Git
 
@@ -16,7 +16,7 @@ _REF = re.compile(r"^([0-9a-f]{40,64})(?: (refs/\S+))?$", re.MULTILINE)
 _FROM_UPSTREAM = ("refs/remotes/", "refs/tags/")
 
 
-@dataclass(frozen=True)
+@frozen
 class NestedRepository:
     directory: Path
 

@@ -3,10 +3,10 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.processes import child_environment
@@ -14,10 +14,9 @@ from hydra_gateway.base.settings import Part, Settings
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import projects
-from hydra_gateway.tools.workspace.git import Git
 
 
-@dataclass(frozen=True)
+@frozen
 class Project:
     path: Path
     setup: str = ""
@@ -117,6 +116,8 @@ def tracking_checkout(folder: Path, environment: Mapping[str, str]) -> Path | No
     top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
     if top == folder:
         return None
+    from hydra_gateway.tools.workspace.git import Git
+
     inside = f"HEAD:{folder.relative_to(top)}/"
     return top if Git(top, environment).maybe("rev-parse", "--verify", "--quiet", inside) else None
 

@@ -8,10 +8,10 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.workspace import trees
 from hydra_gateway.tools.workspace.folders import Folder, declared_in, has_files, is_real, links_in
 from hydra_gateway.tools.workspace.git import Git, GitError
@@ -66,7 +66,7 @@ def users_copy(checkout: Path, path: str, environment: Mapping[str, str]) -> Git
     return None
 
 
-@dataclass(frozen=True)
+@frozen
 class Submodules:
     """Those of one worktree. Use it inside `Worktree.git()`."""
 

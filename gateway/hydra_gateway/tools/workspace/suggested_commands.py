@@ -6,10 +6,10 @@ import re
 import shutil
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.tools.workspace.projects import Project
 
@@ -59,7 +59,7 @@ def suggested_check(project: Project, settings: Settings) -> str | None:
     return check or None
 
 
-@dataclass(frozen=True)
+@frozen
 class _Guesser:
     folder: Path
     search_path: str

@@ -4,12 +4,13 @@ import asyncio
 import random
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from pydantic import BaseModel, Field
 
 from hydra_channels.escapes import block, code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.core.delivery.post import Reply
@@ -36,7 +37,7 @@ class Comparison(BaseModel):
     doubts: str = Field("", description="What even the best one gets wrong, if anything.")
 
 
-@dataclass(frozen=True)
+@frozen
 class Attempt:
     run: Run
     model: str

@@ -1,10 +1,10 @@
 """Who attempts and who judges, and the gate that says what that will cost."""
 
 from collections import Counter
-from dataclasses import dataclass
 from itertools import cycle, islice
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.tools.agents.model_offers import Offer, estimate
 from hydra_gateway.workflows.engine.documents import Artifact
@@ -14,7 +14,7 @@ from hydra_gateway.workflows.engine.run import Run
 _WRITING, _JUDGING, _USUAL_PATCH = range(5, 31), range(2, 9), 8000
 
 
-@dataclass(frozen=True)
+@frozen
 class Lineup:
     writers: list[Offer]
     judge: Offer

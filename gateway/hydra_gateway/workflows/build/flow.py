@@ -1,9 +1,10 @@
 """/build, from the request to the result."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.build import answers
 from hydra_gateway.workflows.build.answers import Intake, Lane, Spec, Task, TechnicalPlan, Work
@@ -15,7 +16,7 @@ from hydra_gateway.workflows.engine.run import Run
 from hydra_gateway.workflows.engine.verification import Judged, settle_check, verify, what_was_run
 
 
-@dataclass(frozen=True)
+@frozen
 class Built:
     report: str
     """For a person, in Markdown."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from hydra_channels.escapes import block
+from hydra_channels.frozen import frozen
 from hydra_gateway.workflows.draft import AGGRESSIVE, BALANCED, CONSERVATIVE
 from hydra_gateway.workflows.draft.outputs import Job, Kind, Review
 from hydra_gateway.workflows.draft.survey import MOST_NAMED, Survey
@@ -21,7 +22,7 @@ _UNCHECKED = "Others do the rest. Nobody checks your answer before it is read or
 _ONE_TRY = "A reviewer will judge your diff, and you get no second try, so finish it."
 
 
-@dataclass(frozen=True)
+@frozen
 class Done:
     tier: Tier
     """The tier that did it. A low budget may have lowered the one that was asked for."""
@@ -32,7 +33,7 @@ class Done:
     """A writer's."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Evidence:
     change: Change
     check: Verification

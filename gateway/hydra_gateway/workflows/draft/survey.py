@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
@@ -20,7 +20,7 @@ _LONGEST_HISTORY = 10_000
 _LOG = ("log", "--date=short", "--no-show-signature", "--format=%h %ad %an: %s")
 
 
-@dataclass(frozen=True)
+@frozen
 class Survey:
     lines: tuple[str, ...]
     """For a model: each file, with what the map knows of it."""

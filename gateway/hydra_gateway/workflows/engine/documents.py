@@ -3,12 +3,12 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import File
 from hydra_gateway.base.text import sha256
 from hydra_gateway.core.decisions import REVISE, Option
@@ -89,7 +89,7 @@ APPROVE = Option("approve", "Approve")
 APPROVE_OR_REVISE = (APPROVE, Option(REVISE, "Revise"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Artifact:
     summary: str
     """A few lines of Markdown, enough to decide by on a phone."""

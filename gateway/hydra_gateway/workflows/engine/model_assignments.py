@@ -1,10 +1,11 @@
 """Which agent and model serve each tier, and what takes over from one that keeps failing."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 from difflib import get_close_matches
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.tools.agents.connection import Connection
@@ -18,7 +19,7 @@ from hydra_gateway.workflows.stats.figures import Price, keep_strong_price
 _FAILURES_TO_OPEN = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelAssignment:
     agent: Agent
     model: str

@@ -9,13 +9,14 @@ import inspect
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from types import NoneType
 from typing import Any, Generic, TypeVar, overload
 
 from pydantic import TypeAdapter, ValidationError
 
 from hydra_channels.escapes import code, verbatim
+from hydra_channels.frozen import frozen
 from hydra_gateway.core.decisions import REVISE, Option
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.progress import Progress
@@ -40,14 +41,14 @@ Item = TypeVar("Item")
 _MOST_AT_ONCE = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class Gathered(Generic[T]):
     results: dict[str, T]
     failures: dict[str, str]
     """Why each of the others failed, in Markdown."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Run(Scope):
     prefix: str = ""
     before_call: Callable[[], Awaitable[None]] | None = None

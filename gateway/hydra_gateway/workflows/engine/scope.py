@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.timing import MINUTE
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.tools.agents.toolbox import AgentTool
@@ -19,7 +20,7 @@ from hydra_gateway.workflows.lifecycle import Halt
 _LOW = 0.8
 
 
-@dataclass(frozen=True)
+@frozen
 class RunBudget:
     segment: RunSegment
     prefix: str = ""
@@ -56,7 +57,7 @@ class RunBudget:
         return min(own, self.within.seconds_left()) if self.within else own
 
 
-@dataclass(frozen=True)
+@frozen
 class Tools:
     """What a role may use beyond the project's files. Other tools ask an owner each time."""
 
@@ -69,7 +70,7 @@ class Tools:
     """Those that Hydra runs itself, unasked."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     uses: RunDependencies
     segment: RunSegment

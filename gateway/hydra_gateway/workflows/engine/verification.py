@@ -1,12 +1,12 @@
 """Verifying a change: Hydra runs the project's check itself, and then a role tries the change."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from hydra_channels.escapes import block, code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.text import counted, undo_smart_punctuation
 from hydra_gateway.core.decisions import REVISE, Option
@@ -25,7 +25,7 @@ _CHECKED = "check"
 _UNCHECKED = Option("unchecked", "Go on unchecked")
 
 
-@dataclass(frozen=True)
+@frozen
 class Verification:
     command: str
     """Empty if nothing was run."""
@@ -117,7 +117,7 @@ class Judgement(BaseModel):
         return self.outcome == "pass"
 
 
-@dataclass(frozen=True)
+@frozen
 class Judged:
     check: Verification
     judgement: Judgement

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.features.coding.sessions.records import SessionRecord
@@ -24,7 +25,7 @@ _NO_GIT = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     files: list[diffs.FileChange]
     patch: str

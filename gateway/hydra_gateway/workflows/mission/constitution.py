@@ -2,10 +2,10 @@
 
 import difflib
 import itertools
-from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import block
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.text import sha256
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.workflows.engine.data_files import BadFile, read_text
@@ -19,7 +19,7 @@ _ADOPT = Option("adopt", "Adopt the change")
 _OPTIONS = (_ADOPT, Option("keep", "Keep the pinned one"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Constitution:
     folder: Path
     text: str

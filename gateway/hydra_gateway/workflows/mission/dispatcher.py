@@ -1,13 +1,14 @@
 """Squads at work: each gets its order, goes through its stages, and sends one message."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.workflows.build.flow import Built, build
 from hydra_gateway.workflows.engine.ask_step import StepFailed
@@ -45,14 +46,14 @@ class Review(BaseModel):
         return not self.must_change
 
 
-@dataclass(frozen=True)
+@frozen
 class Delivery:
     envelope: Envelope
     built: Built | None
     """As Hydra saw it. A squad's own account cannot improve on it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class SquadWork:
     run: Run
     squad: Squad
@@ -141,7 +142,7 @@ _LONGEST_REQUEST = 30_000
 _NEWER_INPUT = "A message that you started from has been rewritten. Bring yours in line with it."
 
 
-@dataclass(frozen=True)
+@frozen
 class Dispatcher:
     run: Run
     plan: Plan

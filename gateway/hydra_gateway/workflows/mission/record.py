@@ -1,11 +1,11 @@
 """A mission's decision record: what it says, whether it holds, and how it reaches the chat."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
 from hydra_channels.escapes import escape, verbatim
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.workflows.campaigns import LONGEST_NOTE
@@ -116,7 +116,7 @@ _MOST_NOTES = 3
 _LONGEST_SHOWN = 3500
 
 
-@dataclass(frozen=True)
+@frozen
 class MissionResult:
     plan: Plan
     delivered: Mapping[str, Delivery]

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -10,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
@@ -137,7 +137,7 @@ class Roster(BaseModel):
     """Why, by name, in Markdown."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Squads:
     settings: Settings
     analyst: Analyst

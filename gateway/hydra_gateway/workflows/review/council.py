@@ -4,10 +4,10 @@ import asyncio
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.text import counted, sha256
 from hydra_gateway.core.decisions import Option
 from hydra_gateway.tools.agents.model_offers import estimate
@@ -33,7 +33,7 @@ _SENSITIVE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Council:
     mode: str
     advisors: tuple[str, ...]

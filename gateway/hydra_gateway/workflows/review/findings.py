@@ -1,8 +1,8 @@
 """A review as it is stored: what was looked at, and what came of it."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.workflows.review.order import Kind, Order
 
 
@@ -34,7 +34,7 @@ class Status(StrEnum):
     UNSURE = "unsure"
 
 
-@dataclass(frozen=True)
+@frozen
 class Subject:
     kind: Kind
     label: str
@@ -62,7 +62,7 @@ class Subject:
     """The turn that has the attachments of the first review in its line."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     """One finding of a review. Its words are a model's, and plain text."""
 
@@ -88,14 +88,14 @@ class Finding:
         return f"{self.path}:{self.line}" if self.line else self.path
 
 
-@dataclass(frozen=True)
+@frozen
 class Tension:
     text: str
     sides: tuple[tuple[str, ...], tuple[str, ...]]
     between_vendors: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Revisited:
     number: int
     title: str
@@ -103,7 +103,7 @@ class Revisited:
     evidence: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ReviewResult:
     subject: Subject
     mode: str

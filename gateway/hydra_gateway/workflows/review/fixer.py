@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.decisions import NO, Option, Question
@@ -31,7 +32,7 @@ _TASK = (
 _locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
 
-@dataclass(frozen=True)
+@frozen
 class Fixer:
     progress: Progress
     lifecycle: RunLifecycle

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.turns.records import clipped
@@ -55,7 +56,7 @@ class Material:
     """Files outside the subject that were too much for the scan, and are not in the copy."""
 
 
-@dataclass(frozen=True)
+@frozen
 class MaterialCollector:
     run: Run
 

@@ -1,10 +1,11 @@
 """What the words after /review ask for."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 
 from hydra_channels.escapes import code, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.tools.forges.mentions import mention_in
 from hydra_gateway.tools.workspace.named_paths import WORD
@@ -37,7 +38,7 @@ _PULL = re.compile(
 _NAMED = re.compile(rf"{_START}(changes|checkout|branch|\d{{1,15}}){_END}", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Order:
     kind: Kind | None = None
     """None if no word said: then `rest` decides, or the review that it repeats."""

@@ -1,9 +1,9 @@
 """A conversation's finished reviews. They are its runs, and their fixes are noted as steps."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import File
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
@@ -17,7 +17,7 @@ _FIXING = "fixing"
 _MOST_LISTED = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Review:
     run: RunRecord
     outcome: ReviewResult
@@ -25,7 +25,7 @@ class Review:
     """Where its code is worked on: the session that was reviewed, or the one made for its fixes."""
 
 
-@dataclass(frozen=True)
+@frozen
 class PastReviews:
     records: RunRecords
     conversation: str

@@ -2,9 +2,10 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hydra_channels.escapes import code, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.features.coding.sessions.records import SessionRecord
@@ -20,7 +21,7 @@ from hydra_gateway.workflows.review.past import PastReviews, Review
 _LONGEST_DESCRIPTION = 8000
 
 
-@dataclass(frozen=True)
+@frozen
 class Subjects:
     run: Run
 

@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.workflows.review import trees
 from hydra_gateway.workflows.review.council import Council
@@ -61,7 +62,7 @@ class Citations:
         return "no such line" if line > text.removesuffix("\n").count("\n") + 1 else ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally:
     council: Council
     advice: Mapping[str, Advice]

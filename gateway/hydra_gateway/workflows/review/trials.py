@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.records import clipped
 from hydra_gateway.features.coding.sandbox.throwaway import RunLine
@@ -34,7 +35,7 @@ _RUN = define(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Trials:
     run: Run
     subject: Subject

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import Counter
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
@@ -20,7 +21,7 @@ TIERS = (*CHEAPER, "strong", "second")
 _SLICE = 30 * DAY
 
 
-@dataclass(frozen=True)
+@frozen
 class Figures:
     calls: int = 0
     priced: int = 0

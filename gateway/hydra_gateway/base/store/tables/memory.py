@@ -23,7 +23,8 @@ notes = numbered(
 )
 
 # Thai, Lao, kana, Han and Hangul, which do not put a space after every word.
-_UNSPACED = re.compile(
+# It is slow to compile, so that is left until such a text comes.
+_UNSPACED = (
     "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )
 
@@ -33,7 +34,7 @@ def spaced(text: str) -> str:
 
     Each is then a word, so that a run of them is found as a phrase.
     """
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+    return text if text.isascii() else re.sub(_UNSPACED, r" \g<0> ", text)
 
 
 def scope_word(table: str, conversation: str) -> str:

@@ -3,12 +3,13 @@
 import json
 import logging
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.disk import flush_to_disk
 from hydra_gateway.base.settings import Settings
 
@@ -28,7 +29,7 @@ class Source(StrEnum):
     SETTING = "COPILOT_GITHUB_TOKEN"
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Login:
     source: Source
     site: str
@@ -37,6 +38,8 @@ class Login:
     expires_at: float | None = None
     refresh_token: str = ""
     client_id: str = ""
+
+    __repr__ = object.__repr__  # It holds secrets.
 
 
 class DeviceCode(NamedTuple):

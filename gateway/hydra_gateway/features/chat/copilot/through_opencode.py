@@ -22,8 +22,8 @@ from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Remedy
 from hydra_gateway.features.chat.through_agent import ThroughAgent
 from hydra_gateway.tools.agents.events import AgentError
 from hydra_gateway.tools.agents.model_consent import ModelConsent
-from hydra_gateway.tools.agents.opencode import COPILOT_PREFIX
 from hydra_gateway.tools.agents.pool import Agent, empty_folder
+from hydra_gateway.tools.agents.presets import COPILOT_PREFIX
 
 _UNAUTHORIZED = re.compile(r"unauthori[sz]ed|bad credentials|authenticat", re.IGNORECASE)
 _ONLY_AUTO = "Free and Student plans have only Auto, which OpenCode's login cannot use."

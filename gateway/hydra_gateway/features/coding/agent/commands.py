@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.facts import Facts
@@ -30,14 +30,14 @@ _WITHHELD = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class CommandCall:
     name: str
     command: AgentCommand
     arguments: str
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentCommands:
     agents: Agents
     conversations: Conversations

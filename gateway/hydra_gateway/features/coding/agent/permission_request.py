@@ -3,10 +3,10 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.features.coding.agent.shell_grants import simple_commands
 from hydra_gateway.features.coding.sessions.secret_files import holds_secrets
 from hydra_gateway.tools.agents.events import Action, ToolRequest
@@ -17,7 +17,7 @@ from hydra_gateway.tools.workspace.worktree import Worktree
 _BY_ENDING = re.compile(r"(?:\*\*/)?\*\.(\w+|\{[\w,]+\})")
 
 
-@dataclass(frozen=True)
+@frozen
 class PermissionRequest:
     heading: str
     exact: str = ""

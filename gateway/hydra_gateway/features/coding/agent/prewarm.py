@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.core.decisions import Decision
@@ -17,7 +17,7 @@ from hydra_gateway.tools.agents.pool import Agents
 from hydra_gateway.tools.workspace.projects import Projects
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentPrewarmer:
     agents: Agents
     conversations: Conversations
@@ -49,7 +49,7 @@ class AgentPrewarmer:
         return self.records.last_route(conversation) is Route.CODE
 
 
-@dataclass(frozen=True)
+@frozen
 class PrewarmingRunner:
     """Wraps a runner, and starts the agent early for turns that make coding likely."""
 

@@ -4,11 +4,12 @@ import asyncio
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hydra_channels.escapes import code, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.redaction import Redactor
@@ -121,7 +122,7 @@ class ProjectAdditions:
         return Server(tuple(command), _VARIABLE.sub(value, server.url), values, server.is_sse)
 
 
-@dataclass(frozen=True)
+@frozen
 class Skills:
     by_name: Mapping[str, Skill]
 

@@ -1,9 +1,9 @@
 """The text of a prompt: the sender's words, after whatever the agent has not been told yet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.core.decisions import NO, Decision
 from hydra_gateway.core.turns.records import Exchange, Turn, TurnRecords, clipped, with_quote
@@ -33,7 +33,7 @@ _IN_A_WORKTREE = (
 _ONLY_THESE_NOTES = "Any saved notes and standing rules that you were given before are withdrawn."
 
 
-@dataclass(frozen=True)
+@frozen
 class PromptBuilder:
     records: TurnRecords
     notes: Notes

@@ -3,10 +3,10 @@
 import asyncio
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from hydra_channels.escapes import escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.core.decisions import NO, REVISE, Decision, Option, Question
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.core.turns.runner import Parked
@@ -32,7 +32,7 @@ _ASK = define(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentQuestions:
     progress: Progress
 

@@ -2,9 +2,9 @@
 
 import asyncio
 from contextlib import aclosing
-from dataclasses import dataclass
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
@@ -28,7 +28,7 @@ _TASK = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class SecondOpinion:
     settings: Settings
     agents: Agents

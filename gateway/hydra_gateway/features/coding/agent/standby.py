@@ -1,7 +1,6 @@
 """Keeping the agent started for some hours after a person has coded, across restarts too."""
 
-from dataclasses import dataclass
-
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.timing import HOUR, Timing
@@ -13,7 +12,7 @@ from hydra_gateway.tools.agents.pool import Agent, Agents
 _LAST_USED = "agent last used"
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentStandby:
     """Only the agent that was used last is kept, since each holds hundreds of megabytes."""
 

@@ -1,9 +1,9 @@
 """Pausing a coding turn that has gone on for long, since with no taps nothing else stops it."""
 
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.text import counted, duration, money
@@ -17,7 +17,7 @@ _KIND = "turn limit"
 _OPTIONS = (Option("more", "Go on"), Option(NO, "Stop"))
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnLimits:
     settings: Settings
     balances: Balances

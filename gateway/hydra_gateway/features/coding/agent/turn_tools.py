@@ -5,11 +5,11 @@ import os
 import stat
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.sandbox.tools import SandboxTools
@@ -33,7 +33,7 @@ _SEARCH = define(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnContext:
     """The session and the turn that a tool acts for. The turn has the asker's role."""
 

@@ -7,9 +7,9 @@ import re
 import shutil
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.timing import DAY
 from hydra_gateway.features.coding.sessions.workplaces import Workplace
 
@@ -39,7 +39,7 @@ _OWN_SCRIPTS = ("preinstall", "install", "postinstall", "prepublish", "prepare")
 _UNPINNED = re.compile(r"--no-package-lock|pip install")
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     key: str
     remaining: str

@@ -1,9 +1,10 @@
 """Reading an issue for an agent, and judging how far its writers can be trusted."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.text import counted
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.tools.files.attachments import Attachments
@@ -14,7 +15,7 @@ from hydra_gateway.tools.forges.quotes import comment_list, quoted
 _LONGEST_TEXT, _MOST_PICTURES = 30_000, 6
 
 
-@dataclass(frozen=True)
+@frozen
 class ReadIssue:
     heading: str
     """The start of `text`, which tells it from any other issue's."""
@@ -30,7 +31,7 @@ class ReadIssue:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class IssueReader:
     attachments: Attachments
 

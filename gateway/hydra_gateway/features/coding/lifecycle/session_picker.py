@@ -4,10 +4,11 @@ import asyncio
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 from hydra_channels.escapes import code, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role, place_of
 from hydra_gateway.base.redaction import Redactor
@@ -39,7 +40,7 @@ _FILLER = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionPicker:
     settings: Settings
     projects: Projects

@@ -1,9 +1,10 @@
 """Removing a finished session with all that belongs to it."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.timing import run_to_end
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
 from hydra_gateway.features.coding.sessions.records import Sessions
@@ -13,7 +14,7 @@ from hydra_gateway.tools.workspace import cleanup
 from hydra_gateway.tools.workspace.copies import discard_copy, new_copy_folder
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionRemoval:
     sessions: Sessions
     sandboxes: Sandboxes

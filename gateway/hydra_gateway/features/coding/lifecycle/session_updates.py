@@ -1,10 +1,10 @@
 """Bringing newer work into a session: its base branch, or the checkout's uncommitted files."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.base.timing import Timing, run_to_end
@@ -28,7 +28,7 @@ class Update(NamedTuple):
     """The files that now have conflict markers, which the user wants the agent to resolve."""
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionUpdates:
     bases: SessionBases
     origins: Origins

@@ -5,8 +5,8 @@ worktree instead, with the same files and all that was said.
 """
 
 import asyncio
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.core.turns.progress import Progress
@@ -22,7 +22,7 @@ from hydra_gateway.tools.agents.relay import explained
 _LONGEST_TRANSCRIPT = 80_000
 
 
-@dataclass(frozen=True)
+@frozen
 class TerminalSessions:
     session_picker: SessionPicker
     workplace_setup: WorkplaceSetup

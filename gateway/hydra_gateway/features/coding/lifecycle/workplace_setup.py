@@ -3,10 +3,11 @@
 import asyncio
 import os
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from hydra_channels.escapes import block, code
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.facts import Facts
@@ -38,7 +39,7 @@ from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.worktree import Worktree
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkplaceSetup:
     sessions: Sessions
     shell: Shell

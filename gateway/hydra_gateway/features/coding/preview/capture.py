@@ -11,11 +11,12 @@ import sys
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hydra_channels.escapes import block, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
@@ -49,7 +50,7 @@ _LARGEST_ANSWER, _AT_ONCE = 64 * 2**20, 3
 _PORTS = range(4300, 4400)  # Among those that a sandbox on a Mac may always connect to.
 
 
-@dataclass(frozen=True)
+@frozen
 class Page:
     path: str
     pictures: dict[str, bytes]

@@ -3,10 +3,10 @@
 import asyncio
 import re
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.features.coding.projects.origins import Origins
@@ -15,7 +15,7 @@ from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.projects import Project, Projects
 
 
-@dataclass(frozen=True)
+@frozen
 class ProjectClones:
     projects: Projects
     origins: Origins

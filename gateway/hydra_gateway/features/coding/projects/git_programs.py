@@ -4,9 +4,9 @@ They are noted before any agent runs there, since one with no sandbox could name
 """
 
 import asyncio
-from dataclasses import dataclass
 
 from hydra_channels.escapes import block, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.core.decisions import NO, Option, Question
@@ -20,7 +20,7 @@ SIGNING = r"^gpg\.(.*\.)?(program|defaultkeycommand)$"
 _KEY_AGENTS = ("SSH_AUTH_SOCK", "GNUPGHOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 
 
-@dataclass(frozen=True)
+@frozen
 class GitPrograms:
     settings: Settings
     facts: Facts

@@ -3,9 +3,9 @@
 import asyncio
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.decisions import NO, Option, Question
 from hydra_gateway.core.turns.progress import Progress
@@ -20,7 +20,7 @@ from hydra_gateway.tools.workspace.remote import Remote
 _LOGIN = re.compile(r"(?<=://)[^/@]*:[^/@]*@|(?<=https://)[^/@]*@")
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     project: Project
     address: RemoteAddress | None
@@ -52,7 +52,7 @@ class Origin:
         return self.forge
 
 
-@dataclass(frozen=True)
+@frozen
 class Origins:
     git_programs: GitPrograms
     projects: Projects

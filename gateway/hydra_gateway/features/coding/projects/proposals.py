@@ -2,9 +2,10 @@
 
 import asyncio
 import hashlib
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 
 from hydra_channels.escapes import block, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.facts import Facts
@@ -28,7 +29,7 @@ _PURPOSES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Proposal:
     """Only what the project has none of yet."""
 
@@ -47,7 +48,7 @@ class Proposal:
         return _mark(repr(astuple(self)))
 
 
-@dataclass(frozen=True)
+@frozen
 class ProjectProposals:
     settings: Settings
     projects: Projects

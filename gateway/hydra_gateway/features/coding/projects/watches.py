@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from hydra_channels.escapes import shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.timing import Timing
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 _MOST_ISSUES = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Watch:
     label: str
     found: dict[str, str]

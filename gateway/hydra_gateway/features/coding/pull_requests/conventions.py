@@ -4,8 +4,8 @@ Nothing here comes from the session's own files, which the agent could have chan
 """
 
 import re
-from dataclasses import dataclass
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.workspace.git import Git, readable
 
 _FOLDERS = (".forgejo/", ".gitea/", ".github/", "", "docs/")
@@ -17,7 +17,7 @@ _SIGN_OFF = re.compile(r"^Signed-off-by:", re.MULTILINE)
 _EXAMPLES, _LONGEST_EXAMPLE, _LONGEST_TEXT = 12, 500, 6000
 
 
-@dataclass(frozen=True)
+@frozen
 class Conventions:
     commits: list[str]
     """Recent messages, by people."""

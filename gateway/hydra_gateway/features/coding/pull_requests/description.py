@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 
 from hydra_channels.escapes import shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.features.coding.pull_requests.conventions import Conventions
 from hydra_gateway.tools.forges.mentions import issue_in
 from hydra_gateway.tools.forges.rest_forge import LONGEST_TITLE
@@ -37,7 +37,7 @@ _FENCED = re.compile(r"\A(`{3,})\w*\n((?:(?!\n\1).)*)\n\1\Z", re.DOTALL)
 _LONGEST_COMMIT, _LONGEST_BODY = 4000, 12_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Description:
     commit: str
     title: str = ""

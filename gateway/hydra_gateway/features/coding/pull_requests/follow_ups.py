@@ -1,8 +1,9 @@
 """Handing a pull request's failed checks, or its review comments, to the agent."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.store.database import Database
@@ -33,7 +34,7 @@ _ADDRESS = (
 _MOST_ADDRESSED = 30
 
 
-@dataclass(frozen=True)
+@frozen
 class FollowUps:
     database: Database
     watches: PullWatches

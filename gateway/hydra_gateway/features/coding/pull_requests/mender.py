@@ -5,8 +5,9 @@ Each try is an ordinary coding turn and then an ordinary /pr, so whatever those 
 
 import asyncio
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
@@ -36,7 +37,7 @@ def offer_to_mend(watch: Watch) -> Button:
     return watch.button(f"Keep fixing ({TRIES} tries, ${DOLLARS:.0f})", "keep")
 
 
-@dataclass(frozen=True)
+@frozen
 class Mender:
     database: Database
     watches: PullWatches

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
@@ -22,7 +23,7 @@ from hydra_gateway.tools.forges.protocol import Pull
 from hydra_gateway.tools.workspace import cleanup
 
 
-@dataclass(frozen=True)
+@frozen
 class MergedSessions:
     database: Database
     watches: PullWatches

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hydra_channels.escapes import block, code, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.core.decisions import NO, REVISE, Decision, Option, Question
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.projects.origins import Origin
@@ -16,7 +16,7 @@ _KIND = "push preview"
 _COMMITS_LISTED = 15
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     title: str
     """Empty where no pull request is opened."""

@@ -2,10 +2,11 @@
 
 import asyncio
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.core.decisions import NO, Option, Question
@@ -42,7 +43,7 @@ _WORKFLOW_ADVICE = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Publisher:
     origins: Origins
     watches: PullWatches

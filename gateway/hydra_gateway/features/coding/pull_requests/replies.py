@@ -1,9 +1,9 @@
 """The agent's replies to review comments: found in its answer, shown, and sent on a tap."""
 
 import re
-from dataclasses import dataclass
 
 from hydra_channels.escapes import code, escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.text import counted
@@ -26,7 +26,7 @@ _PARAGRAPH = re.compile(r"(?:\s*+```.*?```|[^\S\n]++|\n(?![^\S\n]*+\n)|\S)*", re
 _LONGEST = 2000
 
 
-@dataclass(frozen=True)
+@frozen
 class Replies:
     database: Database
     watches: PullWatches

@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from hydra_channels.escapes import block, code, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.text import counted
 from hydra_gateway.base.timing import DAY, MINUTE
 from hydra_gateway.features.coding.pull_requests.watches import Ci, Seen, Watch
@@ -16,7 +16,7 @@ _NO_CI_AFTER = 15 * MINUTE
 _COMMENTS_SHOWN, _CHECKS_NAMED, _LOG_LINES = 8, 10, 12
 
 
-@dataclass(frozen=True)
+@frozen
 class Standing:
     pull: Pull
     checks: CiState

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.identity import Role, place_of
 from hydra_gateway.base.store.database import Database
@@ -43,7 +44,7 @@ class _Pace:
     last_look: object = None
 
 
-@dataclass(frozen=True)
+@frozen
 class PullWatcher:
     database: Database
     watches: PullWatches

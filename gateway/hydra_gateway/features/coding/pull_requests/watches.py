@@ -1,13 +1,14 @@
 """The pull requests that Hydra watches, as stored, and the buttons that each one needs."""
 
 import asyncio
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Row
@@ -31,7 +32,7 @@ class Ci(StrEnum):
     GREEN = "green"
 
 
-@dataclass(frozen=True)
+@frozen
 class Mending:
     """An owner's request to fix red CI with nobody watching, and how far it has got."""
 
@@ -46,7 +47,7 @@ class Mending:
     """The one that the last try began from."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Seen:
     """What its conversation has been told, and what is under way."""
 
@@ -88,7 +89,7 @@ class Seen:
         return is_clear and self.ci in (Ci.GREEN, Ci.ABSENT)
 
 
-@dataclass(frozen=True)
+@frozen
 class Watch:
     id: int
     address: str

@@ -5,8 +5,9 @@ import re
 import shutil
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
@@ -38,7 +39,7 @@ _LONGEST_PATCH, _LONGEST_ANSWER, _LONGEST_REQUESTS, _FILES_LISTED = 60_000, 100_
 _FORM_AGAIN = "That was not in the form that I asked for. Give it again, with exactly those tags."
 
 
-@dataclass(frozen=True)
+@frozen
 class Order:
     """What is to be described."""
 
@@ -51,7 +52,7 @@ class Order:
     """The user's requests to revise it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class DescriptionWriter:
     settings: Settings
     agent_choice: AgentChoice

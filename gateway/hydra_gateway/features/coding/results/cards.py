@@ -1,9 +1,10 @@
 """The card that ends a turn which changed files. It says what Hydra saw, not what it was told."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
@@ -28,7 +29,7 @@ from hydra_gateway.tools.workspace.worktree import Snapshot
 _WARNINGS_SHOWN = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class ResultCards:
     database: Database
     checkpoints: Checkpoints

@@ -2,9 +2,9 @@
 
 import asyncio
 import hashlib
-from dataclasses import dataclass
 
 from hydra_channels.escapes import block, code, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.facts import Facts
@@ -26,7 +26,7 @@ from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.worktree import Snapshot
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckRunner:
     shell: Shell
     sessions: Sessions

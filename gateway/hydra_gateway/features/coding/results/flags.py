@@ -1,9 +1,9 @@
 """What cards have listed as worth a look, and what an owner has said is not a problem."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import TypeVar
 
+from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.facts import Facts
@@ -16,7 +16,7 @@ Lines = Mapping[int, str]
 _MOST_CARDS, _MOST_DISMISSED = 50, 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class Flags:
     facts: Facts
 

@@ -5,11 +5,11 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.progress import Progress
@@ -37,7 +37,7 @@ _MET_A_MOUNT = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class ConfinedResult:
     shell: ShellResult
     allowed: list[Destination]

@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.sandbox.confined_shell import ConfinedShell
@@ -30,7 +31,7 @@ async def _nothing() -> None:
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Confinement:
     sandboxes: Sandboxes
     shell: Shell

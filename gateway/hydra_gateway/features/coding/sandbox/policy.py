@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.settings.loader import secrets_in
@@ -42,7 +43,7 @@ _UNATTENDED = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Openings:
     """What an owner has added. A sandbox is started afresh when this changes."""
 

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, supp
 from dataclasses import dataclass
 from functools import partial
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.folders import remove_folder, scratch_folder
 from hydra_gateway.base.on_demand import OnDemand
 from hydra_gateway.base.processes import Children
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 _PROBE_AGAIN = 10 * MINUTE
 
 
-@dataclass(frozen=True)
+@frozen
 class RunningSandbox:
     sandbox: Sandbox
     openings: Openings

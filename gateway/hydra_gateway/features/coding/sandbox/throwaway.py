@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.timing import Timing, run_to_end
 from hydra_gateway.features.coding.sandbox.policy import plain_policy, programs_in
 from hydra_gateway.features.coding.sandbox.sandboxes import Sandboxes
@@ -29,7 +30,7 @@ _MODULES = "node_modules"
 _BUILD_CACHES = (".cache", ".vite", ".tmp")  # They hold the project's own code, as it really is.
 
 
-@dataclass(frozen=True)
+@frozen
 class ThrowawaySandboxes:
     sandboxes: Sandboxes
     shell: Shell

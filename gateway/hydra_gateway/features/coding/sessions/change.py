@@ -1,7 +1,6 @@
 """A session's change: the one thing that its cards and /diff show, and /merge and /pr ship."""
 
-from dataclasses import dataclass
-
+from hydra_channels.frozen import frozen
 from hydra_gateway.features.coding.sessions.records import SessionRecord
 from hydra_gateway.tools.workspace import diffs
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
@@ -10,7 +9,7 @@ from hydra_gateway.tools.workspace.worktree import Snapshot, Worktree
 _CARDS_REMEMBERED = 100
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionChange:
     base: str
     """The commit that it starts from."""

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from time import time
 
 from hydra_channels.escapes import escape
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Row
@@ -31,7 +32,7 @@ CHECKPOINT = "checkpoint"
 _MOST_CHECKPOINTS, _KEPT_SECONDS = 100, 14 * 24 * HOUR
 
 
-@dataclass(frozen=True)
+@frozen
 class Checkpoint:
     id: int
     turn_id: int

@@ -1,19 +1,20 @@
 """Sessions as stored: a line of work in one project, with its worktree and its agent's memory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, select
 
 from hydra_channels.escapes import shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.tables.core import sessions
 from hydra_gateway.core.turns.conversations import Conversation, Conversations
 from hydra_gateway.core.turns.details import Target
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionRecord:
     conversation: str
     project: str

@@ -1,10 +1,10 @@
 """Permission rules: what an owner has always allowed, in one project and for one role."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Row
@@ -19,7 +19,7 @@ HOST, PRIVATE_HOST, LOCAL_PORT = "host", "private host", "local port"
 READABLE, WRITABLE = "readable path", "writable path"
 
 
-@dataclass(frozen=True)
+@frozen
 class RuleScope:
     project: str
     role: Role

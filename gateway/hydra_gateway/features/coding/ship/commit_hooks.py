@@ -4,10 +4,10 @@ import asyncio
 import os
 import shlex
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.turns.progress import Progress
 from hydra_gateway.features.coding.sandbox.confined_shell import ConfinedShell
@@ -47,7 +47,7 @@ git log -1 --format=%B > "$work/message"
 """
 
 
-@dataclass(frozen=True)
+@frozen
 class Hooks:
     folder: Path
     """In the user's checkout or git directory."""
@@ -83,7 +83,7 @@ class Hooks:
         return found
 
 
-@dataclass(frozen=True)
+@frozen
 class CommitHooks:
     sandboxes: Sandboxes
     shell: Shell

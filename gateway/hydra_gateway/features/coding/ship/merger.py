@@ -1,12 +1,12 @@
 """Merging a session's change into the branch that the user has checked out."""
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from hydra_channels.escapes import code
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.text import counted
 from hydra_gateway.base.timing import run_to_end
@@ -28,7 +28,7 @@ class Conflicts(NamedTuple):
     files: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Merger:
     shipper: Shipper
     checkpoints: Checkpoints

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from hydra_channels.escapes import block, code, escape, shorten
+from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.text import counted
@@ -58,7 +59,7 @@ class Shipment:
         return "\n".join((text, *dict.fromkeys(self.notes)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Shipper:
     sessions: Sessions
     checkpoints: Checkpoints

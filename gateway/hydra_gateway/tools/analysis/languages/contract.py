@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from ast_grep_py import SgNode
 
+from hydra_channels.frozen import frozen
 from hydra_gateway.tools.analysis.sources import Files
 
 
@@ -100,7 +101,7 @@ class Interface:
     """Names that are also given to parameters or variables, so a mention proves nothing."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Language:
     name: str
     grammar: str

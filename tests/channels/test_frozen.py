@@ -1,0 +1,49 @@
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import pytest
+
+from hydra_channels.frozen import frozen
+from hydra_gateway.base.settings import load_settings
+
+
+def samples(decorate):
+    @decorate
+    class Link:
+        label: str
+        tags: tuple = ()
+        token: str = field(default="", repr=False)
+        seen: int = field(default=0, compare=False)
+
+    @decorate
+    class Named(Link):
+        pass
+
+    @decorate
+    class Empty:
+        pass
+
+    link = Link("{0} 'é'", (Link("inner"),), "secret")
+    changed = (replace(link, **each) for each in ({}, {"seen": 1}, {"token": ""}, {"label": ""}))
+    return [link, *changed, Named(**vars(link)), Empty(), Empty(), tuple(vars(link).values())]
+
+
+def test_it_compares_and_prints_as_a_frozen_dataclass_does():
+    """Stored digests of sent messages are made from what is printed."""
+    ours, theirs = samples(frozen), samples(dataclass(frozen=True))
+
+    assert list(map(repr, ours)) == list(map(repr, theirs))
+    assert [a == b for a, b in product(ours, ours)] == [a == b for a, b in product(theirs, theirs)]
+    assert len(set(ours)) == len(set(theirs)) == 6
+
+
+def test_a_missing_field_is_refused():
+    with pytest.raises(TypeError, match="label"):
+        type(samples(frozen)[0])()
+
+
+def test_a_class_that_holds_secrets_keeps_its_own_way_of_printing(tmp_path):
+    settings = load_settings({"HOME": str(tmp_path), "HYDRA_CHAT_API_KEY": "sk-0123456789abcdef"})
+
+    assert settings.chat_key == "sk-0123456789abcdef"
+    assert settings.chat_key not in repr(settings)
