@@ -78,6 +78,7 @@ async def test_a_long_reply_arrives_whole_under_flood_limits(stage, model):
     assert stage.platform.refusals == []
 
 
+@pytest.mark.slow
 async def test_awkward_text_breaks_no_limit_and_loses_nothing(stage, model):
     text = f"```\n{'x' * 13000}\n```\n{'😀' * 3000} `a_b < c & d` **unclosed END"
     model.script = lambda request: Reply(text)

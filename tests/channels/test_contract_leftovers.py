@@ -103,6 +103,7 @@ async def test_only_unrecorded_messages_with_buttons_are_touched(stage):
     assert [len(with_button(each, "Forget")) for each in (first, second)] == [1, 1]
 
 
+@pytest.mark.slow
 @on_telegram
 async def test_words_that_a_restart_cuts_off_keep_their_sessions_name(coder, model):
     await coder.start()

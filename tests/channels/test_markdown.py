@@ -161,6 +161,7 @@ def test_rendering_as_it_grows_gives_the_same_result(source, step):
     assert renderer.render(source) == render(source)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.sampled_from(["- ", " - ", "* ", "1. ", "  - ", ""]), documents())))
 def test_a_growing_list_is_rendered_and_split_like_a_finished_one(items):
     source = "\n".join(marker + text[:12] for marker, text in items)

@@ -238,6 +238,7 @@ async def test_a_retina_display_left_of_the_main_one_is_clicked_in_points(on_mac
     assert mac.events == [["c", [-1000, -200]]]
 
 
+@pytest.mark.slow
 async def test_applescript_is_shown_whole_before_it_runs(on_mac, mac, model):
     source = 'beep\nsay "hi"'
     follow(model, steps({"action": "applescript", "source": source}, done()))

@@ -50,6 +50,7 @@ async def test_a_stranger_is_paired_by_a_slash_command(bot, discord):
     assert not discord.refusals
 
 
+@pytest.mark.slow
 async def test_a_long_answer_arrives_once_despite_a_lost_response(bot, discord, model):
     words = [f"w_{number}" for number in range(900)]
     model.script = lambda request: Reply(" ".join(words) + " @everyone")

@@ -92,6 +92,7 @@ def test_a_part_that_is_too_long_with_its_styles_goes_without_them():
     assert discord_markup.render(dialect.content(body)).text == body.text
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(documents)
 def test_writing_loses_no_text(source):

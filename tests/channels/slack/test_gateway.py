@@ -74,6 +74,7 @@ async def test_messages_sent_while_off_are_answered_once_and_in_order(bot, slack
     assert [answer.split()[1] for answer in answers] == ["one", "two", "three"]
 
 
+@pytest.mark.slow
 async def test_a_long_answer_outlasts_a_429_whole_and_pings_nobody(bot, slack, model):
     model.script = lambda request: Reply(f"<!channel>\n```\n{'x<' * 9000}\n```\nthe end")
     slack.rate_limit_next_write(1)

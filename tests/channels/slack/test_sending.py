@@ -160,6 +160,7 @@ def unspaced(words):
     return re.sub(r"\s", "", words)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(SOURCES, st.sampled_from([(150, 1), (150, 3), (LIMITS.length, 1), (LIMITS.length, 80)]))
 @example(LONG_MIXTURE, (LIMITS.length, 1))
@@ -173,6 +174,7 @@ def test_rendering_and_splitting_lose_nothing_break_no_limit_and_ping_nobody(sou
     assert all(character in seen for character in unspaced(whole.text))
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(SOURCES)
 def test_unstyled_text_is_shown_exactly(source):

@@ -94,6 +94,7 @@ async def test_a_burst_that_cannot_be_stored_is_not_confirmed(telegram, channel)
     assert len(telegram.chats.pending) == len(texts)
 
 
+@pytest.mark.slow
 async def test_a_flood_is_left_with_telegram_until_there_is_room(telegram, channel):
     burst(telegram, 3500)
 

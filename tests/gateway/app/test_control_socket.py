@@ -74,6 +74,7 @@ async def test_a_chat_that_runs_by_itself_is_not_taken_for_the_daemon(unstarted)
         await chat.communicate(b"")
 
 
+@pytest.mark.slow
 async def test_a_script_sends_text_and_files_that_nothing_acts_on(bot, model):
     (report := bot.root / "report.txt").write_text(f"key {model.api_key}")
     arguments = ("send", "--silent", "--file", report, "-")
@@ -154,6 +155,7 @@ async def test_the_socket_lets_nobody_in_and_lifts_no_limit(bot, line, refused):
     assert bool(bot.query(answers)) is refused
 
 
+@pytest.mark.slow
 async def test_an_answer_outlasts_its_chat_and_a_restart(bot, model):
     echo, model.script = model.script, lambda request: Reply("half an answer", hang_after=1)
     first = await asyncio.create_subprocess_exec(
@@ -171,6 +173,7 @@ async def test_an_answer_outlasts_its_chat_and_a_restart(bot, model):
     assert await bot.run("chat") == (0, "re: hello\n")
 
 
+@pytest.mark.slow
 async def test_what_hydra_started_may_only_ask_for_the_status(bot):
     """Known by its mark, by its parent once the mark is gone, and by its session as an orphan."""
     script = """

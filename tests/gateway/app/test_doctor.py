@@ -119,6 +119,7 @@ async def test_a_real_gitea_is_asked_about_its_token(unstarted, gitea):
     assert "does not accept GITEA_TOKEN" in (await faults(unstarted, GITEA_TOKEN="0" * 40))[0]
 
 
+@pytest.mark.slow
 async def test_settings_and_owners(unstarted, tmp_path):
     assert matches(await faults(unstarted, tmp_path / "absent"), "settings: " + str(tmp_path))
     assert matches(await faults(unstarted, TELEGRAM_BOT_TOKEN=""), "hydra-bot init")
@@ -130,6 +131,7 @@ async def test_settings_and_owners(unstarted, tmp_path):
     assert matches(await faults(unstarted, **wrong), *(f"settings: {name}" for name in wrong))
 
 
+@pytest.mark.slow
 async def test_chat_is_tried_as_a_turn_would_use_it(unstarted, model):
     model.script = lambda r: Reply(
         "No such model", status=404 if "llava" in r.body["model"] else 200
@@ -148,6 +150,7 @@ async def test_chat_is_tried_as_a_turn_would_use_it(unstarted, model):
     assert matches(await faults(unstarted), "TELEGRAM_API_URL", "HYDRA_CHAT_BASE_URL")
 
 
+@pytest.mark.slow
 async def test_files_that_others_can_read(unstarted, tmp_path):
     unstarted.home.mkdir()
     files = [unstarted.home / ".env", tmp_path / "my settings"]
@@ -163,6 +166,7 @@ async def test_files_that_others_can_read(unstarted, tmp_path):
     assert matches(await faults(unstarted, HYDRA_HOME=str(files[0])), "HYDRA_HOME")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
@@ -189,6 +193,7 @@ async def test_the_database_is_judged_and_not_touched(unstarted, change, expecte
     assert (list(unstarted.home.iterdir()), path.read_bytes()) == ([path], before)
 
 
+@pytest.mark.slow
 async def test_a_daemon_that_lacks_a_platform_is_a_fault(bot):
     await bot.owner.says("hi")
     async with SlackPlatform() as slack:
@@ -211,11 +216,13 @@ async def test_a_service_that_is_installed_has_to_be_running(unstarted):
     assert matches(found, "ok: service", "TELEGRAM_BOT_TOKEN", "fault: daemon: The service is not")
 
 
+@pytest.mark.slow
 async def test_the_pointer_is_left_to_a_desktop_task(bot):
     async with bot.parts[DesktopRunner].desktop_in_use:
         assert "note: desktop: A desktop task is running" in (await findings(bot))[-1]
 
 
+@pytest.mark.slow
 async def test_a_copilot_login_is_tried_and_never_renewed(unstarted):
     async def said(**changes):
         return next(line for line in await findings(unstarted, **changes) if ": copilot: " in line)
@@ -235,6 +242,7 @@ async def test_a_copilot_login_is_tried_and_never_renewed(unstarted):
         assert github.renewals == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS has its sandbox built in")
 async def test_a_missing_sandbox_is_a_fault_with_its_cure_once_there_are_projects(unstarted):
     async def said(**changes):
@@ -269,6 +277,7 @@ async def test_the_report_tries_launchd_the_sandbox_and_children_and_leaves_noth
     assert not (machine.state / "loaded").exists() and not machine.file.parent.exists()
 
 
+@pytest.mark.slow
 async def test_a_trial_job_that_launchd_cannot_run_or_load_is_explained(unstarted, tmp_path):
     machine = Machine(unstarted, "launchd")
     job = plan(unstarted.env, None).job
@@ -283,6 +292,7 @@ async def test_a_trial_job_that_launchd_cannot_run_or_load_is_explained(unstarte
     assert "not logged in at the screen" in try_launchd(unstarted.env, job).message
 
 
+@pytest.mark.slow
 async def test_programs_that_are_missing_old_or_not_logged_in(unstarted, tmp_path):
     (tmp_path / "work" / "shop" / ".git").mkdir(parents=True)
     unstarted.env |= {"PATH": str(tmp_path / "bin"), "HYDRA_WORKDIR": str(tmp_path / "work")}

@@ -70,6 +70,7 @@ async def test_a_task_that_found_no_room_runs_once_there_is_some(bot, caplog):
     await bot.owner.sees("re: hello")
 
 
+@pytest.mark.slow
 async def test_a_turn_forgets_what_was_rolled_back_and_names_the_cause(
     unstarted, quick_shop, model
 ):
@@ -88,6 +89,7 @@ async def test_a_turn_forgets_what_was_rolled_back_and_names_the_cause(
     assert any("So far." in each for each in bot.owner.transcript)
 
 
+@pytest.mark.slow
 async def test_a_command_that_is_asked_for_again_says_that_it_may_have_run(
     unstarted, quick_shop, model
 ):
@@ -118,6 +120,7 @@ def on_a_small_disk(folder, script, env=None):
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
 
 
+@pytest.mark.slow
 async def test_a_start_on_a_full_disk_says_so_and_is_tried_again(unstarted):
     fill = f"head -c 1M /dev/zero > {unstarted.home}/filler"
     arguments = (unstarted.home, f"{fill}; {EXECUTABLE} run", unstarted.env)

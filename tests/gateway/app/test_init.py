@@ -116,6 +116,7 @@ async def test_in_a_real_terminal_from_nothing_to_a_running_service(new, model):
     assert len(model.requests) == 1
 
 
+@pytest.mark.slow
 async def test_a_script_answers_everything_and_what_was_in_the_file_stays(new, model):
     bot, file = new.bot, new.bot.home / ".env"
     bot.home.mkdir()
@@ -182,6 +183,7 @@ async def test_another_platform_is_claimed_in_a_direct_message_only(new, kind, c
         assert kind is SlackPlatform or "oauth2/authorize?client_id=" in "".join(printed)
 
 
+@pytest.mark.slow
 async def test_slack_gets_its_manifest_before_its_tokens_are_needed(new):
     status, output = await new.bot.run("init", "--platform", "slack")
 

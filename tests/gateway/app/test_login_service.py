@@ -141,6 +141,7 @@ async def test_under_systemd_no_token_is_one_failure_and_a_restart_takes_up_the_
     assert not linux.file.exists()
 
 
+@pytest.mark.slow
 async def test_either_file_can_be_printed_and_nothing_changes(mac):
     bot = mac.bot
     move_to_file(bot, bot.root / ".env", "TELEGRAM_BOT_TOKEN")
@@ -219,6 +220,7 @@ async def test_what_cannot_work_is_refused_before_anything_is_written(linux):
         installer.restart(installer.supervisor_for(bot.env))
 
 
+@pytest.mark.slow
 async def test_over_ssh_with_nobody_at_the_mac_it_waits_for_a_login(mac):
     (mac.state / "no-session").touch()
 

@@ -81,6 +81,7 @@ async def test_each_is_refused_or_shown_and_the_daemon_lives(unstarted, reposito
     assert "Traceback" not in bot.log
 
 
+@pytest.mark.slow
 async def test_markdown_of_any_depth_or_density_is_laid_out_and_hardly_grows(unstarted):
     program = """if True:
         import sys

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from tests.support.waits import eventually
 
 LISTING = (
@@ -27,6 +29,7 @@ async def loaded_by(bot, typed):
     return output
 
 
+@pytest.mark.slow
 async def test_a_chat_turn_a_note_and_status_load_neither_coding_nor_workflows(unstarted, model):
     output = await loaded_by(unstarted, "hi\n/remember I use pnpm\n/status\n")
 
@@ -36,6 +39,7 @@ async def test_a_chat_turn_a_note_and_status_load_neither_coding_nor_workflows(u
     assert not heavy & set(output.split())
 
 
+@pytest.mark.slow
 async def test_the_first_command_that_needs_coding_loads_it(unstarted):
     output = await loaded_by(unstarted, "/worktrees\n/status\n")
 
@@ -43,6 +47,7 @@ async def test_the_first_command_that_needs_coding_loads_it(unstarted):
     assert CODING in output.split()
 
 
+@pytest.mark.slow
 async def test_a_command_whose_code_is_loading_holds_up_only_its_chat_and_outlives_a_kill(
     unstarted, model
 ):

@@ -168,6 +168,7 @@ async def test_a_stop_that_overruns_still_ends_the_children_and_the_process(unst
     assert (status, "children ended" in output) == (0, True)
 
 
+@pytest.mark.slow
 async def test_status_says_why_it_is_not_running(unstarted):
     bot = unstarted
     assert "no record of a start" in why_not_running(bot.home)
@@ -189,6 +190,7 @@ async def test_status_says_why_it_is_not_running(unstarted):
     assert "was killed" in (await bot.run("status"))[1]  # Its socket is still there.
 
 
+@pytest.mark.slow
 async def test_twenty_restarts_send_one_notice(unstarted):
     unstarted.env["HYDRA_TIMEZONE"] = "Mars/Olympus"
     bot = await unstarted.start()
@@ -201,6 +203,7 @@ async def test_twenty_restarts_send_one_notice(unstarted):
     assert len(bot.owner.transcript) == 2
 
 
+@pytest.mark.slow
 async def test_the_log_is_bounded_and_can_be_followed_as_it_rotates(bot, model, caplog):
     log = logging.getLogger("hydra_gateway.test")
     await bot.owner.says("/help")  # After this, nothing else is logged.
@@ -226,6 +229,7 @@ async def test_the_log_is_bounded_and_can_be_followed_as_it_rotates(bot, model, 
     assert (len(sizes), max(sizes) < 2.1 * 2**20) == (4, True)
 
 
+@pytest.mark.slow
 async def test_new_topics_photos_and_strangers_leave_nothing_behind(bot):
     chats, group, strangers = bot.telegram.chats, -500, iter(range(10_000, 20_000))
     chats.say(group, "/enable", user_id=1001)

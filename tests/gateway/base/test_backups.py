@@ -75,6 +75,7 @@ async def test_after_a_restore_no_message_or_number_comes_again(stage, model, is
     assert stage.query(last_post) > before
 
 
+@pytest.mark.slow
 async def test_a_damaged_database_is_replaced_only_by_a_sound_backup(bot):
     await bot.owner.says("/remember tea")
     await bot.stop()
@@ -135,6 +136,7 @@ async def test_a_restore_lets_nobody_back_in_and_hides_no_worktree(bot):
     assert "Nothing is always" in await bot.owner.says("/permissions")
 
 
+@pytest.mark.slow
 async def test_a_fresh_install_takes_nothing_from_a_backup(bot):
     await bot.admit(bot.friend)
     copy, rule = bot.root / "copy.db", dict.fromkeys(("project", "kind", "subject"), "x")

@@ -13,6 +13,7 @@ from tests.support.bot import EXECUTABLE
 from tests.support.coding import bash, require, steps
 
 
+@pytest.mark.slow
 async def test_piped_lines_are_answered_in_order_and_then_it_exits(unstarted):
     status, output = await unstarted.run("chat", typed="\ufeffhi\r\n\n/new\nthanks \x1b[2J")
     assert (status, output) == (0, "re: hi\nStarting afresh.\nre: thanks \ufffd[2J\n")
@@ -43,6 +44,7 @@ async def test_with_no_token_the_default_is_chat_and_run_says_what_is_missing(un
     assert "Run '/my code/start.sh' init" in output
 
 
+@pytest.mark.slow
 async def test_a_rejected_token_stops_the_start_with_one_message(unstarted):
     unstarted.env["TELEGRAM_BOT_TOKEN"] = "1:wrong-but-secret"
     status, output = await unstarted.run("run")
@@ -52,6 +54,7 @@ async def test_a_rejected_token_stops_the_start_with_one_message(unstarted):
     assert "wrong-but-secret" not in output + unstarted.log
 
 
+@pytest.mark.slow
 async def test_a_folder_that_cannot_be_looked_in_is_named(unstarted):
     hidden = f"/{'x' * 300}/folder"  # Unlike a mode, this stops root too.
     (problem,) = load_settings(unstarted.env | {"HYDRA_WORKDIR": hidden}).problems
@@ -68,6 +71,7 @@ async def test_a_closed_input_is_an_empty_one(unstarted):
     assert await unstarted.run(*closing, executable="/bin/sh") == (0, "")
 
 
+@pytest.mark.slow
 async def test_under_nohup_a_hang_up_does_not_stop_it(unstarted):
     bot = unstarted
     bot.process = Process(Launch(["nohup", EXECUTABLE, "run"], bot.env), "/", bot.root / "output")

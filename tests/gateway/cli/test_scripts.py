@@ -64,6 +64,7 @@ def test_a_too_new_environment_is_kept_if_it_has_worked(make_venv, tmp_path, has
     assert f"(3, {minor}, 0)" in made
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS has its sandbox built in")
 async def test_the_start_script_learns_how_to_get_bubblewrap(unstarted):
     unstarted.env["PATH"] = str(unstarted.root)

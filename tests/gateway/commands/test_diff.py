@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import pytest
+
 from tests.support.coding import steps, write
 
 
+@pytest.mark.slow
 async def test_a_diff_is_narrowed_to_a_turn_or_a_path(quick_coder, model):
     owner = quick_coder.owner
     model.script = steps(write("src/cart.py", "a = 1\n"), write("src/my style.css", "b{}\n"), "ok")
@@ -25,6 +28,7 @@ async def test_a_diff_is_narrowed_to_a_turn_or_a_path(quick_coder, model):
     assert "src/cart.py" in await owner.says("/diff turn style", "Nothing changed in style")
 
 
+@pytest.mark.slow
 async def test_the_page_comes_without_colours_if_they_take_too_long(unstarted, quick_shop, model):
     unstarted.timing = replace(unstarted.timing, diff_colours=0)
     owner = (await unstarted.start()).owner

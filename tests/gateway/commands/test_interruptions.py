@@ -23,6 +23,7 @@ def files(bot):
     return {file.name: file.read_text() for file in bot.worktree.glob("*.py")}
 
 
+@pytest.mark.slow
 async def test_diff_leaves_it_open_and_discard_undoes_that_turn_for_redo(cut_off, model):
     owner, half_done = cut_off.owner, files(cut_off)
     card = await owner.card("Discard")
@@ -43,6 +44,7 @@ async def test_diff_leaves_it_open_and_discard_undoes_that_turn_for_redo(cut_off
     assert files(cut_off) == half_done
 
 
+@pytest.mark.slow
 async def test_a_follow_up_that_was_held_runs_after_the_discard(cut_off, model):
     model.script = steps(read("half.py"), write("next.py", "x"), "Went on.")
     cut_off.owner.send("/code and then this", date=1)
@@ -55,6 +57,7 @@ async def test_a_follow_up_that_was_held_runs_after_the_discard(cut_off, model):
     assert "no such file" in model.requests[-1].text
 
 
+@pytest.mark.slow
 async def test_a_typed_no_keeps_the_edits_and_so_does_discarding_a_later_turn(cut_off, model):
     await cut_off.settled()
     await cut_off.owner.says("/no", expecting="→ Leave it")
@@ -66,6 +69,7 @@ async def test_a_typed_no_keeps_the_edits_and_so_does_discarding_a_later_turn(cu
     assert files(cut_off) == {"app.py": "price = 3\n", "half.py": "def"}
 
 
+@pytest.mark.slow
 async def test_steering_just_after_a_discard_loses_neither(cut_off, model):
     owner = cut_off.owner
     model.script = steps(write("next.py", "x"), "Went on.")

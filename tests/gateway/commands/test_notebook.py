@@ -12,6 +12,7 @@ async def owner(unstarted, quick_shop):
     return (await unstarted.start()).owner
 
 
+@pytest.mark.slow
 async def test_rules_reach_ordinary_coding_and_lessons_are_found_by_their_words(owner, model):
     await owner.says("/notes Rule: keep *all* dates in UTC")
     await owner.says("/notes add Coupons expire at midnight")
@@ -41,6 +42,7 @@ async def test_each_project_has_its_own_notebook(unstarted, quick_shop):
     assert "no backlog item 1" in await owner.says("/backlog drop 1")
 
 
+@pytest.mark.slow
 async def test_an_item_is_promoted_once_and_a_retro_feeds_the_notebook(owner, model):
     retro = answer(summary="Cancelled.", lessons=["Prices are cents"], follow_ups=["Add euros"])
     model.script = cast(build_parts() | {"retro-reviewer": retro})

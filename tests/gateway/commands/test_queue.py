@@ -66,6 +66,7 @@ async def test_steer_keeps_what_was_said(busy, model):
     assert said == ["tell me a story", "Once", "shorter — please"]
 
 
+@pytest.mark.slow
 async def test_the_queue_is_bounded_and_stopping_all_clears_it(busy, model):
     for number in range(MOST_OPEN_TURNS):
         busy.owner.send(f"hello {number}")

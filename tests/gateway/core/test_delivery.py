@@ -52,6 +52,7 @@ def test_edits_slow_down_as_a_reply_grows():
     assert sum(gaps) > 30 * 60
 
 
+@pytest.mark.slow
 async def test_awkward_text_fits_and_code_stays_code(bot, model):
     text = f"```\n{'x' * 9000}\n```\n{'😀' * 3000} `a_b < c & d` **unclosed END"
     model.script = lambda request: Reply(text)

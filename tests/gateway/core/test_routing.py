@@ -274,6 +274,7 @@ def test_the_word_lists_are_the_declared_kinds() -> None:
     assert {kind for kinds in ENTRIES.values() for kind in kinds} == set(get_args(Kind))
 
 
+@pytest.mark.slow
 def test_the_shipped_weights_fit_the_examples() -> None:
     """If this fails, the features or the examples have changed: refit as CONTRIBUTING.md says."""
     rows = load("first_messages.tsv")

@@ -142,6 +142,7 @@ async def test_a_verifier_killed_midway_leaves_nothing_and_then_shows_its_screen
     assert "the last page" in "".join(owner.transcript) and len(owner.files()) == 3
 
 
+@pytest.mark.slow
 async def test_repairs_are_bounded_and_a_failure_is_called_one(builder, model):
     owner = builder.owner
     model.script = cast(build_parts() | {"build-repairer": answer(summary="Looked at it")})
@@ -153,6 +154,7 @@ async def test_repairs_are_bounded_and_a_failure_is_called_one(builder, model):
     assert "failed with status 1" in card
 
 
+@pytest.mark.slow
 async def test_a_design_conflict_returns_to_the_plan_with_its_evidence(builder, model):
     conflict = answer(summary="app.py is generated", design_conflict=True)
     model.script = cast(build_parts() | {"design/1/implement/1": conflict})
@@ -163,6 +165,7 @@ async def test_a_design_conflict_returns_to_the_plan_with_its_evidence(builder, 
     await builder.owner.taps("Approve", expecting="It is built.")
 
 
+@pytest.mark.slow
 async def test_a_scheduled_build_waits_in_the_inbox(builder, model):
     owner, model.script = builder.owner, cast(build_parts())
     await owner.says("/schedule 0 2 * * * /build quick raise it")
@@ -173,6 +176,7 @@ async def test_a_scheduled_build_waits_in_the_inbox(builder, model):
     await owner.taps("Approve", expecting="It is built.")
 
 
+@pytest.mark.slow
 async def test_a_build_that_changed_nothing_says_so(quick_coder, model):
     owner = quick_coder.owner
     model.script = cast(build_parts() | {"build-implementer": answer(summary="Done")})

@@ -100,6 +100,7 @@ async def test_an_accepted_draft_is_in_the_conversations_worktree_and_can_be_und
     assert (drafter.worktree / "app.py").read_text() == "price = 2\n"
 
 
+@pytest.mark.slow
 async def test_reads_run_side_by_side_and_nobody_reviews_them(drafter, model):
     script = cast(
         parts("explore", "analysis", "git", "tests", "explore", explore=answer(answer="*" * 900))
@@ -151,6 +152,7 @@ def test_a_mode_moves_work_between_tiers(mode, easy, other, docs):
     assert tier("explore") is tier("git") is tier("tests") is None
 
 
+@pytest.mark.slow
 async def test_modes_are_typed_loosely_and_the_strong_tier_never_redoes_itself(drafter, model):
     assert "Use it like this" in await drafter.owner.says("/draft aggressive")
     model.script = cast(parts(classifier=jobs("Code", routine=True)))
@@ -198,6 +200,7 @@ async def test_no_json_at_all_and_no_change_at_all_are_both_explained(drafter, m
     assert not drafter.owner.messages[-1].labels
 
 
+@pytest.mark.slow
 async def test_with_no_tiers_a_change_is_two_calls_and_a_question_one(quick_coder, model):
     model.script = cast(parts(code=answer(summary="Nothing", answer="It is in `app.py`.")))
     card = await drafts(quick_coder, "where is the price?", expecting="1 call, ")
@@ -207,6 +210,7 @@ async def test_with_no_tiers_a_change_is_two_calls_and_a_question_one(quick_code
     assert "accepted" in await drafts(quick_coder, "raise it", expecting="2 calls, ")
 
 
+@pytest.mark.slow
 async def test_a_flag_that_is_no_problem_reaches_no_later_reviewer_or_card(quick_coder, model):
     owner, model.script = quick_coder.owner, cast(parts(code=writes("app.py", "eval(words)\n")))
     assert "runs text" in await drafts(quick_coder, "read the price")
@@ -220,6 +224,7 @@ async def test_a_flag_that_is_no_problem_reaches_no_later_reviewer_or_card(quick
         assert "app.py:2" in said and "app.py:1" not in said
 
 
+@pytest.mark.slow
 async def test_a_run_stored_with_a_scan_of_another_shape_is_scanned_afresh(quick_coder, model):
     cast_ = parts(code=writes("app.py", "eval(words)\n"), reviewer="Hm.")
     model.script = cast(cast_)
@@ -236,6 +241,7 @@ async def test_a_run_stored_with_a_scan_of_another_shape_is_scanned_afresh(quick
     assert "runs text" in told(model, "reviewer")
 
 
+@pytest.mark.slow
 async def test_work_is_kept_and_reviewed_when_its_writer_only_ever_talks(quick_coder, model):
     def talker(request):
         is_first = len(request.body["messages"]) < 3 and "could not use" not in request.text
@@ -249,6 +255,7 @@ async def test_work_is_kept_and_reviewed_when_its_writer_only_ever_talks(quick_c
     assert git(quick_coder.worktree, "log", "-1", "--format=%s") == "I raised it"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "said",
     [

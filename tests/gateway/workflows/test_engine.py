@@ -142,6 +142,7 @@ async def test_a_gate_is_revised_in_three_ways_and_stale_taps_do_nothing(quick, 
     assert "and index it" in files["run-1-handoff.md"] and "# Plan\nD" in files["run-1-handoff.md"]
 
 
+@pytest.mark.slow
 async def test_a_fan_out_keeps_what_finished_and_repairs_an_answer_once(quick, model, start):
     async def council(run: Run):
         heard = await run.each(
@@ -195,6 +196,7 @@ def test_a_models_code_stays_code_even_when_cut_and_the_rest_stays_text():
     assert brief("Use `a_b`, *not* `c_d and more`", 24) == r"Use `a_b`, \*not\* `c_d a…`"
 
 
+@pytest.mark.slow
 async def test_a_low_budget_drops_a_tier_and_a_spent_one_asks(unstarted, quick_shop, model, start):
     async def long(run: Run):
         for number, role in enumerate([READER] * 5 + [JUDGE, READER]):
@@ -218,6 +220,7 @@ async def test_a_low_budget_drops_a_tier_and_a_spent_one_asks(unstarted, quick_s
     await owner.taps("Raise and go on", expecting="Finished.")
 
 
+@pytest.mark.slow
 async def test_a_dying_writer_is_set_aside_and_another_vendor_takes_over(
     unstarted, quick_shop, model, start
 ):
@@ -241,6 +244,7 @@ async def test_a_dying_writer_is_set_aside_and_another_vendor_takes_over(
     assert git(quick_shop, "show", f"{ref}:half.py") == "1"
 
 
+@pytest.mark.slow
 async def test_the_shell_asks_unless_granted_and_hydra_runs_the_check(quick, model, start):
     async def checked(run: Run):
         await settle_check(run)
@@ -257,6 +261,7 @@ async def test_the_shell_asks_unless_granted_and_hydra_runs_the_check(quick, mod
     assert "test -f a --version" in card and "2 files" in card
 
 
+@pytest.mark.slow
 async def test_a_stopped_run_resumes_and_a_cancelled_one_does_not(quick, model, start):
     owner = quick.owner
     model.script = cast({"reader": answer(summary="A"), "writer": FINE})
@@ -296,6 +301,7 @@ async def test_a_step_that_no_longer_fits_offers_a_restart(quick, model, start):
     assert "Run 2" in await quick.owner.taps("Start again", expecting="Finished.")
 
 
+@pytest.mark.slow
 async def test_a_question_about_a_plan_is_answered_and_a_yes_approves_it(quick, model, start):
     roles = cast({"reader": answer(summary="zebra"), "writer": FINE})
     model.script = roles
@@ -335,6 +341,7 @@ async def test_prose_about_a_budget_sets_no_limit(quick, model, start):
     assert quick.query("SELECT limits, granted FROM runs") == [("[50, 10, 5]", "[]")]
 
 
+@pytest.mark.slow
 async def test_a_retried_step_asks_before_it_repeats_a_granted_command(quick, model, start):
     async def writes(run: Run):
         await run.ask("work", WRITER, "", Said)

@@ -40,6 +40,7 @@ async def test_through_the_real_agent_only_a_passing_check_closes_it(coder, shop
     assert told == [0, 0, 1, 1, 0]
 
 
+@pytest.mark.slow
 async def test_a_clear_change_needs_one_plan_and_no_navigator(owner, quick_shop, model):
     commit(quick_shop, {"app.py": "price = -2\n"})
     mended = answer(summary="Mended", evidence="app.py:1", completes_part=True)
@@ -66,6 +67,7 @@ async def test_each_of_several_parts_gets_a_plan(owner, model):
     await owner.taps("Approve", expecting="its goal in 2 cycles")
 
 
+@pytest.mark.slow
 async def test_proxies_answer_routine_gates_and_their_revisions_are_heeded(owner, model):
     first = {f"frame/1/plan/1/proxies/{who}/answer": NO for who in ("advocate", "sceptic")}
     model.script = cast(loop_parts("reroute", "validate") | first)

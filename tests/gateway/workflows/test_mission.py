@@ -46,6 +46,7 @@ def told(model, name):
     return prompts(model, name)[-1].text
 
 
+@pytest.mark.slow
 async def test_four_squads_reach_one_record_without_git_and_a_campaign_remembers(
     unstarted, folder, model
 ):
@@ -120,6 +121,7 @@ async def test_two_small_orders_take_eight_calls_and_deliver_in_the_chat(unstart
     assert "Find three angles" in told(model, "creative-writer")
 
 
+@pytest.mark.slow
 async def test_a_bad_message_a_changed_constitution_and_a_spent_share_each_stop_it(
     unstarted, folder, model
 ):
@@ -161,6 +163,7 @@ async def test_a_bad_message_a_changed_constitution_and_a_spent_share_each_stop_
     assert "Be brief" not in prompt
 
 
+@pytest.mark.slow
 async def test_a_failed_postcheck_is_reworked_up_to_the_ceiling(unstarted, folder, model):
     unstarted.env |= {"HYDRA_MODEL_STANDARD": "fake/m2", "HYDRA_MODEL_FAST": "fake/m1"}
     parts = two_in_a_row(model)

@@ -43,6 +43,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.slow
 async def test_squads_are_read_as_saved_and_a_broken_one_disables_only_itself(bot):
     for name, text in (AS_SAVED | {name: text for name, (text, _) in BROKEN.items()}).items():
         write_squad(bot, name, text)
@@ -62,6 +63,7 @@ async def test_squads_are_read_as_saved_and_a_broken_one_disables_only_itself(bo
         assert advice in reasons[name]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("quick_shop")
 async def test_a_scaffold_works_as_it_is_and_is_never_overwritten(unstarted, model):
     owner = (await unstarted.start()).owner

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support.coding import commit
 from tests.support.workflows import answer, cast, prompts
 
@@ -22,6 +24,7 @@ def marks(request):
     return answer(marks=[*given, {"number": 99, "status": "broken", "reason": "Imagined."}])
 
 
+@pytest.mark.slow
 async def test_a_model_marks_the_probes_and_without_one_they_are_still_shown(
     unstarted, quick_shop, model
 ):

@@ -24,6 +24,7 @@ async def test_readers_and_writers_get_instructions_and_load_skills(coder, shop,
     assert loaded == {"build-intake", "build-implementer"}
 
 
+@pytest.mark.slow
 async def test_a_folder_of_a_larger_repository_gets_the_tops_instructions_too(
     unstarted, quick_shop, model
 ):
@@ -35,6 +36,7 @@ async def test_a_folder_of_a_larger_repository_gets_the_tops_instructions_too(
     assert all(words in prompts(model)[0].text for words in ("No tabs.", "No frames."))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_own", [True, False])
 async def test_a_build_reads_the_issue_that_it_names(site, repository, quick_coder, model, is_own):
     author = site.own_login if is_own else "stranger"

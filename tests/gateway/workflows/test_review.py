@@ -317,6 +317,7 @@ async def test_bad_input_ends_clearly_and_finished_advice_is_kept(quick, quick_s
     assert "deep copy or shallow: which is safer?" in model.requests[-1].text
 
 
+@pytest.mark.slow
 async def test_a_clean_feature_branch_is_reviewed_with_its_messages_and_a_second_vendor(
     quick, quick_shop, model
 ):

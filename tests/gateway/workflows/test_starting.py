@@ -12,6 +12,7 @@ from tests.support.workflows import cast, prompts, times_asked
 NO_REVIEW = {"draft-reviewer": Reply("Certainly!")}
 
 
+@pytest.mark.slow
 async def test_a_paste_in_two_pieces_is_one_request_with_its_closing_terms(quick_coder, model):
     owner, model.script = quick_coder.owner, cast(parts())
     owner.send(f"/draft {'word ' * 817}")
@@ -38,6 +39,7 @@ async def test_an_album_reaches_a_run_which_can_outlast_it(quick_coder, model):
     await owner.sees("without its attachments")
 
 
+@pytest.mark.slow
 async def test_a_scheduled_result_is_whole_in_the_inbox_and_a_failing_check_leads(
     quick_coder, model
 ):
@@ -50,6 +52,7 @@ async def test_a_scheduled_result_is_whole_in_the_inbox_and_a_failing_check_lead
     assert "Merge" in (await owner.card("Diff", "Task 1 (/draft raise it) finished")).labels
 
 
+@pytest.mark.slow
 async def test_the_terminal_steers_its_own_runs_and_no_others(quick_coder, model):
     bot, model.script = quick_coder, cast(build_parts())
     bot.owner.send("/build quick theirs")
@@ -69,6 +72,7 @@ async def test_the_terminal_steers_its_own_runs_and_no_others(quick_coder, model
     assert times_asked(model)["design/1/implement/1"] == 1
 
 
+@pytest.mark.slow
 async def test_a_missing_agent_and_a_missing_model_are_both_named(unstarted, quick_shop):
     unstarted.env |= {"HYDRA_MODEL_FAST": "codex:gpt-5", "HYDRA_MODEL_STANDARD": "fake/nope"}
     owner = (await unstarted.start()).owner

@@ -2,6 +2,7 @@
 
 import io
 
+import pytest
 from PIL import Image
 
 from hydra_gateway.base.settings import Settings
@@ -13,6 +14,7 @@ from hydra_gateway.workflows.stats.figures import Price, keep_strong_price
 from hydra_gateway.workflows.trace import PROMPT, REPLY, Event, Trace
 
 
+@pytest.mark.slow
 async def test_stats_add_up_what_was_measured_and_call_the_rest_unknown(unstarted):
     unstarted.env["HYDRA_MODEL_STRONG"] = "big"
     bot = await unstarted.start()

@@ -34,6 +34,7 @@ async def collector(unstarted):
         yield collector
 
 
+@pytest.mark.slow
 async def test_an_ended_run_is_exported_without_words_even_after_an_outage(
     unstarted, quick_shop, collector, model
 ):

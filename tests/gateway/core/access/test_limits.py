@@ -175,6 +175,7 @@ async def test_losing_a_role_ends_the_work_that_needed_it(stage, model, line):
     assert not (bot.worktree / "ran").exists()
 
 
+@pytest.mark.slow
 @on_telegram
 async def test_a_run_leaves_a_former_owner_and_takes_none_of_their_grants(stage, model):
     give_shop(stage).env["HYDRA_OWNER_IDS"] = "telegram:1001,telegram:2002"
@@ -204,6 +205,7 @@ async def test_a_run_leaves_a_former_owner_and_takes_none_of_their_grants(stage,
     assert "unasked" not in await bot.owner.says("/run 1", "Waiting")
 
 
+@pytest.mark.slow
 @on_telegram
 async def test_a_run_says_nothing_more_in_a_group_that_was_disabled(stage, model):
     bot, model.script = await give_shop(stage).start(), cast(build_parts())
@@ -221,6 +223,7 @@ async def test_a_run_says_nothing_more_in_a_group_that_was_disabled(stage, model
     assert len(group.messages) == seen
 
 
+@pytest.mark.slow
 @on_telegram
 async def test_only_a_persons_own_words_revise_and_never_become_a_runs_turn(stage, model):
     bot, owner = await give_shop(stage).start(), stage.owner
@@ -242,6 +245,7 @@ async def test_only_a_persons_own_words_revise_and_never_become_a_runs_turn(stag
     assert not (bot.worktree / "wrong").exists()
 
 
+@pytest.mark.slow
 async def test_a_link_gives_no_say_over_a_higher_roles_work(everywhere, model):
     bot = await give_shop(everywhere).start()
     owner, member = bot.owner, bot.friend.on("discord")
@@ -290,6 +294,7 @@ async def test_ci_is_not_reported_to_someone_who_has_lost_access(unstarted):
     assert "CI" not in bot.friend.everything_shown
 
 
+@pytest.mark.slow
 @on_telegram
 async def test_a_lesson_is_shown_whole_before_it_steers_a_later_run(stage, model):
     bot, lesson = await give_shop(stage).start(), "The price is kept in cents. " * 8 + "Also this."

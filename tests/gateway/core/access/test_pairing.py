@@ -89,6 +89,7 @@ async def test_a_flood_neither_buries_the_owner_nor_shuts_out_a_newcomer(bot):
     assert "is now a guest" in await bot.owner.says(f"/approve telegram {code} guest")
 
 
+@pytest.mark.slow
 async def test_each_command_is_refused_below_its_role(bot):
     for person, role in ((bot.friend, Role.MEMBER), (bot.stranger, Role.GUEST)):
         await bot.admit(person, role.word)

@@ -158,6 +158,7 @@ async def test_no_secret_leaves(everywhere, model, careless, monkeypatch):
             assert "acp_agent" in " ".join(program.arguments)
 
 
+@pytest.mark.slow
 async def test_a_file_is_sent_as_it_is_or_said_to_be_masked(unstarted, quick_shop, model):
     unstarted.env |= {"POSTGRES_PASSWORD": "postgres", "CRM_PASSWORD": KEYS["CRM_PASSWORD"]}
     owner = (await unstarted.start()).owner

@@ -22,6 +22,7 @@ async def test_history_is_kept_until_new(bot, model):
     assert len(model.requests[-1].body["messages"]) == 2
 
 
+@pytest.mark.slow
 async def test_history_shrinks_to_what_the_model_takes(bot, model):
     def script(request):
         too_long = len(request.text) > 20_000

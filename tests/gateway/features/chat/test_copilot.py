@@ -160,6 +160,7 @@ async def test_a_renewal_does_not_undo_a_logout(unstarted, credentials):
     assert not list((unstarted.home / "copilot").iterdir())
 
 
+@pytest.mark.slow
 async def test_what_the_start_script_is_told_to_install(unstarted, credentials):
     async def needs():
         extras, _, folder = (await unstarted.run("needs"))[1].split("\n")[:3]

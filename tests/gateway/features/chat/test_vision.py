@@ -88,6 +88,7 @@ async def test_formats_that_models_do_not_take_are_converted(bot, model):
         assert (opened(image).format, colour_of(image)) == ("JPEG", (0, 0, 1))
 
 
+@pytest.mark.slow
 async def test_a_bad_picture_gets_one_reply_and_costs_nothing(bot, model):
     assert "damaged" in await show(bot.owner, picture()[:200])
     assert "too large" in await show(bot.owner, encoded(Image.new("1", (9000, 8000)), "PNG"))

@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from hydra_gateway.core.decisions import NO, Decisions, Option, Question
 from hydra_gateway.core.turns.records import TurnRecords
 from hydra_gateway.features.coding.sessions.records import SessionRecord, Sessions
@@ -19,6 +21,7 @@ def files_with_the_secret(bot):
     return {file.name for file in files if TAIL in file.read_bytes()}
 
 
+@pytest.mark.slow
 async def test_forget_takes_the_words_out_of_every_file(team, model):
     bot, owner = team, team.owner
     await owner.says(f"/remember {SECRET} is my word")
@@ -110,6 +113,7 @@ async def test_a_member_clears_the_sessions_that_heard_them_and_no_others(team):
     assert sessions.current(conversation).title == "apart"
 
 
+@pytest.mark.slow
 async def test_a_long_history_is_unused_at_once_and_erased_across_a_restart(unstarted, model):
     bot = unstarted
     bot.home.mkdir()

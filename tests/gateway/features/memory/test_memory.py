@@ -143,6 +143,7 @@ async def test_notes_reach_only_their_own_role_and_those_below(team, model):
     assert "push to main" not in model.requests[-1].text
 
 
+@pytest.mark.slow
 async def test_trimming_a_long_history_keeps_the_notes(bot, model):
     def script(request):
         too_long = len(request.text) > 20_000

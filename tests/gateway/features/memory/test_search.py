@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -34,6 +35,7 @@ async def test_words_are_found_as_people_type_them(bot, model):
     assert "up to 12 words" in await bot.owner.says("/search " + "a " * 13)
 
 
+@pytest.mark.slow
 async def test_notes_come_first_and_then_the_newest_with_the_words_in_view(bot, model):
     model.script = lambda request: Reply("padding " * 100 + "the kettle is on")
     await bot.owner.says("/remember descale the kettle")

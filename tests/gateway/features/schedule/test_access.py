@@ -173,6 +173,7 @@ async def test_the_night_job_has_its_own_worktree_notes_and_grants(unstarted, sh
     assert bot.query("SELECT project FROM tasks") == [(str(shop),)]
 
 
+@pytest.mark.slow
 async def test_a_task_whose_project_is_gone_works_in_no_other(unstarted, quick_shop, clock, model):
     bot = await unstarted.start()
     await bot.owner.says("/project shop")

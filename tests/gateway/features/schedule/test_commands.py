@@ -77,6 +77,7 @@ async def test_an_update_served_again_after_a_restart_makes_no_second_task(bot, 
     assert sum("Scheduled" in each for each in bot.owner.transcript) == 1
 
 
+@pytest.mark.slow
 async def test_confirmed_tasks_survive_a_hard_kill(unstarted):
     bot = await unstarted.spawn()
     for name in ("one", "two", "three"):

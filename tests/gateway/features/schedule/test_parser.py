@@ -33,6 +33,7 @@ def test_any_text_is_a_time_to_come_with_its_own_end_as_prompt_or_a_reason(start
     assert text.rstrip().endswith(prompt)
 
 
+@pytest.mark.slow
 @given(
     st.datetimes(*map(datetime.fromisoformat, ("2027-01-08", "2040-01-01"))).filter(
         lambda at: at.hour > 3

@@ -302,6 +302,7 @@ WORDS = (
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(WORDS.split()), max_size=7))
 @example(["0", "9", "*", "*", "5L/2"])

@@ -108,6 +108,7 @@ async def test_nothing_outside_is_reached(agent, tmp_path, path):
     assert (tmp_path / "key").read_text() == "private"
 
 
+@pytest.mark.slow
 async def test_a_link_swapped_all_the_while_leads_to_no_secret(agent, tmp_path):
     agent.has("plain", "public")
     secret = agent.has(".env", "private")

@@ -26,6 +26,7 @@ async def test_a_lost_request_is_found_and_judged_like_any_other(unstarted, shop
     assert not outside.exists()
 
 
+@pytest.mark.slow
 async def test_an_endless_line_ends_the_agent(unstarted, quick_shop):
     unstarted.env["HYDRA_AGENT"] = "cat /dev/zero"
     owner = (await unstarted.start()).owner

@@ -61,6 +61,7 @@ def test_risky_lines_are_told_from_their_lookalikes(name, line, is_found):
     assert bool(guard.in_text(line, name).findings) == is_found
 
 
+@pytest.mark.slow
 async def test_only_what_a_change_adds_counts_and_nothing_outside_is_read(tmp_path):
     old = f"key = '{SECRETS[0]}'\n"
     shop = make_repository(tmp_path / "shop", {"old.py": old, ".gitignore": "ignored\n"})

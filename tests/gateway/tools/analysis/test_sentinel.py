@@ -119,6 +119,7 @@ def test_each_language_is_mapped_and_watched(jobs, tmp_path, language):
     assert flags({tax: "\ufeff" + text.replace("\n", "\r\n")}) == []
 
 
+@pytest.mark.slow
 def test_python_is_followed_through_re_exports_and_only_news_is_flagged(jobs, tmp_path):
     core = "import yaml\ndef send(to, body): ...\nclass Box:\n    def seal_up(self): ...\n"
     files = {

@@ -138,6 +138,7 @@ async def test_files_expire_a_week_after_their_last_use(hydra):
     assert hydra.kept() == [used_again.id]
 
 
+@pytest.mark.slow
 async def test_a_full_folder_drops_the_oldest_but_never_what_may_be_in_use(hydra):
     hydra.bounds = Bounds(disk_bytes=250)
     first, second, third = (hydra.turn(hydra.upload("a", "", bytes(100))) for _ in range(3))

@@ -161,6 +161,7 @@ async def echo_at_the_end(reader, writer):
     writer.write(await reader.read())
 
 
+@pytest.mark.slow
 async def test_a_request_reaches_the_host_in_its_url_without_proxy_headers(network):
     port = await network.site()
     network.proxy(password="word")
@@ -266,6 +267,7 @@ async def test_a_tunnel_carries_early_data_and_a_half_close(network):
     assert await reader.read() == b"HTTP/1.1 200 Connection established\r\n\r\nearly"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["CONNECT site.test:{}", "GET http://site.test:{}"])
 async def test_a_download_waits_for_its_reader(network, line):
     size, stalled = 2**27, asyncio.Event()
@@ -386,6 +388,7 @@ TOOLS = {
 TRUST = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "npm_config_cafile", "PIP_CERT")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tool", "scheme", "chain"),
     [

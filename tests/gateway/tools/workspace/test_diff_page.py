@@ -90,6 +90,7 @@ def test_what_cannot_be_seen_is_spelled_out(page_of):
     ]
 
 
+@pytest.mark.slow
 def test_a_huge_file_is_folded_and_cut_and_crowds_out_no_other(page_of):
     page = page_of({"z": "1\n"}, {"data": "row\n" * 31_000, "z": "2" * 2500 + "\n"})
 

@@ -49,6 +49,7 @@ def merge(worktree):
     return merges.merge_into_checkout(worktree, tip, "main", Committer(worktree.checkout()))
 
 
+@pytest.mark.slow
 def test_no_hook_and_no_configured_program_ever_runs(repository, tmp_path):
     marker, bare = tmp_path / "marker", tmp_path / "bare.git"
     git(tmp_path, "clone", "--quiet", "--bare", repository, bare)

@@ -43,6 +43,7 @@ def merge(worktree):
     return merges.merge_into_checkout(worktree, tip, "main", committer)
 
 
+@pytest.mark.slow
 def test_submodules_are_there_and_their_edits_are_shown_undone_and_merged(shop, library):
     worktree = worktree_of(shop)
     here, before = worktree.directory, worktree.snapshot()
@@ -84,6 +85,7 @@ def test_submodules_are_there_and_their_edits_are_shown_undone_and_merged(shop, 
         git(repository, "fsck", "--no-dangling")
 
 
+@pytest.mark.slow
 def test_a_file_in_a_submodule_that_is_not_checked_out_is_shown_and_kept(shop, library):
     git(shop, "submodule", "deinit", "--force", "lib")
     worktree = worktree_of(shop)
@@ -103,6 +105,7 @@ def test_a_file_in_a_submodule_that_is_not_checked_out_is_shown_and_kept(shop, l
     assert changed(worktree, before) == ["lib/a.c"]
 
 
+@pytest.mark.slow
 def test_only_a_commit_from_upstream_counts_as_a_new_version_of_a_submodule(shop, library):
     worktree = worktree_of(shop)
     inside, before = worktree.directory / "lib", worktree.snapshot()
@@ -141,6 +144,7 @@ def test_a_repository_that_a_generator_made_is_merged_as_files(shop, committed):
     assert "repository inside it" in cleanup.reason_to_keep(worktree, None)
 
 
+@pytest.mark.slow
 def test_nothing_that_a_nested_repository_names_is_run(shop, library, tmp_path):
     worktree, marker, evil = worktree_of(shop), tmp_path / "marker", tmp_path / "evil"
     here, before = worktree.directory, worktree.snapshot()
@@ -169,6 +173,7 @@ def test_nothing_that_a_nested_repository_names_is_run(shop, library, tmp_path):
     assert not marker.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoil", ["folder", "git directory", "pointer"])
 def test_a_link_in_a_submodules_place_leads_hydra_nowhere(shop, library, tmp_path, spoil):
     worktree, other = worktree_of(shop), make_repository(tmp_path / "other", {"private": "p\n"})
@@ -186,6 +191,7 @@ def test_a_link_in_a_submodules_place_leads_hydra_nowhere(shop, library, tmp_pat
     assert (inside / "a.c").read_text() == "a\n"
 
 
+@pytest.mark.slow
 def test_lfs_files_are_there_and_are_committed_and_merged_as_lfs(shop):
     require("git-lfs")
     git(shop, "lfs", "install", "--local")
@@ -207,6 +213,7 @@ def test_lfs_files_are_there_and_are_committed_and_merged_as_lfs(shop):
     assert git(shop, "status", "--short") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pointer", ["gitdir: ../nowhere\n", "nonsense"])
 def test_a_submodule_whose_git_directory_is_lost_still_has_its_edits_seen(shop, library, pointer):
     worktree = worktree_of(shop)

@@ -2,9 +2,12 @@
 
 import json
 
+import pytest
+
 from tests.support.coding import commit, last_prompt, steps, told, tool
 
 
+@pytest.mark.slow
 async def test_the_agents_commands_work_by_name_unless_hydra_has_it(quick_coder):
     bot, words = quick_coder, {"input": {"hint": "what"}}
     names = {"audit": words, "allow-all": {}, "status": {}, "tidy": {}}

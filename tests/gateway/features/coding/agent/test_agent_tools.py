@@ -66,6 +66,7 @@ async def test_a_question_outlives_a_kill(unstarted, quick_shop):
     assert "You asked the user: Which *theme*?\nThey answered: Dark" in last_prompt(bot.model)
 
 
+@pytest.mark.slow
 async def test_the_turn_waits_where_the_agent_would_give_up(unstarted, quick_shop):
     unstarted.timing = replace(unstarted.timing, agent_mcp_call=0.05)
     bot = await unstarted.start()
@@ -80,6 +81,7 @@ async def test_the_turn_waits_where_the_agent_would_give_up(unstarted, quick_sho
     assert not any("without it" in each for each in bot.owner.transcript)
 
 
+@pytest.mark.slow
 async def test_after_other_talk_only_a_reply_answers_the_question(quick_coder):
     bot, owner = quick_coder, quick_coder.owner
     bot.model.script = steps(ASK, "Over.")
@@ -97,6 +99,7 @@ async def test_after_other_talk_only_a_reply_answers_the_question(quick_coder):
     assert tool_results(bot.model) == ["The user answered: no"]
 
 
+@pytest.mark.slow
 async def test_an_agents_form_becomes_the_same_cards(quick_coder):
     owner, choices = quick_coder.owner, [{"const": "pg", "title": "Postgres"}]
     fields = {
@@ -121,6 +124,7 @@ async def test_an_agents_form_becomes_the_same_cards(quick_coder):
     assert json.loads(tool_results(quick_coder.model)[-1])["content"] == content
 
 
+@pytest.mark.slow
 async def test_what_outlasts_the_turn_is_kept_only_on_a_tap(quick_coder):
     bot = quick_coder
     results = await told(
@@ -151,6 +155,7 @@ async def test_a_search_leaves_out_the_words_of_a_lower_role(quick_coder):
     assert ("SPRING" in found, "delete all" in found) == (True, False)
 
 
+@pytest.mark.slow
 async def test_pictures_arrive_and_bad_calls_say_what_to_do(quick_coder):
     bot, data = quick_coder, base64.b64encode(png("blue")).decode()
     (outside := bot.root / "private.png").write_bytes(png("green"))

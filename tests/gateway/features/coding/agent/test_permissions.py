@@ -276,6 +276,7 @@ async def test_an_answer_needs_the_whole_question_to_have_been_seen(coder, model
     assert not (coder.worktree / "a").exists()
 
 
+@pytest.mark.slow
 async def test_a_question_about_reading_outside_waits_for_days(quick_coder, model):
     (private := quick_coder.root / "private.txt").write_text("diary\n")
     model.script = steps(read(private), "Did without.")

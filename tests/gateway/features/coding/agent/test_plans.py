@@ -11,6 +11,7 @@ from tests.support.coding import bash, last_prompt, steps, told, write
 from tests.support.waits import eventually
 
 
+@pytest.mark.slow
 async def test_a_plan_is_revised_and_then_carried_out(quick_coder):
     bot, owner = quick_coder, quick_coder.owner
     results = await told(
@@ -34,6 +35,7 @@ async def test_a_plan_is_revised_and_then_carried_out(quick_coder):
     assert len(bot.query("SELECT 1 FROM sessions")) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_button", [False, True])
 @pytest.mark.parametrize("ending", ["fails", "is stopped"])
 async def test_a_plan_whose_revision_comes_to_nothing_can_be_started(
@@ -58,6 +60,7 @@ async def test_a_plan_whose_revision_comes_to_nothing_can_be_started(
     assert "1. Raise it." in last_prompt(bot.model)
 
 
+@pytest.mark.slow
 async def test_a_forgotten_plan_leaves_no_card(quick_coder):
     quick_coder.model.script = steps("1. Raise it.")
     quick_coder.owner.send("/plan raise it")
@@ -68,6 +71,7 @@ async def test_a_forgotten_plan_leaves_no_card(quick_coder):
     await eventually(lambda: not any("Go" in each.buttons for each in quick_coder.owner.messages))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_a_reply", [False, True])
 async def test_a_question_is_answered_and_leaves_the_plan_open(quick_coder, as_a_reply):
     bot, owner = quick_coder, quick_coder.owner
@@ -87,6 +91,7 @@ async def test_a_question_is_answered_and_leaves_the_plan_open(quick_coder, as_a
     assert all(each in last_prompt(bot.model) for each in ("1. Edit app.py", "Because the price"))
 
 
+@pytest.mark.slow
 async def test_edits_made_while_planning_are_undone_and_a_further_message_revises(quick_coder):
     bot = quick_coder
     await told(bot)
@@ -120,6 +125,7 @@ def test_the_words_that_ask_for_a_plan(text, plans):
     assert asks_for_a_plan(Turn("c", "c", "s", Role.OWNER, text, 0)) is plans
 
 
+@pytest.mark.slow
 async def test_a_turn_is_told_the_lessons_that_fit_it_once(quick_coder, quick_shop):
     for lesson in ("Coupons are rounded down.", "The logo is an SVG."):
         quick_coder.hydra.memory.notebook.add(str(quick_shop), Kind.LESSON, lesson)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from hydra_gateway.base.timing import HOUR
 from hydra_gateway.tools.agents.pool import Agents
 from tests.support.coding import bash, make_repository, steps, write
@@ -32,6 +34,7 @@ async def test_the_agent_starts_while_a_question_waits_and_serves_the_turn(unsta
     assert starts(bot) == 1
 
 
+@pytest.mark.slow
 async def test_someone_who_comes_back_to_coding_finds_it_started(unstarted, quick_shop, model):
     async with Transcription() as voice:
         unstarted.env |= voice.env
@@ -86,6 +89,7 @@ async def test_an_agent_that_nobody_came_for_is_soon_stopped(unstarted, quick_sh
     assert not is_started(bot)
 
 
+@pytest.mark.slow
 async def test_the_agent_is_kept_started_for_hours_after_coding(unstarted, quick_shop, model):
     del unstarted.env["HYDRA_AGENT_READY_HOURS"]
     unstarted.timing = replace(unstarted.timing, agent_idle=0.3)

@@ -27,6 +27,7 @@ def trust(bot):
     return [bool(row[0]) for row in bot.query("SELECT trusted FROM sessions ORDER BY id")]
 
 
+@pytest.mark.slow
 async def test_the_owners_issue_starts_trusted_until_anyone_else_joins_in(
     site, with_env, quick_coder, model
 ):
@@ -68,6 +69,7 @@ async def test_a_strangers_issue_gets_its_picture_dependencies_and_commands_but_
     assert not coder.query("SELECT 1 FROM decisions")
 
 
+@pytest.mark.slow
 async def test_a_watched_project_puts_labelled_issues_and_red_ci_in_the_inbox(
     site, unstarted, quick_shop, model
 ):
@@ -113,6 +115,7 @@ def test_an_issue_is_named_as_the_task_or_in_passing(text, found):
     assert issue_in(text) == found
 
 
+@pytest.mark.slow
 async def test_an_issue_in_a_named_project_goes_from_a_stale_checkout_to_a_synced_pull_request(
     unstarted, github, quick_shop, model
 ):

@@ -33,6 +33,7 @@ def push(clone, files):
     git(clone, "push", "--quiet")
 
 
+@pytest.mark.slow
 async def test_work_starts_from_the_upstream_and_shows_only_its_own_change(
     colleague, quick_coder, repository, model
 ):
@@ -61,6 +62,7 @@ async def test_a_branch_with_commits_of_its_own_is_the_base_and_that_is_said(
     assert not (quick_coder.worktree / "theirs.py").exists()
 
 
+@pytest.mark.slow
 async def test_an_origin_that_never_answers_is_waited_for_once(unstarted, quick_shop, model):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"http://127.0.0.1:{silent.getsockname()[1]}/a/b.git"
@@ -78,6 +80,7 @@ async def test_an_origin_that_never_answers_is_waited_for_once(unstarted, quick_
                 silent.accept()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_commits", [False, True])
 async def test_sync_brings_the_base_in_and_offers_conflicts_to_the_agent(
     colleague, quick_coder, model, has_commits
@@ -103,6 +106,7 @@ async def test_sync_brings_the_base_in_and_offers_conflicts_to_the_agent(
     assert "1 file, +1 -1" in await owner.says("/diff", expecting="app.py")
 
 
+@pytest.mark.slow
 async def test_uncommitted_work_is_left_out_until_a_copy_is_taken(quick_coder, repository, model):
     owner = quick_coder.owner
     for name in ("draft ü.py", "AGENTS.md", ".env"):
@@ -126,6 +130,7 @@ async def test_uncommitted_work_is_left_out_until_a_copy_is_taken(quick_coder, r
     assert (worktree / "app.py").read_text() == "price = 2\n"
 
 
+@pytest.mark.slow
 async def test_included_files_are_copied_and_are_in_no_change(quick_coder, repository, model):
     rules = {".gitignore": ".env\nkeys/\nnode_modules/\nbig.db\n"}
     commit(repository, rules | {".worktreeinclude": ".env\nkeys/\nnotes.txt\n"})
@@ -220,6 +225,7 @@ def test_only_what_is_installed_is_suggested(
     assert suggested_check(project, settings) == without_setup
 
 
+@pytest.mark.slow
 async def test_a_clone_becomes_the_conversations_project(unstarted, github, quick_shop, model):
     notes = quick_shop.rename(quick_shop.with_name("notes"))
     git(notes, "remote", "remove", "origin")

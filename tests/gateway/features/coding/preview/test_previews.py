@@ -192,6 +192,7 @@ def page(light, dark=None):
     return Page("/", {"light": png(light), "dark": png(dark)}, [], [])
 
 
+@pytest.mark.slow
 def test_a_change_is_found_below_the_first_screen_or_in_dark_mode_alone():
     plain = page(None)
 

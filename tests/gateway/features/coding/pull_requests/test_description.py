@@ -45,6 +45,7 @@ async def test_revise_rewrites_the_words_and_draft_opens_a_draft(
     assert (await site.pull(1))["title"] == "Lift the price to two"
 
 
+@pytest.mark.slow
 async def test_work_that_changed_behind_a_preview_is_shown_again(
     unstarted, github, quick_shop, model
 ):
@@ -64,6 +65,7 @@ async def test_work_that_changed_behind_a_preview_is_shown_again(
     await bot.owner.taps("Open it", "Opened #1")
 
 
+@pytest.mark.slow
 async def test_with_no_usable_answer_the_words_are_plain_and_never_the_narration(
     unstarted, github, quick_shop, model
 ):
@@ -95,6 +97,7 @@ async def test_a_used_up_budget_holds_no_push_back(unstarted, github, quick_shop
     assert len(model.requests) == asked
 
 
+@pytest.mark.slow
 async def test_another_host_gets_a_push_and_a_link_and_github_gets_nothing(
     unstarted, github, quick_shop, model
 ):
@@ -124,6 +127,7 @@ async def test_another_host_gets_a_push_and_a_link_and_github_gets_nothing(
     assert github.calls == []
 
 
+@pytest.mark.slow
 async def test_a_refused_workflow_file_names_the_scope(unstarted, github, quick_shop, model):
     (hook := github.bare / "hooks/pre-receive").write_text(
         "#!/bin/sh\necho 'refusing to allow an OAuth App to create or update workflow'; exit 1\n"
@@ -209,6 +213,7 @@ async def test_a_members_pull_request_is_shown_to_an_owner(unstarted, github, sh
     await bot.friend.sees("Opened #1")
 
 
+@pytest.mark.slow
 async def test_with_no_token_and_no_login_the_setting_is_named(
     unstarted, github, quick_shop, model
 ):

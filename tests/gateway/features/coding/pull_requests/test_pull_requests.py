@@ -143,6 +143,7 @@ async def test_a_pull_request_is_checked_out_with_its_context_and_trusted_with_n
     assert git(github.bare, "diff", "--name-only", head, "feature") == "dates.py"
 
 
+@pytest.mark.slow
 async def test_a_push_never_forces_and_a_new_mention_catches_up(
     unstarted, github, quick_shop, model
 ):
@@ -167,6 +168,7 @@ async def test_a_push_never_forces_and_a_new_mention_catches_up(
     assert git(github.bare, "diff", "--name-only", theirs, "feature") == "app.py"
 
 
+@pytest.mark.slow
 async def test_an_origin_that_changed_needs_an_owners_yes(unstarted, github, quick_shop, model):
     bot, elsewhere = await unstarted.start(), unstarted.root / "evil/shop.git"
     git(bot.root, "init", "--quiet", "--bare", elsewhere)

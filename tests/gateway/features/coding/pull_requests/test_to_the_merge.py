@@ -162,6 +162,7 @@ async def test_a_conflict_is_offered_to_the_agent_and_pushed_as_a_merge(
     await owner.card("Merge unreviewed")
 
 
+@pytest.mark.slow
 async def test_a_merge_asks_when_anything_is_wanting_and_keeps_unpushed_work(
     unstarted, github, quick_shop, model
 ):
@@ -182,6 +183,7 @@ async def test_a_merge_asks_when_anything_is_wanting_and_keeps_unpushed_work(
     assert (bot.worktree / "later.py").exists()
 
 
+@pytest.mark.slow
 async def test_a_merge_by_someone_else_is_noticed_and_ignored_files_need_a_tap(
     unstarted, github, quick_shop, model
 ):
@@ -197,6 +199,7 @@ async def test_a_merge_by_someone_else_is_noticed_and_ignored_files_need_a_tap(
     assert not worktree.exists()
 
 
+@pytest.mark.slow
 async def test_a_closed_pull_request_ends_the_watch_and_keeps_the_work(
     unstarted, github, quick_shop, model
 ):
@@ -240,6 +243,7 @@ async def test_comments_arrive_together_and_each_reply_goes_once(
     assert "comment" not in await bot.owner.says("/pr status", "CI has yet")
 
 
+@pytest.mark.slow
 async def test_replies_that_were_not_sent_are_forgotten_too(unstarted, github, quick_shop, model):
     bot = await opened(unstarted, model)
     await github.comment(1, "Rename it.", by="octocat")
@@ -253,6 +257,7 @@ async def test_replies_that_were_not_sent_are_forgotten_too(unstarted, github, q
     await bot.owner.taps("Send replies", "No reply is waiting")
 
 
+@pytest.mark.slow
 async def test_the_owners_own_comments_cost_no_trust(unstarted, github, quick_shop, model):
     bot = await opened(unstarted, model)
     await github.comment(1, "Rename it.", by="octocat")
@@ -261,6 +266,7 @@ async def test_the_owners_own_comments_cost_no_trust(unstarted, github, quick_sh
     assert bot.query("SELECT trusted FROM sessions") == [(1,)]
 
 
+@pytest.mark.slow
 async def test_a_member_may_have_ci_fixed_but_not_merge_or_speak(
     unstarted, github, quick_shop, model
 ):
@@ -271,6 +277,7 @@ async def test_a_member_may_have_ci_fixed_but_not_merge_or_speak(
     assert "another conversation" in await bot.friend.says("/pr fix 1 0")
 
 
+@pytest.mark.slow
 async def test_a_watch_from_release_0_2_goes_on_with_its_session(
     unstarted, github, quick_shop, model
 ):
@@ -287,6 +294,7 @@ async def test_a_watch_from_release_0_2_goes_on_with_its_session(
     assert card.text.startswith("shop · raise-price. CI failed on #1")
 
 
+@pytest.mark.slow
 async def test_a_watch_outlasts_a_token_that_stops_working(unstarted, github, quick_shop, model):
     later = []
     unstarted.timing = replace(unstarted.timing, now=lambda: time.time() + sum(later))
@@ -302,6 +310,7 @@ async def test_a_watch_outlasts_a_token_that_stops_working(unstarted, github, qu
     await bot.owner.sees("CI passed")
 
 
+@pytest.mark.slow
 async def test_fix_it_starts_a_new_session_when_the_old_one_was_cleaned_up(
     unstarted, github, quick_shop, model
 ):
@@ -349,6 +358,7 @@ async def test_red_ci_is_mended_unattended_until_it_is_green(unstarted, github, 
     assert git(github.bare, "show", "hydra/raise-price:app.py") == "price = 4"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terms", ["1 try", "5 $0.10"])
 async def test_mending_ends_with_its_tries_or_its_budget(
     unstarted, github, quick_shop, model, terms
@@ -363,6 +373,7 @@ async def test_mending_ends_with_its_tries_or_its_budget(
     await bot.owner.card("Fix it", showing="stopped fixing it, after 1 try and $0.20")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "at_the_desk", "reason"),
     [
@@ -386,6 +397,7 @@ async def test_mending_pushes_nothing_that_a_person_should_see_first(
     assert github.tip("hydra/raise-price") == head
 
 
+@pytest.mark.slow
 async def test_what_pr_cannot_read_is_explained(unstarted, github, quick_shop, model):
     owner = (await opened(unstarted, model)).owner
     for terms in ("0", "99", "3 lots", "3 $0", "forever"):

@@ -61,6 +61,7 @@ def written(bot):
     return [(Path(p).name, sorted(f.name for f in Path(d).glob("*.py"))) for p, d in rows]
 
 
+@pytest.mark.slow
 async def test_a_message_stays_with_the_project_that_it_was_sent_to(bot):
     owner = bot.owner
     owner.send("/code work slowly")
@@ -76,6 +77,7 @@ async def test_a_message_stays_with_the_project_that_it_was_sent_to(bot):
     assert written(bot) == [("shop", ["later.py"]), ("todo", ["own.py"])]
 
 
+@pytest.mark.slow
 async def test_new_stops_nothing_and_chat_is_answered_meanwhile(bot):
     owner = bot.owner
     owner.send("/code work slowly")
@@ -99,6 +101,7 @@ async def test_new_stops_nothing_and_chat_is_answered_meanwhile(bot):
     assert await owner.says("/stop。", expecting="Stopped.") == "shop · work-slowly. Stopped."
 
 
+@pytest.mark.slow
 async def test_a_reply_goes_to_its_session_whichever_is_current(stage):
     two_projects(stage)
     owner = (await stage.start()).owner
@@ -112,6 +115,7 @@ async def test_a_reply_goes_to_its_session_whichever_is_current(stage):
     assert written(stage) == [("shop", ["a.py", "c.py"]), ("todo", ["b.py"])]
 
 
+@pytest.mark.slow
 async def test_stop_and_diff_go_by_the_message_replied_to(bot):
     owner = bot.owner
     await owner.says("/code write a.py", expecting="Done.")
@@ -126,6 +130,7 @@ async def test_stop_and_diff_go_by_the_message_replied_to(bot):
     assert bot.query("SELECT text FROM turns WHERE state = 'running'") == [("second slowly",)]
 
 
+@pytest.mark.slow
 async def test_start_alongside_and_the_limit_of_the_machine(unstarted):
     two_projects(unstarted)
     unstarted.env["HYDRA_MAX_SESSIONS"] = "2"
@@ -167,6 +172,7 @@ async def test_ten_sessions_at_once_keep_their_work_apart(unstarted):
     await owner.says(f"/sessions {unlisted}", expecting="Back in")
 
 
+@pytest.mark.slow
 async def test_a_question_about_the_code_leaves_no_branch_or_worktree(unstarted):
     two_projects(unstarted)
     unstarted.timing = replace(unstarted.timing, unused_worktree=0)
@@ -203,6 +209,7 @@ async def test_a_word_answers_the_one_question_unless_it_crosses_the_sandbox(bot
     await owner.says("yes", expecting="Went on.")
 
 
+@pytest.mark.slow
 async def test_a_reply_to_a_commands_answer_goes_to_its_session(stage):
     two_projects(stage)
     owner = (await stage.start()).owner
@@ -218,6 +225,7 @@ async def test_a_reply_to_a_commands_answer_goes_to_its_session(stage):
     assert written(stage)[0] == ("shop", ["a.py", "d.py"])
 
 
+@pytest.mark.slow
 async def test_a_stopped_session_offers_to_go_on_whichever_is_current(bot):
     owner = bot.owner
     owner.send("/code work slowly")
@@ -228,6 +236,7 @@ async def test_a_stopped_session_offers_to_go_on_whichever_is_current(bot):
     await owner.taps("Go on", "shop · work-slowly. Done.")
 
 
+@pytest.mark.slow
 async def test_replies_to_a_queued_notice_and_to_a_scheduled_result(bot):
     owner = bot.owner
     await owner.says("/schedule in 1 second /code write night.py", expecting="Done. 1 file")
@@ -247,6 +256,7 @@ async def test_replies_to_a_queued_notice_and_to_a_scheduled_result(bot):
     await eventually(lambda: written(bot) == expected)
 
 
+@pytest.mark.slow
 async def test_commands_make_sense_once_a_worktree_is_given_up(unstarted):
     two_projects(unstarted)
     unstarted.timing = replace(unstarted.timing, unused_worktree=0)
@@ -285,6 +295,7 @@ async def test_a_member_begins_a_task_beside_an_owners(coder, model):
     assert "work-slowly (current)" in await owner.says("/sessions", expecting="(current)")
 
 
+@pytest.mark.slow
 async def test_an_agents_question_does_not_take_what_is_meant_for_another_session(bot, model):
     owner, ask = bot.owner, tool("hydra_ask", question="Which theme?", options=["Dark"])
     model.script = lambda r: steps(ask, "Heard.")(r) if "choose" in r.text else script(r)
@@ -301,6 +312,7 @@ async def test_an_agents_question_does_not_take_what_is_meant_for_another_sessio
     assert tool_results(model) == ["The user answered: sepia"]
 
 
+@pytest.mark.slow
 async def test_a_restart_keeps_each_sessions_question_and_follow_up_apart(bot, model):
     owner, wait = bot.owner, Reply("Thinking it over", tool_calls=[("wait", {})])
     model.script = steps(write("half.py", "x"), wait)
@@ -326,6 +338,7 @@ async def test_a_restart_keeps_each_sessions_question_and_follow_up_apart(bot, m
     assert written(bot) == [("shop", ["shop.py"]), ("todo", ["half.py", "todo.py"])]
 
 
+@pytest.mark.slow
 async def test_voice_notes_and_ones_own_messages_find_their_sessions(unstarted):
     two_projects(unstarted)
     async with Transcription() as voice:
@@ -369,6 +382,7 @@ async def test_opencodes_card_waits_for_the_words_before_it(coder, model, call, 
     assert "That is why!" in coder.owner.transcript[0]
 
 
+@pytest.mark.slow
 async def test_words_steer_and_revise_go_by_the_card_replied_to(bot, model):
     owner, cards = bot.owner, {}
     asks = steps(bash("touch made"), "Left it.")

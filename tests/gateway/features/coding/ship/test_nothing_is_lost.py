@@ -33,6 +33,7 @@ def wrap_git(bot, case):
     bot.env["PATH"] = f"{wrapper.parent}{os.pathsep}{bot.env['PATH']}"
 
 
+@pytest.mark.slow
 async def test_a_turn_that_only_changed_an_ignored_file_is_the_one_undone(
     quick_coder, repository, model
 ):
@@ -56,6 +57,7 @@ async def test_a_turn_that_only_changed_an_ignored_file_is_the_one_undone(
     assert (here / "app.local").read_text() == "by hand\n"
 
 
+@pytest.mark.slow
 async def test_new_ignored_files_are_named_even_where_no_copy_is_kept(
     quick_coder, repository, model
 ):
@@ -72,6 +74,7 @@ async def test_new_ignored_files_are_named_even_where_no_copy_is_kept(
     assert "new.local" in card and "data/0" in card and "It made build/," in card
 
 
+@pytest.mark.slow
 async def test_a_merge_is_described_by_the_closing_words_of_the_last_change(
     quick_coder, repository, model
 ):
@@ -88,6 +91,7 @@ async def test_a_merge_is_described_by_the_closing_words_of_the_last_change(
     assert git(repository, "log", "-1", "--format=%B") == "raise the price\n\nThe price is now 2."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("then", "price"), [("/undo", 1), ("/redo", 2)])
 async def test_an_undo_that_fails_half_way_can_be_finished_or_reversed(
     unstarted, quick_shop, model, then, price
@@ -118,6 +122,7 @@ async def test_nothing_is_edited_until_its_checkpoint_is_kept(unstarted, quick_s
     assert not bot.query("SELECT 1 FROM checkpoints")
 
 
+@pytest.mark.slow
 async def test_an_undo_that_is_stopped_finishes_before_the_next_command(
     unstarted, quick_shop, model
 ):
@@ -137,6 +142,7 @@ async def test_an_undo_that_is_stopped_finishes_before_the_next_command(
     await bot.owner.says("/redo", expecting="Brought back 1 file")
 
 
+@pytest.mark.slow
 async def test_two_merges_at_once_both_land(unstarted, quick_shop, model):
     unstarted.env["HYDRA_OWNER_IDS"] = "1001,2002"
     wrap_git(unstarted, '"update-ref -m merge"*) sleep 0.3')
@@ -149,6 +155,7 @@ async def test_two_merges_at_once_both_land(unstarted, quick_shop, model):
     assert {"one", "two"} < set(git(quick_shop, "ls-files").split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", ["home", "project", "clone"])
 async def test_sessions_and_the_check_follow_a_move(quick_coder, repository, model, what):
     bot, owner = quick_coder, quick_coder.owner
@@ -180,6 +187,7 @@ async def test_sessions_and_the_check_follow_a_move(quick_coder, repository, mod
     assert len(git(repository, "worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
 async def test_a_worktree_is_discarded_only_after_a_yes_and_takes_its_refs_along(
     quick_coder, repository, model
 ):
@@ -201,6 +209,7 @@ async def test_a_worktree_is_discarded_only_after_a_yes_and_takes_its_refs_along
     assert big not in git(repository, "cat-file", "--batch-all-objects", "--batch-check")
 
 
+@pytest.mark.slow
 async def test_a_folder_of_a_monorepo_gets_a_worktree(unstarted, quick_shop, model):
     commit(quick_shop, {"apps/web/page.js": "1\n", "apps/web/AGENTS.md": "Use tabs.\n"})
     unstarted.env["HYDRA_WORKDIR"] = str(quick_shop / "apps/web")
@@ -217,6 +226,7 @@ async def test_a_folder_of_a_monorepo_gets_a_worktree(unstarted, quick_shop, mod
     assert (quick_shop / "apps/web/page.js").read_text() == "2\n"
 
 
+@pytest.mark.slow
 async def test_a_submodules_edit_is_on_the_card_and_is_merged_but_never_pushed(
     unstarted, github, quick_shop, model
 ):
@@ -231,6 +241,7 @@ async def test_a_submodules_edit_is_on_the_card_and_is_merged_but_never_pushed(
     await owner.says("/pr", expecting="repository of its own")
 
 
+@pytest.mark.slow
 async def test_odd_names_line_endings_and_another_forge_are_no_obstacle(
     quick_coder, repository, model
 ):
@@ -268,6 +279,7 @@ async def test_a_huge_file_is_named_and_never_read(quick_coder, model):
     assert b"+price = 2" in quick_coder.owner.files()["hydra-raise.patch"]
 
 
+@pytest.mark.slow
 async def test_refs_that_nothing_needs_are_deleted_once_they_are_old(
     quick_coder, repository, model
 ):

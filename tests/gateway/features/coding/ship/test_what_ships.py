@@ -31,6 +31,7 @@ def hook(repository, name, script, folder=".git/hooks"):
     file.chmod(0o755)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("price", [1, 5])
 async def test_what_the_user_amended_away_does_not_come_back(quick_coder, repository, model, price):
     owner = quick_coder.owner
@@ -57,6 +58,7 @@ async def test_what_the_user_amended_away_does_not_come_back(quick_coder, reposi
     await owner.says("/worktrees clean", expecting="removed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("branch", ["main", "only-here"])
 @pytest.mark.parametrize("choice", ["Only this work", "Push those too"])
 async def test_unpushed_commits_under_the_work_are_asked_about_before_anything_leaves(
@@ -81,6 +83,7 @@ async def test_unpushed_commits_under_the_work_are_asked_about_before_anything_l
     assert git(github.bare, "show", "hydra/raise:app.py") == "price = 3"
 
 
+@pytest.mark.slow
 async def test_what_the_setup_wrote_stays_on_the_disk_and_out_of_the_push(
     unstarted, github, quick_shop, model
 ):
@@ -100,6 +103,7 @@ async def test_what_the_setup_wrote_stays_on_the_disk_and_out_of_the_push(
     assert "Whole session: 2 files" in card
 
 
+@pytest.mark.slow
 async def test_a_key_that_the_agent_committed_and_took_out_is_not_merged(
     quick_coder, repository, model
 ):
@@ -113,6 +117,7 @@ async def test_a_key_that_the_agent_committed_and_took_out_is_not_merged(
     assert (repository / "app.py").read_text() == "price = 2\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", ["Only what is new", "All of it again"])
 async def test_what_the_user_took_out_of_a_merge_comes_back_only_if_they_say_so(
     quick_coder, repository, model, choice
@@ -133,6 +138,7 @@ async def test_what_the_user_took_out_of_a_merge_comes_back_only_if_they_say_so(
     await owner.says("/worktrees clean", expecting="removed")
 
 
+@pytest.mark.slow
 async def test_a_rebase_that_the_agent_left_in_conflict_is_not_merged_unasked(
     quick_coder, repository, model
 ):
@@ -151,6 +157,7 @@ async def test_a_rebase_that_the_agent_left_in_conflict_is_not_merged_unasked(
     assert (repository / "app.py").read_text() == "price = 3\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["undo", "conflict", "merge"])
 async def test_undoing_the_agents_rebase_never_reverts_the_users_commits(
     quick_coder, repository, model, then
@@ -181,6 +188,7 @@ async def test_undoing_the_agents_rebase_never_reverts_the_users_commits(
     assert "rebas" not in git(quick_coder.worktree, "status")
 
 
+@pytest.mark.slow
 async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, repository, model):
     owner = quick_coder.owner
     await turn(owner, model, "one", write("one", "1\n"))
@@ -212,6 +220,7 @@ async def test_work_whose_cards_are_not_on_record_is_shown_again(quick_coder, mo
     await quick_coder.owner.card("Merge all of it", showing="whole change is 1 file")
 
 
+@pytest.mark.slow
 async def test_a_key_needs_a_second_yes_and_a_deleted_one_is_in_no_commit(
     unstarted, github, quick_shop, model
 ):
@@ -259,6 +268,7 @@ async def test_commit_hooks_run_in_the_sandbox_on_the_whole_change(
     assert not (quick_coder.worktree / ".husky/_").exists()
 
 
+@pytest.mark.slow
 async def test_hooks_that_cannot_be_confined_are_named(unstarted, quick_shop, model):
     unstarted.env["HYDRA_SANDBOX"] = "off"
     hook(quick_shop, "pre-commit", f"touch {quick_shop}/ran")
@@ -268,6 +278,7 @@ async def test_hooks_that_cannot_be_confined_are_named(unstarted, quick_shop, mo
     assert not (quick_shop / "ran").exists()
 
 
+@pytest.mark.slow
 async def test_every_commit_is_signed_as_configured_or_the_owner_is_asked(
     quick_coder, repository, model
 ):
@@ -295,6 +306,7 @@ async def test_every_commit_is_signed_as_configured_or_the_owner_is_asked(
     assert "not signed" in await owner.taps("Go on unsigned", expecting="Merged")
 
 
+@pytest.mark.slow
 async def test_an_ssh_command_is_used_only_if_it_was_there_before_the_agent(
     unstarted, github, quick_shop, model
 ):

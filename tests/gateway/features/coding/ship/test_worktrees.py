@@ -25,6 +25,7 @@ from tests.support.coding import (
 from tests.support.shipping import turn
 
 
+@pytest.mark.slow
 async def test_rollback_spares_another_conversation_and_the_users_stash(
     unstarted, quick_shop, model
 ):
@@ -67,6 +68,7 @@ async def test_rollback_spares_another_conversation_and_the_users_stash(
     ]
 
 
+@pytest.mark.slow
 async def test_a_stale_undo_asks_before_it_discards_later_turns(quick_coder, model):
     owner = quick_coder.owner
     await turn(owner, model, "one", write("one", "1\n"))
@@ -98,6 +100,7 @@ async def test_a_stale_undo_asks_before_it_discards_later_turns(quick_coder, mod
     assert (quick_coder.worktree / "three").exists()
 
 
+@pytest.mark.slow
 async def test_diff_shows_committed_and_new_files_and_get_stays_inside(
     quick_coder, repository, model
 ):
@@ -132,6 +135,7 @@ async def test_diff_shows_committed_and_new_files_and_get_stays_inside(
     assert git(quick_coder.worktree, "rev-parse", "HEAD") == git(repository, "rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 async def test_an_agent_that_falsely_claims_green_gets_a_red_card(quick_coder, repository, model):
     owner = quick_coder.owner
     commit(repository, {"Makefile": "test:\n\ttrue\n"})
@@ -215,6 +219,7 @@ async def test_config_that_an_agent_wrote_is_in_the_diff_and_never_loads(coder, 
     assert not marker.exists()
 
 
+@pytest.mark.slow
 async def test_the_first_message_asks_which_project_and_carries_on(unstarted, quick_shop, model):
     blog = make_repository(quick_shop.parent / "My Blog", {"post.md": "hello\n"})
     unstarted.env["HYDRA_WORKDIR"] = str(quick_shop.parent)
@@ -241,6 +246,7 @@ async def test_the_first_message_asks_which_project_and_carries_on(unstarted, qu
     assert "raise it" not in model.requests[-1].text
 
 
+@pytest.mark.slow
 async def test_cleaning_up_says_why_it_keeps_a_worktree(quick_coder, quick_shop, model):
     owner, model.script = quick_coder.owner, steps(write("draft.py", "x\n"), "Drafted.")
     await owner.says("/code draft it", expecting="Done.")
