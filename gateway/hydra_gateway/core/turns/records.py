@@ -123,6 +123,9 @@ _OPEN_HERE = Prepared(turns.select().where(_is_open, _here))
 _OPEN = Prepared(
     select(turns.c.state, func.count().label("count")).where(_is_open).group_by(turns.c.state)
 )
+_RUNNING = Prepared(
+    select(func.count()).where(turns.c.state == State.RUNNING, turns.c.route == bindparam("route"))
+)
 _LAST_ROUTE = Prepared(
     select(turns.c.route)
     .where(_here, _since_new, or_(_happened, _will_happen), ~turns.c.aside)
@@ -175,8 +178,7 @@ class TurnRecords:
         return Counter({State(row["state"]): row["count"] for row in self._database.all(_OPEN)})
 
     def count_running(self, route: Route) -> int:
-        query = select(func.count()).where(turns.c.state == State.RUNNING, turns.c.route == route)
-        return int(self._database.value(query))
+        return int(self._database.value(_RUNNING, route=route))
 
     def newest_in(self, conversation: str) -> Turn | None:
         """The last one that was more than a command."""

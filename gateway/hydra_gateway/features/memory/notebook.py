@@ -3,14 +3,20 @@
 import re
 from enum import StrEnum
 
-from sqlalchemy import text
+from sqlalchemy import bindparam, text
 
 from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.prepared import Row
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.memory import entries, spaced
 from hydra_gateway.base.timing import Timing
+
+_OF_KIND = Prepared(
+    entries.select()
+    .filter_by(project=bindparam("project"), kind=bindparam("kind"))
+    .order_by(entries.c.id)
+)
 
 
 class Kind(StrEnum):
@@ -51,8 +57,7 @@ class Notebook:
 
     def of(self, project: str, kind: Kind) -> list[Entry]:
         """A project's entries of one kind, oldest first."""
-        query = entries.select().filter_by(project=project, kind=kind).order_by(entries.c.id)
-        return [_entry(row) for row in self.database.all(query)]
+        return [_entry(row) for row in self.database.all(_OF_KIND, project=project, kind=kind)]
 
     def get(self, number: int) -> Entry | None:
         row = self.database.get(entries, number)

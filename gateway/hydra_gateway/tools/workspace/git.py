@@ -1,10 +1,15 @@
 """Running git without running anything that a repository's hooks or configuration name."""
 
+import os
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -181,22 +186,38 @@ class Git:
         environment: Mapping[str, str],
         stdout: IO[bytes] | int = subprocess.PIPE,
     ) -> subprocess.CompletedProcess[bytes]:
+        given = stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else None
         try:
-            return subprocess.run(
+            process = subprocess.Popen(
                 ("git", *arguments),
                 cwd=self.folder,
                 env=self._environment | dict(environment),
-                input=stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else None,
-                stdin=None if isinstance(stdin, str) else stdin,
+                stdin=subprocess.PIPE if isinstance(stdin, str) else stdin,
                 stdout=stdout,
                 stderr=subprocess.PIPE,
-                timeout=_SECONDS,
                 start_new_session=True,  # With no terminal, ssh cannot stop to ask for anything.
             )
-        except subprocess.TimeoutExpired:
-            raise GitError(arguments[0], f"It took more than {_SECONDS // 60} minutes.") from None
         except OSError as error:
             raise GitError(arguments[0], f"{error.strerror}: {error.filename}") from None
+        # With a timeout of its own, subprocess polls for the exit, and a call takes half as
+        # long again.
+        began, deadline = time.monotonic(), threading.Timer(_SECONDS, _kill, [process.pid])
+        deadline.daemon = True
+        with process:
+            deadline.start()
+            try:
+                output, complaint = process.communicate(given)
+            finally:
+                deadline.cancel()
+        if process.returncode < 0 and time.monotonic() - began >= _SECONDS:
+            raise GitError(arguments[0], f"It took more than {_SECONDS // 60} minutes.")
+        return subprocess.CompletedProcess(process.args, process.returncode, output, complaint)
+
+
+def _kill(group: int) -> None:
+    """With what it has started, such as ssh, which would hold its output open."""
+    with suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
 
 
 def text_of(output: bytes) -> str:

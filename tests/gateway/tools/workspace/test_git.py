@@ -22,6 +22,7 @@ from tests.support.coding import (
     make_repository,
     worktree_of,
 )
+from tests.support.waits import is_running
 
 HOOKS = (
     "post-checkout pre-commit post-commit post-merge pre-push "
@@ -294,3 +295,13 @@ def test_sessions_that_begin_and_end_at_once_take_turns_with_gits_records(reposi
         list(threads.map(begin_and_end, "abcd"))
 
     assert branches(repository) == "* main"
+
+
+def test_a_git_that_hangs_is_ended_with_what_it_started(tmp_path, monkeypatch):
+    monkeypatch.setattr("hydra_gateway.tools.workspace.git._SECONDS", 0.3)
+    hangs = {"alias.hang": "!echo $$ > pid; exec sleep 600"}
+
+    with pytest.raises(TurnError, match="took more than"):
+        Git(tmp_path, GIT_ENVIRONMENT, hangs)("hang")
+
+    assert not is_running(int((tmp_path / "pid").read_text()))

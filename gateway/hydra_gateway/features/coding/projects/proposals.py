@@ -136,7 +136,7 @@ def check_button(project: Project, settings: Settings) -> tuple[Button, ...]:
     setup, check = suggested_commands(project, settings)
     if check and setup and not project.setup and project.is_repository:
         return (Button("Set up a check", f"/setup {project.key}"),)
-    if not (guess := suggested_check(project, settings)):
+    if not (guess := check and suggested_check(project, settings)):
         return ()
     label = shorten(f"Check with {guess}", 48)
     return (Button(label, f"/setup {project.key} {Proposal(check=guess).mark}"),)

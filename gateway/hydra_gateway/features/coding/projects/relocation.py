@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import Table, select, union
+from sqlalchemy import select, union
 
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
@@ -12,6 +12,7 @@ from hydra_gateway.base.processes import child_environment
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.facts import Facts
+from hydra_gateway.base.store.prepared import Prepared
 from hydra_gateway.base.store.tables import core
 from hydra_gateway.core.access.owner_notices import OwnerNotices
 from hydra_gateway.features.coding.projects.git_programs import programs_fact
@@ -24,6 +25,10 @@ from hydra_gateway.tools.workspace.reattach import reattach, record_in
 from hydra_gateway.tools.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
+
+_WITH_PROJECTS = [each for each in core.projects.metadata.tables.values() if "project" in each.c]
+_paths = union(select(core.projects.c.path), *(select(t.c.project) for t in _WITH_PROJECTS))
+_PROJECTS = Prepared(select(_paths.subquery().c.path))
 
 
 class Relocation:
@@ -55,8 +60,7 @@ class Relocation:
                 log.warning("The worktree of %s could not be repaired: %s", session.name, error)
 
     def _stored_projects(self) -> set[str]:
-        columns = (core.projects.c.path, *(table.c.project for table in _with_projects()))
-        rows = self._database.all(union(*(select(each.label("path")) for each in columns)))
+        rows = self._database.all(_PROJECTS)
         return {row["path"] for row in rows if (row["path"] or "").startswith("/")}
 
     def _follow_project(self, old: str) -> None:
@@ -73,7 +77,7 @@ class Relocation:
             return
         new, run = str(found[0].path), self._database.run
         with self._database.transaction():
-            for table in _with_projects():
+            for table in _WITH_PROJECTS:
                 run(table.update().where(table.c.project == old).values(project=new))
             in_place = core.sessions.update().where(core.sessions.c.directory == old)
             run(in_place.values(directory=new, agent_session=None))
@@ -136,7 +140,3 @@ class Relocation:
             f"{project.name} has been cloned afresh. The files of {session.name} "
             f"are as they were, but its commits and what /undo kept went with the old clone.{other}"
         )
-
-
-def _with_projects() -> list[Table]:
-    return [table for table in core.projects.metadata.tables.values() if "project" in table.c]

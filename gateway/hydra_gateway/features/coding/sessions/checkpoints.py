@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from time import time
 
+from sqlalchemy import bindparam
+
 from hydra_channels.escapes import escape
 from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.prepared import Row
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.core import checkpoints
 from hydra_gateway.base.timing import HOUR, run_to_end
 from hydra_gateway.core.decisions import Option
@@ -30,6 +32,11 @@ DIFF, DISCARD = Option("diff", "Diff"), Option("discard", "Discard")
 CHECKPOINT = "checkpoint"
 """The key, in an interruption's details, of the checkpoint that [Discard] restores."""
 _MOST_CHECKPOINTS, _KEPT_SECONDS = 100, 14 * 24 * HOUR
+_of_session = checkpoints.select().filter_by(session_id=bindparam("session"))
+_OF_SESSION = Prepared(_of_session.order_by(checkpoints.c.id))
+_OF_TURN = Prepared(
+    _of_session.filter_by(turn_id=bindparam("turn")).where(checkpoints.c.undone_from.is_(None))
+)
 
 
 @frozen
@@ -49,13 +56,11 @@ class Checkpoints:
 
     def of(self, place: Workplace) -> list[Checkpoint]:
         """The session's checkpoints, oldest first."""
-        query = checkpoints.select().filter_by(session_id=place.session.id)
-        return [_checkpoint(row) for row in self._database.all(query.order_by(checkpoints.c.id))]
+        return list(map(_checkpoint, self._database.all(_OF_SESSION, session=place.session.id)))
 
     def of_turn(self, session_id: int | None, turn_id: int) -> Checkpoint | None:
         """The turn's checkpoint, which exists once it was allowed to change a worktree."""
-        query = checkpoints.select().filter_by(session_id=session_id, turn_id=turn_id)
-        row = self._database.first(query.where(checkpoints.c.undone_from.is_(None)))
+        row = self._database.first(_OF_TURN, session=session_id, turn=turn_id)
         return _checkpoint(row) if row else None
 
     def offer_discard(self, turn: Turn, interrupted: Interrupted) -> Interrupted:
@@ -128,8 +133,8 @@ class Checkpoints:
     async def _expire(self, place: Workplace) -> None:
         """Let git have back what only old checkpoints, and work undone long ago, still hold."""
         rows, git = self.of(place), place.in_git().checkout()
-        old = [each.id for each in rows[:-_MOST_CHECKPOINTS]]
-        self._database.run(checkpoints.delete().where(checkpoints.c.id.in_(old)))
+        if old := [each.id for each in rows[:-_MOST_CHECKPOINTS]]:
+            self._database.run(checkpoints.delete().where(checkpoints.c.id.in_(old)))
         rows, prefix = rows[len(old) :], f"refs/{place.in_git().branch}/"
         needed = {f"before-{each.turn_id}" for each in rows} | {"setup", "checkout"}
         needed |= {_undone_name(each, each.undone_from) for each in rows if each.undone_from}

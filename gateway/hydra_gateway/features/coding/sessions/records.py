@@ -9,9 +9,12 @@ from sqlalchemy import ColumnElement, select
 from hydra_channels.escapes import shorten
 from hydra_channels.frozen import frozen
 from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.prepared import Prepared
 from hydra_gateway.base.store.tables.core import sessions
 from hydra_gateway.core.turns.conversations import Conversation, Conversations
 from hydra_gateway.core.turns.details import Target
+
+_PRESENT = Prepared(sessions.select().where(~sessions.c.removed).order_by(sessions.c.id.desc()))
 
 
 @frozen
@@ -100,7 +103,7 @@ class Sessions:
         return bool(self._database.first(select(sessions.c.id).limit(1)))
 
     def all(self) -> list[SessionRecord]:
-        return self._where(~sessions.c.removed)
+        return [SessionRecord(**row) for row in self._database.all(_PRESENT)]
 
     def removed(self) -> list[SessionRecord]:
         """Those whose worktree has been removed."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from hydra_channels.frozen import frozen
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.prepared import Row
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.core import rules
 from hydra_gateway.features.coding.sessions.records import SessionRecord
 
@@ -17,6 +17,11 @@ EVERYWHERE = ""
 PREFIX, UNCONFINED, SANDBOX_OFF = "command prefix", "unconfined", "sandbox off"
 HOST, PRIVATE_HOST, LOCAL_PORT = "host", "private host", "local port"
 READABLE, WRITABLE = "readable path", "writable path"
+_SUBJECTS = Prepared(
+    select(rules.c.subject)
+    .filter_by(project=bindparam("project"), role=bindparam("role"), kind=bindparam("kind"))
+    .order_by(rules.c.id)
+)
 
 
 @frozen
@@ -31,13 +36,11 @@ class PermissionRules:
         self._database = database
 
     def missing(self, scope: RuleScope, subjects: Iterable[str]) -> set[str]:
-        query = select(rules.c.subject).filter_by(**vars(scope))
-        return set(subjects) - {row["subject"] for row in self._database.all(query)}
+        return set(subjects).difference(self._subjects(scope))
 
     def subjects(self, project: str, kind: str) -> list[str]:
         """Of the rules that an owner has made for a project's trusted code."""
-        query = select(rules.c.subject).filter_by(project=project, role=Role.OWNER, kind=kind)
-        return [row["subject"] for row in self._database.all(query.order_by(rules.c.id))]
+        return self._subjects(RuleScope(project, Role.OWNER, kind))
 
     def clear(self, project: str, kind: str | None = None) -> None:
         query = rules.delete().filter_by(project=project)
@@ -52,6 +55,9 @@ class PermissionRules:
     def add(self, scope: RuleScope, subjects: Iterable[str], owner: str) -> None:
         for subject in sorted(self.missing(scope, subjects)):
             self._database.insert(rules, vars(scope) | {"subject": subject, "granted_by": owner})
+
+    def _subjects(self, scope: RuleScope) -> list[str]:
+        return [row["subject"] for row in self._database.all(_SUBJECTS, **vars(scope))]
 
 
 def rules_home(session: SessionRecord) -> str:
