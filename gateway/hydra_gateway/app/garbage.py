@@ -2,12 +2,14 @@
 
 import asyncio
 import gc
+import sys
 import time
 
 _BUSY, _CROWDED = 0.01, 0.1  # Seconds of work in a second.
 _LULL_SECONDS = 30
 _MOST_BUSY_SECONDS = 120  # With no lull, what outlives a second would pile up: 6 KB for each turn.
 _SMALL_COLLECTIONS = 20  # After fewer, a full one has too little to find.
+_MANY_MODULES = 20
 
 
 async def collect_garbage() -> None:
@@ -17,12 +19,18 @@ async def collect_garbage() -> None:
     and the garbage would be left to one long collection.
     """
     quiet_seconds = busy_seconds = 0
+    modules = len(sys.modules)
     while True:
         before = time.thread_time()
         await asyncio.sleep(1)
         worked = time.thread_time() - before
         quiet_seconds = 0 if worked > _BUSY else quiet_seconds + 1
         busy_seconds += not quiet_seconds
+        if len(sys.modules) >= modules + _MANY_MODULES:
+            # What is imported lives for good, and would be most of a full collection's work.
+            modules = len(sys.modules)
+            gc.collect(1)
+            gc.freeze()
         is_lull = quiet_seconds == _LULL_SECONDS and gc.get_count()[2] >= _SMALL_COLLECTIONS
         if is_lull or busy_seconds == _MOST_BUSY_SECONDS:
             gc.collect()

@@ -2,8 +2,10 @@ import asyncio
 import gc
 import itertools
 import platform
+import sys
 import time
 import weakref
+from types import ModuleType
 
 import psutil
 import pytest
@@ -48,3 +50,20 @@ async def test_memory_that_was_freed_between_live_objects_goes_back(monkeypatch)
     await busy_minutes_pass(monkeypatch)
 
     assert before - psutil.Process().memory_info().rss > 50_000_000
+
+
+async def test_what_is_imported_late_is_left_out_of_full_collections(monkeypatch):
+    imported = []
+
+    async def one_second_passes(_):
+        if imported:
+            raise TimeoutError
+        for number in range(30):
+            imported.append(ModuleType(f"late{number}"))
+            monkeypatch.setitem(sys.modules, f"late{number}", imported[-1])
+
+    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
+        patch.setattr(asyncio, "sleep", one_second_passes)
+        await collect_garbage()
+
+    assert set(map(id, imported)).isdisjoint(map(id, gc.get_objects()))
