@@ -1,7 +1,13 @@
 import asyncio
 import itertools
+import time
 
-from hydra_channels.http_pool import HttpPool
+import httpx
+import pytest
+from aiohttp import web
+
+from hydra_channels.http_pool import HttpPool, new_client
+from tests.rig.loopback import LoopbackServer
 
 
 async def test_clients_are_bounded_never_shared_and_all_closed_in_the_end():
@@ -27,3 +33,53 @@ async def test_clients_are_bounded_never_shared_and_all_closed_in_the_end():
 
     assert busiest == 40
     assert sorted(closed) == list(range(next(made)))
+
+
+@pytest.fixture
+async def server():
+    """It answers with the caller's port, which tells one connection from another."""
+
+    async def answer(request):
+        response = web.Response(text=str(request.transport.get_extra_info("peername")[1]))
+        response.set_cookie("seen", "1")
+        return web.Response(status=400) if request.cookies else response
+
+    server, pool = LoopbackServer(), HttpPool(new_client, httpx.AsyncClient.aclose, 1)
+
+    async def connection_used():
+        async with pool.borrowed() as client:
+            return int((await client.send(httpx.Request("GET", server.url))).text)
+
+    server.app.router.add_get("/", answer)
+    server.connection_used = connection_used
+    async with server:
+        yield server
+        await pool.close()
+
+
+def move_on(monkeypatch, clock, seconds):
+    real = getattr(time, clock)
+    monkeypatch.setattr(time, clock, lambda: real() + seconds)
+
+
+async def test_a_connection_is_kept_while_a_person_answers(server, monkeypatch):
+    first = await server.connection_used()
+    for clock in ("time", "monotonic"):
+        move_on(monkeypatch, clock, 40)
+
+    assert await server.connection_used() == first
+
+
+async def test_a_connection_is_not_used_again_after_the_machine_has_slept(server, monkeypatch):
+    first = await server.connection_used()
+    move_on(monkeypatch, "time", 600)
+
+    assert await server.connection_used() != first
+
+
+async def test_a_connection_that_the_server_closed_is_replaced_with_no_failure(server):
+    first = await server.connection_used()
+    await server.unplug()
+    await server.listen()
+
+    assert await server.connection_used() != first

@@ -45,6 +45,8 @@ class Relocation:
         self._projects, self._sessions, self._owner_notices = projects, sessions, owner_notices
         self._environment = child_environment(settings)
         self._tried: set[tuple[object, ...]] = set()
+        self._records: dict[str, Path] = {}
+        """For each worktree that was found in order, its repository's record of it."""
 
     def repair(self) -> None:
         """It only looks at a few files, unless something has moved. Then it blocks on git."""
@@ -118,13 +120,18 @@ class Relocation:
         return Worktree(project.root, directory, session.branch, self._environment)
 
     def _follow_worktree(self, session: SessionRecord) -> None:
+        if (record := self._records.get(session.directory)) and record.exists():
+            return  # Each coding turn comes here for every session.
         project = self._projects.at(session.project)
         if not (worktree := self._worktree(session, project)).exists:
             return
         if worktree.directory.resolve() != Path(session.directory).resolve():
             # An agent's own session is tied to its folder. The next is told what was asked.
             self._sessions.change(session, directory=str(worktree.directory), agent_session=None)
-        if worktree.is_attached or not project.is_repository:
+        if worktree.is_attached:
+            self._records[str(worktree.directory)] = worktree.git_directory / "gitdir"
+            return
+        if not project.is_repository:
             return
         if not (start := reattach(worktree, filter(None, [session.base]))):
             return
