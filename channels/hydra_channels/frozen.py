@@ -14,7 +14,7 @@ T = TypeVar("T")
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def frozen(cls: type[T]) -> type[T]:
     made: Any = cls
-    made.__doc__ = cls.__doc__ or cls.__name__  # Or one is made from its signature, slowly.
+    made.__doc__ = cls.__doc__ or cls.__name__  # Otherwise `dataclass` writes one, slowly.
     dataclass(made, repr=False, eq=False)
     compared = attrgetter("__class__", *(each.name for each in fields(made) if each.compare))
 

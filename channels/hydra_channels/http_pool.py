@@ -23,7 +23,7 @@ _KEPT_SECONDS = 55
 
 class _NoCookies(httpx.Cookies):
     def extract_cookies(self, response: httpx.Response) -> None:
-        """No API here needs any, and looking for them is a tenth of a call."""
+        """Each call to these APIs stands alone, and looking for cookies is a tenth of its cost."""
 
 
 class _Client(httpx.AsyncClient):
@@ -31,7 +31,7 @@ class _Client(httpx.AsyncClient):
 
 
 def new_client() -> httpx.AsyncClient:
-    """A client for `send`, so each request brings its own headers and timeouts."""
+    """A client with no defaults of its own: each request brings its headers and timeouts."""
     return _Client(verify=tls_context(), limits=httpx.Limits(keepalive_expiry=_KEPT_SECONDS))
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from telegram import Bot, Update
-from telegram.error import BadRequest, TelegramError
+from telegram.error import BadRequest, InvalidToken, TelegramError
 from telegram.warnings import PTBDeprecationWarning
 
 from hydra_channels.protocol import (
@@ -113,12 +113,11 @@ class TelegramChannel:
         }
         with translated():
             if file := message.file:
-                sent = (await files.send(self._bot, file, common)).message_id
+                sent = (await files.send(self._bot, file, common)).to_dict()
             else:
-                answer = await self._write("sendMessage", conversation, message, common)
-                sent = answer["message_id"]
-        self._leftovers.rule_out(int(chat), sent)
-        return str(sent)
+                sent = await self._write("sendMessage", conversation, message, common)
+        self._leftovers.rule_out(sent["chat"]["id"], sent["message_id"])
+        return str(sent["message_id"])
 
     async def edit(self, conversation: str, target: str, message: Outgoing) -> None:
         chat, _ = outbound.destination(conversation)
@@ -174,13 +173,20 @@ class TelegramChannel:
         entities, options = outbound.entities(body), options | {"link_preview_options": _NO_PREVIEW}
         try:
             styled = {"text": body.text, "entities": entities or None}
-            return await self._bot.do_api_request(method, options | styled)
+            return await self._call(method, options | styled)
         except BadRequest as refusal:
             if not entities or "message is not modified" in refusal.message.lower():
                 raise
             log.warning("Telegram refused a styled message (%s); sending it plain", refusal.message)
             plain = {"text": outbound.plain(body, LIMITS.length)}
-            return await self._bot.do_api_request(method, options | plain)
+            return await self._call(method, options | plain)
+
+    async def _call(self, method: str, parameters: dict[str, Any]) -> Any:
+        try:
+            return await self._bot.do_api_request(method, parameters)
+        except InvalidToken as wrapper:  # The library has wrapped the error that its methods raise.
+            original = wrapper.__cause__ or wrapper
+        raise original
 
     def _in_background(self, call: Coroutine[Any, Any, object]) -> None:
         """Make a call whose failure loses nothing, without holding up the poll."""

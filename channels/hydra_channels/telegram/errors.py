@@ -34,8 +34,6 @@ def translated() -> Iterator[None]:
 
 
 def _translate(fault: error.TelegramError) -> ChannelError:
-    if isinstance(fault.__cause__, error.InvalidToken):  # do_api_request raises it again.
-        fault = fault.__cause__
     reason = fault.message
     if _TOO_LARGE.match(reason):  # The library takes it for a fault of the network.
         return Refused("it is too large for Telegram")

@@ -1,5 +1,6 @@
 """The HTTP connections under the library's calls."""
 
+import json
 from functools import cache
 from typing import Any
 
@@ -41,15 +42,14 @@ class Requests(BaseRequest):
         data = request_data or RequestData()
         read = read_timeout if isinstance(read_timeout, int | float) else self._read_timeout
         timeout = {"connect": 10, "read": read, "write": 120 if data.contains_files else 30}
-        body: dict[str, Any] = {"json": data.parameters}
+        headers = {"User-Agent": self.USER_AGENT}
         if data.contains_files:
-            body = {"data": data.json_parameters, "files": data.multipart_data}
+            body: dict[str, Any] = {"data": data.json_parameters, "files": data.multipart_data}
+        else:
+            body = {"content": json.dumps(data.parameters)}
+            headers["Content-Type"] = "application/json"
         request = httpx.Request(
-            method,
-            _parsed(url),
-            headers={"User-Agent": self.USER_AGENT},
-            extensions={"timeout": timeout},
-            **body,
+            method, _parsed(url), headers=headers, extensions={"timeout": timeout}, **body
         )
         try:
             async with self._pool.borrowed() as client:

@@ -5,7 +5,8 @@ import gc
 import sys
 import time
 
-_BUSY, _CROWDED = 0.01, 0.1  # Seconds of work in a second.
+_BUSY = 0.01  # With more seconds of work than this in a second, there is no lull.
+_CROWDED = 0.1  # With more than this, the young objects are collected.
 _LULL_SECONDS = 30
 _MOST_BUSY_SECONDS = 120  # With no lull, what outlives a second would pile up: 6 KB for each turn.
 _SMALL_COLLECTIONS = 20  # After fewer, a full one has too little to find.
@@ -26,14 +27,14 @@ async def collect_garbage() -> None:
         worked = time.thread_time() - before
         quiet_seconds = 0 if worked > _BUSY else quiet_seconds + 1
         busy_seconds += not quiet_seconds
-        if len(sys.modules) >= modules + _MANY_MODULES:
-            # What is imported lives for good, and would be most of a full collection's work.
-            modules = len(sys.modules)
-            gc.collect(1)
-            gc.freeze()
         is_lull = quiet_seconds == _LULL_SECONDS and gc.get_count()[2] >= _SMALL_COLLECTIONS
         if is_lull or busy_seconds == _MOST_BUSY_SECONDS:
             gc.collect()
+            if len(sys.modules) >= modules + _MANY_MODULES:
+                # Late imports would be most of each full collection's work. This also keeps any
+                # cycle that is in use now, but it happens only a few times.
+                modules = len(sys.modules)
+                gc.freeze()
             await asyncio.to_thread(_return_free_memory)
             busy_seconds = 0
         elif worked > _CROWDED:

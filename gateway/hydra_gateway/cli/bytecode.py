@@ -1,25 +1,24 @@
-"""Importing the two best documented libraries as `python -OO` would, without their docstrings.
+"""Importing the large libraries as `python -OO` would: without their docstrings and assertions.
 
-Those are a twentieth of the daemon's memory. The flag itself would also remove Hydra's assertions.
+The docstrings are a sixteenth of the daemon's memory. With `-OO` itself, Hydra would lose its own.
 """
 
 import os
 import sys
 from importlib import machinery
 from importlib.util import find_spec
+from pathlib import Path
 from types import CodeType
 from typing import Any
 
-_LIBRARIES = ("sqlalchemy", "telegram")
+_LIBRARIES = ("anyio", "httpcore", "httpx", "sqlalchemy", "telegram")
 
 
 def leave_out_docstrings() -> None:
     """Call before those libraries are imported. The first start compiles them again."""
     specs = filter(None, map(find_spec, _LIBRARIES))
     folders = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
-    # Where the result cannot be kept, every start would have to compile them.
-    kept = [each for each in folders if os.access(each, os.W_OK) and not sys.dont_write_bytecode]
-    prefixes = tuple(each + os.sep for each in kept)
+    prefixes = tuple(each + os.sep for each in folders if _can_keep_bytecode(each))
 
     def finder_for(folder: str) -> machinery.FileFinder:
         if not (folder + os.sep).startswith(prefixes):
@@ -28,6 +27,12 @@ def leave_out_docstrings() -> None:
         return machinery.FileFinder(folder, extensions, (_Loader, machinery.SOURCE_SUFFIXES))
 
     sys.path_hooks.insert(0, finder_for)
+
+
+def _can_keep_bytecode(folder: str) -> bool:
+    """Where it cannot be kept, every start would have to compile the library."""
+    cache = Path(folder, "__pycache__")
+    return not sys.dont_write_bytecode and os.access(cache if cache.exists() else folder, os.W_OK)
 
 
 class _Loader(machinery.SourceFileLoader):

@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager, suppress
 
 import pytest
 
-from hydra_channels.protocol import MenuEntry
+from hydra_channels.protocol import BadCredentials, MenuEntry, Outgoing, Unavailable
+from hydra_channels.styled import Styled
 from hydra_channels.telegram.channel import TelegramChannel
 from tests.support.recorder import Recorder
 from tests.support.waits import eventually
@@ -124,3 +125,18 @@ async def test_a_menu_is_cut_to_what_telegram_takes(telegram, channel):
     heard.menu = [MenuEntry(f"c{number}", "word " * number) for number in range(101)]
     async with listening(channel, heard):
         await eventually(lambda: telegram.commands)
+
+
+@pytest.mark.parametrize("status", [401, 404])
+async def test_one_refused_poll_is_not_taken_for_a_bad_token(telegram, channel, status):
+    telegram.fail_next(status=status, method="getUpdates")
+
+    with pytest.raises(Unavailable):
+        await channel.listen(Recorder())
+
+
+async def test_a_send_with_a_revoked_token_says_so(telegram, channel):
+    telegram.token += "x"
+
+    with pytest.raises(BadCredentials):
+        await channel.send("1001", Outgoing(Styled("hello")))

@@ -18,10 +18,11 @@ class Cycle:
         self.itself = self
 
 
-async def busy_minutes_pass(monkeypatch):
+async def busy_minutes_pass(monkeypatch, meanwhile=lambda: None):
     seconds = itertools.count()
 
     async def one_second_passes(_):
+        meanwhile()
         if next(seconds) == 150:
             raise TimeoutError
 
@@ -53,17 +54,12 @@ async def test_memory_that_was_freed_between_live_objects_goes_back(monkeypatch)
 
 
 async def test_what_is_imported_late_is_left_out_of_full_collections(monkeypatch):
-    imported = []
+    imported = [ModuleType(f"late{number}") for number in range(30)]
 
-    async def one_second_passes(_):
-        if imported:
-            raise TimeoutError
-        for number in range(30):
-            imported.append(ModuleType(f"late{number}"))
-            monkeypatch.setitem(sys.modules, f"late{number}", imported[-1])
+    def imports():
+        for module in imported:
+            monkeypatch.setitem(sys.modules, module.__name__, module)
 
-    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
-        patch.setattr(asyncio, "sleep", one_second_passes)
-        await collect_garbage()
+    await busy_minutes_pass(monkeypatch, imports)
 
     assert set(map(id, imported)).isdisjoint(map(id, gc.get_objects()))

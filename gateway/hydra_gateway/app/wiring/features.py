@@ -11,7 +11,6 @@ from hydra_gateway.features.budgets.limits import Budgets
 from hydra_gateway.features.budgets.meter import UsageMeter
 from hydra_gateway.features.budgets.reports import SpendingReports
 from hydra_gateway.features.budgets.spending import Spending
-from hydra_gateway.features.chat.claude import Claude
 from hydra_gateway.features.chat.copilot.credentials import Credentials
 from hydra_gateway.features.chat.copilot.device_flow import DeviceFlow
 from hydra_gateway.features.chat.copilot.provider import Copilot
@@ -132,6 +131,8 @@ class ChatParts:
             key, model = settings.chat_key, settings.chat_model
             providers["openai"] = OpenAICompatible(url, key, model, timing)
         if key := settings.claude_key:
+            from hydra_gateway.features.chat.claude import Claude
+
             providers["claude"] = Claude(
                 settings.claude_url, key, settings.claude_model, timing, settings.claude_workspace
             )

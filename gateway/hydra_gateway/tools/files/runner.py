@@ -11,7 +11,6 @@ from hydra_gateway.core.turns.records import Turn, TurnRecords
 from hydra_gateway.core.turns.route_choice import verdict_for
 from hydra_gateway.core.turns.runner import HandOver
 from hydra_gateway.tools.files.attachments import Attachments
-from hydra_gateway.tools.files.threads import Threads
 
 
 @frozen
@@ -21,6 +20,8 @@ class AttachmentRunner:
 
     async def run(self, turn: Turn, progress: Progress) -> None:
         if turn.details.thread:
+            from hydra_gateway.tools.files.threads import Threads
+
             turn = await Threads(self.attachments, self.records).bring(turn, progress)
         received = await self.attachments.receive(turn)
         others = [file for file in received.files if not file.is_image]

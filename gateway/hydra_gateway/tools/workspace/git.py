@@ -6,8 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -188,7 +186,7 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         given = stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else None
         try:
-            process = subprocess.Popen(
+            process = _Process(
                 ("git", *arguments),
                 cwd=self.folder,
                 env=self._environment | dict(environment),
@@ -199,25 +197,23 @@ class Git:
             )
         except OSError as error:
             raise GitError(arguments[0], f"{error.strerror}: {error.filename}") from None
-        # With a timeout of its own, subprocess polls for the exit, and a call takes half as
-        # long again.
-        began, deadline = time.monotonic(), threading.Timer(_SECONDS, _kill, [process.pid])
-        deadline.daemon = True
         with process:
-            deadline.start()
             try:
-                output, complaint = process.communicate(given)
-            finally:
-                deadline.cancel()
-        if process.returncode < 0 and time.monotonic() - began >= _SECONDS:
-            raise GitError(arguments[0], f"It took more than {_SECONDS // 60} minutes.")
+                output, complaint = process.communicate(given, _SECONDS)
+            except BaseException as error:
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)  # With what it started, such as ssh.
+                if isinstance(error, subprocess.TimeoutExpired):
+                    late = f"It took more than {_SECONDS // 60} minutes."
+                    raise GitError(arguments[0], late) from None
+                raise
         return subprocess.CompletedProcess(process.args, process.returncode, output, complaint)
 
 
-def _kill(group: int) -> None:
-    """With what it has started, such as ssh, which would hold its output open."""
-    with suppress(OSError):
-        os.killpg(group, signal.SIGKILL)
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """Git's output ends only as it exits. Given a timeout, this would poll, and add 1 ms."""
+        return super().wait()
 
 
 def text_of(output: bytes) -> str:

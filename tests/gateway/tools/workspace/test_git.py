@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,13 +17,14 @@ from hydra_gateway.tools.workspace.remote import Remote
 from hydra_gateway.tools.workspace.worktree import Worktree
 from tests.support.coding import (
     GIT_ENVIRONMENT,
+    SETSID,
     branches,
     commit,
     git,
     make_repository,
     worktree_of,
 )
-from tests.support.waits import is_running
+from tests.support.waits import eventually, is_running
 
 HOOKS = (
     "post-checkout pre-commit post-commit post-merge pre-push "
@@ -297,11 +299,14 @@ def test_sessions_that_begin_and_end_at_once_take_turns_with_gits_records(reposi
     assert branches(repository) == "* main"
 
 
-def test_a_git_that_hangs_is_ended_with_what_it_started(tmp_path, monkeypatch):
+async def test_a_git_that_hangs_is_ended_with_what_it_started(tmp_path, monkeypatch):
     monkeypatch.setattr("hydra_gateway.tools.workspace.git._SECONDS", 0.3)
-    hangs = {"alias.hang": "!echo $$ > pid; exec sleep 600"}
+    # Like a credential helper, the first leaves the group and holds git's output open.
+    hangs = {"alias.hang": f"!{SETSID} sleep 600 & echo $! $$ > pids; exec sleep 600"}
 
     with pytest.raises(TurnError, match="took more than"):
         Git(tmp_path, GIT_ENVIRONMENT, hangs)("hang")
 
-    assert not is_running(int((tmp_path / "pid").read_text()))
+    left, started = map(int, (tmp_path / "pids").read_text().split())
+    os.kill(left, signal.SIGKILL)
+    await eventually(lambda: not is_running(started))
