@@ -188,6 +188,7 @@ async def test_what_fails_goes_up_a_tier_and_finished_work_is_kept(drafter, mode
     assert git(drafter.worktree, "for-each-ref", "refs/**/partial-*")
 
 
+@pytest.mark.slow
 async def test_no_json_at_all_and_no_change_at_all_are_both_explained(drafter, model):
     model.script = lambda _: Reply("Certainly!")
     failure = await drafts(drafter, "make the price 1", expecting="Finished work is kept")
@@ -200,7 +201,6 @@ async def test_no_json_at_all_and_no_change_at_all_are_both_explained(drafter, m
     assert not drafter.owner.messages[-1].labels
 
 
-@pytest.mark.slow
 async def test_with_no_tiers_a_change_is_two_calls_and_a_question_one(quick_coder, model):
     model.script = cast(parts(code=answer(summary="Nothing", answer="It is in `app.py`.")))
     card = await drafts(quick_coder, "where is the price?", expecting="1 call, ")

@@ -317,7 +317,6 @@ async def test_bad_input_ends_clearly_and_finished_advice_is_kept(quick, quick_s
     assert "deep copy or shallow: which is safer?" in model.requests[-1].text
 
 
-@pytest.mark.slow
 async def test_a_clean_feature_branch_is_reviewed_with_its_messages_and_a_second_vendor(
     quick, quick_shop, model
 ):
@@ -402,6 +401,7 @@ def test_orders_are_read_as_phones_type_them(words, order):
     assert read_order(words) == order
 
 
+@pytest.mark.slow
 async def test_the_guard_reads_named_files_for_dangers_and_no_others(quick, quick_shop, model):
     commit(quick_shop, dict.fromkeys(("named.py", "other.py"), "total = eval(typed)\n"))
     model.script = council()

@@ -10,6 +10,9 @@ from hydra_gateway.tools.workspace.git import Git, GitError, text_of
 from hydra_gateway.tools.workspace.state_files import read_state, write_state
 from hydra_gateway.tools.workspace.trees import SUBMODULE, Entry
 
+_LINK_MODE = int(SUBMODULE, 8).to_bytes(4)
+"""An index without these bytes has no link to a commit, and git need not be asked."""
+
 
 @frozen
 class Folder:
@@ -103,7 +106,7 @@ class Folder:
         if seen != signature(self.index):
             is_same = tree and seen == unchanged_since
             if not is_same and tree != (tree := self("write-tree")):
-                links = links_in(self.git, tree)
+                links = links_in(self.git, tree) if _LINK_MODE in self.index.read_bytes() else {}
                 declared = sorted(declared_in(self.git, tree)) if links else []
             write_state(known, (signature(self.index), tree, links, declared))
         return tree, links, declared

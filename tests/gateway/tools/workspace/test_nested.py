@@ -232,3 +232,14 @@ def test_calling_a_private_repository_a_submodule_does_not_open_it(shop):
     (worktree.directory / ".gitmodules").write_text('[submodule "n"]\npath = notes\n')
     worktree.snapshot()
     assert notes / ".git/objects" not in object_folders(worktree)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["--split-index", "--index-version=4"])
+def test_a_submodules_edit_is_seen_whatever_form_the_index_has(shop, library, form):
+    worktree = worktree_of(shop)
+    before = Snapshot(*(git(shop, "rev-parse", name) for name in ("HEAD", "HEAD^{tree}")))
+    git(worktree.directory, "update-index", form)
+    (worktree.directory / "lib/a.c").write_text("edited\n")
+
+    assert changed(worktree, before) == ["lib/a.c"]

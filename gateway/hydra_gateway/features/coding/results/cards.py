@@ -44,9 +44,12 @@ class ResultCards:
         price = escape(progress.price or "Cost unknown") + "."
         checkpoint = self.checkpoints.of_turn(place.session.id, progress.turn.id)
         if checkpoint and place.worktree:
+            # Unlike to_thread, this begins at once, so git works while the text is stored and sent.
+            loop = asyncio.get_running_loop()
+            ending = loop.run_in_executor(None, _at_the_end, place, checkpoint.turn_id)
             if not place.project.check:
                 progress.finish_text()
-            unkept, now = await asyncio.to_thread(_at_the_end, place, checkpoint.turn_id)
+            unkept, now = await ending
             made = f"It made {named(unkept)}, which git ignores and /undo leaves." if unkept else ""
             ignored = list(place.ignored_files.changed(checkpoint.turn_id))
             if now.tree != checkpoint.before.tree or ignored:

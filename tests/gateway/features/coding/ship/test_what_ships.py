@@ -188,7 +188,6 @@ async def test_undoing_the_agents_rebase_never_reverts_the_users_commits(
     assert "rebas" not in git(quick_coder.worktree, "status")
 
 
-@pytest.mark.slow
 async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, repository, model):
     owner = quick_coder.owner
     await turn(owner, model, "one", write("one", "1\n"))
@@ -210,6 +209,7 @@ async def test_an_older_cards_buttons_keep_to_what_it_showed(quick_coder, reposi
     await owner.taps("Merge all of it", expecting="Merged")
 
 
+@pytest.mark.slow
 async def test_work_whose_cards_are_not_on_record_is_shown_again(quick_coder, model):
     """As after an upgrade from 0.2. It has not changed, so the question does not say so."""
     await turn(quick_coder.owner, model, "one", write("one", "1\n"))
