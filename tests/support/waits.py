@@ -1,6 +1,7 @@
 """The one wait that tests use. It fails the test when the time is up."""
 
 import asyncio
+import contextlib
 import os
 import time
 
@@ -18,6 +19,13 @@ async def eventually(condition, explain=lambda: "it never came true"):
         assert waited < PATIENCE, explain()
         await asyncio.sleep(min(0.002 + waited / 100, 0.02))  # A long wait should cost little CPU.
     return found
+
+
+def live_children(detail):
+    """This process's children, each with that detail of it. Any may end while it is read."""
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            yield child, getattr(child, detail)()
 
 
 def is_running(pid):

@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import replace
 
-import psutil
 import pytest
 
 from hydra_gateway.base.errors import TurnError
@@ -13,6 +12,7 @@ from hydra_gateway.tools.analysis.sources import LINK, MISSING, read_text
 from tests.rig.loopback import until
 from tests.support.analysis import analyst_at, put
 from tests.support.coding import git, make_repository
+from tests.support.waits import live_children
 
 NOISE = "Zq8x" * 10
 SECRETS = (
@@ -97,9 +97,7 @@ async def test_only_what_a_change_adds_counts_and_nothing_outside_is_read(tmp_pa
 
 async def test_a_process_that_dies_or_overruns_is_reported_and_replaced(tmp_path):
     def processes():
-        return [
-            each for each in psutil.Process().children() if each.cwd() == str(tmp_path.resolve())
-        ]
+        return [each for each, cwd in live_children("cwd") if cwd == str(tmp_path.resolve())]
 
     async with analyst_at(tmp_path) as analyst:
         asking = asyncio.create_task(analyst.guard_text("password: x\n" * 500_000))

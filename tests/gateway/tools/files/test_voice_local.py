@@ -6,12 +6,12 @@ import os
 import wave
 from pathlib import Path
 
-import psutil
 import pytest
 
 from hydra_gateway.base.errors import TurnError
 from tests.rig.loopback import until
 from tests.support.receiver import Receiver
+from tests.support.waits import live_children
 
 MODEL = os.environ.get("TEST_VOICE_MODEL")
 __test__ = bool(MODEL)
@@ -71,7 +71,7 @@ async def test_a_wrong_model_is_named_as_the_cause(hydra, model, reason):
 
 async def test_the_process_has_no_secrets_and_ends_with_its_turn(hydra):
     def running():
-        return [c for c in psutil.Process().children() if "whisper" in " ".join(c.cmdline())]
+        return [each for each, line in live_children("cmdline") if "whisper" in " ".join(line)]
 
     turn = asyncio.create_task(hydra.hear(SPEECH.read_bytes()))
     assert await until(running, 20, 0.005)
