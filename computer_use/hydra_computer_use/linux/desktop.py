@@ -16,6 +16,7 @@ from hydra_computer_use.keys import Chord
 from hydra_computer_use.linux import bus, controls
 from hydra_computer_use.linux.apps import Entry, installed, launch
 from hydra_computer_use.linux.input import Xdotool
+from hydra_computer_use.linux.nodes import Nodes
 from hydra_computer_use.linux.tree import Frame, Reader
 from hydra_computer_use.programs import Programs
 from hydra_computer_use.screen import Element, Rect, Role, Span, Tree, Window, same_name
@@ -118,7 +119,7 @@ class LinuxDesktop(Xdotool):
             launch((await self._entry(name)).command(), self._programs.environment)
 
     async def open_document(self, address: str, app: str | None) -> None:
-        await self._with_reader(lambda _: None)  # Accessibility must be on before a browser starts.
+        await self._with_nodes(lambda _: None)  # Accessibility must be on before a browser starts.
         if app:
             command = (await self._entry(app)).command(address)
         else:
@@ -141,24 +142,26 @@ class LinuxDesktop(Xdotool):
         window = front.bounds
         if front.is_gtk4 and active and bounds:
             window = await self._exact(active[1], bounds)
-        return await self._with_reader(lambda reader: reader.tree(front, frames, reach, window))
+        return await self._with_nodes(
+            lambda nodes: Reader(nodes).tree(front, frames, reach, window)
+        )
 
     async def reveal(self, element: Element) -> None:
-        await self._with_reader(lambda reader: controls.reveal(reader, element))
+        await self._with_nodes(lambda nodes: controls.reveal(nodes, element))
 
     async def focus(self, element: Element) -> bool:
         return await self._focus(controls.node_of(element))
 
     async def activate(self, element: Element) -> bool:
-        return await self._with_reader(lambda reader: controls.activate(reader, element))
+        return await self._with_nodes(lambda nodes: controls.activate(nodes, element))
 
     async def select(self, element: Element, span: Span) -> None:
-        await self._with_reader(lambda reader: controls.select(reader, element, span))
+        await self._with_nodes(lambda nodes: controls.select(nodes, element, span))
 
     async def set_value(self, element: Element, value: str) -> bool:
         if element.role is not Role.DATE:
-            return await self._with_reader(lambda r: controls.set_value(r, element, value))
-        parts = await self._with_reader(lambda r: r.date_parts(controls.node_of(element)))
+            return await self._with_nodes(lambda nodes: controls.set_value(nodes, element, value))
+        parts = await self._with_nodes(lambda nodes: nodes.date_parts(controls.node_of(element)))
         for part, digits in zip(parts, value.split("-"), strict=False):
             if not await self._focus(part):
                 return False
@@ -207,7 +210,7 @@ class LinuxDesktop(Xdotool):
         raise DesktopError("AppleScript runs only on macOS.")
 
     async def _frames(self) -> list[Frame]:
-        return await self._with_reader(Reader.frames)
+        return await self._with_nodes(lambda nodes: Reader(nodes).frames())
 
     async def _exact(self, window: str, rough: Rect) -> Rect:
         if (window, rough) not in self._corners:
@@ -229,9 +232,9 @@ class LinuxDesktop(Xdotool):
 
     async def _focus(self, node: bus.Node) -> bool:
         """Give a node the keyboard, and wait until it has it: a browser answers before that."""
-        if await self._with_reader(lambda reader: controls.focus(reader, node)):
+        if await self._with_nodes(lambda nodes: controls.focus(nodes, node)):
             for _ in range(20):
-                if await self._with_reader(lambda reader: reader.has_focus(node)):
+                if await self._with_nodes(lambda nodes: nodes.has_focus(node)):
                     return True
                 await asyncio.sleep(0.05)
         return False
@@ -252,11 +255,11 @@ class LinuxDesktop(Xdotool):
                 return window
         raise NoSuchApp(f"{name} is not running.")
 
-    async def _with_reader(self, use: Callable[[Reader], T]) -> T:
+    async def _with_nodes(self, use: Callable[[Nodes], T]) -> T:
         def run() -> T:
             self._accessibility = self._accessibility or bus.accessibility_address(self._session)
             with bus.connected(self._accessibility) as connection:
-                return use(Reader(connection))
+                return use(Nodes(connection))
 
         return await asyncio.to_thread(run)
 

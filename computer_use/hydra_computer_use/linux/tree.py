@@ -1,34 +1,28 @@
-"""Reading windows and their elements over AT-SPI."""
+"""Finding windows and their elements over AT-SPI."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import IntEnum
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hydra_computer_use.linux import gtk4, libreoffice
-from hydra_computer_use.linux.bus import Bus, Call, Node, attribute, method
+from hydra_computer_use.linux.bus import Call, Node, attribute, method
+from hydra_computer_use.linux.nodes import Nodes, State
+from hydra_computer_use.linux.text import HOLDS_PROSE, as_plain_text, with_text
 from hydra_computer_use.screen import (
-    EXCERPT,
     LONGEST_NAME,
     LONGEST_VALUE,
     TAKES_TEXT,
-    TERMINAL_TAIL,
     Element,
     Rect,
     Role,
-    Span,
     Tree,
-    number_text,
 )
-from hydra_computer_use.tree_walk import IN_VIEW, MOST_CHILDREN, MOST_ROWS, Reach, WalkLimits, walk
+from hydra_computer_use.tree_walk import IN_VIEW, MOST_CHILDREN, MOST_ROWS, Reach, walk
 
 _ROOT = ("org.a11y.atspi.Registry", "/org/a11y/atspi/accessible/root")
-_NOTHING = "/org/a11y/atspi/null"
 _NOWHERE = -(2**30)
-_EMBEDDED = "\ufffc"  # Stands for a child in its parent's text.
 _NO_DESCRIPTION = "To get missing image descriptions, open the context menu."  # Chromium's.
-_HOLDS_PROSE = (Role.DIALOG, Role.FORM, Role.GROUP, Role.ITEM, Role.TEXT)
 _QT_MENU = ["popup menu"]
 _NAMES_OF = {
     Role.BUTTON: ("push button", "button", "push button menu", "table column header"),
@@ -65,29 +59,6 @@ _NAMES_OF = {
 _ROLES = {name: role for role, names in _NAMES_OF.items() for name in names}
 
 
-class _State(IntEnum):
-    ACTIVE = 1
-    BUSY = 3
-    CHECKED = 4
-    EDITABLE = 7
-    ENABLED = 8
-    EXPANDABLE = 9
-    EXPANDED = 10
-    FOCUSED = 12
-    MODAL = 16
-    MULTI_LINE = 17
-    PRESSED = 20
-    SELECTED = 23
-    SENSITIVE = 24
-    SHOWING = 25
-    VISIBLE = 30
-    IS_DEFAULT = 39
-    HAS_POPUP = 42
-
-    def among(self, states: Sequence[int] | None) -> bool:
-        return bool(states and states[self // 32] >> self % 32 & 1)
-
-
 class Frame(NamedTuple):
     """A top-level node: a window, a dialog or a pop-up."""
 
@@ -121,8 +92,8 @@ def _extents(node: Node, *, in_window: bool = False) -> Call:
 class Reader:
     """Reads the accessibility tree. Make one for each reading."""
 
-    def __init__(self, bus: Bus) -> None:
-        self._bus, self._limits, self._reach = bus, WalkLimits(), IN_VIEW
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes, self._reach = nodes, IN_VIEW
         self._counts: dict[Node, int] = {}
         self._in_page: set[Node] = set()
         self._is_loading = self._has_dialog = self._has_unread = self._is_firefox = False
@@ -137,9 +108,9 @@ class Reader:
 
         All are asked at once, so that those which hang cost one wait between them.
         """
-        [apps] = self._bus.call(method(_ROOT, "Accessible.GetChildren"), may_start=True)
+        [apps] = self._nodes.bus.call(method(_ROOT, "Accessible.GetChildren"), may_start=True)
         apps = (apps or [])[:MOST_CHILDREN]
-        tops = self.call(*(method(app, "Accessible.GetChildren") for app in apps))
+        tops = self._nodes.call(*(method(app, "Accessible.GetChildren") for app in apps))
         found = []
         for app, nodes in zip(apps, tops, strict=True):
             if not nodes:
@@ -147,14 +118,14 @@ class Reader:
             daemon = "org.freedesktop.DBus"
             owner = Call(daemon, "/", f"{daemon}.GetConnectionUnixProcessID", "s", (app[0],))
             toolkit = (attribute(app, "Application", each) for each in ("ToolkitName", "Version"))
-            name, pid, maker, version = self.call(
+            name, pid, maker, version = self._nodes.call(
                 attribute(app, "Accessible", "Name"), owner, *toolkit
             )
             is_gtk4 = maker == "GTK" and str(version).startswith("4.")
             for node in nodes[:MOST_CHILDREN]:
-                states, role, title, box = self.call(*_basics(node, in_window=is_gtk4))
-                if box and min(box[2:]) > 0 and _State.SHOWING.among(states):
-                    active, modal = _State.ACTIVE.among(states), _State.MODAL.among(states)
+                states, role, title, box = self._nodes.call(*_basics(node, in_window=is_gtk4))
+                if box and min(box[2:]) > 0 and State.SHOWING.among(states):
+                    active, modal = State.ACTIVE.among(states), State.MODAL.among(states)
                     is_dialog = modal or role in ("dialog", "alert", "file chooser")
                     # Chromium's menus and lists of suggestions are frames without a title.
                     is_popup = not is_gtk4 and (role == "window" or not (title or is_dialog))
@@ -168,13 +139,13 @@ class Reader:
             self._gtk4 = gtk4.Placement.of(front.bounds, window)
             front = front._replace(bounds=self._gtk4.on_screen(front.bounds))
         if front.app == libreoffice.APP:
-            self._office = libreoffice.Office(self._bus)
+            self._office = libreoffice.Office(self._nodes.bus)
         # Chromium builds its tree once it is asked something that only a screen reader would ask.
-        self.call(method(front.node, "Accessible.GetAttributes"))
+        self._nodes.call(method(front.node, "Accessible.GetAttributes"))
         self._reach, self._app, self._is_firefox = reach, front.app, front.is_firefox
         popups = [each.node for each in frames if each.is_popup and each.pid == front.pid]
         tree = Tree(front.app, front.title, front.bounds, front.is_dialog)
-        tree = walk(self, dict.fromkeys((*popups, front.node)), tree, self._limits, reach)
+        tree = walk(self, dict.fromkeys((*popups, front.node)), tree, self._nodes.limits, reach)
         elements = _with_true_focus(tree.elements, self._suggesting)
         is_dialog = tree.is_dialog or self._has_dialog
         tree = replace(tree, cut_short=tree.cut_short or self._has_unread)
@@ -185,8 +156,8 @@ class Reader:
             return None
         count = attribute(node, "Accessible", "ChildCount")
         basics = _basics(node, in_window=bool(self._gtk4))
-        states, kind, name, box, children = self.call(*basics, count)
-        role, showing = _ROLES.get(kind, Role.GROUP), _State.SHOWING.among(states)
+        states, kind, name, box, children = self._nodes.call(*basics, count)
+        role, showing = _ROLES.get(kind, Role.GROUP), State.SHOWING.among(states)
         if box and self._office:
             box = self._office.place(node, kind, Rect(*box))
         if not box or kind == "scroll bar":
@@ -196,42 +167,42 @@ class Reader:
                 return None
             name = gtk4.plain_name(name or "", kind, self._app)
             box = self._gtk4.on_screen(Rect(*box))
-            if kind == "text box" and gtk4.is_password(self._bus, node):
+            if kind == "text box" and gtk4.is_password(self._nodes.bus, node):
                 role = Role.PASSWORD
         if kind == "dialog" and node not in self._in_page:
-            if name or _State.MODAL.among(states):
+            if name or State.MODAL.among(states):
                 self._has_dialog |= showing
             else:  # Qt calls a docked panel so.
                 role = Role.GROUP
         # What has scrolled away keeps its place. What is closed or on another tab has none.
         has_place = box[0] > _NOWHERE and role not in (Role.MENU, Role.MENU_ITEM, Role.PAGE)
-        if not (showing or (_State.VISIBLE.among(states) and (has_place or role is Role.ITEM))):
+        if not (showing or (State.VISIBLE.among(states) and (has_place or role is Role.ITEM))):
             return None
         self._counts[node] = children or 0
         self._has_unread |= bool(self._office) and kind == "document text"  # Only the part in view.
         if role is Role.PAGE:
             self._in_page.add(node)
-            self._is_loading |= _State.BUSY.among(states)
-        if role is Role.GROUP and node in self._in_page and _State.EDITABLE.among(states):
+            self._is_loading |= State.BUSY.among(states)
+        if role is Role.GROUP and node in self._in_page and State.EDITABLE.among(states):
             role = Role.TEXT_AREA  # A rich-text editor.
         is_bare = node in self._in_page or not children
-        if role is Role.CHOICE and is_bare and _State.EDITABLE.among(states):
+        if role is Role.CHOICE and is_bare and State.EDITABLE.among(states):
             role = Role.FIELD  # One that makes suggestions, such as Firefox's address bar.
-            self._suggesting += [node] * _State.EXPANDED.among(states)
-        if role is Role.FIELD and _State.MULTI_LINE.among(states):
+            self._suggesting += [node] * State.EXPANDED.among(states)
+        if role is Role.FIELD and State.MULTI_LINE.among(states):
             role = Role.TEXT_AREA
         element = Element(
             role,
             (name or "").replace(_NO_DESCRIPTION, "").strip()[:LONGEST_NAME],
             Rect(*box),
-            focused=_State.FOCUSED.among(states),
-            checked=_State.CHECKED.among(states) or _State.PRESSED.among(states),
-            selected=_State.SELECTED.among(states),
-            disabled=not (_State.SENSITIVE.among(states) or _State.ENABLED.among(states)),
+            focused=State.FOCUSED.among(states),
+            checked=State.CHECKED.among(states) or State.PRESSED.among(states),
+            selected=State.SELECTED.among(states),
+            disabled=not (State.SENSITIVE.among(states) or State.ENABLED.among(states)),
             in_view=showing,
             in_page=node in self._in_page,
-            is_default=node in self._in_page and _State.IS_DEFAULT.among(states),
-            shows_more=_State.EXPANDABLE.among(states) or _State.HAS_POPUP.among(states),
+            is_default=node in self._in_page and State.IS_DEFAULT.among(states),
+            shows_more=State.EXPANDABLE.among(states) or State.HAS_POPUP.among(states),
             handle=node,
         )
         return self._with_content(node, element, kind)
@@ -243,213 +214,93 @@ class Reader:
             self._sheet_of |= dict.fromkeys(cells, node)
             return cells, False
         if count <= MOST_CHILDREN or node in self._in_page or self._gtk4:
-            found = self.all_children(node) if count else []
+            found = self._nodes.all_children(node) if count else []
         else:  # Asking for all the rows of a long list would make the app build every one.
-            first = max(0, self._index_at(node, in_view) - MOST_CHILDREN) if in_view else 0
+            first = max(0, self._nodes.index_at(node, in_view) - MOST_CHILDREN) if in_view else 0
             most = 2 * MOST_CHILDREN if in_view else min(MOST_ROWS, self._reach.nodes)
             indexes = range(first, min(count, first + most))
             calls = (method(node, "Accessible.GetChildAtIndex", "i", index) for index in indexes)
-            found = [each for each in self.call(*calls) if each]
+            found = [each for each in self._nodes.call(*calls) if each]
         # By position, because GTK 3 calls every row showing.
         if in_view and count > MOST_CHILDREN and not self._gtk4:
-            boxes = zip(found, self.call(*map(_extents, found)), strict=True)
+            boxes = zip(found, self._nodes.call(*map(_extents, found)), strict=True)
             found = [each for each, box in boxes if box and Rect(*box).within(in_view)]
         if node in self._in_page:
             self._in_page.update(found)
         return found, count <= MOST_CHILDREN or len(found) >= count
 
-    def all_children(self, node: Node) -> list[Node]:
-        found = self.call(method(node, "Accessible.GetChildren"))[0] or ()
-        return [each for each in found if each[1] != _NOTHING][:MOST_ROWS]
-
-    def options(self, node: Node) -> list[tuple[Node, str]]:
-        """The items of a drop-down, which lie in a menu inside it, perhaps under headings."""
-        items = [each for menu in self.all_children(node)[:1] for each in self._items(menu)]
-        kinds = self.call(*(method(each, "Accessible.GetRoleName") for each, _ in items))
-        return [
-            each
-            for item, kind in zip(items, kinds, strict=True)
-            for each in (self._items(item[0]) if kind == "panel" else [item])
-        ]
-
-    def date_parts(self, node: Node) -> list[Node]:
-        """The boxes of a date's year, month and day; none if it has any others.
-
-        They are told apart by their ranges, which are the same in every language. A page's limits
-        narrow those, but the days only once a single month is left.
-        """
-        parts, waiting = [], [node]
-        while waiting and self._limits.take():
-            [kind] = self.call(method(inner := waiting.pop(), "Accessible.GetRoleName"))
-            if kind == "spin button":
-                parts.append(inner)
-            elif kind in ("date editor", "section"):
-                waiting += self.all_children(inner)
-        highest = self.call(*(attribute(each, "Value", "MaximumValue") for each in parts))
-        lowest = self.call(*(attribute(each, "Value", "MinimumValue") for each in parts))
-        if len(parts) != 3 or None in highest or max(highest) < 1000:
-            return []
-        ranks = [(b < 1000, b > 12, a < b) for a, b in zip(lowest, highest, strict=True)]
-        ranked = [each for _, each in sorted(zip(ranks, parts, strict=True))]
-        return ranked if len(set(ranks)) == 3 else []
-
-    def has_focus(self, node: Node) -> bool:
-        return _State.FOCUSED.among(self.call(method(node, "Accessible.GetState"))[0])
-
-    def call(self, *calls: Call) -> list[Any]:
-        # Never no time at all, or the last element of a slow reading would seem to be empty.
-        return self._bus.call(*calls, seconds=min(1.5, max(0.3, self._limits.seconds)))
-
     def _with_content(self, node: Node, element: Element, kind: str) -> Element:
         role = element.role
         if role in (*TAKES_TEXT, Role.TERMINAL):
-            return self._with_text(node, element, kind)
-        if sheet := self._sheet_of.get(
-            node
-        ):  # A cell is a new object each time, known by its name.
-            [text] = self.call(method(node, "Text.GetText", "ii", 0, -1))
+            if element.in_page:
+                self._counts[node] = 0
+            return with_text(self._nodes, node, element, kind)
+        # A cell is a new object each time, known by its name.
+        if sheet := self._sheet_of.get(node):
+            [text] = self._nodes.call(method(node, "Text.GetText", "ii", 0, -1))
             return replace(element, value=text or "", handle=sheet)
         if self._office and kind in ("paragraph", "heading"):
             # Not a text area, since a selection that it cannot show may run on beyond it.
-            [text] = self.call(method(node, "Text.GetText", "ii", 0, -1))
+            [text] = self._nodes.call(method(node, "Text.GetText", "ii", 0, -1))
             return replace(element, name=(text or "")[:LONGEST_VALUE])
         if role is Role.CHOICE:
             return self._with_options(node, element)
         if role is Role.DATE:
-            if not (parts := self.date_parts(node)):
+            if not (parts := self._nodes.date_parts(node)):
                 return replace(element, role=Role.GROUP)
             self._counts[node] = 0
-            numbers = self.call(*(attribute(each, "Value", "CurrentValue") for each in parts))
+            numbers = self._nodes.call(
+                *(attribute(each, "Value", "CurrentValue") for each in parts)
+            )
             year, month, day = (int(each or 0) for each in numbers)
             return replace(element, value=f"{year:04}-{month:02}-{day:02}" if any(numbers) else "")
         if role is Role.SLIDER:
-            return replace(element, value=self._number(node))
+            return replace(element, value=self._nodes.number(node))
         menu = node
         if role is Role.MENU_ITEM and self._counts[node] == 1 and not self._gtk4:
-            inner = self.all_children(node)[:1]  # In Qt, a menu hangs from an item.
-            if self.call(*(method(each, "Accessible.GetRoleName") for each in inner)) == _QT_MENU:
+            inner = self._nodes.all_children(node)[:1]  # In Qt, a menu hangs from an item.
+            if (
+                self._nodes.call(*(method(each, "Accessible.GetRoleName") for each in inner))
+                == _QT_MENU
+            ):
                 role, menu, element = Role.MENU, inner[0], replace(element, role=Role.MENU)
         is_closed_menu = role is Role.MENU and not (element.selected or element.in_page)
         if is_closed_menu and element.name and self._reach.nodes:
-            items = [(each, name) for each, name in self._items(menu) if name]
-            ticks = zip(items, self._having(_State.CHECKED, items), strict=True)
+            items = [(each, name) for each, name in self._nodes.items(menu) if name]
+            ticks = zip(items, self._nodes.having(State.CHECKED, items), strict=True)
             return replace(element, options=tuple(name + " ✓" * tick for (_, name), tick in ticks))
-        may_hold_words = self._counts[node] or (self._is_firefox and role in _HOLDS_PROSE)
+        may_hold_words = self._counts[node] or (self._is_firefox and role in HOLDS_PROSE)
         if element.in_page and role not in (Role.PASSWORD, Role.PAGE) and may_hold_words:
-            return self._as_plain_text(node, element)
+            element, is_whole = as_plain_text(
+                self._nodes, node, element, is_firefox=self._is_firefox
+            )
+            if is_whole:
+                self._counts[node] = 0
+            return element
         if not element.name and role in (Role.BUTTON, Role.CHECKBOX):  # An icon's tooltip.
             return replace(
-                element, name=self.call(attribute(node, "Accessible", "Description"))[0] or ""
+                element,
+                name=self._nodes.call(attribute(node, "Accessible", "Description"))[0] or "",
             )
         return element
-
-    def _as_plain_text(self, node: Node, element: Element) -> Element:
-        """Web content that holds only text is read in one go, not one run of words at a time."""
-        text = (self.call(method(node, "Text.GetText", "ii", 0, -1))[0] or "").strip()
-        if element.role is Role.GROUP and element.name:
-            [said] = self.call(method(node, "Accessible.GetAttributes"))
-            if (said or {}).get("name-from") == "contents":  # As a cell of a table for layout is.
-                element = replace(element, name="")
-        if _EMBEDDED in text and self._is_firefox and element.role in _HOLDS_PROSE:
-            # The words between its children. It stays a group, so that they are no control's name.
-            words = " … ".join(filter(None, map(str.strip, text.split(_EMBEDDED))))
-            if any(map(str.isalnum, words)) and not element.name:
-                role = Role.ITEM if element.role is Role.ITEM else Role.GROUP
-                return replace(element, role=role, name=words[:LONGEST_VALUE])
-        if not text or _EMBEDDED in text:
-            return element
-        self._counts[node] = 0
-        role = Role.TEXT if element.role is Role.GROUP and not element.name else element.role
-        if element.name and text not in element.name and role in (Role.GROUP, Role.TEXT):
-            return replace(element, value=text[:LONGEST_VALUE])
-        return replace(element, role=role, name=element.name or text[:LONGEST_VALUE])
-
-    def _with_text(self, node: Node, element: Element, kind: str) -> Element:
-        length, caret, span = self.call(
-            attribute(node, "Text", "CharacterCount"),
-            attribute(node, "Text", "CaretOffset"),
-            method(node, "Text.GetNSelections"),
-        )
-        length, is_terminal = length or 0, element.role is Role.TERMINAL
-        start = max(0, length - TERMINAL_TAIL) if is_terminal else 0
-        wanted = method(node, "Text.GetText", "ii", start, min(length, start + LONGEST_VALUE))
-        text = (self.call(wanted)[0] or "") if length else ""
-        if element.in_page:
-            self._counts[node] = 0
-        if not text and kind == "spin button" and element.in_page:
-            [said] = self.call(method(node, "Accessible.GetAttributes"))  # "PM" has the number 2.
-            text = (said or {}).get("valuetext") or self._number(node)
-            text = "" if text == "0" else text
-        selection = None
-        if element.focused and not is_terminal and caret is not None and caret >= 0:
-            ends = span and self.call(method(node, "Text.GetSelection", "i", 0))[0]
-            selection = Span(*sorted(ends or (caret, caret)))
-        if _EMBEDDED in text and element.in_page:
-            outline, text = text, self._expanded(node, text)
-            if selection == (0, length):
-                selection = Span(0, len(text))
-            else:
-                selection = self._long_selection(node, outline, selection)
-        return replace(element, value=text, selection=selection)
-
-    def _long_selection(self, node: Node, outline: str, span: Span | None) -> Span | None:
-        """A rich text's selection, if overwriting it must ask.
-
-        It is rough, because the offsets count each paragraph as one character.
-        """
-        if not span or span.start == span.end:
-            return None
-        start, end = (len(self._expanded(node, outline[:each])) for each in span)
-        return Span(start, end) if end - start > EXCERPT else None
-
-    def _expanded(self, node: Node, text: str) -> str:
-        """A rich text, with that of its paragraphs and links in their places."""
-        nodes = self.all_children(node) if _EMBEDDED in text and self._limits.take() else []
-        kinds = self.call(*(method(each, "Accessible.GetRoleName") for each in nodes))
-        for inner, kind in zip(nodes, kinds, strict=True):
-            if kind not in ("static", "password text"):
-                words = self.call(method(inner, "Text.GetText", "ii", 0, -1))[0] or ""
-                words = self._expanded(inner, words) + ("" if kind == "link" else "\n")
-                text = text.replace(_EMBEDDED, words, 1)
-        return text.replace(_EMBEDDED, "…").removesuffix("\n")
 
     def _with_options(self, node: Node, element: Element) -> Element:
         if self._gtk4:  # It has options only while it is open, and a button that shows its value.
             return replace(element, role=Role.GROUP)
-        options = self.options(node)
+        options = self._nodes.options(node)
         names = tuple(name for _, name in options)
         # GTK names a drop-down after its value.
         if not element.in_page and (element.name in names or not names):
             return replace(element, name="", value=element.name, options=names)
         # Chromium leaves the mark on the old option if options have headings. Its count is right.
-        said = self.call(method(node, "Accessible.GetAttributes"))[0] or {}
+        said = self._nodes.call(method(node, "Accessible.GetAttributes"))[0] or {}
         if said.get("tag") == "select" and said.get("setsize") == str(len(names)):
             by_place = {str(place): name for place, name in enumerate(names, 1)}
             return replace(element, value=by_place.get(said.get("posinset", ""), ""), options=names)
         if said.get("tag") not in (None, "select"):  # A script's, with options only while open.
             return replace(element, value=said.get("valuetext", "").strip())
-        chosen = compress(names, self._having(_State.SELECTED, options))
+        chosen = compress(names, self._nodes.having(State.SELECTED, options))
         return replace(element, value=next(chosen, ""), options=names)
-
-    def _items(self, menu: Node) -> list[tuple[Node, str]]:
-        nodes = self.all_children(menu)
-        names = self.call(*(attribute(each, "Accessible", "Name") for each in nodes))
-        return [(each, (name or "").strip()) for each, name in zip(nodes, names, strict=True)]
-
-    def _having(self, state: _State, items: list[tuple[Node, str]]) -> list[bool]:
-        calls = (method(each, "Accessible.GetState") for each, _ in items)
-        return [state.among(each) for each in self.call(*calls)]
-
-    def _number(self, node: Node) -> str:
-        return number_text(self.call(attribute(node, "Value", "CurrentValue"))[0] or 0)
-
-    def _index_at(self, node: Node, in_view: Rect) -> int:
-        [child] = self.call(
-            method(node, "Component.GetAccessibleAtPoint", "iiu", *in_view.centre, 0)
-        )
-        if not child or child[1] == _NOTHING:
-            return 0
-        return int(self.call(method(child, "Accessible.GetIndexInParent"))[0] or 0)
 
 
 def _with_true_focus(elements: tuple[Element, ...], suggesting: list[Node]) -> tuple[Element, ...]:
