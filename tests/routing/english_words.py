@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from hydra_gateway.features.schedule.prompt_words import ENGLISH_FILE
-from tests.routing.public_text import Clones, english_conversations
+from tests.routing.parsers import Clones, english_conversations
 
 _NO_ADVERB = re.compile(r"[a-z]{3,}(?<!ly)|family|\w+ply")
 _ALSO = ("standup", "triage", "backup", "briefing", "digest", "recap")  # Rare there, common here.

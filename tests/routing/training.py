@@ -26,7 +26,7 @@ from hydra_gateway.core.routing.model import (
 )
 from tests.routing import public_text
 from tests.routing.labelled import load
-from tests.routing.public_text import Source
+from tests.routing.parsers import Clones, Source
 
 _OWN_WEIGHT = 4  # Only our own examples are worded as messages to an assistant in all three kinds.
 _SMALLEST = 3
@@ -104,7 +104,7 @@ if __name__ == "__main__":
     parser.add_argument("job", choices=("fit", "tuning", "checking", "unseen", "lookalikes"))
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
-    clones = public_text.Clones(arguments.folder)
+    clones = Clones(arguments.folder)
     if arguments.job == "fit":
         WEIGHTS_FILE.write_bytes(fit(public_text.training(clones)).packed())
     else:
