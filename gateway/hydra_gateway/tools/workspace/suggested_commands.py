@@ -52,8 +52,12 @@ def suggested_commands(project: Project, settings: Settings) -> Commands:
 
 def suggested_check(project: Project, settings: Settings) -> str | None:
     """One that can run with the setup that the project has now."""
+    return runnable_check(suggested_commands(project, settings).check, project, settings)
+
+
+def runnable_check(check: str, project: Project, settings: Settings) -> str | None:
+    """A guessed check, or its stand-in if it needs a `.venv` that the project's setup lacks."""
     guesser = _Guesser(project.path, settings.variables.get("PATH", os.defpath))
-    check = suggested_commands(project, settings).check
     if check.startswith(_VENV_PYTHON) and ".venv" not in project.setup:
         return "pytest" if check.endswith("pytest") and guesser.has("pytest") else None
     return check or None

@@ -19,7 +19,11 @@ from hydra_gateway.features.coding.sessions.workplaces import Workplaces
 from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.projects import Project, Projects
-from hydra_gateway.tools.workspace.suggested_commands import suggested_check, suggested_commands
+from hydra_gateway.tools.workspace.suggested_commands import (
+    runnable_check,
+    suggested_check,
+    suggested_commands,
+)
 from hydra_gateway.tools.workspace.web_apps import suggested_preview
 
 _PURPOSES = {
@@ -105,7 +109,7 @@ class ProjectProposals:
                 return found
             setup, check = suggested_commands(project, self.settings)
             if project.setup or not project.is_repository:  # Only a worktree is set up.
-                setup, check = "", suggested_check(project, self.settings) or ""
+                setup, check = "", runnable_check(check, project, self.settings) or ""
             preview = "" if project.preview else suggested_preview(project.path) or ""
             return Proposal(setup, "" if project.check else check, preview, found.env)
 
@@ -136,7 +140,7 @@ def check_button(project: Project, settings: Settings) -> tuple[Button, ...]:
     setup, check = suggested_commands(project, settings)
     if check and setup and not project.setup and project.is_repository:
         return (Button("Set up a check", f"/setup {project.key}"),)
-    if not (guess := check and suggested_check(project, settings)):
+    if not (guess := runnable_check(check, project, settings)):
         return ()
     label = shorten(f"Check with {guess}", 48)
     return (Button(label, f"/setup {project.key} {Proposal(check=guess).mark}"),)
