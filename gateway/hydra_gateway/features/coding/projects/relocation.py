@@ -122,6 +122,7 @@ class Relocation:
     def _follow_worktree(self, session: SessionRecord) -> None:
         if (record := self._records.get(session.directory)) and record.exists():
             return  # Each coding turn comes here for every session.
+        self._records.pop(session.directory, None)  # It may come back, and be out of date.
         project = self._projects.at(session.project)
         if not (worktree := self._worktree(session, project)).exists:
             return

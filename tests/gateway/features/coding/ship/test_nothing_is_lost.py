@@ -188,6 +188,22 @@ async def test_sessions_and_the_check_follow_a_move(quick_coder, repository, mod
 
 
 @pytest.mark.slow
+async def test_a_session_follows_a_project_that_is_moved_and_moved_back(
+    unstarted, quick_shop, model
+):
+    unstarted.env["HYDRA_WORKDIR"] = str(quick_shop.parent)
+    owner = (await unstarted.start()).owner
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    await owner.says("/diff", expecting="app.py +1 -1")
+
+    moved = quick_shop.rename(quick_shop.with_name("store"))
+    await owner.says("/diff", expecting="app.py +1 -1")
+    moved.rename(quick_shop)
+
+    await owner.says("/diff", expecting="app.py +1 -1")
+
+
+@pytest.mark.slow
 async def test_a_worktree_is_discarded_only_after_a_yes_and_takes_its_refs_along(
     quick_coder, repository, model
 ):
