@@ -1,54 +1,99 @@
-"""Importing the large libraries as `python -OO` would: without their docstrings and assertions.
+"""A short way from a module's name to its `.pyc` file, since the daemon starts with 900 imports.
 
-The docstrings are a sixteenth of the daemon's memory. With `-OO` itself, Hydra would lose its own.
+It saves a tenth of the start. Whatever is not a plain module or package is left to Python. The
+large libraries are loaded as `python -OO` would load them, because their docstrings are a
+sixteenth of the daemon's memory. With `-OO` itself, Hydra would lose its own.
 """
+# Here pathlib would cost more than is saved.
+# ruff: noqa: PTH116, PTH117, PTH123, PTH208
 
+import _imp
+import marshal
 import os
 import sys
-from importlib import machinery
-from importlib.util import find_spec
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from types import CodeType
-from typing import Any
 
 _LIBRARIES = ("anyio", "httpcore", "httpx", "sqlalchemy", "telegram")
+_UNUSUAL = "?"
 
 
-def leave_out_docstrings() -> None:
+def import_bytecode_directly() -> None:
     """Call before those libraries are imported. The first start compiles them again."""
-    specs = filter(None, map(find_spec, _LIBRARIES))
-    folders = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
-    prefixes = tuple(each + os.sep for each in folders if _can_keep_bytecode(each))
-
-    def finder_for(folder: str) -> machinery.FileFinder:
-        if not (folder + os.sep).startswith(prefixes):
-            raise ImportError
-        extensions = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES)
-        return machinery.FileFinder(folder, extensions, (_Loader, machinery.SOURCE_SUFFIXES))
-
-    sys.path_hooks.insert(0, finder_for)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
 
 
-def _can_keep_bytecode(folder: str) -> bool:
-    """Where it cannot be kept, every start would have to compile the library."""
-    cache = Path(folder, "__pycache__")
-    return not sys.dont_write_bytecode and os.access(cache if cache.exists() else folder, os.W_OK)
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        stem = name.rpartition(".")[2]
+        for folder in sys.path if path is None else path:
+            if (endings := _endings_in(folder)) is None:
+                return None
+            if (ending := endings.get(stem)) is None:
+                continue
+            if is_package := not ending:
+                folder, stem = f"{folder}/{stem}", "__init__"
+                ending = (_endings_in(folder) or {}).get(stem)
+            if ending != "py":
+                return None
+            loader = _Loader(name, folder, stem)
+            spec = ModuleSpec(name, loader, origin=loader.path)
+            spec.has_location, spec.cached = True, loader.cached
+            spec.submodule_search_locations = [folder] if is_package else None
+            return spec
+        return None
 
 
-class _Loader(machinery.SourceFileLoader):
-    """Compiles as `-OO` does, and keeps the result in the files that it uses."""
+@cache
+def _endings_in(folder: str) -> dict[str, str] | None:
+    """The ending of each name in a folder. None for a zip file or a relative path."""
+    try:
+        names = os.listdir(folder)
+    except OSError as error:
+        return {} if folder and isinstance(error, FileNotFoundError) else None
+    endings: dict[str, str] = {}
+    for stem, _, ending in (name.partition(".") for name in names):
+        endings[stem] = _UNUSUAL if stem in endings else sys.intern(ending)
+    return endings if os.path.isabs(folder) else None
 
-    def source_to_code(self, *arguments: Any, **options: Any) -> CodeType:  # type: ignore[override]
-        options["_optimize"] = 2
-        return super().source_to_code(*arguments, **options)
 
-    def get_data(self, path: str) -> bytes:
-        return super().get_data(_optimized(path))
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, folder: str, stem: str) -> None:
+        super().__init__(name, f"{folder}/{stem}.py")
+        self._is_library = name.partition(".")[0] in _LIBRARIES
+        tag = f"{sys.implementation.cache_tag}{'.opt-2' * self._is_library}"
+        self.cached = f"{folder}/__pycache__/{stem}.{tag}.pyc"
 
-    def set_data(self, path: str, *arguments: Any, **options: Any) -> None:
-        super().set_data(_optimized(path), *arguments, **options)
+    def get_code(self, fullname: str) -> CodeType | None:
+        if not (code := self._cached_code()) and self._is_library and self._can_cache():
+            import py_compile
 
+            by_time = py_compile.PycInvalidationMode.TIMESTAMP
+            with suppress(OSError):
+                py_compile.compile(self.path, self.cached, optimize=2, invalidation_mode=by_time)
+            code = self._cached_code()
+        return code or super().get_code(fullname)
 
-def _optimized(path: str) -> str:
-    ending = f".{sys.implementation.cache_tag}.pyc"
-    return f"{path.removesuffix('pyc')}opt-2.pyc" if path.endswith(ending) else path
+    def _cached_code(self) -> CodeType | None:
+        """None unless it was compiled from the source as it is now. PEP 552 gives the header."""
+        with suppress(OSError, EOFError, ValueError), open(self.cached, "rb", 0) as file:
+            data, source = memoryview(file.read()), os.stat(self.path)
+            stamp = (int(source.st_mtime) % 2**32 | source.st_size << 32).to_bytes(8, "little")
+            if data[:16] == MAGIC_NUMBER + bytes(4) + stamp:
+                code: CodeType = marshal.loads(data[16:])
+                # As Python does, since the installation may have been moved.
+                _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
+                return code
+        return None
+
+    def _can_cache(self) -> bool:
+        """Otherwise every start would compile the library."""
+        folder = next(filter(Path.is_dir, Path(self.cached).parents))
+        return not sys.dont_write_bytecode and os.access(folder, os.W_OK)

@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from hydra_gateway.cli.bytecode import leave_out_docstrings
+from hydra_gateway.cli.bytecode import import_bytecode_directly
 
 
 def tune_interpreter() -> None:
@@ -14,7 +14,7 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(0.0002)
     # httpx imports its own command line, and so Rich, wherever Click happens to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    leave_out_docstrings()
+    import_bytecode_directly()
 
 
 def end_start_up() -> None:

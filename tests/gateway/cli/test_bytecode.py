@@ -1,9 +1,10 @@
 import subprocess
 import sys
+import zipfile
 
 LIBRARY = '"""About it."""\nvalue = {}\n'
-START = """from hydra_gateway.cli.bytecode import leave_out_docstrings
-leave_out_docstrings()
+START = """from hydra_gateway.cli.bytecode import import_bytecode_directly
+import_bytecode_directly()
 """
 READ = """import telegram.part as a, telegram_other.part as b
 print(a.value, a.__doc__, b.__doc__)
@@ -11,7 +12,8 @@ print(a.value, a.__doc__, b.__doc__)
 
 
 def printed(folder, program, *flags):
-    command = [sys.executable, *flags, "-c", program]
+    (folder / "start.py").write_text(program)
+    command = [sys.executable, *flags, folder / "start.py"]
     return subprocess.check_output(command, cwd=folder, env={}, text=True).strip()
 
 
@@ -45,3 +47,33 @@ def test_where_nothing_can_be_kept_the_libraries_are_imported_as_usual(tmp_path)
     install(tmp_path, 1)
 
     assert printed(tmp_path, START + READ, "-B") == "1 About it. About it."
+
+
+def test_a_changed_or_damaged_module_is_compiled_again(tmp_path):
+    install(tmp_path, 1)
+    printed(tmp_path, START + READ)
+    (tmp_path / "telegram_other" / "part.py").write_text('"""Changed."""')
+    (kept,) = (tmp_path / "telegram" / "__pycache__").glob("part.*.opt-2.pyc")
+    kept.write_bytes(kept.read_bytes()[:30])
+
+    assert printed(tmp_path, START + READ) == "1 None Changed."
+
+
+def test_what_is_found_is_what_python_would_find(tmp_path):
+    files = ("both.py", "both/__init__.py", "spread/a.py", "later/spread/b.py", "later/colorsys.py")
+    for name in (*files, "later/first.py", "later/data/__init__.py", "data.txt"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    with zipfile.ZipFile(tmp_path / "packed.zip", "w") as packed:
+        packed.writestr("first.py", "")
+    program = """import importlib, importlib.resources, pathlib, sys
+sys.path += [str(pathlib.Path(each).resolve()) for each in ("missing", "packed.zip", "later")]
+for name in "both spread.a spread.b colorsys first data".split():
+    print(importlib.import_module(name).__file__)
+pathlib.Path("later/new.py").touch()
+importlib.invalidate_caches()
+import new, tomllib
+print(new.__file__, tomllib.__path__, importlib.resources.files(tomllib))
+"""
+
+    assert printed(tmp_path, START + program) == printed(tmp_path, program)

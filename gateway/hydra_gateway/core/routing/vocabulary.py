@@ -79,12 +79,11 @@ _PHRASE_STARTS = {
     for cut in range(1, entry.count("_") + 1)
 }
 # Long words only: a short word less one letter is usually another word.
-_MISSING_A_LETTER = {
-    entry[:at] + entry[at + 1 :]: entry
-    for entry, kinds in ENTRIES.items()
-    if len(entry) >= 8 and "_" not in entry and "everyday" not in kinds
-    for at in range(1, len(entry) - 1)
-}
+_LONG_WORDS: dict[tuple[str, str, int], list[str]] = {}
+"""By their first letter, last letter and length."""
+for _word, _its_kinds in reversed(ENTRIES.items()):
+    if len(_word) >= 8 and "_" not in _word and "everyday" not in _its_kinds:
+        _LONG_WORDS.setdefault((_word[0], _word[-1], len(_word)), []).append(_word)
 
 
 def terms(words: Sequence[str]) -> Iterator[Term]:
@@ -119,8 +118,9 @@ def _respell(word: str) -> str:
     """Undo one dropped, doubled or swapped letter."""
     if not 4 <= len(word) <= 14 or word in _PHRASE_STARTS or _kinds(word):
         return word
-    if word in _MISSING_A_LETTER:
-        return _MISSING_A_LETTER[word]
+    for entry in _LONG_WORDS.get((word[0], word[-1], len(word) + 1), ()):
+        if any(entry[:at] + entry[at + 1 :] == word for at in range(1, len(word))):
+            return entry
     for at in range(1, len(word) - 1):
         first, second = word[at], word[at + 1]
         guess = word[:at] + (first if first == second else second + first) + word[at + 2 :]
