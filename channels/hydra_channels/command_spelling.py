@@ -20,7 +20,8 @@ def spell_commands(markdown: str, names: Container[str], limits: Limits) -> str:
 
     Code blocks stay as they are, and so does text that went through `escape` or `verbatim`.
     """
-    if (limits.command_prefix, limits.command_hyphen) == ("/", "-") or "/" not in markdown:
+    keeps_hyphens = limits.command_hyphen == "-" or "-" not in markdown
+    if (limits.command_prefix == "/" and keeps_hyphens) or "/" not in markdown:
         return markdown
 
     def respelled(token: re.Match[str]) -> str:

@@ -6,19 +6,18 @@ them again for each idle one. With many calls at once, that costs more than maki
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import httpx
 
 from hydra_channels.tls import tls_context
 
-Client = TypeVar("Client")
-
 _MOST_IDLE = 16
 _KEPT_SECONDS = 55
 """Long enough for a person to answer, which httpx's five are not. Many servers hang up at 60."""
+_LIMITS = httpx.Limits(keepalive_expiry=_KEPT_SECONDS)
 
 
 class _NoCookies(httpx.Cookies):
@@ -30,33 +29,29 @@ class _Client(httpx.AsyncClient):
     cookies: Any = _NoCookies()
 
 
-def new_client() -> httpx.AsyncClient:
-    """A client with no defaults of its own: each request brings its headers and timeouts."""
-    return _Client(verify=tls_context(), limits=httpx.Limits(keepalive_expiry=_KEPT_SECONDS))
+class HttpPool:
+    """Its clients have no defaults of their own: each request brings its headers and timeouts."""
 
-
-class HttpPool(Generic[Client]):
-    def __init__(
-        self, make: Callable[[], Client], close: Callable[[Client], Awaitable[None]], most: int
-    ) -> None:
-        self._make, self._close = make, close
+    def __init__(self, most: int) -> None:
         self._slots = asyncio.Semaphore(most)
-        self._idle: list[tuple[Client, float]] = []
+        self._idle: list[tuple[httpx.AsyncClient, float]] = []
         self._closed = False
 
     @asynccontextmanager
-    async def borrowed(self) -> AsyncIterator[Client]:
+    async def borrowed(self) -> AsyncIterator[httpx.AsyncClient]:
         """Lend the client used last, whose connection is the likeliest to be open still."""
         async with self._slots:
             # By the wall clock, since httpx's stands still in sleep, which no connection outlives.
             while self._idle and time.time() - self._idle[-1][1] > _KEPT_SECONDS:
-                await self._close(self._idle.pop()[0])
-            client = self._idle.pop()[0] if self._idle else self._make()
+                await self._idle.pop()[0].aclose()
+            client = (
+                self._idle.pop()[0] if self._idle else _Client(verify=tls_context(), limits=_LIMITS)
+            )
             try:
                 yield client
             finally:
                 if self._closed or len(self._idle) >= _MOST_IDLE:
-                    await self._close(client)
+                    await client.aclose()
                 else:
                     self._idle.append((client, time.time()))
 
@@ -64,4 +59,4 @@ class HttpPool(Generic[Client]):
         """Close the idle clients. One that is lent is closed when it comes back."""
         self._closed = True
         while self._idle:
-            await self._close(self._idle.pop()[0])
+            await self._idle.pop()[0].aclose()

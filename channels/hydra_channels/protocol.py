@@ -235,11 +235,14 @@ class Listener(Protocol):
     def menu(self) -> Sequence[MenuEntry]: ...
 
     def receive(self, message: Incoming) -> None:
-        """Store and handle a message. Acknowledge it to the platform only after this returns.
+        """Store and handle a message. Acknowledge it to the platform only after `stored`.
 
         From a group, pass on only presses, commands, mentions, and replies to the bot. A command's
         text starts with `/` however it was typed, and the bot's mention is taken out.
         """
+
+    async def stored(self) -> None:
+        """Wait until all that has been received is on the disk."""
 
     def deleted(self, message_id: str) -> None:
         """Someone has deleted the message with this `Incoming.id`, which may be unknown."""

@@ -1,38 +1,35 @@
 import asyncio
-import itertools
 import time
 
 import httpx
 import pytest
 from aiohttp import web
 
-from hydra_channels.http_pool import HttpPool, new_client
+from hydra_channels.http_pool import HttpPool
 from tests.rig.loopback import LoopbackServer
 
 
 async def test_clients_are_bounded_never_shared_and_all_closed_in_the_end():
-    made, closed, in_use, busiest = itertools.count(), [], set(), 0
-
-    async def close(client):
-        closed.append(client)
+    made, in_use, busiest = set(), set(), 0
 
     async def call():
         nonlocal busiest
         async with lanes.borrowed() as client:
             assert client not in in_use
-            assert client not in closed
+            assert not client.is_closed
+            made.add(client)
             in_use.add(client)
             await asyncio.sleep(0)
             busiest = max(busiest, len(in_use))
             in_use.remove(client)
 
-    lanes = HttpPool(lambda: next(made), close, 40)
+    lanes = HttpPool(40)
     await asyncio.gather(*(call() for _ in range(200)))
     async with lanes.borrowed():
         await lanes.close()
 
     assert busiest == 40
-    assert sorted(closed) == list(range(next(made)))
+    assert all(client.is_closed for client in made)
 
 
 @pytest.fixture
@@ -44,7 +41,7 @@ async def server():
         response.set_cookie("seen", "1")
         return web.Response(status=400) if request.cookies else response
 
-    server, pool = LoopbackServer(), HttpPool(new_client, httpx.AsyncClient.aclose, 1)
+    server, pool = LoopbackServer(), HttpPool(1)
 
     async def connection_used():
         async with pool.borrowed() as client:

@@ -17,6 +17,8 @@ class Recorder:
         self.messages, self.moves, self.advice, self.facts = [], [], [], {}
         self.commits = self.connections = 0
         self.faults = 0  # How many of the next messages find the disk full.
+        self.disk = asyncio.Event()  # Cleared, it holds up each sync.
+        self.disk.set()
         self.strangers, self.deletions = set(), []
 
     @property
@@ -50,6 +52,9 @@ class Recorder:
 
     def unfinished(self):
         return ()
+
+    async def stored(self):
+        await self.disk.wait()
 
     def caught_up(self):
         pass

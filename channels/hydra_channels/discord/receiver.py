@@ -82,6 +82,7 @@ class Receiver:
             await self._receive(
                 client, incoming, interaction.user, interaction.guild_id, _INTERACTION_SECONDS
             )
+            await self.listener.stored()
         except Exception:
             log.exception("An interaction could not be taken in")
             response = "Hydra could not take that in. Try it again."

@@ -143,6 +143,7 @@ class _Dispatch:
     async def _handle(self, envelope: Json) -> None:
         request = AsyncBoltRequest(mode="socket_mode", body=envelope["payload"])
         if (await self._app.async_dispatch(request)).status < 500:
+            await self._listener.stored()
             with suppress(OSError, aiohttp.ClientError):  # The socket's end is noticed elsewhere.
                 await self._socket.send_socket_mode_response(
                     {"envelope_id": envelope["envelope_id"]}

@@ -50,6 +50,7 @@ class LongPoll:
 
     async def _fetch(self, offset: int | None, wait: int) -> list[RawUpdate]:
         """Unparsed, since the library fails a whole batch for one update that lacks a field."""
+        await self._listener.stored()
         asked = {"offset": offset, "timeout": wait, "allowed_updates": UPDATE_KINDS}
         return list(
             await self._bot.do_api_request("getUpdates", asked, read_timeout=wait + self._grace)

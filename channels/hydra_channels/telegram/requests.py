@@ -8,7 +8,7 @@ import httpx
 from telegram.error import NetworkError, TimedOut
 from telegram.request import BaseRequest, RequestData
 
-from hydra_channels.http_pool import HttpPool, new_client
+from hydra_channels.http_pool import HttpPool
 
 _parsed = cache(httpx.URL)  # There is one address for each method of the API.
 
@@ -16,7 +16,7 @@ _parsed = cache(httpx.URL)  # There is one address for each method of the API.
 class Requests(BaseRequest):
     def __init__(self, connections: int, *, read_timeout: float) -> None:
         self._read_timeout = read_timeout
-        self._pool = HttpPool(new_client, httpx.AsyncClient.aclose, connections)
+        self._pool = HttpPool(connections)
 
     @property
     def read_timeout(self) -> float:

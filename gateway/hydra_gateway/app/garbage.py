@@ -5,6 +5,8 @@ import gc
 import sys
 import time
 
+from hydra_gateway.base.timing import next_tick
+
 _BUSY = 0.01  # With more seconds of work than this in a second, there is no lull.
 _CROWDED = 0.1  # With more than this, the young objects are collected.
 _LULL_SECONDS = 30
@@ -13,22 +15,25 @@ _SMALL_COLLECTIONS = 20  # After fewer, a full one has too little to find.
 _MANY_MODULES = 20
 
 
-async def collect_garbage() -> None:
+async def collect_garbage(quiet_poll: float) -> None:
     """Collect the young objects in each crowded second, and all of them in a lull.
 
     Python goes by objects made less objects freed. While a crowd of turns ends, that never grows,
     and the garbage would be left to one long collection.
     """
-    quiet_seconds = busy_seconds = 0
+    quiet_seconds, busy_seconds = 0.0, 0
     modules = len(sys.modules)
     while True:
-        before = time.thread_time()
-        await asyncio.sleep(1)
+        before, seconds = time.thread_time(), max(1, quiet_poll) if quiet_seconds else 1
+        await next_tick(seconds)
         worked = time.thread_time() - before
-        quiet_seconds = 0 if worked > _BUSY else quiet_seconds + 1
+        was_lull = quiet_seconds >= _LULL_SECONDS
+        quiet_seconds = 0 if worked > _BUSY * seconds else quiet_seconds + seconds
         busy_seconds += not quiet_seconds
-        is_lull = quiet_seconds == _LULL_SECONDS and gc.get_count()[2] >= _SMALL_COLLECTIONS
-        if is_lull or busy_seconds == _MOST_BUSY_SECONDS:
+        is_new_lull = quiet_seconds >= _LULL_SECONDS and not was_lull
+        if (
+            is_new_lull and gc.get_count()[2] >= _SMALL_COLLECTIONS
+        ) or busy_seconds == _MOST_BUSY_SECONDS:
             gc.collect()
             if len(sys.modules) >= modules + _MANY_MODULES:
                 # Late imports would be most of each full collection's work. This also keeps any

@@ -8,23 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from sqlalchemy import select
-
 from hydra_gateway.base.health import Health
 from hydra_gateway.base.settings import Settings
-from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.prepared import Prepared
-from hydra_gateway.base.store.tables.core import turns as stored_turns
 from hydra_gateway.base.text import duration
-from hydra_gateway.base.timing import Timing
-from hydra_gateway.core.turns.queue import Turns
-from hydra_gateway.core.turns.records import State
+from hydra_gateway.base.timing import Timing, next_tick
+from hydra_gateway.core.turns.executor import TurnExecutor
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_SLEEP = 30
 _BUS = "DBUS_SYSTEM_BUS_ADDRESS"
-_RUNNING = Prepared(select(stored_turns.c.id).where(stored_turns.c.state == State.RUNNING))
 
 
 async def reconnect_after_sleep(health: Health, timing: Timing) -> None:
@@ -34,7 +27,7 @@ async def reconnect_after_sleep(health: Health, timing: Timing) -> None:
     """
     while True:
         before = timing.wall_clock()
-        await asyncio.sleep(timing.sleep_poll)
+        await next_tick(timing.sleep_poll)
         if (gap := timing.wall_clock() - before) > _SHORTEST_SLEEP:
             log.info("Awake after %s; connecting afresh", duration(gap))
             for channel in health.channels.values():
@@ -47,11 +40,8 @@ class SleepInhibitor:
     It polls, so that a turn pays nothing for it and a short one starts no process.
     """
 
-    def __init__(
-        self, settings: Settings, database: Database, turns: Turns, timing: Timing
-    ) -> None:
-        self._settings, self._database = settings, database
-        self._executor, self._timing = turns.executor, timing
+    def __init__(self, settings: Settings, executor: TurnExecutor, timing: Timing) -> None:
+        self._settings, self._running, self._timing = settings, executor.running, timing
 
     async def run(self) -> None:
         await self._until_busy()
@@ -64,7 +54,7 @@ class SleepInhibitor:
         """Wait until one turn is running at two polls in a row."""
         while True:
             before = self._running()
-            await asyncio.sleep(self._timing.sleep_poll)
+            await next_tick(self._timing.sleep_poll)
             if before and before & self._running():
                 return
 
@@ -78,17 +68,13 @@ class SleepInhibitor:
         assert process.stdin
         try:
             while process.returncode is None and self._running():
-                await asyncio.sleep(self._timing.sleep_poll)
+                await next_tick(self._timing.sleep_poll)
             return process.returncode is None
         finally:
             process.stdin.close()
             with suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
-
-    def _running(self) -> set[int]:
-        numbers = (row["id"] for row in self._database.all(_RUNNING))
-        return set(filter(self._executor.is_alive, numbers))
 
     def _inhibitors(self) -> list[list[str]]:
         """The commands that can prevent sleep here, the best first.

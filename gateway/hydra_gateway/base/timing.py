@@ -92,6 +92,11 @@ class Timing:
         return longest * random.uniform(0.75, 1)
 
 
+async def next_tick(seconds: float) -> None:
+    """Sleep until the clock reaches a multiple of `seconds`, so that polls share one wake-up."""
+    await asyncio.sleep(seconds - time.monotonic() % seconds)
+
+
 async def wait_for_event(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

@@ -99,6 +99,9 @@ class _Daemon:
 
     def connected(self) -> None: ...
 
+    async def stored(self) -> None:
+        """The daemon stores each line."""
+
     def unfinished(self) -> tuple[tuple[str, str], ...]:
         return ()
 

@@ -11,7 +11,7 @@ from hydra_channels.styled import utf16_length
 from hydra_gateway.base.errors import TurnError, is_disk_full
 from hydra_gateway.base.identity import Role, channel_of, place_of, qualified
 from hydra_gateway.base.imports import not_waiting
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.base.store.prepared import Prepared
 from hydra_gateway.base.store.tables.core import inbox
 from hydra_gateway.base.timing import Timing
@@ -63,7 +63,7 @@ class Admission:
         sender = qualified(channel, message.sender)
         try:
             request = self._request(sender, address, message)
-            with self.database.transaction(), not_waiting():
+            with self.database.transaction(Sync.SOON), not_waiting():
                 self._accept(key, address, self._admit(request, message))
         except TurnError as refusal:
             self._accept(key, address, str(refusal))

@@ -57,6 +57,9 @@ class ChannelListener:
         self.health.last_message_at = self.timing.now()
         self.deferred.receive(self.name, message)
 
+    async def stored(self) -> None:
+        await self.admission.database.synced()
+
     def deleted(self, message_id: str) -> None:
         self.admission.edits.withdraw(qualified(self.name, message_id))
 

@@ -68,6 +68,20 @@ async def test_what_could_not_be_stored_is_not_acknowledged_and_comes_again(adap
     assert adapter.heard.texts == ["first", "second"]
 
 
+async def test_nothing_is_acknowledged_before_it_is_on_the_disk(adapter, slack):
+    await adapter.start()
+    adapter.heard.disk.clear()
+    slack.say(1, slack.direct(1), "first")
+    [envelope] = slack.socket.pending
+    await adapter.heard.hears("first")
+    await asyncio.sleep(0.1)
+    assert not envelope.acked
+
+    adapter.heard.disk.set()
+    await adapter.acknowledged()
+    assert envelope.acked
+
+
 async def test_a_mention_has_one_id_however_it_comes(adapter, slack):
     await adapter.start()
     channel = slack.workspace.new_channel()

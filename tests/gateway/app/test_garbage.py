@@ -29,7 +29,7 @@ async def busy_minutes_pass(monkeypatch, meanwhile=lambda: None):
     with monkeypatch.context() as patch, pytest.raises(TimeoutError):
         patch.setattr(asyncio, "sleep", one_second_passes)
         patch.setattr(time, "thread_time", itertools.count().__next__)
-        await collect_garbage()
+        await collect_garbage(quiet_poll=3)
 
 
 async def test_old_garbage_is_collected_though_there_is_never_a_lull(monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.command import upgrade
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine, text
+from sqlalchemy import create_engine
 
 from hydra_gateway.app.daemon import CannotRun
 from hydra_gateway.base.identity import Role
@@ -117,13 +117,7 @@ def test_an_effect_that_fails_drops_no_other(tmp_path):
     assert done == ["second"]
 
 
-def test_a_commit_waits_for_the_drive_itself(tmp_path):
-    with closing(Database(tmp_path / "hydra.db")) as database:
-        pragmas = [database.value(text(f"PRAGMA {name}")) for name in ("synchronous", "fullfsync")]
-    assert pragmas == [2, 1]
-
-
-async def test_a_chat_turn_waits_for_the_drive_at_most_four_times(bot):
+async def test_a_chat_turn_commits_at_most_four_times(bot):
     async def commits_after(words):
         await bot.owner.says(words)
         await eventually(lambda: not bot.query("SELECT 1 FROM outbox WHERE text != ''"))
@@ -148,15 +142,3 @@ def test_a_prepared_statement_stores_and_reads_what_sqlalchemy_does(tmp_path):
 
     assert repr(read) == repr(dict(prepared)) == repr(dict(usual) | {"id": 2})
     assert read["details"] == {"k": True} and read["begun"] is False
-
-
-def test_syncing_is_back_on_after_a_transaction_without_it_even_one_that_fails(tmp_path):
-    level, seen = text("PRAGMA synchronous"), []
-    with closing(Database(tmp_path / "hydra.db")) as database:
-        with database.transaction(synced=False):
-            seen.append(database.value(level))
-            database.after_commit(lambda: seen.append(database.value(level)))
-        with pytest.raises(ZeroDivisionError), database.transaction(synced=False):
-            database.insert(inbox, {"id": "a", "received_at": 1})
-            seen.append(1 / 0)
-        assert [*seen, database.value(level)] == [1, 2, 2]

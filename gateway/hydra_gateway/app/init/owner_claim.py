@@ -77,6 +77,9 @@ class Claim:
             hint = self._reply(message.conversation, _HINT)
             self._hints[message.sender] = asyncio.create_task(hint)
 
+    async def stored(self) -> None:
+        """Nothing is stored here."""
+
     def unfinished(self) -> Sequence[tuple[str, str]]:
         return ()
 

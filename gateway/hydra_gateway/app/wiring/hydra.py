@@ -62,9 +62,9 @@ class Hydra:
         )
         core.lifetime.runs(self._resume_background_work)
         core.lifetime.runs(partial(reconnect_after_sleep, core.health, core.timing))
-        core.lifetime.runs(collect_garbage)
+        core.lifetime.runs(partial(collect_garbage, core.timing.sleep_poll))
         if core.settings.keep_awake:
-            inhibitor = SleepInhibitor(core.settings, core.database, core.turns, core.timing)
+            inhibitor = SleepInhibitor(core.settings, core.executor, core.timing)
             core.lifetime.runs(inhibitor.run)
 
     def work(self) -> "WorkParts":

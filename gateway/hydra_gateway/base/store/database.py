@@ -1,13 +1,14 @@
 """The connection, and transactions over it.
 
-Calls are synchronous and made on the event loop. A commit waits for the disk, and in return no
-other task can run in the middle of a transaction. That wait is longest on a Mac, so keep them few.
+Calls are synchronous and made on the event loop, so no other task can run in the middle of a
+transaction. By default a commit waits there for the disk, which takes longest on a Mac.
 """
 
 import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -25,6 +26,7 @@ from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import NullPool
 
 from hydra_gateway.base.store.backup import StoreError
+from hydra_gateway.base.store.log_sync import LogSync
 from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.schema import bring_up_to_date
 
@@ -33,8 +35,20 @@ log = logging.getLogger(__name__)
 Statement = Executable | Prepared
 
 
+class Sync(Enum):
+    """When a commit reaches the disk, with all before it. Each kind outlives a kill at once."""
+
+    NOW = auto()
+    """Before the transaction ends: for a commit that a side effect follows."""
+    SOON = auto()
+    """Before `Database.synced` returns, and so before anything is acknowledged or sent."""
+    LATER = auto()
+    """With the next of those: for work that a power cut would only have done again."""
+
+
 class Database:
     def __init__(self, path: Path) -> None:
+        self._log_sync = LogSync(path)
         self._after_commit: list[Callable[[], object]] | None = None
         self._on_rollback: list[Callable[[], object]] = []
         # Without hide_parameters, a failed statement would put people's messages in the log.
@@ -51,8 +65,8 @@ class Database:
                 self._connection.exec_driver_sql("PRAGMA fullfsync=ON")
                 bring_up_to_date(self._connection, path)
                 self._connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                # A platform forgets a message once it is acknowledged, so commits reach the disk.
-                self._connection.exec_driver_sql("PRAGMA synchronous=FULL")
+                # SQLite still syncs its checkpoints. Commits are synced by LogSync.
+                self._connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
                 # Always, not only for /forget: every edit of a row frees an earlier copy of it.
                 self._connection.exec_driver_sql("PRAGMA secure_delete=ON")
             except BaseException:
@@ -66,19 +80,15 @@ class Database:
             ) from None
 
     @contextmanager
-    def transaction(self, *, synced: bool = True) -> Iterator[None]:
-        """Open a transaction, or join the one that is open. Never await inside it.
-
-        One that is not `synced` outlives a kill, but a power cut only after the next synced one.
-        """
+    def transaction(self, sync: Sync = Sync.NOW) -> Iterator[None]:
+        """Open a transaction, or join the one that is open. Never await inside it."""
         if self._after_commit is not None:
             yield
             return
-        if not synced:
-            self._driver.execute("PRAGMA synchronous=NORMAL")
         effects = self._after_commit = list[Callable[[], object]]()
         try:
             yield
+            has_written = self._driver.in_transaction
             self._driver.commit()
         except BaseException:
             self._driver.rollback()
@@ -87,9 +97,16 @@ class Database:
         finally:
             self._after_commit = None
             self._on_rollback.clear()
-            if not synced:
-                self._driver.execute("PRAGMA synchronous=FULL")
-        _run_each(effects)
+        try:
+            if has_written and sync is Sync.NOW:
+                self._log_sync.now()
+            elif has_written and sync is Sync.SOON:
+                self._log_sync.start()
+        finally:
+            _run_each(effects)  # It is committed, whatever the disk says.
+
+    async def synced(self) -> None:
+        await self._log_sync.wait()
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Run `effect` after the commit.
@@ -110,10 +127,12 @@ class Database:
             self._on_rollback.append(undo)
 
     def run(self, statement: Statement, **values: object) -> CursorResult[Any] | sqlite3.Cursor:
-        with self.transaction():
-            if isinstance(statement, Prepared):
-                return statement.run(self._driver, self._dialect, values)
-            return self._connection.execute(statement, values)
+        if self._after_commit is None:
+            with self.transaction():
+                return self.run(statement, **values)
+        if isinstance(statement, Prepared):
+            return statement.run(self._driver, self._dialect, values)
+        return self._connection.execute(statement, values)
 
     def insert(self, table: Table, values: Mapping[str, object]) -> int:
         return self.run(_insert(table), **values).lastrowid or 0
@@ -146,6 +165,7 @@ class Database:
         return next(iter(row.values())) if row else None
 
     def close(self) -> None:
+        self._log_sync.close()
         self._connection.close()
 
 

@@ -4,7 +4,7 @@ Its own way of executing one costs several times what SQLite does, and a turn ru
 """
 
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ClauseElement, Dialect, Select
@@ -14,12 +14,35 @@ Row = Mapping[str, Any]
 _Conversion = Callable[[Any], Any] | None
 
 
+class _Fields(NamedTuple):
+    """A statement's parameters or its columns."""
+
+    names: Sequence[str]
+    conversions: Sequence[tuple[int, Callable[[Any], Any]]]
+    """By position. Most fields need none."""
+
+    @classmethod
+    def of(cls, fields: Sequence[tuple[str, _Conversion]]) -> "_Fields":
+        conversions = [(at, to) for at, (_, to) in enumerate(fields) if to]
+        return cls([name for name, _ in fields], conversions)
+
+    def converted(self, values: Iterable[Any]) -> list[Any]:
+        converted = list(values)
+        for at, to in self.conversions:
+            converted[at] = to(converted[at])
+        return converted
+
+
 class _Compiled(NamedTuple):
     sql: str
-    parameters: Sequence[tuple[str, _Conversion]]
+    parameters: _Fields
     fixed: dict[str, object]
     """The statement's literals, and the defaults of columns that are given no value."""
-    columns: Sequence[tuple[str, _Conversion]]
+    columns: _Fields
+
+    def run(self, driver: sqlite3.Connection, values: Row) -> sqlite3.Cursor:
+        given = map({**self.fixed, **values}.__getitem__, self.parameters.names)
+        return driver.execute(self.sql, self.parameters.converted(given))
 
 
 class Prepared:
@@ -30,17 +53,13 @@ class Prepared:
         self._by_names: dict[tuple[str, ...], _Compiled] = {}
 
     def run(self, driver: sqlite3.Connection, dialect: Dialect, values: Row) -> sqlite3.Cursor:
-        compiled = self._compiled(dialect, values)
-        values = {**compiled.fixed, **values}
-        given = [to(values[name]) if to else values[name] for name, to in compiled.parameters]
-        return driver.execute(compiled.sql, given)
+        return self._compiled(dialect, values).run(driver, values)
 
     def rows(self, driver: sqlite3.Connection, dialect: Dialect, values: Row) -> list[Row]:
-        columns = self._compiled(dialect, values).columns
-        return [
-            {name: to(each) if to else each for (name, to), each in zip(columns, row, strict=True)}
-            for row in self.run(driver, dialect, values)
-        ]
+        compiled = self._compiled(dialect, values)
+        names, rows = compiled.columns.names, compiled.run(driver, values)
+        converted = map(compiled.columns.converted, rows) if compiled.columns.conversions else rows
+        return [dict(zip(names, row, strict=True)) for row in converted]
 
     def _compiled(self, dialect: Dialect, values: Row) -> _Compiled:
         if (names := tuple(values)) not in self._by_names:
@@ -63,4 +82,4 @@ def _compile(statement: ClauseElement, dialect: Dialect, names: tuple[str, ...])
         (str(name), each.type.dialect_impl(dialect).result_processor(dialect, None))
         for name, each in selected
     ]
-    return _Compiled(compiled.string, parameters, fixed, columns)
+    return _Compiled(compiled.string, _Fields.of(parameters), fixed, _Fields.of(columns))

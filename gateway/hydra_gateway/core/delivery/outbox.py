@@ -14,7 +14,7 @@ from hydra_channels.escapes import escape, verbatim
 from hydra_channels.protocol import Button, Channel, File, Limits
 from hydra_gateway.base.identity import channel_of, place_of
 from hydra_gateway.base.redaction import Redactor, masked_notice
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.base.store.prepared import Row
 from hydra_gateway.base.store.tables.core import outbox
 from hydra_gateway.base.timing import Timing
@@ -24,6 +24,7 @@ from hydra_gateway.core.delivery.post import Post, PostState, Priority, Reply, S
 from hydra_gateway.core.delivery.rate_limits import (
     FIRST_WORDS_WAIT,
     ChannelRateLimiters,
+    RateLimiter,
     first_text_delay,
 )
 from hydra_gateway.core.delivery.reconciler import Reconciler
@@ -93,8 +94,9 @@ class Outbox:
         post = self._find(conversation, post_id)
         assert post, "a reserved post is never pruned"
         post.source = lambda: self._cleaned(source(), unfinished=True)
-        if channel := self._channels.get(channel_of(conversation)):
-            post.due = time.monotonic() + first_text_delay(channel.limits, len(self._reconcilers))
+        if channel := self._channels.get(name := channel_of(conversation)):
+            busy = len(self._reconcilers) + self._rate_limiters[name].count_kept()
+            post.due = time.monotonic() + first_text_delay(channel.limits, busy)
         reconciler = self._dispatch(post)
         if reconciler:
             reconciler.expect_text()
@@ -254,21 +256,20 @@ class Outbox:
         if name not in self._channels or self._closed:
             return None
         if conversation not in self._reconcilers:
-            channel, shared = (
-                self._channels[name],
-                self._rate_limiters[name].shared_by(conversation),
-            )
+            limiters = self._rate_limiters[name]
             reconciler = Reconciler(
                 conversation,
-                channel,
-                shared,
+                self._channels[name],
+                own := limiters.own(conversation),
+                limiters.shared_by(conversation),
                 self._moved_groups,
                 self._timing,
                 self._record,
+                self._database.synced,
                 self._leftovers,
                 self._in_place,
             )
-            task = asyncio.create_task(self._run_reconciler(conversation, reconciler))
+            task = asyncio.create_task(self._run_reconciler(conversation, reconciler, own))
             self._reconcilers[conversation] = (reconciler, task)
         return self._reconcilers[conversation][0]
 
@@ -277,13 +278,16 @@ class Outbox:
         at_work = self._reconcilers.items()
         return [pair[0] for each, pair in at_work if (place_of(each) or each) == place]
 
-    async def _run_reconciler(self, conversation: str, reconciler: Reconciler) -> None:
+    async def _run_reconciler(
+        self, conversation: str, reconciler: Reconciler, own: RateLimiter
+    ) -> None:
         try:
             await reconciler.run()
         except Exception:
             log.exception("Delivery to %s stopped; the next start takes it up", conversation)
         finally:
             del self._reconcilers[conversation]
+            self._rate_limiters[channel_of(conversation)].keep(conversation, own)
 
     def _record(self, post: Post, state: PostState | None, refusal: str) -> None:
         values: dict[str, object] = {"parts": post.parts, "sends": post.sends}
@@ -291,7 +295,7 @@ class Outbox:
             values |= {"state": state, "text": "", "file_data": None}
         elif post.source:
             values["text"] = post.reply.text
-        with self._database.transaction(synced=not post.source):  # The finished text is synced.
+        with self._database.transaction(Sync.LATER if post.source else Sync.SOON):
             self._database.update(outbox, post.id, **values)
             if refusal and _UNDELIVERABLE not in post.reply.text:
                 notice = f"{post.reply.name} {_UNDELIVERABLE}: {refusal}"

@@ -71,6 +71,21 @@ class ChannelRateLimiters:
         self._overall, self._edits = RateLimiter(limits.overall_pace), RateLimiter(limits.edit_pace)
         self._typing = RateLimiter(_TYPING_PACE)
         self._places: dict[str, RateLimiter] = defaultdict(lambda: RateLimiter(limits.place_pace))
+        self._conversation_pace = limits.conversation_pace
+        self._kept: dict[str, RateLimiter] = {}
+
+    def own(self, conversation: str) -> RateLimiter:
+        return self._kept.pop(conversation, None) or RateLimiter(self._conversation_pace)
+
+    def keep(self, conversation: str, own: RateLimiter) -> None:
+        """Until it is full, so that a conversation's next post knows of its last writes."""
+        self._kept[conversation] = own
+        self.count_kept()
+
+    def count_kept(self) -> int:
+        while self._kept and self._kept[oldest := next(iter(self._kept))].until_full() <= 0:
+            del self._kept[oldest]
+        return len(self._kept)
 
     def shared_by(self, conversation: str) -> SharedRateLimiter:
         place = place_of(conversation)

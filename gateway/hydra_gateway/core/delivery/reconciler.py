@@ -5,7 +5,7 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -41,10 +41,12 @@ class Reconciler:
         self,
         conversation: str,
         channel: Channel,
+        own: RateLimiter,
         shared: SharedRateLimiter,
         moved_groups: MovedGroups,
         timing: Timing,
         record: Callable[[Post, PostState | None, str], None],
+        synced: Callable[[], Awaitable[None]],
         leftovers: Leftovers,
         in_place: Callable[[str], Sequence["Reconciler"]],
     ) -> None:
@@ -56,8 +58,8 @@ class Reconciler:
         self.writing = asyncio.Lock()
         self._conversation, self._moved_groups = conversation, moved_groups
         self._channel, self._limits = channel, channel.limits
-        self._shared, self._own = shared, RateLimiter(channel.limits.conversation_pace)
-        self._timing, self._record = timing, record
+        self._shared, self._own = shared, own
+        self._timing, self._record, self._synced = timing, record, synced
         self._wake = asyncio.Event()
         self._paused_until = 0.0
         self._failures = 0
@@ -92,11 +94,10 @@ class Reconciler:
             self._wake.set()
 
     async def run(self) -> None:
-        """Deliver until no post is left and the rate limiter is full, so no limit is forgotten."""
-        while self._has_work or self._own.until_full() > 0:
+        """Deliver until no post is left."""
+        while self._has_work:
             self._wake.clear()
-            if (wait := await self._step()) > 0:
-                wait = wait if self._has_work else self._own.until_full()
+            if (wait := await self._step()) > 0 and self._has_work:
                 await wait_for_event(self._wake, None if wait == math.inf else wait)
 
     async def _step(self) -> float:
@@ -254,6 +255,7 @@ class Reconciler:
             return
         if differing:
             await self._forget_content(post, differing[0])
+            await self._synced()  # Nothing is said that a power cut could make untrue.
             for limiter in self._shared.needed(edit=differing[0] < len(post.parts)):
                 await limiter.queue(post.priority)
             if post.stale and not post.source:  # Rewritten while it stood in line.

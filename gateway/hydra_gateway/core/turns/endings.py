@@ -96,8 +96,7 @@ class TurnEndings:
 
     def _copy(self, turn: Turn, *replies: Reply | None) -> None:
         """Repeat the result where a handoff asked for it."""
-        stored = self.records.get(turn.id)
-        target = stored.copy_to if stored and stored.copy_to != stored.address else None
+        target = self.records.copy_target(turn.id)
         if target and self.access.role(target, vouched=True) > Role.STRANGER:
             for reply in replies:
                 if reply and reply.text:

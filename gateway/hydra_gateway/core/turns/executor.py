@@ -8,7 +8,7 @@ from functools import partial
 
 from hydra_channels.escapes import code, shorten
 from hydra_gateway.base.errors import TurnError, is_disk_full
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.routing import Route
 from hydra_gateway.core.turns.endings import TurnEndings
@@ -53,6 +53,9 @@ class TurnExecutor:
     def progress_of(self, turn_id: int) -> Progress | None:
         progress = self._running[turn_id][0] if turn_id in self._running else None
         return progress if progress and not progress.over else None
+
+    def running(self) -> set[int]:
+        return set(filter(self.progress_of, self._running))
 
     def is_alive(self, turn_id: int) -> bool:
         """True until the turn's task exits, which for a stopped one takes a moment."""
@@ -103,7 +106,7 @@ class TurnExecutor:
         for failures in itertools.count(1):
             try:
                 if not progress.over:
-                    with self._database.transaction(synced=not can_be_repeated):
+                    with self._database.transaction(Sync.LATER if can_be_repeated else Sync.SOON):
                         end()
                 return
             except Exception:  # A full disk, most likely. The answer waits in memory.
@@ -116,6 +119,8 @@ class TurnExecutor:
         route = Route.UNPACK if turn.needs_unpacking else turn.route
         assert route
         try:
+            if turn.begun:  # A power cut must not take back the answer that it goes on with.
+                await self._database.synced()
             runner = await self.runner_for(route)
             return partial(endings.done, progress, await runner.run(turn, progress))
         except HandOver as handed:

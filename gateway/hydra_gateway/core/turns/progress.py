@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.base.text import money
 from hydra_gateway.base.timing import Timing, wait_for_event
 from hydra_gateway.core.decisions import NO, Decision, Question
@@ -90,7 +90,7 @@ class Progress:
     def finish_text(self) -> None:
         """Finalize the streamed message now, so the reader need not wait for the turn's end."""
         if (post_id := self.turn.post_id) and not self.over:
-            with self._database.transaction():
+            with self._database.transaction(Sync.SOON):
                 self._finish_message(post_id)
                 self.note(post_id=None)
 
@@ -112,7 +112,8 @@ class Progress:
     def note(self, **changes: object) -> None:
         """Store something about the turn that its next run would need."""
         # Until it has begun, a power cut only has the turn find these things out again.
-        with self._database.transaction(synced=self.turn.begun or "begun" in changes):
+        has_begun = self.turn.begun or "begun" in changes
+        with self._database.transaction(Sync.NOW if has_begun else Sync.LATER):
             before, self.turn = self.turn, self._records.change(self.turn, **changes)
             self._database.on_rollback(lambda: setattr(self, "turn", before))
 

@@ -126,6 +126,11 @@ _OPEN = Prepared(
 _RUNNING = Prepared(
     select(func.count()).where(turns.c.state == State.RUNNING, turns.c.route == bindparam("route"))
 )
+_COPY_TARGET = Prepared(
+    select(turns.c.copy_to).where(
+        turns.c.id == bindparam("turn"), turns.c.copy_to != turns.c.address
+    )
+)
 _LAST_ROUTE = Prepared(
     select(turns.c.route)
     .where(_here, _since_new, or_(_happened, _will_happen), ~turns.c.aside)
@@ -166,6 +171,11 @@ class TurnRecords:
     def get(self, turn_id: int) -> Turn | None:
         row = self._database.get(turns, turn_id)
         return _turn(row) if row else None
+
+    def copy_target(self, turn_id: int) -> str | None:
+        """Its `copy_to` as it is now, unless that is where it is answered anyway."""
+        found: str | None = self._database.value(_COPY_TARGET, turn=turn_id)
+        return found
 
     def open_in(self, conversation: str) -> list[Turn]:
         """A conversation's open turns, in the order in which they run."""

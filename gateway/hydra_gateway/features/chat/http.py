@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from hydra_channels.http_pool import HttpPool, new_client
+from hydra_channels.http_pool import HttpPool
 from hydra_gateway.base.text import duration
 from hydra_gateway.base.timing import YIELD_SECONDS, Timing
 from hydra_gateway.features.chat.errors import Refusal, reason_in
@@ -74,6 +74,27 @@ class ReadBatcher:
         self._is_due = is_fast and now - self._began > _LONG_ANSWER
 
 
+class _WithDeadline(httpx.AsyncByteStream):
+    """Ends a stream of nothing but keep-alives. httpx itself notices only a silent one."""
+
+    def __init__(self, stream: Any, seconds: float) -> None:
+        self._stream: httpx.AsyncByteStream = stream
+        self._seconds = seconds
+        self.extend()
+
+    def extend(self) -> None:
+        self._deadline = time.monotonic() + self._seconds
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            yield chunk
+            if time.monotonic() > self._deadline:
+                raise TimeoutError
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
 class Endpoint:
     def __init__(
         self, url: str, headers: Mapping[str, str], timing: Timing, *, key: str, address: str
@@ -88,7 +109,7 @@ class Endpoint:
             headers=httpx.Headers({"Accept": "*/*", "User-Agent": "hydra-gateway", **headers}),
             extensions={"timeout": httpx.Timeout(timing.model_silence, connect=10).as_dict()},
         )
-        self._lanes = HttpPool(new_client, httpx.AsyncClient.aclose, MOST_AT_ONCE)
+        self._lanes = HttpPool(MOST_AT_ONCE)
         self._yielder = LoopYielder()
 
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Any, None]:
@@ -103,8 +124,16 @@ class Endpoint:
             if "text/event-stream" not in response.headers.get("content-type", ""):
                 yield _checked(json.loads(await response.aread())) | {FINISHED: True}
                 return
-            async for data in self._within_deadline(EventSource(response)):
-                yield {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
+            response.encoding = "utf-8"  # Events always are, whatever the header says.
+            response.stream = stream = _WithDeadline(response.stream, self._silence)
+            gathering = ReadBatcher()
+            async for event in EventSource(response).aiter_sse():
+                if event.event != "ping" and (data := event.data.strip()):
+                    gathering.has_read()
+                    await self._yielder.pass_through()
+                    yield {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
+                    await gathering.before_reading()
+                    stream.extend()
 
     async def check(self, body: Mapping[str, object]) -> None:
         """Raises ChatError unless an answer begins. Hangs up on it, so that it costs little."""
@@ -136,22 +165,6 @@ class Endpoint:
 
     async def close(self) -> None:
         await self._lanes.close()
-
-    async def _within_deadline(self, source: EventSource) -> AsyncIterator[str]:
-        """The stream's data, under a deadline that keep-alives do not reset."""
-        events, gathering = source.aiter_sse(), ReadBatcher()
-        while True:
-            await gathering.before_reading()
-            async with asyncio.timeout(self._silence):
-                while (event := await anext(events, None)) and (
-                    event.event == "ping" or not event.data.strip()
-                ):
-                    pass
-            if not event:
-                return
-            gathering.has_read()
-            await self._yielder.pass_through()
-            yield event.data.strip()
 
 
 def amount(value: object) -> float | None:

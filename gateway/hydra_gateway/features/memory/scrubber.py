@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import text
 
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.tools.files.attachments import Attachments
 
@@ -51,7 +51,7 @@ class DatabaseScrubber:
 
     def _merge(self, pages: int) -> bool:
         """Do one step of the merge, and return whether there was any, as SQLite says to tell."""
-        with self._database.transaction(synced=False):  # A step that is lost is done again.
+        with self._database.transaction(Sync.LATER):  # A step that is lost is done again.
             before = self._database.value(_CHANGES)
             self._database.run(_MERGE, pages=pages)
             return bool(self._database.value(_CHANGES) - before > 1)

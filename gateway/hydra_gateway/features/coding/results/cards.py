@@ -8,7 +8,7 @@ from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.delivery.outbox import well_formed
 from hydra_gateway.core.delivery.post import Reply
@@ -53,7 +53,7 @@ class ResultCards:
             made = f"It made {named(unkept)}, which git ignores and /undo leaves." if unkept else ""
             ignored = list(place.ignored_files.changed(checkpoint.turn_id))
             if now.tree != checkpoint.before.tree or ignored:
-                with self.database.transaction(synced=False):  # The end of the turn syncs.
+                with self.database.transaction(Sync.LATER):  # The end of the turn syncs.
                     self.checkpoints.finish(checkpoint, now.tree)
                     self._note_account(progress)
                 trees = checkpoint.before.tree, now.tree
