@@ -30,6 +30,7 @@ class OnDemand(Generic[T]):
         self._start, self._idle, self._is_alive = start, idle, is_alive
         self._is_busy, self._unclaimed = is_busy, min(unclaimed, idle)
         self._task: asyncio.Task[None] | None = None
+        self._stopping: object = None
         self._ready: asyncio.Future[T] | None = None
         self._used = asyncio.Event()
         self.users = 0
@@ -68,7 +69,8 @@ class OnDemand(Generic[T]):
 
     async def close(self) -> None:
         if self._task:
-            self._task.cancel()
+            if self._task is not self._stopping:  # Cut short, it would leave its process behind.
+                self._task.cancel()
             await asyncio.wait([self._task])
 
     def _begin(self) -> "asyncio.Future[T]":
@@ -82,12 +84,14 @@ class OnDemand(Generic[T]):
         async with AsyncExitStack() as cleanup:
             try:
                 if previous:
+                    cleanup.push_async_callback(asyncio.wait, [previous])  # Even if it is closed.
                     await asyncio.wait([previous])
                 ready.set_result(await self._start(cleanup))
                 await self._until_idle(ready)
             except Exception as error:
                 ready.set_exception(error)
             finally:
+                self._stopping = asyncio.current_task()
                 ready.cancel()
                 if self._ready is ready:
                     self._ready = None
