@@ -11,7 +11,7 @@ from hydra_channels.protocol import Button
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.identity import Role
 from hydra_gateway.base.redaction import Redactor
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.core.delivery.post import Reply
 from hydra_gateway.core.turns.conversations import Conversations
 from hydra_gateway.core.turns.progress import Progress
@@ -246,7 +246,8 @@ class CodingRunner:
                 progress.say("Compacted. The agent goes on from a summary of the session.")
         finally:
             if spent := (progress.usage.cost or 0) - cost:
-                place.session = self.sessions.change(place.session, cost=record.cost + spent)
+                with self.database.transaction(Sync.SOON):
+                    place.session = self.sessions.change(place.session, cost=record.cost + spent)
 
     async def _begin(
         self, work: _Work, session: Session, call: CommandCall | None, tools: SandboxTools | None

@@ -94,6 +94,8 @@ class Graphs:
         self._recent: deque[Graph] = deque(maxlen=3)
 
     def of(self, files: Files, afresh: bool = False) -> Graph:
+        if not afresh and (same := next((g for g in self._recent if g.files is files), None)):
+            return same  # A turn starts from the files with which the last one ended.
         alike = (g for g in reversed(self._recent) if g.files.blobs.keys() == files.blobs.keys())
         self._recent.append(Graph(files, self._cache, next(alike, None), afresh))
         return self._recent[-1]

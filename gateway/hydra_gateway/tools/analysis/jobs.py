@@ -20,7 +20,7 @@ from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.named_paths import leading_paths, matches
 
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_last_listed: dict[tuple[Path, str | None], Files] = {}
+_last_listed: dict[tuple[Path, str], Files] = {}
 
 
 class Jobs:
@@ -79,16 +79,14 @@ def _before_and_after(folder: Path, base: str, head: str | None) -> tuple[Files,
 
     The sentinel follows the guard on the same change, and a turn starts where the last one ended.
     """
-    repository = Repository(folder, os.environ)
-    if head and (earlier := _last_listed.get((folder, base))):
-        repository.git = earlier.git  # It has read the configuration, which objects do not need.
-    found = {
-        (folder, each): _last_listed.get((folder, each)) or repository.at(each)
-        for each in (base, head)
-    }
+    if not (head and _HASH.fullmatch(base) and _HASH.fullmatch(head)):
+        repository = Repository(folder, os.environ)
+        return repository.at(base), repository.at(head)
+    old = _last_listed.get((folder, base)) or Repository(folder, os.environ).at(base)
+    new = _last_listed.get((folder, head)) or old.moved_on(base, head)
     _last_listed.clear()
-    _last_listed.update((key, found[key]) for key in found if _HASH.fullmatch(key[1] or ""))
-    return found[folder, base], found[folder, head]
+    _last_listed.update({(folder, base): old, (folder, head): new})
+    return old, new
 
 
 def serve(jobs: Jobs) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from hydra_channels.escapes import code
 from hydra_gateway.tools.analysis.callers import Break, Callers
@@ -154,13 +155,13 @@ def _cycles(old: Graph, new: Graph, paths: list[str]) -> Iterator[Break]:
     steps_then, steps_now = _steps(old), _steps(new)
     # When code that was in a cycle moves to a new file, the cycle is not new.
     cut = ((p, step) for p in old.facts for step in steps_then(p) - steps_now(p))
-    has_moved_one = any(_way(steps_then, step, p) for p, step in cut)
+    has_moved_one = cache(lambda: any(_way(steps_then, step, p) for p, step in cut))
     for path in paths:
         if (family := new.languages[path].family) in ("jvm", "rust"):
             continue
         unit = f"{folder_of(path)}/" if family == "go" else path
         for step in sorted(steps_now(unit) - steps_then(unit)):
-            if has_moved_one and not (path in old.facts and step in old.facts):
+            if not (path in old.facts and step in old.facts) and has_moved_one():
                 continue
             if (way := _way(steps_now, step, unit)) and frozenset(way) not in told:
                 told.add(frozenset(way))

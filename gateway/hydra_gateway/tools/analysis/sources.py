@@ -5,18 +5,17 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hydra_channels.escapes import code
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.tools.workspace.git import Git
+from hydra_gateway.tools.workspace.object_reader import ObjectReader, ObjectTooLarge
 from hydra_gateway.tools.workspace.worktree import Worktree
 
 LARGEST = 2**20
 MOST_FILES = 200_000
-_BATCH_BYTES = 16 * 2**20
-_TEXTS_KEPT = 16
 _LINK, _SUBMODULE = "120000", "160000"
 _NOT_THE_PROJECTS = {".git", "node_modules", ".venv", "venv", "__pycache__", ".tox"}
 
@@ -35,13 +34,12 @@ MISSING = Unreadable("not a readable file of this project")
 class Files:
     folder: Path
     git: Git | None
+    objects: ObjectReader | None
     blobs: dict[str, str] = field(default_factory=dict)
     """Each path's blob hash."""
     links: set[str] = field(default_factory=set)
     on_disk: set[str] = field(default_factory=set)
     """Those whose contents git may not have."""
-    _read: dict[str, str] = field(default_factory=dict)
-    """The first few texts, since a change's files are asked for several times."""
 
     def text(self, path: str) -> str:
         """A file's text; empty if there is none."""
@@ -49,8 +47,7 @@ class Files:
         return "" if isinstance(text, Unreadable) else text
 
     def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
-        """Each path with its text or an `Unreadable`, in no particular order."""
-        stored = []
+        """Each path with its text or an `Unreadable`."""
         for path in paths:
             if path not in self.blobs:
                 yield path, MISSING
@@ -58,14 +55,8 @@ class Files:
                 yield path, LINK
             elif path in self.on_disk:
                 yield path, read_text(self.folder, path)
-            elif path in self._read:
-                yield path, self._read[path]
             else:
-                stored.append(path)
-        for path, text in self._from_git(stored) if stored else ():
-            if len(self._read) < _TEXTS_KEPT:
-                self._read[path] = text
-            yield path, text
+                yield path, self._from_git(path)
 
     def target(self, link: str) -> str:
         if link in self.on_disk or not self.git:
@@ -75,29 +66,27 @@ class Files:
     def differing(self, other: "Files") -> list[str]:
         return sorted({path for path, _ in self.blobs.items() ^ other.blobs.items()})
 
-    def _from_git(self, paths: list[str]) -> Iterator[tuple[str, str]]:
-        assert self.git
-        asked = "".join(f"{self.blobs[path]}\n" for path in paths)
-        sizes = self.git("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked)
-        batch, total = [], 0
-        for path, size in zip(paths, sizes.split("\n"), strict=True):
-            if not size.isdecimal() or int(size) > LARGEST:
-                yield path, TOO_LARGE if size.isdecimal() else MISSING
-                continue
-            batch.append((path, int(size)))
-            if (total := total + int(size)) > _BATCH_BYTES:
-                yield from self._batch(self.git, batch)
-                batch, total = [], 0
-        if batch:
-            yield from self._batch(self.git, batch)
+    def moved_on(self, old: str, new: str) -> "Files":
+        """The files in `new`, if these are those in `old`. Only changed folders are read."""
+        assert self.objects
+        files = replace(self, blobs=dict(self.blobs), links=set(self.links))
+        for path, entry in self.objects.changes(old, new):
+            files.links.discard(path)
+            if not entry or entry.mode == _SUBMODULE:
+                files.blobs.pop(path, None)
+            if entry:
+                files._note(path, *entry)
+        if files.blobs.keys() != self.blobs.keys():  # In git's order, which can settle a tie.
+            files.blobs = dict(sorted(files.blobs.items()))
+        return files
 
-    def _batch(self, git: Git, batch: list[tuple[str, int]]) -> Iterator[tuple[str, str]]:
-        asked = "".join(f"{self.blobs[path]}\n" for path, _ in batch)
-        output, end = git.attempt("cat-file", "--buffer", "--batch", stdin=asked).stdout, -1
-        for path, size in batch:
-            start = output.index(b"\n", end + 1) + 1
-            end = start + size
-            yield path, _decode(output[start:end])
+    def _from_git(self, path: str) -> str:
+        assert self.objects
+        try:
+            found = self.objects.read(self.blobs[path], LARGEST)
+        except ObjectTooLarge:
+            return TOO_LARGE
+        return _decode(found[1]) if found else MISSING
 
     def _note(self, path: str, mode: str, blob: str) -> None:
         if mode != _SUBMODULE:
@@ -134,10 +123,11 @@ class Repository:
                 self.git = git
         elif (folder / ".git").exists():
             self.git = Git(self.folder, {**environment, "GIT_WORK_TREE": str(self.folder)})
+        self._objects = ObjectReader(self.git) if self.git else None
 
     def at(self, revision: str | None) -> Files:
         """The files in a commit or a tree. None is whatever is on disk and not ignored."""
-        files = Files(self.folder, self.git)
+        files = Files(self.folder, self.git, self._objects)
         if revision is not None:
             self._list_tree(files, revision)
         elif self.git:

@@ -82,8 +82,7 @@ class Git:
     def at(self, folder: Path, config: Mapping[str, str], **environment: str) -> "Git":
         """The same repository's git, started in another folder."""
         git = Git(folder, self._environment | environment, {**self._config, **config})
-        git._configured = self._configured
-        return git
+        return git.configured_like(self)
 
     def maybe(self, *arguments: str) -> str | None:
         """Git's output, or None if it fails: for questions that it answers with its exit status."""
@@ -125,6 +124,16 @@ class Git:
         self, *arguments: str, stdin: str | IO[bytes] = "", **environment: str
     ) -> subprocess.CompletedProcess[bytes]:
         return self._run(arguments, stdin, self._overrides | environment)
+
+    def start(self, *arguments: str) -> subprocess.Popen[bytes]:
+        """A command to talk to through pipes, which the caller has to end."""
+        pipe = subprocess.PIPE
+        return self._start(arguments, self._overrides, pipe, pipe, subprocess.DEVNULL)
+
+    def configured_like(self, other: "Git") -> "Git":
+        """Itself, which need not look at the configuration of the repository again."""
+        self._configured = other._configured
+        return self
 
     @cached_property
     def drivers(self) -> set[str]:
@@ -177,6 +186,27 @@ class Git:
             overrides |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         return overrides
 
+    def _start(
+        self,
+        arguments: tuple[str, ...],
+        environment: Mapping[str, str],
+        stdin: IO[bytes] | int,
+        stdout: IO[bytes] | int,
+        stderr: int,
+    ) -> subprocess.Popen[bytes]:
+        try:
+            return _Process(
+                ("git", *arguments),
+                cwd=self.folder,
+                env=self._environment | dict(environment),
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,  # With no terminal, ssh cannot stop to ask for anything.
+            )
+        except OSError as error:
+            raise GitError(arguments[0], f"{error.strerror}: {error.filename}") from None
+
     def _run(
         self,
         arguments: tuple[str, ...],
@@ -185,18 +215,8 @@ class Git:
         stdout: IO[bytes] | int = subprocess.PIPE,
     ) -> subprocess.CompletedProcess[bytes]:
         given = stdin.encode(errors="surrogateescape") if isinstance(stdin, str) else None
-        try:
-            process = _Process(
-                ("git", *arguments),
-                cwd=self.folder,
-                env=self._environment | dict(environment),
-                stdin=subprocess.PIPE if isinstance(stdin, str) else stdin,
-                stdout=stdout,
-                stderr=subprocess.PIPE,
-                start_new_session=True,  # With no terminal, ssh cannot stop to ask for anything.
-            )
-        except OSError as error:
-            raise GitError(arguments[0], f"{error.strerror}: {error.filename}") from None
+        source = subprocess.PIPE if isinstance(stdin, str) else stdin
+        process = self._start(arguments, environment, source, stdout, subprocess.PIPE)
         with process:
             try:
                 output, complaint = process.communicate(given, _SECONDS)

@@ -323,8 +323,9 @@ class Worktree:
 
     def _agent_config(self) -> list[Path]:
         found = []
-        for path in (self.directory / name for name in AGENT_CONFIG):
-            if os.path.lexists(path):
+        for name in AGENT_CONFIG:
+            if os.path.lexists(f"{self.directory}/{name}"):
+                path = self.directory / name
                 linked = path.parent != self.directory and path.parent.is_symlink()
                 found.append(path.parent if linked else path)
         return list(dict.fromkeys(found))

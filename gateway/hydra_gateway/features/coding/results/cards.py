@@ -23,6 +23,7 @@ from hydra_gateway.tools.agents.events import Mode
 from hydra_gateway.tools.analysis.analyst import Analyst
 from hydra_gateway.tools.analysis.reports import NOT_TEXT, Finding, Flag, listing
 from hydra_gateway.tools.workspace import diffs
+from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.worktree import Snapshot
 
@@ -49,7 +50,7 @@ class ResultCards:
             ending = loop.run_in_executor(None, _at_the_end, place, checkpoint.turn_id)
             if not place.project.check:
                 progress.finish_text()
-            unkept, now = await ending
+            unkept, now, git = await ending
             made = f"It made {named(unkept)}, which git ignores and /undo leaves." if unkept else ""
             ignored = list(place.ignored_files.changed(checkpoint.turn_id))
             if now.tree != checkpoint.before.tree or ignored:
@@ -57,15 +58,19 @@ class ResultCards:
                     self.checkpoints.finish(checkpoint, now.tree)
                     self._note_account(progress)
                 trees = checkpoint.before.tree, now.tree
-                looking = asyncio.create_task(self.warnings(place, *trees))
+                looking = asyncio.gather(
+                    loop.run_in_executor(None, diffs.changes, git, *trees),
+                    loop.run_in_executor(None, place.change, now, git),
+                    self.warnings(place, *trees),
+                )
                 try:
-                    changed, whole = await asyncio.to_thread(_changes, place, trees[0], now)
                     check = await self.check_runner.after_turn(place, now, progress)
                     if place.project.check and not looking.done():
                         progress.finish_text()
-                    warnings = await looking
+                    changed, whole, warnings = await looking
                 finally:
                     looking.cancel()
+                    await asyncio.gather(looking, return_exceptions=True)
                 place.shown.add(whole)
                 in_all = whole_session(whole, changed)
                 if ignored:
@@ -160,17 +165,10 @@ async def with_next_steps(reply: Reply, place: Workplace) -> Reply:
     return replace(reply, buttons=buttons)
 
 
-def _at_the_end(place: Workplace, turn_id: int) -> tuple[list[str], Snapshot]:
-    with place.in_git().git():
-        return place.ignored_files.finish(turn_id), place.in_git().snapshot()
-
-
-def _changes(
-    place: Workplace, before: str, now: Snapshot
-) -> tuple[list[diffs.FileChange], SessionChange]:
-    """The turn's, and the whole session's."""
-    git = place.in_git().checkout()
-    return diffs.changes(git, before, now.tree), place.change(now, git)
+def _at_the_end(place: Workplace, turn_id: int) -> tuple[list[str], Snapshot, Git]:
+    with (worktree := place.in_git()).git() as git:
+        unkept, now = place.ignored_files.finish(turn_id), worktree.snapshot()
+    return unkept, now, worktree.checkout().configured_like(git)
 
 
 def _actions(place: Workplace, checkpoint_id: int, now: Snapshot) -> tuple[Button, ...]:

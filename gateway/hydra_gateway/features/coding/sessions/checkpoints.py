@@ -12,7 +12,7 @@ from sqlalchemy import bindparam
 from hydra_channels.escapes import escape
 from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.core import checkpoints
 from hydra_gateway.base.timing import HOUR, run_to_end
@@ -96,7 +96,8 @@ class Checkpoints:
                 if not is_stored:
                     await asyncio.to_thread(keep)
                     row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
-                    self._database.insert(checkpoints, row)
+                    with self._database.transaction(Sync.SOON):  # Git has not synced it either.
+                        self._database.insert(checkpoints, row)
                     _half_way(place).unlink(missing_ok=True)
                     is_stored = True
 
@@ -105,6 +106,10 @@ class Checkpoints:
                 await self._expire(place)
             return await asyncio.to_thread(look)
 
+        def finish(before: Snapshot) -> None:
+            place.ignored_files.finish(turn_id)
+            _note_arrival(place, before)
+
         looking = asyncio.create_task(prepare())
         try:
             yield before_change
@@ -112,8 +117,7 @@ class Checkpoints:
             await asyncio.gather(looking, return_exceptions=True)
             with suppress(TurnError, OSError):  # The next turn's start then does it.
                 if is_stored:
-                    await asyncio.to_thread(place.ignored_files.finish, turn_id)
-                    await asyncio.to_thread(_note_arrival, place, (await looking)[0])
+                    await asyncio.to_thread(finish, (await looking)[0])
                 else:
                     place.ignored_files.forget(turn_id)
 
