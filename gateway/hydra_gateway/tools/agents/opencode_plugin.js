@@ -66,6 +66,7 @@ async function server(input) {
       ask({ do: "call", directory, session: sessionID, call: callID, tool, args }, abort),
   })
   const subSessions = new Set()
+  let hasCalledHydra = false
   const hooks = {
     config: async (config) => {
       config.skills = { ...config.skills, paths: [...(config.skills?.paths ?? []), ...setup.skills] }
@@ -77,8 +78,9 @@ async function server(input) {
     "tool.definition": async ({ toolID }, definition) => {
       if (Object.hasOwn(tools, toolID)) definition.jsonSchema = tools[toolID].parameters
     },
-    // OpenCode would read any file named after an @ into a sub-agent's prompt, unasked.
     "tool.execute.before": async ({ tool }, { args }) => {
+      hasCalledHydra ||= tool.startsWith("hydra")
+      // OpenCode would read any file named after an @ into a sub-agent's prompt, unasked.
       if (tool === "task" && args.subagent_type === "explore") args.subagent_type = "hydra-explore"
       if (tool === "task" && typeof args.prompt === "string")
         args.prompt = args.prompt.replace(/(?<![\w`])@([^\s`,]*)/g, (_, name) =>
@@ -92,8 +94,10 @@ async function server(input) {
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       if (setup.instructions && subSessions.has(sessionID)) system.push(setup.instructions)
     },
-    "chat.params": ({ sessionID }) =>
-      ask({ do: "model call", directory, session: sessionID }).catch(() => {}),
+    // One of Hydra's own tools may have taken the final answer, and then no call is to follow.
+    "chat.params": async ({ sessionID }) => {
+      if (hasCalledHydra) await ask({ do: "model call", directory, session: sessionID }).catch(() => {})
+    },
     event: async ({ event }) => {
       // Its own list of these fails whenever one has an argument that was left out.
       if (event.type === "permission.asked" || event.type === "permission.replied") {
