@@ -112,6 +112,11 @@ class AfterEdit:
     _cleanup: AsyncExitStack = field(default_factory=AsyncExitStack, init=False)
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
+    async def look_for_programs(self, sandbox: Sandbox, path: Path) -> None:
+        """Ahead of need. It runs nothing of the project's, so a change need not be allowed yet."""
+        wanted = _FORMATTERS * self.formats + _SERVERS * self.checks
+        await self._fitting(wanted, sandbox, path)
+
     async def formatted(self, sandbox: Sandbox, change: Change) -> tuple[Change, str]:
         """The change, and a note for the model if it now differs.
 

@@ -115,9 +115,7 @@ class FileTools:
             changes = [each for each in await plan(given) if each.before != each.after]
             if not changes:
                 return ToolResult("Nothing changed: the text is that already.")
-            diffs = (text_edits.unified_diff(c.path, c.before, c.after) for c in changes)
-            diff = await asyncio.to_thread("".join, diffs)
-            await self.before_write([each.path for each in changes], diff)
+            await self._prepare_for(changes)
             notes = []
             if self.after_edit:
                 both = [await self.after_edit.formatted(self.sandbox, each) for each in changes]
@@ -126,6 +124,21 @@ class FileTools:
             if self.after_edit:  # In turn too, or a server could be left with the older text.
                 notes += await self.after_edit.errors(self.sandbox, changes)
         return ToolResult("\n".join((*map(_summary, changes), *notes)))
+
+    async def _prepare_for(self, changes: list[Change]) -> None:
+        looking = self.after_edit and asyncio.create_task(
+            self.after_edit.look_for_programs(self.sandbox, changes[0].path)
+        )
+        try:
+            diffs = (text_edits.unified_diff(c.path, c.before, c.after) for c in changes)
+            diff = await asyncio.to_thread("".join, diffs)
+            await self.before_write([each.path for each in changes], diff)
+            if looking:
+                await looking
+        finally:
+            if looking:
+                looking.cancel()
+                await asyncio.gather(looking, return_exceptions=True)
 
     async def _read(self, path: Path, offset: int, limit: int) -> ToolResult:
         async with self._files.open(path) as descriptor:
