@@ -2,7 +2,6 @@
 
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hydra_gateway.app.login_service.supervised import SUPERVISOR, exit_status, trim_output
@@ -12,6 +11,8 @@ from hydra_gateway.cli.interpreter import tune_interpreter
 def main() -> None:
     if sys.argv[1:] == ["run"]:  # With nothing to parse, the daemon need not carry Typer.
         tune_interpreter()
+        from concurrent.futures import ThreadPoolExecutor
+
         from hydra_channels.tls import tls_context
 
         # OpenSSL reads the certificates on another core, while this one imports the rest.
