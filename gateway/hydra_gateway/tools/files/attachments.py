@@ -12,6 +12,7 @@ from hydra_channels.escapes import code, escape, shorten
 from hydra_channels.frozen import frozen
 from hydra_channels.protocol import Attachment, Channel, ChannelError, Thread, Unavailable
 from hydra_gateway.base.errors import TurnError
+from hydra_gateway.base.folders import remove_attached_copies
 from hydra_gateway.base.identity import channel_of, local_id
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
@@ -63,7 +64,7 @@ class Attachments:
         bounds: Bounds = _BOUNDS,
     ) -> None:
         self._channels, self._redactor = channels, redactor
-        self._timing, self._bounds = timing, bounds
+        self._timing, self._bounds, self._home = timing, bounds, settings.home
         self._shelf = AttachmentFolder(settings.home / "attachments", bounds, timing)
         self._voice = Voice(settings, redactor, timing)
         self._one_document_at_a_time = asyncio.Lock()
@@ -111,6 +112,7 @@ class Attachments:
     def discard(self, turn_ids: Sequence[int]) -> None:
         for turn_id in turn_ids:
             self._shelf.discard(turn_id)
+            remove_attached_copies(self._home, turn_id)
 
     async def close(self) -> None:
         await self._voice.close()

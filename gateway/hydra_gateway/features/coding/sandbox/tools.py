@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hydra_gateway.base.folders import ATTACHED
 from hydra_gateway.base.redaction import MASK, Redactor
 from hydra_gateway.base.timing import MINUTE
 from hydra_gateway.features.coding.sandbox.confined_shell import ConfinedResult, ConfinedShell
@@ -114,7 +115,7 @@ class SandboxTools:
         for file in files:
             async with self._guard.call(by_the_model=False), self._confined.lease() as running:
                 source = file.original or file.path
-                copy = running.sandbox.temporary / "attached" / source.parent.name / source.name
+                copy = running.sandbox.temporary / ATTACHED / source.parent.name / source.name
                 with suppress(OSError):
                     await running.sandbox.write(copy, await asyncio.to_thread(source.read_bytes))
             copies.append(replace(file, original=copy))

@@ -180,6 +180,26 @@ async def test_a_used_up_budget_pauses_a_turn_once(coder, model):
     assert len(questions(coder)) == 1
 
 
+@pytest.mark.parametrize("is_linked", [False, True])
+async def test_forgetting_removes_the_sandboxes_copy_of_a_file_but_follows_no_link(
+    coder, model, is_linked
+):
+    model.script = steps(bash("cat $TMPDIR/attached/*/*"), "Read.")
+    await coder.owner.says("/code see", "Read.", uploads=[Upload("data.csv", "text/csv", b"a,b\n")])
+    await coder.settled()
+    (copy,) = coder.home.glob("run/sandboxes/*/tmp/attached/*/*data.csv")
+    if is_linked:
+        copy.parents[1].symlink_to(copy.parents[1].rename(coder.root / "elsewhere"))
+
+    await coder.owner.says("/forget", "for good?")
+    await coder.owner.says("/ok", "Forgotten")
+    await eventually(lambda: not any(coder.home.glob("attachments/*")))
+    scrubbing = "SELECT 1 FROM facts WHERE name = 'scrubbing due' AND value LIKE '[%'"
+    await eventually(lambda: not coder.query(scrubbing))
+
+    assert copy.exists() is is_linked
+
+
 async def test_no_plugin_that_a_job_writes_is_loaded(coder, model):
     require("bwrap")  # Seatbelt refuses the write itself.
     marker, owner = coder.root / "ran", coder.owner
