@@ -10,6 +10,7 @@ sixteenth of the daemon's memory. With `-OO` itself, Hydra would lose its own.
 import _imp
 import marshal
 import os
+import stat
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,7 +26,8 @@ _UNUSUAL = "?"
 
 def import_bytecode_directly() -> None:
     """Call before those libraries are imported. The first start compiles them again."""
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
+    if not (sys.flags.optimize or sys.pycache_prefix):
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
 
 
 class _Finder:
@@ -43,12 +45,18 @@ class _Finder:
                 ending = (_endings_in(folder) or {}).get(stem)
             if ending != "py":
                 return None
-            loader = _Loader(name, folder, stem)
+            try:
+                loader = _Loader(name, folder, stem)
+            except OSError:  # It has gone since the folder was listed.
+                return None
             spec = ModuleSpec(name, loader, origin=loader.path)
             spec.has_location, spec.cached = True, loader.cached
             spec.submodule_search_locations = [folder] if is_package else None
             return spec
         return None
+
+    def invalidate_caches(self) -> None:
+        _endings_in.cache_clear()
 
 
 @cache
@@ -67,6 +75,9 @@ def _endings_in(folder: str) -> dict[str, str] | None:
 class _Loader(SourceFileLoader):
     def __init__(self, name: str, folder: str, stem: str) -> None:
         super().__init__(name, f"{folder}/{stem}.py")
+        self._source = os.stat(self.path)
+        if not stat.S_ISREG(self._source.st_mode):
+            raise IsADirectoryError(self.path)
         self._is_library = name.partition(".")[0] in _LIBRARIES
         tag = f"{sys.implementation.cache_tag}{'.opt-2' * self._is_library}"
         self.cached = f"{folder}/__pycache__/{stem}.{tag}.pyc"
@@ -84,7 +95,7 @@ class _Loader(SourceFileLoader):
     def _cached_code(self) -> CodeType | None:
         """None unless it was compiled from the source as it is now. PEP 552 gives the header."""
         with suppress(OSError, EOFError, ValueError), open(self.cached, "rb", 0) as file:
-            data, source = memoryview(file.read()), os.stat(self.path)
+            data, source = memoryview(file.read()), self._source
             stamp = (int(source.st_mtime) % 2**32 | source.st_size << 32).to_bytes(8, "little")
             if data[:16] == MAGIC_NUMBER + bytes(4) + stamp:
                 code: CodeType = marshal.loads(data[16:])

@@ -61,18 +61,25 @@ def test_a_changed_or_damaged_module_is_compiled_again(tmp_path):
 
 def test_what_is_found_is_what_python_would_find(tmp_path):
     files = ("both.py", "both/__init__.py", "spread/a.py", "later/spread/b.py", "later/colorsys.py")
+    files += ("changed.py", "odd.py/a", "later/odd.py")
     for name in (*files, "later/first.py", "later/data/__init__.py", "data.txt"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     with zipfile.ZipFile(tmp_path / "packed.zip", "w") as packed:
         packed.writestr("first.py", "")
-    program = """import importlib, importlib.resources, pathlib, sys
+    program = """import importlib.util, importlib.resources, pathlib, sys
 sys.path += [str(pathlib.Path(each).resolve()) for each in ("missing", "packed.zip", "later")]
 for name in "both spread.a spread.b colorsys first data".split():
     print(importlib.import_module(name).__file__)
 pathlib.Path("later/new.py").touch()
+pathlib.Path("changed.py").unlink()
+print(importlib.util.find_spec("changed"))
+pathlib.Path("wave.py").touch()
 importlib.invalidate_caches()
-import new, tomllib
+import new, tomllib, wave, odd
+print(wave.__file__, odd.__file__)
+pathlib.Path("wave.py").unlink()
+pathlib.Path("changed.py").touch()
 print(new.__file__, tomllib.__path__, importlib.resources.files(tomllib))
 """
 
