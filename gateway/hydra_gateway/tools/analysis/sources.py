@@ -77,7 +77,7 @@ class Files:
             if entry:
                 files._note(path, *entry)
         if files.blobs.keys() != self.blobs.keys():  # In git's order, which can settle a tie.
-            files.blobs = dict(sorted(files.blobs.items()))
+            files.blobs = {path: files.blobs[path] for path in sorted(files.blobs, key=os.fsencode)}
         return files
 
     def _from_git(self, path: str) -> str:

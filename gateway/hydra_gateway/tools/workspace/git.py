@@ -125,10 +125,10 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         return self._run(arguments, stdin, self._overrides | environment)
 
-    def start(self, *arguments: str) -> subprocess.Popen[bytes]:
+    def start(self, *arguments: str, stderr: IO[bytes]) -> subprocess.Popen[bytes]:
         """A command to talk to through pipes, which the caller has to end."""
         pipe = subprocess.PIPE
-        return self._start(arguments, self._overrides, pipe, pipe, subprocess.DEVNULL)
+        return self._start(arguments, self._overrides, pipe, pipe, stderr)
 
     def configured_like(self, other: "Git") -> "Git":
         """Itself, which need not look at the configuration of the repository again."""
@@ -192,7 +192,7 @@ class Git:
         environment: Mapping[str, str],
         stdin: IO[bytes] | int,
         stdout: IO[bytes] | int,
-        stderr: int,
+        stderr: IO[bytes] | int,
     ) -> subprocess.Popen[bytes]:
         try:
             return _Process(

@@ -1,10 +1,12 @@
 """Reading git's objects through one process, since starting git costs more than a small read."""
 
 import re
+import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from subprocess import Popen
+from typing import IO
 
 from hydra_gateway.tools.workspace.git import Git, GitError, text_of
 from hydra_gateway.tools.workspace.trees import FOLDER, Entry
@@ -32,8 +34,9 @@ class ObjectReader:
                 if found := self._ask(self._process, name, most):
                     return found
             self._stop()  # The repository may have been replaced since it started.
-        self._process = self._git.start("cat-file", "--batch")
-        self._end = weakref.finalize(self, _end, self._process)
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = self._git.start("cat-file", "--batch", stderr=self._errors)
+        self._end = weakref.finalize(self, _end, self._process, self._errors)
         return self._ask(self._process, name, most)
 
     def changes(self, old: str | None, new: str | None) -> Iterator[tuple[str, Entry | None]]:
@@ -72,7 +75,8 @@ class ObjectReader:
                 raise ObjectTooLarge
             case [found, _, size] if len(data := process.stdout.read(int(size) + 1)) > int(size):
                 return found, data[:-1]
-        raise GitError("cat-file", f"It could not read {name}.")
+        self._errors.seek(0)
+        raise GitError("cat-file", text_of(self._errors.read()))
 
     def _stop(self) -> None:
         self._process = None
@@ -83,6 +87,7 @@ def _entries(rows: set[_Row]) -> dict[str, Entry]:
     return {text_of(name): Entry(f"{int(mode):06}", raw.hex()) for mode, name, raw in rows}
 
 
-def _end(process: Popen[bytes]) -> None:
+def _end(process: Popen[bytes], errors: IO[bytes]) -> None:
     process.kill()
     process.communicate()
+    errors.close()

@@ -10,7 +10,7 @@ from hydra_gateway.tools.workspace.git import Git
 from hydra_gateway.tools.workspace.object_reader import ObjectReader
 from tests.support.coding import GIT_ENVIRONMENT, commit, git, make_repository
 
-NAMES = ("a", "a.py", "a b", "b", "é\n", "\udcff")
+NAMES = ("a", "a.py", "a b", "b", "é\n", "\udc80", "字")
 MODES = ("100644", "100755", "120000", trees.SUBMODULE)
 
 
