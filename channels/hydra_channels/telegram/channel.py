@@ -10,7 +10,7 @@ from collections.abc import Container, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
 
-from telegram import Bot, Update
+from telegram import Bot, CallbackQuery, Update
 from telegram.error import BadRequest, InvalidToken, TelegramError
 from telegram.warnings import PTBDeprecationWarning
 
@@ -92,6 +92,10 @@ class TelegramChannel:
             if everyday := outbound.menu([each for each in listener.menu if each.everyday]):
                 self._in_background(self._bot.set_my_commands(everyday))
 
+            async def acknowledge(press: CallbackQuery) -> None:
+                await listener.stored()
+                await press.answer()
+
             def handle(update: Update) -> None:
                 self._reader.read(update, me, listener)
                 if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):
@@ -99,7 +103,7 @@ class TelegramChannel:
                 if update.message:
                     self._leftovers.rule_out(update.message.chat_id, update.message.message_id)
                 if update.callback_query:
-                    self._in_background(update.callback_query.answer())
+                    self._in_background(acknowledge(update.callback_query))
 
             await LongPoll(self._bot, listener, handle, self._poll_grace).run(self._poll_seconds)
 

@@ -1,14 +1,16 @@
 import asyncio
 import errno
+import shutil
 import threading
 from contextlib import closing
 
 import pytest
 from sqlalchemy import text
 
+from hydra_gateway.base.store import log_sync
 from hydra_gateway.base.store.database import Database, Sync
-from hydra_gateway.base.store.log_sync import LogSync
 from hydra_gateway.base.store.tables.core import inbox
+from tests.support.platform import Upload
 from tests.support.waits import eventually
 
 
@@ -22,9 +24,9 @@ class Disk:
 
 @pytest.fixture
 def disk(monkeypatch):
-    disk, sync = Disk(), LogSync.now
+    disk, sync = Disk(), log_sync.sync_to_drive
 
-    def now(self):
+    def sync_to_drive(descriptor):
         is_on_the_loop = threading.current_thread() is threading.main_thread()
         disk.syncs.append("loop" if is_on_the_loop else "thread")
         if not is_on_the_loop:
@@ -32,9 +34,9 @@ def disk(monkeypatch):
         if disk.faults:
             disk.faults -= 1
             raise OSError(errno.EIO, "The disk failed")
-        sync(self)
+        sync(descriptor)
 
-    monkeypatch.setattr(LogSync, "now", now)
+    monkeypatch.setattr(log_sync, "sync_to_drive", sync_to_drive)
     yield disk
     disk.is_free.set()
 
@@ -82,16 +84,35 @@ async def test_commits_made_during_a_sync_wait_for_the_next_and_share_it(databas
     assert disk.syncs == ["thread", "thread"]
 
 
-async def test_a_sync_that_fails_is_told_and_tried_again(database, disk):
+@pytest.mark.parametrize("sync", [Sync.NOW, Sync.SOON])
+async def test_after_a_sync_has_failed_the_log_is_not_relied_on(database, disk, tmp_path, sync):
     disk.faults = 1
-    disk.is_free.clear()
-    store(database, "a", Sync.SOON)
-    asyncio.get_running_loop().call_soon(disk.is_free.set)
-    with pytest.raises(OSError, match="failed"):
-        await database.synced()
-
+    store(database, "a", sync)
     await database.synced()
-    assert disk.syncs == ["thread", "thread"]
+
+    shutil.copy(tmp_path / "hydra.db", tmp_path / "without-log.db")
+    with closing(Database(tmp_path / "without-log.db")) as copy:
+        assert copy.get(inbox, "a")
+
+
+async def test_a_tap_is_not_acknowledged_and_deletes_no_file_before_it_is_on_the_disk(bot, disk):
+    owner = bot.owner
+    await owner.says("/help")  # The first command after a start is stored in another way.
+    await owner.says("read this", uploads=[Upload("notes.txt", "text/plain", b"Some notes")])
+    (file,) = bot.home.rglob("*notes.txt")
+    await owner.says("/forget", expecting="for good?")
+    await bot.settled()
+    disk.is_free.clear()
+
+    tapping = asyncio.create_task(owner.taps("Forget", expecting="Forgotten"))
+    await eventually(lambda: not bot.query("SELECT 1 FROM decisions WHERE open"))
+    await asyncio.sleep(0.1)
+    assert file.exists()
+    assert not bot.telegram.calls_to("answerCallbackQuery")
+
+    disk.is_free.set()
+    await tapping
+    await eventually(lambda: not file.exists() and bot.telegram.calls_to("answerCallbackQuery"))
 
 
 async def test_on_a_slow_disk_work_goes_on_but_nothing_is_confirmed_or_said(bot, disk):

@@ -48,7 +48,6 @@ class Sync(Enum):
 
 class Database:
     def __init__(self, path: Path) -> None:
-        self._log_sync = LogSync(path)
         self._after_commit: list[Callable[[], object]] | None = None
         self._on_rollback: list[Callable[[], object]] = []
         # Without hide_parameters, a failed statement would put people's messages in the log.
@@ -69,8 +68,9 @@ class Database:
                 self._connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
                 # Always, not only for /forget: every edit of a row frees an earlier copy of it.
                 self._connection.exec_driver_sql("PRAGMA secure_delete=ON")
+                self._log_sync = LogSync(self._driver, path)
             except BaseException:
-                self.close()
+                self._connection.close()
                 raise
         except (DatabaseError, sqlite3.DatabaseError, OSError) as error:
             reason = getattr(error, "orig", error)

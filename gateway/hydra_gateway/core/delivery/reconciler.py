@@ -255,7 +255,7 @@ class Reconciler:
             return
         if differing:
             await self._forget_content(post, differing[0])
-            await self._synced()  # Nothing is said that a power cut could make untrue.
+            await self._wait_for_disk()
             for limiter in self._shared.needed(edit=differing[0] < len(post.parts)):
                 await limiter.queue(post.priority)
             if post.stale and not post.source:  # Rewritten while it stood in line.
@@ -271,6 +271,16 @@ class Reconciler:
         if post.source and not differing:
             post.due = time.monotonic() + edit_gap(self._limits.edit_interval or 0, post.edits)
             post.edits += 1
+
+    async def _wait_for_disk(self) -> None:
+        """Nothing is said that a power cut could make untrue."""
+        for failures in itertools.count(1):
+            try:
+                await self._synced()
+                return
+            except Exception as error:  # It is no fault of the post's.
+                log.warning("Sending to %s waits for the disk: %s", self._conversation, error)
+            await asyncio.sleep(self._timing.backoff(failures))
 
     async def _forget_content(self, post: Post, index: int) -> None:
         """Before a message is changed, since Hydra may never learn whether that worked.

@@ -37,6 +37,7 @@ class DatabaseScrubber:
             self._asked.clear()
             if (turn_ids := self._facts.get(_DUE)) is not None:
                 if turn_ids:
+                    await self._database.synced()  # Or a power cut could bring back their turns.
                     await asyncio.to_thread(self._files.discard, turn_ids)
                 await self.merge_index()
                 if not self._asked.is_set():

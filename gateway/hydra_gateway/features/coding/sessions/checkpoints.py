@@ -12,7 +12,7 @@ from sqlalchemy import bindparam
 from hydra_channels.escapes import escape
 from hydra_channels.frozen import frozen
 from hydra_gateway.base.errors import TurnError
-from hydra_gateway.base.store.database import Database, Sync
+from hydra_gateway.base.store.database import Database
 from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.core import checkpoints
 from hydra_gateway.base.timing import HOUR, run_to_end
@@ -96,8 +96,7 @@ class Checkpoints:
                 if not is_stored:
                     await asyncio.to_thread(keep)
                     row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
-                    with self._database.transaction(Sync.SOON):  # Git has not synced it either.
-                        self._database.insert(checkpoints, row)
+                    self._database.insert(checkpoints, row)
                     _half_way(place).unlink(missing_ok=True)
                     is_stored = True
 
