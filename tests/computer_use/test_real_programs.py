@@ -70,7 +70,7 @@ async def test_radios_and_fields_that_format_are_sent_and_a_password_is_not_read
     assert bench.site.submitted == [
         {"name": "Åsa", "country": "Portugal", "speed": "express", "gift": "on"},
         {"phone": "(202) 555-0147", "postcode": "EC1A 1BB", "password": "hunter2"},
-    ]
+    ], "\n\n".join(view.text for view in host.views)
     first, second = host.concerns
     assert "Full name: Åsa" in first.showing and "Postcode: EC1A 1BB" in second.showing
     assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
