@@ -134,6 +134,9 @@ class Bot:
         name, code = person.platform.name, pairing_code(await person.says("hello", "code is"))
         await self.owner.on(name).says(f"/approve {name} {code} {role}", "is now a")
         await person.sees("You are in")
+        # The answer to the command can overtake the owner's card, which would pass for a later one.
+        cards = f"decision_id AND state = 'pending' AND conversation LIKE '{name}:%'"
+        await eventually(lambda: not self.query(f"SELECT 1 FROM outbox WHERE {cards}"))
 
     async def settled(self):
         """Wait until all that was sent has been read, and every finished reply delivered."""
