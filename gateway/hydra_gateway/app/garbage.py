@@ -31,9 +31,8 @@ async def collect_garbage(quiet_poll: float) -> None:
         quiet_seconds = 0 if worked > _BUSY * seconds else quiet_seconds + seconds
         busy_seconds += not quiet_seconds
         is_new_lull = quiet_seconds >= _LULL_SECONDS and not was_lull
-        if (
-            is_new_lull and gc.get_count()[2] >= _SMALL_COLLECTIONS
-        ) or busy_seconds == _MOST_BUSY_SECONDS:
+        has_enough_garbage = gc.get_count()[2] >= _SMALL_COLLECTIONS
+        if (is_new_lull and has_enough_garbage) or busy_seconds == _MOST_BUSY_SECONDS:
             gc.collect()
             if len(sys.modules) >= modules + _MANY_MODULES:
                 # Late imports would be most of each full collection's work. This also keeps any
