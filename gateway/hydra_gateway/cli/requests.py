@@ -1,6 +1,5 @@
 """`hydra-bot status` and `send`: one request each to the running daemon."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,12 +8,12 @@ import typer
 
 from hydra_gateway.base.last_run import why_not_running
 from hydra_gateway.base.socket_client import ONLY_CHAT, DaemonError, NotRunning, ask_daemon
+from hydra_gateway.base.text import without_colours
 from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
 from hydra_gateway.cli.start_script import as_typed_here
 
 _LARGEST_FILE = 10 * 2**20
 _MOST_READ = 2**20  # The daemon holds the limit on text; this only stops an endless pipe.
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")  # Many programs colour their output in a pipe too.
 
 
 def status(context: typer.Context, env_file: EnvFile = None) -> None:
@@ -46,7 +45,7 @@ def send(
     home, text = settings_for(context, env_file).home, " ".join(words or ())
     if text == "-" or not (words or file or sys.stdin.isatty()):
         text = standard_input().read(_MOST_READ)
-    text = _COLOURS.sub("", text)
+    text = without_colours(text)
     arguments = {"text": text, "to": to, "silent": silent, **(_attached(file) if file else {})}
     try:
         ask_daemon(home, "send", arguments)

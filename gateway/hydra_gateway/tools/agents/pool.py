@@ -15,6 +15,7 @@ from hydra_gateway.base.on_demand import OnDemand
 from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
+from hydra_gateway.base.text import without_colours
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.tools.agents.events import AgentError, AgentUnavailable
 from hydra_gateway.tools.agents.presets import (
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LONGEST_LINE = 64 * 2**20
+_PORT_TAKEN = "ServeError"
+"""What OpenCode prints if another program takes its port in the second before it listens."""
 
 
 class Agent:
@@ -73,18 +76,23 @@ class Agent:
     async def close(self) -> None:
         await self._process.close()
 
-    async def _start_or_explain(self, cleanup: AsyncExitStack) -> "Connection":
+    async def _start_or_explain(self, cleanup: AsyncExitStack, tries: int = 3) -> "Connection":
         stderr_lines: deque[str] = deque(maxlen=5)
+        attempt = await cleanup.enter_async_context(AsyncExitStack())
         try:
-            connection = await self._start(cleanup, stderr_lines)
+            connection = await self._start(attempt, stderr_lines)
             if connection.http_api and not self._process.users:
                 # OpenCode reads its providers for its first session, whichever that is.
                 with suppress(AgentError):
                     async with connection.temporary_session(empty_folder(self._settings)):
                         pass
         except Exception as error:
-            log.warning("%s failed", self.name, exc_info=not isinstance(error, AgentError))
-            said = " ".join(stderr_lines)[-400:] or error
+            said = " ".join(stderr_lines)[-400:] or str(error)
+            is_bug = not isinstance(error, AgentError)
+            log.warning("%s failed: %s", self.name, said, exc_info=is_bug)
+            if _PORT_TAKEN in said and tries > 1:
+                await attempt.aclose()
+                return await self._start_or_explain(cleanup, tries - 1)
             raise AgentUnavailable(f"{self.name} did not start: {said}") from None
         return connection
 
@@ -169,6 +177,6 @@ def empty_folder(settings: Settings) -> Path:
 async def _drain(stream: asyncio.StreamReader, last_lines: deque[str]) -> None:
     with suppress(ValueError):
         async for raw in stream:
-            if line := raw.decode(errors="replace").strip():
+            if line := without_colours(raw.decode(errors="replace")).strip():
                 log.debug("agent: %s", line[:1000])
                 last_lines.append(line)

@@ -3,7 +3,8 @@
 import re
 from itertools import pairwise
 
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+from hydra_gateway.base.text import without_colours
+
 _TIME = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
 _STEP = re.compile(r"(?:##\[group\]|::group::|⭐ +)Run ")
 _STEP_FAILED = re.compile(
@@ -21,7 +22,7 @@ _LONGEST_LINE, _END, _EARLIER = 400, 6000, 4000
 def excerpt(log: str) -> str:
     """The end of what failed, after those of its earlier lines that report trouble."""
     lines = [
-        _COLOUR.sub("", _TIME.sub("", line).rstrip("\r").rpartition("\r")[2])[:_LONGEST_LINE]
+        without_colours(_TIME.sub("", line).rstrip("\r").rpartition("\r")[2])[:_LONGEST_LINE]
         for line in log.split("\n")
     ]
     step = [bare for line in _failed_steps(lines) if (bare := _MARKER.sub("", line).rstrip())]

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import secrets
 import shutil
 from collections.abc import Callable
@@ -14,14 +13,13 @@ from hydra_channels.frozen import frozen
 from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
-from hydra_gateway.base.text import duration
+from hydra_gateway.base.text import duration, without_colours
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
 
 _KEPT_BYTES = 30_000
 _LONGEST_LOG = 20 * 2**20
 _BYTES_AT_ONCE = 2**20
 _REST = 0.02  # After that many bytes, so that `yes` cannot take the whole event loop.
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @frozen
@@ -93,7 +91,7 @@ class Shell:
         is_logged = (left_jobs or output.was_cut) and output.start_log()
         if not left_jobs:
             output.close()
-        text = self.redactor.clean(_COLOURS.sub("", output.kept.decode(errors="replace")))
+        text = self.redactor.clean(without_colours(output.kept.decode(errors="replace")))
         if output.was_cut:  # The first line may begin with the end of a secret.
             text = text.partition("\n")[2] or text[200:]
         log = sandbox.temporary / name if sandbox and is_logged else None

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.settings import Settings
+from hydra_gateway.base.text import TERMINAL_CODE
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.features.chat.copilot.device_flow import CODE_LIFETIME, EXPIRED
 from hydra_gateway.features.chat.copilot.login import (
@@ -24,7 +25,7 @@ from hydra_gateway.features.chat.copilot.login import (
 )
 from hydra_gateway.tools.agents.pool import empty_folder
 
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[│┌└◆◇●○■▲◒◐◓◑]")
+_TERMINAL_CODES = re.compile(TERMINAL_CODE + "|[│┌└◆◇●○■▲◒◐◓◑]")
 _OFFER = re.compile(r"(https?://\S{1,300}+)\s++(?:and )?enter code:? ([A-Z0-9-]+)\s", re.I)
 _KEPT_BYTES = 8192
 _ENTER, _DOWN = "\r", "\x1b[B"
