@@ -51,8 +51,8 @@ class Admission:
     def receive(self, channel: str, message: Incoming) -> None:
         """Admit and act on a message.
 
-        Raises only if nothing was stored: NotImported, or an error after which the platform serves
-        it again.
+        Raises NotImported, or an error after which the platform should serve it again. If it was
+        stored all the same, the inbox drops the repeat.
         """
         key = qualified(channel, message.id)
         if message.edited_at:  # Telegram's times are whole seconds.

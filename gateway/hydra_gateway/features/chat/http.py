@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -75,7 +75,7 @@ class ReadBatcher:
 
 
 class _WithDeadline(httpx.AsyncByteStream):
-    """Ends a stream of nothing but keep-alives. httpx itself notices only a silent one."""
+    """A stream whose deadline keep-alives do not reset, as they do httpx's timeout."""
 
     def __init__(self, stream: Any, seconds: float) -> None:
         self._stream: httpx.AsyncByteStream = stream
@@ -83,13 +83,18 @@ class _WithDeadline(httpx.AsyncByteStream):
         self.extend()
 
     def extend(self) -> None:
-        self._deadline = time.monotonic() + self._seconds
+        self._deadline, self._is_new = time.monotonic() + self._seconds, True
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._stream:
+        chunks = aiter(self._stream)
+        while True:
+            # A new deadline falls with httpx's timeout, so most reads need no second timer.
+            left = self._deadline - time.monotonic()
+            async with nullcontext() if self._is_new else asyncio.timeout(left):
+                if (chunk := await anext(chunks, None)) is None:
+                    return
+            self._is_new = False
             yield chunk
-            if time.monotonic() > self._deadline:
-                raise TimeoutError
 
     async def aclose(self) -> None:
         await self._stream.aclose()

@@ -1,6 +1,8 @@
 """What real models and servers do besides answering."""
 
+import asyncio
 import json
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -152,3 +154,20 @@ async def test_no_call_is_lost_however_a_server_streams_it(unstarted, deltas):
         bot = await unstarted.start()
         await bot.owner.says("merk dir eins und zwei", "Noted: two")
         assert bot.query("SELECT text FROM notes ORDER BY id") == [("one",), ("two",)]
+
+
+@pytest.mark.parametrize("keep_alive", [b": working\n\n", b"event: ping\ndata: {}\n\n"])
+async def test_keep_alives_do_not_count_as_an_answer(unstarted, keep_alive):
+    async def answer(request):
+        stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await stream.prepare(request)
+        while True:
+            await stream.write(keep_alive)
+            await asyncio.sleep(0.02)
+
+    server = LoopbackServer()
+    server.app.router.add_post("/chat/completions", answer)
+    async with server:
+        unstarted.env["HYDRA_CHAT_BASE_URL"] = server.url
+        unstarted.timing = replace(unstarted.timing, model_silence=0.3)
+        assert "was silent" in await (await unstarted.start()).owner.says("hi")
