@@ -26,7 +26,7 @@ from tests.support.coding import (
 from tests.support.platform import Upload
 from tests.support.sandbox import questions, run, web_server
 from tests.support.schedules import Clock
-from tests.support.waits import eventually, is_running
+from tests.support.waits import eventually
 from tests.support.workflows import answer, cast
 
 KEY = "planted-key-5f2c9a71"
@@ -209,8 +209,9 @@ async def test_no_plugin_that_a_job_writes_is_loaded(coder, model):
 
     # A fresh OpenCode reads the folder's plugins as its first prompt there begins.
     (agent,) = coder.running("acp")
-    agent.kill()
-    await eventually(lambda: not is_running(agent.pid))
+    async with coder.hydra.tools.agents.default.lease() as connection:
+        agent.kill()
+        await eventually(lambda: not connection.alive)
     model.script = steps(bash("cat $TMPDIR/attached/*/*"), "Read.")
     await owner.says("/code see", "Read.", uploads=[Upload("data.csv", "text/csv", b"a,b\n")])
     assert tool_results(model)[-1] == "a,b"
