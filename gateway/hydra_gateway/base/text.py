@@ -1,11 +1,9 @@
-"""Counts, money and durations as replies show them, and text from phones and terminals."""
+"""Counts, money and durations as replies show them, and commands as phones type them."""
 
 import hashlib
 import re
 
 from hydra_gateway.base.timing import DAY, HOUR, MINUTE
-
-TERMINAL_CODE = r"\x1b\[[0-?]*[ -/]*[@-~]"
 
 
 def counted(number: int, noun: str) -> str:
@@ -26,11 +24,6 @@ def duration(seconds: float) -> str:
     if seconds < 90 * MINUTE:
         return f"{seconds / MINUTE:.0f} min"
     return f"{seconds / HOUR:.0f} h" if seconds < 2 * DAY else f"{seconds / DAY:.0f} days"
-
-
-def without_colours(printed: str) -> str:
-    """Many programs colour their output in a pipe too."""
-    return re.sub(TERMINAL_CODE, "", printed)
 
 
 def undo_smart_punctuation(line: str) -> str:

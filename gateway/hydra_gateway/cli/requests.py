@@ -8,7 +8,7 @@ import typer
 
 from hydra_gateway.base.last_run import why_not_running
 from hydra_gateway.base.socket_client import ONLY_CHAT, DaemonError, NotRunning, ask_daemon
-from hydra_gateway.base.text import without_colours
+from hydra_gateway.base.terminal_codes import without_colours
 from hydra_gateway.cli.options import EnvFile, fail, settings_for, standard_input
 from hydra_gateway.cli.start_script import as_typed_here
 

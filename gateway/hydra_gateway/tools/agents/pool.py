@@ -15,7 +15,7 @@ from hydra_gateway.base.on_demand import OnDemand
 from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
-from hydra_gateway.base.text import without_colours
+from hydra_gateway.base.terminal_codes import without_colours
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.tools.agents.events import AgentError, AgentUnavailable
 from hydra_gateway.tools.agents.presets import (

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from hydra_gateway.base.text import without_colours
+from hydra_gateway.base.terminal_codes import without_colours
 
 _TIME = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
 _STEP = re.compile(r"(?:##\[group\]|::group::|⭐ +)Run ")

@@ -13,7 +13,8 @@ from hydra_channels.frozen import frozen
 from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Settings
-from hydra_gateway.base.text import duration, without_colours
+from hydra_gateway.base.terminal_codes import without_colours
+from hydra_gateway.base.text import duration
 from hydra_gateway.tools.sandbox.sandbox import Sandbox
 
 _KEPT_BYTES = 30_000

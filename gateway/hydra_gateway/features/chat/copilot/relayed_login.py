@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from hydra_gateway.base.processes import Children, child_environment
 from hydra_gateway.base.settings import Settings
-from hydra_gateway.base.text import TERMINAL_CODE
+from hydra_gateway.base.terminal_codes import TERMINAL_CODE
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.features.chat.copilot.device_flow import CODE_LIFETIME, EXPIRED
 from hydra_gateway.features.chat.copilot.login import (
