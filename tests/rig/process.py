@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +59,8 @@ class Process:
         for process in self.tree():
             with contextlib.suppress(psutil.NoSuchProcess):
                 cpu = process.cpu_times()
-                total += cpu.user + cpu.system + cpu.children_user + cpu.children_system
+                own = _own_cpu_seconds(process.pid) or cpu.user + cpu.system
+                total += own + cpu.children_user + cpu.children_system
         return total
 
     async def kill(self) -> None:
@@ -67,3 +69,11 @@ class Process:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
         await until(lambda: not self.alive, 10)
+
+
+def _own_cpu_seconds(pid: int) -> float | None:
+    """From the process's CPU clock on Linux, where psutil counts in steps of 10 ms."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "linux":
+            return time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid gives.
+    return None
