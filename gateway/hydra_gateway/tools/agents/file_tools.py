@@ -3,7 +3,8 @@
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
@@ -83,8 +84,8 @@ class FileTools:
     sandbox: Sandbox
     before_read: Callable[[Path], Awaitable[None]]
     """Given a file's real path, before it is shown or moved. It may wait, or raise ToolFailed."""
-    before_write: Callable[[Sequence[Path], str], Awaitable[None]]
-    """Given real paths and a unified diff, before any change. It may wait, or raise ToolFailed."""
+    before_write: Callable[[Sequence[Change]], Awaitable[None]]
+    """Given the changes, before any is made. It may wait, or raise ToolFailed."""
     after_edit: AfterEdit | None = None
     _changes: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
@@ -112,10 +113,11 @@ class FileTools:
             return ToolResult(await file_search.grep(self._files, given["pattern"], path, include))
         plan = {"write": self._write, "edit": self._edit, "apply_patch": self._patch}[tool]
         async with self._changes:
-            changes = [each for each in await plan(given) if each.before != each.after]
-            if not changes:
-                return ToolResult("Nothing changed: the text is that already.")
-            await self._prepare_for(changes)
+            async with self._looking_for_programs(given.get("filePath")):
+                changes = [each for each in await plan(given) if each.before != each.after]
+                if not changes:
+                    return ToolResult("Nothing changed: the text is that already.")
+                await self.before_write(changes)
             notes = []
             if self.after_edit:
                 both = [await self.after_edit.formatted(self.sandbox, each) for each in changes]
@@ -125,20 +127,20 @@ class FileTools:
                 notes += await self.after_edit.errors(self.sandbox, changes)
         return ToolResult("\n".join((*map(_summary, changes), *notes)))
 
-    async def _prepare_for(self, changes: list[Change]) -> None:
-        looking = self.after_edit and asyncio.create_task(
-            self.after_edit.look_for_programs(self.sandbox, changes[0].path)
-        )
+    @asynccontextmanager
+    async def _looking_for_programs(self, path: str | None) -> AsyncIterator[None]:
+        """Find the file's formatter and language servers meanwhile, which takes a shell."""
+        if not (self.after_edit and path):
+            yield
+            return
+        look = self.after_edit.look_for_programs(self.sandbox, self._files.absolute(path))
+        looking = asyncio.create_task(look)
         try:
-            diffs = (text_edits.unified_diff(c.path, c.before, c.after) for c in changes)
-            diff = await asyncio.to_thread("".join, diffs)
-            await self.before_write([each.path for each in changes], diff)
-            if looking:
-                await looking
+            yield
+            await looking
         finally:
-            if looking:
-                looking.cancel()
-                await asyncio.gather(looking, return_exceptions=True)
+            looking.cancel()
+            await asyncio.gather(looking, return_exceptions=True)
 
     async def _read(self, path: Path, offset: int, limit: int) -> ToolResult:
         async with self._files.open(path) as descriptor:

@@ -108,12 +108,12 @@ class IgnoredFiles:
         return [n for n in before if any(each and not each[1] for each in (before[n], after[n]))]
 
     def keep_only(self, turns: Iterable[int]) -> None:
-        records = set(map(self._record, turns))
-        sides = (read_state(file, {}).get(side, {}) for file in records for side in _SIDES)
+        present = {file.name for file in self._folder.glob("*")}
+        records = present & {f"{turn}.json" for turn in turns}  # Most turns have none.
+        sides = (read_state(self._folder / n, {}).get(at, {}) for n in records for at in _SIDES)
         copies = {version[1] for side in sides for version in side.values() if version}
-        for file in self._folder.glob("*"):
-            if file not in records and file.name not in copies:
-                file.unlink()
+        for name in present - records - copies:
+            (self._folder / name).unlink()
 
     def _keep(self, turn: int, before: dict[str, Version], after: dict[str, Version]) -> None:
         if before:

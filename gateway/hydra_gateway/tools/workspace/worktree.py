@@ -250,16 +250,12 @@ class Worktree:
         self.restore(Snapshot(git("rev-parse", "HEAD"), git("write-tree", GIT_INDEX_FILE=index)))
         Path(index).unlink()
 
-    def keep(self, snapshot: Snapshot, name: str) -> None:
+    def keep(self, snapshot: Snapshot, name: str, git: Git | None = None) -> None:
         """Keep it from git's garbage collection, under a ref of this worktree's."""
-        self.prepare_to_keep(self.checkout(), snapshot, name)()
-
-    def prepare_to_keep(self, git: Git, snapshot: Snapshot, name: str) -> Callable[[], object]:
-        """All of `keep` but its last step, which it returns."""
-        ref = f"refs/{self.branch}/{name}"
+        git, ref = git or self.checkout(), f"refs/{self.branch}/{name}"
         parents = (word for each in snapshot.commits for word in ("-p", each))
         commit = git("commit-tree", snapshot.tree, *parents, "-m", ref, **HYDRA_IDENTITY)
-        return lambda: git("update-ref", ref, commit)
+        git("update-ref", ref, commit)
 
     def restore(self, wanted: Snapshot) -> None:
         """Put the worktree back to a snapshot.

@@ -15,6 +15,7 @@ import httpx
 import PIL.Image
 import pytest
 
+from hydra_gateway.tools.agents import text_edits
 from hydra_gateway.tools.agents.file_tools import FileTools
 from hydra_gateway.tools.agents.toolbox import ToolFailed
 from tests.support.coding import git, require
@@ -32,8 +33,9 @@ class Agent:
         if path.name == ".env":
             raise ToolFailed("Denied.")
 
-    async def _before_write(self, paths, diff):
-        self.writes.append((paths, diff))
+    async def _before_write(self, changes):
+        diffs = (text_edits.unified_diff(each.path, each.before, each.after) for each in changes)
+        self.writes.append(([each.path for each in changes], "".join(diffs)))
         self.meanwhile()
 
     async def __call__(self, tool, **arguments):

@@ -58,16 +58,15 @@ class ResultCards:
                     self.checkpoints.finish(checkpoint, now.tree)
                     self._note_account(progress)
                 trees = checkpoint.before.tree, now.tree
-                looking = asyncio.gather(
-                    loop.run_in_executor(None, diffs.changes, git, *trees),
-                    loop.run_in_executor(None, place.change, now, git),
-                    self.warnings(place, *trees),
+                diffing = loop.run_in_executor(
+                    None, lambda: (diffs.changes(git, *trees), place.change(now, git))
                 )
+                looking = asyncio.gather(diffing, self.warnings(place, *trees))
                 try:
                     check = await self.check_runner.after_turn(place, now, progress)
                     if place.project.check and not looking.done():
                         progress.finish_text()
-                    changed, whole, warnings = await looking
+                    (changed, whole), warnings = await looking
                 finally:
                     looking.cancel()
                     await asyncio.gather(looking, return_exceptions=True)

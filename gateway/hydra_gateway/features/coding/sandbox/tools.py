@@ -19,7 +19,8 @@ from hydra_gateway.features.coding.sessions.workplaces import Workplace
 from hydra_gateway.tools.agents.after_edit import AfterEdit
 from hydra_gateway.tools.agents.events import Action, ToolRequest
 from hydra_gateway.tools.agents.file_tools import DEFINITIONS, FileTools
-from hydra_gateway.tools.agents.sandbox_files import SandboxFiles, in_thread
+from hydra_gateway.tools.agents.sandbox_files import Change, SandboxFiles, in_thread
+from hydra_gateway.tools.agents.text_edits import unified_diff
 from hydra_gateway.tools.agents.toolbox import ToolDefinition, ToolFailed, ToolResult
 from hydra_gateway.tools.files.attachments import SavedFile
 from hydra_gateway.tools.sandbox.policy import SandboxError
@@ -166,9 +167,11 @@ class SandboxTools:
         if holds_secrets(path):
             await self._ask(ToolRequest("", Action.READ, "open", paths=(str(path),)))
 
-    async def _before_write(self, paths: Sequence[Path], diff: str) -> None:
+    async def _before_write(self, changes: Sequence[Change]) -> None:
         if not self._place.worktree:
-            named = tuple(map(str, paths))
+            named = tuple(str(each.path) for each in changes)
+            diffs = (unified_diff(each.path, each.before, each.after) for each in changes)
+            diff = await asyncio.to_thread("".join, diffs)
             await self._ask(ToolRequest("", Action.EDIT, "edit", paths=named, diff=diff))
         await self._before_change()
 

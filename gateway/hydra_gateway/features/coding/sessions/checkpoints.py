@@ -81,26 +81,26 @@ class Checkpoints:
         if not (worktree := place.worktree):
             yield _nothing
             return
-        is_stored, storing = bool(self.of_turn(place.session.id, turn_id)), asyncio.Lock()
+        is_stored = bool(self.of_turn(place.session.id, turn_id))
 
-        def look() -> tuple[Snapshot, Callable[[], object]]:
+        def look() -> Snapshot:
             with worktree.git() as git:
                 now = worktree.snapshot()
                 place.ignored_files.begin(turn_id)
-            return now, worktree.prepare_to_keep(git, now, f"before-{turn_id}")
+            if not is_stored:  # If the turn changes nothing, the ref expires like an old one.
+                worktree.keep(now, f"before-{turn_id}", worktree.checkout().configured_like(git))
+            return now
 
         async def before_change() -> None:
             nonlocal is_stored
-            before, keep = await asyncio.shield(looking)
-            async with storing:  # Tool calls may overlap.
-                if not is_stored:
-                    await asyncio.to_thread(keep)
-                    row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
-                    self._database.insert(checkpoints, row)
-                    _half_way(place).unlink(missing_ok=True)
-                    is_stored = True
+            before = await asyncio.shield(looking)
+            if not is_stored:
+                row = {"session_id": place.session.id, "turn_id": turn_id, "before": before}
+                self._database.insert(checkpoints, row)
+                _half_way(place).unlink(missing_ok=True)
+                is_stored = True
 
-        async def prepare() -> tuple[Snapshot, Callable[[], object]]:
+        async def prepare() -> Snapshot:
             with suppress(GitError, OSError):  # The next turn tries again.
                 await self._expire(place)
             return await asyncio.to_thread(look)
@@ -116,7 +116,7 @@ class Checkpoints:
             await asyncio.gather(looking, return_exceptions=True)
             with suppress(TurnError, OSError):  # The next turn's start then does it.
                 if is_stored:
-                    await asyncio.to_thread(finish, (await looking)[0])
+                    await asyncio.to_thread(finish, await looking)
                 else:
                     place.ignored_files.forget(turn_id)
 
