@@ -1,7 +1,7 @@
 """HTTP clients of one connection each, lent to one call at a time.
 
-httpx's own pool looks over all its connections whenever a call starts or ends, and over all of
-them again for each idle one. With many calls at once, that costs more than making them.
+httpx's own pool looks over all its connections whenever a call starts or ends, which adds up with
+many calls at once. It also keeps them through the machine's sleep.
 """
 
 import asyncio

@@ -1,8 +1,8 @@
 """A short way from a module's name to its `.pyc` file, since the daemon starts with 900 imports.
 
 It saves a tenth of the start. Whatever is not a plain module or package is left to Python. The
-large libraries are loaded as `python -OO` would load them, because their docstrings are a
-sixteenth of the daemon's memory. With `-OO` itself, Hydra would lose its own.
+standard library and the large ones are loaded as `python -OO` would load them, because their
+docstrings are megabytes of the daemon's memory. With `-OO` itself, Hydra would lose its own.
 """
 # Here pathlib would cost more than is saved.
 # ruff: noqa: PTH116, PTH117, PTH123, PTH208
@@ -20,7 +20,7 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from types import CodeType
 
-_LIBRARIES = ("anyio", "httpcore", "httpx", "sqlalchemy", "telegram")
+_LIBRARIES = {"anyio", "httpcore2", "httpx", "sqlalchemy", "telegram", *sys.stdlib_module_names}
 _UNUSUAL = "?"
 
 
@@ -75,29 +75,26 @@ def _endings_in(folder: str) -> dict[str, str] | None:
 class _Loader(SourceFileLoader):
     def __init__(self, name: str, folder: str, stem: str) -> None:
         super().__init__(name, f"{folder}/{stem}.py")
-        self._source = os.stat(self.path)
-        if not stat.S_ISREG(self._source.st_mode):
+        if not stat.S_ISREG((source := os.stat(self.path)).st_mode):
             raise IsADirectoryError(self.path)
+        stamp = (int(source.st_mtime) % 2**32 | source.st_size << 32).to_bytes(8, "little")
+        self._header = MAGIC_NUMBER + bytes(4) + stamp  # As in PEP 552.
         self._is_library = name.partition(".")[0] in _LIBRARIES
         tag = f"{sys.implementation.cache_tag}{'.opt-2' * self._is_library}"
         self.cached = f"{folder}/__pycache__/{stem}.{tag}.pyc"
 
     def get_code(self, fullname: str) -> CodeType | None:
         if not (code := self._cached_code()) and self._is_library and self._can_cache():
-            import py_compile
-
-            by_time = py_compile.PycInvalidationMode.TIMESTAMP
-            with suppress(OSError):
-                py_compile.compile(self.path, self.cached, optimize=2, invalidation_mode=by_time)
-            code = self._cached_code()
+            # Not with py_compile, whose own import would come back here.
+            source = self.get_data(self.path)
+            code = compile(source, self.path, "exec", dont_inherit=True, optimize=2)
+            self.set_data(self.cached, self._header + marshal.dumps(code))
         return code or super().get_code(fullname)
 
     def _cached_code(self) -> CodeType | None:
-        """None unless it was compiled from the source as it is now. PEP 552 gives the header."""
+        """None unless it was compiled from the source as it is now."""
         with suppress(OSError, EOFError, ValueError), open(self.cached, "rb", 0) as file:
-            data, source = memoryview(file.read()), self._source
-            stamp = (int(source.st_mtime) % 2**32 | source.st_size << 32).to_bytes(8, "little")
-            if data[:16] == MAGIC_NUMBER + bytes(4) + stamp:
+            if (data := memoryview(file.read()))[:16] == self._header:
                 code: CodeType = marshal.loads(data[16:])
                 # As Python does, since the installation may have been moved.
                 _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]

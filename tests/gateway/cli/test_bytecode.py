@@ -1,3 +1,5 @@
+import importlib
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -41,6 +43,18 @@ def test_an_upgraded_library_is_compiled_again_and_kept(tmp_path):
 
     assert printed(tmp_path, START + READ) == "222 None About it."
     assert kept.read_bytes() != before
+
+
+def test_a_standard_library_that_was_never_compiled_is_kept_as_python_would_keep_it(tmp_path):
+    for name in ("py_compile", "traceback", "textwrap"):
+        shutil.copy(importlib.import_module(name).__file__, tmp_path)
+    program = "import py_compile, textwrap; print(py_compile.__doc__, textwrap.dedent(' a'))"
+
+    assert printed(tmp_path, START + program) == "None a"
+    (kept,) = (tmp_path / "__pycache__").glob("py_compile.*.opt-2.pyc")
+    written = kept.stat().st_mtime_ns
+    assert printed(tmp_path, program, "-OO") == "None a"
+    assert kept.stat().st_mtime_ns == written
 
 
 def test_where_nothing_can_be_kept_the_libraries_are_imported_as_usual(tmp_path):
