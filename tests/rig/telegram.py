@@ -71,6 +71,7 @@ class Telegram(LoopbackServer):
         self._failures: list[tuple[Collection[str], int, dict[str, int]]] = []
         self._down_until = 0.0
         self._poll: object = None
+        self._last_asked = (0, 0.0)
         self._methods: dict[str, Callable[[Json], Any]] = {
             "getMe": self._me,
             "getChatMember": self._membership,
@@ -181,6 +182,8 @@ class Telegram(LoopbackServer):
             offset = chats.pending[offset:][0].id if chats.pending else 0
         while chats.pending and chats.pending[0].id < offset:
             chats.pending.pop(0).confirmed_at = time.monotonic()
+        (before, at), self._last_asked = self._last_asked, (offset, time.monotonic())
+        is_hasty_repeat = offset and offset == before and time.monotonic() < at + 0.5
         self._poll = mine = object()
         chats.wakeup.set()  # An older open poll now ends with 409.
         with contextlib.suppress(TimeoutError):
@@ -191,7 +194,7 @@ class Telegram(LoopbackServer):
                     self._check_up()
         if self._poll is not mine:
             raise ApiError(409, "Conflict: terminated by other getUpdates request")
-        batch = chats.pending[: min(params.get("limit") or 100, 100)]
+        batch = chats.pending[: 1 if is_hasty_repeat else min(params.get("limit") or 100, 100)]
         for update in batch:
             update.handed_at = update.handed_at or time.monotonic()
             update.deliveries += 1

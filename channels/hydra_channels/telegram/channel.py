@@ -62,11 +62,13 @@ class TelegramChannel:
         limits: Limits = LIMITS,
         poll_seconds: int = 30,
         poll_grace: float = 10,
+        piece_seconds: float = 2,
     ) -> None:
         warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
         warnings.filterwarnings("ignore", "Please use 'Bot.*do_api_request")
         self.limits = limits
         self._poll_seconds, self._poll_grace = poll_seconds, poll_grace
+        self._piece_seconds = piece_seconds
         self._requests = (Requests(16, read_timeout=30), Requests(1, read_timeout=poll_grace))
         self._bot = Bot(
             token,
@@ -105,7 +107,8 @@ class TelegramChannel:
                 if update.callback_query:
                     self._in_background(acknowledge(update.callback_query))
 
-            await LongPoll(self._bot, listener, handle, self._poll_grace).run(self._poll_seconds)
+            poll = LongPoll(self._bot, listener, handle, self._poll_grace, self._piece_seconds)
+            await poll.run(self._poll_seconds)
 
     async def send(self, conversation: str, message: Outgoing) -> str:
         chat, topic = outbound.destination(conversation)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
@@ -11,19 +12,32 @@ from telegram import Bot, Update
 from hydra_channels.protocol import Listener
 from hydra_channels.telegram.backlog import Backlog, RawUpdate
 from hydra_channels.telegram.inbound import UPDATE_KINDS
+from hydra_channels.telegram.pieces import may_precede_a_mention
 from hydra_channels.unreadable import UNREADABLE, skipping_unreadable
 
 _FEW, _FULL_BATCH = 10, 100
 _GLANCE, _LONGEST_REST = 0.001, 0.025  # In seconds.
+_BETWEEN_REPEATS = 0.6  # Asked from the same offset within 0.5 s, Telegram gives only one update.
 
 
 class LongPoll:
     def __init__(
-        self, bot: Bot, listener: Listener, handle: Callable[[Update], None], grace: float
+        self,
+        bot: Bot,
+        listener: Listener,
+        handle: Callable[[Update], None],
+        grace: float,
+        piece_seconds: float,
     ) -> None:
-        """An answer may come `grace` seconds later than was asked for."""
+        """An answer may come `grace` seconds later than was asked for.
+
+        A group's album part stays unconfirmed for `piece_seconds`, in case a later part mentions
+        the bot. Telegram then keeps it through a restart, and Hydra need not store it.
+        """
         self._bot, self._listener, self._handle, self._grace = bot, listener, handle, grace
-        self._backlog = Backlog(listener)
+        self._backlog, self._piece_seconds = Backlog(listener), piece_seconds
+        self._unconfirmed: deque[tuple[int, float]] = deque()
+        """The ids of such updates, and until when."""
 
     async def run(self, seconds: int) -> NoReturn:
         batch = await self._fetch(None, 0)  # It returns at once, to prove the connection.
@@ -49,8 +63,29 @@ class LongPoll:
                 batch = await self._fetch(offset, seconds)
 
     async def _fetch(self, offset: int | None, wait: int) -> list[RawUpdate]:
-        """Unparsed, since the library fails a whole batch for one update that lacks a field."""
         await self._listener.stored()
+        batch = await self._fetch_without_confirming(offset) or await self._ask(offset, wait)
+        if piece := next(filter(may_precede_a_mention, batch), None):
+            self._unconfirmed.append((piece["update_id"], time.monotonic() + self._piece_seconds))
+        return batch
+
+    async def _fetch_without_confirming(self, offset: int | None) -> list[RawUpdate]:
+        """The first new updates to come while a piece has to stay with Telegram."""
+        while offset and self._unconfirmed:
+            first, until = self._unconfirmed[0]
+            if time.monotonic() >= until:
+                self._unconfirmed.popleft()
+                continue
+            await asyncio.sleep(_BETWEEN_REPEATS)
+            served = await self._ask(first, 0)
+            if new := [each for each in served if each["update_id"] >= offset]:
+                return new
+            if len(served) >= _FULL_BATCH:  # Nothing behind them can be seen.
+                self._unconfirmed.clear()
+        return []
+
+    async def _ask(self, offset: int | None, wait: int) -> list[RawUpdate]:
+        """Unparsed, since the library fails a whole batch for one update that lacks a field."""
         asked = {"offset": offset, "timeout": wait, "allowed_updates": UPDATE_KINDS}
         return list(
             await self._bot.do_api_request("getUpdates", asked, read_timeout=wait + self._grace)

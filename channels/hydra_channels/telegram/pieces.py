@@ -2,13 +2,17 @@
 
 They are several messages, and in a group only one of them mentions the bot. The mention is
 stored, so that the rest get through after a restart. Those before it may not be meant for Hydra,
-and are held only in memory.
+so they are held only in memory, and the poll leaves them with Telegram for a moment.
 """
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from hydra_channels.bounded import keep
 from hydra_channels.protocol import Incoming, Listener
+from hydra_channels.unreadable import UNREADABLE
 
 SPLIT_PASTE = 4000
 _PASTE_SECONDS = 3  # Between the platform's own timestamps, so that a backlog reads the same.
@@ -45,3 +49,11 @@ class Pieces:
                 called = {k: each.sent_at for k, each in self._unfinished.items() if each.called}
                 self._listener.remember(_NAME, called)
         return pieces if group.called else []
+
+
+def may_precede_a_mention(update: Mapping[str, Any]) -> bool:
+    """Whether an unparsed update is a group's album part, or long enough to be a paste's."""
+    with suppress(*UNREADABLE):
+        if (message := update.get("message")) and message["chat"]["type"] != "private":
+            return "media_group_id" in message or len(message.get("text", "")) >= SPLIT_PASTE
+    return False

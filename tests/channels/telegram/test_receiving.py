@@ -28,6 +28,18 @@ async def texts(chats, heard):
     return [message.text for message in await confirmed(chats, heard)]
 
 
+@contextlib.asynccontextmanager
+async def listening(telegram, heard, **options):
+    channel = TelegramChannel(telegram.token, telegram.url, **options)
+    task = asyncio.create_task(channel.listen(heard))
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+        await channel.close()
+
+
 @pytest.fixture
 def chats(telegram):
     return telegram.chats
@@ -41,7 +53,7 @@ def privacy_mode(chats):
 @pytest.fixture
 async def heard(telegram):
     channel, recorder = (
-        TelegramChannel(telegram.token, telegram.url),
+        TelegramChannel(telegram.token, telegram.url, piece_seconds=0),
         Recorder(("remember", "copilot-login")),
     )
 
@@ -151,15 +163,50 @@ async def test_the_rest_of_an_album_gets_through_after_a_restart(telegram, chats
     for caption in (f"{NAME} which is cheapest?", ""):
         chats.send_photo(GROUP, b"ours", caption, user_id=2002, media_group_id="ours")
         chats.send_photo(GROUP, b"holiday", user_id=2002, media_group_id="theirs")
-        channel = TelegramChannel(telegram.token, telegram.url)
-        listening = asyncio.create_task(channel.listen(heard))
-        await confirmed(chats, heard)
-        listening.cancel()
-        await asyncio.gather(listening, return_exceptions=True)
-        await channel.close()
+        async with listening(telegram, heard, piece_seconds=0):
+            await confirmed(chats, heard)
 
     assert [message.album for message in heard.messages] == ["ours", "ours"]
     assert "theirs" not in str(heard.facts)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["album", "paste"])
+async def test_pieces_before_the_mention_outlast_a_restart_without_being_stored(
+    telegram, chats, kind
+):
+    def send(text):
+        if kind == "album":
+            chats.send_photo(GROUP, b"photo", text, user_id=2002, media_group_id="ours")
+        else:
+            chats.say(GROUP, f"{text} {'x' * 4050}", user_id=2002, date=1000)
+
+    async with listening(telegram, heard := Recorder(), piece_seconds=3600):
+        for text in ("first", "second"):
+            send(text)
+            chats.say(1001, f"after the {text}")
+            await heard.hears(f"after the {text}")
+    assert heard.texts == ["after the first", "after the second"]
+    assert not heard.facts
+
+    send(f"{NAME} third")
+    async with listening(telegram, heard):
+        await confirmed(chats, heard)
+
+    pieces = [each.text.split()[0] for each in heard.distinct if each.sender == "2002"]
+    assert pieces == ["first", "second", "third"]
+
+
+@pytest.mark.slow
+async def test_an_album_that_is_left_with_telegram_hides_no_burst(telegram, chats):
+    chats.send_photo(GROUP, b"holiday", user_id=2002, media_group_id="theirs")
+    for number in range(150):
+        chats.say(1001, str(number))
+
+    async with listening(telegram, heard := Recorder(), piece_seconds=3600):
+        await heard.hears("149")
+
+    assert heard.texts == [str(number) for number in range(150)]
 
 
 @pytest.mark.parametrize("calling", range(3))
