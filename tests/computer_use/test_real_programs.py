@@ -31,6 +31,13 @@ async def carry_out(bench, *replies, answer=Approval.REFUSED):
     return await Loop(bench.x11.desktop, host, "do it").run(with_picture=False), host
 
 
+async def submitted(bench, host, count=1):
+    """A busy browser may send a form after its window has seemed to settle."""
+    forms = bench.site.submitted
+    await eventually(lambda: len(forms) >= count, lambda: "\n\n".join(v.text for v in host.views))
+    return forms
+
+
 async def run(bench, program, *arguments):
     how = {"env": bench.x11.env, "cwd": bench.folder, "check": True, "capture_output": True}
     await asyncio.to_thread(subprocess.run, [require(program), *arguments], **how)
@@ -59,19 +66,22 @@ async def test_radios_and_fields_that_format_are_sent_and_a_password_is_not_read
     profile = {"Phone": "2025550147", "Postcode": "ec1a 1bb"}
     await bench.browse("order")
 
+    place = [*setting(order), act("click", on="Place order")]
+    _, ordering = await carry_out(bench, place, answer=Approval.ONCE)
+    await submitted(bench, ordering)
+    await bench.until(lambda tree: "Thank you" in tree.window)
     _, host = await carry_out(
         bench,
-        [*setting(order), act("click", on="Place order")],
         act("open", address=f"{bench.site.url}/profile"),
         [*setting(profile), act("click", on="Save")],
         answer=Approval.ONCE,
     )
 
-    assert bench.site.submitted == [
+    assert await submitted(bench, host, 2) == [
         {"name": "Åsa", "country": "Portugal", "speed": "express", "gift": "on"},
         {"phone": "(202) 555-0147", "postcode": "EC1A 1BB", "password": "hunter2"},
-    ], "\n\n".join(view.text for view in host.views)
-    first, second = host.concerns
+    ]
+    [first], [second] = ordering.concerns, host.concerns
     assert "Full name: Åsa" in first.showing and "Postcode: EC1A 1BB" in second.showing
     assert not any("hunter2" in view.text or "••" in view.text for view in host.views)
 
@@ -99,7 +109,7 @@ async def test_a_form_is_sent_with_what_was_asked_and_what_the_question_showed(b
     [question] = host.concerns
     assert all(f"{name}: {value}" in question.showing for name, value in values.items())
     sent = {"port": "Faro", "ship": "Maud", "day": "2031-07-04", "at": "12:00"}
-    assert bench.site.submitted == [sent | {"budget": "1234567", "tip": "1.5"}]
+    assert await submitted(bench, host) == [sent | {"budget": "1234567", "tip": "1.5"}]
 
 
 async def test_a_form_asks_once_whatever_its_button_is_called(bench):
@@ -115,7 +125,7 @@ async def test_a_form_asks_once_whatever_its_button_is_called(bench):
     )
     assert "Selected: Ham, Leek, Feta" in host.concerns[0].showing
     sent = {"message": "Hello\r\n\r\nBye", "topping": "Ham,Leek,Feta", "count": "2", "rush": "on"}
-    assert (result.result, bench.site.submitted) == (Result.DONE, [sent])
+    assert (result.result, await submitted(bench, host)) == (Result.DONE, [sent])
 
 
 async def test_opening_a_file_in_a_file_manager_asks(bench):
@@ -167,7 +177,7 @@ async def test_a_form_that_outgrows_its_wrapper_and_rebuilds_its_fields_is_sent(
 
     _, host = await carry_out(bench, fill, answer=Approval.ONCE)
 
-    assert bench.site.submitted == [{"land": "Chad", "town": "Abeche", "hour": "07"}]
+    assert await submitted(bench, host) == [{"land": "Chad", "town": "Abeche", "hour": "07"}]
     [question] = host.concerns
     assert "Hour: 07" in question.showing
 
@@ -183,7 +193,7 @@ async def test_a_scripts_drop_down_and_suggestions_are_chosen_and_shown_on_the_c
         answer=Approval.ONCE,
     )
 
-    assert bench.site.submitted == [{"chosen": "BenMIT"}], host.views[-1].text
+    assert await submitted(bench, host) == [{"chosen": "BenMIT"}]
     [question] = host.concerns
     assert "Owner: Ben\nLicence: MIT" in question.showing
 
@@ -199,7 +209,8 @@ async def test_firefox_shows_its_prose_and_takes_an_option_and_an_address(bench)
     assert bench.site.submitted == [sent], host.views[-1].text
     assert 'text "We have received it."' in host.views[1].screen
     assert "Your number is 4417. See" in host.views[1].screen
-    assert "/next" in bench.site.visited and len(host.concerns) == 1
+    await eventually(lambda: "/next" in bench.site.visited)
+    assert len(host.concerns) == 1
 
 
 async def start_office(bench, source, kind):
