@@ -79,6 +79,7 @@ class _Loader(SourceFileLoader):
             raise IsADirectoryError(self.path)
         stamp = (int(source.st_mtime) % 2**32 | source.st_size << 32).to_bytes(8, "little")
         self._header = MAGIC_NUMBER + bytes(4) + stamp  # As in PEP 552.
+        self._mode = source.st_mode
         self._is_library = name.partition(".")[0] in _LIBRARIES
         tag = f"{sys.implementation.cache_tag}{'.opt-2' * self._is_library}"
         self.cached = f"{folder}/__pycache__/{stem}.{tag}.pyc"
@@ -88,7 +89,8 @@ class _Loader(SourceFileLoader):
             # Not with py_compile, whose own import would come back here.
             source = self.get_data(self.path)
             code = compile(source, self.path, "exec", dont_inherit=True, optimize=2)
-            self.set_data(self.cached, self._header + marshal.dumps(code))
+            data = self._header + marshal.dumps(code)
+            self.set_data(self.cached, data, _mode=self._mode | stat.S_IWUSR)
         return code or super().get_code(fullname)
 
     def _cached_code(self) -> CodeType | None:

@@ -57,6 +57,15 @@ def test_a_standard_library_that_was_never_compiled_is_kept_as_python_would_keep
     assert kept.stat().st_mtime_ns == written
 
 
+def test_what_is_kept_is_no_more_writable_than_its_source(tmp_path):
+    install(tmp_path, 1)
+    (tmp_path / "telegram" / "part.py").chmod(0o644)
+    printed(tmp_path, f"{START}import os; os.umask(0)\n{READ}")
+
+    (kept,) = (tmp_path / "telegram" / "__pycache__").glob("part.*.opt-2.pyc")
+    assert kept.stat().st_mode & 0o777 == 0o644
+
+
 def test_where_nothing_can_be_kept_the_libraries_are_imported_as_usual(tmp_path):
     install(tmp_path, 1)
 
