@@ -73,7 +73,7 @@ class Supervisor:
             request["command"],
             {**os.environ, "PWD": request["folder"]},
             file_actions=[(os.POSIX_SPAWN_DUP2, given, at) for at, given in enumerate(streams)],
-            setsid=True,
+            setpgroup=0,  # Builds of Python for an old glibc, such as conda's, lack `setsid` here.
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
         )
         self._groups.add(pid)
