@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, contextmanager, nullcontext
+from contextlib import aclosing, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from hydra_gateway.features.chat.provider import ChatError, ChatRequest, Message
 
 # In seconds.
 _LONG_ANSWER, _GATHERING = 1.0, 0.05
+_AFTER_THE_END = 1.0
 _NO_WAIT, _LONGEST_STINT = 0.001, 0.004
 FINISHED = "finished"
 """A key that is set in the last event, when the server marks the end or does not stream."""
@@ -79,20 +80,29 @@ class _WithDeadline(httpx.AsyncByteStream):
 
     def __init__(self, stream: Any, seconds: float) -> None:
         self._stream: httpx.AsyncByteStream = stream
-        self._seconds = seconds
+        self._seconds, self._is_complete = seconds, False
         self.extend()
 
     def extend(self) -> None:
-        self._deadline, self._is_new = time.monotonic() + self._seconds, True
+        if not self._is_complete:
+            self._deadline, self._is_new = time.monotonic() + self._seconds, True
+
+    def complete(self) -> None:
+        """Read on only briefly, for a late cost and to reuse the connection, and never fail."""
+        self._deadline = time.monotonic() + _AFTER_THE_END
+        self._is_new, self._is_complete = False, True
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         chunks = aiter(self._stream)
         while True:
             # A new deadline falls with httpx's timeout, so most reads need no second timer.
             left = self._deadline - time.monotonic()
-            async with nullcontext() if self._is_new else asyncio.timeout(left):
-                if (chunk := await anext(chunks, None)) is None:
-                    return
+            chunk = None
+            with suppress(TimeoutError, httpx.HTTPError) if self._is_complete else nullcontext():
+                async with nullcontext() if self._is_new else asyncio.timeout(left):
+                    chunk = await anext(chunks, None)
+            if chunk is None:
+                return
             self._is_new = False
             yield chunk
 
@@ -138,6 +148,8 @@ class Endpoint:
                     await self._yielder.pass_through()
                     yield {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
                     await gathering.before_reading()
+                    if data == "[DONE]" or event.event == "message_stop":
+                        stream.complete()
                     stream.extend()
 
     async def check(self, body: Mapping[str, object]) -> None:

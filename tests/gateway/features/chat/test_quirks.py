@@ -171,3 +171,23 @@ async def test_keep_alives_do_not_count_as_an_answer(unstarted, keep_alive):
         unstarted.env["HYDRA_CHAT_BASE_URL"] = server.url
         unstarted.timing = replace(unstarted.timing, model_silence=0.3)
         assert "was silent" in await (await unstarted.start()).owner.says("hi")
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+async def test_an_answer_is_whole_however_its_stream_goes_on_after_the_end(unstarted, is_cut):
+    async def answer(request):
+        stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await stream.prepare(request)
+        await stream.write(b'data: {"choices": [{"delta": {"content": "Yes."}}]}\n\n')
+        await stream.write(b'data: [DONE]\n\ndata: {"usage": {"cost": 0.25}}\n\n')
+        if is_cut:
+            request.transport.close()
+        await asyncio.Event().wait()
+
+    server = LoopbackServer()
+    server.app.router.add_post("/chat/completions", answer)
+    async with server:
+        unstarted.env["HYDRA_CHAT_BASE_URL"] = server.url
+        bot = await unstarted.start()
+        assert await bot.owner.says("hi") == "Yes."
+        assert bot.query("SELECT state, cost FROM turns") == [("done", 0.25)]
