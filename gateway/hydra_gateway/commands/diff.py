@@ -24,6 +24,8 @@ from hydra_gateway.tools.workspace.git import Git, readable
 from hydra_gateway.tools.workspace.merges import named
 from hydra_gateway.tools.workspace.submodules import opened
 
+_COLLECTED = "git no longer has the files as {} them. /diff shows them as they are now."
+
 
 @command(
     "diff",
@@ -56,6 +58,8 @@ async def diff(
     git, change, notes = worktree.checkout(), await asyncio.to_thread(place.change), ""
     card = place.shown.on_card(numbers[1]) if numbers[1:] else None
     is_earlier = bool(card and card[1] != change.now.tree)
+    if card and is_earlier and not await place.still_has(card[1]):
+        return f"{place.label}: {_COLLECTED.format('that card described')}"
     if card and is_earlier:  # A button shows what its own card described.
         notes = (
             "\nThat is the change as that card described it. "
@@ -64,6 +68,10 @@ async def diff(
         then = await asyncio.to_thread(diffs.changes, git, *card)
         change = SessionChange(card[0], change.now._replace(tree=card[1]), then)
     last_turn = _last_turn(checkpoints, place, change, *numbers[1:])
+    if last_turn and last_turn[1] != change.now.tree and not await place.still_has(last_turn[1]):
+        if scope == "turn":
+            return f"{place.label}: {_COLLECTED.format('that turn left')}"
+        last_turn = None
     old, new, changed = change.base, change.now.tree, change.files
     if scope == "turn":
         if not last_turn:

@@ -118,6 +118,8 @@ async def _what_else_goes(place: Workplace, later: int, last: Checkpoint, now: s
         return f"That also undoes the {counted(later, 'later turn')} that changed files."
     if last.undone_from:  # It has been asked about, and was left half done.
         return None
+    if last.after and last.after != now and not await place.still_has(last.after):
+        return "That also undoes what was changed after the turn, which git can no longer list."
     by_hand = diffs.listing(await _changes(place, last.after or now, now))
     if by_hand := f"{by_hand}\n{named(await _ignored_since(place, last, 'after'))}".strip():
         return f"That also undoes these changes, which were made after the turn:\n{by_hand}"

@@ -40,6 +40,10 @@ class Folder:
     def capture(self, reset_index: Callable[[], object]) -> tuple[str, dict[str, str]]:
         """The tree of all that is not ignored, and the commit of each submodule in it."""
         self.index.with_name(f"{self.index.name}.lock").unlink(missing_ok=True)
+        if (last := read_state(self._captured)) and not self.git.has_object(last[1]):
+            # Git's garbage collection does not know this index, and has dropped what it held.
+            reset_index()
+            self._captured.unlink()
         earlier = signature(self.index) if self.index.exists() else ""
         added, is_whole = self._add_all()
         unchanged_since = earlier if is_whole and not added else ""
@@ -84,6 +88,10 @@ class Folder:
             spare("checkout-index", "-z", "--stdin", stdin="\0".join(kept))
             spare.index.unlink()
 
+    @property
+    def _captured(self) -> Path:
+        return self.index.with_name("captured")
+
     def _add_all(self) -> tuple[bytes, bool]:
         adding = ("add", "--all", "--verbose", "--ignore-errors")
         done = self.git.attempt(*adding, GIT_INDEX_FILE=str(self.index))
@@ -101,14 +109,13 @@ class Folder:
         An index that has not been written since still gives the same. So does one in which git has
         only refreshed the files' times, since it had the signature `unchanged_since`.
         """
-        known = self.index.with_name("captured")
-        seen, tree, links, declared = read_state(known, ("", "", {}, []))
+        seen, tree, links, declared = read_state(self._captured, ("", "", {}, []))
         if seen != signature(self.index):
             is_same = tree and seen == unchanged_since
             if not is_same and tree != (tree := self("write-tree")):
                 links = links_in(self.git, tree) if _LINK_MODE in self.index.read_bytes() else {}
                 declared = sorted(declared_in(self.git, tree)) if links else []
-            write_state(known, (signature(self.index), tree, links, declared))
+            write_state(self._captured, (signature(self.index), tree, links, declared))
         return tree, links, declared
 
 

@@ -96,6 +96,12 @@ class Git:
     def commit_of(self, name: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
+    def has_object(self, name: str) -> bool:
+        """In a worktree, a loose one is found without starting git."""
+        own = self._environment.get("GIT_DIR")
+        is_loose = own and Path(own, "../../objects", name[:2], name[2:]).exists()
+        return bool(is_loose) or self.maybe("cat-file", "-e", name) is not None
+
     def users_setting(self, *arguments: str) -> str | None:
         """A setting as the user has it, without what Hydra overrides."""
         done = self._run(("config", "--get", *arguments), "", {})

@@ -15,10 +15,12 @@ class SetupOutput:
     def __init__(self, state: Path, name: str = "setup") -> None:
         self._file = state / name
 
+    @property
+    def has_begun(self) -> bool:
+        return self._file.exists()
+
     def begin(self, tree: str) -> None:
-        """A setup that a crash cut short keeps the tree from before its first try."""
-        if not self._file.exists():
-            write_state(self._file, (tree, tree))
+        write_state(self._file, (tree, tree))
 
     def finish(self, tree: str) -> None:
         write_state(self._file, (self._trees()[0], tree))

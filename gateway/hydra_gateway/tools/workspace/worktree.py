@@ -257,6 +257,9 @@ class Worktree:
         commit = git("commit-tree", snapshot.tree, *parents, "-m", ref, **HYDRA_IDENTITY)
         git("update-ref", ref, commit)
 
+    def stop_keeping(self, name: str, git: Git) -> None:
+        git("update-ref", "-d", f"refs/{self.branch}/{name}")
+
     def restore(self, wanted: Snapshot) -> None:
         """Put the worktree back to a snapshot.
 

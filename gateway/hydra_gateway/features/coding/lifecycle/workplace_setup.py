@@ -175,7 +175,7 @@ class WorkplaceSetup:
             if (await progress.ask(Question("setup", text, options, line))).answer == NO:
                 return
         progress.status("Setting up…")
-        worktree.setup_output.begin((await asyncio.to_thread(worktree.on_disk)).tree)
+        await asyncio.to_thread(_note_before_setup, worktree)
         if is_confined:
             with ConfinedShell(self.sandboxes.of(place), self.shell, progress) as confined:
                 outcome = (await confined.run_to_end(line, self.timing.check)).shell
@@ -233,6 +233,13 @@ class WorkplaceSetup:
 def _gets_copies(place: Workplace, progress: Progress) -> bool:
     """Of the checkout's ignored files, such as `.env`."""
     return place.session.trusted and progress.turn.role is Role.OWNER
+
+
+def _note_before_setup(worktree: Worktree) -> None:
+    """A setup that a crash cut short keeps the state from before its first try."""
+    if not worktree.setup_output.has_begun:
+        worktree.keep(before := worktree.on_disk(), "pre-setup")
+        worktree.setup_output.begin(before.tree)
 
 
 def _note_setup_output(worktree: Worktree) -> list[str]:

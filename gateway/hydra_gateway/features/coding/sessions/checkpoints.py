@@ -81,14 +81,15 @@ class Checkpoints:
         if not (worktree := place.worktree):
             yield _nothing
             return
-        is_stored = bool(self.of_turn(place.session.id, turn_id))
+        is_stored, name = bool(self.of_turn(place.session.id, turn_id)), f"before-{turn_id}"
+        checkout = worktree.checkout()
 
         def look() -> Snapshot:
             with worktree.git() as git:
                 now = worktree.snapshot()
                 place.ignored_files.begin(turn_id)
-            if not is_stored:  # If the turn changes nothing, the ref expires like an old one.
-                worktree.keep(now, f"before-{turn_id}", worktree.checkout().configured_like(git))
+            if not is_stored:
+                worktree.keep(now, name, checkout.configured_like(git))
             return now
 
         async def before_change() -> None:
@@ -119,6 +120,7 @@ class Checkpoints:
                     await asyncio.to_thread(finish, await looking)
                 else:
                     place.ignored_files.forget(turn_id)
+                    await asyncio.to_thread(worktree.stop_keeping, name, checkout)
 
     def finish(self, checkpoint: Checkpoint, tree: str) -> None:
         self._database.update(checkpoints, checkpoint.id, after=tree)
@@ -139,7 +141,7 @@ class Checkpoints:
         if old := [each.id for each in rows[:-_MOST_CHECKPOINTS]]:
             self._database.run(checkpoints.delete().where(checkpoints.c.id.in_(old)))
         rows, prefix = rows[len(old) :], f"refs/{place.in_git().branch}/"
-        needed = {f"before-{each.turn_id}" for each in rows} | {"setup", "checkout"}
+        needed = {f"before-{each.turn_id}" for each in rows} | {"pre-setup", "setup", "checkout"}
         needed |= {_undone_name(each, each.undone_from) for each in rows if each.undone_from}
 
         def delete_refs() -> None:

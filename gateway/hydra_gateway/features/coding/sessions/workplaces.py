@@ -105,6 +105,10 @@ class Workplace:
         files = diffs.changes(checkout or worktree.checkout(), base, now.tree)
         return SessionChange(base, now, files)
 
+    async def still_has(self, tree: str) -> bool:
+        """No ref holds the files as a turn left them, so `git gc` may drop them once changed."""
+        return await asyncio.to_thread(self.in_git().checkout().has_object, tree)
+
     @property
     def ignored_files(self) -> IgnoredFiles:
         """An undo must not hand untrusted code the secrets that were taken from it."""

@@ -10,6 +10,7 @@ import pytest
 
 from hydra_gateway.app.doctor.coding import check_projects
 from hydra_gateway.base.settings import load_settings
+from hydra_gateway.base.store.tables.core import sessions
 from tests.support.coding import (
     add_submodule,
     bash,
@@ -111,6 +112,63 @@ async def test_an_undo_that_fails_half_way_can_be_finished_or_reversed(
     if then == "/undo":
         await bot.owner.says("/redo", expecting="Brought back")
         assert (bot.worktree / "app.py").read_text() == "price = 2\n"
+
+
+@pytest.mark.slow
+async def test_a_session_goes_on_after_git_has_collected_its_garbage(
+    quick_coder, repository, model
+):
+    owner = quick_coder.owner
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    for price in (3, 4):
+        git(repository, "gc", "--quiet", "--prune=now")
+        await turn(owner, model, "raise", edit("app.py", str(price - 1), str(price)))
+    for command, answer in (("/diff", "1 file"), ("/undo", "back 1"), ("/redo", "back 1")):
+        git(repository, "gc", "--quiet", "--prune=now")
+        await owner.says(command, expecting=answer)
+
+    assert (quick_coder.worktree / "app.py").read_text() == "price = 4\n"
+
+
+@pytest.mark.slow
+async def test_git_may_collect_what_was_edited_by_hand_since(quick_coder, repository, model):
+    owner = quick_coder.owner
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    card, file = await owner.card("Diff"), quick_coder.worktree / "app.py"
+    file.write_text("price = 7\n")
+    git(repository, "gc", "--quiet", "--prune=now")
+
+    await owner.says("/diff", expecting="1 file")
+    await owner.says("/diff turn", expecting="as that turn left them")
+    owner.press_data(card.buttons["Diff"], on=card)
+    await owner.gets("as that card described them")
+    await owner.says("/undo", expecting="changed after the turn")
+    await owner.taps("Undo all", expecting="Rolled back")
+    await owner.says("/redo", expecting="Brought back")
+    assert file.read_text() == "price = 7\n"
+
+
+@pytest.mark.slow
+async def test_what_a_setup_wrote_is_still_known_after_git_has_collected_its_garbage(
+    quick_coder, repository, model
+):
+    owner = quick_coder.owner
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    await owner.says("/project setup echo made > output")
+    (quick_coder.worktree / "app.py").write_text("price = 3\n")
+    quick_coder.hydra.core.database.run(sessions.update().values(prepared=False))
+    await turn(owner, model, "raise", edit("app.py", "3", "4"))
+    git(repository, "gc", "--quiet", "--prune=now")
+
+    assert (quick_coder.worktree / "output").exists()
+    assert "output" not in await owner.says("/diff", expecting="1 file")
+
+
+async def test_a_question_leaves_no_checkpoint_in_the_repository(coder, shop, model):
+    await turn(coder.owner, model, "raise", edit("app.py", "1", "2"))
+    before, model.script = git(shop, "for-each-ref"), steps("It is 2.")
+    await coder.owner.says("/code what is the price?", expecting="It is 2.")
+    assert git(shop, "for-each-ref") == before
 
 
 async def test_nothing_is_edited_until_its_checkpoint_is_kept(unstarted, quick_shop, model):

@@ -48,7 +48,7 @@ class Walk:
             await eventually(lambda: not self.bot.query(_RUNNING))
             await self.bot.settled()
             answer = owner.messages[-1]
-            totals = r"(?:in all:|Done\.|It is now|branch \S+:) (\d+) files?"
+            totals = r"(?:(?:in all:|Done\.|It is now|branch \S+:|session:) |\n\n)(\d+) files?"
             if found := re.findall(totals, answer.text):
                 self.shown, self.shown_count = files_in(self.bot.worktree), int(found[-1])
             elif "back " in answer.text:
@@ -221,3 +221,5 @@ async def test_what_arrives_was_shown_and_nothing_unsaved_is_deleted(
             if walk.here or step in (*user, walk.agent_works):
                 print(step.__name__)  # pytest shows the walk if it fails.
                 await step()
+                if seed % 2:
+                    git(quick_shop, "gc", "--quiet", "--prune=now")
