@@ -241,6 +241,7 @@ class ProjectConfig:
     def _files(self, *patterns: str) -> list[Path]:
         found: list[Path] = []
         for pattern in patterns:
+            pattern += "/*" * pattern.endswith("**")  # Before Python 3.13, that finds only folders.
             with suppress(OSError, ValueError, IndexError, NotImplementedError):  # Not a pattern.
                 found += sorted(
                     islice(filter(self._is_own, self.checkout.glob(pattern)), _MOST_FILES)

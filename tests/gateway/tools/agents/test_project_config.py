@@ -18,14 +18,15 @@ def config_of(folder, files):
 def test_nothing_outside_the_checkout_and_no_secret_file_is_read(tmp_path):
     (tmp_path / "diary.md").write_text("private")
     settings = {
-        "instructions": ["../diary.md", str(tmp_path / "diary.md"), ".env", "", "**", "./ok.md"],
+        "instructions": ["../diary.md", str(tmp_path / "diary.md"), ".env", "", "./ok.md"],
         "command": {"a": {"template": "{file:../diary.md} {file:.env} {file:ok.md}"}},
     }
+    settings["instructions"].append(".claude/**")
     files = {"opencode.json": json.dumps(settings), ".env": "KEY=private", "ok.md": "fine"}
     config = config_of(tmp_path / "shop", files | {".claude/commands/git/push.md": "Push"})
     (tmp_path / "shop" / ".claude" / "commands" / "b.md").symlink_to(tmp_path / "diary.md")
 
-    assert config.instructions == {"ok.md": "fine"}
+    assert config.instructions == {"ok.md": "fine", ".claude/commands/git/push.md": "Push"}
     assert {name: each.template for name, each in config.commands.items()} == {
         "a": "{file:../diary.md} {file:.env} fine",
         "git:push": "Push",

@@ -10,7 +10,7 @@ import pytest
 
 from hydra_gateway.app.doctor.coding import check_projects
 from hydra_gateway.base.settings import load_settings
-from hydra_gateway.base.store.tables.core import sessions
+from hydra_gateway.base.store.tables.core import checkpoints, sessions
 from tests.support.coding import (
     add_submodule,
     bash,
@@ -158,6 +158,9 @@ async def test_what_a_setup_wrote_is_still_known_after_git_has_collected_its_gar
     (quick_coder.worktree / "app.py").write_text("price = 3\n")
     quick_coder.hydra.core.database.run(sessions.update().values(prepared=False))
     await turn(owner, model, "raise", edit("app.py", "3", "4"))
+    quick_coder.hydra.core.database.run(checkpoints.delete())  # As they expire.
+    for ref in git(repository, "for-each-ref", "--format=%(refname)", "refs/**/before-*").split():
+        git(repository, "update-ref", "-d", ref)
     git(repository, "gc", "--quiet", "--prune=now")
 
     assert (quick_coder.worktree / "output").exists()
