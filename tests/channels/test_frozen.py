@@ -37,6 +37,29 @@ def test_it_compares_and_prints_as_a_frozen_dataclass_does():
     assert len(set(ours)) == len(set(theirs)) == 6
 
 
+def test_classes_with_as_many_fields_each_take_their_own_names_and_defaults():
+    @frozen
+    class Point:
+        x: int
+        y: int = 2
+
+    @frozen
+    class Size:
+        y: int = 3
+        x: int = 4
+
+    @frozen
+    class Bag:
+        size: int
+        items: list = field(default_factory=list)
+
+    assert [vars(Point(1)), vars(Point(y=5, x=6))] == [{"x": 1, "y": 2}, {"x": 6, "y": 5}]
+    assert [vars(Size(1)), vars(replace(Size(), x=7))] == [{"y": 1, "x": 4}, {"y": 3, "x": 7}]
+    assert Bag(1).items == [] and Bag(1).items is not Bag(1).items
+    with pytest.raises(TypeError, match=r"Point.__init__.*'x'"):
+        Point()
+
+
 def test_a_missing_field_is_refused():
     with pytest.raises(TypeError, match="label"):
         type(samples(frozen)[0])()
