@@ -71,6 +71,10 @@ class IgnoredFiles:
         """In place of `finish`, for a turn that was never allowed to change anything."""
         self._record(turn).unlink(missing_ok=True)
 
+    def duplicate(self, turn: int, as_turn: int) -> None:
+        if record := read_state(self._record(turn)):
+            write_state(self._record(as_turn), record)
+
     def changed(self, *turns: int, side: str = "before") -> dict[str, Version]:
         """The files that these turns changed, as they were before or after. Oldest first."""
         found: dict[str, Version] = {}

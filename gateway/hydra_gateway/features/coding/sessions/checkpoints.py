@@ -43,6 +43,7 @@ _OF_TURN = Prepared(
 class Checkpoint:
     id: int
     turn_id: int
+    """Negative if it was undone and the turn then went on, with a checkpoint of its own."""
     before: Snapshot
     after: str | None
     """The git tree after its turn, or None if the turn did not finish."""
@@ -83,6 +84,9 @@ class Checkpoints:
             return
         is_stored, name = bool(self.of_turn(place.session.id, turn_id)), f"before-{turn_id}"
         checkout = worktree.checkout()
+        for each in self.of(place):
+            if each.turn_id == turn_id and each.undone_from:
+                await self._detach_from_turn(place, each)
 
         def look() -> Snapshot:
             with worktree.git() as git:
@@ -121,6 +125,13 @@ class Checkpoints:
                 else:
                     place.ignored_files.forget(turn_id)
                     await asyncio.to_thread(worktree.stop_keeping, name, checkout)
+
+    async def _detach_from_turn(self, place: Workplace, undone: Checkpoint) -> None:
+        """Move what is kept under the turn's id, which a redo needs and the turn would replace."""
+        await self.keep(place, undone.before, f"before-{-undone.id}")
+        place.ignored_files.duplicate(undone.turn_id, -undone.id)
+        self._database.update(checkpoints, undone.id, turn_id=-undone.id)
+        place.ignored_files.forget(undone.turn_id)
 
     def finish(self, checkpoint: Checkpoint, tree: str) -> None:
         self._database.update(checkpoints, checkpoint.id, after=tree)

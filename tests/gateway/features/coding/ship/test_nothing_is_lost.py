@@ -11,6 +11,7 @@ import pytest
 from hydra_gateway.app.doctor.coding import check_projects
 from hydra_gateway.base.settings import load_settings
 from hydra_gateway.base.store.tables.core import checkpoints, sessions
+from tests.rig.model import Reply
 from tests.support.coding import (
     add_submodule,
     bash,
@@ -167,11 +168,43 @@ async def test_what_a_setup_wrote_is_still_known_after_git_has_collected_its_gar
     assert "output" not in await owner.says("/diff", expecting="1 file")
 
 
+@pytest.mark.parametrize("edits_again", [False, True])
+async def test_a_turn_that_is_undone_and_then_resumed_can_still_be_redone(
+    coder, repository, model, edits_again
+):
+    owner = coder.owner
+    commit(repository, {".gitignore": "*.local\n"})
+    await turn(owner, model, "raise", edit("app.py", "1", "2"))
+    here, thinking = coder.worktree, Reply("Thinking it over", hang_after=1)
+    (here / "app.py").write_text("price = 3\n")  # No other checkpoint holds this.
+    model.script = steps(edit("app.py", "3", "4"), write("app.local", "set\n"), thinking)
+    owner.send("/code raise again")
+    await eventually(lambda: "Thin" in owner.transcript[-1])
+    await coder.restart()
+    await owner.card("Resume")
+    await owner.says("/undo", expecting="Rolled back")
+
+    model.script = steps(*[write("app.local", "other\n")] * edits_again, "Resumed.")
+    await owner.taps("Resume", expecting="Resumed.")
+    await eventually(lambda: not coder.query("SELECT 1 FROM turns WHERE state = 'running'"))
+    if edits_again:
+        await owner.says("/undo", expecting="Rolled back")
+        assert not (here / "app.local").exists()
+    await owner.says("/redo", expecting="Brought back")
+    wanted = ["price = 3\n", "other\n"] if edits_again else ["price = 4\n", "set\n"]
+    assert [(here / name).read_text() for name in ("app.py", "app.local")] == wanted
+
+    git(repository, "gc", "--quiet", "--prune=now")
+    await owner.says("/undo", expecting="Rolled back")
+    assert (here / "app.py").read_text() == "price = 3\n"
+    assert not (here / "app.local").exists()
+
+
 async def test_a_question_leaves_no_checkpoint_in_the_repository(coder, shop, model):
     await turn(coder.owner, model, "raise", edit("app.py", "1", "2"))
     before, model.script = git(shop, "for-each-ref"), steps("It is 2.")
     await coder.owner.says("/code what is the price?", expecting="It is 2.")
-    assert git(shop, "for-each-ref") == before
+    await eventually(lambda: git(shop, "for-each-ref") == before)
 
 
 async def test_nothing_is_edited_until_its_checkpoint_is_kept(unstarted, quick_shop, model):
