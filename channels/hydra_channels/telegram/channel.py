@@ -98,14 +98,15 @@ class TelegramChannel:
                 await listener.stored()
                 await press.answer()
 
-            def handle(update: Update) -> None:
-                self._reader.read(update, me, listener)
+            def handle(update: Update) -> bool:
+                is_passed_on = self._reader.read(update, me, listener)
                 if (chat := update.effective_chat) and self._privacy.needs_check(chat, me):
                     self._in_background(self._privacy.check(chat, listener))
                 if update.message:
                     self._leftovers.rule_out(update.message.chat_id, update.message.message_id)
                 if update.callback_query:
                     self._in_background(acknowledge(update.callback_query))
+                return is_passed_on
 
             poll = LongPoll(self._bot, listener, handle, self._poll_grace, self._piece_seconds)
             await poll.run(self._poll_seconds)

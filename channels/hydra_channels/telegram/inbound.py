@@ -36,18 +36,21 @@ class Reader:
     def __init__(self) -> None:
         self._pieces: Pieces | None = None
 
-    def read(self, update: Update, bot: User, listener: Listener) -> None:
+    def read(self, update: Update, bot: User, listener: Listener) -> bool:
+        """Returns whether it passed on a message."""
         if update.callback_query and (press := _press(update.callback_query)):
             listener.receive(press)
         if not (message := update.message or update.edited_message):
-            return
+            return False
         if message.migrate_to_chat_id or message.migrate_from_chat_id:
             old = message.migrate_from_chat_id or message.chat_id
             new = message.migrate_to_chat_id or message.chat_id
             listener.moved(group_conversation(old), group_conversation(new))
-            return
-        for incoming in self._meant_for_hydra(message, bot, listener, bool(update.edited_message)):
+            return False
+        meant = self._meant_for_hydra(message, bot, listener, bool(update.edited_message))
+        for incoming in meant:
             listener.receive(incoming)
+        return bool(meant)
 
     def _meant_for_hydra(
         self, message: Message, bot: User, listener: Listener, edited: bool

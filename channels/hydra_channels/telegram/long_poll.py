@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
@@ -25,18 +24,19 @@ class LongPoll:
         self,
         bot: Bot,
         listener: Listener,
-        handle: Callable[[Update], None],
+        handle: Callable[[Update], bool],
         grace: float,
         piece_seconds: float,
     ) -> None:
         """An answer may come `grace` seconds later than was asked for.
 
         A group's album part stays unconfirmed for `piece_seconds`, in case a later part mentions
-        the bot. Telegram then keeps it through a restart, and Hydra need not store it.
+        the bot. Telegram then keeps it through a restart, and Hydra need not store it. That ends
+        early if `handle` returns true, for a part that it has passed on.
         """
         self._bot, self._listener, self._handle, self._grace = bot, listener, handle, grace
         self._backlog, self._piece_seconds = Backlog(listener), piece_seconds
-        self._unconfirmed: deque[tuple[int, float]] = deque()
+        self._unconfirmed: dict[int, float] = {}
         """The ids of such updates, and until when."""
 
     async def run(self, seconds: int) -> NoReturn:
@@ -56,6 +56,7 @@ class LongPoll:
                     await self._work_off()
             offset = batch[-1]["update_id"] + 1 if batch else None
             if len(batch) >= _FULL_BATCH:  # More may wait, and a command among them.
+                self._unconfirmed.clear()
                 batch = await self._fetch(offset, 0)
             elif self._backlog:
                 batch = await self._fetch_while_working(offset, seconds)
@@ -65,16 +66,16 @@ class LongPoll:
     async def _fetch(self, offset: int | None, wait: int) -> list[RawUpdate]:
         await self._listener.stored()
         batch = await self._fetch_without_confirming(offset) or await self._ask(offset, wait)
-        if piece := next(filter(may_precede_a_mention, batch), None):
-            self._unconfirmed.append((piece["update_id"], time.monotonic() + self._piece_seconds))
+        for piece in filter(may_precede_a_mention, batch):
+            self._unconfirmed[piece["update_id"]] = time.monotonic() + self._piece_seconds
         return batch
 
     async def _fetch_without_confirming(self, offset: int | None) -> list[RawUpdate]:
         """The first new updates to come while a piece has to stay with Telegram."""
         while offset and self._unconfirmed:
-            first, until = self._unconfirmed[0]
+            first, until = min(self._unconfirmed.items())
             if time.monotonic() >= until:
-                self._unconfirmed.popleft()
+                del self._unconfirmed[first]
                 continue
             await asyncio.sleep(_BETWEEN_REPEATS)
             served = await self._ask(first, 0)
@@ -113,7 +114,8 @@ class LongPoll:
 
     def _read(self, update: RawUpdate) -> None:
         with skipping_unreadable("Telegram", self._listener):
-            self._handle(Update.de_json(update, self._bot))
+            if self._handle(Update.de_json(update, self._bot)):
+                self._unconfirmed.pop(update["update_id"], None)
 
 
 def _with_edits_made(batch: list[RawUpdate]) -> list[RawUpdate]:

@@ -209,6 +209,26 @@ async def test_an_album_that_is_left_with_telegram_hides_no_burst(telegram, chat
     assert heard.texts == [str(number) for number in range(150)]
 
 
+async def test_an_album_that_has_mentioned_the_bot_is_not_left_with_telegram(telegram, chats):
+    for caption in (f"{NAME} which is cheapest?", ""):
+        chats.send_photo(GROUP, b"ours", caption, user_id=2002, media_group_id="ours")
+
+    async with listening(telegram, heard := Recorder(), piece_seconds=3600):
+        assert len(await confirmed(chats, heard)) == 2
+
+
+async def test_a_full_batch_is_not_left_with_telegram(telegram, chats):
+    for _ in range(100):
+        chats.send_photo(GROUP, b"holiday", user_id=2002, media_group_id="theirs")
+    updates = list(chats.pending)
+    chats.say(1001, "/stop")
+
+    async with listening(telegram, heard := Recorder(), piece_seconds=3600):
+        await heard.hears("/stop")
+
+    assert {each.deliveries for each in updates} == {1}
+
+
 @pytest.mark.parametrize("calling", range(3))
 async def test_a_whole_paste_gets_through_whichever_piece_calls(chats, heard, calling):
     pieces, now = ["a" * 4070, "b" * 4070, "c" * 600], int(time.time())
