@@ -80,17 +80,17 @@ class _WithDeadline(httpx.AsyncByteStream):
 
     def __init__(self, stream: Any, seconds: float) -> None:
         self._stream: httpx.AsyncByteStream = stream
-        self._seconds, self._is_complete = seconds, False
+        self._seconds, self.is_complete = seconds, False
         self.extend()
 
     def extend(self) -> None:
-        if not self._is_complete:
+        if not self.is_complete:
             self._deadline, self._is_new = time.monotonic() + self._seconds, True
 
     def complete(self) -> None:
         """Read on only briefly, for a late cost and to reuse the connection, and never fail."""
         self._deadline = time.monotonic() + _AFTER_THE_END
-        self._is_new, self._is_complete = False, True
+        self._is_new, self.is_complete = False, True
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         chunks = aiter(self._stream)
@@ -98,7 +98,7 @@ class _WithDeadline(httpx.AsyncByteStream):
             # A new deadline falls with httpx's timeout, so most reads need no second timer.
             left = self._deadline - time.monotonic()
             chunk = None
-            with suppress(TimeoutError, httpx.HTTPError) if self._is_complete else nullcontext():
+            with suppress(TimeoutError, httpx.HTTPError) if self.is_complete else nullcontext():
                 async with nullcontext() if self._is_new else asyncio.timeout(left):
                     chunk = await anext(chunks, None)
             if chunk is None:
@@ -146,7 +146,13 @@ class Endpoint:
                 if event.event != "ping" and (data := event.data.strip()):
                     gathering.has_read()
                     await self._yielder.pass_through()
-                    yield {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
+                    try:
+                        read = {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
+                    except (Refusal, ValueError, AttributeError):
+                        if stream.is_complete:
+                            return
+                        raise
+                    yield read
                     await gathering.before_reading()
                     if data == "[DONE]" or event.event == "message_stop":
                         stream.complete()

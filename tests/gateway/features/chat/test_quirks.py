@@ -173,15 +173,17 @@ async def test_keep_alives_do_not_count_as_an_answer(unstarted, keep_alive):
         assert "was silent" in await (await unstarted.start()).owner.says("hi")
 
 
-@pytest.mark.parametrize("is_cut", [False, True])
-async def test_an_answer_is_whole_however_its_stream_goes_on_after_the_end(unstarted, is_cut):
+@pytest.mark.parametrize("then", ["silence", "cut", "bye", "[]", '{"error": "upstream closed"}'])
+async def test_an_answer_is_whole_however_its_stream_goes_on_after_the_end(unstarted, then):
     async def answer(request):
         stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await stream.prepare(request)
         await stream.write(b'data: {"choices": [{"delta": {"content": "Yes."}}]}\n\n')
         await stream.write(b'data: [DONE]\n\ndata: {"usage": {"cost": 0.25}}\n\n')
-        if is_cut:
+        if then == "cut":
             request.transport.close()
+        elif then != "silence":
+            await stream.write(f"data: {then}\n\n".encode())
         await asyncio.Event().wait()
 
     server = LoopbackServer()
