@@ -40,6 +40,8 @@ def _is_plain(cls: type) -> bool:
     has_options = any(isinstance(each, Field) for each in vars(cls).values())
     has_hook = "__post_init__" in vars(cls) or "__init__" in vars(cls)
     is_positional = KW_ONLY not in cls.__annotations__.values()
+    has_default = [name in vars(cls) for name in cls.__annotations__]
+    is_positional &= has_default == sorted(has_default)  # Otherwise `dataclass` refuses it.
     return cls.__bases__ == (object,) and is_positional and not (has_options or has_hook)
 
 

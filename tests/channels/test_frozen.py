@@ -60,6 +60,11 @@ def test_classes_with_as_many_fields_each_take_their_own_names_and_defaults():
         Point()
 
 
+def test_a_field_without_a_default_may_not_follow_one_with():
+    with pytest.raises(TypeError, match="'y'"):
+        frozen(type("Point", (), {"__annotations__": {"x": int, "y": int}, "x": 1}))
+
+
 def test_a_missing_field_is_refused():
     with pytest.raises(TypeError, match="label"):
         type(samples(frozen)[0])()
