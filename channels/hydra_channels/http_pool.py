@@ -7,7 +7,7 @@ many calls at once. It also keeps them through the machine's sleep.
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 import httpx
@@ -20,13 +20,19 @@ _KEPT_SECONDS = 55
 _LIMITS = httpx.Limits(keepalive_expiry=_KEPT_SECONDS)
 
 
-class _NoCookies(httpx.Cookies):
-    def extract_cookies(self, response: httpx.Response) -> None:
-        """Each call to these APIs stands alone, and looking for cookies is a tenth of its cost."""
-
-
 class _Client(httpx.AsyncClient):
-    cookies: Any = _NoCookies()
+    async def send(
+        self, request: httpx.Request, *, stream: bool = False, **_: Any
+    ) -> httpx.Response:
+        """Skip cookies, redirects and hooks, which cost time and which these APIs do not need."""
+        if request.url.userinfo:  # The client turns it into a header.
+            return await super().send(request, stream=stream)
+        response = await self._transport_for_url(request.url).handle_async_request(request)
+        response.request = request
+        if not stream:
+            async with aclosing(response):
+                await response.aread()
+        return response
 
 
 class HttpPool:

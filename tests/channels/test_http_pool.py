@@ -54,6 +54,33 @@ async def server():
         await pool.close()
 
 
+async def test_a_name_and_password_in_the_address_are_sent():
+    async def answer(request):
+        return web.Response(text=request.headers["Authorization"])
+
+    server, pool = LoopbackServer(), HttpPool(1)
+    server.app.router.add_get("/", answer)
+    async with server, pool.borrowed() as client:
+        request = httpx.Request("GET", server.url.replace("//", "//name:secret@"))
+        assert (await client.send(request)).text == "Basic bmFtZTpzZWNyZXQ="
+        await pool.close()
+
+
+async def test_a_call_goes_through_the_environments_proxy(monkeypatch):
+    async def answer(request):
+        return web.Response(text=request.raw_path)
+
+    proxy, pool = LoopbackServer(), HttpPool(1)
+    proxy.app.router.add_get("/", answer)
+    async with proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "other.invalid")
+        async with pool.borrowed() as client:
+            # Only a proxy is sent the whole address.
+            assert (await client.send(httpx.Request("GET", proxy.url))).text == f"{proxy.url}/"
+        await pool.close()
+
+
 def move_on(monkeypatch, clock, seconds):
     real = getattr(time, clock)
     monkeypatch.setattr(time, clock, lambda: real() + seconds)
