@@ -1,6 +1,7 @@
 """Fetching updates. A poll confirms the batch before it, so that is handled or stored by then."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from hydra_channels.telegram.pieces import may_precede_a_mention
 from hydra_channels.unreadable import UNREADABLE, skipping_unreadable
 
 _FEW, _FULL_BATCH = 10, 100
+_BETWEEN_RESTS = 6  # Updates that are begun together share their syncs of the disk.
 _GLANCE, _LONGEST_REST = 0.001, 0.025  # In seconds.
 _BETWEEN_REPEATS = 0.6  # Asked from the same offset within 0.5 s, Telegram gives only one update.
 
@@ -36,6 +38,7 @@ class LongPoll:
         """
         self._bot, self._listener, self._handle, self._grace = bot, listener, handle, grace
         self._backlog, self._piece_seconds = Backlog(listener), piece_seconds
+        self._steps = itertools.count(1)
         self._unconfirmed: dict[int, float] = {}
         """The ids of such updates, and until when."""
 
@@ -107,7 +110,8 @@ class LongPoll:
             self._backlog.drop_batch()
         else:
             self._read(update)
-        if update and self._backlog.has_more_from_chat_of(update):  # An album stays together.
+        may_be_album = update and self._backlog.has_more_from_chat_of(update)
+        if may_be_album or next(self._steps) % _BETWEEN_RESTS:
             await asyncio.sleep(0)
         else:
             await _rest()

@@ -11,6 +11,8 @@ from hydra_gateway.core.delivery.post import Priority
 
 FIRST_WORDS_WAIT = 0.005
 """Seconds. An answer that comes all at once is then one write, and not a word and an edit."""
+_GROUPED_FOR = 0.12
+"""Seconds. A line of writes goes out a few at a time, which takes less CPU than one by one."""
 _TYPING_PACE = Pace(0.2, burst=10)  # In a crowd, the connections are needed for the answers.
 
 
@@ -43,7 +45,8 @@ class RateLimiter:
         commands = None if priority is Priority.COMMAND else self._queues[Priority.COMMAND]
         async with self._queues[priority]:
             while (wait := self.wait(spare)) > 0 or (commands and commands.locked()):
-                await asyncio.sleep(wait if wait > 0 else self._pace.interval)
+                grouped = min(_GROUPED_FOR, self.until_full()) if commands else 0
+                await asyncio.sleep(max(wait, grouped) if wait > 0 else self._pace.interval)
             self.take()
 
 
