@@ -5,6 +5,9 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
 install_hydra dev
+# As users install it. Some libraries take a slower path if they find one that only the tests need.
+venv=$venv/bench install_hydra
+export RIG_HYDRA=${RIG_HYDRA:-$venv/bench/bin/hydra-bot}
 # Subjects run with a bare environment, and must not be timed while they compile.
 "$venv/bin/python" -m compileall -q "$root/channels" "$root/computer_use" "$root/gateway"
 export PYTHONPATH=$root
