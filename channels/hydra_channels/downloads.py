@@ -1,6 +1,7 @@
 """Fetching an attachment by its address, within a size and a deadline."""
 
 import asyncio
+import io
 from collections.abc import Mapping
 
 import httpx
@@ -18,7 +19,7 @@ async def download(
 
     Errors leave out the address, which may itself be a secret.
     """
-    data = bytearray()
+    data = io.BytesIO()  # It gives up its bytes without a copy, which would hold up the loop.
     try:
         async with (
             asyncio.timeout(_SECONDS),
@@ -29,9 +30,9 @@ async def download(
                 passing = response.is_server_error or response.status_code == 429
                 raise (Unavailable if passing else Refused)(f"HTTP {response.status_code}")
             async for chunk in response.aiter_bytes():
-                data += chunk
-                if len(data) > most_bytes:
+                data.write(chunk)
+                if data.tell() > most_bytes:
                     raise Refused(f"it is over {most_bytes // 2**20} MB")
     except (httpx.HTTPError, TimeoutError) as error:
         raise Unavailable(type(error).__name__) from None
-    return bytes(data)
+    return data.getvalue()
