@@ -107,7 +107,7 @@ async def redo(
 
 
 def _is_theirs(request: Request, records: TurnRecords, *checkpoints: Checkpoint) -> bool:
-    turns = (records.get(each.turn_id) for each in checkpoints)
+    turns = (records.get(each.made_by_turn) for each in checkpoints)
     return request.role is Role.OWNER or all(
         turn and turn.sender in request.accounts and turn.role <= request.role for turn in turns
     )

@@ -32,6 +32,7 @@ DIFF, DISCARD = Option("diff", "Diff"), Option("discard", "Discard")
 CHECKPOINT = "checkpoint"
 """The key, in an interruption's details, of the checkpoint that [Discard] restores."""
 _MOST_CHECKPOINTS, _KEPT_SECONDS = 100, 14 * 24 * HOUR
+_MOST_TURNS = 2**32
 _of_session = checkpoints.select().filter_by(session_id=bindparam("session"))
 _OF_SESSION = Prepared(_of_session.order_by(checkpoints.c.id))
 _OF_TURN = Prepared(
@@ -49,6 +50,11 @@ class Checkpoint:
     """The git tree after its turn, or None if the turn did not finish."""
     undone_from: Snapshot | None
     undone_to: Snapshot | None
+
+    @property
+    def made_by_turn(self) -> int:
+        """The turn's id, even if `turn_id` has been made negative."""
+        return self.turn_id % _MOST_TURNS
 
 
 class Checkpoints:
@@ -128,9 +134,10 @@ class Checkpoints:
 
     async def _detach_from_turn(self, place: Workplace, undone: Checkpoint) -> None:
         """Move what is kept under the turn's id, which a redo needs and the turn would replace."""
-        await self.keep(place, undone.before, f"before-{-undone.id}")
-        place.ignored_files.duplicate(undone.turn_id, -undone.id)
-        self._database.update(checkpoints, undone.id, turn_id=-undone.id)
+        unique = undone.turn_id - undone.id * _MOST_TURNS  # A turn can be resumed many times.
+        await self.keep(place, undone.before, f"before-{unique}")
+        place.ignored_files.duplicate(undone.turn_id, unique)
+        self._database.update(checkpoints, undone.id, turn_id=unique)
         place.ignored_files.forget(undone.turn_id)
 
     def finish(self, checkpoint: Checkpoint, tree: str) -> None:

@@ -200,6 +200,24 @@ async def test_a_turn_that_is_undone_and_then_resumed_can_still_be_redone(
     assert not (here / "app.local").exists()
 
 
+async def test_a_member_can_redo_their_own_turn_after_resuming_it(coder, model):
+    friend = coder.friend
+    await coder.admit(friend)
+    await coder.owner.says("/project share shop")
+    model.script = steps(edit("app.py", "1", "4"), Reply("Thinking it over", hang_after=1))
+    friend.send("/code raise")
+    await eventually(lambda: "Thin" in friend.transcript[-1])
+    await coder.restart()
+    await friend.card("Resume")
+    await friend.says("/undo", expecting="Rolled back")
+
+    model.script = steps("Resumed.")
+    await friend.taps("Resume", expecting="Resumed.")
+    await eventually(lambda: not coder.query("SELECT 1 FROM turns WHERE state = 'running'"))
+    assert "Brought back 1 file" in await friend.says("/redo")
+    assert "Rolled back 1 file" in await friend.says("/undo")
+
+
 async def test_a_question_leaves_no_checkpoint_in_the_repository(coder, shop, model):
     await turn(coder.owner, model, "raise", edit("app.py", "1", "2"))
     before, model.script = git(shop, "for-each-ref"), steps("It is 2.")
