@@ -147,8 +147,10 @@ class Endpoint:
                     gathering.has_read()
                     await self._yielder.pass_through()
                     try:
-                        read = {FINISHED: True} if data == "[DONE]" else _checked(json.loads(data))
-                    except (Refusal, ValueError, AttributeError):
+                        read = _checked({FINISHED: True} if data == "[DONE]" else json.loads(data))
+                        if stream.is_complete and FINISHED not in read:
+                            read = {"usage": dict(read.get("usage") or {})}
+                    except (Refusal, ValueError, AttributeError, TypeError):
                         if stream.is_complete:
                             return
                         raise

@@ -173,7 +173,13 @@ async def test_keep_alives_do_not_count_as_an_answer(unstarted, keep_alive):
         assert "was silent" in await (await unstarted.start()).owner.says("hi")
 
 
-@pytest.mark.parametrize("then", ["silence", "cut", "bye", "[]", '{"error": "upstream closed"}'])
+@pytest.mark.parametrize(
+    "then",
+    [
+        *("silence", "cut", "bye", "[]", '{"error": "upstream closed"}', '{"usage": 1}'),
+        *('{"choices": [null]}', '{"choices": [{"error": "upstream closed"}]}'),
+    ],
+)
 async def test_an_answer_is_whole_however_its_stream_goes_on_after_the_end(unstarted, then):
     async def answer(request):
         stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
