@@ -12,7 +12,7 @@ from telegram import Bot, Update
 from hydra_channels.protocol import Listener
 from hydra_channels.telegram.backlog import Backlog, RawUpdate
 from hydra_channels.telegram.inbound import UPDATE_KINDS
-from hydra_channels.telegram.pieces import may_precede_a_mention
+from hydra_channels.telegram.pieces import may_precede_a_mention, whole_of
 from hydra_channels.unreadable import UNREADABLE, skipping_unreadable
 
 _FEW, _FULL_BATCH = 10, 100
@@ -34,13 +34,13 @@ class LongPoll:
 
         A group's album part stays unconfirmed for `piece_seconds`, in case a later part mentions
         the bot. Telegram then keeps it through a restart, and Hydra need not store it. That ends
-        early if `handle` returns true, for a part that it has passed on.
+        early if `handle` returns true, for a part that it has passed on with those before it.
         """
         self._bot, self._listener, self._handle, self._grace = bot, listener, handle, grace
         self._backlog, self._piece_seconds = Backlog(listener), piece_seconds
         self._steps = itertools.count(1)
-        self._unconfirmed: dict[int, float] = {}
-        """The ids of such updates, and until when."""
+        self._unconfirmed: dict[int, tuple[float, RawUpdate]] = {}
+        """Such updates by their ids, and until when."""
 
     async def run(self, seconds: int) -> NoReturn:
         batch = await self._fetch(None, 0)  # It returns at once, to prove the connection.
@@ -59,7 +59,8 @@ class LongPoll:
                     await self._work_off()
             offset = batch[-1]["update_id"] + 1 if batch else None
             if len(batch) >= _FULL_BATCH:  # More may wait, and a command among them.
-                self._unconfirmed.clear()
+                for update in batch[:-_FEW]:  # The batch's end may have cut an album in two.
+                    self._unconfirmed.pop(update["update_id"], None)
                 batch = await self._fetch(offset, 0)
             elif self._backlog:
                 batch = await self._fetch_while_working(offset, seconds)
@@ -70,13 +71,13 @@ class LongPoll:
         await self._listener.stored()
         batch = await self._fetch_without_confirming(offset) or await self._ask(offset, wait)
         for piece in filter(may_precede_a_mention, batch):
-            self._unconfirmed[piece["update_id"]] = time.monotonic() + self._piece_seconds
+            self._unconfirmed[piece["update_id"]] = time.monotonic() + self._piece_seconds, piece
         return batch
 
     async def _fetch_without_confirming(self, offset: int | None) -> list[RawUpdate]:
         """The first new updates to come while a piece has to stay with Telegram."""
         while offset and self._unconfirmed:
-            first, until = min(self._unconfirmed.items())
+            first, (until, _) = min(self._unconfirmed.items())
             if time.monotonic() >= until:
                 del self._unconfirmed[first]
                 continue
@@ -119,7 +120,9 @@ class LongPoll:
     def _read(self, update: RawUpdate) -> None:
         with skipping_unreadable("Telegram", self._listener):
             if self._handle(Update.de_json(update, self._bot)):
-                self._unconfirmed.pop(update["update_id"], None)
+                for number, (_, piece) in list(self._unconfirmed.items()):
+                    if number <= update["update_id"] and whole_of(piece) == whole_of(update):
+                        del self._unconfirmed[number]
 
 
 def _with_edits_made(batch: list[RawUpdate]) -> list[RawUpdate]:

@@ -51,6 +51,15 @@ class Pieces:
         return pieces if group.called else []
 
 
+def whole_of(update: Mapping[str, Any]) -> object:
+    """A value that the unparsed pieces of one album or paste share."""
+    with suppress(*UNREADABLE):
+        message = update["message"]
+        topic = message.get("is_topic_message") and message.get("message_thread_id")
+        return message["chat"]["id"], topic, message["from"]["id"], message.get("media_group_id")
+    return None
+
+
 def may_precede_a_mention(update: Mapping[str, Any]) -> bool:
     """Whether an unparsed update is a group's album part, or long enough to be a paste's."""
     with suppress(*UNREADABLE):

@@ -209,15 +209,40 @@ async def test_an_album_that_is_left_with_telegram_hides_no_burst(telegram, chat
     assert heard.texts == [str(number) for number in range(150)]
 
 
-async def test_an_album_that_has_mentioned_the_bot_is_not_left_with_telegram(telegram, chats):
-    for caption in (f"{NAME} which is cheapest?", ""):
+@pytest.mark.parametrize("calling", range(3))
+async def test_an_album_that_has_mentioned_the_bot_is_not_left_with_telegram(
+    telegram, chats, calling
+):
+    for number in range(3):
+        caption = f"{NAME} which is cheapest?" * (number == calling)
         chats.send_photo(GROUP, b"ours", caption, user_id=2002, media_group_id="ours")
 
     async with listening(telegram, heard := Recorder(), piece_seconds=3600):
-        assert len(await confirmed(chats, heard)) == 2
+        assert len(await confirmed(chats, heard)) == 3
 
 
-async def test_a_full_batch_is_not_left_with_telegram(telegram, chats):
+@pytest.mark.slow
+async def test_an_album_that_a_full_batch_cuts_in_two_outlasts_a_restart(telegram, chats):
+    for number in range(98):
+        chats.say(1001, str(number))
+    for caption in ("first", "second"):
+        chats.send_photo(GROUP, b"photo", caption, user_id=2002, media_group_id="ours")
+    chats.say(GROUP, f"{NAME} hello", user_id=3003)
+
+    async with listening(telegram, heard := Recorder(), piece_seconds=3600):
+        await heard.hears("hello")
+        chats.say(1001, "later")
+        await heard.hears("later")
+    chats.send_photo(GROUP, b"photo", f"{NAME} third", user_id=2002, media_group_id="ours")
+    async with listening(telegram, heard):
+        await confirmed(chats, heard)
+
+    pieces = [each.text for each in heard.distinct if each.sender == "2002"]
+    assert pieces == ["first", "second", "third"]
+
+
+@pytest.mark.slow
+async def test_only_the_end_of_a_full_batch_is_left_with_telegram(telegram, chats):
     for _ in range(100):
         chats.send_photo(GROUP, b"holiday", user_id=2002, media_group_id="theirs")
     updates = list(chats.pending)
@@ -226,7 +251,7 @@ async def test_a_full_batch_is_not_left_with_telegram(telegram, chats):
     async with listening(telegram, heard := Recorder(), piece_seconds=3600):
         await heard.hears("/stop")
 
-    assert {each.deliveries for each in updates} == {1}
+    assert {each.deliveries for each in updates[:-10]} == {1}
 
 
 @pytest.mark.parametrize("calling", range(3))
