@@ -221,9 +221,16 @@ async def start_office(bench, source, kind):
 
 async def test_libreoffice_shows_its_cells_and_a_click_lands_on_the_right_one(bench):
     await start_office(bench, "costs.csv", "ods")
-    total = [act("click", on="B3"), keys("down"), act("type", text="=B2+B3"), keys("return")]
+    total = [act("type", text="=B2+B3"), keys("return")]
 
-    _, host = await carry_out(bench, total, answer=Approval.FOR_THE_TASK)
+    def plan(_):
+        # A busy LibreOffice may still be moving its focus, and then Hydra does not type.
+        if CHANGED in (yield [act("click", on="B3"), keys("down"), *total]).text:
+            yield total
+        yield done()
+
+    host = ScriptedHost(plan, Approval.FOR_THE_TASK)
+    await Loop(bench.x11.desktop, host, "do it").run(with_picture=False)
 
     assert 'item "B4" = "1150"' in host.views[-1].screen, host.views[-1].text
     assert host.views[-1].screen.count('menu "File"') == 1
