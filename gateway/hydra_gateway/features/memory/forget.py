@@ -27,7 +27,7 @@ from hydra_gateway.features.memory.scrubber import DatabaseScrubber
 _KIND = "forget"
 _DUE = "forgetting due"
 # A step of a merge ends once it has written enough, so where nothing is left it is one long stall.
-# The index is therefore merged whenever half of a long history has gone.
+# The index is therefore merged whenever a quarter of a long history has gone.
 _UNMERGED_TURNS = 4000
 _UNDER_WAY = "Deleting a long history. It is no longer used, and I will say when it is gone."
 
@@ -132,7 +132,8 @@ class HistoryDeleter:
             self._asked.clear()
             merged_at = 0
             while jobs := self._jobs():
-                if jobs[0].turns - merged_at >= max(_UNMERGED_TURNS, self._most_left(jobs[0])):
+                unmerged = jobs[0].turns - merged_at
+                if unmerged >= max(_UNMERGED_TURNS, self._most_left(jobs[0]) // 3):
                     merged_at = jobs[0].turns
                     await self._scrubber.merge_index()
                     continue
