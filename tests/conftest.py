@@ -6,7 +6,6 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hydra_gateway.cli.interpreter import use_httpcore2
 from tests.rig.gitea import Gitea
 from tests.rig.github import GitHub
 from tests.rig.model import Model, Reply, content_of
@@ -22,7 +21,6 @@ pytest_plugins = [
     "tests.support.desktop.mac",
 ]
 
-use_httpcore2()  # As the command does, for the tests that run Hydra in this process.
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -7,11 +7,13 @@ many calls at once. It also keeps them through the machine's sleep.
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
+import httpcore
 import httpx
 
+from hydra_channels.http_sockets import Sockets
 from hydra_channels.tls import tls_context
 
 _MOST_IDLE = 16
@@ -20,7 +22,37 @@ _KEPT_SECONDS = 55
 _LIMITS = httpx.Limits(keepalive_expiry=_KEPT_SECONDS)
 
 
+class _OneConnection:
+    """In place of httpcore's pool, since a client has one call at a time."""
+
+    _connection: httpcore.AsyncHTTPConnection | None = None
+
+    async def handle_async_request(self, request: httpcore.Request) -> httpcore.Response:
+        kept, origin = self._connection, request.url.origin
+        if kept and kept.is_available() and kept.can_handle_request(origin):
+            with suppress(httpcore.ConnectionNotAvailable):  # The server has hung up.
+                return await kept.handle_async_request(request)
+        await self.aclose()
+        self._connection = httpcore.AsyncHTTPConnection(
+            origin, tls_context(), network_backend=Sockets()
+        )
+        return await self._connection.handle_async_request(request)
+
+    async def aclose(self) -> None:
+        if self._connection:
+            await self._connection.aclose()
+
+
+class _DirectTransport(httpx.AsyncHTTPTransport):
+    def __init__(self) -> None:
+        self._pool = _OneConnection()  # type: ignore[assignment]
+
+
 class _Client(httpx.AsyncClient):
+    def _init_transport(self, *_: Any, **__: Any) -> httpx.AsyncBaseTransport:
+        """Passing a transport to the client would make it ignore the environment's proxies."""
+        return _DirectTransport()
+
     async def send(
         self, request: httpx.Request, *, stream: bool = False, **_: Any
     ) -> httpx.Response:

@@ -23,7 +23,7 @@ def tune_interpreter() -> None:
 def use_httpcore2() -> None:
     """Give httpx the maintained fork of httpcore, which takes less CPU for a request.
 
-    Call before any client is made. The fork is imported only when httpx needs it.
+    Call before anything imports httpcore. The fork is imported only when it is needed.
     """
     alias = sys.modules["httpcore"] = ModuleType("httpcore")
     vars(alias)["__getattr__"] = lambda name: getattr(import_module("httpcore2"), name)

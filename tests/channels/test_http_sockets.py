@@ -1,0 +1,209 @@
+"""Each case is met over plain TCP and over TLS, from a server that is scripted byte by byte."""
+
+import asyncio
+import random
+import socket
+import ssl
+import struct
+import subprocess
+from contextlib import aclosing, suppress
+
+import httpx
+import pytest
+
+from hydra_channels.http_pool import HttpPool
+from hydra_channels.tls import tls_context
+from tests.support.coding import require
+
+LARGE = random.Random(0).randbytes(24 * 2**20)
+ONLY_TLS = pytest.mark.parametrize("site", ["https"], indirect=True)
+
+
+def answer(body=b"ok", status=200):
+    return b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%b" % (status, len(body), body)
+
+
+def reset(writer):
+    no_linger = struct.pack("ii", 1, 0)
+    writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_linger)
+    writer.transport.abort()
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    file = tmp_path_factory.mktemp("tls") / "site.pem"
+    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
+    command += ["-subj", "/CN=stand-in", "-addext", "subjectAltName=IP:127.0.0.1"]
+    key = file.with_name("site.key")
+    subprocess.run([*command, "-keyout", key, "-out", file], check=True, capture_output=True)
+    return file, key
+
+
+class Site:
+    """`script` is given the reader and the writer once a request's head has come."""
+
+    def __init__(self):
+        self.pool, self.writers = HttpPool(1), []
+
+    async def serve(self, reader, writer):
+        self.writers.append(writer)
+        with suppress(OSError, asyncio.IncompleteReadError):
+            while True:
+                await reader.readuntil(b"\r\n\r\n")
+                await self.script(reader, writer)
+
+    async def script(self, reader, writer):
+        writer.write(answer())
+
+    async def call(self, content=b"", seconds=20, *, stream=False):
+        extensions = {"timeout": httpx.Timeout(seconds).as_dict()}
+        request = httpx.Request("POST", self.url, content=content, extensions=extensions)
+        async with self.pool.borrowed() as client:
+            return await client.send(request, stream=stream)
+
+
+@pytest.fixture(params=["http", "https"])
+async def site(request, certificate, monkeypatch):
+    site, context = Site(), None
+    if request.param == "https":
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        context.load_cert_chain(*certificate)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+    tls_context.cache_clear()
+    site.server = await asyncio.start_server(site.serve, "127.0.0.1", 0, ssl=context)
+    site.url = f"{request.param}://127.0.0.1:{site.server.sockets[0].getsockname()[1]}"
+    yield site
+    tls_context.cache_clear()
+    await site.pool.close()
+    site.server.close()
+    for writer in site.writers:
+        writer.transport.abort()
+    await asyncio.sleep(0)
+
+
+@pytest.mark.parametrize("size", [1, 2**16 - 1, 2**16, 2**16 + 1, len(LARGE)])
+async def test_bytes_arrive_whole_both_ways_on_one_connection(site, size):
+    async def echo(reader, writer):
+        writer.write(answer(await reader.readexactly(size)))
+
+    site.script = echo
+    for _ in range(2):
+        assert (await site.call(LARGE[:size])).content == LARGE[:size]
+    assert len(site.writers) == 1
+
+
+async def test_a_slow_reader_holds_the_server_back_and_misses_nothing(site):
+    async def send_all(reader, writer):
+        for start in range(0, len(whole := answer(LARGE)), 2**16):
+            writer.write(whole[start : start + 2**16])
+            await writer.drain()
+        writer.close()
+
+    site.script = send_all
+    async with aclosing(await site.call(stream=True)) as response:
+        await asyncio.sleep(0.3)
+        assert not site.writers[0].is_closing()
+        assert await response.aread() == LARGE
+
+
+@pytest.mark.parametrize("hang_up", [reset, asyncio.StreamWriter.close])
+@pytest.mark.parametrize("last", [b"end", b"e"])
+async def test_what_came_before_a_hang_up_is_read_and_a_cut_answer_is_an_error(site, hang_up, last):
+    async def begin(reader, writer):
+        writer.write(answer(b"end")[:-3])
+
+    site.script = begin
+    async with aclosing(await site.call(stream=True)) as response:
+        site.writers[0].write(last)
+        await asyncio.sleep(0.05)
+        hang_up(site.writers[0])
+        await asyncio.sleep(0.05)
+        if last == b"end":
+            assert await response.aread() == b"end"
+        else:
+            with pytest.raises((httpx.ReadError, httpx.RemoteProtocolError)):
+                await response.aread()
+
+
+@pytest.mark.parametrize("pause", [0, 0.05])
+@pytest.mark.parametrize(
+    "spoil", [asyncio.StreamWriter.close, reset, lambda writer: writer.write(answer(b"late", 408))]
+)
+async def test_a_connection_on_which_anything_happened_between_calls_is_replaced(
+    site, spoil, pause
+):
+    await site.call()
+    spoil(site.writers[0])
+    await asyncio.sleep(pause)  # With no pause, the event loop has not seen it yet.
+
+    assert (await site.call()).content == b"ok"
+    assert len(site.writers) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "error"), [(b"", httpx.ReadTimeout), (LARGE, httpx.WriteTimeout)], ids=["in", "out"]
+)
+async def test_a_silent_server_times_out_and_the_next_call_works(site, content, error):
+    over = asyncio.Event()
+    site.script = lambda reader, writer: over.wait()
+    with pytest.raises(error):
+        await site.call(content, seconds=1)
+    del site.script
+    over.set()
+
+    assert (await site.call()).content == b"ok"
+
+
+async def test_a_cancelled_calls_answer_is_not_given_to_the_next(site):
+    asked = asyncio.Event()
+
+    async def note(reader, writer):
+        asked.set()
+
+    site.script = note
+    calling = asyncio.create_task(site.call())
+    await asked.wait()
+    calling.cancel()
+    await asyncio.wait([calling])
+    del site.script
+
+    assert (await site.call()).content == b"ok"
+    assert len(site.writers) == 2
+
+
+async def test_a_refusal_in_the_middle_of_an_upload_is_read(site):
+    async def refuse(reader, writer):
+        writer.write(answer(b"too large", 413))
+        await asyncio.sleep(0.1)
+        reset(writer)
+
+    site.script = refuse
+
+    assert (await site.call(LARGE)).status_code == 413
+
+
+async def test_a_closed_port_is_a_connection_error(site):
+    site.server.close()
+    with pytest.raises(httpx.ConnectError):
+        await site.call()
+
+
+@ONLY_TLS
+async def test_a_certificate_that_is_not_trusted_is_refused(site, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
+        await site.call()
+
+
+@ONLY_TLS
+async def test_a_certificate_for_another_name_is_refused(site):
+    site.url = site.url.replace("127.0.0.1", "localhost")
+    with pytest.raises(httpx.ConnectError, match="mismatch"):
+        await site.call()
+
+
+@pytest.mark.parametrize("site", ["http"], indirect=True)
+async def test_a_handshake_that_is_never_answered_times_out(site):
+    site.url = site.url.replace("http", "https")
+    with pytest.raises(httpx.ConnectTimeout):
+        await site.call(seconds=0.2)
