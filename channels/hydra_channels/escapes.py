@@ -11,7 +11,8 @@ WINDOWS_PATH = re.compile(r"(?<![^\s(*\"'])(?:[A-Za-z]:(?=\\)|(?=\\\\[^\W_]))")
 r"""Matches up to the first backslash of `C:\_build` or `\\server`, which escapes nothing."""
 NO_PATH = "\u2060"
 """Put before an escape that would pass for a path. Rendering takes it out."""
-COMMAND = re.compile(r"(?<![^\s(`*“\"'])/(?P<name>[a-z]++(?:-[a-z]++)*+)(?![\w/=-]|[.?]\w)")
+# The slash comes first, so that a search can skip to it.
+COMMAND = re.compile(r"/(?<![^\s(`*“\"']/)(?P<name>[a-z]++(?:-[a-z]++)*+)(?![\w/=-]|[.?]\w)")
 """What is shaped like a command. It may as well be a web page's path."""
 NO_COMMAND = "\u2060/"
 """A slash that starts no command. Rendering takes the mark out."""
