@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from hydra_gateway.base.identity import Role, place_of
-from hydra_gateway.base.store.database import Database
+from hydra_gateway.base.store.database import Database, Sync
 from hydra_gateway.base.store.facts import Facts
 from hydra_gateway.base.store.tables.core import outbox, sessions, turns
 from hydra_gateway.base.text import counted
@@ -137,7 +137,7 @@ class HistoryDeleter:
                     merged_at = jobs[0].turns
                     await self._scrubber.merge_index()
                     continue
-                with self._database.transaction():
+                with self._database.transaction(Sync.SOON):
                     if self._advance(jobs[0]):
                         done, merged_at = jobs.pop(0), 0
                         self._outbox.post(done.address, done.report, priority=Priority.COMMAND)
