@@ -37,6 +37,8 @@ _OPEN_OF_KIND = _where(decisions.c.open, decisions.c.kind == bindparam("kind"))
 _ABOUT = _where(decisions.c.kind == bindparam("kind"), decisions.c.subject == bindparam("subject"))
 _EXPIRED = _where(decisions.c.open, decisions.c.expires_at <= bindparam("now"))
 _OF_TURN = _where(decisions.c.turn_id == bindparam("turn_id"))
+_IS_LIVE = decisions.c.expires_at.is_(None) | (decisions.c.expires_at > bindparam("now"))
+_COUNT_WAITING = Prepared(select(func.count()).where(decisions.c.open, _IS_LIVE))
 
 
 class Option(NamedTuple):
@@ -172,8 +174,7 @@ class Decisions:
         return [each for each in found if not self.has_expired(each)]
 
     def count_waiting(self) -> int:
-        is_live = decisions.c.expires_at.is_(None) | (decisions.c.expires_at > self._timing.now())
-        return int(self._database.value(select(func.count()).where(decisions.c.open, is_live)))
+        return int(self._database.value(_COUNT_WAITING, now=self._timing.now()))
 
     def of_turn(self, turn_id: int) -> list[Decision]:
         return self._found(_OF_TURN, turn_id=turn_id)

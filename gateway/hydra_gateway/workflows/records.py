@@ -5,12 +5,12 @@ from dataclasses import field, replace
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from hydra_channels.escapes import escape, shorten
 from hydra_channels.frozen import frozen
 from hydra_gateway.base.store.database import Database
-from hydra_gateway.base.store.prepared import Row
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.workflows import runs, steps
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.workflows.first_word import opening
@@ -18,6 +18,8 @@ from hydra_gateway.workflows.limits import Limits
 
 RUN = "run"
 """The detail that holds a run's id, in its decisions."""
+
+_COUNT = Prepared(select(func.count()).where(runs.c.state == bindparam("state")))
 
 
 class RunState(StrEnum):
@@ -121,7 +123,7 @@ class RunRecords:
         return [_run(row) for row in found]
 
     def count(self, state: RunState) -> int:
-        return int(self.database.value(select(func.count()).where(runs.c.state == state)))
+        return int(self.database.value(_COUNT, state=state))
 
     def step(self, run_id: int, key: str) -> Step | None:
         row = self.database.first(steps.select().where(_is_step(run_id, key)))

@@ -15,7 +15,7 @@ from hydra_channels.protocol import Button, Channel, File, Limits
 from hydra_gateway.base.identity import channel_of, place_of
 from hydra_gateway.base.redaction import Redactor, masked_notice
 from hydra_gateway.base.store.database import Database, Sync
-from hydra_gateway.base.store.prepared import Row
+from hydra_gateway.base.store.prepared import Prepared, Row
 from hydra_gateway.base.store.tables.core import outbox
 from hydra_gateway.base.timing import Timing
 from hydra_gateway.core.delivery.leftovers import Leftovers
@@ -32,6 +32,7 @@ from hydra_gateway.core.delivery.reconciler import Reconciler
 log = logging.getLogger(__name__)
 
 _UNDELIVERABLE = "could not be delivered in full"
+_COUNT_PENDING = Prepared(select(func.count()).where(outbox.c.state == PostState.PENDING))
 
 
 class Outbox:
@@ -162,8 +163,7 @@ class Outbox:
         return self._database.first(query.order_by(outbox.c.id.desc()).limit(1))
 
     def backlog(self) -> int:
-        pending = select(func.count()).where(outbox.c.state == PostState.PENDING)
-        return int(self._database.value(pending))
+        return int(self._database.value(_COUNT_PENDING))
 
     def has_unsent(self, conversation: str) -> bool:
         pair = self._reconcilers.get(conversation)

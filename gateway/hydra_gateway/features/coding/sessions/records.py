@@ -14,6 +14,7 @@ from hydra_gateway.base.store.tables.core import sessions
 from hydra_gateway.core.turns.conversations import Conversation, Conversations
 from hydra_gateway.core.turns.details import Target
 
+_ANY = Prepared(select(sessions.c.id).limit(1))
 _PRESENT = Prepared(sessions.select().where(~sessions.c.removed).order_by(sessions.c.id.desc()))
 
 
@@ -100,7 +101,7 @@ class Sessions:
         return self._where(sessions.c.conversation == conversation, ~sessions.c.removed)
 
     def exist(self) -> bool:
-        return bool(self._database.first(select(sessions.c.id).limit(1)))
+        return bool(self._database.first(_ANY))
 
     def all(self) -> list[SessionRecord]:
         return [SessionRecord(**row) for row in self._database.all(_PRESENT)]
