@@ -8,6 +8,7 @@ Meanwhile other owners ask for /status on Telegram, five times a second.
 import argparse
 import asyncio
 import contextlib
+import gc
 import itertools
 import random
 import sqlite3
@@ -67,6 +68,7 @@ async def row(stage, title):
                 if ended.is_set():
                     break
 
+    gc.disable()  # A collection in this process stops the stand-ins for 100 ms or more.
     began, cpu, ended = time.monotonic(), process.cpu_seconds(), asyncio.Event()
     looking = asyncio.create_task(look_on())
     try:
@@ -75,6 +77,7 @@ async def row(stage, title):
     finally:
         ended.set()
         await looking
+        gc.enable()
     stall, working = stage.longest_stall(began)
     met = stall < LONGEST_STALL and max(waits) < SLOWEST_STATUS
     cells = [
