@@ -182,7 +182,8 @@ class Endpoint:
             reason = f"The chat model was silent for {duration(self._silence)}."
             raise ChatError(Remedy.STOP, reason, advice="Try again.") from None
         except httpx.HTTPError as failure:
-            reason = f"The chat server cannot be reached ({failure or type(failure).__name__})."
+            cause = str(failure) or type(failure).__name__
+            reason = f"The chat server cannot be reached ({cause})."
             raise ChatError(Remedy.WAIT, reason) from None
         except (ValueError, AttributeError, TypeError, KeyError):
             reason = "The chat server sent an answer that Hydra cannot read."

@@ -89,7 +89,8 @@ async def _call(
         async with httpx.AsyncClient(timeout=20, verify=tls_context()) as client:
             response = await client.request(method, url, headers=headers, data=form)
     except httpx.HTTPError as error:
-        raise Unreachable(f"GitHub cannot be reached ({error or type(error).__name__}).") from None
+        reason = str(error) or type(error).__name__
+        raise Unreachable(f"GitHub cannot be reached ({reason}).") from None
     if response.status_code < 500 and response.status_code != 429:
         with suppress(ValueError):
             if isinstance(body := response.json(), dict):

@@ -72,7 +72,7 @@ class Runtime:
                 await client.start()
         except Exception as error:
             log.warning("Copilot's runtime did not start", exc_info=True)
-            reason = f"Copilot's runtime did not start: {error or type(error).__name__}"
+            reason = f"Copilot's runtime did not start: {str(error) or type(error).__name__}"
             raise ChatError(Remedy.STOP, reason, advice=_GET_THE_CLI) from None
         return client
 
