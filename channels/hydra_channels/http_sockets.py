@@ -5,16 +5,22 @@ passes of the event loop for each call.
 """
 
 import asyncio
+import os
 import select
+import socket
 import ssl
+from asyncio.sslproto import SSLProtocol
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, Self, cast
 
 import httpcore
+from aiohappyeyeballs import start_connection
 
 _MOST_UNSENT, _MOST_UNREAD = 2**16, 2**18
 _NEXT_ADDRESS_SECONDS = 0.25  # So that a broken IPv6 route does not hold up IPv4.
+
+SSLProtocol.max_size = 2**15  # A buffer that each connection holds. It is 256 KB by default.
 
 
 class Sockets(httpcore.AsyncNetworkBackend):
@@ -22,10 +28,11 @@ class Sockets(httpcore.AsyncNetworkBackend):
         self, host: str, port: int, timeout: float | None = None, **unused: object
     ) -> httpcore.AsyncNetworkStream:
         async with _connecting(timeout):
-            _, socket = await asyncio.get_running_loop().create_connection(
-                _Socket, host, port, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
-            )
-        return socket
+            addresses = await _addresses(host.encode(), port)
+            # asyncio can try several addresses too, but leaves a socket open if it is cancelled.
+            first = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
+            _, stream = await asyncio.get_running_loop().create_connection(_Socket, sock=first)
+        return stream
 
 
 class _Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
@@ -97,7 +104,8 @@ class _Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
                 self._transport, self, ssl_context, server_hostname=server_hostname
             )
             if not secure:
-                raise ConnectionResetError("The server hung up")
+                raise ConnectionResetError
+        secure.set_write_buffer_limits(_MOST_UNSENT)  # Or an upload would use up the time to read.
         self._transport = secure
         return self
 
@@ -129,12 +137,22 @@ class _Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
             raise too_late from None
 
 
+async def _addresses(host: bytes, port: int) -> list[Any]:
+    try:
+        return socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
+    except socket.gaierror:  # Only a name needs a thread.
+        return await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+
+
 @asynccontextmanager
 async def _connecting(seconds: float | None) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(seconds):
             yield
     except TimeoutError:
-        raise httpcore.ConnectTimeout from None
-    except (OSError, UnicodeError, OverflowError) as error:  # The last two are bad addresses.
-        raise httpcore.ConnectError(error) from error
+        raise httpcore.ConnectTimeout("No answer in time") from None
+    except (ssl.SSLError, socket.gaierror) as error:
+        raise httpcore.ConnectError(error.strerror) from error
+    except OSError as error:  # Its own words list each address that was tried.
+        reason = os.strerror(error.errno) if error.errno else "No connection could be made"
+        raise httpcore.ConnectError(reason) from error

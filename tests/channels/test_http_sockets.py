@@ -1,6 +1,7 @@
 """Each case is met over plain TCP and over TLS, from a server that is scripted byte by byte."""
 
 import asyncio
+import gc
 import random
 import socket
 import ssl
@@ -9,6 +10,7 @@ import subprocess
 from contextlib import aclosing, suppress
 
 import httpx
+import psutil
 import pytest
 
 from hydra_channels.http_pool import HttpPool
@@ -154,6 +156,17 @@ async def test_a_silent_server_times_out_and_the_next_call_works(site, content, 
     assert (await site.call()).content == b"ok"
 
 
+async def test_the_time_to_read_does_not_start_while_an_upload_is_unsent(site):
+    ours = (await site.call()).extensions["network_stream"].get_extra_info("socket")
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**13)
+    (theirs,) = site.writers
+    theirs.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**13)
+    theirs.transport.pause_reading()
+
+    with pytest.raises(httpx.WriteTimeout):
+        await site.call(LARGE[:750_000], seconds=0.5)
+
+
 async def test_a_cancelled_calls_answer_is_not_given_to_the_next(site):
     asked = asyncio.Event()
 
@@ -182,10 +195,36 @@ async def test_a_refusal_in_the_middle_of_an_upload_is_read(site):
     assert (await site.call(LARGE)).status_code == 413
 
 
-async def test_a_closed_port_is_a_connection_error(site):
+@pytest.mark.parametrize("addresses", [1, 2])
+async def test_a_closed_port_is_named_in_plain_words(site, monkeypatch, addresses):
     site.server.close()
-    with pytest.raises(httpx.ConnectError):
+    real = socket.getaddrinfo
+    over_ipv6 = ("::ffff:127.0.0.1", httpx.URL(site.url).port)
+    second = [(socket.AF_INET6, socket.SOCK_STREAM, 0, "", over_ipv6)]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *a, **k: (real(*a, **k) + second)[:addresses])
+    with pytest.raises(httpx.ConnectError, match=r"^Connection refused$|^No connection could"):
         await site.call()
+
+
+async def test_a_call_that_is_cancelled_at_any_point_leaves_no_socket_open(site):
+    def sockets():
+        port = httpx.URL(site.url).port
+        return [c for c in psutil.Process().net_connections() if c.raddr and c.raddr.port == port]
+
+    gc.disable()
+    try:
+        for passes in range(30):
+            site.pool = HttpPool(1)
+            calling = asyncio.create_task(site.call())
+            for _ in range(passes):
+                await asyncio.sleep(0)
+            calling.cancel()
+            await asyncio.wait([calling])
+            await site.pool.close()
+        await asyncio.sleep(0.05)
+        assert not sockets()
+    finally:
+        gc.enable()
 
 
 @ONLY_TLS
