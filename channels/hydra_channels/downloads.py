@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import httpx
 
+from hydra_channels.http_pool import PlainClient
 from hydra_channels.protocol import Refused, Unavailable
-from hydra_channels.tls import tls_context
 
 _SECONDS = 180
 
@@ -23,7 +23,7 @@ async def download(
     try:
         async with (
             asyncio.timeout(_SECONDS),
-            httpx.AsyncClient(verify=tls_context(), timeout=30) as client,
+            PlainClient(timeout=30) as client,
             client.stream("GET", address, headers=headers) as response,
         ):
             if not response.is_success:

@@ -7,13 +7,12 @@ many calls at once. It also keeps them through the machine's sleep.
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-import httpcore
 import httpx
 
-from hydra_channels.http_sockets import Sockets
+from hydra_channels.http_transport import DirectTransport
 from hydra_channels.tls import tls_context
 
 _MOST_IDLE = 16
@@ -22,36 +21,15 @@ _KEPT_SECONDS = 55
 _LIMITS = httpx.Limits(keepalive_expiry=_KEPT_SECONDS)
 
 
-class _OneConnection:
-    """In place of httpcore's pool, since a client has one call at a time."""
+class PlainClient(httpx.AsyncClient):
+    """For one call at a time."""
 
-    _connection: httpcore.AsyncHTTPConnection | None = None
+    def __init__(self, timeout: float | httpx.Timeout | None = None) -> None:
+        super().__init__(verify=tls_context(), limits=_LIMITS, timeout=timeout)
 
-    async def handle_async_request(self, request: httpcore.Request) -> httpcore.Response:
-        kept, origin = self._connection, request.url.origin
-        if kept and kept.is_available() and kept.can_handle_request(origin):
-            with suppress(httpcore.ConnectionNotAvailable):  # The server has hung up.
-                return await kept.handle_async_request(request)
-        await self.aclose()
-        self._connection = httpcore.AsyncHTTPConnection(
-            origin, tls_context(), network_backend=Sockets()
-        )
-        return await self._connection.handle_async_request(request)
-
-    async def aclose(self) -> None:
-        if self._connection:
-            await self._connection.aclose()
-
-
-class _DirectTransport(httpx.AsyncHTTPTransport):
-    def __init__(self) -> None:
-        self._pool = _OneConnection()  # type: ignore[assignment]
-
-
-class _Client(httpx.AsyncClient):
     def _init_transport(self, *_: Any, **__: Any) -> httpx.AsyncBaseTransport:
         """Passing a transport to the client would make it ignore the environment's proxies."""
-        return _DirectTransport()
+        return DirectTransport()
 
     async def send(
         self, request: httpx.Request, *, stream: bool = False, **_: Any
@@ -82,9 +60,7 @@ class HttpPool:
             # By the wall clock, since httpx's stands still in sleep, which no connection outlives.
             while self._idle and time.time() - self._idle[-1][1] > _KEPT_SECONDS:
                 await self._idle.pop()[0].aclose()
-            client = (
-                self._idle.pop()[0] if self._idle else _Client(verify=tls_context(), limits=_LIMITS)
-            )
+            client = self._idle.pop()[0] if self._idle else PlainClient()
             try:
                 yield client
             finally:

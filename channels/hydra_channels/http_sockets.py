@@ -1,8 +1,4 @@
-"""httpcore's sockets, straight on asyncio.
-
-Its own go through AnyIO, and send a request's head and body apart. That costs a packet and several
-passes of the event loop for each call.
-"""
+"""A connection to a web server, as bytes. It fails with httpx's errors."""
 
 import asyncio
 import os
@@ -10,12 +6,13 @@ import select
 import socket
 import ssl
 from asyncio.sslproto import SSLProtocol
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Any, Self, cast
+from collections.abc import Callable
+from typing import Any, cast
 
-import httpcore
+import httpx
 from aiohappyeyeballs import start_connection
+
+from hydra_channels.tls import tls_context
 
 _MOST_UNSENT, _MOST_UNREAD = 2**16, 2**18
 _NEXT_ADDRESS_SECONDS = 0.25  # So that a broken IPv6 route does not hold up IPv4.
@@ -23,29 +20,50 @@ _NEXT_ADDRESS_SECONDS = 0.25  # So that a broken IPv6 route does not hold up IPv
 SSLProtocol.max_size = 2**15  # A buffer that each connection holds. It is 256 KB by default.
 
 
-class Sockets(httpcore.AsyncNetworkBackend):
-    async def connect_tcp(  # type: ignore[override]
-        self, host: str, port: int, timeout: float | None = None, **unused: object
-    ) -> httpcore.AsyncNetworkStream:
-        async with _connecting(timeout):
-            addresses = await _addresses(host.encode(), port)
-            # asyncio can try several addresses too, but leaves a socket open if it is cancelled.
-            first = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
-            _, stream = await asyncio.get_running_loop().create_connection(_Socket, sock=first)
-        return stream
-
-
-class _Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
+class Socket(asyncio.Protocol):
     """A small write is held until the next read, so that a request goes out in one piece."""
 
     def __init__(self) -> None:
-        self._unsent, self._unread = b"", bytearray()
+        self._unsent, self._unread = b"", b""
         self._has_room, self._is_open = True, True
         self._failure: Exception | None = None
         self._changed = asyncio.Event()
 
+    async def read(self, seconds: float | None) -> bytes:
+        """All that has come, which is nothing once the server has hung up."""
+        self._send()
+        if not self._unread and self._is_open:
+            self._transport.resume_reading()
+            await self._until(lambda: self._unread, seconds, httpx.ReadTimeout)
+        if self._failure and not self._unread:
+            raise httpx.ReadError(str(self._failure))
+        data, self._unread = self._unread, b""
+        return data
+
+    async def write(self, data: bytes, seconds: float | None) -> None:
+        """If the server hangs up, the rest is dropped. Its refusal may be there to read."""
+        for start in range(0, len(data), _MOST_UNSENT):
+            self._unsent += data[start : start + _MOST_UNSENT]
+            if len(self._unsent) >= _MOST_UNSENT:
+                self._send()
+                await asyncio.sleep(0)  # A long upload must not hold up the event loop.
+                await self._until(lambda: self._has_room, seconds, httpx.WriteTimeout)
+
+    def is_quiet(self) -> bool:
+        """False if the server has spoken or hung up, even if the event loop has not seen it."""
+        if self._unread or not self._is_open or self._transport.is_closing():
+            return False
+        poll = select.poll()
+        poll.register(self._transport.get_extra_info("socket"), select.POLLIN)
+        return not poll.poll(0)
+
+    def close(self) -> None:
+        self._transport.abort()
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        # With more, the end of a slow upload would use up the time to read.
+        self._transport.set_write_buffer_limits(_MOST_UNSENT)
 
     def data_received(self, data: bytes) -> None:
         self._unread += data
@@ -68,65 +86,13 @@ class _Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
         self._has_room = True
         self._changed.set()
 
-    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        self._send()
-        if not self._unread:
-            if self._is_open:
-                self._transport.resume_reading()
-            await self._until(lambda: self._unread, timeout, httpcore.ReadTimeout)
-        if self._failure and not self._unread:
-            raise httpcore.ReadError(self._failure)
-        data = bytes(self._unread[:max_bytes])
-        del self._unread[:max_bytes]
-        return data
-
-    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        for start in range(0, len(buffer), _MOST_UNSENT):
-            self._unsent += buffer[start : start + _MOST_UNSENT]
-            if len(self._unsent) >= _MOST_UNSENT:
-                self._send()
-                await asyncio.sleep(0)  # A long upload must not hold up the event loop.
-                await self._until(lambda: self._has_room, timeout, httpcore.WriteTimeout)
-                if not self._is_open:
-                    raise httpcore.WriteError(self._failure)
-
-    async def aclose(self) -> None:
-        self._transport.abort()
-
-    async def start_tls(
-        self,
-        ssl_context: ssl.SSLContext,
-        server_hostname: str | None = None,
-        timeout: float | None = None,
-    ) -> Self:
-        async with _connecting(timeout):
-            secure = await asyncio.get_running_loop().start_tls(
-                self._transport, self, ssl_context, server_hostname=server_hostname
-            )
-            if not secure:
-                raise ConnectionResetError
-        secure.set_write_buffer_limits(_MOST_UNSENT)  # Or an upload would use up the time to read.
-        self._transport = secure
-        return self
-
-    def get_extra_info(self, info: str) -> Any:
-        return self._is_spent() if info == "is_readable" else self._transport.get_extra_info(info)
-
-    def _is_spent(self) -> bool:
-        """Whether the server has spoken or hung up between calls, even if the loop has not seen."""
-        if self._unread or not self._is_open or self._transport.is_closing():
-            return True
-        poll = select.poll()
-        poll.register(self._transport.get_extra_info("socket"), select.POLLIN)
-        return bool(poll.poll(0))
-
     def _send(self) -> None:
         unsent, self._unsent = self._unsent, b""
         if unsent and self._is_open:
             self._transport.write(unsent)
 
     async def _until(
-        self, is_ready: Callable[[], object], seconds: float | None, too_late: type[Exception]
+        self, is_ready: Callable[[], object], seconds: float | None, late: type[httpx.HTTPError]
     ) -> None:
         try:
             async with asyncio.timeout(seconds):
@@ -134,7 +100,28 @@ class _Socket(asyncio.Protocol, httpcore.AsyncNetworkStream):
                     self._changed.clear()
                     await self._changed.wait()
         except TimeoutError:
-            raise too_late from None
+            raise late("No answer in time") from None
+
+
+async def connect(url: httpx.URL, seconds: float | None) -> Socket:
+    is_secure = url.scheme != "http"
+    tls: dict[str, Any] = {}
+    if is_secure:
+        tls = {"ssl": tls_context(), "server_hostname": url.raw_host.decode().removesuffix(".")}
+    try:
+        async with asyncio.timeout(seconds):
+            addresses = await _addresses(url.raw_host, url.port or (443 if is_secure else 80))
+            # asyncio can try several addresses too, but leaves a socket open if it is cancelled.
+            first = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
+            _, made = await asyncio.get_running_loop().create_connection(Socket, sock=first, **tls)
+    except TimeoutError:
+        raise httpx.ConnectTimeout("No answer in time") from None
+    except (ssl.SSLError, socket.gaierror) as error:
+        raise httpx.ConnectError(str(error.strerror)) from error
+    except OSError as error:  # Its own words list each address that was tried.
+        reason = os.strerror(error.errno) if error.errno else "No connection could be made"
+        raise httpx.ConnectError(reason) from error
+    return made
 
 
 async def _addresses(host: bytes, port: int) -> list[Any]:
@@ -142,17 +129,3 @@ async def _addresses(host: bytes, port: int) -> list[Any]:
         return socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
     except socket.gaierror:  # Only a name needs a thread.
         return await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-
-
-@asynccontextmanager
-async def _connecting(seconds: float | None) -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except TimeoutError:
-        raise httpcore.ConnectTimeout("No answer in time") from None
-    except (ssl.SSLError, socket.gaierror) as error:
-        raise httpcore.ConnectError(error.strerror) from error
-    except OSError as error:  # Its own words list each address that was tried.
-        reason = os.strerror(error.errno) if error.errno else "No connection could be made"
-        raise httpcore.ConnectError(reason) from error

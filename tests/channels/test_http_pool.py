@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 import time
 
 import httpx
@@ -107,3 +109,12 @@ async def test_a_connection_that_the_server_closed_is_replaced_with_no_failure(s
     await server.listen()
 
     assert await server.connection_used() != first
+
+
+def test_httpcore_is_not_loaded_for_someone_who_only_chats():
+    modules = (
+        "hydra_gateway.app.daemon, hydra_gateway.app.wiring.hydra, "
+        "hydra_gateway.features.chat.openai, hydra_channels.telegram.channel"
+    )
+    program = f"import sys, {modules}; sys.exit('httpcore' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], env={}, check=False).returncode == 0

@@ -20,7 +20,7 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from types import CodeType
 
-_LIBRARIES = {"anyio", "httpcore2", "httpx", "sqlalchemy", "telegram", *sys.stdlib_module_names}
+_LIBRARIES = {"anyio", "httpcore", "httpx", "sqlalchemy", "telegram", *sys.stdlib_module_names}
 _UNUSUAL = "?"
 
 

@@ -2,8 +2,6 @@
 
 import gc
 import sys
-from importlib import import_module
-from types import ModuleType
 
 from hydra_gateway.cli.bytecode import import_bytecode_directly
 
@@ -16,17 +14,7 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(0.0002)
     # httpx imports its own command line, and so Rich, wherever Click happens to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    use_httpcore2()
     import_bytecode_directly()
-
-
-def use_httpcore2() -> None:
-    """Give httpx the maintained fork of httpcore, which takes less CPU for a request.
-
-    Call before anything imports httpcore. The fork is imported only when it is needed.
-    """
-    alias = sys.modules["httpcore"] = ModuleType("httpcore")
-    vars(alias)["__getattr__"] = lambda name: getattr(import_module("httpcore2"), name)
 
 
 def end_start_up() -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from hydra_channels.tls import tls_context
+from hydra_channels.full_http_client import full_http_client
 from hydra_gateway.base.processes import Child
 from hydra_gateway.tools.agents.events import AgentUnavailable, Mode
 from hydra_gateway.tools.agents.presets import OPENCODE_MODES
@@ -173,9 +173,7 @@ class OpenCodeHttpApi:
     def __init__(self, child: Child, password: str) -> None:
         self._child = child
         self._port: int | None = None
-        self._client = httpx.AsyncClient(
-            auth=("opencode", password), trust_env=False, verify=tls_context()
-        )
+        self._client = full_http_client(auth=("opencode", password), trust_env=False)
 
     async def retry(self, directory: Path, session: str) -> tuple[str, float] | None:
         """Why the session's model call is being tried again, and the epoch of the next try."""

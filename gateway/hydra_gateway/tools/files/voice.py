@@ -10,7 +10,7 @@ from typing import Protocol
 import httpx
 
 from hydra_channels.escapes import escape, shorten
-from hydra_channels.tls import tls_context
+from hydra_channels.http_pool import PlainClient
 from hydra_gateway.base.errors import TurnError
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
@@ -21,6 +21,7 @@ from hydra_gateway.tools.files.programs import output_of
 LONGEST_SECONDS = 10 * MINUTE
 _DEADLINE = 20 * MINUTE  # The first use of a named model also downloads it.
 _PASSED_ON = ("HOME", "PATH", "LANG", "TMPDIR", "XDG_CACHE_HOME", "REQUESTS_CA_BUNDLE")
+_TO_CONNECT = httpx.Timeout(None, connect=10)
 _TRIES = 3
 DEFAULT_MODEL = "gpt-transcribe"
 _OTHER_SERVERS_MODEL = "whisper-1"  # OpenAI is retiring it, but many servers know no other name.
@@ -84,11 +85,8 @@ class RemoteVoice:
     def __init__(self, settings: Settings, timing: Timing) -> None:
         self._url = f"{settings.voice_url}/audio/transcriptions"
         self._model, self._timing = settings.voice_model, timing
-        self._client = httpx.AsyncClient(
-            headers={"Authorization": f"Bearer {settings.voice_key}"} if settings.voice_key else {},
-            timeout=httpx.Timeout(None, connect=10),
-            verify=tls_context(),
-        )
+        key = settings.voice_key
+        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
 
     async def transcribe(self, audio: Path, audio_format: str) -> str:
         upload = (f"speech.{audio_format}", await asyncio.to_thread(audio.read_bytes))
@@ -110,13 +108,15 @@ class RemoteVoice:
         return await self._ask(upload, model)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        """Each call has a connection of its own."""
 
     async def _ask(self, upload: tuple[str, bytes], model: str) -> str:
         form, seconds = ({"model": model, "response_format": "json"}, self._timing.model_silence)
         try:
-            async with asyncio.timeout(seconds):
-                response = await self._client.post(self._url, data=form, files={"file": upload})
+            async with asyncio.timeout(seconds), PlainClient(_TO_CONNECT) as client:
+                response = await client.post(
+                    self._url, headers=self._headers, data=form, files={"file": upload}
+                )
         except TimeoutError:
             raise NotTranscribed(f"the server was silent for {duration(seconds)}") from None
         except httpx.HTTPError as error:

@@ -11,7 +11,7 @@ import httpx
 
 from hydra_channels.escapes import escape, shorten
 from hydra_channels.frozen import frozen
-from hydra_channels.tls import tls_context
+from hydra_channels.full_http_client import full_http_client
 from hydra_gateway.base.redaction import Redactor
 from hydra_gateway.base.settings import Part, Settings
 from hydra_gateway.base.text import duration
@@ -171,9 +171,7 @@ class ForgeApi:
         token = self.server.token
         headers = self.server.headers | ({"Authorization": f"Bearer {token}"} if token else {})
         # A renamed repository redirects. httpx drops the token if that leads to another host.
-        return httpx.AsyncClient(
-            headers=headers, timeout=30, follow_redirects=True, verify=tls_context()
-        )
+        return full_http_client(headers=headers, timeout=30, follow_redirects=True)
 
     def _url(self, path: str, query: dict[str, str]) -> httpx.URL:
         if self.server.problem:

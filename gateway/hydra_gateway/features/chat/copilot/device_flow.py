@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from hydra_channels.tls import tls_context
+from hydra_channels.http_pool import PlainClient
 from hydra_gateway.base.settings import Settings
 from hydra_gateway.base.timing import MINUTE, Timing
 from hydra_gateway.features.chat.copilot.login import DeviceCode, Login, LoginError, Source, site_of
@@ -86,7 +86,7 @@ async def _call(
 ) -> dict[str, Any]:
     headers = {"Accept": "application/json", "User-Agent": "hydra-gateway", **headers}
     try:
-        async with httpx.AsyncClient(timeout=20, verify=tls_context()) as client:
+        async with PlainClient(timeout=20) as client:
             response = await client.request(method, url, headers=headers, data=form)
     except httpx.HTTPError as error:
         reason = str(error) or type(error).__name__

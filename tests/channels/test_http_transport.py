@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import random
 import socket
 import ssl
@@ -157,14 +158,115 @@ async def test_a_silent_server_times_out_and_the_next_call_works(site, content, 
 
 
 async def test_the_time_to_read_does_not_start_while_an_upload_is_unsent(site):
-    ours = (await site.call()).extensions["network_stream"].get_extra_info("socket")
-    ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**13)
+    await site.call()
     (theirs,) = site.writers
+    address, connections = theirs.get_extra_info("peername"), psutil.Process().net_connections()
+    (number,) = (each.fd for each in connections if tuple(each.laddr) == address)
+    with socket.socket(fileno=os.dup(number)) as ours:
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**13)
     theirs.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**13)
     theirs.transport.pause_reading()
 
     with pytest.raises(httpx.WriteTimeout):
         await site.call(LARGE[:750_000], seconds=0.5)
+
+
+OK, CHUNKED = b"HTTP/1.1 200 OK\r\n", b"Transfer-Encoding: chunked\r\n\r\n"
+HELLO = b"2\r\nhe\r\n3\r\nllo\r\n0\r\n\r\n"
+
+
+async def answered_with(site, sent, step):
+    """The server sends this in pieces of `step` bytes, and hangs up."""
+
+    async def send(reader, writer):
+        for start in range(0, len(sent), step):
+            writer.write(sent[start : start + step])
+            await asyncio.sleep(0.001)
+        writer.close()
+
+    site.script = send
+    return await site.call()
+
+
+@pytest.mark.parametrize("step", [3, 2**20])
+@pytest.mark.parametrize(
+    "sent",
+    [
+        OK + CHUNKED + HELLO,
+        OK + CHUNKED + b"5;name=value\r\nhello\r\n0\r\nContent-Encoding: gzip\r\n\r\n",
+        OK + CHUNKED + b"5 \r\nhello\r\n0\r\n\r\n",
+        OK + b"Content-Length: 99\r\n" + CHUNKED + HELLO,
+        OK + b"\r\nhello",
+        b"HTTP/1.0 200 OK\nContent-Length: 5\n\nhello",
+        b"HTTP/1.1 103 Early Hints\r\nContent-Encoding: gzip\r\n\r\n" + OK + CHUNKED + HELLO,
+        OK + CHUNKED + HELLO + answer(b"another"),
+        OK + CHUNKED + HELLO + b"rubbish",
+    ],
+    ids=[
+        "chunks",
+        "trailer",
+        "spaces",
+        "both",
+        "unframed",
+        "bare-newlines",
+        "interim",
+        "second",
+        "rubbish",
+    ],
+)
+async def test_each_way_of_framing_an_answer_gives_its_body(site, sent, step):
+    response = await answered_with(site, sent, step)
+
+    assert (response.status_code, response.reason_phrase, response.text) == (200, "OK", "hello")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"",
+        b"SSH-2.0-OpenSSH\r\n",
+        OK,
+        OK + CHUNKED + HELLO[:-5],
+        OK + CHUNKED + b"z\r\n",
+        OK + b"Long: " + b"x" * 2**21 + b"\r\n\r\n",
+        b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
+    ],
+    ids=[
+        "nothing",
+        "other-protocol",
+        "cut-head",
+        "cut-body",
+        "bad-chunk",
+        "endless-head",
+        "upgrade",
+    ],
+)
+async def test_a_broken_answer_is_an_error(site, sent):
+    with pytest.raises(httpx.RemoteProtocolError):
+        await answered_with(site, sent, 2**16)
+
+
+@pytest.mark.parametrize(
+    "first", [answer() + answer(b"stale"), OK + b"Connection: close\r\n" + CHUNKED + HELLO]
+)
+async def test_a_connection_is_not_kept_after_a_surplus_answer_or_a_notice_to_close(site, first):
+    async def send(reader, writer):
+        writer.write(first if len(site.writers) == 1 else answer(b"fresh"))
+
+    site.script = send
+    await site.call()
+
+    assert (await site.call()).text == "fresh"
+
+
+async def test_a_line_break_in_a_header_is_refused_and_not_repeated(site):
+    request = httpx.Request("GET", site.url, headers={"Authorization": "secret\r\nOther: 1"})
+    async with site.pool.borrowed() as client:
+        with pytest.raises(httpx.LocalProtocolError) as refusal:
+            await client.send(request)
+
+    assert "secret" not in str(refusal.value)
+    assert not site.writers
 
 
 async def test_a_cancelled_calls_answer_is_not_given_to_the_next(site):
