@@ -7,6 +7,7 @@ import socket
 import ssl
 from asyncio.sslproto import SSLProtocol
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, cast
 
 import httpx
@@ -14,6 +15,7 @@ from aiohappyeyeballs import start_connection
 
 from hydra_channels.tls import tls_context
 
+_PORTS = {"http": 80, "https": 443}
 _MOST_UNSENT, _MOST_UNREAD = 2**16, 2**18
 _NEXT_ADDRESS_SECONDS = 0.25  # So that a broken IPv6 route does not hold up IPv4.
 
@@ -62,6 +64,7 @@ class Socket(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._is_secure = transport.get_extra_info("sslcontext") is not None
         # With more, the end of a slow upload would use up the time to read.
         self._transport.set_write_buffer_limits(_MOST_UNSENT)
 
@@ -75,9 +78,14 @@ class Socket(asyncio.Protocol):
         self.connection_lost(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._is_open:
-            self._is_open, self._failure = False, exc
-            self._changed.set()
+        if not self._is_open:
+            return
+        self._is_open, self._failure = False, exc
+        self._changed.set()
+        if exc and not self._is_secure:  # A failed write ends reading, but a refusal may have come.
+            with suppress(OSError):
+                number = self._transport.get_extra_info("socket").fileno()
+                self._unread += os.read(number, _MOST_UNREAD)
 
     def pause_writing(self) -> None:
         self._has_room = False
@@ -104,13 +112,14 @@ class Socket(asyncio.Protocol):
 
 
 async def connect(url: httpx.URL, seconds: float | None) -> Socket:
-    is_secure = url.scheme != "http"
+    if url.scheme not in _PORTS or (port := url.port or _PORTS[url.scheme]) not in range(2**16):
+        raise httpx.UnsupportedProtocol("It is not a web address")
     tls: dict[str, Any] = {}
-    if is_secure:
+    if url.scheme == "https":
         tls = {"ssl": tls_context(), "server_hostname": url.raw_host.decode().removesuffix(".")}
     try:
         async with asyncio.timeout(seconds):
-            addresses = await _addresses(url.raw_host, url.port or (443 if is_secure else 80))
+            addresses = await _addresses(url.raw_host, port)
             # asyncio can try several addresses too, but leaves a socket open if it is cancelled.
             first = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
             _, made = await asyncio.get_running_loop().create_connection(Socket, sock=first, **tls)

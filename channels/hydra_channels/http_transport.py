@@ -72,6 +72,8 @@ class _Answer(httpx.AsyncByteStream):
         # Slips of small servers that other clients forgive.
         self._parser.set_dangerous_leniencies(
             lenient_chunked_length=True,
+            lenient_headers=True,
+            lenient_keep_alive=True,
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,
         )

@@ -197,21 +197,12 @@ async def answered_with(site, sent, step):
         OK + CHUNKED + b"5 \r\nhello\r\n0\r\n\r\n",
         OK + b"Content-Length: 99\r\n" + CHUNKED + HELLO,
         OK + b"\r\nhello",
+        OK + b"Folded: a\r\n b\r\nName: \x1b.png\r\n" + CHUNKED + HELLO,
+        b"HTTP/1.0 100 Continue\r\n\r\n" + OK + CHUNKED + HELLO,
         b"HTTP/1.0 200 OK\nContent-Length: 5\n\nhello",
         b"HTTP/1.1 103 Early Hints\r\nContent-Encoding: gzip\r\n\r\n" + OK + CHUNKED + HELLO,
         OK + CHUNKED + HELLO + answer(b"another"),
         OK + CHUNKED + HELLO + b"rubbish",
-    ],
-    ids=[
-        "chunks",
-        "trailer",
-        "spaces",
-        "both",
-        "unframed",
-        "bare-newlines",
-        "interim",
-        "second",
-        "rubbish",
     ],
 )
 async def test_each_way_of_framing_an_answer_gives_its_body(site, sent, step):
@@ -231,15 +222,7 @@ async def test_each_way_of_framing_an_answer_gives_its_body(site, sent, step):
         OK + b"Long: " + b"x" * 2**21 + b"\r\n\r\n",
         b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n",
     ],
-    ids=[
-        "nothing",
-        "other-protocol",
-        "cut-head",
-        "cut-body",
-        "bad-chunk",
-        "endless-head",
-        "upgrade",
-    ],
+    ids=lambda sent: str(len(sent)),
 )
 async def test_a_broken_answer_is_an_error(site, sent):
     with pytest.raises(httpx.RemoteProtocolError):
@@ -295,6 +278,33 @@ async def test_a_refusal_in_the_middle_of_an_upload_is_read(site):
     site.script = refuse
 
     assert (await site.call(LARGE)).status_code == 413
+
+
+@pytest.mark.parametrize("site", ["http"], indirect=True)
+async def test_a_refusal_is_read_though_the_next_write_fails(site):
+    await site.call()
+    (theirs,) = site.writers
+
+    async def refused_at_once():
+        theirs.write(answer(b"wrong key", 401))
+        reset(theirs)
+        await asyncio.sleep(0)  # The server closes before Hydra's loop looks at its socket.
+        yield LARGE[: 2**17]
+
+    headers = {"Content-Length": str(2**17)}
+    request = httpx.Request("POST", site.url, headers=headers, content=refused_at_once())
+    async with site.pool.borrowed() as client:
+        assert (await client.send(request)).status_code == 401
+
+
+@pytest.mark.parametrize("site", ["http"], indirect=True)
+async def test_an_address_that_is_not_the_webs_reaches_no_server(site):
+    port = httpx.URL(site.url).port
+    for address in (f"ftp://127.0.0.1:{port}", f"http://127.0.0.1:{port + 2**16}"):
+        site.url = address
+        with pytest.raises(httpx.UnsupportedProtocol):
+            await site.call()
+    assert not site.writers
 
 
 @pytest.mark.parametrize("addresses", [1, 2])
