@@ -7,7 +7,6 @@ import random
 import socket
 import ssl
 import struct
-import subprocess
 from contextlib import aclosing, suppress
 
 import httpx
@@ -16,7 +15,7 @@ import pytest
 
 from hydra_channels.http_pool import HttpPool
 from hydra_channels.tls import tls_context
-from tests.support.coding import require
+from tests.support.certificates import self_signed
 
 LARGE = random.Random(0).randbytes(24 * 2**20)
 ONLY_TLS = pytest.mark.parametrize("site", ["https"], indirect=True)
@@ -34,12 +33,7 @@ def reset(writer):
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    file = tmp_path_factory.mktemp("tls") / "site.pem"
-    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
-    command += ["-subj", "/CN=stand-in", "-addext", "subjectAltName=IP:127.0.0.1"]
-    key = file.with_name("site.key")
-    subprocess.run([*command, "-keyout", key, "-out", file], check=True, capture_output=True)
-    return file, key
+    return self_signed(tmp_path_factory.mktemp("tls"))
 
 
 class Site:

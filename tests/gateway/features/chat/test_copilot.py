@@ -6,7 +6,6 @@ import json
 import os
 import ssl
 import stat
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +24,7 @@ from hydra_gateway.features.chat.provider import ChatError, Remedy
 from tests.rig.github_login import GitHubLogin
 from tests.rig.loopback import until
 from tests.rig.model import Reply
+from tests.support.certificates import self_signed
 from tests.support.coding import give_opencode, require, require_agent
 
 CLI = Path(sys.prefix) / "second-agent" / "node_modules" / ".bin"
@@ -317,11 +317,7 @@ async def test_a_free_plan_works_at_the_first_try(unstarted, github):
 @pytest.fixture
 async def secure_site(unstarted, github):
     """OpenCode logs in over HTTPS only."""
-    key, certificate = unstarted.root / "key.pem", unstarted.root / "certificate.pem"
-    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
-    command += ["-subj", "/CN=stand-in", "-addext", "subjectAltName=IP:127.0.0.1"]
-    command += ["-keyout", key, "-out", certificate]
-    await asyncio.to_thread(subprocess.run, command, check=True, capture_output=True)
+    certificate, key = await asyncio.to_thread(self_signed, unstarted.root)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     runner = web.AppRunner(github.app, shutdown_timeout=0.1)
