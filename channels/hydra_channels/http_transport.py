@@ -1,6 +1,6 @@
 """A transport for httpx that has one connection, and reads answers with httptools.
 
-httpx's own parses in Python, which is a quarter of all that a chat turn costs.
+httpx's own parses in Python, and adds about a fifth to a chat turn's CPU.
 """
 
 import re
